@@ -1,0 +1,97 @@
+/*
+ * file.h
+ *	  Reads a base or delta file.
+ *
+ * Every byte is checked before it is used.  Damage, or a file that is not the one asked for, is
+ * an error (XX001) that names the table and the file.  Footers and hot chunks are cached within a
+ * budget, and no descriptor stays open past the end of a transaction.
+ *
+ * Columns are read under the schema given at opening: one that was added after the file was
+ * written has its missing value, and a dropped one may be NULL.
+ */
+#ifndef TX_FILE_H
+#define TX_FILE_H
+
+#include "nodes/pg_list.h"
+
+#include "format/schema.h"
+#include "format/vector.h"
+
+typedef struct TxFileReader TxFileReader;
+
+/* Cheap when the footer is cached.  Lives until the current memory context is reset. */
+extern TxFileReader *tx_file_open(TxSchema *schema, const TxStorage *storage, const TxFile *file);
+
+extern const TxFile *tx_file_info(const TxFileReader *reader);
+extern int tx_file_ngroups(const TxFileReader *reader);
+extern int tx_file_group_rows(const TxFileReader *reader, int group);
+extern int64 tx_file_group_start(const TxFileReader *reader, int group);
+extern int tx_file_group_of_row(const TxFileReader *reader, int64 row);
+
+/* From the footer; they live as long as the reader. */
+extern const Datum *tx_file_first_key(TxFileReader *reader, int group);
+extern const Datum *tx_file_last_key(TxFileReader *reader, int group);
+
+/* What the footer knows of a chunk. */
+typedef struct TxChunkStats
+{
+	int nrows;
+	int nnulls;
+
+	/*
+	 * Bounds of the values that are not NULL, in the order of the type's default btree class
+	 * under the "C" collation (so NaN is the greatest float).  Unless exact, they need not be
+	 * values of the chunk.
+	 */
+	bool has_bounds;
+	bool exact_bounds;
+	Datum min;
+	Datum max;
+
+	/* For integers and numerics: their sum, as a decimal of that scale. */
+	bool has_sum;
+	int scale;
+	int64 sum;
+} TxChunkStats;
+
+/* By-reference bounds are built in the current memory context. */
+extern void tx_file_chunk_stats(TxFileReader *reader, int group, AttrNumber attno,
+								TxChunkStats *stats);
+
+/*
+ * Decodes a chunk; the vector lives until the current memory context is reset.  Given `rows`
+ * (ascending), only those entries need be valid.
+ */
+extern const TxVector *tx_file_read_column(TxFileReader *reader, int group, AttrNumber attno,
+										   const uint16 *rows, int nrows);
+
+/*
+ * Reads one record: the hidden columns, and those in `columns` (attribute numbers) or, given
+ * all_columns, every one.  The others are NULL.  Values are built in the current memory context.
+ * Quick at random, and quicker near the last one read.
+ */
+extern void tx_file_read_row(TxFileReader *reader, int64 position, const Bitmapset *columns,
+							 bool all_columns, TxRow *row);
+
+/*
+ * How many records have this key, and the position of the first.  The hash is tx_key_hash()'s;
+ * the Bloom filter and the footer answer for most absent keys.
+ */
+extern int64 tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *first);
+
+/* False only if no record has a key with this hash. */
+extern bool tx_file_may_have_hash(TxFileReader *reader, uint64 hash);
+
+/*
+ * False only if no value of the chunk has this hash: the extended hash function of the column's
+ * type, under its collation, with seed zero.  Indexed columns have the filters.
+ */
+extern bool tx_file_chunk_may_have(TxFileReader *reader, int group, AttrNumber attno, uint64 hash);
+
+/* Reads the whole file past every cache.  Returns a string for each problem. */
+extern List *tx_file_verify(TxSchema *schema, const TxStorage *storage, const TxFile *file);
+
+/* Settings, shared memory and transaction callbacks. */
+extern void tx_format_init(void);
+
+#endif

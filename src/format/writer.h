@@ -1,0 +1,52 @@
+/*
+ * writer.h
+ *	  Writes sorted records as one base or delta file.
+ *
+ * Memory is bounded: row groups end at TX_GROUP_ROWS rows, or sooner when their values are large.
+ * The records of one key may span row groups.
+ */
+#ifndef TX_WRITER_H
+#define TX_WRITER_H
+
+#include "format/schema.h"
+#include "format/vector.h"
+
+typedef struct TxWriterSpec
+{
+	TxFileKind kind; /* a delta gets a Bloom filter on its keys */
+	int bucket;
+	uint64 writer;
+	uint32 sequence;
+	bool stamped; /* see TX_FILE_STAMPED */
+
+	/*
+	 * Zero to write the schema's columns, less the dropped ones.  Otherwise exactly the first
+	 * natts, dropped or not: a transaction's own ALTER TABLE may yet be rolled back.
+	 */
+	int natts;
+} TxWriterSpec;
+
+typedef struct TxWriter TxWriter;
+
+extern TxWriter *tx_writer_begin(TxSchema *schema, const TxStorage *storage,
+								 const TxWriterSpec *spec);
+
+/* Records come in key order, and those of one key oldest first.  Values are copied. */
+extern void tx_writer_add_row(TxWriter *writer, const TxRow *row);
+
+/*
+ * Adds rows first .. first + count - 1 of the vectors, which are indexed by TX_COLUMN_INDEX.  A
+ * NULL pointer stands for NULLs, or for zeros in the row number and the flags, or for `version`.
+ */
+extern void tx_writer_add_vectors(TxWriter *writer, const TxVector *const *columns, int first,
+								  int count, TxVersion version);
+
+extern int64 tx_writer_bytes(const TxWriter *writer); /* written so far */
+
+/*
+ * Syncs the file, describes it (flags and the range of the version column included) and frees
+ * the writer.  False, and no file, if there were no records.
+ */
+extern bool tx_writer_finish(TxWriter *writer, TxFile *file);
+
+#endif

@@ -1,0 +1,42 @@
+/*
+ * batch.h
+ *	  Up to TX_GROUP_ROWS rows whose columns are decoded when first asked for.
+ */
+#ifndef TX_BATCH_H
+#define TX_BATCH_H
+
+#include "format/file.h"
+#include "merge/view.h"
+
+typedef struct TxBatch
+{
+	TxSchema *schema;
+	MemoryContext context; /* lives as long as the batch; consumers may allocate in it */
+	int nrows;
+
+	/*
+	 * A row group, so that the file's statistics describe all nrows rows; or NULL, for rows from
+	 * memory and folded rows.
+	 */
+	TxFileReader *file;
+	int group;
+
+	struct TxBatchSource *source; /* private to the merge */
+} TxBatch;
+
+extern const TxVector *tx_batch_column(TxBatch *batch, AttrNumber attno);
+
+/* The same, but only the entries of `rows` (ascending) need be valid. */
+extern const TxVector *tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows,
+											int nrows);
+
+/* Every column of one row, and its row number.  Values live as long as the batch. */
+extern void tx_batch_row(TxBatch *batch, int index, TxRow *row);
+
+extern void tx_batch_origin(TxBatch *batch, int index, TxOrigin *origin);
+
+/* Keeps a batch past the reader's next step.  It ends with the reader in any case. */
+extern void tx_batch_retain(TxBatch *batch);
+extern void tx_batch_release(TxBatch *batch);
+
+#endif

@@ -1,0 +1,33 @@
+/*
+ * engine.h
+ *	  Merge engines: what a PARTIAL record does to a live row.
+ */
+#ifndef TX_ENGINE_H
+#define TX_ENGINE_H
+
+#include "format/schema.h"
+
+/*
+ * Applies the record to the row in place, in the given attribute numbers (or all).  Values that
+ * it takes point into the record; those that it computes are in the current memory context.
+ * Returns false if the engine ignored the record.
+ */
+extern bool tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record,
+							const Bitmapset *columns, bool all_columns);
+
+/* Adds the columns that the engine must see in order to decide on these. */
+extern Bitmapset *tx_engine_columns(TxSchema *schema, Bitmapset *columns);
+
+/*
+ * Whether applying a record with this mask can raise an error, as a sum can overflow.  Such a
+ * record must not be stored unchecked, or the table could not be read.
+ */
+extern bool tx_engine_may_fail(TxSchema *schema, const bytea *mask);
+
+/* Whether the function can fold a column of this type. */
+extern bool tx_fold_supports(TxFold fold, Oid type);
+
+/* The mask that names these attribute numbers. */
+extern bytea *tx_mask_make(const Bitmapset *columns);
+
+#endif

@@ -1,0 +1,47 @@
+/*
+ * merger.h
+ *	  Records of several sources, unmerged, in order of key and then of age.
+ *
+ * The reader folds this stream into rows; clustering writes it out as it is.
+ */
+#ifndef TX_MERGER_H
+#define TX_MERGER_H
+
+#include "merge/reader.h"
+
+/* Consecutive records of one batch; valid until the merger's next step. */
+typedef struct TxRecords
+{
+	TxBatch *batch;
+	int first;
+	int count;
+
+	/*
+	 * Each is the only record of its key in the whole stream.  Otherwise count is one, and
+	 * starts_key and ends_key say where it stands among its key's records.
+	 */
+	bool alone;
+	bool starts_key;
+	bool ends_key;
+
+	/* Their version, or -1 if the version column has it.  Own writes have TX_VERSION_MAX. */
+	TxVersion version;
+} TxRecords;
+
+typedef struct TxMerger TxMerger;
+
+/* Of the spec, this uses the bounds and the statistics. */
+extern TxMerger *tx_merger_begin(TxView *view, const TxReadSpec *spec);
+
+/* Sources are added before the first step.  A base's records all have the base's version. */
+extern void tx_merger_add_base(TxMerger *merger, const TxBase *base);
+
+/* The file's records that are above `after` and that the view's visibility shows. */
+extern void tx_merger_add_delta(TxMerger *merger, const TxFile *file, TxVersion after);
+extern void tx_merger_add_tail(TxMerger *merger, int bucket, TxVersion after);
+extern void tx_merger_add_own_writes(TxMerger *merger, int bucket);
+
+extern bool tx_merger_next(TxMerger *merger, TxRecords *records);
+extern void tx_merger_end(TxMerger *merger);
+
+#endif

@@ -1,0 +1,86 @@
+/*
+ * reader.h
+ *	  Merge on read: the live rows of a view, by batches.
+ *
+ * The merge looks at keys alone, and hands out the rows that survive where they lie, so a filter
+ * on any column may skip a batch by its statistics.  Reading one view twice in the same way gives
+ * the same rows in the same order.  Memory is about one row group for each source being merged.
+ */
+#ifndef TX_READER_H
+#define TX_READER_H
+
+#include "merge/batch.h"
+
+#define TX_ALL_BUCKETS (-1)
+
+/* A bound on the first ncolumns key columns; none if that is zero. */
+typedef struct TxKeyBound
+{
+	int ncolumns;
+	bool inclusive;
+	const Datum *key;
+} TxKeyBound;
+
+/* For EXPLAIN.  Readers and lookups add to it. */
+typedef struct TxReadStats
+{
+	int64 files_read;
+	int64 files_skipped;
+	int64 groups_read;
+	int64 groups_skipped;
+	int64 rows_folded;
+} TxReadStats;
+
+typedef struct TxReadSpec
+{
+	int bucket; /* or TX_ALL_BUCKETS */
+	TxKeyBound lower;
+	TxKeyBound upper;
+
+	/* In key order, across buckets too.  Slices are then shorter, and cost more. */
+	bool ordered;
+	bool backward; /* slices in falling key order; the consumer walks each from its end */
+
+	/* Folded rows have only these attribute numbers and the key, unless all_columns is set. */
+	const Bitmapset *columns;
+	bool all_columns;
+
+	/*
+	 * True if no row of the group, taken as it is stored, can matter.  No such row is returned,
+	 * though the group's records still hide or patch others.  May be NULL.
+	 */
+	bool (*skip_group)(void *arg, TxFileReader *file, int group);
+	void *skip_arg;
+
+	TxReadStats *stats; /* or NULL */
+} TxReadSpec;
+
+/* Live rows of a batch; valid until the reader's next step. */
+typedef struct TxSlice
+{
+	TxBatch *batch;
+	int count;			/* at least one */
+	int first;			/* if rows is NULL: first .. first + count - 1 */
+	const uint16 *rows; /* ascending; always NULL when ordered */
+} TxSlice;
+
+static inline int
+tx_slice_row(const TxSlice *slice, int i)
+{
+	return slice->rows != NULL ? slice->rows[i] : slice->first + i;
+}
+
+typedef struct TxReader TxReader;
+
+/* The reader lives in a child of the current memory context.  The spec's pointers must last. */
+extern TxReader *tx_reader_begin(TxView *view, const TxReadSpec *spec);
+extern bool tx_reader_next(TxReader *reader, TxSlice *slice);
+extern void tx_reader_end(TxReader *reader);
+
+/*
+ * Up to nparts - 1 rising keys that cut a bucket into ranges of about equal size, for parallel
+ * work.  Any keys give right answers, so processes need not agree on the files.
+ */
+extern List *tx_reader_split(TxView *view, int bucket, int nparts);
+
+#endif

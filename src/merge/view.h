@@ -1,0 +1,71 @@
+/*
+ * view.h
+ *	  All that a read needs: which records exist, and which of them count.
+ *
+ * A view is plain data, and does not need the main fork.  txn/snapshot.h makes views of tables;
+ * maintenance fills in its own.
+ */
+#ifndef TX_VIEW_H
+#define TX_VIEW_H
+
+#include "merge/memrun.h"
+#include "storage/manifest.h"
+
+/* Every version up to `upto`, less a few that were in flight. */
+typedef struct TxVisibility
+{
+	TxVersion upto;
+	int nhidden;
+	TxVersion *hidden; /* ascending */
+} TxVisibility;
+
+/* Nothing at or below this version is hidden, so a base up to it may be used. */
+static inline TxVersion
+tx_visible_prefix(const TxVisibility *visibility)
+{
+	return visibility->nhidden > 0 ? visibility->hidden[0] - 1 : visibility->upto;
+}
+
+extern bool tx_version_visible(const TxVisibility *visibility, TxVersion version);
+
+typedef struct TxView
+{
+	TxSchema *schema;
+	TxStorage storage;
+	TxManifest *manifest;
+	TxVisibility visibility;
+
+	TxMemRun *tail; /* or NULL */
+	int tail_count;
+
+	/*
+	 * The transaction's own writes, which follow every version: spilled files in the order
+	 * written, then the buffer.  Those count whose command id is below `command`.
+	 */
+	CommandId command;
+	int nspilled;
+	const TxFile *spilled;
+	TxMemRun *buffer; /* or NULL */
+	int buffer_count;
+
+	/* An incremental query: only keys with a record above written_after. */
+	bool incremental;
+	TxVersion written_after;
+
+	struct TxTidMemo *tids; /* belongs to access/tid.c */
+	MemoryContext context;	/* lives as long as the view */
+} TxView;
+
+/*
+ * Where a merged row's newest record lies: the same in every read of one view.  If `file` is set
+ * and the row is not folded, the row is exactly that record.
+ */
+typedef struct TxOrigin
+{
+	const TxFile *file; /* NULL for the tail and the buffer */
+	int64 position;
+	bool own;	 /* from the write set */
+	bool folded; /* made from several records */
+} TxOrigin;
+
+#endif

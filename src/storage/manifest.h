@@ -1,0 +1,145 @@
+/*
+ * manifest.h
+ *	  Which files make up a table, and the edits that change that.
+ *
+ * The manifest is what results from replaying the table's log: commits add delta files, and
+ * maintenance adds edits.  Edits are not transactional; each takes effect whole, at once.
+ *
+ * To read a bucket at version v, take its newest base at or below v (or none), and apply those
+ * records of its deltas whose versions are above the base's and at most v, in order of version,
+ * file sequence and position.  Deltas' version ranges may overlap each other and a base's.
+ */
+#ifndef TX_MANIFEST_H
+#define TX_MANIFEST_H
+
+#include "datatype/timestamp.h"
+#include "lib/stringinfo.h"
+
+#include "storage/ring.h"
+#include "storage/storage.h"
+
+/*
+ * A bucket's live rows at one version, in files of disjoint key ranges, in key order.  Each file
+ * has unique keys and no deletes, and its version column means nothing here.  A file may be
+ * in several bases, and among the deltas as well.
+ */
+typedef struct TxBase
+{
+	TxVersion version;
+	int nfiles;
+	TxFile *files;
+} TxBase;
+
+typedef struct TxBucket
+{
+	int nbases;
+	int ndeltas;
+	TxBase *bases;	/* oldest first */
+	TxFile *deltas; /* by max_version, then sequence; past flushed_version, maybe uncommitted */
+} TxBucket;
+
+/* A file that no base or delta list names any more, but that a running query may still read. */
+typedef struct TxGarbage
+{
+	TxFile file;
+	uint64 clock; /* tx_pin_clock_advance() at some time after it became garbage, or zero */
+	uint64 xid;	  /* the next 64-bit xid at that time */
+} TxGarbage;
+
+/* The xids are 64 bits wide, and zero once known committed (created_by) or if there is none. */
+typedef struct TxTag
+{
+	NameData name;
+	TxVersion version;
+	TimestampTz committed_at;
+	uint64 created_by;
+	uint64 dropped_by;
+} TxTag;
+
+/* A place in the history ring: commits after `version` start at `position`. */
+typedef struct TxHistoryMark
+{
+	TxVersion version;
+	TimestampTz committed_at;
+	uint64 max_xid; /* among commits up to version */
+	TxRingPosition position;
+} TxHistoryMark;
+
+typedef struct TxManifest
+{
+	MemoryContext context;
+	int refcount; /* a manifest with several holders is never changed */
+
+	/*
+	 * Commits up to flushed_version are in files and in the history ring; those of them that
+	 * aborted have left no trace.  `newest` describes the last of them that committed.
+	 */
+	TxVersion flushed_version;
+	TxHistoryMark newest;
+
+	TxVersion oldest_version; /* users may read from here on, and tagged versions */
+	TxVersion kept_version;	  /* files serve reads from here on, for old snapshots' sake */
+
+	int nbuckets;
+	int ngarbage;
+	int ntags;
+	int nmarks;
+	TxBucket *buckets;
+	TxGarbage *garbage;
+	TxTag *tags;
+	TxHistoryMark *marks; /* oldest first; sparse */
+} TxManifest;
+
+extern TxManifest *tx_manifest_create(int nbuckets);
+extern TxManifest *tx_manifest_retain(TxManifest *manifest);
+extern void tx_manifest_release(TxManifest *manifest);
+
+/* Trades the caller's reference for one to a manifest that it may change. */
+extern TxManifest *tx_manifest_unshare(TxManifest *manifest);
+
+/* The newest base at or below the version, or NULL. */
+extern const TxBase *tx_bucket_base(const TxBucket *bucket, TxVersion version);
+
+/* The index of the first delta that has records above the version. */
+extern int tx_bucket_deltas_after(const TxBucket *bucket, TxVersion version);
+
+/*
+ * An edit is a list of steps, applied in order.  A file that loses its last mention becomes
+ * garbage, so add before dropping.  Dropping what is not there does nothing.
+ */
+typedef struct TxEdit
+{
+	StringInfoData steps;
+	StringInfoData history;	  /* commits that move to the history ring */
+	List *new_files;		  /* numbers of the files that it names */
+	TxVersion flushed_version; /* zero if it flushes nothing */
+	TxHistoryMark newest;
+} TxEdit;
+
+extern void tx_edit_init(TxEdit *edit);
+extern void tx_edit_add_delta(TxEdit *edit, const TxFile *file);
+extern void tx_edit_drop_delta(TxEdit *edit, const TxFile *file);
+
+/* Replaces any base of the same version. */
+extern void tx_edit_add_base(TxEdit *edit, int bucket, const TxBase *base);
+extern void tx_edit_drop_base(TxEdit *edit, int bucket, TxVersion version);
+extern void tx_edit_put_garbage(TxEdit *edit, const TxGarbage *garbage);
+extern void tx_edit_drop_garbage(TxEdit *edit, uint64 number);
+
+/* Tags are told apart by name and version. */
+extern void tx_edit_put_tag(TxEdit *edit, const TxTag *tag);
+extern void tx_edit_drop_tag(TxEdit *edit, const TxTag *tag);
+
+/* Neither version ever moves back, and kept_version <= oldest_version <= newest.version. */
+extern void tx_edit_expire(TxEdit *edit, TxVersion oldest_version, TxVersion kept_version);
+
+extern void tx_edit_set_flushed(TxEdit *edit, TxVersion version, const TxHistoryMark *newest);
+
+/* Steps that rebuild the whole manifest from an empty one. */
+extern void tx_edit_from_manifest(TxEdit *edit, const TxManifest *manifest);
+
+/* False if the steps are malformed; the manifest is then useless. */
+extern bool tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size);
+extern void tx_manifest_add_delta(TxManifest *manifest, const TxFile *file);
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * meta.h
+ *	  The metapage, and atomic changes to it and to the rings that it bounds.
+ */
+#ifndef TX_META_H
+#define TX_META_H
+
+#include "datatype/timestamp.h"
+#include "storage/lwlock.h"
+#include "utils/rel.h"
+
+#include "storage/ring.h"
+#include "storage/storage.h"
+
+#define TX_META_BLOCK 0
+
+/* The storage replaced one whose rows older snapshots should still have seen. */
+#define TX_META_REKEYED 0x01
+
+/* The part of the metapage that changes.  Stored on disk. */
+typedef struct TxMeta
+{
+	TxVersion last_version; /* the last one handed out */
+	TimestampTz last_time;
+	int64 tail_bytes;	 /* of commits not yet flushed */
+	int64 pending_files; /* written by commits not yet flushed */
+	TxRing log;
+	TxRing history;
+	TxRingPosition checkpoint; /* the last whole manifest in the log; no block if none */
+	TxVersion locks_version;   /* the last commit that carries a prepared transaction's locks */
+	TxVersion first_version;   /* where history starts: zero, unless another storage came before */
+	int64 next_row_number;
+	uint64 storage_id;
+	BlockNumber nblocks;
+	BlockNumber free_block; /* the first of a list of recycled pages */
+	uint32 flags;
+	uint32 unused;
+} TxMeta;
+
+extern void tx_meta_read(Relation rel, TxMeta *meta);
+extern void tx_meta_read_layout(Relation rel, TxMeta *meta, TxLayout *layout);
+
+/* For DROP and sweeps, which must get past damage.  False if the metapage is unreadable. */
+extern bool tx_meta_try_storage(Relation rel, TxStorage *storage);
+
+extern void tx_meta_storage(Relation rel, const TxMeta *meta, TxStorage *storage);
+
+/* An empty storage with a new id, whose versions continue after last_version. */
+extern void tx_meta_init(TxMeta *meta, TxVersion last_version);
+
+/* Writes the first metapage of a new relation file, and an unlogged table's init fork. */
+extern void tx_meta_create(SMgrRelation smgr, char persistence, const TxMeta *meta,
+						   const TxLayout *layout);
+
+/* Overwrites the metapage of a storage that no other transaction can see. */
+extern void tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout);
+
+/*
+ * Changes to a storage's pages, and to its key locks, are serialized by its gate: one of a few
+ * lightweight locks that storages share.  Whoever needs several takes them in index order.
+ */
+#define TX_GATES 64
+
+static inline int
+tx_gate_index(uint64 storage_id)
+{
+	return (int) (storage_id % TX_GATES);
+}
+
+extern LWLock *tx_gate(int index);
+
+/*
+ * With the gate held: begin, change `meta` and append to its rings, then finish.  Nothing shows
+ * until then, and an error on the way loses nothing.
+ */
+typedef struct TxMetaChange
+{
+	Relation rel;
+	Buffer buffer;
+	TxMeta meta;
+	TxMeta before;
+	struct TxPageWrite *deferred; /* the last write, which shares the metapage's WAL record */
+} TxMetaChange;
+
+extern void tx_meta_begin(TxMetaChange *change, Relation rel);
+extern void tx_meta_append(TxMetaChange *change, TxRing *ring, const void *data, size_t size);
+
+/* Recycles the ring's pages before the new head.  Must be the last step before finishing. */
+extern void tx_meta_trim(TxMetaChange *change, TxRing *ring, const TxRingPosition *head);
+extern void tx_meta_finish(TxMetaChange *change);
+
+extern void tx_meta_shmem_request(void);
+extern void tx_meta_shmem_startup(void);
+
+#endif

@@ -1,0 +1,108 @@
+/*
+ * storage.h
+ *	  The names that every layer shares: versions, storages, files and layouts.
+ */
+#ifndef TX_STORAGE_H
+#define TX_STORAGE_H
+
+#include "access/htup_details.h"
+
+/* Carried by files, pages and WAL records. */
+#define TX_FORMAT_VERSION 1
+
+#define TX_MAX_BUCKETS 4096
+#define TX_MAX_KEY_COLUMNS INDEX_MAX_KEYS
+#define TX_MAX_KEY_BYTES 8192
+#define TX_MAX_ROW_BYTES (512 * 1024 * 1024)
+
+typedef int64 TxVersion;
+
+#define TX_VERSION_MAX PG_INT64_MAX
+
+/*
+ * One life of a table's contents: a main fork and a directory of files.  TRUNCATE and rewrites
+ * start a new one.  The id is random; it is zero in an unlogged table that a crash has emptied,
+ * until the next write.
+ */
+typedef struct TxStorage
+{
+	uint64 id;
+	Oid database;
+	char persistence; /* RELPERSISTENCE_* */
+} TxStorage;
+
+typedef enum TxFileKind
+{
+	TX_FILE_BASE = 1,
+	TX_FILE_DELTA = 2
+} TxFileKind;
+
+#define TX_FILE_UNIQUE_KEYS 0x01 /* no key has two records */
+#define TX_FILE_NO_DELETES 0x02
+#define TX_FILE_NO_PARTIALS 0x04
+/*
+ * The version column holds each record's version.  A transaction writes its files before it has
+ * a version, so theirs holds command ids instead, and every record's version is min_version.
+ */
+#define TX_FILE_STAMPED 0x08
+
+/* An immutable file, as the manifest describes it.  Stored on disk. */
+typedef struct TxFile
+{
+	uint64 number; /* random, so never reused */
+	uint64 writer; /* 64-bit xid; zero if maintenance wrote it */
+	TxVersion min_version;
+	TxVersion max_version;
+	int64 rows;
+	int64 bytes;
+	uint32 sequence; /* orders records of one key and version that lie in different files */
+	uint16 bucket;
+	uint8 kind; /* what it was written as, which is part of its name */
+	uint8 flags;
+} TxFile;
+
+StaticAssertDecl(sizeof(TxFile) == 56, "TxFile is stored on disk");
+
+typedef enum TxEngine
+{
+	TX_ENGINE_LAST_ROW = 0,
+	TX_ENGINE_FIRST_ROW,
+	TX_ENGINE_VERSIONED,
+	TX_ENGINE_AGGREGATION,
+	TX_ENGINE_STRICT
+} TxEngine;
+
+typedef enum TxFold
+{
+	TX_FOLD_LAST_NON_NULL = 0,
+	TX_FOLD_SUM,
+	TX_FOLD_MIN,
+	TX_FOLD_MAX,
+	TX_FOLD_BOOL_AND,
+	TX_FOLD_BOOL_OR,
+	TX_FOLD_FIRST_VALUE,
+	TX_FOLD_LAST_VALUE
+} TxFold;
+
+/*
+ * What decides where records lie and what they mean.  It is kept in the metapage and fixed for
+ * the life of a storage; DDL that changes it rewrites the table.  Unused parts are zero, so that
+ * layouts compare with memcmp.
+ */
+typedef struct TxLayout
+{
+	uint16 nbuckets;
+	uint8 nkeys; /* zero: keyed by a hidden row number */
+	uint8 engine;
+	int16 version_column;
+	int16 unused;
+	uint32 bucket_key; /* bit i: the i-th key column is part of the bucket key */
+	int16 key_attno[TX_MAX_KEY_COLUMNS];
+	Oid key_type[TX_MAX_KEY_COLUMNS]; /* base types */
+	Oid key_collation[TX_MAX_KEY_COLUMNS];
+	uint8 folds[MaxHeapAttributeNumber]; /* TxFold, by attribute number less one */
+} TxLayout;
+
+StaticAssertDecl(sizeof(TxLayout) == 1932, "TxLayout is stored on disk");
+
+#endif

@@ -1,0 +1,28 @@
+/*
+ * history.h
+ *	  The record of which versions were committed, by whom and when.
+ */
+#ifndef TX_HISTORY_H
+#define TX_HISTORY_H
+
+#include "txn/table.h"
+
+/*
+ * Calls `visit` for each committed, settled version above `after` that is still on record (all
+ * from the manifest's kept_version on are), oldest first, until it returns false.  Refreshes the
+ * table; `visit` must not.
+ */
+typedef bool (*TxCommitVisitor)(const TxCommitInfo *commit, void *arg);
+
+extern void tx_history_walk(Relation rel, TxVersion after, TxCommitVisitor visit, void *arg);
+
+/* The last settled commit at or before the time; false if none is on record. */
+extern bool tx_history_at_time(Relation rel, TimestampTz time, TxCommitInfo *commit);
+
+/* The highest settled version that every snapshot, present or future, sees whole. */
+extern TxVersion tx_history_visible_to_all(Relation rel);
+
+/* For tx_edit_flush(): packs commits for the history ring. */
+extern void tx_history_encode(StringInfo out, const TxCommit *commits, int ncommits);
+
+#endif

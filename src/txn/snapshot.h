@@ -1,0 +1,37 @@
+/*
+ * snapshot.h
+ *	  Views of a table that agree with PostgreSQL's snapshots.
+ *
+ * A view lives until the current memory context is reset, or the transaction ends.  Its files stay
+ * on disk to the end of the transaction.
+ */
+#ifndef TX_SNAPSHOT_H
+#define TX_SNAPSHOT_H
+
+#include "utils/snapshot.h"
+
+#include "txn/table.h"
+
+/*
+ * What the snapshot sees, own writes included; any snapshot that is not MVCC sees the latest.
+ * Scans of one statement share one view.  Obeys txtable.as_of.
+ */
+extern TxView *tx_view_of_snapshot(Relation rel, Snapshot snapshot);
+
+/* Every commit so far and every own write, whatever txtable.as_of says. */
+extern TxView *tx_view_latest(Relation rel);
+
+/*
+ * The table at a settled version, without own writes.  The caller has checked, since the last
+ * refresh, that the version is readable; this does not refresh again.  The view is not shared.
+ */
+extern TxView *tx_view_at_version(TxTable *table, TxVersion version);
+
+/*
+ * A SERIALIZABLE transaction must declare what it reads, before it uses the rows.  These do
+ * nothing at other levels.
+ */
+extern void tx_declare_table_read(Relation rel, Snapshot snapshot);
+extern void tx_declare_key_read(Relation rel, Snapshot snapshot, const Datum *key);
+
+#endif

@@ -1,0 +1,70 @@
+/*
+ * source.h
+ *	  A batch source: the rows of a table that pass a scan's conditions, by slices.
+ *
+ * A source is described by a scan plan (planner/scan_path.h), and a node that consumes slices
+ * keeps that plan as its child.  The server then does for the source what it does for any child:
+ * copies and serializes it, fixes its Vars and parameters, checks privileges, sets up its part of
+ * a parallel query's shared memory, and explains it.  So, for the consumer:
+ *
+ *	begin		child = ExecInitNode(plan), listed in custom_ps; source = tx_scan_source(child)
+ *	rescan		UpdateChangedParamSet(child, chgParam) if that is set, then always ExecReScan(child)
+ *	next		tx_source_next(), or ExecProcNode(child) for rows; not both in one pass
+ *	end			ExecEndNode(child)
+ *
+ * A parallel-aware child hands each process a share of the rows.  Any other gives each process
+ * all of them, and the consumer may divide the work itself with tx_source_restrict().
+ */
+#ifndef TX_SOURCE_H
+#define TX_SOURCE_H
+
+#include "nodes/execnodes.h"
+
+#include "merge/reader.h"
+
+typedef struct TxSource TxSource;
+
+/* NULL if the node is not a txtable scan. */
+extern TxSource *tx_scan_source(PlanState *node);
+
+/*
+ * The next rows that pass every condition of the scan, valid until the next call.  The columns
+ * that the child's target list mentions may be read, best with tx_slice_column(); the list itself
+ * is not evaluated.
+ *
+ * If count is batch->nrows and batch->file is set, the file's statistics describe exactly these
+ * rows, and nothing has been decoded where statistics settled the conditions.  In an ordered scan
+ * slices come in key order, but `rows` may be set.
+ */
+extern bool tx_source_next(TxSource *source, TxSlice *slice);
+
+/* A column in which at least the slice's rows are valid. */
+static inline const TxVector *
+tx_slice_column(const TxSlice *slice, AttrNumber attno)
+{
+	if (slice->rows == NULL)
+		return tx_batch_column(slice->batch, attno);
+	return tx_batch_column_rows(slice->batch, attno, slice->rows, slice->count);
+}
+
+/* A share of a table.  The bounds' keys must last while it is read. */
+typedef struct TxPart
+{
+	int bucket; /* or TX_ALL_BUCKETS */
+	TxKeyBound lower;
+	TxKeyBound upper;
+} TxPart;
+
+/*
+ * Starts again, for slices or for rows, and reads only this part until the next restriction or
+ * rescan.  Cheap: parameters are not evaluated again.  Not for a parallel-aware scan.
+ */
+extern void tx_source_restrict(TxSource *source, const TxPart *part);
+
+/* False if the conditions rule out every row of the bucket.  Evaluates parameters. */
+extern bool tx_source_needs_bucket(TxSource *source, int bucket);
+
+/* What the source reads; for tx_reader_split().  Valid until a rescan.  Not under plain EXPLAIN. */
+extern TxView *tx_source_view(TxSource *source);
+
+#endif

@@ -66,6 +66,14 @@ extern const TxVector *tx_file_read_column(TxFileReader *reader, int group, Attr
 										   const uint16 *rows, int nrows);
 
 /*
+ * Finds the rows whose value, a varlena, contains these bytes, without building any Datum.  `rows`
+ * has room for the whole group, and comes back ascending, NULLs left out.  Returns how many, or -1
+ * if it is as quick to read the column (a dictionary, say).
+ */
+extern int tx_file_search_column(TxFileReader *reader, int group, AttrNumber attno,
+								 const char *needle, int length, uint16 *rows);
+
+/*
  * Reads one record: the hidden columns, and those in `columns` (attribute numbers) or, given
  * all_columns, every one.  The others are NULL.  Values are built in the current memory context.
  * Quick at random, and quicker near the last one read.

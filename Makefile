@@ -1,24 +1,70 @@
+# Builds and installs with PGXS.  The targets in SCRIPTED need nothing installed: each sets up its
+# own packages, build and throw-away server.  CONTRIBUTING.md lists their parameters.
+
+TOP := $(dir $(firstword $(MAKEFILE_LIST)))
+in_tree = $(sort $(patsubst $(TOP)%,%,$(wildcard $(addprefix $(TOP),$(1)))))
+
+# For "make -f" in another directory; Debian's PGXS does not work this out.
+ifneq ($(realpath $(TOP)),$(CURDIR))
+VPATH = $(realpath $(TOP))
+endif
+
 EXTENSION = txtable
 MODULE_big = txtable
-DATA = $(wildcard txtable--*.sql)
+DATA = $(call in_tree,txtable--*.sql)
 PGFILEDESC = "txtable - primary-key tables for upserts and analytics"
 
-SOURCES = $(sort $(wildcard src/*.c src/*/*.c))
-OBJS = $(SOURCES:.c=.o)
+OBJS := $(patsubst %.c,%.o,$(call in_tree,src/*.c src/*/*.c))
 
 PG_CPPFLAGS = -I$(srcdir)/src
 PG_CFLAGS = -fno-semantic-interposition
 SHLIB_LINK = -lzstd -Wl,-Bsymbolic
+EXTRA_CLEAN = $(OBJS:.o=.d) build
 
-REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS = $(basename $(notdir $(call in_tree,sql/*.sql)))
 REGRESS_OPTS = --load-extension=txtable
-ISOLATION = $(sort $(basename $(notdir $(wildcard specs/*.spec))))
+ISOLATION = $(basename $(notdir $(call in_tree,specs/*.spec)))
 ISOLATION_OPTS = --load-extension=txtable
 
 # The JIT has nothing to inline from a table access method.
 override with_llvm = no
-override autodepend = yes
 
+SCRIPTED = demo psql test test-all test-sanitize test-long lint bench bench-report deb dist \
+	test-packages fixture
+
+ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PostgreSQL's development files are missing: install postgresql-server-dev-15 (or 16 to 18) \
+	and libzstd-dev, or set PG_CONFIG.  "make demo" and "make test" install them for you)
+endif
 include $(PGXS)
+
+# PGXS's own dependency files collide when two directories hold sources of the same name.
+$(OBJS): %.o: %.c $(TOP)Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(OBJS:.o=.d)
+endif
+
+.PHONY: $(SCRIPTED)
+
+demo test lint bench deb dist test-packages fixture:
+	@$(TOP)scripts/$@
+
+psql:
+	@$(TOP)scripts/demo --prompt
+
+test-all:
+	@for version in 15 16 17 18; do PG=$$version UPGRADE_FROM=15 $(TOP)scripts/test || exit; done
+
+test-sanitize:
+	@PG=assert SANITIZE=1 $(TOP)scripts/test
+
+test-long:
+	@SUITES=tap TXTABLE_LONG=1 $(TOP)scripts/test
+
+bench-report:
+	@$(TOP)scripts/bench --report

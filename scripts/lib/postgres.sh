@@ -1,0 +1,181 @@
+# shellcheck shell=bash
+# Private PostgreSQL installations with txtable in them, and throw-away servers.  Nothing is
+# installed into the system's PostgreSQL, and no existing cluster is touched.
+
+# shellcheck source=scripts/lib/system.sh
+. "$(dirname "${BASH_SOURCE[0]}")/system.sh"
+
+# The caller's connection settings must not lead a script to a real server.
+unset PGHOST PGHOSTADDR PGPORT PGUSER PGDATABASE PGSERVICE PGOPTIONS PGDATA PGTZ PGDATESTYLE
+
+# Sets $debian_version: the newest supported server that is installed, or else Debian's default.
+find_debian_version() {
+	for debian_version in 18 17 16 15; do
+		if [ -x "/usr/lib/postgresql/$debian_version/bin/postgres" ]; then return; fi
+	done
+	command -v apt-get >/dev/null || die "set PG_CONFIG to the pg_config of PostgreSQL 15 to 18"
+	refresh_package_lists
+	debian_version=$(apt-cache depends postgresql | sed -n 's/.*: postgresql-\(1[5-8]\)$/\1/p')
+	[ -n "$debian_version" ] || die "this system's PostgreSQL is not one of 15 to 18; try PG=18"
+}
+
+# Debian would create and start a cluster along with the server's package.
+need_debian_postgres() {
+	local settings=/etc/postgresql-common/createcluster.d/txtable.conf status=0
+	if ! is_installed "postgresql-$1"; then
+		need_packages postgresql-common
+		echo 'create_main_cluster = false' | as_root install -D -m 644 /dev/stdin "$settings"
+		(need_packages "postgresql-$1") || status=$?
+		as_root rm -f "$settings"
+		[ "$status" = 0 ] || exit "$status"
+	fi
+	need_packages "postgresql-server-dev-$1"
+}
+
+# Unpacks the upstream sources of Debian's PostgreSQL, and sets $postgres_source.  apt runs on lists
+# of its own, as most machines have no source repositories configured.
+fetch_postgres_source() {
+	find_debian_version
+	postgres_source=$cache/source-$debian_version
+	[ ! -d "$postgres_source" ] || return 0
+	local work=$scratch/source
+	local apt=(apt-get -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
+		-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
+	need_packages bzip2
+	refresh_package_lists
+	say "fetching the source of PostgreSQL $debian_version"
+	mkdir -p "$work/lists/partial" "$work/tree"
+	# shellcheck disable=SC2016
+	apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' \
+		'Origin: Debian' 'Identifier: Packages' | sort -u >"$work/sources.list"
+	quietly "${apt[@]}" update
+	(cd "$work" && quietly "${apt[@]}" source --download-only "postgresql-$debian_version")
+	tar -C "$work/tree" --no-same-owner --strip-components=1 -xf "$work"/*.orig.tar.bz2
+	mv "$work/tree" "$postgres_source"
+}
+
+build_postgres_with_assertions() {
+	local prefix=$1 work=$scratch/postgres-build directory
+	fetch_postgres_source
+	need_packages bison flex libicu-dev libreadline-dev zlib1g-dev pkg-config
+	say "building PostgreSQL with assertions, which takes a few minutes once"
+	mkdir "$work"
+	(cd "$work" && quietly "$postgres_source/configure" --prefix="$prefix" --enable-cassert \
+		--enable-debug --with-icu CFLAGS=-O1)
+	for directory in . contrib; do quietly make -C "$work/$directory" -j "$(nproc)" install; done
+}
+
+# conda-forge's PGXS expects conda's compiler and C library.
+adapt_conda_postgres() {
+	sed -i -e 's/^CC = .*/CC = gcc/' -e 's/-W\(no-\)\?missing-variable-declarations//' \
+		"$1/lib/pgxs/src/Makefile.global"
+	[ -f "$1/include/xlocale.h" ] || echo '#include <locale.h>' >"$1/include/xlocale.h"
+}
+
+# find_postgres [15|16|17|18|assert]: sets $pg_config, installing the server if need be.
+find_postgres() {
+	local wanted=${1:-} prefix=$cache/postgres-${1:-} lock
+	need_packages gcc make libc6-dev libzstd-dev
+	case $wanted in
+	'' | 1[5-8] | assert) ;;
+	*) die "PG must be 15, 16, 17, 18 or assert, not \"$wanted\"" ;;
+	esac
+	if [ -z "$wanted" ] && [ -n "${PG_CONFIG:-}" ]; then
+		pg_config=$(command -v "$PG_CONFIG") || die "PG_CONFIG: $PG_CONFIG was not found"
+		return
+	fi
+	find_debian_version
+	wanted=${wanted:-$debian_version}
+	if [ "$wanted" = "$debian_version" ] || [ -x "/usr/lib/postgresql/$wanted/bin/postgres" ]; then
+		need_debian_postgres "$wanted"
+		pg_config=/usr/lib/postgresql/$wanted/bin/pg_config
+		return
+	fi
+	pg_config=$prefix/bin/pg_config
+	[[ " ${locked_prefixes:-} " != *" $prefix "* ]] || return 0
+	exec {lock}>"$prefix.lock"
+	flock -n "$lock" || { say "waiting for another run that uses $prefix" && flock "$lock"; }
+	locked_prefixes+=" $prefix"
+	[ ! -f "$prefix/complete" ] || return 0
+	if [ "$wanted" = assert ]; then
+		build_postgres_with_assertions "$prefix"
+	else
+		conda_install "$prefix" "postgresql=$wanted"
+		adapt_conda_postgres "$prefix"
+	fi
+	touch "$prefix/complete"
+}
+
+# Builds a copy of the sources in $build, so that versions and the checkout's own objects never mix.
+build_txtable() {
+	local flags=${COPT:-} version
+	if [ -n "${SANITIZE:-}" ]; then
+		flags+=" -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
+	fi
+	version=$("$pg_config" --version | cut -d ' ' -f 2)
+	build=$root/build/$version-$({ "$pg_config" && echo "$flags"; } | cksum | cut -d ' ' -f 1)
+	say "building txtable for PostgreSQL $version"
+	mkdir -p "$build"
+	find "$build" -type f ! -name '*.o' ! -name '*.d' -delete
+	copy_project "$build"
+	if [ -d "$build/install" ]; then cat "$build"/install/*.sql >>"$build/txtable--1.0.sql"; fi
+	quietly make -C "$build" -s -j "$(nproc)" PG_CONFIG="$pg_config" COPT="$flags"
+}
+
+# Sets $bindir to that of a copy of the installation, and $destdir to where its root is.  PostgreSQL
+# finds its files relative to its programs, except conda-forge's, which is used in place.
+copy_installation() {
+	local option directory
+	destdir=
+	if [ ! -d "${pg_config%/bin/*}/conda-meta" ]; then
+		destdir=$(mktemp -d "$scratch/install.XXXXXX")
+		chmod 755 "$destdir"
+		for option in --bindir --pkglibdir --sharedir; do
+			directory=$("$pg_config" "$option")
+			mkdir -p "$destdir$directory"
+			tar -C "$directory" --exclude=bitcode --exclude='txtable*' --mode=a+rX -ch . |
+				tar -C "$destdir$directory" --no-same-owner -x
+		done
+	fi
+	bindir=$destdir$("$pg_config" --bindir)
+}
+
+# The sanitizers' run-time library must be loaded before the server's own code.
+load_sanitizers() {
+	[ -n "$destdir" ] || die "SANITIZE does not work with conda-forge's PostgreSQL"
+	mv "$bindir/postgres" "$bindir/postgres.real"
+	cat >"$bindir/postgres" <<-END
+		#!/bin/sh
+		export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0
+		export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
+		export LD_PRELOAD="$(gcc -print-file-name=libasan.so) \${LD_PRELOAD:-}"
+		exec "$bindir/postgres.real" "\$@"
+	END
+	chmod 755 "$bindir/postgres"
+}
+
+# install_txtable [VERSION]: sets $bindir to that of a private installation which has txtable.
+install_txtable() {
+	find_postgres "${1:-}"
+	build_txtable
+	copy_installation
+	quietly make -C "$build" -s install PG_CONFIG="$pg_config" DESTDIR="$destdir"
+	if [ -n "${SANITIZE:-}" ]; then load_sanitizers; fi
+}
+
+# start_server NAME [SETTING...]: starts one in $scratch/NAME, and points the environment at it.
+# Only its owner and root can reach its socket.
+start_server() {
+	local home=$scratch/$1
+	shift
+	mkdir -m 700 "$home"
+	give_to_server_user "$home"
+	quietly as_server_user "$bindir/initdb" --no-sync --auth=trust --username=postgres \
+		--encoding=UTF8 --locale=C.UTF-8 "$home/data"
+	printf '%s\n' "shared_preload_libraries = 'txtable'" "listen_addresses = ''" \
+		"unix_socket_directories = '$home'" "port = 5432" "max_worker_processes = 16" "$@" \
+		>>"$home/data/postgresql.conf"
+	as_server_user "$bindir/pg_ctl" start --silent -D "$home/data" -l "$home/log" </dev/null ||
+		die "$(cat "$home/log")"
+	export PATH=$bindir:$PATH PGHOST=$home PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+}

@@ -1,0 +1,242 @@
+/*
+ * layout.c
+ *	  Works out a table's layout and Bloom filters from its indexes and options.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_am.h"
+#include "parser/scansup.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "storage/layout.h"
+#include "storage/options.h"
+
+List *
+tx_index_forms(Relation rel)
+{
+	List *forms = NIL;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(rel))
+	{
+		HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+
+		/* DROP INDEX CONCURRENTLY does not wait for our lock on the table. */
+		if (HeapTupleIsValid(tuple))
+			forms = lappend(forms, GETSTRUCT(tuple));
+	}
+	return forms;
+}
+
+Form_pg_index
+tx_primary_index(Relation rel)
+{
+	ListCell *cell;
+
+	foreach(cell, tx_index_forms(rel))
+	{
+		Form_pg_index index = lfirst(cell);
+
+		if (index->indisprimary)
+			return index;
+	}
+	return NULL;
+}
+
+bool
+tx_index_is_plain(Form_pg_index index)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
+	Oid method;
+	bool plain;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+
+	tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index->indexrelid));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	plain = (method == BTREE_AM_OID || method == HASH_AM_OID) &&
+			heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
+			heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
+	ReleaseSysCache(tuple);
+	return plain;
+}
+
+Bitmapset *
+tx_indexed_columns(Relation rel)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	/* The transient table of a rewrite has no indexes, but its files will be the old table's. */
+	if (OidIsValid(rel->rd_rel->relrewrite))
+	{
+		Relation old = RelationIdGetRelation(rel->rd_rel->relrewrite);
+
+		if (RelationIsValid(old))
+		{
+			columns = tx_indexed_columns(old);
+			RelationClose(old);
+		}
+		return columns;
+	}
+
+	foreach(cell, tx_index_forms(rel))
+	{
+		Form_pg_index index = lfirst(cell);
+
+		if (index->indisunique || !tx_index_is_plain(index))
+			continue;
+		for (int i = 0; i < index->indnkeyatts; i++)
+			columns = bms_add_member(columns, index->indkey.values[i]);
+	}
+	return columns;
+}
+
+/* A bare name is folded as in SQL; if no column has that name, it is taken as written. */
+AttrNumber
+tx_layout_find_column(Relation rel, const char *option, const TxOptionColumn *column)
+{
+	int length = (int) strlen(column->name);
+	char *name = pstrdup(column->name);
+	AttrNumber attno = InvalidAttrNumber;
+
+	truncate_identifier(name, length, false);
+	if (!column->quoted)
+		attno = get_attnum(RelationGetRelid(rel),
+						   downcase_truncate_identifier(column->name, length, false));
+	if (attno <= 0)
+		attno = get_attnum(RelationGetRelid(rel), name);
+	if (attno <= 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" named in option \"%s\" does not exist in table \"%s\"",
+					   column->name, option, RelationGetRelationName(rel)));
+	return attno;
+}
+
+static int
+key_position(const TxLayout *layout, AttrNumber attno)
+{
+	for (int i = 0; i < layout->nkeys; i++)
+		if (layout->key_attno[i] == attno)
+			return i;
+	return -1;
+}
+
+static void
+add_key(Relation rel, TxLayout *layout)
+{
+	Form_pg_index index = tx_primary_index(rel);
+
+	for (int i = 0; index != NULL && i < index->indnkeyatts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), index->indkey.values[i] - 1);
+
+		layout->key_attno[i] = attr->attnum;
+		layout->key_type[i] = getBaseType(attr->atttypid);
+		layout->key_collation[i] = attr->attcollation;
+		layout->nkeys++;
+	}
+}
+
+static void
+add_option_column(Relation rel, TxLayout *layout, TxOptionId id, AttrNumber attno, TxFold fold)
+{
+	const char *name = NameStr(TupleDescAttr(RelationGetDescr(rel), attno - 1)->attname);
+	int position = key_position(layout, attno);
+
+	if (id == TX_OPTION_BUCKET_KEY && position < 0 && layout->nkeys > 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("column \"%s\" of option \"%s\" is not in the primary key of table \"%s\"",
+					   name, tx_option_name(id), RelationGetRelationName(rel)),
+				errhint("The bucket key must be a subset of the primary key."));
+	if (id != TX_OPTION_BUCKET_KEY && position >= 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("column \"%s\" of option \"%s\" is in the primary key of table \"%s\"", name,
+					   tx_option_name(id), RelationGetRelationName(rel)),
+				errhint("Rows are merged only when their keys are equal. Name another column."));
+
+	if (id == TX_OPTION_VERSION_COLUMN)
+		layout->version_column = attno;
+	else if (id == TX_OPTION_AGGREGATES)
+		layout->folds[attno - 1] = (uint8) fold;
+	else if (position >= 0)
+		layout->bucket_key |= (uint32) 1 << position;
+}
+
+static void
+add_option_columns(Relation rel, TxLayout *layout, const TxOptionSet *set, TxOptionId id)
+{
+	Bitmapset *seen = NULL;
+	ListCell *cell;
+
+	foreach(cell, tx_option_columns(id, set->values[id]))
+	{
+		TxOptionColumn *column = lfirst(cell);
+		AttrNumber attno = tx_layout_find_column(rel, tx_option_name(id), column);
+
+		if (bms_is_member(attno, seen))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("column \"%s\" appears twice in option \"%s\"", column->name,
+						   tx_option_name(id)));
+		seen = bms_add_member(seen, attno);
+		add_option_column(rel, layout, id, attno, column->fold);
+	}
+}
+
+static void
+check_engine_options(const TxOptionSet *set, TxEngine engine)
+{
+	if (engine == TX_ENGINE_VERSIONED && set->values[TX_OPTION_VERSION_COLUMN] == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("merge engine \"versioned\" needs option \"version_column\""),
+				errhint("Add version_column = 'name of the column'."));
+	if (engine != TX_ENGINE_VERSIONED && set->values[TX_OPTION_VERSION_COLUMN] != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"version_column\" needs merge engine \"versioned\""),
+				errhint("Add merge_engine = 'versioned'."));
+	if (engine != TX_ENGINE_AGGREGATION && set->values[TX_OPTION_AGGREGATES] != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"aggregates\" needs merge engine \"aggregation\""),
+				errhint("Add merge_engine = 'aggregation'."));
+}
+
+void
+tx_layout_from_catalog(Relation rel, TxLayout *layout)
+{
+	TxOptionSet set;
+
+	tx_option_set_load(RelationGetRelid(rel), &set);
+	tx_layout_default(layout);
+	layout->engine = (uint8) tx_option_engine(&set);
+	check_engine_options(&set, layout->engine);
+	add_key(rel, layout);
+	for (int id = 0; id < TX_OPTION_COUNT; id++)
+		if (tx_option_has_columns(id))
+			add_option_columns(rel, layout, &set, id);
+
+	if (layout->nkeys == 0)
+		tx_layout_default(layout);
+	else if (layout->bucket_key == 0)
+		layout->bucket_key = (uint32) ((UINT64CONST(1) << layout->nkeys) - 1);
+	layout->nbuckets = (uint16) tx_option_buckets(&set);
+}
+
+void
+tx_layout_default(TxLayout *layout)
+{
+	memset(layout, 0, sizeof(*layout));
+	layout->nbuckets = TX_DEFAULT_BUCKETS;
+}
+
+bool
+tx_layout_uses_column(const TxLayout *layout, AttrNumber attno)
+{
+	return key_position(layout, attno) >= 0 || layout->version_column == attno ||
+		   layout->folds[attno - 1] != TX_FOLD_LAST_NON_NULL;
+}

@@ -1,0 +1,45 @@
+/*
+ * layout.h
+ *	  What the catalog asks of a table's storage: its layout and its Bloom filters.
+ */
+#ifndef TX_LAYOUT_H
+#define TX_LAYOUT_H
+
+#include "catalog/pg_index.h"
+#include "utils/rel.h"
+
+#include "storage/storage.h"
+
+#define TX_DEFAULT_BUCKETS 4
+
+/*
+ * The layout that the primary key and the options ask for.  Raises an error if the options do not
+ * fit the columns or each other.  Without a key only the number of buckets counts, but the other
+ * options may be set, since a restore adds the key last.
+ */
+extern void tx_layout_from_catalog(Relation rel, TxLayout *layout);
+
+/* The layout of a table with no key and no options. */
+extern void tx_layout_default(TxLayout *layout);
+
+/* Whether merging records needs this column's order or values. */
+extern bool tx_layout_uses_column(const TxLayout *layout, AttrNumber attno);
+
+/* The column that an item of an option names, or an error. */
+struct TxOptionColumn;
+extern AttrNumber tx_layout_find_column(Relation rel, const char *option,
+										const struct TxOptionColumn *column);
+
+/* Copies of the relation's pg_index rows, as Form_pg_index, without the fields after indkey. */
+extern List *tx_index_forms(Relation rel);
+
+/* The one that is the primary key, or NULL. */
+extern Form_pg_index tx_primary_index(Relation rel);
+
+/* Whether an index asks for Bloom filters: a whole B-tree or hash index on plain columns. */
+extern bool tx_index_is_plain(Form_pg_index index);
+
+/* Attribute numbers of the columns of plain non-unique indexes. */
+extern Bitmapset *tx_indexed_columns(Relation rel);
+
+#endif

@@ -33,8 +33,10 @@ typedef struct TxKeyDesc
 {
 	int ncolumns; /* at least one */
 	int nbuckets;
-	bool prefix_is_key; /* equal prefixes mean equal keys */
+	bool prefix_is_key;	  /* equal prefixes mean equal keys */
+	bool first_is_prefix; /* the first column is an integer, and its own prefix */
 	TxKeyColumn *columns;
+	MemoryContext scratch; /* takes what the types' own functions leave behind */
 } TxKeyDesc;
 
 /* Allocates in the current memory context. */
@@ -45,6 +47,15 @@ extern int tx_key_compare(const TxKeyDesc *desc, const Datum *a, const Datum *b,
 
 /* A number that never falls as the key rises, from its first column. */
 extern int64 tx_key_prefix(const TxKeyDesc *desc, Datum first);
+
+/*
+ * Continues the prefix, which is digit zero: among keys whose earlier digits are equal, a digit
+ * never falls as the key rises.
+ */
+extern int64 tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level);
+
+/* The bytes that count toward TX_MAX_KEY_BYTES. */
+extern size_t tx_key_size(const TxKeyDesc *desc, const Datum *key);
 
 /*
  * The hash of the whole key, for Bloom filters, locks and lookups; also its bucket, unless that

@@ -8,29 +8,9 @@
 #ifndef TX_MEMRUN_H
 #define TX_MEMRUN_H
 
-#include "format/schema.h"
+#include "nodes/pg_list.h"
 
-/*
- * A packed record: this header, a MinimalTuple and the detail, each MAXALIGNed, padding zeroed.
- * The tail stores these very bytes.
- */
-typedef struct TxRecord
-{
-	uint64 hash;	   /* tx_key_hash() */
-	int64 prefix;	   /* tx_key_prefix(), which is the row number if there is no key */
-	TxVersion version; /* in a write set, the command id */
-	uint32 size;	   /* of the whole record */
-	uint16 bucket;
-	uint8 flags;
-	bool dead; /* rolled back: every reader skips it */
-} TxRecord;
-
-StaticAssertDecl(sizeof(TxRecord) == 32, "TxRecord is stored on disk");
-
-/* Values point into the record.  Columns added since have their missing values. */
-extern void tx_record_unpack(const TxSchema *schema, const TxRecord *record, TxRow *row);
-extern void tx_record_key(const TxSchema *schema, const TxRecord *record, Datum *key);
-extern int tx_record_natts(const TxRecord *record);
+#include "merge/record.h"
 
 typedef struct TxMemRun
 {
@@ -39,7 +19,14 @@ typedef struct TxMemRun
 	int count;
 	TxRecord **records; /* the array moves as it grows; the records do not */
 	size_t bytes;		/* memory held, with room for the index and for sorting */
+
+	/* The rest is private. */
+	char *free;
+	char *block_end;
+	size_t block_size;
+	int capacity;
 	struct TxMemRunIndex *index;
+	struct TxMemRunOrder *order;
 } TxMemRun;
 
 /* An empty run takes about a kilobyte. */
@@ -62,6 +49,25 @@ extern TxRecord *tx_memrun_add_packed(TxMemRun *run, const char *data, size_t si
  */
 extern int tx_memrun_newest(TxMemRun *run, uint64 hash);
 extern int tx_memrun_older(TxMemRun *run, int index);
+
+/* The indexes of a run's records by bucket, key and age.  Some that are dead may be left out. */
+typedef struct TxMemRunOrder
+{
+	int covered; /* records below this index are in it; places shift whenever it grows */
+	int count;
+	int capacity;
+	int32 *indexes;
+} TxMemRunOrder;
+
+/* Extends the order to at least the first `count` records. */
+extern const TxMemRunOrder *tx_memrun_order(TxMemRun *run, const TxSchema *schema, int count);
+
+/*
+ * The first place in the order that is not before this bucket and the first ncolumns columns of
+ * this key.  Records that tie with them come before it if their index is below `index`.
+ */
+extern int tx_memrun_seek(const TxMemRun *run, const TxSchema *schema, int bucket, const Datum *key,
+						  int ncolumns, int index);
 
 /*
  * Writes the records first .. end - 1 that are not dead as one delta file for each bucket that has

@@ -1,0 +1,430 @@
+/*
+ * key.c
+ *	  Order, equality and hashes of keys.
+ *
+ * Common types are handled inline, with the results that their own btree and hash support
+ * functions give.  Any other type goes through those functions.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/tupmacs.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "port/pg_bswap.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/typcache.h"
+
+#include "compat/merge.h"
+#include "format/key.h"
+
+typedef enum KeyMethod
+{
+	KEY_INT16,
+	KEY_INT32,
+	KEY_INT64,
+	KEY_TEXT,	/* bytewise, and never holds a zero byte */
+	KEY_PADDED, /* the same, less trailing spaces */
+	KEY_BYTEA,
+	KEY_UUID,
+	KEY_FLOAT, /* has a prefix, and is otherwise generic */
+	KEY_GENERIC
+} KeyMethod;
+
+#define IS_INTEGER(column) ((column)->method <= KEY_INT64)
+#define IS_BYTES(column) ((column)->method >= KEY_TEXT && (column)->method <= KEY_UUID)
+
+#define ROW_NUMBER_RUN_BITS 16
+#define GOLDEN_RATIO UINT64CONST(0x9E3779B97F4A7C15)
+
+static KeyMethod
+method_of_type(Oid type, bool deterministic)
+{
+	switch (type)
+	{
+		case INT2OID:
+			return KEY_INT16;
+		case INT4OID:
+		case DATEOID:
+			return KEY_INT32;
+		case INT8OID:
+		case TIMEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return KEY_INT64;
+		case TEXTOID:
+		case VARCHAROID:
+			return deterministic ? KEY_TEXT : KEY_GENERIC;
+		case BPCHAROID:
+			return deterministic ? KEY_PADDED : KEY_GENERIC;
+		case BYTEAOID:
+			return KEY_BYTEA;
+		case UUIDOID:
+			return KEY_UUID;
+		case FLOAT4OID:
+		case FLOAT8OID:
+			return KEY_FLOAT;
+		default:
+			return KEY_GENERIC;
+	}
+}
+
+static void
+find_support_functions(TxKeyDesc *desc, TxKeyColumn *column)
+{
+	TypeCacheEntry *type = lookup_type_cache(column->type, TYPECACHE_EQ_OPR | TYPECACHE_CMP_PROC |
+															   TYPECACHE_HASH_EXTENDED_PROC);
+
+	if (!OidIsValid(type->cmp_proc) || !OidIsValid(type->hash_extended_proc))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("type %s cannot be part of a txtable table's primary key",
+					   format_type_be(column->type)),
+				errhint("Use a type that has default btree and hash operator classes."));
+	fmgr_info(type->cmp_proc, &column->compare);
+	fmgr_info(type->hash_extended_proc, &column->hash);
+	if (desc->scratch == NULL && column->method >= KEY_FLOAT)
+		desc->scratch =
+			AllocSetContextCreate(CurrentMemoryContext, "txtable key", ALLOCSET_SMALL_SIZES);
+}
+
+void
+tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout)
+{
+	bool keyless = layout->nkeys == 0;
+
+	desc->ncolumns = keyless ? 1 : layout->nkeys;
+	desc->nbuckets = layout->nbuckets;
+	desc->columns = palloc0(desc->ncolumns * sizeof(TxKeyColumn));
+	desc->scratch = NULL;
+	for (int i = 0; i < desc->ncolumns; i++)
+	{
+		TxKeyColumn *column = &desc->columns[i];
+		Oid collation = keyless ? InvalidOid : layout->key_collation[i];
+		bool bytewise = OidIsValid(collation) && get_collation_isdeterministic(collation);
+
+		column->attno = keyless ? 0 : layout->key_attno[i];
+		column->type = keyless ? INT8OID : layout->key_type[i];
+		column->collation = collation;
+		column->sort_collation = bytewise ? C_COLLATION_OID : collation;
+		column->sql_order = !bytewise || tx_collation_is_c(collation);
+		column->in_bucket_key = layout->bucket_key == 0 || (layout->bucket_key >> i & 1) != 0;
+		column->method = method_of_type(column->type, bytewise);
+		get_typlenbyval(column->type, &column->typlen, &column->typbyval);
+		find_support_functions(desc, column);
+	}
+	desc->first_is_prefix = IS_INTEGER(&desc->columns[0]);
+	desc->prefix_is_key = desc->first_is_prefix && desc->ncolumns == 1;
+}
+
+static inline int64
+integer_of(const TxKeyColumn *column, Datum value)
+{
+	if (column->method == KEY_INT64)
+		return DatumGetInt64(value);
+	return column->method == KEY_INT32 ? DatumGetInt32(value) : DatumGetInt16(value);
+}
+
+static inline const char *
+bytes_of(const TxKeyColumn *column, Datum value, int *length)
+{
+	char *pointer = DatumGetPointer(value);
+
+	if (column->method == KEY_UUID)
+	{
+		*length = column->typlen;
+		return pointer;
+	}
+	*length = VARSIZE_ANY_EXHDR(pointer);
+	if (column->method == KEY_PADDED)
+		*length = bpchartruelen(VARDATA_ANY(pointer), *length);
+	return VARDATA_ANY(pointer);
+}
+
+static Datum
+call_support(const TxKeyDesc *desc, const FmgrInfo *function, Oid collation, Datum a, Datum b)
+{
+	MemoryContext caller = MemoryContextSwitchTo(desc->scratch);
+	Datum result = FunctionCall2Coll(unconstify(FmgrInfo *, function), collation, a, b);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(desc->scratch);
+	return result;
+}
+
+static inline int
+compare_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum a, Datum b)
+{
+	if (IS_INTEGER(column))
+	{
+		int64 left = integer_of(column, a);
+		int64 right = integer_of(column, b);
+
+		return (left > right) - (left < right);
+	}
+	if (IS_BYTES(column))
+	{
+		int left_length;
+		int right_length;
+		const char *left = bytes_of(column, a, &left_length);
+		const char *right = bytes_of(column, b, &right_length);
+		int order = memcmp(left, right, Min(left_length, right_length));
+
+		return order != 0 ? order : left_length - right_length;
+	}
+	return DatumGetInt32(call_support(desc, &column->compare, column->sort_collation, a, b));
+}
+
+int
+tx_key_compare(const TxKeyDesc *desc, const Datum *a, const Datum *b, int ncolumns)
+{
+	for (int i = 0; i < ncolumns; i++)
+	{
+		int order = compare_column(desc, &desc->columns[i], a[i], b[i]);
+
+		if (order != 0)
+			return order < 0 ? -1 : 1;
+	}
+	return 0;
+}
+
+/* The eight bytes from an offset on, padded with zeros, as a number in the same order. */
+static inline int64
+digit_of_bytes(const char *bytes, int length, int offset)
+{
+	uint64 word = 0;
+
+	if (length - offset >= (int) sizeof(word))
+		memcpy(&word, bytes + offset, sizeof(word));
+	else if (length > offset)
+		memcpy(&word, bytes + offset, length - offset);
+	return (int64) (pg_ntoh64(word) ^ (uint64) PG_INT64_MIN);
+}
+
+static int64
+digit_of_float(double value)
+{
+	int64 bits;
+
+	if (isnan(value))
+		return PG_INT64_MAX;
+	memcpy(&bits, &value, sizeof(bits));
+
+	/* From sign and magnitude to two's complement, which also makes the two zeros one. */
+	return bits < 0 ? -(bits & PG_INT64_MAX) : bits;
+}
+
+int64
+tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level)
+{
+	for (int i = 0; i < desc->ncolumns; i++)
+	{
+		const TxKeyColumn *column = &desc->columns[i];
+		int ndigits = 1;
+
+		if (IS_BYTES(column))
+		{
+			int length;
+			const char *bytes = bytes_of(column, key[i], &length);
+
+			/* A zero byte marks where text ends.  Nothing can mark that in a bytea. */
+			ndigits = length / 8 + (column->method != KEY_UUID);
+			if (level < ndigits || column->method == KEY_BYTEA)
+				return digit_of_bytes(bytes, length, level * 8);
+		}
+		else if (column->method == KEY_GENERIC)
+			break;
+		else if (level == 0 && IS_INTEGER(column))
+			return integer_of(column, key[i]);
+		else if (level == 0)
+			return digit_of_float(column->type == FLOAT4OID ? DatumGetFloat4(key[i]) :
+															  DatumGetFloat8(key[i]));
+		level -= ndigits;
+	}
+	return 0;
+}
+
+int64
+tx_key_prefix(const TxKeyDesc *desc, Datum first)
+{
+	if (desc->first_is_prefix)
+		return integer_of(&desc->columns[0], first);
+	return tx_key_digit(desc, &first, 0);
+}
+
+/* What the upper half adds to an integer: nothing, if it fits 32 bits. */
+static inline uint32
+upper_half(int64 value)
+{
+	return (uint32) ((value < 0 ? ~value : value) >> 32);
+}
+
+static inline uint64
+hash_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum value)
+{
+	if (IS_INTEGER(column))
+	{
+		int64 integer = integer_of(column, value);
+
+		return hash_bytes_uint32_extended((uint32) integer ^ upper_half(integer), 0);
+	}
+	if (IS_BYTES(column))
+	{
+		int length;
+		const char *bytes = bytes_of(column, value, &length);
+
+		return hash_bytes_extended((const unsigned char *) bytes, length, 0);
+	}
+	return DatumGetUInt64(
+		call_support(desc, &column->hash, column->sort_collation, value, UInt64GetDatum(0)));
+}
+
+static inline uint64
+add_to_hash(uint64 hash, uint64 column_hash)
+{
+	return (hash ^ hash >> 32) * GOLDEN_RATIO + column_hash;
+}
+
+/* Mixes again, so that the hashes within a bucket still spread over a Bloom filter. */
+static inline int
+bucket_of_hash(const TxKeyDesc *desc, uint64 hash)
+{
+	return (int) ((hash * GOLDEN_RATIO >> 32) * desc->nbuckets >> 32);
+}
+
+static inline int
+bucket_of_row_number(const TxKeyDesc *desc, Datum number)
+{
+	return (int) ((DatumGetUInt64(number) >> ROW_NUMBER_RUN_BITS) % desc->nbuckets);
+}
+
+uint64
+tx_key_hash(const TxKeyDesc *desc, const Datum *key, int *bucket)
+{
+	uint64 hash = 0;
+	uint64 bucket_hash = 0;
+
+	for (int i = 0; i < desc->ncolumns; i++)
+	{
+		const TxKeyColumn *column = &desc->columns[i];
+		uint64 column_hash = hash_column(desc, column, key[i]);
+
+		if (column->in_bucket_key)
+			bucket_hash = add_to_hash(bucket_hash, column_hash);
+
+		/* The type's hash folds the halves together, so keys packed from two numbers collide. */
+		if (column->method == KEY_INT64)
+			column_hash += upper_half(DatumGetInt64(key[i])) * GOLDEN_RATIO;
+		hash = add_to_hash(hash, column_hash);
+	}
+	if (bucket != NULL)
+		*bucket = desc->columns[0].attno == 0 ? bucket_of_row_number(desc, key[0]) :
+												bucket_of_hash(desc, bucket_hash);
+	return hash;
+}
+
+int
+tx_key_bucket(const TxKeyDesc *desc, const Datum *key)
+{
+	uint64 hash = 0;
+
+	if (desc->columns[0].attno == 0)
+		return bucket_of_row_number(desc, key[0]);
+	for (int i = 0; i < desc->ncolumns; i++)
+		if (desc->columns[i].in_bucket_key)
+			hash = add_to_hash(hash, hash_column(desc, &desc->columns[i], key[i]));
+	return bucket_of_hash(desc, hash);
+}
+
+size_t
+tx_key_size(const TxKeyDesc *desc, const Datum *key)
+{
+	size_t size = 0;
+
+	for (int i = 0; i < desc->ncolumns; i++)
+	{
+		int16 typlen = desc->columns[i].typlen;
+
+		size += typlen > 0 ? typlen : VARSIZE_ANY_EXHDR(DatumGetPointer(key[i]));
+	}
+	return size;
+}
+
+Datum *
+tx_key_copy(const TxKeyDesc *desc, const Datum *key)
+{
+	Datum *copy = palloc(desc->ncolumns * sizeof(Datum));
+
+	for (int i = 0; i < desc->ncolumns; i++)
+		copy[i] = datumCopy(key[i], desc->columns[i].typbyval, desc->columns[i].typlen);
+	return copy;
+}
+
+/* A value of fixed length is its bytes; any other is a 32-bit length and that many bytes. */
+void
+tx_key_serialize(const TxKeyDesc *desc, const Datum *key, StringInfo out)
+{
+	for (int i = 0; i < desc->ncolumns; i++)
+	{
+		const TxKeyColumn *column = &desc->columns[i];
+		char *pointer = DatumGetPointer(key[i]);
+
+		if (column->typbyval)
+		{
+			char bytes[sizeof(Datum)] pg_attribute_aligned(sizeof(Datum));
+
+			store_att_byval(bytes, key[i], column->typlen);
+			appendBinaryStringInfo(out, bytes, column->typlen);
+		}
+		else if (column->typlen > 0)
+			appendBinaryStringInfo(out, pointer, column->typlen);
+		else
+		{
+			uint32 length = VARSIZE_ANY_EXHDR(pointer);
+
+			appendBinaryStringInfo(out, (const char *) &length, sizeof(length));
+			appendBinaryStringInfo(out, VARDATA_ANY(pointer), length);
+		}
+	}
+}
+
+bool
+tx_key_deserialize(const TxKeyDesc *desc, const char **data, const char *end, Datum *key)
+{
+	const char *next = *data;
+
+	for (int i = 0; i < desc->ncolumns; i++)
+	{
+		const TxKeyColumn *column = &desc->columns[i];
+		uint32 length = column->typlen;
+
+		if (column->typlen < 0)
+		{
+			if (end - next < (ptrdiff_t) sizeof(length))
+				return false;
+			memcpy(&length, next, sizeof(length));
+			next += sizeof(length);
+		}
+		if (length > TX_MAX_KEY_BYTES || end - next < (ptrdiff_t) length)
+			return false;
+
+		if (column->typbyval)
+		{
+			char bytes[sizeof(Datum)] pg_attribute_aligned(sizeof(Datum));
+
+			memcpy(bytes, next, length);
+			key[i] = fetch_att(bytes, true, column->typlen);
+		}
+		else if (column->typlen > 0)
+			key[i] = PointerGetDatum(memcpy(palloc(length), next, length));
+		else
+			key[i] = PointerGetDatum(cstring_to_text_with_len(next, length));
+		next += length;
+	}
+	*data = next;
+	return true;
+}

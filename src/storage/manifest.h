@@ -84,6 +84,7 @@ typedef struct TxManifest
 	int ngarbage;
 	int ntags;
 	int nmarks;
+	int64 nfiles; /* mentions, garbage included */
 	TxBucket *buckets;
 	TxGarbage *garbage;
 	TxTag *tags;
@@ -111,9 +112,12 @@ typedef struct TxEdit
 {
 	StringInfoData steps;
 	StringInfoData history;	  /* commits that move to the history ring */
-	List *new_files;		  /* numbers of the files that it names */
+	StringInfoData new_files; /* numbers of the files that it names */
 	TxVersion flushed_version; /* zero if it flushes nothing */
-	TxHistoryMark newest;
+	TxHistoryMark newest;	   /* the last commit in `history`, or before it */
+	uint64 newest_xid;
+	int64 flushed_tail_bytes;
+	int64 flushed_files;
 } TxEdit;
 
 extern void tx_edit_init(TxEdit *edit);

@@ -9,6 +9,7 @@
 #include "storage/lwlock.h"
 #include "utils/rel.h"
 
+#include "storage/page.h"
 #include "storage/ring.h"
 #include "storage/storage.h"
 
@@ -33,14 +34,15 @@ typedef struct TxMeta
 	uint64 storage_id;
 	BlockNumber nblocks;
 	BlockNumber free_block; /* the first of a list of recycled pages */
+	uint32 nfree;
 	uint32 flags;
-	uint32 unused;
 } TxMeta;
 
 extern void tx_meta_read(Relation rel, TxMeta *meta);
 extern void tx_meta_read_layout(Relation rel, TxMeta *meta, TxLayout *layout);
 
 /* For DROP and sweeps, which must get past damage.  False if the metapage is unreadable. */
+extern bool tx_meta_try_read(Relation rel, TxMeta *meta);
 extern bool tx_meta_try_storage(Relation rel, TxStorage *storage);
 
 extern void tx_meta_storage(Relation rel, const TxMeta *meta, TxStorage *storage);
@@ -52,14 +54,14 @@ extern void tx_meta_init(TxMeta *meta, TxVersion last_version);
 extern void tx_meta_create(SMgrRelation smgr, char persistence, const TxMeta *meta,
 						   const TxLayout *layout);
 
-/* Overwrites the metapage of a storage that no other transaction can see. */
+/* For txn/lifecycle.c: overwrites a metapage that no other transaction can see. */
 extern void tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout);
 
 /*
  * Changes to a storage's pages, and to its key locks, are serialized by its gate: one of a few
  * lightweight locks that storages share.  Whoever needs several takes them in index order.
  */
-#define TX_GATES 64
+#define TX_GATES 32
 
 static inline int
 tx_gate_index(uint64 storage_id)
@@ -71,15 +73,16 @@ extern LWLock *tx_gate(int index);
 
 /*
  * With the gate held: begin, change `meta` and append to its rings, then finish.  Nothing shows
- * until then, and an error on the way loses nothing.
+ * until then, and an error on the way loses nothing.  Each ring is appended to at most once, from
+ * bytes that last until the finish.
  */
 typedef struct TxMetaChange
 {
 	Relation rel;
 	Buffer buffer;
 	TxMeta meta;
-	TxMeta before;
-	struct TxPageWrite *deferred; /* the last write, which shares the metapage's WAL record */
+	bool has_deferred;
+	TxPageWrite deferred; /* the last write, which shares the metapage's WAL record */
 } TxMetaChange;
 
 extern void tx_meta_begin(TxMetaChange *change, Relation rel);

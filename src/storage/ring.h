@@ -13,6 +13,12 @@
 #include "storage/block.h"
 #include "utils/relcache.h"
 
+typedef enum TxRingKind
+{
+	TX_RING_LOG,
+	TX_RING_HISTORY
+} TxRingKind;
+
 typedef struct TxRingPosition
 {
 	uint64 offset; /* in the stream */
@@ -27,6 +33,7 @@ typedef struct TxRing
 } TxRing;
 
 /* Reads and advances.  False if those bytes have been recycled. */
-extern bool tx_ring_read(Relation rel, TxRingPosition *position, void *data, size_t size);
+extern bool tx_ring_read(Relation rel, TxRingKind kind, TxRingPosition *position, void *data,
+						 size_t size);
 
 #endif

@@ -1,0 +1,138 @@
+/*
+ * disk.c
+ *	  File system calls shared by normal running and by redo.
+ *
+ * A failed sync is an ordinary error here, where core would panic: the file is new, nothing names
+ * it yet, and it is thrown away rather than synced again.
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "catalog/pg_class.h"
+#include "common/file_perm.h"
+#include "utils/wait_event.h"
+
+#include "storage/directory.h"
+#include "storage/disk.h"
+
+/* The last storage whose directory this process has made sure of. */
+static TxStorage synced_storage;
+
+static void
+sync_parents(const char *path)
+{
+	char *parent = pstrdup(path);
+
+	do
+	{
+		get_parent_directory(parent);
+		(void) fsync_fname_ext(parent[0] != '\0' ? parent : ".", true, false, ERROR);
+	} while (parent[0] != '\0');
+	pfree(parent);
+}
+
+void
+tx_disk_make_directory(const char *path, bool sync)
+{
+	char *copy = pstrdup(path);
+
+	/* Another process may be making the same directories, which can fail one attempt for each. */
+	for (int attempt = 0; pg_mkdir_p(strcpy(copy, path), pg_dir_create_mode) != 0; attempt++)
+	{
+		if (errno != EEXIST || attempt == 3)
+			ereport(ERROR, errcode_for_file_access(),
+					errmsg("could not create directory \"%s\": %m", path));
+	}
+	pfree(copy);
+	if (sync)
+		sync_parents(path);
+}
+
+File
+tx_disk_create(const TxStorage *storage, const char *path, bool exclusive)
+{
+	int flags = O_WRONLY | O_CREAT | PG_BINARY | (exclusive ? O_EXCL : 0);
+	File file = PathNameOpenFile(path, flags);
+
+	if (file < 0 && errno == ENOENT)
+	{
+		tx_disk_make_directory(tx_storage_path(storage), false);
+		synced_storage.id = 0;
+		file = PathNameOpenFile(path, flags);
+	}
+	if (file < 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not create file \"%s\": %m", path));
+	return file;
+}
+
+void
+tx_disk_write(File file, const char *data, size_t size, off_t offset)
+{
+	while (size > 0)
+	{
+		int written = (int) FileWrite(file, (char *) data, (int) size, offset, PG_WAIT_EXTENSION);
+
+		if (written <= 0)
+			ereport(ERROR, errcode_for_file_access(),
+					errmsg("could not write to file \"%s\": %m", FilePathName(file)),
+					errno == ENOSPC ? errhint("Check free disk space.") : 0);
+		data += written;
+		size -= written;
+		offset += written;
+	}
+}
+
+void
+tx_disk_sync(const TxStorage *storage, File file)
+{
+	char *directory;
+
+	if (storage->persistence == RELPERSISTENCE_TEMP)
+		return;
+	if (FileSync(file, PG_WAIT_EXTENSION) != 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not fsync file \"%s\": %m", FilePathName(file)));
+
+	directory = tx_storage_path(storage);
+	(void) fsync_fname_ext(directory, true, false, ERROR);
+
+	/* Whoever made the directories may have failed before syncing them. */
+	if (synced_storage.id != storage->id || synced_storage.database != storage->database)
+	{
+		sync_parents(directory);
+		synced_storage = *storage;
+	}
+	pfree(directory);
+}
+
+void
+tx_disk_unlink(const char *path)
+{
+	if (unlink(path) != 0 && errno != ENOENT)
+		ereport(WARNING, errcode_for_file_access(),
+				errmsg("could not remove file \"%s\": %m", path));
+}
+
+void
+tx_disk_sync_removals(const char *directory)
+{
+	if (access(directory, F_OK) == 0)
+		(void) fsync_fname_ext(directory, true, false, LOG);
+}
+
+void
+tx_disk_remove_tree(const char *path)
+{
+	char *parent;
+
+	if (access(path, F_OK) != 0 && errno == ENOENT)
+		return;
+	(void) rmtree(path, true);
+	parent = pstrdup(path);
+	get_parent_directory(parent);
+	tx_disk_sync_removals(parent);
+	pfree(parent);
+}

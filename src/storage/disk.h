@@ -1,0 +1,27 @@
+/*
+ * disk.h
+ *	  File system calls shared by normal running and by redo.  Nothing here is WAL-logged.
+ */
+#ifndef TX_DISK_H
+#define TX_DISK_H
+
+#include "storage/fd.h"
+
+#include "storage/storage.h"
+
+/* Makes missing parents too. */
+extern void tx_disk_make_directory(const char *path, bool sync);
+
+/* Opens a file of the storage for writing, and makes it and its directory if they are missing. */
+extern File tx_disk_create(const TxStorage *storage, const char *path, bool exclusive);
+extern void tx_disk_write(File file, const char *data, size_t size, off_t offset);
+
+/* Syncs the file, and every directory that leads to it. */
+extern void tx_disk_sync(const TxStorage *storage, File file);
+
+/* These warn rather than fail, and say nothing about what is gone already. */
+extern void tx_disk_unlink(const char *path);
+extern void tx_disk_sync_removals(const char *directory);
+extern void tx_disk_remove_tree(const char *path);
+
+#endif

@@ -1,0 +1,122 @@
+/*
+ * edit.c
+ *	  Builds edits of the manifest.
+ */
+#include "postgres.h"
+
+#include "storage/manifest.h"
+#include "storage/step.h"
+
+StaticAssertDecl(sizeof(TxStep) == 16 && sizeof(TxGarbage) == 72 && sizeof(TxTag) == 96 &&
+					 sizeof(TxHistoryMark) == 40,
+				 "these are stored on disk");
+
+void
+tx_edit_init(TxEdit *edit)
+{
+	memset(edit, 0, sizeof(*edit));
+	initStringInfo(&edit->steps);
+	initStringInfo(&edit->history);
+	initStringInfo(&edit->new_files);
+}
+
+static void
+add_step(TxEdit *edit, TxStepType type, int bucket, int64 argument, const void *data, size_t size)
+{
+	TxStep step = {type, (uint16) bucket, (uint32) size, argument};
+
+	appendBinaryStringInfo(&edit->steps, (const char *) &step, sizeof(step));
+	if (size > 0)
+		appendBinaryStringInfo(&edit->steps, data, (int) size);
+}
+
+static void
+note_file(TxEdit *edit, const TxFile *file)
+{
+	appendBinaryStringInfo(&edit->new_files, (const char *) &file->number, sizeof(file->number));
+}
+
+void
+tx_edit_add_delta(TxEdit *edit, const TxFile *file)
+{
+	add_step(edit, TX_STEP_ADD_DELTA, file->bucket, 0, file, sizeof(*file));
+	note_file(edit, file);
+}
+
+void
+tx_edit_drop_delta(TxEdit *edit, const TxFile *file)
+{
+	add_step(edit, TX_STEP_DROP_DELTA, file->bucket, 0, file, sizeof(*file));
+}
+
+void
+tx_edit_add_base(TxEdit *edit, int bucket, const TxBase *base)
+{
+	add_step(edit, TX_STEP_ADD_BASE, bucket, base->version, base->files,
+			 sizeof(TxFile) * base->nfiles);
+	for (int i = 0; i < base->nfiles; i++)
+		note_file(edit, &base->files[i]);
+}
+
+void
+tx_edit_drop_base(TxEdit *edit, int bucket, TxVersion version)
+{
+	add_step(edit, TX_STEP_DROP_BASE, bucket, version, NULL, 0);
+}
+
+void
+tx_edit_put_garbage(TxEdit *edit, const TxGarbage *garbage)
+{
+	add_step(edit, TX_STEP_PUT_GARBAGE, 0, 0, garbage, sizeof(*garbage));
+}
+
+void
+tx_edit_drop_garbage(TxEdit *edit, uint64 number)
+{
+	add_step(edit, TX_STEP_DROP_GARBAGE, 0, (int64) number, NULL, 0);
+}
+
+void
+tx_edit_put_tag(TxEdit *edit, const TxTag *tag)
+{
+	add_step(edit, TX_STEP_PUT_TAG, 0, 0, tag, sizeof(*tag));
+}
+
+void
+tx_edit_drop_tag(TxEdit *edit, const TxTag *tag)
+{
+	add_step(edit, TX_STEP_DROP_TAG, 0, 0, tag, sizeof(*tag));
+}
+
+void
+tx_edit_expire(TxEdit *edit, TxVersion oldest_version, TxVersion kept_version)
+{
+	add_step(edit, TX_STEP_EXPIRE, 0, oldest_version, &kept_version, sizeof(kept_version));
+}
+
+void
+tx_edit_set_flushed(TxEdit *edit, TxVersion version, const TxHistoryMark *newest)
+{
+	add_step(edit, TX_STEP_FLUSHED, 0, version, newest, sizeof(*newest));
+}
+
+void
+tx_edit_from_manifest(TxEdit *edit, const TxManifest *manifest)
+{
+	for (int b = 0; b < manifest->nbuckets; b++)
+	{
+		const TxBucket *bucket = &manifest->buckets[b];
+
+		for (int i = 0; i < bucket->nbases; i++)
+			tx_edit_add_base(edit, b, &bucket->bases[i]);
+		for (int i = 0; i < bucket->ndeltas; i++)
+			tx_edit_add_delta(edit, &bucket->deltas[i]);
+	}
+	for (int i = 0; i < manifest->ngarbage; i++)
+		tx_edit_put_garbage(edit, &manifest->garbage[i]);
+	for (int i = 0; i < manifest->ntags; i++)
+		tx_edit_put_tag(edit, &manifest->tags[i]);
+	tx_edit_set_flushed(edit, manifest->flushed_version, &manifest->newest);
+	tx_edit_expire(edit, manifest->oldest_version, manifest->kept_version);
+	add_step(edit, TX_STEP_MARKS, 0, 0, manifest->marks, sizeof(TxHistoryMark) * manifest->nmarks);
+}

@@ -1,0 +1,413 @@
+/*
+ * manifest.c
+ *	  The manifest in memory, and what each step of an edit does to it.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
+
+#include "storage/manifest.h"
+#include "storage/step.h"
+
+#define MAX_MARKS 512
+#define MIN_MARK_SPACING 4096 /* bytes of the history ring */
+
+/* Arrays have room for a power of two of elements, so their length tells when they are full. */
+static void *
+copy_array(MemoryContext context, const void *elements, int count, size_t size)
+{
+	void *copy;
+
+	if (count == 0)
+		return NULL;
+	copy = MemoryContextAlloc(context, size * pg_nextpower2_32(count));
+	memcpy(copy, elements, size * count);
+	return copy;
+}
+
+static void *
+insert_element(MemoryContext context, void *array, int *count, int index, const void *element,
+			   size_t size)
+{
+	char *elements = array;
+
+	if (elements == NULL)
+		elements = MemoryContextAlloc(context, size);
+	else if (*count > 0 && (*count & (*count - 1)) == 0)
+		elements = repalloc(elements, size * *count * 2);
+	memmove(elements + size * (index + 1), elements + size * index, size * (*count - index));
+	memcpy(elements + size * index, element, size);
+	(*count)++;
+	return elements;
+}
+
+static void
+remove_element(void *array, int *count, int index, size_t size)
+{
+	char *elements = array;
+
+	(*count)--;
+	memmove(elements + size * index, elements + size * (index + 1), size * (*count - index));
+}
+
+#define COPY(manifest, array, count)                                                               \
+	((array) = copy_array((manifest)->context, array, count, sizeof(*(array))))
+#define INSERT(manifest, array, count, index, element)                                             \
+	((array) =                                                                                     \
+		 insert_element((manifest)->context, array, &(count), index, element, sizeof(*(array))))
+#define REMOVE(array, count, index) remove_element(array, &(count), index, sizeof(*(array)))
+
+TxManifest *
+tx_manifest_create(int nbuckets)
+{
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "txtable manifest", ALLOCSET_START_SMALL_SIZES);
+	TxManifest *manifest = MemoryContextAllocZero(context, sizeof(TxManifest));
+
+	manifest->context = context;
+	manifest->refcount = 1;
+	manifest->nbuckets = nbuckets;
+	manifest->buckets = MemoryContextAllocZero(context, sizeof(TxBucket) * nbuckets);
+	manifest->newest.position.block = InvalidBlockNumber;
+	return manifest;
+}
+
+TxManifest *
+tx_manifest_retain(TxManifest *manifest)
+{
+	manifest->refcount++;
+	return manifest;
+}
+
+void
+tx_manifest_release(TxManifest *manifest)
+{
+	if (--manifest->refcount == 0)
+		MemoryContextDelete(manifest->context);
+}
+
+TxManifest *
+tx_manifest_unshare(TxManifest *manifest)
+{
+	TxManifest *copy;
+	TxManifest fresh;
+
+	if (manifest->refcount == 1)
+		return manifest;
+	copy = tx_manifest_create(manifest->nbuckets);
+	fresh = *copy;
+	*copy = *manifest;
+	copy->context = fresh.context;
+	copy->refcount = 1;
+	copy->buckets = fresh.buckets;
+	for (int b = 0; b < copy->nbuckets; b++)
+	{
+		TxBucket *bucket = &copy->buckets[b];
+
+		*bucket = manifest->buckets[b];
+		COPY(copy, bucket->deltas, bucket->ndeltas);
+		COPY(copy, bucket->bases, bucket->nbases);
+		for (int i = 0; i < bucket->nbases; i++)
+			COPY(copy, bucket->bases[i].files, bucket->bases[i].nfiles);
+	}
+	COPY(copy, copy->garbage, copy->ngarbage);
+	COPY(copy, copy->tags, copy->ntags);
+	COPY(copy, copy->marks, copy->nmarks);
+	tx_manifest_release(manifest);
+	return copy;
+}
+
+const TxBase *
+tx_bucket_base(const TxBucket *bucket, TxVersion version)
+{
+	for (int i = bucket->nbases - 1; i >= 0; i--)
+	{
+		if (bucket->bases[i].version <= version)
+			return &bucket->bases[i];
+	}
+	return NULL;
+}
+
+int
+tx_bucket_deltas_after(const TxBucket *bucket, TxVersion version)
+{
+	int low = 0;
+	int high = bucket->ndeltas;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (bucket->deltas[middle].max_version > version)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static int
+find_delta(const TxBucket *bucket, const TxFile *file)
+{
+	for (int i = tx_bucket_deltas_after(bucket, file->max_version) - 1;
+		 i >= 0 && bucket->deltas[i].max_version == file->max_version; i--)
+	{
+		if (bucket->deltas[i].number == file->number)
+			return i;
+	}
+	return -1;
+}
+
+static int
+find_garbage(const TxManifest *manifest, uint64 number)
+{
+	for (int i = 0; i < manifest->ngarbage; i++)
+	{
+		if (manifest->garbage[i].file.number == number)
+			return i;
+	}
+	return -1;
+}
+
+/* The file has lost a mention; if that was its last, it is garbage. */
+static void
+retire(TxManifest *manifest, const TxBucket *bucket, const TxFile *file)
+{
+	TxGarbage garbage = {.file = *file};
+
+	manifest->nfiles--;
+	if (find_delta(bucket, file) >= 0)
+		return;
+	for (int b = 0; b < bucket->nbases; b++)
+	{
+		for (int i = 0; i < bucket->bases[b].nfiles; i++)
+		{
+			if (bucket->bases[b].files[i].number == file->number)
+				return;
+		}
+	}
+	INSERT(manifest, manifest->garbage, manifest->ngarbage, manifest->ngarbage, &garbage);
+	manifest->nfiles++;
+}
+
+void
+tx_manifest_add_delta(TxManifest *manifest, const TxFile *file)
+{
+	TxBucket *bucket = &manifest->buckets[file->bucket];
+	int index = tx_bucket_deltas_after(bucket, file->max_version);
+
+	if (find_delta(bucket, file) >= 0)
+		return;
+	while (index > 0 && bucket->deltas[index - 1].max_version == file->max_version &&
+		   bucket->deltas[index - 1].sequence > file->sequence)
+		index--;
+	INSERT(manifest, bucket->deltas, bucket->ndeltas, index, file);
+	manifest->nfiles++;
+}
+
+static void
+drop_delta(TxManifest *manifest, TxBucket *bucket, const TxFile *file)
+{
+	int index = find_delta(bucket, file);
+
+	if (index >= 0)
+	{
+		REMOVE(bucket->deltas, bucket->ndeltas, index);
+		retire(manifest, bucket, file);
+	}
+}
+
+/* Puts `base`, or nothing, in the place of the base of this version. */
+static void
+replace_base(TxManifest *manifest, TxBucket *bucket, TxVersion version, const TxBase *base)
+{
+	TxBase old = {0};
+	int index = 0;
+
+	while (index < bucket->nbases && bucket->bases[index].version < version)
+		index++;
+	if (index < bucket->nbases && bucket->bases[index].version == version)
+	{
+		old = bucket->bases[index];
+		REMOVE(bucket->bases, bucket->nbases, index);
+	}
+	if (base != NULL)
+	{
+		INSERT(manifest, bucket->bases, bucket->nbases, index, base);
+		manifest->nfiles += base->nfiles;
+	}
+	for (int i = 0; i < old.nfiles; i++)
+		retire(manifest, bucket, &old.files[i]);
+	if (old.files != NULL)
+		pfree(old.files);
+}
+
+static void
+replace_garbage(TxManifest *manifest, uint64 number, const TxGarbage *garbage)
+{
+	int index = find_garbage(manifest, number);
+
+	manifest->nfiles -= manifest->ngarbage;
+	if (index >= 0 && garbage != NULL)
+		manifest->garbage[index] = *garbage;
+	else if (index >= 0)
+		REMOVE(manifest->garbage, manifest->ngarbage, index);
+	else if (garbage != NULL)
+		INSERT(manifest, manifest->garbage, manifest->ngarbage, manifest->ngarbage, garbage);
+	manifest->nfiles += manifest->ngarbage;
+}
+
+static void
+replace_tag(TxManifest *manifest, TxTag *tag, bool keep)
+{
+	NameStr(tag->name)[NAMEDATALEN - 1] = '\0';
+	for (int i = 0; i < manifest->ntags; i++)
+	{
+		if (manifest->tags[i].version == tag->version &&
+			strcmp(NameStr(manifest->tags[i].name), NameStr(tag->name)) == 0)
+		{
+			REMOVE(manifest->tags, manifest->ntags, i);
+			break;
+		}
+	}
+	if (keep)
+		INSERT(manifest, manifest->tags, manifest->ntags, manifest->ntags, tag);
+}
+
+static void
+expire(TxManifest *manifest, TxVersion oldest_version, TxVersion kept_version)
+{
+	manifest->oldest_version = Max(manifest->oldest_version, oldest_version);
+	manifest->kept_version = Max(manifest->kept_version, kept_version);
+	while (manifest->nmarks > 1 && manifest->marks[1].version < manifest->kept_version)
+		REMOVE(manifest->marks, manifest->nmarks, 0);
+}
+
+/* Marks stay few and about evenly spread, however long the history ring grows. */
+static void
+add_mark(TxManifest *manifest, const TxHistoryMark *mark)
+{
+	if (!BlockNumberIsValid(mark->position.block))
+		return;
+	if (manifest->nmarks > 0)
+	{
+		uint64 last = manifest->marks[manifest->nmarks - 1].position.offset;
+		uint64 span = last - manifest->marks[0].position.offset;
+
+		if (mark->position.offset - last < Max(MIN_MARK_SPACING, span / MAX_MARKS))
+			return;
+	}
+	if (manifest->nmarks >= MAX_MARKS)
+	{
+		manifest->nmarks /= 2;
+		for (int i = 1, from = 2; i < manifest->nmarks; i++, from += 2)
+			manifest->marks[i] = manifest->marks[from];
+	}
+	INSERT(manifest, manifest->marks, manifest->nmarks, manifest->nmarks, mark);
+}
+
+static bool
+apply_list_step(TxManifest *manifest, const TxStep *step, const char *data)
+{
+	size_t size = step->type == TX_STEP_MARKS ? sizeof(TxHistoryMark) : sizeof(TxFile);
+	int count = (int) (step->size / size);
+	void *elements;
+
+	if (step->size % size != 0)
+		return false;
+	elements = copy_array(manifest->context, data, count, size);
+	if (step->type == TX_STEP_MARKS)
+	{
+		manifest->marks = elements;
+		manifest->nmarks = count;
+	}
+	else
+		replace_base(manifest, &manifest->buckets[step->bucket], step->argument,
+					 &(TxBase){step->argument, count, elements});
+	return true;
+}
+
+static bool
+apply_step(TxManifest *manifest, const TxStep *step, const char *data)
+{
+	static const uint32 sizes[] = {
+		[TX_STEP_ADD_DELTA] = sizeof(TxFile),	   [TX_STEP_DROP_DELTA] = sizeof(TxFile),
+		[TX_STEP_PUT_GARBAGE] = sizeof(TxGarbage), [TX_STEP_PUT_TAG] = sizeof(TxTag),
+		[TX_STEP_DROP_TAG] = sizeof(TxTag),		   [TX_STEP_EXPIRE] = sizeof(TxVersion),
+		[TX_STEP_FLUSHED] = sizeof(TxHistoryMark)};
+	TxBucket *bucket = &manifest->buckets[step->bucket];
+	union
+	{
+		TxFile file;
+		TxGarbage garbage;
+		TxTag tag;
+		TxVersion version;
+		TxHistoryMark mark;
+	} body;
+
+	if (step->type == TX_STEP_ADD_BASE || step->type == TX_STEP_MARKS)
+		return apply_list_step(manifest, step, data);
+	if (step->type >= lengthof(sizes) || step->size != sizes[step->type])
+		return false;
+	memset(&body, 0, sizeof(body));
+	memcpy(&body, data, step->size);
+
+	switch (step->type)
+	{
+		case TX_STEP_ADD_DELTA:
+			if (body.file.bucket != step->bucket)
+				return false;
+			tx_manifest_add_delta(manifest, &body.file);
+			break;
+		case TX_STEP_DROP_DELTA:
+			drop_delta(manifest, bucket, &body.file);
+			break;
+		case TX_STEP_DROP_BASE:
+			replace_base(manifest, bucket, step->argument, NULL);
+			break;
+		case TX_STEP_PUT_GARBAGE:
+			replace_garbage(manifest, body.garbage.file.number, &body.garbage);
+			break;
+		case TX_STEP_DROP_GARBAGE:
+			replace_garbage(manifest, (uint64) step->argument, NULL);
+			break;
+		case TX_STEP_PUT_TAG:
+		case TX_STEP_DROP_TAG:
+			replace_tag(manifest, &body.tag, step->type == TX_STEP_PUT_TAG);
+			break;
+		case TX_STEP_EXPIRE:
+			expire(manifest, step->argument, body.version);
+			break;
+		case TX_STEP_FLUSHED:
+			manifest->flushed_version = step->argument;
+			manifest->newest = body.mark;
+			add_mark(manifest, &body.mark);
+			break;
+		default:
+			return false;
+	}
+	return true;
+}
+
+bool
+tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size)
+{
+	Assert(manifest->refcount == 1);
+	while (size > 0)
+	{
+		TxStep step;
+
+		if (size < sizeof(step))
+			return false;
+		memcpy(&step, steps, sizeof(step));
+		steps += sizeof(step);
+		size -= sizeof(step);
+		if (step.size > size || step.bucket >= manifest->nbuckets ||
+			!apply_step(manifest, &step, steps))
+			return false;
+		steps += step.size;
+		size -= step.size;
+	}
+	return true;
+}

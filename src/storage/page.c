@@ -1,0 +1,130 @@
+/*
+ * page.c
+ *	  Changes pages of the main fork, in normal running and in redo.
+ */
+#include "postgres.h"
+
+#include "access/bufmask.h"
+#include "access/xloginsert.h"
+#include "access/xlogutils.h"
+#include "miscadmin.h"
+
+#include "storage/page.h"
+#include "storage/wal.h"
+
+#define MAX_PAGES_PER_RECORD 2
+
+void
+tx_page_apply(Page page, const TxPageWrite *write)
+{
+	if (write->init)
+		PageInit(page, BLCKSZ, 0);
+	*tx_page_header(page) = write->header;
+	if (write->size > 0)
+		memcpy(tx_page_payload(page) + write->offset, write->data, write->size);
+	((PageHeader) page)->pd_lower = TX_PAGE_PAYLOAD_START + write->used;
+}
+
+static XLogRecPtr
+log_writes(const Buffer *buffers, const TxPageWrite *writes, int count)
+{
+	uint32 format = TX_FORMAT_VERSION;
+
+	XLogBeginInsert();
+	XLogRegisterData((char *) &format, sizeof(format));
+	for (int i = 0; i < count; i++)
+	{
+		XLogRegisterBuffer(i, buffers[i],
+						   REGBUF_STANDARD | (writes[i].init ? REGBUF_WILL_INIT : 0));
+		XLogRegisterBufData(i, (char *) &writes[i], TX_PAGE_WRITE_SIZE);
+		if (writes[i].size > 0)
+			XLogRegisterBufData(i, (char *) writes[i].data, writes[i].size);
+	}
+	return XLogInsert(TX_RMGR_ID, TX_WAL_PAGES);
+}
+
+void
+tx_page_write(Relation rel, const Buffer *buffers, const TxPageWrite *writes, int count)
+{
+	XLogRecPtr lsn = InvalidXLogRecPtr;
+
+	Assert(count <= MAX_PAGES_PER_RECORD);
+	for (int i = 0; i < count; i++)
+		LockBuffer(buffers[i], BUFFER_LOCK_EXCLUSIVE);
+
+	START_CRIT_SECTION();
+	for (int i = 0; i < count; i++)
+	{
+		tx_page_apply(BufferGetPage(buffers[i]), &writes[i]);
+		MarkBufferDirty(buffers[i]);
+	}
+	if (RelationNeedsWAL(rel))
+		lsn = log_writes(buffers, writes, count);
+	for (int i = 0; i < count && !XLogRecPtrIsInvalid(lsn); i++)
+		PageSetLSN(BufferGetPage(buffers[i]), lsn);
+	END_CRIT_SECTION();
+
+	for (int i = 0; i < count; i++)
+		LockBuffer(buffers[i], BUFFER_LOCK_UNLOCK);
+}
+
+static bool
+decode_write(const char *data, Size size, TxPageWrite *write)
+{
+	if (data == NULL || size < TX_PAGE_WRITE_SIZE)
+		return false;
+	memcpy(write, data, TX_PAGE_WRITE_SIZE);
+	write->data = data + TX_PAGE_WRITE_SIZE;
+	return write->size == size - TX_PAGE_WRITE_SIZE && write->used <= TX_PAGE_PAYLOAD_SIZE &&
+		   write->offset + write->size <= write->used;
+}
+
+/* The metapage stays locked to the end, so that a standby's readers see both writes or neither. */
+bool
+tx_page_redo(XLogReaderState *record)
+{
+	Buffer buffers[MAX_PAGES_PER_RECORD];
+	int count = XLogRecMaxBlockId(record) + 1;
+
+	if (count > MAX_PAGES_PER_RECORD)
+		return false;
+	for (int i = 0; i < count; i++)
+	{
+		Size size;
+		const char *data = XLogRecGetBlockData(record, i, &size);
+		TxPageWrite write;
+		bool decoded = decode_write(data, size, &write);
+
+		if (decoded && write.init)
+			buffers[i] = XLogInitBufferForRedo(record, i);
+		else if (XLogReadBufferForRedo(record, i, &buffers[i]) != BLK_NEEDS_REDO)
+			continue;
+		if (!decoded)
+			return false;
+		tx_page_apply(BufferGetPage(buffers[i]), &write);
+		PageSetLSN(BufferGetPage(buffers[i]), record->EndRecPtr);
+		MarkBufferDirty(buffers[i]);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		if (BufferIsValid(buffers[i]))
+			UnlockReleaseBuffer(buffers[i]);
+	}
+	return true;
+}
+
+void
+tx_page_mask(char *page, BlockNumber block)
+{
+	mask_page_lsn_and_checksum(page);
+	mask_unused_space(page);
+}
+
+void
+tx_page_damaged(Relation rel, BlockNumber block, const char *problem)
+{
+	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("txtable table \"%s\" is damaged at block %u: %s", RelationGetRelationName(rel),
+				   block, problem),
+			errhint("Restore the table from a backup."));
+}

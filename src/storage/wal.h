@@ -1,0 +1,48 @@
+/*
+ * wal.h
+ *	  The records of txtable's WAL resource manager.
+ */
+#ifndef TX_WAL_H
+#define TX_WAL_H
+
+#include "access/xlogreader.h"
+
+#include "storage/storage.h"
+
+#define TX_RMGR_ID 173
+
+#define TX_WAL_PAGES 0x00			 /* each block carries a TxPageWrite */
+#define TX_WAL_FILE_DATA 0x10		 /* one TxWalFile, then bytes for offset `argument` */
+#define TX_WAL_REMOVE_FILES 0x20	 /* TxWalFiles; `argument` is the conflict xid */
+#define TX_WAL_REMOVE_STORAGE 0x30
+#define TX_WAL_REMOVE_DATABASE 0x40
+#define TX_WAL_CREATE_DATABASE 0x50
+
+/* The main data of every record starts with this; TX_WAL_PAGES has only the format. */
+typedef struct TxWalHeader
+{
+	uint32 format;
+	Oid database;
+	uint64 storage_id;
+	uint64 argument;
+} TxWalHeader;
+
+/* What a file's name is made from. */
+typedef struct TxWalFile
+{
+	uint64 number;
+	uint64 writer;
+	uint16 bucket;
+	uint8 kind;
+	uint8 unused[5];
+} TxWalFile;
+
+StaticAssertDecl(sizeof(TxWalHeader) == 24 && sizeof(TxWalFile) == 24, "stored in WAL");
+
+/* Logs any record but TX_WAL_PAGES. */
+extern XLogRecPtr tx_wal_log(uint8 type, const TxStorage *storage, uint64 argument,
+							 const TxFile *files, int nfiles, const void *data, size_t size);
+
+extern void tx_wal_init(void);
+
+#endif

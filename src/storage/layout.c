@@ -119,8 +119,8 @@ tx_layout_find_column(Relation rel, const char *option, const TxOptionColumn *co
 	return attno;
 }
 
-static int
-key_position(const TxLayout *layout, AttrNumber attno)
+int
+tx_layout_key_position(const TxLayout *layout, AttrNumber attno)
 {
 	for (int i = 0; i < layout->nkeys; i++)
 		if (layout->key_attno[i] == attno)
@@ -148,7 +148,7 @@ static void
 add_option_column(Relation rel, TxLayout *layout, TxOptionId id, AttrNumber attno, TxFold fold)
 {
 	const char *name = NameStr(TupleDescAttr(RelationGetDescr(rel), attno - 1)->attname);
-	int position = key_position(layout, attno);
+	int position = tx_layout_key_position(layout, attno);
 
 	if (id == TX_OPTION_BUCKET_KEY && position < 0 && layout->nkeys > 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -237,6 +237,6 @@ tx_layout_default(TxLayout *layout)
 bool
 tx_layout_uses_column(const TxLayout *layout, AttrNumber attno)
 {
-	return key_position(layout, attno) >= 0 || layout->version_column == attno ||
+	return tx_layout_key_position(layout, attno) >= 0 || layout->version_column == attno ||
 		   layout->folds[attno - 1] != TX_FOLD_LAST_NON_NULL;
 }

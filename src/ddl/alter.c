@@ -1,0 +1,141 @@
+/*
+ * alter.c
+ *	  Carries out the parts of ALTER TABLE that change a txtable table's options.
+ *
+ * PostgreSQL would check the whole stored list at any SET or RESET, and reject our names.  So on
+ * our tables its own parameters are set here as well, and it is left with empty subcommands.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "utils/lsyscache.h"
+
+#include "compat/ddl.h"
+#include "ddl/alter.h"
+#include "ddl/create.h"
+#include "ddl/reloptions.h"
+#include "txn/table.h"
+
+bool
+tx_command_alters_options(const TxCommand *command)
+{
+	return tx_command_alters(command, AT_SetRelOptions) ||
+		   tx_command_alters(command, AT_ResetRelOptions) ||
+		   tx_command_alters(command, AT_SetAccessMethod);
+}
+
+static bool
+changes_options(const AlterTableCmd *cmd)
+{
+	return cmd->subtype == AT_SetRelOptions || cmd->subtype == AT_ResetRelOptions;
+}
+
+/* A rewrite must not start under a weaker lock, or two of them could deadlock. */
+static LOCKMODE
+lock_level(List *cmds)
+{
+	ListCell *cell;
+
+	foreach(cell, cmds)
+	{
+		AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
+		ListCell *option;
+
+		foreach(option, changes_options(cmd) ? castNode(List, cmd->def) : NIL)
+		{
+			TxOptionId id;
+
+			if (tx_option_identify(lfirst_node(DefElem, option), &id) &&
+				(id == TX_OPTION_BUCKETS || id == TX_OPTION_MERGE_ENGINE ||
+				 tx_option_has_columns(id)))
+				return AccessExclusiveLock;
+		}
+	}
+	return AlterTableGetLockLevel(cmds);
+}
+
+/*
+ * Whether the relation is ours after the statement.  Where a partitioned table cannot have an
+ * access method, our options stand in for it, and the subcommand is emptied.
+ */
+static bool
+ends_as_ours(List *cmds, char relkind, bool ours)
+{
+	bool was_ours = ours;
+	ListCell *cell;
+
+	foreach(cell, cmds)
+	{
+		AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
+		bool partitioned = relkind == RELKIND_PARTITIONED_TABLE;
+		const char *method = cmd->name || partitioned ? cmd->name : default_table_access_method;
+
+		if (cmd->subtype != AT_SetAccessMethod)
+			continue;
+		ours = method != NULL && get_table_am_oid(method, false) == tx_access_method_oid();
+		if (partitioned && !TX_PARENTS_HAVE_ACCESS_METHODS && (ours || was_ours))
+			cmd->subtype = AT_SetRelOptions;
+	}
+	return ours;
+}
+
+static void
+apply_subcommands(List *cmds, TxOptionSet *set, char relkind)
+{
+	ListCell *cell;
+
+	(void) tx_reloptions_apply(set, NIL, false);
+	foreach(cell, cmds)
+	{
+		AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
+		bool reset = cmd->subtype == AT_ResetRelOptions;
+		List *others;
+
+		if (!changes_options(cmd))
+			continue;
+		others = tx_reloptions_apply(set, castNode(List, cmd->def), reset);
+		tx_reloptions_apply_others(set, others, reset, relkind);
+		cmd->def = NULL;
+	}
+}
+
+void
+tx_alter_prepare(TxCommand *command)
+{
+	AlterTableStmt *alter = castNode(AlterTableStmt, command->statement);
+	Oid relid = AlterTableLookupRelation(alter, lock_level(alter->cmds));
+	char relkind = get_rel_relkind(relid);
+	TxOptionSet set;
+	bool was_ours;
+	bool ours;
+
+	if (!RELKIND_HAS_TABLE_AM(relkind) && relkind != RELKIND_PARTITIONED_TABLE)
+		return;
+	was_ours = tx_relid_is_txtable(relid) || tx_relid_is_parent(relid);
+	ours = ends_as_ours(alter->cmds, relkind, was_ours);
+	if (!ours && !was_ours)
+		return;
+
+	tx_option_set_load(relid, &set);
+	if (ours)
+		apply_subcommands(alter->cmds, &set, relkind);
+	else
+		memset(set.values, 0, sizeof(set.values));
+	tx_reloptions_store(relid, &set);
+	if (relkind == RELKIND_PARTITIONED_TABLE && ours != was_ours)
+		tx_parent_depend(relid, ours);
+	CommandCounterIncrement();
+	tx_command_touch(command, relid, TX_TOUCH_ALTERED);
+
+	if (relkind == RELKIND_PARTITIONED_TABLE && ours && was_ours &&
+		!tx_command_alters(command, AT_SetAccessMethod) &&
+		find_inheritance_children(relid, NoLock) != NIL)
+		ereport(NOTICE,
+				errmsg("the options of partitioned table \"%s\" apply to new partitions only",
+					   get_rel_name(relid)),
+				errhint("To change an existing partition, alter it by name."));
+}

@@ -1,0 +1,200 @@
+/*
+ * checks.c
+ *	  Refusals, notices and warnings about a txtable table's definition.
+ *
+ * The files enforce one key, at once, and no index has contents.  Any other constraint that rests
+ * on an index would therefore go unenforced, and is refused.
+ */
+#include "postgres.h"
+
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_opclass.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_proc.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "commands/tablespace.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "compat/ddl.h"
+#include "ddl/checks.h"
+#include "merge/engine.h"
+#include "txn/table.h"
+#include "txtable.h"
+
+#define USE_HEAP_HINT "Create the table USING heap, or run ALTER TABLE ... SET ACCESS METHOD heap."
+#define OTHER_UNIQUE_INDEX "a unique index or constraint other than the primary key"
+
+static void
+check_indexes(Relation rel)
+{
+	const char *table = RelationGetRelationName(rel);
+	ListCell *cell;
+
+	foreach(cell, tx_index_forms(rel))
+	{
+		Form_pg_index index = lfirst(cell);
+
+		if (index->indisexclusion)
+			tx_refuse(table, "an exclusion constraint", USE_HEAP_HINT);
+		if (index->indisprimary && !index->indimmediate)
+			tx_refuse(table, "a deferrable primary key", USE_HEAP_HINT);
+
+		/* An invalid one promises nothing.  A cancelled REINDEX CONCURRENTLY leaves one behind. */
+		if (index->indisunique && !index->indisprimary && index->indisvalid)
+			tx_refuse(table, OTHER_UNIQUE_INDEX, USE_HEAP_HINT);
+	}
+}
+
+/* Asking for equality first makes the type cache pass over a hash class that disagrees with it. */
+static TypeCacheEntry *
+lookup_key_type(Oid type)
+{
+	return lookup_type_cache(getBaseType(type),
+							 TYPECACHE_EQ_OPR | TYPECACHE_CMP_PROC | TYPECACHE_HASH_EXTENDED_PROC);
+}
+
+static void
+check_key_types(Relation rel, const TxLayout *layout)
+{
+	for (int i = 0; i < layout->nkeys; i++)
+	{
+		TypeCacheEntry *type = lookup_key_type(layout->key_type[i]);
+
+		if (!OidIsValid(type->cmp_proc) || !OidIsValid(type->hash_extended_proc))
+			tx_refuse(RelationGetRelationName(rel),
+					  psprintf("a primary key column of type %s", format_type_be(type->type_id)),
+					  "Key types need default btree and hash operator classes. " USE_HEAP_HINT);
+	}
+}
+
+static void
+check_engine_column(Relation rel, TxOptionId id, const TxOptionColumn *column)
+{
+	AttrNumber attno = tx_layout_find_column(rel, tx_option_name(id), column);
+	Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), attno - 1);
+	const char *name = NameStr(attr->attname);
+
+	if (attr->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL ||
+		(attr->attgenerated && id == TX_OPTION_AGGREGATES))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" of table \"%s\" cannot use generated column \"%s\"",
+					   tx_option_name(id), RelationGetRelationName(rel), name));
+	if (id == TX_OPTION_VERSION_COLUMN && !OidIsValid(lookup_key_type(attr->atttypid)->cmp_proc))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("version column \"%s\" of table \"%s\" has type %s, which has no ordering",
+					   name, RelationGetRelationName(rel), format_type_be(attr->atttypid)));
+	if (id == TX_OPTION_AGGREGATES && !tx_fold_supports(column->fold, attr->atttypid))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("function %s cannot aggregate column \"%s\" of table \"%s\", of type %s",
+					   tx_fold_name(column->fold), name, RelationGetRelationName(rel),
+					   format_type_be(attr->atttypid)));
+}
+
+void
+tx_check_table(Relation rel, TxLayout *layout)
+{
+	bool has_storage = rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE;
+	TxOptionSet set;
+	ListCell *cell;
+
+	if (has_storage)
+		check_indexes(rel);
+	tx_layout_from_catalog(rel, layout);
+	if (has_storage)
+		check_key_types(rel, layout);
+
+	tx_option_set_load(RelationGetRelid(rel), &set);
+	for (int id = 0; id < TX_OPTION_COUNT; id++)
+		if (id == TX_OPTION_VERSION_COLUMN || id == TX_OPTION_AGGREGATES)
+			foreach(cell, tx_option_columns(id, set.values[id]))
+				check_engine_column(rel, id, lfirst(cell));
+}
+
+void
+tx_check_concurrent_index(const IndexStmt *statement)
+{
+	Oid relid;
+
+	if (!statement->concurrent || !statement->unique)
+		return;
+	relid = RangeVarGetRelidExtended(statement->relation, ShareUpdateExclusiveLock, RVR_MISSING_OK,
+									 RangeVarCallbackOwnsRelation, NULL);
+	if (OidIsValid(relid) && tx_relid_is_txtable(relid))
+		tx_refuse(get_rel_name(relid), OTHER_UNIQUE_INDEX, USE_HEAP_HINT);
+}
+
+static Form_pg_index
+index_form(Oid index_oid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index_oid));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for index %u", index_oid);
+	return (Form_pg_index) GETSTRUCT(tuple);
+}
+
+bool
+tx_notice_useless_index(Oid index_oid)
+{
+	Form_pg_index index = index_form(index_oid);
+
+	if (index->indisunique || index->indisexclusion || tx_index_is_plain(index))
+		return false;
+	ereport(NOTICE,
+			errmsg("index \"%s\" has no effect on txtable table \"%s\"", get_rel_name(index_oid),
+				   get_rel_name(index->indrelid)),
+			errdetail("Only btree and hash indexes on plain columns, without WHERE, speed up its "
+					  "scans."));
+	return true;
+}
+
+void
+tx_warn_of_tablespace(Relation rel)
+{
+	Oid tablespace = rel->rd_rel->reltablespace;
+
+	if (OidIsValid(tablespace))
+		ereport(WARNING,
+				errmsg("tablespace \"%s\" will not hold the files of txtable table \"%s\"",
+					   get_tablespace_name(tablespace), RelationGetRelationName(rel)),
+				errdetail("Base and delta files are always kept in the data directory."));
+}
+
+/* Objects that are built in are passed over. */
+static void
+depend_on(Oid constraint, Oid catalog, Oid object)
+{
+	ObjectAddress key;
+	ObjectAddress needed;
+
+	ObjectAddressSet(key, ConstraintRelationId, constraint);
+	ObjectAddressSet(needed, catalog, object);
+	if (OidIsValid(object))
+		recordDependencyOn(&key, &needed, DEPENDENCY_NORMAL);
+}
+
+void
+tx_depend_on_key_hashes(Oid index_oid)
+{
+	Form_pg_index index = index_form(index_oid);
+
+	for (int i = 0; index->indisprimary && i < index->indnkeyatts; i++)
+	{
+		TypeCacheEntry *type =
+			lookup_key_type(get_atttype(index->indrelid, index->indkey.values[i]));
+		Oid constraint = get_index_constraint(index_oid);
+
+		depend_on(constraint, ProcedureRelationId, type->hash_extended_proc);
+		depend_on(constraint, OperatorFamilyRelationId, type->hash_opf);
+		depend_on(constraint, OperatorClassRelationId,
+				  GetDefaultOpClass(type->type_id, HASH_AM_OID));
+	}
+}

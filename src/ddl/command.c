@@ -1,0 +1,174 @@
+/*
+ * command.c
+ *	  At the end of a utility statement, checks and re-keys the tables that it touched.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "ddl/checks.h"
+#include "ddl/command.h"
+#include "ddl/publication.h"
+#include "ddl/rekey.h"
+#include "ddl/reloptions.h"
+#include "txn/table.h"
+
+TxTouch *
+tx_command_touch(TxCommand *command, Oid relid, int flags)
+{
+	TxTouch *touch = command->touched != NIL ? llast(command->touched) : NULL;
+
+	if (touch == NULL || touch->relid != relid)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(command->context);
+
+		touch = palloc0(sizeof(TxTouch));
+		touch->relid = relid;
+		command->touched = lappend(command->touched, touch);
+		MemoryContextSwitchTo(caller);
+	}
+	touch->flags |= flags;
+	return touch;
+}
+
+bool
+tx_command_alters(const TxCommand *command, AlterTableType subtype)
+{
+	ListCell *cell;
+
+	if (!IsA(command->statement, AlterTableStmt))
+		return false;
+	foreach(cell, ((AlterTableStmt *) command->statement)->cmds)
+		if (lfirst_node(AlterTableCmd, cell)->subtype == subtype)
+			return true;
+	return false;
+}
+
+static void
+finish_index(TxCommand *command, Oid index_oid)
+{
+	Oid relid = IndexGetRelation(index_oid, true);
+
+	if (!OidIsValid(relid) || !tx_relid_is_txtable(relid))
+		return;
+	tx_command_touch(command, relid, TX_TOUCH_ALTERED);
+	tx_depend_on_key_hashes(index_oid);
+
+	/* One notice serves all partitions, and an index that ALTER TABLE rebuilds needs none. */
+	if (!command->noticed_index && !IsA(command->statement, AlterTableStmt))
+		command->noticed_index = tx_notice_useless_index(index_oid);
+}
+
+static void
+finish_table(TxCommand *command, Relation rel, const TxTouch *touch)
+{
+	TxLayout layout;
+
+	tx_check_table(rel, &layout);
+	tx_reloptions_tidy(rel);
+	if (!tx_is_txtable(rel))
+		return;
+
+	if (touch->flags & TX_TOUCH_ADOPTED && touch->flags & TX_TOUCH_REWRITTEN)
+	{
+		ListCell *cell;
+
+		foreach(cell, RelationGetIndexList(rel))
+		{
+			tx_depend_on_key_hashes(lfirst_oid(cell));
+			(void) tx_notice_useless_index(lfirst_oid(cell));
+		}
+	}
+	if (touch->flags & TX_TOUCH_ADOPTED || tx_command_alters(command, AT_SetTableSpace) ||
+		IsA(command->statement, AlterTableMoveAllStmt))
+		tx_warn_of_tablespace(rel);
+
+	if (touch->flags & TX_TOUCH_REWRITTEN)
+		tx_reject_duplicates(rel);
+	tx_rekey_if_needed(rel, &layout, touch->flags & TX_TOUCH_REWRITTEN ? NULL : touch->old_view);
+}
+
+static void
+finish_relation(TxCommand *command, const TxTouch *touch)
+{
+	if (tx_relid_is_txtable(touch->relid) || tx_relid_is_parent(touch->relid))
+	{
+		Relation rel = try_relation_open(touch->relid, AccessShareLock);
+
+		if (rel == NULL)
+			return;
+		finish_table(command, rel, touch);
+		relation_close(rel, AccessShareLock);
+	}
+	if (touch->flags & (TX_TOUCH_ADOPTED | TX_TOUCH_JOINED))
+		tx_check_joined_publications(touch->relid);
+}
+
+static int
+compare_touches(const ListCell *a, const ListCell *b)
+{
+	Oid left = ((const TxTouch *) lfirst(a))->relid;
+	Oid right = ((const TxTouch *) lfirst(b))->relid;
+
+	return (left > right) - (left < right);
+}
+
+/* Merges the notes on one relation, which start at *position in the sorted list. */
+static TxTouch
+take_touch(List *touched, int *position)
+{
+	TxTouch merged = *(TxTouch *) list_nth(touched, *position);
+
+	while (++*position < list_length(touched))
+	{
+		const TxTouch *next = list_nth(touched, *position);
+
+		if (next->relid != merged.relid)
+			break;
+		merged.flags |= next->flags;
+		if (merged.old_view == NULL)
+			merged.old_view = next->old_view;
+	}
+	return merged;
+}
+
+void
+tx_command_finish(TxCommand *command)
+{
+	MemoryContext scratch;
+	MemoryContext caller;
+	ListCell *cell;
+	List *touched;
+
+	if (command->touched == NIL)
+		return;
+	CommandCounterIncrement();
+	if (!OidIsValid(tx_access_method_oid()))
+		return;
+
+	scratch = AllocSetContextCreate(command->context, "txtable DDL", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(scratch);
+	foreach(cell, command->touched)
+		if (((TxTouch *) lfirst(cell))->flags & TX_TOUCH_NEW_INDEX)
+			finish_index(command, ((TxTouch *) lfirst(cell))->relid);
+
+	/* What our own changes touch needs no second look. */
+	touched = command->touched;
+	command->touched = NIL;
+	list_sort(touched, compare_touches);
+	for (int position = 0; position < list_length(touched);)
+	{
+		TxTouch touch = take_touch(touched, &position);
+
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextReset(scratch);
+		finish_relation(command, &touch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}

@@ -1,0 +1,48 @@
+/*
+ * command.h
+ *	  A running utility statement, and the relations that it has touched.
+ *
+ * The object access hook notes what PostgreSQL does to relations.  When the statement is done and
+ * the catalog is whole again, each txtable table among them is checked, and its storage is brought
+ * in line with the catalog.  A nested statement has its own TxCommand, and finishes on its own.
+ */
+#ifndef TX_COMMAND_H
+#define TX_COMMAND_H
+
+#include "nodes/parsenodes.h"
+
+#include "merge/view.h"
+
+#define TX_TOUCH_ALTERED 0x00
+#define TX_TOUCH_ADOPTED 0x01 /* it was created as a txtable table, or converted to one */
+#define TX_TOUCH_REWRITTEN                                                                         \
+	0x02					 /* PostgreSQL copied its rows, and none were checked for duplicates */
+#define TX_TOUCH_JOINED 0x04 /* it may have come under a publication, with its partitions */
+#define TX_TOUCH_NEW_INDEX 0x08 /* the relation is an index */
+#define TX_TOUCH_KEY_DROPPED 0x10
+
+typedef struct TxTouch
+{
+	Oid relid;
+	int flags;
+	TxView *old_view; /* made before a column that the merge needs changed its meaning */
+} TxTouch;
+
+typedef struct TxCommand
+{
+	Node *statement;
+	MemoryContext context;
+	List *touched;
+	struct TxCreation *creation; /* of a txtable table, until PostgreSQL has made it */
+	Oid dropped_database;
+	bool noticed_index;
+} TxCommand;
+
+extern TxTouch *tx_command_touch(TxCommand *command, Oid relid, int flags);
+
+/* Whether the statement is an ALTER TABLE with such a subcommand. */
+extern bool tx_command_alters(const TxCommand *command, AlterTableType subtype);
+
+extern void tx_command_finish(TxCommand *command);
+
+#endif

@@ -1,0 +1,110 @@
+/*
+ * hooks.c
+ *	  The utility hook, which runs a TxCommand around each statement.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "commands/dbcommands.h"
+#include "tcop/utility.h"
+
+#include "access/statement.h"
+#include "ddl/alter.h"
+#include "ddl/checks.h"
+#include "ddl/create.h"
+#include "ddl/database.h"
+#include "ddl/objects.h"
+#include "ddl/publication.h"
+#include "ddl/reloptions.h"
+#include "txtable.h"
+
+static ProcessUtility_hook_type next_utility;
+static object_access_hook_type next_object_access;
+
+/* The innermost running statement. */
+static TxCommand *current_command = NULL;
+
+static void
+object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+{
+	if (next_object_access)
+		next_object_access(access, class_id, object_id, sub_id, arg);
+	if (access == OAT_POST_CREATE && current_command != NULL)
+		tx_object_created(current_command, class_id, object_id, sub_id);
+	else if (access == OAT_POST_ALTER && current_command != NULL)
+		tx_object_altered(current_command, class_id, object_id, sub_id);
+	else if (access == OAT_DROP)
+		tx_object_dropping(current_command, class_id, object_id, sub_id);
+}
+
+/* Where DDL is not allowed, PostgreSQL must get to say so before we lock or change anything. */
+static bool
+needs_preparing(const TxCommand *command)
+{
+	return (tx_statement_creates_table(command->statement) || tx_command_alters_options(command) ||
+			IsA(command->statement, IndexStmt)) &&
+		   !XactReadOnly && !IsInParallelMode() && OidIsValid(tx_access_method_oid());
+}
+
+static void
+prepare(TxCommand *command)
+{
+	if (IsA(command->statement, IndexStmt))
+		tx_check_concurrent_index((IndexStmt *) command->statement);
+	else if (IsA(command->statement, AlterTableStmt))
+		tx_alter_prepare(command);
+	else
+		command->creation = tx_create_prepare(command->statement);
+}
+
+static void
+finish(TxCommand *command)
+{
+	tx_command_finish(command);
+	tx_check_publication(command->statement);
+	if (OidIsValid(command->dropped_database))
+		tx_database_dropped(command->dropped_database);
+}
+
+static void
+process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *dest, QueryCompletion *completion)
+{
+	ProcessUtility_hook_type run = next_utility ? next_utility : standard_ProcessUtility;
+	TxCommand command = {.statement = planned->utilityStmt, .context = CurrentMemoryContext};
+	TxCommand *outer = current_command;
+	bool preparing = needs_preparing(&command);
+	PlannedStmt *editable = preparing && read_only_tree ? copyObject(planned) : planned;
+	TxStatement *statement;
+
+	command.statement = editable->utilityStmt;
+	if (preparing)
+		prepare(&command);
+
+	statement = tx_statement_begin_utility(command.statement);
+	current_command = &command;
+	PG_TRY();
+	{
+		run(editable, query, read_only_tree && !preparing, context, params, environment, dest,
+			completion);
+		finish(&command);
+	}
+	PG_FINALLY();
+	{
+		current_command = outer;
+		tx_statement_end_utility(statement);
+	}
+	PG_END_TRY();
+}
+
+void
+tx_ddl_init(void)
+{
+	tx_database_init();
+	next_utility = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	next_object_access = object_access_hook;
+	object_access_hook = object_access;
+}

@@ -1,0 +1,298 @@
+/*
+ * objects.c
+ *	  Notes what a statement touches, and does what cannot wait for its end.
+ *
+ * When the hook reports a creation or a change, the command counter has not yet been incremented:
+ * the caches still show the state before.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_amproc.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_inherits.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "ddl/checks.h"
+#include "ddl/create.h"
+#include "ddl/database.h"
+#include "ddl/objects.h"
+#include "ddl/rekey.h"
+#include "ddl/reloptions.h"
+#include "txn/snapshot.h"
+
+/* These change no definition.  They may commit many times, and visit every table. */
+static bool
+keeps_definitions(const TxCommand *command)
+{
+	switch (nodeTag(command->statement))
+	{
+		case T_VacuumStmt:
+		case T_ClusterStmt:
+		case T_ReindexStmt:
+		case T_RefreshMatViewStmt:
+		case T_CallStmt:
+		case T_DoStmt:
+			return true;
+		default:
+			return false;
+	}
+}
+
+static void
+touch(TxCommand *command, Oid relid, int flags)
+{
+	if (command != NULL && !keeps_definitions(command))
+		tx_command_touch(command, relid, flags);
+}
+
+/* By now the old table's catalog entries are as the statement wants them. */
+static void
+transient_created(TxCommand *command, Relation transient)
+{
+	Relation old = relation_open(transient->rd_rel->relrewrite, NoLock);
+	int flags = TX_TOUCH_REWRITTEN;
+	TxLayout layout;
+
+	CommandCounterIncrement();
+	if (keeps_definitions(command))
+		layout = tx_table(old)->schema->layout;
+	else
+		tx_check_table(old, &layout);
+	tx_rekey_transient(transient, old, &layout);
+
+	if (!tx_is_txtable(old))
+		flags |= TX_TOUCH_ADOPTED;
+	if (old->rd_rel->relpersistence != transient->rd_rel->relpersistence)
+		flags |= TX_TOUCH_JOINED;
+	touch(command, RelationGetRelid(old), flags);
+	relation_close(old, NoLock);
+}
+
+/* The options must be in place before CREATE TABLE AS writes its rows. */
+static void
+table_created(TxCommand *command, Relation rel)
+{
+	TxLayout layout;
+
+	CommandCounterIncrement();
+	tx_create_store_options(command->creation, rel);
+	command->creation = NULL;
+	tx_layout_from_catalog(rel, &layout);
+	if (tx_is_txtable(rel))
+		tx_rekey_if_needed(rel, &layout, NULL);
+}
+
+static void
+relation_created(TxCommand *command, Oid relid)
+{
+	Relation rel = RelationIdGetRelation(relid);
+
+	if (!RelationIsValid(rel))
+		return;
+	if (tx_is_txtable(rel) && rel->rd_rel->relpersistence != RELPERSISTENCE_TEMP)
+		tx_ensure_database_directory();
+
+	if (rel->rd_rel->relkind == RELKIND_INDEX)
+		touch(command, relid, TX_TOUCH_NEW_INDEX);
+	else if (tx_is_txtable(rel) && OidIsValid(rel->rd_rel->relrewrite))
+		transient_created(command, rel);
+	else if (tx_is_txtable(rel) || rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+	{
+		if (command->creation != NULL)
+			table_created(command, rel);
+		touch(command, relid, TX_TOUCH_ADOPTED);
+	}
+	RelationClose(rel);
+}
+
+void
+tx_object_created(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
+{
+	if (class_id == RelationRelationId && sub_id == 0)
+		relation_created(command, object_id);
+	else if (class_id == DatabaseRelationId && IsA(command->statement, CreatedbStmt))
+		tx_database_created(object_id, (CreatedbStmt *) command->statement);
+}
+
+static void
+read_altered_column(Oid relid, AttrNumber attno, FormData_pg_attribute *column)
+{
+	Relation catalog = table_open(AttributeRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTEqualStrategyNumber, F_INT2EQ,
+				Int16GetDatum(attno));
+	scan = systable_beginscan(catalog, AttributeRelidNumIndexId, true, SnapshotSelf, 2, keys);
+	tuple = systable_getnext(scan);
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for attribute %d of relation %u", attno, relid);
+	memcpy(column, GETSTRUCT(tuple), ATTRIBUTE_FIXED_PART_SIZE);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
+static bool
+is_deterministic(Oid collation)
+{
+	return !OidIsValid(collation) || get_collation_isdeterministic(collation);
+}
+
+/* Keys are compared bytewise under every deterministic collation; other columns are not. */
+static bool
+merges_differently(const TxLayout *layout, Form_pg_attribute before, Form_pg_attribute after)
+{
+	if (!tx_layout_uses_column(layout, before->attnum))
+		return false;
+	if (getBaseType(before->atttypid) != getBaseType(after->atttypid))
+		return true;
+	return before->attcollation != after->attcollation &&
+		   !(tx_layout_key_position(layout, before->attnum) >= 0 &&
+			 is_deterministic(before->attcollation) && is_deterministic(after->attcollation));
+}
+
+static bool
+has_old_view(const TxCommand *command, Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, command->touched)
+	{
+		const TxTouch *touched = lfirst(cell);
+
+		if (touched->relid == relid && touched->old_view != NULL)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * PostgreSQL changes a column's type or collation without a rewrite if the bytes stay the same.
+ * Records that are not merged yet must still be merged as they would have been.
+ */
+static void
+column_altered(TxCommand *command, Oid relid, AttrNumber attno)
+{
+	Relation rel = relation_open(relid, NoLock);
+	FormData_pg_attribute after;
+
+	read_altered_column(relid, attno, &after);
+	if (merges_differently(&tx_table(rel)->schema->layout,
+						   TupleDescAttr(RelationGetDescr(rel), attno - 1), &after) &&
+		!has_old_view(command, relid))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(command->context);
+
+		tx_command_touch(command, relid, TX_TOUCH_ALTERED)->old_view = tx_view_latest(rel);
+		MemoryContextSwitchTo(caller);
+	}
+	relation_close(rel, NoLock);
+}
+
+void
+tx_object_altered(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
+{
+	if (class_id == InheritsRelationId && tx_command_alters(command, AT_AttachPartition))
+		touch(command, object_id, TX_TOUCH_JOINED);
+	if (class_id != RelationRelationId)
+		return;
+
+	if (IsA(command->statement, RenameStmt))
+	{
+		RenameStmt *rename = (RenameStmt *) command->statement;
+
+		if (sub_id > 0 && (tx_relid_is_txtable(object_id) || tx_relid_is_parent(object_id)))
+			tx_reloptions_rename_column(object_id, rename->subname, rename->newname);
+		return;
+	}
+	if (sub_id > 0 && tx_command_alters(command, AT_AlterColumnType) && !IsBinaryUpgrade &&
+		tx_relid_is_txtable(object_id))
+		column_altered(command, object_id, (AttrNumber) sub_id);
+	touch(command, object_id,
+		  IsA(command->statement, AlterObjectSchemaStmt) ? TX_TOUCH_JOINED : TX_TOUCH_ALTERED);
+}
+
+/* Any column but one that ALTER TABLE drops goes by CASCADE, since its type or collation does. */
+static void
+column_dropping(TxCommand *command, Oid relid, AttrNumber attno)
+{
+	bool cascade = command == NULL || !tx_command_alters(command, AT_DropColumn);
+	Relation rel = relation_open(relid, AccessExclusiveLock);
+
+	tx_reloptions_drop_column(rel, attno, cascade);
+	if (tx_is_txtable(rel) && !IsBinaryUpgrade && !RELATION_IS_OTHER_TEMP(rel) &&
+		tx_layout_uses_column(&tx_table(rel)->schema->layout, attno))
+	{
+		if (cascade)
+			CheckTableNotInUse(rel, "DROP");
+		tx_rekey_to_row_numbers(rel);
+	}
+	relation_close(rel, NoLock);
+	touch(command, relid, TX_TOUCH_ALTERED);
+}
+
+static void
+index_dropping(TxCommand *command, Oid index_oid)
+{
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index_oid));
+	Form_pg_index index;
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	index = (Form_pg_index) GETSTRUCT(tuple);
+	if (index->indisprimary && tx_relid_is_txtable(index->indrelid))
+		touch(command, index->indrelid, TX_TOUCH_KEY_DROPPED);
+	ReleaseSysCache(tuple);
+}
+
+/*
+ * A primary key goes before the support functions that it depends on.  Tables that have lost
+ * theirs, and are still there, must be read while those functions exist.
+ */
+static void
+support_function_dropping(TxCommand *command)
+{
+	ListCell *cell;
+
+	foreach(cell, command->touched)
+	{
+		TxTouch *touched = lfirst(cell);
+		Relation rel;
+
+		if (!(touched->flags & TX_TOUCH_KEY_DROPPED))
+			continue;
+		touched->flags &= ~TX_TOUCH_KEY_DROPPED;
+		rel = try_relation_open(touched->relid, AccessExclusiveLock);
+		if (rel == NULL)
+			continue;
+		if (!RELATION_IS_OTHER_TEMP(rel))
+			tx_rekey_to_row_numbers(rel);
+		relation_close(rel, NoLock);
+	}
+}
+
+void
+tx_object_dropping(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
+{
+	if (class_id == RelationRelationId && sub_id == 0)
+		index_dropping(command, object_id);
+	else if (class_id == RelationRelationId &&
+			 (tx_relid_is_txtable(object_id) || tx_relid_is_parent(object_id)))
+		column_dropping(command, object_id, (AttrNumber) sub_id);
+	else if (class_id == AccessMethodProcedureRelationId && command != NULL)
+		support_function_dropping(command);
+	else if (class_id == DatabaseRelationId && command != NULL)
+		command->dropped_database = object_id;
+}

@@ -226,10 +226,27 @@ tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record, const Bitmaps
 	return true;
 }
 
+TxEffect
+tx_engine_effect(const TxSchema *schema, uint8 flags, const bytea *mask, const AttrNumber *columns,
+				 int ncolumns)
+{
+	TxEngine engine = (flags & TX_RECORD_OVERWRITE) ? TX_ENGINE_LAST_ROW : schema->layout.engine;
+	int named = 0;
+
+	if (mask == NULL)
+		return TX_EFFECT_FOLDS;
+	for (int i = 0; i < ncolumns; i++)
+		named += mask_names(mask, columns[i] - 1);
+	if (named == ncolumns &&
+		(named == 0 || engine == TX_ENGINE_LAST_ROW || engine == TX_ENGINE_STRICT))
+		return TX_EFFECT_REPLACES;
+	return named == 0 || engine == TX_ENGINE_FIRST_ROW ? TX_EFFECT_NONE : TX_EFFECT_FOLDS;
+}
+
 Bitmapset *
 tx_engine_columns(TxSchema *schema, Bitmapset *columns)
 {
-	if (schema->layout.engine == TX_ENGINE_VERSIONED)
+	if (schema->layout.engine == TX_ENGINE_VERSIONED && !bms_is_empty(columns))
 		return bms_add_member(columns, schema->layout.version_column);
 	return columns;
 }

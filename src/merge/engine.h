@@ -15,6 +15,18 @@
 extern bool tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record,
 							const Bitmapset *columns, bool all_columns);
 
+/* What a record does to some columns of a live row, as far as can be told without the values. */
+typedef enum TxEffect
+{
+	TX_EFFECT_NONE,
+	TX_EFFECT_REPLACES, /* they become the record's own, live row or not */
+	TX_EFFECT_FOLDS
+} TxEffect;
+
+/* For a PARTIAL record.  The columns have been through tx_engine_columns(). */
+extern TxEffect tx_engine_effect(const TxSchema *schema, uint8 flags, const bytea *mask,
+								 const AttrNumber *columns, int ncolumns);
+
 /* Adds the columns that the engine must see in order to decide on these. */
 extern Bitmapset *tx_engine_columns(TxSchema *schema, Bitmapset *columns);
 

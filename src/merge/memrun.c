@@ -112,6 +112,7 @@ append_record(TxMemRun *run, TxRecord *record)
 {
 	run->records[run->count++] = record;
 	run->bytes += RECORD_OVERHEAD;
+	run->flags |= record->flags;
 	return record;
 }
 

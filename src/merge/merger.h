@@ -44,4 +44,10 @@ extern void tx_merger_add_own_writes(TxMerger *merger, int bucket);
 extern bool tx_merger_next(TxMerger *merger, TxRecords *records);
 extern void tx_merger_end(TxMerger *merger);
 
+/* For the reader: a merger in the pool's memory, which ends with the pool. */
+struct TxBatchPool;
+struct TxSource;
+extern TxMerger *tx_merger_begin_in(struct TxBatchPool *pool, TxView *view, const TxReadSpec *spec);
+extern void tx_merger_add_source(TxMerger *merger, const struct TxSource *source);
+
 #endif

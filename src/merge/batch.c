@@ -1,0 +1,401 @@
+/*
+ * batch.c
+ *	  Batches: their making, their columns and rows, and their end.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "merge/fold.h"
+#include "merge/pool.h"
+
+/* Thousands of tiny deltas may be open at once, each with a batch. */
+#define TINY_BATCH_ROWS 64
+
+typedef struct WholeBatch
+{
+	TxBatch batch;
+	TxBatchSource source;
+} WholeBatch;
+
+TxBatchPool *
+tx_pool_create(TxSchema *schema)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable merge", ALLOCSET_DEFAULT_SIZES);
+	TxBatchPool *pool = MemoryContextAllocZero(context, sizeof(TxBatchPool));
+
+	pool->context = context;
+	pool->schema = schema;
+	return pool;
+}
+
+void
+tx_pool_abandon(TxBatchPool *pool)
+{
+	pool->abandoned = true;
+	if (pool->nlive == 0)
+		MemoryContextDelete(pool->context);
+}
+
+static TxBatch *
+create_batch(TxBatchPool *pool, const TxSource *from, int capacity)
+{
+	MemoryContext context;
+	WholeBatch *whole;
+
+	if (capacity < TINY_BATCH_ROWS)
+		context = AllocSetContextCreate(pool->context, "txtable batch", ALLOCSET_SMALL_SIZES);
+	else
+		context = AllocSetContextCreate(pool->context, "txtable batch", ALLOCSET_DEFAULT_SIZES);
+	whole = MemoryContextAlloc(context, sizeof(WholeBatch));
+	whole->batch = (TxBatch){.schema = pool->schema, .context = context, .source = &whole->source};
+	whole->source = (TxBatchSource){.pool = pool,
+									.refcount = 1,
+									.flags = TX_FILE_NO_DELETES | TX_FILE_NO_PARTIALS,
+									.from = from,
+									.capacity = capacity};
+	pool->nlive++;
+	pool->ncreated++;
+	return &whole->batch;
+}
+
+TxBatch *
+tx_batch_of_group(TxBatchPool *pool, const TxSource *from, const TxFile *file, TxFileReader *reader,
+				  int group)
+{
+	int nrows = tx_file_group_rows(reader, group);
+	TxBatch *batch = create_batch(pool, from, nrows);
+
+	batch->nrows = nrows;
+	batch->file = reader;
+	batch->group = group;
+	batch->source->file = file;
+	batch->source->flags = from->flags;
+	return batch;
+}
+
+TxBatch *
+tx_batch_for_records(TxBatchPool *pool, const TxSource *from, int capacity)
+{
+	TxBatch *batch = create_batch(pool, from, capacity);
+
+	batch->source->indexes = MemoryContextAlloc(batch->context, capacity * sizeof(int32));
+	return batch;
+}
+
+TxBatch *
+tx_batch_for_folded(TxBatchPool *pool, int capacity)
+{
+	TxBatch *batch = create_batch(pool, NULL, capacity);
+
+	batch->source->rows = MemoryContextAlloc(batch->context, capacity * sizeof(TxRow));
+	batch->source->origins = MemoryContextAlloc(batch->context, capacity * sizeof(TxOrigin));
+	return batch;
+}
+
+static inline size_t
+unpacked_size(const TxSchema *schema)
+{
+	return MAXALIGN(schema->desc->natts * (sizeof(Datum) + sizeof(bool)));
+}
+
+void
+tx_batch_add_record(TxBatch *batch, int index)
+{
+	TxBatchSource *source = batch->source;
+	const TxRecord *record = source->from->run->records[index];
+
+	Assert(!tx_batch_is_full(batch));
+	source->indexes[batch->nrows++] = index;
+	source->bytes += record->size + unpacked_size(batch->schema);
+	if (record->flags & TX_RECORD_DELETE)
+		source->flags &= ~TX_FILE_NO_DELETES;
+	if (record->flags & TX_RECORD_PARTIAL)
+		source->flags &= ~TX_FILE_NO_PARTIALS;
+}
+
+void
+tx_batch_add_folded(TxBatch *batch, const TxRow *row, const TxOrigin *origin)
+{
+	TxBatchSource *source = batch->source;
+
+	Assert(!tx_batch_is_full(batch));
+	source->bytes += tx_row_copy(batch->schema, row, &source->rows[batch->nrows], batch->context);
+	source->origins[batch->nrows++] = *origin;
+}
+
+void
+tx_batch_retain(TxBatch *batch)
+{
+	batch->source->refcount++;
+}
+
+void
+tx_batch_release(TxBatch *batch)
+{
+	TxBatchSource *source = batch->source;
+	TxBatchPool *pool = source->pool;
+
+	Assert(source->refcount > 0);
+	if (source->refcount > 1)
+		source->refcount--;
+	else if (source->survivors != NULL)
+		pool->finished(pool->finished_arg, batch);
+	else
+	{
+		MemoryContextDelete(batch->context);
+		if (--pool->nlive == 0 && pool->abandoned)
+			MemoryContextDelete(pool->context);
+	}
+}
+
+/* The rows of a batch that is not a row group. */
+static const TxRow *
+unpacked_rows(TxBatch *batch)
+{
+	TxBatchSource *source = batch->source;
+
+	if (source->rows == NULL)
+	{
+		size_t size = unpacked_size(batch->schema);
+		TxRow *rows = MemoryContextAlloc(batch->context, batch->nrows * (sizeof(TxRow) + size));
+		char *arrays = (char *) (rows + batch->nrows);
+
+		for (int i = 0; i < batch->nrows; i++, arrays += size)
+		{
+			rows[i].values = (Datum *) arrays;
+			rows[i].isnull = (bool *) (rows[i].values + batch->schema->desc->natts);
+			tx_record_unpack(batch->schema, tx_batch_record(batch, i), &rows[i]);
+		}
+		source->rows = rows;
+	}
+	return source->rows;
+}
+
+static inline Datum
+row_value(const TxRow *row, AttrNumber attno, bool *isnull)
+{
+	*isnull = attno > 0 ? row->isnull[attno - 1] : attno == TX_ATTR_DETAIL && row->detail == NULL;
+	if (*isnull)
+		return (Datum) 0;
+	switch (attno)
+	{
+		case TX_ATTR_ROW_NUMBER:
+			return Int64GetDatum(row->row_number);
+		case TX_ATTR_VERSION:
+			return Int64GetDatum(row->version);
+		case TX_ATTR_FLAGS:
+			return Int16GetDatum(row->flags);
+		case TX_ATTR_DETAIL:
+			return PointerGetDatum(row->detail);
+		default:
+			return row->values[attno - 1];
+	}
+}
+
+static const TxVector *
+gather_column(TxBatch *batch, AttrNumber attno)
+{
+	const TxRow *rows = unpacked_rows(batch);
+	int nrows = batch->nrows;
+	TxVector *vector = palloc(sizeof(TxVector) + nrows * (sizeof(Datum) + sizeof(bool)));
+	Datum *values = (Datum *) (vector + 1);
+	bool *isnull = (bool *) (values + nrows);
+	bool has_nulls = false;
+
+	for (int i = 0; i < nrows; i++)
+	{
+		values[i] = row_value(&rows[i], attno, &isnull[i]);
+		has_nulls |= isnull[i];
+	}
+	*vector = (TxVector){.form = TX_VECTOR_FLAT,
+						 .nrows = nrows,
+						 .nvalues = nrows,
+						 .values = values,
+						 .isnull = has_nulls ? isnull : NULL};
+	return vector;
+}
+
+static inline const TxVector *
+decoded_column(const TxBatch *batch, AttrNumber attno)
+{
+	Assert(attno >= TX_ATTR_DETAIL && attno <= batch->schema->desc->natts);
+	return batch->source->columns != NULL ? batch->source->columns[TX_COLUMN_INDEX(attno)] : NULL;
+}
+
+static pg_noinline const TxVector *
+decode_column(TxBatch *batch, AttrNumber attno)
+{
+	TxBatchSource *source = batch->source;
+	MemoryContext caller = MemoryContextSwitchTo(batch->context);
+	const TxVector *vector;
+
+	if (source->columns == NULL)
+		source->columns =
+			palloc0((batch->schema->desc->natts + TX_HIDDEN_COLUMNS) * sizeof(TxVector *));
+	if (batch->file != NULL)
+		vector = tx_file_read_column(batch->file, batch->group, attno, NULL, 0);
+	else
+		vector = gather_column(batch, attno);
+	source->columns[TX_COLUMN_INDEX(attno)] = vector;
+	MemoryContextSwitchTo(caller);
+	return vector;
+}
+
+const TxVector *
+tx_batch_column(TxBatch *batch, AttrNumber attno)
+{
+	const TxVector *vector = decoded_column(batch, attno);
+
+	return vector != NULL ? vector : decode_column(batch, attno);
+}
+
+const TxVector *
+tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows)
+{
+	TxBatchSource *source = batch->source;
+	const TxVector *vector = decoded_column(batch, attno);
+	MemoryContext caller;
+
+	if (vector != NULL)
+		return vector;
+
+	/* Whoever asks a second time is likely to go on asking, slice by slice. */
+	if (batch->file == NULL || rows == NULL || nrows == batch->nrows ||
+		bms_is_member(TX_COLUMN_INDEX(attno), source->read_in_part))
+		return decode_column(batch, attno);
+
+	caller = MemoryContextSwitchTo(batch->context);
+	source->read_in_part = bms_add_member(source->read_in_part, TX_COLUMN_INDEX(attno));
+	vector = tx_file_read_column(batch->file, batch->group, attno, rows, nrows);
+	MemoryContextSwitchTo(caller);
+	return vector;
+}
+
+uint8
+tx_batch_flags(TxBatch *batch, int index)
+{
+	if ((batch->source->flags & TX_FILE_NO_DELETES) && (batch->source->flags & TX_FILE_NO_PARTIALS))
+		return 0;
+	if (batch->file == NULL)
+		return tx_batch_record(batch, index)->flags;
+	return DatumGetInt16(tx_batch_column(batch, TX_ATTR_FLAGS)->values[index]);
+}
+
+const bytea *
+tx_batch_detail(TxBatch *batch, int index)
+{
+	const TxVector *vector;
+
+	if (batch->file == NULL)
+		return unpacked_rows(batch)[index].detail;
+	vector = tx_batch_column(batch, TX_ATTR_DETAIL);
+	if (tx_vector_isnull(vector, index))
+		return NULL;
+	return (const bytea *) DatumGetPointer(tx_vector_datum(vector, index));
+}
+
+TxVersion
+tx_batch_version(TxBatch *batch, int index)
+{
+	const TxSource *from = batch->source->from;
+
+	if (!from->own && from->version != TX_VERSION_VARIES)
+		return from->version;
+	if (batch->file == NULL)
+		return tx_batch_record(batch, index)->version;
+	return DatumGetInt64(tx_batch_column(batch, TX_ATTR_VERSION)->values[index]);
+}
+
+static inline void
+read_value(TxBatch *batch, int index, AttrNumber attno, TxRow *row)
+{
+	const TxVector *vector = tx_batch_column(batch, attno);
+	bool isnull = tx_vector_isnull(vector, index);
+
+	row->isnull[attno - 1] = isnull;
+	row->values[attno - 1] = isnull ? (Datum) 0 : tx_vector_datum(vector, index);
+}
+
+static void
+read_identity(TxBatch *batch, int index, TxRow *row)
+{
+	row->version = tx_batch_version(batch, index);
+	row->row_number = 0;
+	if (batch->schema->layout.nkeys == 0)
+		row->row_number = DatumGetInt64(tx_batch_column(batch, TX_ATTR_ROW_NUMBER)->values[index]);
+}
+
+void
+tx_batch_read(TxBatch *batch, int index, const AttrNumber *columns, int ncolumns, TxRow *row)
+{
+	if (batch->file != NULL)
+	{
+		for (int i = 0; i < ncolumns; i++)
+			read_value(batch, index, columns[i], row);
+		read_identity(batch, index, row);
+		row->flags = tx_batch_flags(batch, index);
+		row->detail = row->flags != 0 ? tx_batch_detail(batch, index) : NULL;
+	}
+	else
+	{
+		TxRow whole = unpacked_rows(batch)[index];
+
+		for (int i = 0; i < ncolumns; i++)
+		{
+			row->values[columns[i] - 1] = whole.values[columns[i] - 1];
+			row->isnull[columns[i] - 1] = whole.isnull[columns[i] - 1];
+		}
+		whole.values = row->values;
+		whole.isnull = row->isnull;
+		*row = whole;
+	}
+}
+
+void
+tx_batch_row(TxBatch *batch, int index, TxRow *row)
+{
+	TupleDesc desc = batch->schema->desc;
+
+	if (batch->file != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch->context);
+
+		for (int i = 0; i < desc->natts; i++)
+			read_value(batch, index, i + 1, row);
+		read_identity(batch, index, row);
+		MemoryContextSwitchTo(caller);
+	}
+	else if (batch->source->from != NULL)
+		tx_record_unpack(batch->schema, tx_batch_record(batch, index), row);
+	else
+	{
+		const TxRow *folded = &batch->source->rows[index];
+
+		memcpy(row->values, folded->values, desc->natts * sizeof(Datum));
+		memcpy(row->isnull, folded->isnull, desc->natts * sizeof(bool));
+		row->row_number = folded->row_number;
+		row->version = folded->version;
+	}
+	row->flags = 0;
+	row->detail = NULL;
+}
+
+void
+tx_batch_origin(TxBatch *batch, int index, TxOrigin *origin)
+{
+	const TxBatchSource *source = batch->source;
+
+	if (source->from == NULL)
+	{
+		*origin = source->origins[index];
+		return;
+	}
+	origin->file = source->file;
+	origin->position = batch->file != NULL ?
+						   tx_file_group_start(batch->file, batch->group) + index :
+						   source->indexes[index];
+	origin->own = source->from->own;
+	origin->folded = false;
+}

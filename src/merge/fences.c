@@ -1,0 +1,158 @@
+/*
+ * fences.c
+ *	  Keys that cut sources into pieces: for reading backward, and for dividing work.
+ */
+#include "postgres.h"
+
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "merge/cursor.h"
+#include "merge/fences.h"
+#include "merge/pass.h"
+#include "merge/range.h"
+
+#define RUN_PIECE_ROWS 512
+
+struct TxFences
+{
+	const TxKeyDesc *desc;
+	TxFence *all;
+	int count;
+	int capacity;
+	int64 rows;
+	int64 base_rows;
+	binaryheap *heap;
+};
+
+static void
+add_fence(TxFences *fences, const TxReadSpec *spec, const Datum *key, int rows, bool in_base)
+{
+	if (tx_key_is_below(fences->desc, key, &spec->lower))
+		return;
+	if (fences->count == fences->capacity)
+	{
+		fences->capacity *= 2;
+		fences->all = repalloc_huge(fences->all, fences->capacity * sizeof(TxFence));
+	}
+	fences->all[fences->count++] =
+		(TxFence){tx_key_prefix(fences->desc, key[0]), key, rows, in_base};
+	fences->rows += rows;
+	fences->base_rows += in_base ? rows : 0;
+}
+
+static void
+add_file_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxSource *source)
+{
+	for (int i = tx_range_first_file(view, source, &spec->lower); i < source->nfiles; i++)
+	{
+		TxFileReader *file = tx_file_open(view->schema, &view->storage, &source->files[i]);
+		int group;
+		int end;
+
+		CHECK_FOR_INTERRUPTS();
+		tx_range_groups(fences->desc, file, spec, &group, &end);
+		for (; group < end; group++)
+			add_fence(fences, spec, tx_file_first_key(file, group), tx_file_group_rows(file, group),
+					  source->base);
+		if (end < tx_file_ngroups(file))
+			break;
+	}
+}
+
+static void
+add_run_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxSource *source)
+{
+	int place;
+	int end;
+
+	tx_range_places(view, source, spec, &place, &end);
+	for (; place < end; place += RUN_PIECE_ROWS)
+	{
+		Datum *key = palloc(fences->desc->ncolumns * sizeof(Datum));
+
+		tx_record_key(view->schema, source->run->records[source->run->order->indexes[place]], key);
+		add_fence(fences, spec, key, Min(end - place, RUN_PIECE_ROWS), false);
+	}
+}
+
+static int
+compare_fences(Datum a, Datum b, void *arg)
+{
+	const TxFence *left = (const TxFence *) DatumGetPointer(a);
+	const TxFence *right = (const TxFence *) DatumGetPointer(b);
+
+	return tx_compare_prefixed(((const TxFences *) arg)->desc, left->prefix, left->key,
+							   right->prefix, right->key);
+}
+
+TxFences *
+tx_fences_collect(TxView *view, const TxReadSpec *spec, const List *sources)
+{
+	TxFences *fences = palloc0(sizeof(TxFences));
+	const ListCell *cell;
+
+	fences->desc = &view->schema->key;
+	fences->capacity = 32;
+	fences->all = palloc(fences->capacity * sizeof(TxFence));
+	foreach(cell, sources)
+	{
+		const TxSource *source = lfirst(cell);
+
+		if (source->run != NULL)
+			add_run_fences(fences, view, spec, source);
+		else
+			add_file_fences(fences, view, spec, source);
+	}
+
+	/* A heap, since most backward reads stop after the first few. */
+	fences->heap = binaryheap_allocate(fences->count, compare_fences, fences);
+	for (int i = fences->count - 1; i >= 0; i--)
+		binaryheap_add_unordered(fences->heap, PointerGetDatum(&fences->all[i]));
+	binaryheap_build(fences->heap);
+	return fences;
+}
+
+const TxFence *
+tx_fences_pop(TxFences *fences)
+{
+	if (binaryheap_empty(fences->heap))
+		return NULL;
+	return (const TxFence *) DatumGetPointer(binaryheap_remove_first(fences->heap));
+}
+
+List *
+tx_reader_split(TxView *view, int bucket, int nparts)
+{
+	const TxKeyDesc *desc = &view->schema->key;
+	const TxReadSpec whole = {.bucket = bucket};
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext work = AllocSetContextCreate(caller, "txtable split", ALLOCSET_DEFAULT_SIZES);
+	TxPassSources input;
+	TxFences *fences;
+	const TxFence *fence;
+	List *keys = NIL;
+	int64 rows_above = 0;
+
+	MemoryContextSwitchTo(work);
+	tx_pass_sources(view, bucket, bucket + 1, &input);
+	fences = tx_fences_collect(view, &whole, input.sources);
+	MemoryContextSwitchTo(caller);
+
+	while (list_length(keys) < nparts - 1 && (fence = tx_fences_pop(fences)) != NULL)
+	{
+		rows_above += fence->rows;
+		if (rows_above == fences->rows ||
+			rows_above < (double) fences->rows * (list_length(keys) + 1) / nparts)
+			continue;
+
+		/* Where the base has most of the rows, leave its groups whole. */
+		if (!fence->in_base && fences->base_rows > fences->rows / 2)
+			continue;
+		if (keys == NIL || tx_key_compare(desc, fence->key, linitial(keys), desc->ncolumns) < 0)
+			keys = lcons(tx_key_copy(desc, fence->key), keys);
+	}
+	MemoryContextDelete(work);
+	return keys;
+}

@@ -1,0 +1,511 @@
+/*
+ * lookup.c
+ *	  Finds one key's records, newest first, as far back as one that replaces the row.
+ *
+ * Each source that has the key gives a stretch of records.  The stretches are then folded oldest
+ * first, a record at a time, so a key's history may be of any length.
+ */
+#include "postgres.h"
+
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "compat/merge.h"
+#include "merge/fold.h"
+#include "merge/lookup.h"
+#include "merge/source.h"
+
+#define MAX_OPEN_FILES 1024
+
+typedef struct OpenFile
+{
+	uint64 number;
+	TxFileReader *reader;
+	char status;
+} OpenFile;
+
+#define SH_PREFIX open_files
+#define SH_ELEMENT_TYPE OpenFile
+#define SH_KEY_TYPE uint64
+#define SH_KEY number
+#define SH_HASH_KEY(table, key) ((uint32) (key)) /* file numbers are random */
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* The key's records in one source: places first .. end - 1, not all of which need count. */
+typedef struct Stretch
+{
+	TxSource source;
+	const TxFile *file;
+	List *indexes; /* in a run, place i is record indexes[length - 1 - i] */
+	int64 first;
+	int64 end;
+	TxVersion version; /* of the record at `first` */
+} Stretch;
+
+struct TxLookup
+{
+	TxView *view;
+	const Bitmapset *columns;
+	TxReadStats *stats;
+	TxReadStats unwanted_stats;
+	MemoryContext parent;
+	MemoryContext files_context;
+	open_files_hash *files;
+	TxFolder folder;
+
+	/* For one call. */
+	MemoryContext context;
+	const Datum *key;
+	uint64 hash;
+	int bucket;
+	bool whole_history;
+	List *stretches;
+	const Stretch *floor; /* it starts with the newest record found that is not PARTIAL */
+};
+
+TxLookup *
+tx_lookup_begin(TxView *view, const Bitmapset *columns, bool all_columns, TxReadStats *stats)
+{
+	TxLookup *lookup = palloc0(sizeof(TxLookup));
+
+	lookup->view = view;
+	lookup->columns = bms_copy(columns);
+	lookup->folder.all_columns = all_columns;
+	lookup->stats = stats != NULL ? stats : &lookup->unwanted_stats;
+	lookup->parent = CurrentMemoryContext;
+	return lookup;
+}
+
+/* Switches to the call's memory context, and returns the caller's. */
+static MemoryContext
+begin_call(TxLookup *lookup, const Datum *key, bool whole_history)
+{
+	MemoryContext caller = MemoryContextSwitchTo(lookup->parent);
+	TxSchema *schema = lookup->view->schema;
+
+	if (lookup->context == NULL)
+		lookup->context =
+			AllocSetContextCreate(lookup->parent, "txtable lookup", ALLOCSET_DEFAULT_SIZES);
+	if (lookup->folder.schema != schema)
+	{
+		tx_folder_init(&lookup->folder, schema, lookup->columns, lookup->folder.all_columns);
+		lookup->files = NULL;
+	}
+	MemoryContextReset(lookup->context);
+	tx_folder_reset(&lookup->folder);
+	MemoryContextSwitchTo(lookup->context);
+
+	lookup->key = key;
+	lookup->hash = tx_key_hash(&schema->key, key, &lookup->bucket);
+	lookup->whole_history = whole_history;
+	lookup->stretches = NIL;
+	lookup->floor = NULL;
+	return caller;
+}
+
+/* The reader lasts until another file is asked for. */
+static TxFileReader *
+open_file(TxLookup *lookup, const TxFile *file)
+{
+	OpenFile *entry = lookup->files ? open_files_lookup(lookup->files, file->number) : NULL;
+	MemoryContext caller;
+	TxFileReader *reader;
+	bool found;
+
+	if (entry != NULL)
+		return entry->reader;
+	if (lookup->files_context == NULL)
+		lookup->files_context =
+			AllocSetContextCreate(lookup->parent, "txtable lookup files", ALLOCSET_DEFAULT_SIZES);
+	if (lookup->files == NULL || lookup->files->members >= MAX_OPEN_FILES)
+	{
+		lookup->files = NULL;
+		MemoryContextReset(lookup->files_context);
+		lookup->files = open_files_create(lookup->files_context, 12, NULL);
+	}
+	caller = MemoryContextSwitchTo(lookup->files_context);
+	reader = tx_file_open(lookup->view->schema, &lookup->view->storage, file);
+	open_files_insert(lookup->files, file->number, &found)->reader = reader;
+	MemoryContextSwitchTo(caller);
+	return reader;
+}
+
+static inline int
+index_in_run(const Stretch *stretch, int64 place)
+{
+	return list_nth_int(stretch->indexes, list_length(stretch->indexes) - 1 - place);
+}
+
+/* With values, or with its hidden columns only.  Allocates in the current memory context. */
+static void
+read_record(TxLookup *lookup, const Stretch *stretch, int64 place, bool values, TxRow *row)
+{
+	const TxFolder *folder = &lookup->folder;
+
+	CHECK_FOR_INTERRUPTS();
+	if (stretch->file != NULL)
+		tx_file_read_row(open_file(lookup, stretch->file), place, values ? folder->columns : NULL,
+						 values && folder->all_columns, row);
+	else
+	{
+		const TxRecord *record = stretch->source.run->records[index_in_run(stretch, place)];
+
+		/* The view may let go of the run while the result is in use. */
+		if (values)
+			record = memcpy(palloc(record->size), record, record->size);
+		tx_record_unpack(folder->schema, record, row);
+	}
+}
+
+/* Reads a record's hidden columns into the folder's `record`, and says whether it counts. */
+static bool
+read_header(TxLookup *lookup, const Stretch *stretch, int64 place)
+{
+	MemoryContext caller = MemoryContextSwitchTo(lookup->folder.context);
+	TxRow *record = &lookup->folder.record;
+
+	tx_folder_reset(&lookup->folder);
+	read_record(lookup, stretch, place, false, record);
+	MemoryContextSwitchTo(caller);
+	return !stretch->source.filtered ||
+		   tx_source_shows(lookup->view, &stretch->source, record->version);
+}
+
+static inline int
+compare_ages(const Stretch *a, const Stretch *b)
+{
+	if (a->version != b->version)
+		return a->version < b->version ? -1 : 1;
+	return (a->source.rank > b->source.rank) - (a->source.rank < b->source.rank);
+}
+
+/* `replaces` says that its first record is not PARTIAL. */
+static void
+add_stretch(TxLookup *lookup, const Stretch *found, bool replaces)
+{
+	Stretch *stretch = memcpy(palloc(sizeof(Stretch)), found, sizeof(Stretch));
+
+	lookup->stretches = lappend(lookup->stretches, stretch);
+	if (replaces && (lookup->floor == NULL || compare_ages(stretch, lookup->floor) > 0))
+		lookup->floor = stretch;
+}
+
+static void
+search_run(TxLookup *lookup, const TxSource *source)
+{
+	const TxSchema *schema = lookup->view->schema;
+	Stretch stretch = {.source = *source};
+	bool replaces = false;
+
+	for (int i = tx_memrun_newest(source->run, lookup->hash); i >= 0 && !replaces;
+		 i = tx_memrun_older(source->run, i))
+	{
+		const TxRecord *record = source->run->records[i];
+		Datum key[TX_MAX_KEY_COLUMNS];
+
+		CHECK_FOR_INTERRUPTS();
+
+		/* The tail is in order of version. */
+		if (!source->own && record->version <= source->after)
+			break;
+		if (i >= source->count || record->dead ||
+			!tx_source_shows(lookup->view, source, record->version))
+			continue;
+		tx_record_key(schema, record, key);
+		if (tx_key_compare(&schema->key, key, lookup->key, schema->key.ncolumns) != 0)
+			continue;
+		stretch.indexes = lappend_int(stretch.indexes, i);
+		stretch.version = tx_source_version(source, record->version);
+		replaces = !lookup->whole_history && (record->flags & TX_RECORD_PARTIAL) == 0;
+	}
+	stretch.end = list_length(stretch.indexes);
+	if (stretch.end > 0)
+		add_stretch(lookup, &stretch, replaces);
+}
+
+static void
+search_file(TxLookup *lookup, const TxSource *source, const TxFile *file)
+{
+	Stretch stretch = {.source = *source, .file = file, .version = source->version};
+	const TxRow *record = &lookup->folder.record;
+	int64 first;
+	int64 count = tx_file_find_key(open_file(lookup, file), lookup->key, lookup->hash, &first);
+	bool replaces = false;
+
+	CHECK_FOR_INTERRUPTS();
+	if (count == 0)
+	{
+		lookup->stats->files_skipped++;
+		return;
+	}
+	lookup->stats->files_read++;
+	lookup->stats->groups_read++;
+	stretch.first = stretch.end = first + count;
+
+	if (!lookup->whole_history && !source->filtered && source->version != TX_VERSION_VARIES &&
+		(source->flags & TX_FILE_NO_PARTIALS))
+	{
+		stretch.first--;
+		replaces = true;
+	}
+	for (int64 place = stretch.end - 1; place >= first && !replaces; place--)
+	{
+		if (!read_header(lookup, &stretch, place))
+			continue;
+		if (stretch.first == stretch.end)
+			stretch.end = place + 1;
+		stretch.first = place;
+		stretch.version = tx_source_version(source, record->version);
+		replaces = !lookup->whole_history && (record->flags & TX_RECORD_PARTIAL) == 0;
+	}
+	if (stretch.first < stretch.end)
+		add_stretch(lookup, &stretch, replaces);
+}
+
+static void
+search_source(TxLookup *lookup, const TxSource *source)
+{
+	const TxKeyDesc *desc = &lookup->view->schema->key;
+	int low = 0;
+	int high = source->nfiles - 1;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+		TxFileReader *file = open_file(lookup, &source->files[middle]);
+
+		if (tx_key_compare(desc, tx_file_last_key(file, tx_file_ngroups(file) - 1), lookup->key,
+						   desc->ncolumns) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (source->run != NULL)
+		search_run(lookup, source);
+	else
+		search_file(lookup, source, &source->files[low]);
+}
+
+static void
+search_own_writes(TxLookup *lookup)
+{
+	TxSource source;
+
+	for (int i = lookup->view->nspilled; i >= 0 && lookup->floor == NULL; i--)
+		if (tx_source_of_own_writes(lookup->view, lookup->bucket, i, &source))
+			search_source(lookup, &source);
+}
+
+static void
+search_versions(TxLookup *lookup, TxVersion after)
+{
+	const TxBucket *bucket = &lookup->view->manifest->buckets[lookup->bucket];
+	TxSource source;
+
+	if (lookup->floor == NULL && tx_source_of_tail(lookup->view, lookup->bucket, after, &source))
+		search_run(lookup, &source);
+	for (int i = bucket->ndeltas - 1; i >= 0; i--)
+	{
+		const TxFile *file = &bucket->deltas[i];
+
+		if (file->max_version <= after ||
+			(lookup->floor != NULL && file->max_version < lookup->floor->version))
+			break;
+		if (tx_source_of_delta(lookup->view, file, after, &source))
+			search_file(lookup, &source, file);
+	}
+}
+
+/* A base has forgotten when its keys were written, so this asks the records themselves. */
+static bool
+was_written(TxLookup *lookup)
+{
+	bool written;
+
+	search_own_writes(lookup);
+	search_versions(lookup, lookup->view->written_after);
+	written = lookup->stretches != NIL;
+	lookup->stretches = NIL;
+	lookup->floor = NULL;
+	return written;
+}
+
+/* Moves to the stretch's next record that counts; false if there is none. */
+static bool
+advance_stretch(TxLookup *lookup, Stretch *stretch)
+{
+	TxRow *record = &lookup->folder.record;
+
+	while (++stretch->first < stretch->end)
+	{
+		if (!stretch->source.filtered && stretch->source.version != TX_VERSION_VARIES)
+			return true;
+		read_record(lookup, stretch, stretch->first, false, record);
+		stretch->version = tx_source_version(&stretch->source, record->version);
+		if (tx_source_shows(lookup->view, &stretch->source, record->version))
+			return true;
+	}
+	return false;
+}
+
+static void
+take_record(TxLookup *lookup, const Stretch *stretch, TxRow *row, TxOrigin *origin)
+{
+	read_record(lookup, stretch, stretch->first, true, row);
+	row->version = tx_source_row_version(&stretch->source, row->version);
+	origin->file = stretch->file;
+	origin->position = stretch->file ? stretch->first : index_in_run(stretch, stretch->first);
+	origin->own = stretch->source.own;
+}
+
+static int
+older_first(Datum a, Datum b, void *arg)
+{
+	return compare_ages((const Stretch *) DatumGetPointer(b), (const Stretch *) DatumGetPointer(a));
+}
+
+/* Returns whether the key is live.  Every record past the floor is PARTIAL. */
+static bool
+fold_stretches(TxLookup *lookup, TxOrigin *origin)
+{
+	TxFolder *folder = &lookup->folder;
+	binaryheap *heap = binaryheap_allocate(list_length(lookup->stretches), older_first, NULL);
+	bool past_floor = lookup->floor == NULL;
+	bool live = false;
+	ListCell *cell;
+
+	foreach(cell, lookup->stretches)
+		binaryheap_add(heap, PointerGetDatum(lfirst(cell)));
+	MemoryContextSwitchTo(folder->context);
+	while (!binaryheap_empty(heap))
+	{
+		Stretch *stretch = (Stretch *) DatumGetPointer(binaryheap_first(heap));
+
+		past_floor |= stretch == lookup->floor;
+		origin->folded = live;
+		if (live)
+		{
+			take_record(lookup, stretch, &folder->record, origin);
+			tx_folder_apply(folder);
+		}
+		else if (past_floor)
+		{
+			take_record(lookup, stretch, &folder->row, origin);
+			live = (folder->row.flags & TX_RECORD_DELETE) == 0;
+		}
+		else
+			tx_folder_reset(folder);
+
+		if (advance_stretch(lookup, stretch))
+			binaryheap_replace_first(heap, PointerGetDatum(stretch));
+		else
+			binaryheap_remove_first(heap);
+	}
+	return live;
+}
+
+const TxRow *
+tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
+{
+	MemoryContext caller = begin_call(lookup, key, false);
+	const TxView *view = lookup->view;
+	const TxBase *base = tx_bucket_base(&view->manifest->buckets[lookup->bucket],
+										tx_visible_prefix(&view->visibility));
+	TxRow *row = &lookup->folder.row;
+	TxOrigin unwanted;
+	TxSource source;
+	bool live = false;
+
+	if (origin == NULL)
+		origin = &unwanted;
+	if (!view->incremental || was_written(lookup))
+	{
+		search_own_writes(lookup);
+		search_versions(lookup, base != NULL ? base->version : 0);
+		if (lookup->floor == NULL && tx_source_of_base(base, &source))
+			search_source(lookup, &source);
+		live = lookup->stretches != NIL && fold_stretches(lookup, origin);
+	}
+	MemoryContextSwitchTo(caller);
+	if (!live)
+		return NULL;
+	lookup->stats->rows_folded += origin->folded;
+	row->flags = 0;
+	row->detail = NULL;
+	return row;
+}
+
+/* Describes the record that read_header() read last. */
+static void
+describe_record(const TxLookup *lookup, const Stretch *stretch, TxRecordInfo *info)
+{
+	const TxRow *record = &lookup->folder.record;
+
+	info->version = tx_source_row_version(&stretch->source, record->version);
+	info->flags = record->flags;
+	info->detail = NULL;
+	if (record->detail != NULL)
+		info->detail = memcpy(palloc(VARSIZE_ANY(record->detail)), record->detail,
+							  VARSIZE_ANY(record->detail));
+}
+
+int
+tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after, const TxRecordInfo **records)
+{
+	MemoryContext caller = begin_call(lookup, key, true);
+	TxRecordInfo *infos = NULL;
+	int count = 0;
+
+	search_versions(lookup, after);
+	if (lookup->stretches != NIL)
+	{
+		binaryheap *heap = binaryheap_allocate(list_length(lookup->stretches), older_first, NULL);
+		size_t most = 0;
+		ListCell *cell;
+
+		foreach(cell, lookup->stretches)
+		{
+			Stretch *stretch = lfirst(cell);
+
+			most += stretch->end - stretch->first;
+			binaryheap_add(heap, PointerGetDatum(stretch));
+		}
+		infos = palloc_extended(most * sizeof(TxRecordInfo), MCXT_ALLOC_HUGE);
+		while (!binaryheap_empty(heap))
+		{
+			Stretch *stretch = (Stretch *) DatumGetPointer(binaryheap_first(heap));
+
+			read_header(lookup, stretch, stretch->first);
+			describe_record(lookup, stretch, &infos[count++]);
+			if (advance_stretch(lookup, stretch))
+				binaryheap_replace_first(heap, PointerGetDatum(stretch));
+			else
+				binaryheap_remove_first(heap);
+		}
+	}
+	MemoryContextSwitchTo(caller);
+	*records = infos;
+	return count;
+}
+
+bool
+tx_lookup_own_write(TxLookup *lookup, const Datum *key, TxRecordInfo *record)
+{
+	MemoryContext caller = begin_call(lookup, key, false);
+
+	search_own_writes(lookup);
+	if (lookup->stretches != NIL)
+	{
+		const Stretch *newest = linitial(lookup->stretches);
+
+		read_header(lookup, newest, newest->end - 1);
+		describe_record(lookup, newest, record);
+	}
+	MemoryContextSwitchTo(caller);
+	return lookup->stretches != NIL;
+}

@@ -1,0 +1,238 @@
+/*
+ * merger.c
+ *	  Merges the cursors of several sources through a heap.
+ *
+ * The cursor on top runs until it meets the key of the next, so a step costs the logarithm of the
+ * number of sources and may yield anything up to a whole row group.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "merge/cursor.h"
+#include "merge/merger.h"
+
+struct TxMerger
+{
+	TxCursorShared shared;
+	TxReadStats unwanted_stats;
+	TxCursor **heap;
+	int count;
+	int capacity;
+	TxBatch *held;	 /* what the last step returned */
+	bool within_key; /* the top cursor has another record of the last step's key */
+};
+
+/* Among equal keys, cursors that are not loaded come first, and then the oldest record. */
+static inline bool
+precedes(const TxMerger *merger, const TxCursor *a, const TxCursor *b)
+{
+	int order = tx_compare_prefixed(merger->shared.desc, a->prefix, a->key, b->prefix, b->key);
+
+	if (order != 0)
+		return order < 0;
+	if (a->version != b->version)
+		return a->version < b->version;
+	return a->source.rank < b->source.rank;
+}
+
+/* Restores the heap after its top cursor has moved. */
+static inline void
+settle_top(TxMerger *merger)
+{
+	TxCursor **heap = merger->heap;
+	TxCursor *cursor = heap[0]->key != NULL ? heap[0] : heap[--merger->count];
+	int hole = 0;
+
+	for (int child = 1; child < merger->count; child = 2 * hole + 1)
+	{
+		if (child + 1 < merger->count)
+			child += precedes(merger, heap[child + 1], heap[child]);
+		if (!precedes(merger, heap[child], cursor))
+			break;
+		heap[hole] = heap[child];
+		hole = child;
+	}
+	heap[hole] = cursor;
+}
+
+static void
+insert_cursor(TxMerger *merger, TxCursor *cursor)
+{
+	int hole = merger->count++;
+
+	for (; hole > 0 && precedes(merger, cursor, merger->heap[(hole - 1) / 2]);
+		 hole = (hole - 1) / 2)
+		merger->heap[hole] = merger->heap[(hole - 1) / 2];
+	merger->heap[hole] = cursor;
+}
+
+static inline const TxCursor *
+runner_up(const TxMerger *merger)
+{
+	if (merger->count < 3)
+		return merger->count == 2 ? merger->heap[1] : NULL;
+	return merger->heap[1 + precedes(merger, merger->heap[2], merger->heap[1])];
+}
+
+TxMerger *
+tx_merger_begin_in(TxBatchPool *pool, TxView *view, const TxReadSpec *spec)
+{
+	TxMerger *merger = MemoryContextAllocZero(pool->context, sizeof(TxMerger));
+
+	merger->shared = (TxCursorShared){view, &view->schema->key, *spec, pool};
+	if (spec->stats == NULL)
+		merger->shared.spec.stats = &merger->unwanted_stats;
+	merger->capacity = 16;
+	merger->heap = MemoryContextAlloc(pool->context, merger->capacity * sizeof(TxCursor *));
+	return merger;
+}
+
+TxMerger *
+tx_merger_begin(TxView *view, const TxReadSpec *spec)
+{
+	return tx_merger_begin_in(tx_pool_create(view->schema), view, spec);
+}
+
+void
+tx_merger_end(TxMerger *merger)
+{
+	MemoryContextDelete(merger->shared.pool->context);
+}
+
+void
+tx_merger_add_source(TxMerger *merger, const TxSource *source)
+{
+	MemoryContext caller = MemoryContextSwitchTo(merger->shared.pool->context);
+	TxCursor *cursor = palloc(sizeof(TxCursor));
+
+	if (merger->count == merger->capacity)
+	{
+		merger->capacity *= 2;
+		merger->heap = repalloc(merger->heap, merger->capacity * sizeof(TxCursor *));
+	}
+	tx_cursor_start(cursor, &merger->shared, source);
+	if (cursor->key != NULL)
+		insert_cursor(merger, cursor);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+tx_merger_add_base(TxMerger *merger, const TxBase *base)
+{
+	TxSource source;
+
+	if (tx_source_of_base(base, &source))
+		tx_merger_add_source(merger, &source);
+}
+
+void
+tx_merger_add_delta(TxMerger *merger, const TxFile *file, TxVersion after)
+{
+	TxSource source;
+
+	if (tx_source_of_delta(merger->shared.view, file, after, &source))
+		tx_merger_add_source(merger, &source);
+}
+
+void
+tx_merger_add_tail(TxMerger *merger, int bucket, TxVersion after)
+{
+	TxSource source;
+
+	if (tx_source_of_tail(merger->shared.view, bucket, after, &source))
+		tx_merger_add_source(merger, &source);
+}
+
+void
+tx_merger_add_own_writes(TxMerger *merger, int bucket)
+{
+	TxSource source;
+
+	for (int i = 0; i <= merger->shared.view->nspilled; i++)
+		if (tx_source_of_own_writes(merger->shared.view, bucket, i, &source))
+			tx_merger_add_source(merger, &source);
+}
+
+/* Hands out the top cursor's records up to `end`, and moves it there. */
+static inline void
+take_records(TxMerger *merger, int end, TxRecords *records)
+{
+	TxCursor *top = merger->heap[0];
+
+	*records = (TxRecords){top->batch, top->position, end - top->position, true,
+						   true,	   true,		  top->source.version};
+	merger->held = top->batch;
+	top->batch->source->refcount++;
+	tx_cursor_move(top, end);
+	settle_top(merger);
+}
+
+/* Whether any cursor has a record of this key, which none has passed. */
+static inline bool
+has_more_of(TxMerger *merger, int64 prefix, const Datum *key)
+{
+	while (merger->count > 0)
+	{
+		TxCursor *top = merger->heap[0];
+
+		if (tx_compare_prefixed(merger->shared.desc, top->prefix, top->key, prefix, key) != 0)
+			break;
+		if (top->batch != NULL)
+			return true;
+		tx_cursor_load(top);
+		settle_top(merger);
+	}
+	return false;
+}
+
+static inline void
+take_one_of_key(TxMerger *merger, TxRecords *records)
+{
+	const TxCursor *top = merger->heap[0];
+	int64 prefix = top->prefix;
+	const Datum *key = top->key;
+
+	take_records(merger, top->position + 1, records);
+	records->starts_key = !merger->within_key;
+	merger->within_key = has_more_of(merger, prefix, key);
+	records->ends_key = !merger->within_key;
+	records->alone = records->starts_key && records->ends_key;
+}
+
+bool
+tx_merger_next(TxMerger *merger, TxRecords *records)
+{
+	TxCursor *top;
+	int end;
+
+	CHECK_FOR_INTERRUPTS();
+	if (merger->held != NULL)
+		tx_batch_release(merger->held);
+	merger->held = NULL;
+
+	while (merger->count > 0 && (top = merger->heap[0])->batch == NULL)
+	{
+		TxBatch *group = tx_cursor_take_group(top, runner_up(merger));
+
+		if (group == NULL)
+			tx_cursor_load(top);
+		settle_top(merger);
+		if (group != NULL)
+		{
+			*records = (TxRecords){group, 0, group->nrows, true, true, true, top->source.version};
+			merger->held = group;
+			return true;
+		}
+	}
+	if (merger->count == 0)
+		return false;
+
+	top = merger->heap[0];
+	end = merger->within_key ? top->position : tx_cursor_alone_until(top, runner_up(merger));
+	if (end > top->position)
+		take_records(merger, end, records);
+	else
+		take_one_of_key(merger, records);
+	return true;
+}

@@ -1,0 +1,156 @@
+/*
+ * pass.c
+ *	  One forward merge: chooses its sources, and drives the merger until slices are ready.
+ */
+#include "postgres.h"
+
+#include "merge/pass.h"
+#include "merge/resolve.h"
+
+/* In order, slices wait for the folded rows among them; this many batches may wait with them. */
+#define MAX_WAITING_BATCHES 8
+#define MAX_WAITING_SLICES 1024
+
+/* Costs, in records merged: of a lookup, and of its probing one more source. */
+#define LOOKUP_COST 40
+#define PROBE_COST 2
+
+struct TxPass
+{
+	TxReadSpec spec;
+	TxBatchPool *pool;
+	TxMerger *merger; /* NULL once it has run out */
+	TxResolver *resolver;
+	TxSlices slices;
+	int slices_wanted;
+};
+
+/* The rows of the sources that lack some of these TX_FILE_* flags. */
+static double
+rows_without(const TxView *view, const List *sources, uint8 flags)
+{
+	const ListCell *cell;
+	double rows = 0;
+
+	foreach(cell, sources)
+	{
+		const TxSource *source = lfirst(cell);
+
+		if ((source->flags & flags) != flags)
+			rows += tx_source_rows(view, source);
+	}
+	return rows;
+}
+
+/*
+ * An incremental read needs older records only where a PARTIAL one builds on them.  It looks those
+ * keys up, unless they are so many that merging everything costs less.
+ */
+void
+tx_pass_sources(const TxView *view, int first, int end, TxPassSources *input)
+{
+	TxVersion base_version = tx_visible_prefix(&view->visibility);
+	List *changes = NIL;
+	double lookups = 0;
+
+	if (view->incremental)
+	{
+		base_version = Min(base_version, view->written_after);
+		for (int bucket = first; bucket < end; bucket++)
+			changes = tx_sources_after(changes, view, bucket, view->written_after);
+		lookups = rows_without(view, changes, TX_FILE_NO_PARTIALS);
+	}
+
+	*input = (TxPassSources){NIL, false};
+	for (int bucket = first; bucket < end && (lookups > 0 || !view->incremental); bucket++)
+		input->sources = tx_sources_from_base(input->sources, view, bucket, base_version);
+
+	if (view->incremental &&
+		lookups * (LOOKUP_COST + PROBE_COST * list_length(input->sources) / (end - first)) <=
+			rows_without(view, input->sources, PG_UINT8_MAX))
+		*input = (TxPassSources){changes, true};
+}
+
+static bool
+has_partials(const List *sources)
+{
+	const ListCell *cell;
+
+	foreach(cell, sources)
+		if ((((const TxSource *) lfirst(cell))->flags & TX_FILE_NO_PARTIALS) == 0)
+			return true;
+	return false;
+}
+
+TxPass *
+tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassSources *input)
+{
+	TxBatchPool *pool = tx_pool_create(view->schema);
+	MemoryContext caller = MemoryContextSwitchTo(pool->context);
+	TxPass *pass = palloc(sizeof(TxPass));
+	bool skips_bases = spec->skip_group != NULL && !has_partials(input->sources);
+	const ListCell *cell;
+
+	pass->spec = *spec;
+	pass->pool = pool;
+	pass->slices_wanted = 16;
+	tx_slices_init(&pass->slices, pool, &pass->spec);
+	pass->resolver = tx_resolver_create(view, &pass->slices, input->changes_only);
+	pass->merger = tx_merger_begin_in(pool, view, spec);
+	foreach(cell, input->sources)
+	{
+		TxSource source = *(const TxSource *) lfirst(cell);
+
+		source.skippable = source.base && skips_bases;
+		tx_merger_add_source(pass->merger, &source);
+	}
+	MemoryContextSwitchTo(caller);
+	return pass;
+}
+
+static inline bool
+has_enough(const TxPass *pass, int64 batches_before)
+{
+	const TxSlices *slices = &pass->slices;
+
+	if (slices->end == 0 || pass->spec.backward)
+		return false;
+	if (!pass->spec.ordered || slices->end >= pass->slices_wanted)
+		return true;
+	return pass->pool->ncreated - batches_before >= (slices->folded ? MAX_WAITING_BATCHES : 1);
+}
+
+static void
+merge_some(TxPass *pass)
+{
+	int64 batches_before = pass->pool->ncreated;
+	TxRecords records;
+
+	while (!has_enough(pass, batches_before))
+	{
+		if (!tx_merger_next(pass->merger, &records))
+		{
+			pass->merger = NULL;
+			break;
+		}
+		tx_resolve(pass->resolver, &records);
+	}
+	if (pass->spec.ordered || pass->merger == NULL)
+		tx_slices_seal(&pass->slices);
+	pass->slices_wanted = Min(pass->slices_wanted * 2, MAX_WAITING_SLICES);
+}
+
+bool
+tx_pass_next(TxPass *pass, TxSlice *slice)
+{
+	while (!tx_slices_take(&pass->slices, slice))
+	{
+		if (pass->merger == NULL)
+		{
+			tx_pool_abandon(pass->pool);
+			return false;
+		}
+		merge_some(pass);
+	}
+	return true;
+}

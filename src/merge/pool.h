@@ -1,0 +1,99 @@
+/*
+ * pool.h
+ *	  How the merge makes batches, and what it keeps in them.
+ *
+ * A batch is a row group, some records of a run, or folded rows.  It is freed with its last
+ * reference, and in any case with its pool, whose memory also holds the open files.
+ */
+#ifndef TX_POOL_H
+#define TX_POOL_H
+
+#include "merge/batch.h"
+#include "merge/source.h"
+
+/* Batches of rows in memory end at about this size. */
+#define TX_BATCH_BYTES (1024 * 1024)
+
+#define TX_SURVIVOR_WORDS (TX_GROUP_ROWS / 64)
+
+typedef struct TxBatchPool
+{
+	MemoryContext context;
+	TxSchema *schema;
+	int nlive;
+	int64 ncreated;
+	bool abandoned;
+
+	/* Takes over the last reference to a batch that has survivors. */
+	void (*finished)(void *arg, TxBatch *batch);
+	void *finished_arg;
+} TxBatchPool;
+
+typedef enum TxSkipState
+{
+	TX_SKIP_UNKNOWN,
+	TX_SKIP_NO,
+	TX_SKIP_YES
+} TxSkipState;
+
+typedef struct TxBatchSource
+{
+	TxBatchPool *pool;
+	int refcount;
+	uint8 flags;		  /* TX_FILE_* */
+	uint8 skip;			  /* what the spec's skip_group said */
+	const TxSource *from; /* NULL for folded rows */
+	const TxFile *file;
+	int32 *indexes;	   /* of a run's records */
+	TxRow *rows;	   /* folded, or a run's once unpacked */
+	TxOrigin *origins; /* of folded rows */
+	int capacity;
+	size_t bytes;
+
+	const TxVector **columns; /* by TX_COLUMN_INDEX */
+	Bitmapset *read_in_part;
+	uint64 *survivors; /* a bit for each live row found so far, or NULL */
+} TxBatchSource;
+
+/* In a child of the current memory context. */
+extern TxBatchPool *tx_pool_create(TxSchema *schema);
+
+/* Ends the pool as soon as it has no batches. */
+extern void tx_pool_abandon(TxBatchPool *pool);
+
+/* Each comes with one reference. */
+extern TxBatch *tx_batch_of_group(TxBatchPool *pool, const TxSource *from, const TxFile *file,
+								  TxFileReader *reader, int group);
+extern TxBatch *tx_batch_for_records(TxBatchPool *pool, const TxSource *from, int capacity);
+extern TxBatch *tx_batch_for_folded(TxBatchPool *pool, int capacity);
+
+/* Rows are added before any is read.  A folded row is copied. */
+extern void tx_batch_add_record(TxBatch *batch, int index);
+extern void tx_batch_add_folded(TxBatch *batch, const TxRow *row, const TxOrigin *origin);
+
+static inline bool
+tx_batch_is_full(const TxBatch *batch)
+{
+	return batch->nrows == batch->source->capacity || batch->source->bytes >= TX_BATCH_BYTES;
+}
+
+/* The record that lies at a place in a batch of a run. */
+static inline const TxRecord *
+tx_batch_record(const TxBatch *batch, int index)
+{
+	return batch->source->from->run->records[batch->source->indexes[index]];
+}
+
+/* These three read a record's hidden columns, and decode no more than they must. */
+extern uint8 tx_batch_flags(TxBatch *batch, int index);
+extern const bytea *tx_batch_detail(TxBatch *batch, int index);
+extern TxVersion tx_batch_version(TxBatch *batch, int index);
+
+/*
+ * Fills in these columns of a record and its hidden ones, and leaves the others.  Values live as
+ * long as both the batch and the current memory context.
+ */
+extern void tx_batch_read(TxBatch *batch, int index, const AttrNumber *columns, int ncolumns,
+						  TxRow *row);
+
+#endif

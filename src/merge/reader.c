@@ -1,0 +1,126 @@
+/*
+ * reader.c
+ *	  Reads a view as a series of passes.
+ *
+ * In no order, there is a pass for each bucket; in key order, one over all of them.  A backward
+ * read takes windows of keys from the end, and merges each of them forward.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "merge/fences.h"
+#include "merge/pass.h"
+
+/* Windows start at one piece and double, up to this many or two for each source. */
+#define WINDOW_PIECES 16
+
+struct TxReader
+{
+	MemoryContext context;
+	TxView *view;
+	TxReadSpec spec;
+	TxReadStats unwanted_stats;
+	int bucket; /* the first that no pass has started on */
+	int end_bucket;
+	TxPassSources input;
+	TxPass *pass;
+	TxBatch *held; /* the last slice's */
+
+	/* Reading backward.  The spec's upper bound falls as windows are taken. */
+	TxFences *fences;
+	int window_pieces;
+};
+
+TxReader *
+tx_reader_begin(TxView *view, const TxReadSpec *spec)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable reader", ALLOCSET_DEFAULT_SIZES);
+	TxReader *reader = MemoryContextAllocZero(context, sizeof(TxReader));
+	bool all_buckets = spec->bucket == TX_ALL_BUCKETS;
+
+	reader->context = context;
+	reader->view = view;
+	reader->spec = *spec;
+	reader->spec.ordered |= spec->backward;
+	if (spec->stats == NULL)
+		reader->spec.stats = &reader->unwanted_stats;
+	reader->bucket = all_buckets ? 0 : spec->bucket;
+	reader->end_bucket = all_buckets ? view->schema->layout.nbuckets : spec->bucket + 1;
+	return reader;
+}
+
+void
+tx_reader_end(TxReader *reader)
+{
+	MemoryContextDelete(reader->context);
+}
+
+static TxPass *
+begin_window(TxReader *reader)
+{
+	TxReadSpec window = reader->spec;
+	const TxFence *fence = NULL;
+
+	if (reader->fences == NULL)
+	{
+		tx_pass_sources(reader->view, reader->bucket, reader->end_bucket, &reader->input);
+		reader->fences = tx_fences_collect(reader->view, &reader->spec, reader->input.sources);
+		reader->window_pieces = 1;
+	}
+	for (int i = 0; i < reader->window_pieces; i++)
+		fence = tx_fences_pop(reader->fences);
+	if (reader->window_pieces < Max(WINDOW_PIECES, 2 * list_length(reader->input.sources)))
+		reader->window_pieces *= 2;
+
+	if (fence == NULL)
+		reader->bucket = reader->end_bucket;
+	else
+	{
+		window.lower = (TxKeyBound){reader->view->schema->key.ncolumns, true, fence->key};
+		reader->spec.upper = (TxKeyBound){window.lower.ncolumns, false, fence->key};
+	}
+	return tx_pass_begin(reader->view, &window, &reader->input);
+}
+
+/* NULL if there is nothing to merge. */
+static TxPass *
+begin_pass(TxReader *reader)
+{
+	int first = reader->bucket;
+	TxPass *pass = NULL;
+
+	if (reader->spec.backward)
+		return begin_window(reader);
+	reader->bucket = reader->spec.ordered ? reader->end_bucket : first + 1;
+	tx_pass_sources(reader->view, first, reader->bucket, &reader->input);
+	if (reader->input.sources != NIL)
+		pass = tx_pass_begin(reader->view, &reader->spec, &reader->input);
+	list_free_deep(reader->input.sources);
+	return pass;
+}
+
+bool
+tx_reader_next(TxReader *reader, TxSlice *slice)
+{
+	if (reader->held != NULL)
+		tx_batch_release(reader->held);
+	reader->held = NULL;
+
+	while (reader->pass == NULL || !tx_pass_next(reader->pass, slice))
+	{
+		MemoryContext caller;
+
+		reader->pass = NULL;
+		if (reader->bucket == reader->end_bucket)
+			return false;
+		CHECK_FOR_INTERRUPTS();
+		caller = MemoryContextSwitchTo(reader->context);
+		reader->pass = begin_pass(reader);
+		MemoryContextSwitchTo(caller);
+	}
+	reader->held = slice->batch;
+	return true;
+}

@@ -1,0 +1,22 @@
+/*
+ * resolve.h
+ *	  Turns the records of each key, oldest first, into its live row or none.
+ */
+#ifndef TX_RESOLVE_H
+#define TX_RESOLVE_H
+
+#include "merge/merger.h"
+#include "merge/slices.h"
+
+typedef struct TxResolver TxResolver;
+
+/*
+ * Lives in the current memory context.  With changes_only, the records are just those above an
+ * incremental view's written_after, and the row under a PARTIAL one is looked up.
+ */
+extern TxResolver *tx_resolver_create(TxView *view, TxSlices *slices, bool changes_only);
+
+/* Adds to the slices whatever rows these records settle. */
+extern void tx_resolve(TxResolver *resolver, const TxRecords *records);
+
+#endif

@@ -1,0 +1,186 @@
+/*
+ * slices.c
+ *	  Gathers the live rows that a merge finds into slices.
+ */
+#include "postgres.h"
+
+#include "merge/slices.h"
+
+#define FIRST_FOLDED_ROWS 32
+
+/* For each byte, the places of its set bits, and how many there are. */
+static uint16 set_bits[256][8];
+static uint8 set_bit_counts[256];
+
+static void
+fill_bit_tables(void)
+{
+	for (int byte = 0; byte < 256; byte++)
+		for (int bit = 0; bit < 8; bit++)
+			if (byte >> bit & 1)
+				set_bits[byte][set_bit_counts[byte]++] = bit;
+}
+
+void
+tx_slice_of_survivors(TxBatch *batch, const uint64 *survivors, TxSlice *slice)
+{
+	const uint64 each_lane = UINT64CONST(0x0001000100010001);
+	int nwords = (batch->nrows + 63) / 64;
+	uint16 *rows = MemoryContextAlloc(batch->context, nwords * 64 * sizeof(uint16));
+	uint64 offsets = 0;
+	int count = 0;
+
+	if (unlikely(set_bit_counts[1] == 0))
+		fill_bit_tables();
+
+	/* Writes eight row numbers for each byte, and then keeps those that it has bits for. */
+	for (int i = 0; i < nwords; i++)
+	{
+		uint64 word = survivors[i];
+
+		for (int j = 0; j < 8; j++, word >>= 8, offsets += 8 * each_lane)
+		{
+			uint64 lanes[2];
+
+			memcpy(lanes, set_bits[word & 255], sizeof(lanes));
+			lanes[0] += offsets;
+			lanes[1] += offsets;
+			memcpy(rows + count, lanes, sizeof(lanes));
+			count += set_bit_counts[word & 255];
+		}
+	}
+	*slice = (TxSlice){batch, count, 0, rows};
+	if (count > 0 && rows[count - 1] - rows[0] == count - 1)
+		*slice = (TxSlice){batch, count, rows[0], NULL};
+}
+
+static inline TxSlice *
+append_slice(TxSlices *slices)
+{
+	if (unlikely(slices->end == slices->capacity))
+	{
+		slices->queue = repalloc_huge(slices->queue, 2 * slices->capacity * sizeof(TxSlice));
+		slices->capacity *= 2;
+	}
+	return &slices->queue[slices->end++];
+}
+
+static void
+queue_survivors(void *arg, TxBatch *batch)
+{
+	TxSlice slice;
+
+	tx_slice_of_survivors(batch, batch->source->survivors, &slice);
+	batch->source->survivors = NULL;
+	if (slice.count > 0)
+		*append_slice(arg) = slice;
+	else
+		tx_batch_release(batch);
+}
+
+void
+tx_slices_init(TxSlices *slices, TxBatchPool *pool, const TxReadSpec *spec)
+{
+	*slices =
+		(TxSlices){.spec = spec, .pool = pool, .capacity = 16, .folded_rows = FIRST_FOLDED_ROWS};
+	slices->queue = MemoryContextAlloc(pool->context, slices->capacity * sizeof(TxSlice));
+	pool->finished = queue_survivors;
+	pool->finished_arg = slices;
+}
+
+static inline void
+queue_rows(TxSlices *slices, TxBatch *batch, int first, int count)
+{
+	TxSlice *last = slices->end > slices->first ? &slices->queue[slices->end - 1] : NULL;
+
+	if (last != NULL && last->batch == batch && last->first + last->count == first)
+		last->count += count;
+	else
+	{
+		*append_slice(slices) = (TxSlice){batch, count, first, NULL};
+		batch->source->refcount++;
+	}
+}
+
+static inline bool
+is_skipped(const TxSlices *slices, TxBatch *batch)
+{
+	const TxReadSpec *spec = slices->spec;
+
+	if (batch->source->skip == TX_SKIP_UNKNOWN)
+	{
+		bool skip = spec->skip_group != NULL && batch->file != NULL &&
+					spec->skip_group(spec->skip_arg, batch->file, batch->group);
+
+		batch->source->skip = skip ? TX_SKIP_YES : TX_SKIP_NO;
+		spec->stats->groups_read -= skip;
+		spec->stats->groups_skipped += skip;
+	}
+	return batch->source->skip == TX_SKIP_YES;
+}
+
+static inline void
+set_survivors(TxBatch *batch, int first, int end)
+{
+	uint64 *words = batch->source->survivors;
+
+	if (words == NULL)
+		words = batch->source->survivors =
+			MemoryContextAllocZero(batch->context, (batch->nrows + 63) / 64 * sizeof(uint64));
+	while (first < end)
+	{
+		int width = Min(end - first, 64 - first % 64);
+
+		words[first / 64] |= PG_UINT64_MAX >> (64 - width) << (first % 64);
+		first += width;
+	}
+}
+
+void
+tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count)
+{
+	if (count == 0 || is_skipped(slices, batch))
+		return;
+	if (slices->spec->ordered || count == batch->nrows)
+		queue_rows(slices, batch, first, count);
+	else
+		set_survivors(batch, first, first + count);
+}
+
+void
+tx_slices_add_folded(TxSlices *slices, const TxRow *row, const TxOrigin *origin)
+{
+	if (slices->folded == NULL)
+	{
+		slices->folded = tx_batch_for_folded(slices->pool, slices->folded_rows);
+		slices->folded_rows = Min(slices->folded_rows * 2, TX_GROUP_ROWS);
+	}
+	tx_batch_add_folded(slices->folded, row, origin);
+	if (slices->spec->ordered)
+		queue_rows(slices, slices->folded, slices->folded->nrows - 1, 1);
+	if (tx_batch_is_full(slices->folded))
+		tx_slices_seal(slices);
+}
+
+void
+tx_slices_seal(TxSlices *slices)
+{
+	if (slices->folded == NULL)
+		return;
+	if (!slices->spec->ordered)
+		queue_rows(slices, slices->folded, 0, slices->folded->nrows);
+	tx_batch_release(slices->folded);
+	slices->folded = NULL;
+}
+
+bool
+tx_slices_take(TxSlices *slices, TxSlice *slice)
+{
+	if (slices->first == slices->end)
+	{
+		slices->first = slices->end = 0;
+		return false;
+	}
+	*slice = slices->queue[slices->spec->backward ? --slices->end : slices->first++];
+	return true;
+}

@@ -1,0 +1,39 @@
+/*
+ * slices.h
+ *	  Gathers the live rows that a merge finds into slices for the reader to hand out.
+ *
+ * In order, each stretch of rows is a slice.  Otherwise a batch's survivors are noted, and become
+ * one slice when the merge has let go of the batch.
+ */
+#ifndef TX_SLICES_H
+#define TX_SLICES_H
+
+#include "merge/pool.h"
+#include "merge/reader.h"
+
+typedef struct TxSlices
+{
+	const TxReadSpec *spec;
+	TxBatchPool *pool;
+	TxSlice *queue; /* each holds a reference to its batch */
+	int first;
+	int end;
+	int capacity;
+	TxBatch *folded; /* still being filled; in order, no slice may be taken until it is sealed */
+	int folded_rows; /* the capacity of the next */
+} TxSlices;
+
+extern void tx_slices_init(TxSlices *slices, TxBatchPool *pool, const TxReadSpec *spec);
+
+/* Rows that are live as they are stored.  They are dropped if the spec skips their group. */
+extern void tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count);
+extern void tx_slices_add_folded(TxSlices *slices, const TxRow *row, const TxOrigin *origin);
+extern void tx_slices_seal(TxSlices *slices);
+
+/* The first slice, or the last if the spec is backward.  The caller gets its reference. */
+extern bool tx_slices_take(TxSlices *slices, TxSlice *slice);
+
+/* The slice of the rows whose bits are set.  Its count may be zero. */
+extern void tx_slice_of_survivors(TxBatch *batch, const uint64 *survivors, TxSlice *slice);
+
+#endif

@@ -1,0 +1,166 @@
+/*
+ * source.c
+ *	  Decides which of a view's files and runs a read must merge.
+ */
+#include "postgres.h"
+
+#include "merge/source.h"
+
+#define BASE_FLAGS (TX_FILE_UNIQUE_KEYS | TX_FILE_NO_DELETES | TX_FILE_NO_PARTIALS)
+
+/* What a commit leaves in the tail was written after any file that it spilled. */
+#define TAIL_RANK PG_UINT64_MAX
+
+bool
+tx_version_visible(const TxVisibility *visibility, TxVersion version)
+{
+	int low = 0;
+	int high = visibility->nhidden;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (visibility->hidden[middle] == version)
+			return false;
+		if (visibility->hidden[middle] < version)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return version <= visibility->upto;
+}
+
+bool
+tx_source_of_base(const TxBase *base, TxSource *source)
+{
+	if (base == NULL || base->nfiles == 0)
+		return false;
+	*source = (TxSource){.files = base->files,
+						 .nfiles = base->nfiles,
+						 .bucket = base->files[0].bucket,
+						 .base = true,
+						 .flags = BASE_FLAGS,
+						 .version = base->version};
+	return true;
+}
+
+static void
+describe_file(const TxFile *file, TxSource *source)
+{
+	*source = (TxSource){.files = file, .nfiles = 1, .bucket = file->bucket, .flags = file->flags};
+}
+
+bool
+tx_source_of_delta(const TxView *view, const TxFile *file, TxVersion after, TxSource *source)
+{
+	describe_file(file, source);
+	source->after = after;
+	source->rank = file->sequence;
+	if ((file->flags & TX_FILE_STAMPED) == 0 || file->min_version == file->max_version)
+	{
+		source->version = file->min_version;
+		return tx_source_shows(view, source, file->min_version);
+	}
+	source->version = TX_VERSION_VARIES;
+	source->filtered =
+		file->min_version <= after || file->max_version > tx_visible_prefix(&view->visibility);
+	return file->max_version > after && file->min_version <= view->visibility.upto;
+}
+
+static bool
+describe_run(TxMemRun *run, int count, int bucket, TxSource *source)
+{
+	if (run == NULL || count == 0)
+		return false;
+	*source = (TxSource){.run = run, .count = count, .bucket = bucket, .filtered = true};
+	if ((run->flags & TX_RECORD_DELETE) == 0)
+		source->flags |= TX_FILE_NO_DELETES;
+	if ((run->flags & TX_RECORD_PARTIAL) == 0)
+		source->flags |= TX_FILE_NO_PARTIALS;
+	return true;
+}
+
+bool
+tx_source_of_tail(const TxView *view, int bucket, TxVersion after, TxSource *source)
+{
+	if (!describe_run(view->tail, view->tail_count, bucket, source))
+		return false;
+	source->after = after;
+	source->version = TX_VERSION_VARIES;
+	source->rank = TAIL_RANK;
+	return view->visibility.upto > after;
+}
+
+bool
+tx_source_of_own_writes(const TxView *view, int bucket, int index, TxSource *source)
+{
+	if (index < view->nspilled)
+	{
+		const TxFile *file = &view->spilled[index];
+
+		if (file->bucket != bucket || file->min_version >= (TxVersion) view->command)
+			return false;
+		describe_file(file, source);
+		source->filtered = file->max_version >= (TxVersion) view->command;
+	}
+	else if (!describe_run(view->buffer, view->buffer_count, bucket, source))
+		return false;
+	source->own = true;
+	source->version = TX_VERSION_MAX;
+	source->rank = index;
+	return true;
+}
+
+/* Leaves out a run that has no record in the bucket. */
+static List *
+append_source(List *sources, const TxView *view, const TxSource *source)
+{
+	if (source->run != NULL && tx_source_rows(view, source) == 0)
+		return sources;
+	return lappend(sources, memcpy(palloc(sizeof(TxSource)), source, sizeof(TxSource)));
+}
+
+List *
+tx_sources_after(List *sources, const TxView *view, int bucket, TxVersion after)
+{
+	const TxBucket *files = &view->manifest->buckets[bucket];
+	TxSource source;
+
+	for (int i = tx_bucket_deltas_after(files, after); i < files->ndeltas; i++)
+		if (tx_source_of_delta(view, &files->deltas[i], after, &source))
+			sources = append_source(sources, view, &source);
+	if (tx_source_of_tail(view, bucket, after, &source))
+		sources = append_source(sources, view, &source);
+	for (int i = 0; i <= view->nspilled; i++)
+		if (tx_source_of_own_writes(view, bucket, i, &source))
+			sources = append_source(sources, view, &source);
+	return sources;
+}
+
+List *
+tx_sources_from_base(List *sources, const TxView *view, int bucket, TxVersion version)
+{
+	const TxBase *base = tx_bucket_base(&view->manifest->buckets[bucket], version);
+	TxSource source;
+
+	if (tx_source_of_base(base, &source))
+		sources = append_source(sources, view, &source);
+	return tx_sources_after(sources, view, bucket, base != NULL ? base->version : 0);
+}
+
+int64
+tx_source_rows(const TxView *view, const TxSource *source)
+{
+	int64 rows = 0;
+
+	if (source->run != NULL)
+	{
+		tx_memrun_order(source->run, view->schema, source->count);
+		return tx_memrun_seek(source->run, view->schema, source->bucket + 1, NULL, 0, 0) -
+			   tx_memrun_seek(source->run, view->schema, source->bucket, NULL, 0, 0);
+	}
+	for (int i = 0; i < source->nfiles; i++)
+		rows += source->files[i].rows;
+	return rows;
+}

@@ -1,0 +1,1 @@
+"""txtable's benchmark.  docs/benchmarks.md gives the method."""

@@ -1,0 +1,192 @@
+"""Sessions with the three contestants, through their own command-line programs."""
+
+import csv
+import math
+import re
+import subprocess
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+TXTABLE = "txtable"
+HEAP = "heap"
+DUCKDB = "duckdb"
+
+Rows = list[list[str]]
+END_MARK = "end-of-answer"
+
+
+class BenchError(Exception):
+    """A statement failed, or two engines disagreed."""
+
+
+class Timed(NamedTuple):
+    seconds: float
+    rows: Rows
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+class Session:
+    """A client that stays open, so that only a statement's round trip is timed."""
+
+    def __init__(self, name: str, command: list[str], echo: str) -> None:
+        self.name = name
+        self.echo = echo
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+
+    def run(self, sql: str) -> Timed:
+        assert self.process.stdin and self.process.stdout
+        lines: list[str] = []
+        start = time.perf_counter()
+        self.process.stdin.write(f"{sql.rstrip().rstrip(';')};\n{self.echo} {END_MARK}\n")
+        self.process.stdin.flush()
+        for line in self.process.stdout:
+            if line.rstrip() == END_MARK:
+                return Timed(time.perf_counter() - start, list(csv.reader(lines)))
+            lines.append(line)
+        raise BenchError(f"{self.name} failed on: {sql}")
+
+    def value(self, sql: str) -> str:
+        return self.run(sql).rows[0][0]
+
+    def number(self, sql: str) -> float:
+        return float(self.value(sql))
+
+    def close(self) -> None:
+        self.process.communicate()
+
+    def create(self, table: str, columns: str, options: str = "") -> None:
+        """Replaces the table.  The options are for txtable alone."""
+        self.run(f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} ({columns})")
+
+    def copy_statement(self, table: str, path: Path) -> str:
+        return f"COPY {table} FROM {literal(path)} (FORMAT csv, HEADER false)"
+
+    def copy(self, table: str, path: Path) -> float:
+        return self.run(self.copy_statement(table, path)).seconds
+
+    def load(self, table: str, columns: str, key: str, path: Path, options: str = "") -> None:
+        """Makes a table ready for queries by the quickest way, for loads that are not measured."""
+        self.create(table, f"{columns}, PRIMARY KEY ({key})", options)
+        self.copy(table, path)
+        self.settle(table)
+
+    def upsert(self, table: str, columns: list[str], source: str) -> str:
+        """The engine's best statement for setting these columns; the first one is the key."""
+        assignments = ", ".join(f"{column} = EXCLUDED.{column}" for column in columns[1:])
+        return (f"INSERT INTO {table} ({', '.join(columns)}) {source} "
+                f"ON CONFLICT ({columns[0]}) DO UPDATE SET {assignments}")
+
+    def settle(self, table: str) -> None:
+        """Does the maintenance that leaves the table at its best for reading."""
+        raise NotImplementedError
+
+
+class DuckDB(Session):
+    def __init__(self, program: str, database: Path) -> None:
+        super().__init__(DUCKDB, [program, "-batch", "-bail", "-init", "/dev/null", "-csv",
+                                  "-noheader", "-nullvalue", "", str(database)], ".print")
+        self.run("SET autoinstall_known_extensions = false; SET TimeZone = 'UTC'")
+
+    def settle(self, table: str) -> None:
+        self.run("CHECKPOINT")
+
+
+class Postgres(Session):
+    """Its unqualified tables are in a schema of its own, so that both kinds take the same SQL."""
+
+    def __init__(self, name: str, database: str) -> None:
+        super().__init__(name, ["psql", "-X", "-q", "-t", "--csv", "-v", "ON_ERROR_STOP=1",
+                                "-d", database], "\\echo")
+        self.database = database
+        self.schema = f"bench_{name}"
+        self.run(f"SET client_min_messages = warning; CREATE SCHEMA IF NOT EXISTS {self.schema};"
+                 f"SET search_path = {self.schema}, public; SET TimeZone = 'UTC';"
+                 "SET DateStyle = ISO")
+
+    def wal_position(self) -> float:
+        return self.number("SELECT pg_current_wal_insert_lsn() - '0/0'")
+
+    def size(self, table: str) -> float:
+        return self.number(f"SELECT pg_total_relation_size({literal(table)})")
+
+    def checksum(self, table: str) -> Rows:
+        return self.run(f"SELECT count(*), bit_xor(hash_record_extended(t, 0)) FROM {table} t").rows
+
+
+class Heap(Postgres):
+    def __init__(self, database: str) -> None:
+        super().__init__(HEAP, database)
+        self.run("CREATE EXTENSION IF NOT EXISTS pg_prewarm SCHEMA public")
+
+    def create(self, table: str, columns: str, options: str = "") -> None:
+        super().create(table, columns)
+        self.run(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
+
+    def load(self, table: str, columns: str, key: str, path: Path, options: str = "") -> None:
+        self.create(table, columns)
+        self.copy(table, path)
+        self.run(f"ALTER TABLE {table} ADD PRIMARY KEY ({key})")
+        self.settle(table)
+
+    def settle(self, table: str) -> None:
+        self.run(f"VACUUM (ANALYZE) {table}")
+        self.run(f"SELECT pg_prewarm({literal(table)}), pg_prewarm({literal(table + '_pkey')})")
+
+
+class Txtable(Postgres):
+    def __init__(self, database: str) -> None:
+        super().__init__(TXTABLE, database)
+
+    def create(self, table: str, columns: str, options: str = "") -> None:
+        settings = ", ".join(filter(None, ["auto_maintenance = off", options]))
+        self.run(f"DROP TABLE IF EXISTS {table};"
+                 f"CREATE TABLE {table} ({columns}) USING txtable WITH ({settings})")
+
+    def upsert(self, table: str, columns: list[str], source: str) -> str:
+        return f"INSERT INTO {table} ({', '.join(columns)}) {source}"
+
+    def call(self, function: str, table: str) -> float:
+        return self.run(f"SELECT txtable.{function}({literal(table)})").seconds
+
+    def settle(self, table: str) -> None:
+        self.call("compact", table)
+        self.run(f"ANALYZE {table}")
+
+    def size(self, table: str) -> float:
+        return self.number(f"SELECT txtable.table_size({literal(table)})")
+
+    def size_without_history(self, table: str) -> float:
+        self.run(f"ALTER TABLE {table} SET (retention = '0')")
+        self.call("expire", table)
+        self.run(f"ALTER TABLE {table} RESET (retention)")
+        return self.size(table)
+
+    def version(self, table: str) -> str:
+        return self.value(f"SELECT txtable.latest_version({literal(table)})")
+
+
+def same_value(left: str, right: str) -> bool:
+    """Integers and text must be equal; fractions may differ by the order of summing."""
+    if left == right:
+        return True
+    if re.fullmatch(r"-?\d+ -?\d+", f"{left} {right}"):
+        return False
+    try:
+        return math.isclose(float(left), float(right), rel_tol=1e-11)
+    except ValueError:
+        return False
+
+
+def compare_answers(question: str, answers: dict[str, Rows]) -> None:
+    (first, expected), *others = answers.items()
+    for name, rows in others:
+        if len(rows) != len(expected):
+            raise BenchError(f"{name} gave {len(rows)} rows, {first} {len(expected)}: {question}")
+        for row, wanted in zip(rows, expected):
+            if len(row) != len(wanted) or not all(map(same_value, row, wanted)):
+                raise BenchError(f"{name} gave {row}, {first} {wanted}: {question}")

@@ -30,7 +30,7 @@ ISOLATION_OPTS = --load-extension=txtable
 override with_llvm = no
 
 SCRIPTED = demo psql test test-all test-sanitize test-long lint bench bench-report deb dist \
-	test-packages fixture
+	test-packages test-core test-core-regress test-core-isolation fixture
 
 ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -51,8 +51,11 @@ endif
 
 .PHONY: $(SCRIPTED)
 
-demo test lint bench deb dist test-packages fixture:
+demo test lint bench deb dist test-packages:
 	@$(TOP)scripts/$@
+
+fixture:
+	@$(TOP)test/fixture/write
 
 psql:
 	@$(TOP)scripts/demo --prompt
@@ -65,6 +68,12 @@ test-sanitize:
 
 test-long:
 	@SUITES=tap TXTABLE_LONG=1 $(TOP)scripts/test
+
+test-core:
+	@$(TOP)test/core/run
+
+test-core-regress test-core-isolation:
+	@SUITES=$(@:test-core-%=%) $(TOP)test/core/run
 
 bench-report:
 	@$(TOP)scripts/bench --report

@@ -118,4 +118,4 @@ copy_project() {
 		tar -C "$1" --no-same-owner -x
 }
 
-project_version() { sed -n "s/^default_version = '\(.*\)'/\1/p" "$root/txtable.control"; }
+project_version() { sed -n 's/^  "version": "\(.*\)",$/\1/p' "$root/META.json"; }

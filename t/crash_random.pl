@@ -1,0 +1,42 @@
+# Kills the server at random under load, and again while it recovers.
+use strict;
+use warnings;
+
+use POSIX qw(SIGKILL);
+use Test::More;
+use Time::HiRes qw(sleep);
+use Txtable::FaultyNode;
+use Txtable::Load;
+
+my $node = Txtable::FaultyNode->create('main', conf => ['max_wal_size = 4MB', 'min_wal_size = 2MB']);
+$node->create_twins;
+$node->sql('ALTER TABLE t SET (auto_maintenance = on)');
+my $interrupted_recoveries = 0;
+
+for my $round (1 .. ($ENV{TXTABLE_LONG} ? 200 : 6))
+{
+	# Expiry removes files in the later rounds; the earlier ones show that history survives.
+	$node->sql("ALTER TABLE t SET (retention = '0')") if $round == 3;
+
+	my $load = Txtable::Load->start($node, $round);
+	$load->wait_for_commits(10);
+	sleep rand 0.7;
+	$node->crash;
+	$load->finish;
+
+	# The startup process kills itself at one of the first writes or removals that it replays.
+	$node->inject(calls => 'write,unlink', at => 1 + int rand 6, signal => SIGKILL);
+	$interrupted_recoveries++ unless $node->start(fail_ok => 1);
+	$node->heal;
+	$node->crash;
+	$node->start;
+
+	$load->is_acknowledged($node, "round $round");
+	$node->is_sound("round $round");
+	$node->has_history("round $round") if $round < 3;
+}
+
+cmp_ok($interrupted_recoveries, '>', 0, 'recovery itself was interrupted');
+$node->has_no_orphans('at the end');
+$node->has_clean_log;
+done_testing();

@@ -1,0 +1,113 @@
+# Damaged files give an error that names table and file, never a wrong row or a crash.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Txtable::Node;
+
+my $node = Txtable::Node->create('main', conf => [ 'txtable.max_workers = 0', 'autovacuum = off' ]);
+$node->create_twins;
+$node->sql('CREATE TABLE other (LIKE t INCLUDING INDEXES) USING txtable WITH (buckets = 2);'
+	  . "INSERT INTO other SELECT * FROM twin; SELECT txtable.compact('other')");
+
+sub file_of
+{
+	my ($table, $kind, $bucket) = @_;
+	return $node->sql("SELECT min(path) FROM txtable.files('$table') "
+		  . "WHERE current AND kind = '$kind' AND bucket = $bucket");
+}
+
+sub contents { my ($path) = @_; return slurp_file($node->data_dir . "/$path"); }
+
+# Without contents, removes the file.
+sub replace
+{
+	my ($path, $contents) = @_;
+	unlink $node->data_dir . "/$path";
+	append_to_file($node->data_dir . "/$path", $contents) if defined $contents;
+	return;
+}
+
+sub flip_bit
+{
+	my ($contents, $bit) = @_;
+	vec($contents, $bit, 1) ^= 1;
+	return $contents;
+}
+
+my $digest = 'SELECT count(*), sum(hash_record(r)) FROM';
+my $right_answer = $node->sql("$digest twin r");
+
+# Shared caches would hide the damage, so a test that needs an error restarts first.
+sub check_damage
+{
+	my ($name, $path, $damaged, $error) = @_;
+	my $original = contents($path);
+
+	replace($path, $damaged);
+	$node->restart if $error;
+	my (undef, $answer, $messages) =
+	  $node->psql('postgres', "$digest t r", extra_params => [ '-v', 'VERBOSITY=verbose' ]);
+	if ($error || $messages)
+	{
+		$error //= qr/XX001|0A000/;
+		like($messages, qr/^(?=.*$error)(?=.*"t")(?=.*\Q$path\E)/s, "$name: the error says where");
+	}
+	else
+	{
+		is($answer, $right_answer, "$name: a scan that does not need the bit is right");
+	}
+	like($node->sql("SELECT * FROM txtable.verify('t')"), qr/\Q$path\E/, "$name: verify finds it");
+	replace($path, $original);
+	return;
+}
+
+srand 1;
+for my $kind (qw(base delta))
+{
+	my $path = file_of('t', $kind, 0);
+	my $good = contents($path);
+	my $bits = 8 * length $good;
+	my %damage = (
+		'a flipped bit in a column' => flip_bit($good, $bits / 2),
+		'truncated' => substr($good, 0, -100),
+		'emptied' => '',
+		'zeroed' => "\0" x length $good,
+		'missing' => undef,
+		"swapped with another bucket's" => contents(file_of('t', $kind, 1)),
+		"swapped with another table's" => contents(file_of('other', 'base', 0)));
+
+	check_damage("$kind file, $_", $path, $damage{$_}, qr/XX001/) for sort keys %damage;
+
+	# The header and the footer are small, so they get flips of their own.
+	for (1 .. ($ENV{TXTABLE_LONG} ? 200 : 5))
+	{
+		check_damage("$kind file, bit $_", $path, flip_bit($good, $_))
+		  for int rand 64, int rand $bits, $bits - 1 - int rand 2000;
+	}
+}
+$node->is_sound('with the files put back');
+
+# Maintenance must not launder damage into a new file with a good checksum.
+my $path = file_of('t', 'base', 0);
+my $good = contents($path);
+replace($path, flip_bit($good, 4 * length $good));
+$node->restart;
+like($node->messages("SELECT txtable.compact('t')"), qr/XX001/, 'compaction refuses a damaged file');
+replace($path, $good);
+$node->is_sound('after the refused compaction');
+
+# The table's own pages.
+my $fork = $node->sql("SELECT pg_relation_filepath('other')");
+$node->stop;
+my $pages = contents($fork);
+substr($pages, 24, 200, "\xff" x 200);
+replace($fork, $pages);
+$node->start;
+like($node->messages('TABLE other'), qr/XX001/, 'a damaged metapage is an error');
+
+replace(file_of('t', 'base', 1), undef);
+is($node->messages('DROP TABLE t, other'), '', 'damaged tables can be dropped');
+$node->has_clean_log;
+done_testing();

@@ -1,0 +1,142 @@
+# A test server that runs under faults.c: its disk can fail, and it can lose power.
+package Txtable::FaultyNode;
+
+use strict;
+use warnings;
+
+use parent 'Txtable::Node';
+
+use Cwd qw(abs_path);
+use File::Copy qw(copy);
+use File::Find;
+use File::Path qw(make_path remove_tree);
+use PostgreSQL::Test::Utils;
+
+sub state_dir
+{
+	my ($self) = @_;
+	return abs_path($self->basedir) . '/faults';
+}
+
+sub environment
+{
+	my ($self) = @_;
+	my $library = $self->state_dir . '/faults.so';
+
+	make_path($self->state_dir);
+	system_or_bail(qw(cc -Wall -Werror -O1 -shared -fPIC -o),
+		$library, "$Txtable::Node::lib/faults.c", '-ldl')
+	  unless -f $library;
+	return (
+		%ENV,
+		LD_PRELOAD => $library,
+		FAULTS_STATE => $self->state_dir,
+		FAULTS_DATA => abs_path($self->data_dir));
+}
+
+sub start
+{
+	my ($self, @params) = @_;
+	local %ENV = $self->environment;
+
+	$self->adjust_conf('postgresql.conf', 'fsync', 'on');
+	return $self->SUPER::start(@params);
+}
+
+# Among `calls` (open, read, write, fsync, mkdir, unlink) on paths that contain `path`, makes number
+# `at` and all later ones fail with `errno`, or makes number `at` raise `signal`.
+sub inject
+{
+	my ($self, %fault) = @_;
+	my $state = $self->state_dir;
+
+	$self->heal;
+	append_to_file("$state/next", join ' ', $fault{calls}, $fault{path} // 'txtable/',
+		$fault{at}, $fault{errno} // -$fault{signal});
+	rename "$state/next", "$state/rule" or die "could not set the rule: $!";
+	$self->{fault_at} = $fault{at};
+	return;
+}
+
+# Ends the fault, and says whether it struck.
+sub heal
+{
+	my ($self) = @_;
+	my $state = $self->state_dir;
+
+	unlink "$state/rule";
+	my $count = -s "$state/count" || 0;
+	unlink "$state/count";
+	return $count >= ($self->{fault_at} // 1);
+}
+
+# Restarts with the whole data directory on stable storage, and notes each sync from then on.
+sub track_syncs
+{
+	my ($self) = @_;
+
+	$self->stop;
+	make_path($self->state_dir . '/synced');
+	{
+		local %ENV = $self->environment;
+		delete $ENV{FAULTS_FORGET};
+		system_or_bail('initdb', '--sync-only', $self->data_dir);
+	}
+	$self->start;
+	return;
+}
+
+sub revert_file
+{
+	my ($self, $path, $inode) = @_;
+	my $contents = $self->state_dir . "/synced/contents-$inode";
+
+	copy(-f $contents ? $contents : '/dev/null', $path) or die "could not revert $path: $!";
+	return;
+}
+
+# Maps the names that a directory had at its last sync to their inodes; 0 for a directory.
+sub synced_entries
+{
+	my ($self, $directory) = @_;
+	my $list = $self->state_dir . '/synced/entries' . $directory =~ tr{/}{-}r;
+
+	return -f $list ? reverse split(' ', slurp_file($list)) : ();
+}
+
+sub rebuild_directory
+{
+	my ($self, $directory) = @_;
+	my %entries = $self->synced_entries($directory);
+
+	mkdir($self->data_dir . $directory, oct 700) or die "could not make $directory: $!";
+	while (my ($name, $inode) = each %entries)
+	{
+		if ($inode) { $self->revert_file($self->data_dir . "$directory/$name", $inode); }
+		else { $self->rebuild_directory("$directory/$name"); }
+	}
+	return;
+}
+
+# Kills the server and discards all that was not synced: the contents of every file, WAL included,
+# and the entries of txtable's directories.  Entries of PostgreSQL's own directories stay, because
+# it relies on the file system for those of new relations.
+sub lose_power
+{
+	my ($self) = @_;
+	my $data = $self->data_dir;
+
+	$self->crash;
+	remove_tree("$data/txtable");
+	find(
+		{
+			no_chdir => 1,
+			wanted => sub { $self->revert_file($_, (stat _)[1]) if -f && !/\.(conf|signal)$/ }
+		},
+		$data);
+	my %top = $self->synced_entries('');
+	$self->rebuild_directory('/txtable') if exists $top{txtable};
+	return;
+}
+
+1;

@@ -1,0 +1,75 @@
+# The postgres_fdw recipe of docs/operations.md: hash partitions on two txtable servers.
+use strict;
+use warnings;
+
+use Test::More;
+use Txtable::Node;
+
+my @shards = map { Txtable::Node->create("shard$_") } 0, 1;
+my $front = Txtable::Node->create('front', conf => ['enable_partitionwise_aggregate = on']);
+
+$front->sql(<<~'END');
+	CREATE EXTENSION postgres_fdw;
+	CREATE TABLE orders (id bigint NOT NULL, status text, qty int) PARTITION BY HASH (id);
+	CREATE TABLE twin (id bigint PRIMARY KEY, status text, qty int);
+	END
+for my $n (0, 1)
+{
+	my ($host, $port) = ($shards[$n]->host, $shards[$n]->port);
+	$shards[$n]->sql('CREATE TABLE orders (id bigint PRIMARY KEY, status text, qty int) USING txtable');
+	$front->sql(<<~"END");
+		CREATE SERVER shard$n FOREIGN DATA WRAPPER postgres_fdw
+		  OPTIONS (host '$host', port '$port', dbname 'postgres', batch_size '1000');
+		CREATE USER MAPPING FOR CURRENT_USER SERVER shard$n;
+		CREATE FOREIGN TABLE orders$n PARTITION OF orders FOR VALUES WITH (MODULUS 2, REMAINDER $n)
+		  SERVER shard$n OPTIONS (table_name 'orders');
+		END
+}
+
+sub agree
+{
+	my ($query, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is($front->differences($query, $query =~ s/orders/twin/gr), '', $name);
+}
+
+for my $round (1 .. 3)
+{
+	my $rows = "SELECT n * $round, 'round $round', n % 10 FROM generate_series(1, 2000) n";
+	$front->sql(<<~"END");
+		INSERT INTO orders $rows;
+		INSERT INTO twin $rows
+		  ON CONFLICT (id) DO UPDATE SET status = EXCLUDED.status, qty = EXCLUDED.qty;
+		END
+}
+agree('TABLE orders', 'plain INSERT routes whole-row upserts');
+cmp_ok($_->sql('SELECT count(*) FROM orders'), '>', 1500, $_->name . ' has its share') for @shards;
+
+# The second is not sent as one statement: it fetches rows, and then changes each by its ctid.
+for my $change ('UPDATE orders SET qty = qty + 100 WHERE id % 7 = 0',
+	"UPDATE orders SET status = 'local' WHERE id < 50 AND random() < 2",
+	'DELETE FROM orders WHERE id % 11 = 0')
+{
+	$front->sql("$change; " . $change =~ s/orders/twin/r);
+	agree('TABLE orders', $change);
+}
+
+my $grouped = 'SELECT id, count(*), sum(qty) FROM orders GROUP BY id';
+my $summed = 'SELECT status, sum(n), sum(qty) FROM ('
+  . join(' UNION ALL ',
+	map { "SELECT status, count(*) AS n, sum(qty) AS qty FROM orders$_ GROUP BY status" } 0, 1)
+  . ') shards GROUP BY status';
+for my $query ($grouped, $summed)
+{
+	my @pushed = $front->sql("EXPLAIN (VERBOSE) $query") =~ /Remote SQL: .*sum\(qty\).*GROUP BY/g;
+	is(scalar @pushed, 2, "both shards aggregate: $query");
+}
+agree($grouped, 'an aggregate by the partition key');
+is($front->differences($summed, 'SELECT status, count(*), sum(qty) FROM twin GROUP BY status'),
+	'', "a sum of the shards' aggregates");
+
+is($front->sql('INSERT INTO orders (id, qty) VALUES (1, 5); SELECT * FROM orders WHERE id = 1'),
+	'1||5', 'a partial INSERT sets the other columns to NULL, as the recipe warns');
+
+$_->has_clean_log for @shards;
+done_testing();

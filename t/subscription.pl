@@ -1,0 +1,117 @@
+# A txtable table as the target of a logical subscription, and never as a silent source.
+use strict;
+use warnings;
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Txtable::Node;
+
+my $publisher = Txtable::Node->create('publisher', allows_streaming => 'logical',
+	conf => ['logical_decoding_work_mem = 64kB']);
+my $mirror = Txtable::Node->create('mirror');
+my $columns = '(k int PRIMARY KEY, a int, b text)';
+
+$publisher->sql(<<~"END");
+	CREATE TABLE items $columns;
+	ALTER TABLE items ALTER b SET STORAGE EXTERNAL;
+	INSERT INTO items SELECT k, 0, md5(k::text) FROM generate_series(1, 3000) k;
+	CREATE TABLE events (a int, b text);
+	ALTER TABLE events REPLICA IDENTITY FULL;
+	INSERT INTO events SELECT n / 2, 'first' FROM generate_series(1, 50) n;
+	CREATE PUBLICATION changes FOR TABLE items, events;
+	END
+
+my $script = $publisher->basedir . '/changes.sql';
+append_to_file($script, <<~'END');
+	\set k random(0, 1999) * 2 + :client_id
+	\set to random(0, 1999) * 2 + :client_id
+	\set dice random(1, 4)
+	BEGIN;
+	INSERT INTO items VALUES (:k, 1, 'new') ON CONFLICT (k) DO UPDATE SET a = items.a + 1;
+	\if :dice = 1
+	DELETE FROM items WHERE k = :to;
+	\elif :dice = 2
+	UPDATE items SET k = :to WHERE k = :k AND NOT EXISTS (SELECT FROM items WHERE k = :to);
+	\else
+	UPDATE items SET b = b || '+' WHERE k IN (:k, :to);
+	\endif
+	COMMIT;
+	END
+my @pgbench = (qw(pgbench -n -c 2 -t 500 -R 700 -f), $script, $publisher->connstr('postgres'));
+
+sub is_mirrored
+{
+	my ($name) = @_;
+	my $contents = 'TABLE items ORDER BY 1; TABLE events ORDER BY 1, 2';
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	$publisher->wait_for_catchup('changes');
+	return ok($mirror->sql($contents) eq $publisher->sql($contents), $name);
+}
+
+my $writers = IPC::Run::start([ @pgbench, '--random-seed=1' ]);
+$mirror->sql(<<~"END");
+	CREATE TABLE items $columns USING txtable;
+	CREATE TABLE events (a int, b text) USING txtable;
+	CREATE SUBSCRIPTION changes CONNECTION '@{[ $publisher->connstr =~ s/'/''/gr ]} dbname=postgres'
+	  PUBLICATION changes WITH (streaming = on);
+	END
+ok($writers->finish, 'pgbench ran during the first copy');
+$mirror->wait_for_subscription_sync($publisher, 'changes');
+is_mirrored('the first copy, inserts, updates, key changes and deletes');
+
+$writers = IPC::Run::start([ @pgbench, '--random-seed=2' ]);
+$mirror->sql("SELECT txtable.compact('items'), pg_sleep(0.3)");
+$mirror->crash;
+$mirror->start;
+ok($writers->finish, 'pgbench ran during a crash of the subscriber');
+is_mirrored('no change is lost or applied twice');
+
+# The publisher does not send a large value that an update leaves alone.
+$publisher->sql(<<~'END');
+	INSERT INTO items VALUES (-1, 0, repeat('large', 10000));
+	UPDATE items SET a = 1 WHERE k = -1;
+	UPDATE items SET k = -2 WHERE k = -1;
+	UPDATE events SET b = 'second' WHERE a % 2 = 0;
+	DELETE FROM events WHERE ctid IN (SELECT min(ctid) FROM events GROUP BY a);
+	END
+is_mirrored('unchanged large values, and a table without a key');
+
+$publisher->sql(<<~'END');
+	BEGIN;
+	UPDATE items SET a = a + 1;
+	SAVEPOINT s;
+	DELETE FROM items;
+	ROLLBACK TO s;
+	UPDATE items SET a = a * 2 WHERE k % 3 = 0;
+	COMMIT;
+	END
+is_mirrored('a streamed transaction');
+
+$publisher->sql("BEGIN; UPDATE items SET a = 0; TRUNCATE items; INSERT INTO items VALUES (1); COMMIT");
+is_mirrored('truncation');
+is($mirror->sql("SELECT * FROM txtable.verify('items')"), '', 'the mirror is sound');
+is($mirror->sql("SELECT pg_relation_size('items_pkey')"), 8192, 'and its B-tree is empty');
+
+# The publisher has txtable tables of its own.
+$publisher->create_twins;
+like($publisher->messages($_), qr/0A000.*"(t|items)"/, "refused: $_")
+  for 'CREATE PUBLICATION refused FOR TABLE t', 'ALTER PUBLICATION changes ADD TABLE t',
+  'ALTER TABLE items SET ACCESS METHOD txtable';
+like($publisher->messages($_), qr/WARNING.*txtable/, "warned: $_")
+  for 'CREATE PUBLICATION everything FOR ALL TABLES', 'CREATE TABLE later (k int) USING txtable';
+$publisher->sql(<<~'END');
+	DROP PUBLICATION everything;
+	BEGIN;
+	INSERT INTO items VALUES (2);
+	SELECT change(4, 400);
+	INSERT INTO items VALUES (3);
+	COMMIT;
+	SELECT txtable.compact('t');
+	VACUUM FULL t;
+	INSERT INTO items VALUES (4);
+	END
+is_mirrored("decoding passes over txtable's WAL");
+
+$_->has_clean_log for $publisher, $mirror;
+done_testing();

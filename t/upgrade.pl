@@ -1,0 +1,96 @@
+# pg_upgrade from the installation in TXTABLE_OLD_BINDIR, with and without the copying step.
+use strict;
+use warnings;
+
+use File::Basename;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Txtable::Node;
+
+my ($new_bindir) = grep { -x "$_/pg_upgrade" } split /:/, $ENV{PATH};
+my $old_bindir = $ENV{TXTABLE_OLD_BINDIR} // $new_bindir;
+
+my $old = Txtable::Node->create('old', install_path => dirname($old_bindir), extra => ['-k']);
+$old->create_twins;
+$old->sql(<<~'END');
+	SELECT txtable.create_tag('t', 'before');
+	CREATE TABLE keyless USING txtable AS TABLE twin;
+	CREATE UNLOGGED TABLE unlogged (LIKE twin INCLUDING INDEXES) USING txtable;
+	INSERT INTO unlogged TABLE twin;
+	CREATE TABLE altered (gone int, k text PRIMARY KEY) USING txtable WITH (buckets = 3);
+	INSERT INTO altered SELECT k, k FROM twin;
+	ALTER TABLE altered DROP gone, ADD added int DEFAULT 7;
+	CREATE TYPE mood AS ENUM ('low', 'high');
+	CREATE TABLE moods (k mood PRIMARY KEY, v mood[]) USING txtable;
+	INSERT INTO moods VALUES ('low', '{high}'), ('high', '{low,low}');
+	SELECT txtable.flush('moods');
+	CREATE DATABASE second;
+	END
+$old->sql('CREATE EXTENSION txtable', 'second');
+$old->create_twins('second');
+
+my $others = <<~'END';
+	TABLE keyless ORDER BY 1;
+	TABLE unlogged ORDER BY 1;
+	TABLE altered ORDER BY 1;
+	TABLE moods ORDER BY 1;
+	SELECT * FROM altered WHERE k IN (SELECT k::text FROM twin ORDER BY k LIMIT 5) ORDER BY 1;
+	SELECT * FROM txtable.history('t');
+	SELECT txtable.tag_version('t', 'before');
+	SELECT reloptions FROM pg_class WHERE relname IN ('t', 'altered') ORDER BY relname;
+	END
+my $before = $old->sql($others);
+$old->stop;
+
+sub new_cluster
+{
+	my ($name) = @_;
+	my $node = Txtable::Node->new($name);
+	$node->init(extra => [qw(-k --wal-segsize=1 --encoding=UTF8 --locale=C)]);
+	$node->configure("shared_preload_libraries = 'txtable'", "txtable.tail_limit = '8kB'");
+	return $node;
+}
+
+sub upgrade_to
+{
+	my ($node, $mode) = @_;
+	return run_log(
+		[
+			'env', '-C', $node->basedir, 'pg_upgrade', '--no-sync', $mode,
+			'-b', $old_bindir, '-B', $new_bindir, '-d', $old->data_dir, '-D', $node->data_dir,
+			'-s', $node->host, '-p', $old->port, '-P', $node->port
+		]);
+}
+
+my $forgetful = new_cluster('forgetful');
+ok(!upgrade_to($forgetful, '--link'), 'without the copying step, pg_upgrade stops');
+like(
+	join('', map { slurp_file($_) } glob $forgetful->data_dir . '/pg_upgrade_output.d/*/log/*'),
+	qr/HINT: .*txtable/, 'and its log names the step');
+$old->start;
+$old->is_sound('the old cluster');
+$old->has_history('the old cluster');
+$old->stop;
+
+my $new = new_cluster('new');
+system_or_bail('cp', '-a', $old->data_dir . '/txtable', $new->data_dir);
+ok(upgrade_to($new, '--link'), 'with the copying step, pg_upgrade succeeds');
+$new->start;
+is($new->sql($others), $before, 'rows, versions, tags and options are the same');
+for my $database (qw(postgres second))
+{
+	$new->is_sound("upgraded $database", $database);
+	$new->sql("SELECT change(4, 10); SELECT change(5, 400); SELECT txtable.compact('t')", $database);
+	$new->sql('SELECT change(6, 10)', $database);
+}
+$new->crash;
+$new->start;
+for my $database (qw(postgres second))
+{
+	$new->is_sound("$database, written to and crashed", $database);
+	$new->has_history("$database, written to and crashed", $database);
+}
+$new->sql('DROP DATABASE second');
+$new->has_no_orphans('upgraded');
+$new->has_clean_log;
+done_testing();

@@ -1,6 +1,6 @@
 /*
  * locks.c
- *	  The locks that keep steps of maintenance on one table apart.
+ *	  The locks that keep tasks of maintenance on one table apart.
  */
 #include "postgres.h"
 

@@ -1,8 +1,8 @@
 /*
  * locks.h
- *	  The locks that keep steps of maintenance on one table apart.
+ *	  The locks that keep tasks of maintenance on one table apart.
  *
- * No reader or writer waits for them.  Each is held for one step, not to the end of the
+ * No reader or writer waits for them.  Each is held for one task, not to the end of the
  * transaction, and nobody waits for one while holding another.  pg_locks shows them as locks on an
  * object of pg_class, with the table's OID and the lock's number.
  */

@@ -1,0 +1,228 @@
+/*
+ * files.c
+ *	  txtable.files, table_size and verify.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/tuplestore.h"
+
+#include "api/attempt.h"
+#include "api/privileges.h"
+#include "format/file.h"
+#include "maintenance/inventory.h"
+#include "maintenance/job.h"
+#include "storage/directory.h"
+#include "txn/history.h"
+#include "txn/pin.h"
+
+PG_FUNCTION_INFO_V1(txtable_files);
+PG_FUNCTION_INFO_V1(txtable_table_size);
+PG_FUNCTION_INFO_V1(txtable_verify);
+
+/* Runs the action on each table with a memory context of its own. */
+static Datum
+for_each_table(FunctionCallInfo fcinfo, TxRight right, void (*action)(Relation, ReturnSetInfo *))
+{
+	List *tables = tx_api_lock_tables(PG_GETARG_OID(0), right, AccessShareLock);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable files", ALLOCSET_DEFAULT_SIZES);
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, tables)
+	{
+		Relation rel = relation_open(lfirst_oid(cell), NoLock);
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		CHECK_FOR_INTERRUPTS();
+		action(rel, (ReturnSetInfo *) fcinfo->resultinfo);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+		relation_close(rel, NoLock);
+	}
+	return (Datum) 0;
+}
+
+static int
+compare_places(const void *a, const void *b)
+{
+	const TxListedFile *left = a;
+	const TxListedFile *right = b;
+
+	if (left->file.bucket != right->file.bucket)
+		return left->file.bucket - right->file.bucket;
+	if (left->role != right->role)
+		return (int) left->role - (int) right->role;
+	return left->place - right->place;
+}
+
+static void
+take_sorted_inventory(const TxTable *table, TxInventory *inventory)
+{
+	tx_inventory_take(table, inventory);
+	qsort(inventory->files, inventory->count, sizeof(TxListedFile), compare_places);
+}
+
+static void
+list_files(Relation rel, ReturnSetInfo *result)
+{
+	const TxTable *table = tx_table_refresh(rel);
+	TxInventory inventory;
+
+	take_sorted_inventory(table, &inventory);
+	for (int i = 0; i < inventory.count; i++)
+	{
+		const TxFile *file = &inventory.files[i].file;
+		TxFileRole role = inventory.files[i].role;
+		bool is_base = role == TX_ROLE_BASE || role == TX_ROLE_OLD_BASE ||
+					   (role == TX_ROLE_GARBAGE && file->kind == TX_FILE_BASE);
+		Datum values[] = {CStringGetTextDatum(is_base ? "base" : "delta"),
+						  Int32GetDatum(file->bucket),
+						  Int64GetDatum(file->min_version),
+						  Int64GetDatum(file->max_version),
+						  Int64GetDatum(file->rows),
+						  Int64GetDatum(file->bytes),
+						  CStringGetTextDatum(tx_file_path(&table->storage, file)),
+						  BoolGetDatum(role == TX_ROLE_BASE || role == TX_ROLE_DELTA)};
+		bool nulls[lengthof(values)] = {false};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+}
+
+Datum
+txtable_files(PG_FUNCTION_ARGS)
+{
+	return for_each_table(fcinfo, TX_RIGHT_INSPECT, list_files);
+}
+
+Datum
+txtable_table_size(PG_FUNCTION_ARGS)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach(cell, tx_api_lock_tables(PG_GETARG_OID(0), TX_RIGHT_INSPECT, AccessShareLock))
+	{
+		Relation rel = relation_open(lfirst_oid(cell), NoLock);
+
+		bytes += tx_size_on_disk(rel);
+		relation_close(rel, NoLock);
+	}
+	PG_RETURN_INT64(bytes);
+}
+
+typedef struct Verification
+{
+	ReturnSetInfo *result;
+	Oid relid;
+	TxSchema *schema;
+	TxStorage storage;
+	TxInventory inventory;
+
+	/* The last key of the base file before, if that was sound and of the same bucket. */
+	Datum *previous_key;
+	MemoryContext context;
+} Verification;
+
+static void
+report_problem(Verification *v, const TxFile *file, const char *problem)
+{
+	Datum values[] = {ObjectIdGetDatum(v->relid),
+					  file != NULL ? CStringGetTextDatum(tx_file_path(&v->storage, file)) : 0,
+					  CStringGetTextDatum(problem)};
+	bool nulls[] = {false, file == NULL, false};
+
+	tuplestore_putvalues(v->result->setResult, v->result->setDesc, values, nulls);
+}
+
+static bool
+pass_commit(const TxCommitInfo *commit, void *arg)
+{
+	return true;
+}
+
+static void
+read_log(Relation rel, void *arg)
+{
+	Verification *v = arg;
+	const TxTable *table = tx_table_refresh(rel);
+
+	v->schema = table->schema;
+	v->storage = table->storage;
+	take_sorted_inventory(table, &v->inventory);
+	tx_history_walk(rel, table->manifest->kept_version, pass_commit, NULL);
+}
+
+static void
+verify_place_in_base(Verification *v, const TxFile *file)
+{
+	const TxKeyDesc *key = &v->schema->key;
+	TxFileReader *reader = tx_file_open(v->schema, &v->storage, file);
+	const Datum *last_key = tx_file_last_key(reader, tx_file_ngroups(reader) - 1);
+	MemoryContext caller;
+
+	if (!(file->flags & TX_FILE_UNIQUE_KEYS) || !(file->flags & TX_FILE_NO_DELETES))
+		report_problem(v, file, "base file has repeated keys or deletes");
+	if (v->previous_key != NULL &&
+		tx_key_compare(key, v->previous_key, tx_file_first_key(reader, 0), key->ncolumns) >= 0)
+		report_problem(v, file, "keys are out of order with those of the base file before");
+
+	caller = MemoryContextSwitchTo(v->context);
+	v->previous_key = tx_key_copy(key, last_key);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+verify_file(Verification *v, const TxListedFile *listed)
+{
+	List *problems = tx_file_verify(v->schema, &v->storage, &listed->file);
+	ListCell *cell;
+
+	foreach(cell, problems)
+		report_problem(v, &listed->file, lfirst(cell));
+	if (problems != NIL || listed->place == 0)
+		v->previous_key = NULL;
+	if (problems == NIL && listed->role == TX_ROLE_BASE)
+		verify_place_in_base(v, &listed->file);
+}
+
+static void
+verify_table(Relation rel, ReturnSetInfo *result)
+{
+	Verification v = {
+		.result = result, .relid = RelationGetRelid(rel), .context = CurrentMemoryContext};
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable verify", ALLOCSET_DEFAULT_SIZES);
+	TxIdentity identity;
+	char *damage;
+
+	tx_pin_files();
+	damage = tx_catch_damage(read_log, rel, &v);
+	if (damage != NULL)
+		report_problem(&v, NULL, damage);
+
+	tx_become_owner(rel, &identity);
+	for (int i = 0; i < v.inventory.count; i++)
+	{
+		if (v.inventory.files[i].role >= TX_ROLE_UNCOMMITTED)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(scratch);
+		verify_file(&v, &v.inventory.files[i]);
+		MemoryContextSwitchTo(v.context);
+		MemoryContextReset(scratch);
+	}
+	tx_restore_identity(&identity);
+}
+
+Datum
+txtable_verify(PG_FUNCTION_ARGS)
+{
+	return for_each_table(fcinfo, TX_RIGHT_MAINTAIN, verify_table);
+}

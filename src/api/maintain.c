@@ -1,0 +1,65 @@
+/*
+ * maintain.c
+ *	  txtable.flush, cluster, compact and expire.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "fmgr.h"
+
+#include "api/privileges.h"
+#include "maintenance/commands.h"
+#include "maintenance/writers.h"
+
+PG_FUNCTION_INFO_V1(txtable_flush);
+PG_FUNCTION_INFO_V1(txtable_cluster);
+PG_FUNCTION_INFO_V1(txtable_compact);
+PG_FUNCTION_INFO_V1(txtable_expire);
+
+static Datum
+run_command(Oid relid, void (*command)(TxJob *job))
+{
+	ListCell *cell;
+
+	foreach(cell, tx_api_lock_tables(relid, TX_RIGHT_MAINTAIN, AccessShareLock))
+	{
+		Relation rel = relation_open(lfirst_oid(cell), NoLock);
+		TxIdentity identity;
+		TxJob job;
+
+		tx_job_init(&job, rel, true);
+		tx_become_owner(rel, &identity);
+		command(&job);
+		tx_restore_identity(&identity);
+
+		/* Some files may be left to remove, and an earlier failure may now be past. */
+		if (tx_table(rel)->options.auto_maintenance && !RelationUsesLocalBuffers(rel))
+			tx_maintenance_notice(lfirst_oid(cell));
+		relation_close(rel, NoLock);
+	}
+	PG_RETURN_VOID();
+}
+
+Datum
+txtable_flush(PG_FUNCTION_ARGS)
+{
+	return run_command(PG_GETARG_OID(0), tx_flush_table);
+}
+
+Datum
+txtable_cluster(PG_FUNCTION_ARGS)
+{
+	return run_command(PG_GETARG_OID(0), tx_cluster_table);
+}
+
+Datum
+txtable_compact(PG_FUNCTION_ARGS)
+{
+	return run_command(PG_GETARG_OID(0), tx_compact_table);
+}
+
+Datum
+txtable_expire(PG_FUNCTION_ARGS)
+{
+	return run_command(PG_GETARG_OID(0), tx_expire_table);
+}

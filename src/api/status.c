@@ -1,0 +1,225 @@
+/*
+ * status.c
+ *	  The functions behind the views txtable.tables and txtable.jobs.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xlog.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+#include "utils/tuplestore.h"
+
+#include "api/attempt.h"
+#include "api/privileges.h"
+#include "maintenance/inventory.h"
+#include "maintenance/progress.h"
+#include "maintenance/queue.h"
+#include "maintenance/settings.h"
+
+PG_FUNCTION_INFO_V1(txtable_table_status);
+PG_FUNCTION_INFO_V1(txtable_running_jobs);
+
+typedef enum Column
+{
+	TOTAL_BYTES,
+	CURRENT_BYTES,
+	HISTORY_BYTES,
+	GARBAGE_BYTES,
+	BASE_FILES,
+	DELTA_FILES,
+	DELTA_BYTES,
+	TAIL_BYTES,
+	UNFLUSHED_COMMITS,
+	OLDEST_VERSION,
+	LATEST_VERSION,
+	WRITER_BYTES,
+	MAINTENANCE_BYTES,
+	STATUS,
+	FAILURES,
+	LAST_ERROR,
+	LAST_ERROR_AT,
+	RETRY_AT,
+	NCOLUMNS
+} Column;
+
+typedef struct Report
+{
+	TxTableStatus queue;
+	Datum values[NCOLUMNS];
+	bool nulls[NCOLUMNS];
+} Report;
+
+static void
+set(Report *report, Column column, Datum value)
+{
+	report->values[column] = value;
+	report->nulls[column] = false;
+}
+
+static void
+report_files(Report *report, const TxTable *table)
+{
+	int64 bytes[TX_ROLE_GARBAGE + 1] = {0};
+	int64 count[TX_ROLE_GARBAGE + 1] = {0};
+	TxInventory inventory;
+
+	tx_inventory_take(table, &inventory);
+	for (int i = 0; i < inventory.count; i++)
+	{
+		bytes[inventory.files[i].role] += inventory.files[i].file.bytes;
+		count[inventory.files[i].role]++;
+	}
+	set(report, CURRENT_BYTES, Int64GetDatum(bytes[TX_ROLE_BASE] + bytes[TX_ROLE_DELTA]));
+	set(report, HISTORY_BYTES, Int64GetDatum(bytes[TX_ROLE_OLD_BASE] + bytes[TX_ROLE_OLD_DELTA]));
+	set(report, GARBAGE_BYTES, Int64GetDatum(bytes[TX_ROLE_GARBAGE]));
+	set(report, BASE_FILES, Int64GetDatum(count[TX_ROLE_BASE]));
+	set(report, DELTA_FILES, Int64GetDatum(count[TX_ROLE_DELTA]));
+	set(report, DELTA_BYTES, Int64GetDatum(bytes[TX_ROLE_DELTA]));
+}
+
+static TxVersion
+latest_version(const TxTable *table)
+{
+	for (int i = table->nsettled - 1; i >= 0; i--)
+		if (table->commits[i].state == TX_COMMIT_COMMITTED && !table->commits[i].locks_only)
+			return table->commits[i].info.version;
+	return table->manifest->newest.version;
+}
+
+/* Says why the backlog is not shrinking, if it is not. */
+static const char *
+describe_status(Relation rel, const TxTable *table, const TxTableStatus *queue)
+{
+	if (RecoveryInProgress())
+		return "maintained by the primary";
+	if (!table->options.auto_maintenance)
+		return "auto_maintenance is off";
+	if (RelationUsesLocalBuffers(rel))
+		return "maintained at commit";
+	if (queue->failures > 0)
+		return "failed";
+	if (queue->nworkers > 0)
+		return queue->pressure > 1 ? "running, writers slowed" : "running";
+	if (tx_max_workers == 0)
+		return "txtable.max_workers is 0";
+	if (tx_queue_is_starved())
+		return "no free worker slot";
+	if (table->nsettled == 0 && table->ncommits > 0)
+		return "waiting for a transaction";
+	if (queue->due == TX_NEVER && table->ncommits == 0)
+		return "idle";
+	return queue->due <= GetCurrentTimestamp() ? "waiting for a worker" : "scheduled";
+}
+
+static void
+report_table(Relation rel, void *arg)
+{
+	Report *report = arg;
+	const TxTable *table;
+
+	set(report, TOTAL_BYTES, Int64GetDatum(tx_size_on_disk(rel)));
+	table = tx_table_refresh(rel);
+	report_files(report, table);
+	set(report, TAIL_BYTES, Int64GetDatum(table->meta.tail_bytes));
+	set(report, UNFLUSHED_COMMITS, Int64GetDatum(table->ncommits));
+	set(report, OLDEST_VERSION, Int64GetDatum(table->manifest->oldest_version));
+	set(report, LATEST_VERSION, Int64GetDatum(latest_version(table)));
+	set(report, WRITER_BYTES,
+		Int64GetDatum(report->queue.writer_bytes + tx_commits_bytes(table, table->ncommits)));
+	set(report, STATUS, CStringGetTextDatum(describe_status(rel, table, &report->queue)));
+}
+
+static void
+report_queue(Report *report, Oid relid)
+{
+	const TxTableStatus *queue = &report->queue;
+
+	tx_queue_status(relid, &report->queue);
+	set(report, MAINTENANCE_BYTES, Int64GetDatum(queue->maintenance_bytes));
+	set(report, FAILURES, Int32GetDatum(queue->failures));
+	if (queue->failures > 0)
+	{
+		set(report, LAST_ERROR, CStringGetTextDatum(queue->last_error));
+		set(report, LAST_ERROR_AT, TimestampTzGetDatum(queue->failed_at));
+		set(report, RETRY_AT, TimestampTzGetDatum(queue->not_before));
+	}
+}
+
+/* Monitoring must not queue up behind DDL, nor fill the lock table.  False for no such table. */
+static bool
+report_if_unlocked(Report *report, Oid relid)
+{
+	Relation rel;
+	bool found;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+	{
+		set(report, STATUS, CStringGetTextDatum("locked"));
+		return true;
+	}
+	rel = try_relation_open(relid, NoLock);
+	found = rel != NULL && tx_is_txtable(rel) && tx_api_is_reachable(rel);
+	if (found)
+	{
+		char *damage = tx_catch_damage(report_table, rel, report);
+
+		if (damage != NULL)
+		{
+			set(report, STATUS, CStringGetTextDatum("damaged"));
+			set(report, LAST_ERROR, CStringGetTextDatum(damage));
+		}
+	}
+	if (rel != NULL)
+		relation_close(rel, NoLock);
+	UnlockRelationOid(relid, AccessShareLock);
+	return found;
+}
+
+/* One row; or none, unless it is a txtable table that the caller may inspect. */
+Datum
+txtable_table_status(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Oid relid = PG_GETARG_OID(0);
+	Report report = {0};
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (!tx_relid_is_txtable(relid) || !tx_api_has_right(relid, TX_RIGHT_INSPECT))
+		return (Datum) 0;
+
+	memset(report.nulls, true, sizeof(report.nulls));
+	report_queue(&report, relid);
+	if (report_if_unlocked(&report, relid))
+		tuplestore_putvalues(result->setResult, result->setDesc, report.values, report.nulls);
+	return (Datum) 0;
+}
+
+Datum
+txtable_running_jobs(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, tx_progress_list())
+	{
+		const TxProgress *job = lfirst(cell);
+		Datum values[] = {Int32GetDatum(job->pid),
+						  ObjectIdGetDatum(job->relid),
+						  CStringGetTextDatum(tx_task_name(job->kind)),
+						  Int32GetDatum(job->bucket),
+						  TimestampTzGetDatum(job->started_at),
+						  Int64GetDatum(job->rows_done),
+						  Int64GetDatum(job->rows_total),
+						  Int64GetDatum(job->bytes_written),
+						  BoolGetDatum(job->background)};
+		bool nulls[lengthof(values)] = {false, false, false, job->bucket < 0};
+
+		if (tx_api_has_right(job->relid, TX_RIGHT_INSPECT))
+			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}

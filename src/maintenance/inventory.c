@@ -1,0 +1,210 @@
+/*
+ * inventory.c
+ *	  Lists and weighs a table's files.
+ */
+#include "postgres.h"
+
+#include <sys/stat.h>
+
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/fd.h"
+
+#include "maintenance/inventory.h"
+#include "storage/directory.h"
+
+static int
+compare_numbers(const void *a, const void *b)
+{
+	uint64 left = ((const TxListedFile *) a)->file.number;
+	uint64 right = ((const TxListedFile *) b)->file.number;
+
+	return (left > right) - (left < right);
+}
+
+static int
+compare_numbers_and_roles(const void *a, const void *b)
+{
+	int order = compare_numbers(a, b);
+
+	if (order != 0)
+		return order;
+	return (int) ((const TxListedFile *) a)->role - (int) ((const TxListedFile *) b)->role;
+}
+
+static int
+compare_version_to_commit(const void *key, const void *commit)
+{
+	TxVersion left = *(const TxVersion *) key;
+	TxVersion right = ((const TxCommit *) commit)->info.version;
+
+	return (left > right) - (left < right);
+}
+
+static TxFileRole
+delta_role(const TxTable *table, const TxBucket *bucket, const TxFile *file)
+{
+	if (file->max_version > table->manifest->flushed_version)
+	{
+		const TxCommit *commit = bsearch(&file->max_version, table->commits, table->ncommits,
+										 sizeof(TxCommit), compare_version_to_commit);
+
+		return commit != NULL && commit->state == TX_COMMIT_COMMITTED ? TX_ROLE_DELTA :
+																		TX_ROLE_UNCOMMITTED;
+	}
+	if (bucket->nbases > 0 && file->max_version <= bucket->bases[bucket->nbases - 1].version)
+		return TX_ROLE_OLD_DELTA;
+	return TX_ROLE_DELTA;
+}
+
+static size_t
+count_mentions(const TxManifest *manifest)
+{
+	size_t count = manifest->ngarbage;
+
+	for (int b = 0; b < manifest->nbuckets; b++)
+	{
+		count += manifest->buckets[b].ndeltas;
+		for (int i = 0; i < manifest->buckets[b].nbases; i++)
+			count += manifest->buckets[b].bases[i].nfiles;
+	}
+	return count;
+}
+
+void
+tx_inventory_take(const TxTable *table, TxInventory *inventory)
+{
+	const TxManifest *manifest = table->manifest;
+	TxListedFile *files =
+		palloc_extended(count_mentions(manifest) * sizeof(TxListedFile), MCXT_ALLOC_HUGE);
+	size_t count = 0;
+
+	for (int b = 0; b < manifest->nbuckets; b++)
+	{
+		const TxBucket *bucket = &manifest->buckets[b];
+
+		for (int i = 0; i < bucket->nbases; i++)
+		{
+			TxFileRole role = i == bucket->nbases - 1 ? TX_ROLE_BASE : TX_ROLE_OLD_BASE;
+
+			for (int f = 0; f < bucket->bases[i].nfiles; f++)
+				files[count++] = (TxListedFile){bucket->bases[i].files[f], role, f};
+		}
+		for (int i = 0; i < bucket->ndeltas; i++)
+			files[count++] =
+				(TxListedFile){bucket->deltas[i], delta_role(table, bucket, &bucket->deltas[i]), i};
+	}
+	for (int i = 0; i < manifest->ngarbage; i++)
+		files[count++] = (TxListedFile){manifest->garbage[i].file, TX_ROLE_GARBAGE, i};
+
+	qsort(files, count, sizeof(TxListedFile), compare_numbers_and_roles);
+	inventory->files = files;
+	inventory->count = 0;
+	for (size_t i = 0; i < count; i++)
+		if (i == 0 || files[i].file.number != files[inventory->count - 1].file.number)
+			files[inventory->count++] = files[i];
+}
+
+TxListedFile *
+tx_inventory_find(const TxInventory *inventory, uint64 number)
+{
+	TxListedFile key = {.file.number = number};
+
+	return bsearch(&key, inventory->files, inventory->count, sizeof(TxListedFile), compare_numbers);
+}
+
+void
+tx_backlog_of_bucket(const TxManifest *manifest, int bucket, TxBacklog *backlog)
+{
+	const TxBucket *files = &manifest->buckets[bucket];
+	const TxBase *base = tx_bucket_base(files, manifest->flushed_version);
+	int first = tx_bucket_deltas_after(files, base != NULL ? base->version : 0);
+
+	*backlog = (TxBacklog){.base = base};
+	if (base != NULL)
+	{
+		backlog->base_rows = tx_files_rows(base->files, base->nfiles);
+		backlog->base_bytes = tx_files_bytes(base->files, base->nfiles);
+	}
+	backlog->ndeltas = tx_bucket_deltas_after(files, manifest->flushed_version) - first;
+	if (backlog->ndeltas > 0)
+	{
+		backlog->deltas = &files->deltas[first];
+		backlog->delta_rows = tx_files_rows(backlog->deltas, backlog->ndeltas);
+		backlog->delta_bytes = tx_files_bytes(backlog->deltas, backlog->ndeltas);
+	}
+}
+
+int64
+tx_files_bytes(const TxFile *files, int nfiles)
+{
+	int64 bytes = 0;
+
+	for (int i = 0; i < nfiles; i++)
+		bytes += files[i].bytes;
+	return bytes;
+}
+
+int64
+tx_files_rows(const TxFile *files, int nfiles)
+{
+	int64 rows = 0;
+
+	for (int i = 0; i < nfiles; i++)
+		rows += files[i].rows;
+	return rows;
+}
+
+int64
+tx_commits_bytes(const TxTable *table, int ncommits)
+{
+	const TxManifest *manifest = table->manifest;
+	int64 bytes = 0;
+
+	if (ncommits == 0)
+		return 0;
+	for (int i = 0; i < ncommits; i++)
+		bytes += table->commits[i].tail_bytes;
+	for (int b = 0; b < manifest->nbuckets; b++)
+	{
+		const TxBucket *bucket = &manifest->buckets[b];
+		int end = tx_bucket_deltas_after(bucket, table->commits[ncommits - 1].info.version);
+
+		for (int i = tx_bucket_deltas_after(bucket, manifest->flushed_version); i < end; i++)
+			bytes += bucket->deltas[i].bytes;
+	}
+	return bytes;
+}
+
+int64
+tx_size_on_disk(Relation rel)
+{
+	int64 bytes = (int64) RelationGetNumberOfBlocks(rel) * BLCKSZ;
+	TxStorage storage;
+	char *path;
+	DIR *directory;
+	struct dirent *entry;
+
+	if (!tx_meta_try_storage(rel, &storage))
+		return bytes;
+	path = tx_storage_path(&storage);
+	directory = AllocateDir(path);
+	if (directory == NULL && errno == ENOENT)
+		return bytes;
+
+	while ((entry = ReadDir(directory, path)) != NULL)
+	{
+		char name[MAXPGPATH * 2];
+		struct stat status;
+
+		CHECK_FOR_INTERRUPTS();
+		snprintf(name, sizeof(name), "%s/%s", path, entry->d_name);
+		if (stat(name, &status) == 0)
+			bytes += S_ISREG(status.st_mode) ? status.st_size : 0;
+		else if (errno != ENOENT)
+			ereport(ERROR, errcode_for_file_access(),
+					errmsg("could not stat file \"%s\": %m", name));
+	}
+	FreeDir(directory);
+	return bytes;
+}

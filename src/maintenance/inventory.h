@@ -1,0 +1,63 @@
+/*
+ * inventory.h
+ *	  What a manifest's files are for, and how much of them waits for compaction.
+ */
+#ifndef TX_INVENTORY_H
+#define TX_INVENTORY_H
+
+#include "txn/table.h"
+
+/* A file with several roles counts as the first of them. */
+typedef enum TxFileRole
+{
+	TX_ROLE_BASE,
+	TX_ROLE_DELTA,
+	TX_ROLE_OLD_BASE,
+	TX_ROLE_OLD_DELTA,
+	TX_ROLE_UNCOMMITTED, /* its transaction is in flight, or has aborted */
+	TX_ROLE_GARBAGE
+} TxFileRole;
+
+typedef struct TxListedFile
+{
+	TxFile file;
+	TxFileRole role;
+	int place; /* in its base, or among its bucket's deltas */
+} TxListedFile;
+
+/* Every file that the manifest names, once, in order of number. */
+typedef struct TxInventory
+{
+	int count;
+	TxListedFile *files;
+} TxInventory;
+
+extern void tx_inventory_take(const TxTable *table, TxInventory *inventory);
+
+/* NULL if it is not named. */
+extern TxListedFile *tx_inventory_find(const TxInventory *inventory, uint64 number);
+
+/* A bucket's newest base, and the flushed deltas after it.  Points into the manifest. */
+typedef struct TxBacklog
+{
+	const TxBase *base; /* or NULL */
+	int64 base_rows;
+	int64 base_bytes;
+	int ndeltas;
+	const TxFile *deltas;
+	int64 delta_rows;
+	int64 delta_bytes;
+} TxBacklog;
+
+extern void tx_backlog_of_bucket(const TxManifest *manifest, int bucket, TxBacklog *backlog);
+
+extern int64 tx_files_bytes(const TxFile *files, int nfiles);
+extern int64 tx_files_rows(const TxFile *files, int nfiles);
+
+/* What the writers of the table's first unflushed commits stored, in the tail and in files. */
+extern int64 tx_commits_bytes(const TxTable *table, int ncommits);
+
+/* The main fork and everything in the storage's directory. */
+extern int64 tx_size_on_disk(Relation rel);
+
+#endif

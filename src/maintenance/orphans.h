@@ -1,0 +1,20 @@
+/*
+ * orphans.h
+ *	  Removes what crashes leave behind: files that no manifest names, directories of no table.
+ *
+ * Whatever is in doubt stays, and nothing is removed during pg_upgrade.
+ */
+#ifndef TX_ORPHANS_H
+#define TX_ORPHANS_H
+
+#include "maintenance/job.h"
+
+extern void tx_sweep_table(TxJob *job);
+
+/* Looks at the current database's directories.  The caller holds a snapshot that others respect. */
+extern void tx_sweep_database(void);
+
+/* The OIDs of the txtable tables in pg_class that the snapshot sees, less temporary ones. */
+extern List *tx_list_tables(Snapshot snapshot);
+
+#endif

@@ -1,0 +1,39 @@
+/*
+ * policy.h
+ *	  Decides from a table's backlog what to do unasked, and when.  See docs/maintenance.md.
+ */
+#ifndef TX_POLICY_H
+#define TX_POLICY_H
+
+#include "maintenance/job.h"
+
+/* Every reader replays the whole tail, so it is kept small. */
+#define TX_FLUSH_BYTES (4 * 1024 * 1024)
+
+/* Clustering or compaction of one bucket. */
+typedef struct TxChore
+{
+	TxTaskKind kind;
+	int bucket;
+	double urgency; /* about 1 when it has just come due */
+} TxChore;
+
+typedef struct TxPlan
+{
+	int nchores;
+	TxChore *chores; /* most urgent first */
+
+	/* The backlog as a multiple of what is tolerable; past 1, writers are slowed. */
+	double pressure;
+
+	/* When time alone brings more to do, or TX_NEVER. */
+	TimestampTz next_look;
+} TxPlan;
+
+extern bool tx_policy_wants_flush(const TxTable *table);
+extern void tx_policy_plan(const TxTable *table, TxPlan *plan);
+
+/* Does the first chore, counting from `start`, that nobody else is doing.  False if none. */
+extern bool tx_plan_run_one(TxJob *job, const TxPlan *plan, int start);
+
+#endif

@@ -1,0 +1,92 @@
+/*
+ * queue.h
+ *	  Which tables need a worker and when, and which worker has which table.
+ *
+ * A table has at most one request.  Anyone may post it or bring it forward, and a worker consumes
+ * it before it reads the table, so no news is lost.  A worker that sees more than one thing to do
+ * posts again before it starts; that is how several come to work on one table.
+ *
+ * The queue has a fixed size.  A request that finds it full is dropped, and the next round of the
+ * database makes up for it.  A round is a request too, with an invalid table OID.
+ */
+#ifndef TX_QUEUE_H
+#define TX_QUEUE_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#define TX_NEVER DT_NOEND
+
+/* Kept since the server started, unless room was needed while the table was idle. */
+typedef struct TxTableStatus
+{
+	TimestampTz due;
+	TimestampTz not_before; /* holds the request back, after a failure or a visit in vain */
+	double urgency;
+	double pressure; /* see TxPlan */
+	TimestampTz visited_at;
+	int nworkers;
+	int failures; /* since the table last had nothing to do */
+	TimestampTz failed_at;
+	char last_error[256];
+	int64 writer_bytes;
+	int64 maintenance_bytes;
+} TxTableStatus;
+
+/* How a visit ended. */
+typedef struct TxOutcome
+{
+	TimestampTz due;
+	int64 hold_off; /* microseconds */
+	bool caught_up;
+	bool gone;
+	const char *error;
+} TxOutcome;
+
+/* The functions that take only a table are about the current database.  None of them fails. */
+extern void tx_queue_post(Oid database, Oid relid, TimestampTz due, double urgency);
+extern void tx_queue_retry_now(Oid relid);
+extern void tx_queue_count_bytes(Oid relid, int64 writer_bytes, int64 maintenance_bytes);
+extern void tx_queue_set_backlog(Oid relid, double urgency, double pressure);
+extern void tx_queue_report(Oid relid, const TxOutcome *outcome);
+extern void tx_queue_status(Oid relid, TxTableStatus *status);
+
+/* Zero unless a worker is making progress on the table: otherwise waiting would help nobody. */
+extern double tx_queue_pressure(Oid relid);
+
+/* A place in the pool. */
+typedef struct TxSeat
+{
+	Oid database; /* invalid if the seat is free */
+	bool has_request;
+	Oid relid;
+	int pid;		  /* once the worker has connected */
+	Oid locked_relid; /* the table that it has open */
+	bool must_leave;
+} TxSeat;
+
+extern void tx_seat_read(int seat, TxSeat *copy);
+extern void tx_seat_announce(int seat, Oid locked_relid);
+extern void tx_seat_evict(int seat);
+
+/* Gives a free seat the most pressing request.  If none is due, returns false and when one is. */
+extern bool tx_seat_fill(int seat, TimestampTz *next_due);
+
+/* Ends the seat's request and takes the next one of its database.  False if it is time to go. */
+extern bool tx_seat_advance(int seat, const TxOutcome *outcome);
+
+/* The outcome is for the request that the seat still has, if any. */
+extern void tx_seat_free(int seat, const TxOutcome *outcome);
+
+/* For the launcher. */
+extern void tx_queue_attach_launcher(void);
+extern void tx_queue_keep_databases(List *databases);
+extern void tx_queue_set_starved(bool starved);
+
+/* Whether there is no launcher, or its last try at starting a worker found no free slot. */
+extern bool tx_queue_is_starved(void);
+
+extern void tx_queue_shmem_request(void);
+extern void tx_queue_shmem_startup(void);
+
+#endif

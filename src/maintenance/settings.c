@@ -1,0 +1,55 @@
+/*
+ * settings.c
+ *	  Defines the settings of maintenance, and starts its parts.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+
+#include "maintenance/launcher.h"
+#include "maintenance/progress.h"
+#include "maintenance/queue.h"
+#include "maintenance/settings.h"
+#include "maintenance/writers.h"
+#include "txtable.h"
+
+int tx_naptime = 1000;
+int tx_max_workers = 2;
+int tx_base_file_size = 16 * 1024;
+
+static void
+request_shmem(void)
+{
+	tx_queue_shmem_request();
+	tx_progress_shmem_request();
+}
+
+static void
+start_shmem(void)
+{
+	tx_queue_shmem_startup();
+	tx_progress_shmem_startup();
+}
+
+void
+tx_maintenance_init(void)
+{
+	DefineCustomIntVariable("txtable.naptime", "Sets the pace of background maintenance.",
+							"The workers' delays are multiples of this.", &tx_naptime, 1000, 10,
+							INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("txtable.max_workers",
+							"Sets the number of maintenance workers that may run at once.",
+							"They are taken from max_worker_processes.", &tx_max_workers, 2, 0,
+							TX_MAX_WORKERS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("txtable.base_file_size",
+							"Sets the size at which compaction starts another base file.", NULL,
+							&tx_base_file_size, 16 * 1024, 16, 1024 * 1024, PGC_SUSET, GUC_UNIT_KB,
+							NULL, NULL, NULL);
+
+	tx_register_shmem(request_shmem, start_shmem);
+	tx_progress_init();
+	tx_writers_init();
+	tx_launcher_register();
+}

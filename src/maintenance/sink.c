@@ -1,0 +1,133 @@
+/*
+ * sink.c
+ *	  Feeds batches to file writers, and accounts for what they write.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
+
+#include "maintenance/queue.h"
+#include "maintenance/sink.h"
+#include "merge/merger.h"
+
+TxSink *
+tx_sink_begin(TxTask *task, TxFileKind kind, int bucket, uint32 sequence)
+{
+	TxSink *sink = palloc0(sizeof(TxSink));
+
+	sink->task = task;
+	sink->spec =
+		(TxWriterSpec){.kind = kind, .bucket = bucket, .sequence = sequence, .stamped = true};
+	sink->columns =
+		palloc0((task->view.schema->desc->natts + TX_HIDDEN_COLUMNS) * sizeof(TxVector *));
+	sink->context = CurrentMemoryContext;
+	sink->files = palloc(sizeof(TxFile));
+	return sink;
+}
+
+static void
+report_progress(TxSink *sink, int64 file_bytes)
+{
+	tx_progress_add(0, sink->unreported_rows, file_bytes - sink->reported_bytes);
+	sink->unreported_rows = 0;
+	sink->reported_bytes = file_bytes;
+}
+
+static void
+start_file(TxSink *sink)
+{
+	MemoryContext caller = MemoryContextSwitchTo(sink->context);
+
+	tx_job_check_write(sink->task->job);
+	sink->writer = tx_writer_begin(sink->task->view.schema, &sink->task->view.storage, &sink->spec);
+	sink->reported_bytes = 0;
+	MemoryContextSwitchTo(caller);
+}
+
+/* The caller has set the flags and the detail. */
+static void
+add_entries(TxSink *sink, TxBatch *batch, int first, int count, TxVersion version)
+{
+	const TxSchema *schema = sink->task->view.schema;
+
+	CHECK_FOR_INTERRUPTS();
+	if (sink->writer == NULL)
+		start_file(sink);
+
+	sink->columns[TX_COLUMN_INDEX(TX_ATTR_VERSION)] =
+		version < 0 ? tx_batch_column(batch, TX_ATTR_VERSION) : NULL;
+	if (schema->layout.nkeys == 0)
+		sink->columns[TX_COLUMN_INDEX(TX_ATTR_ROW_NUMBER)] =
+			tx_batch_column(batch, TX_ATTR_ROW_NUMBER);
+	for (AttrNumber attno = 1; attno <= schema->desc->natts; attno++)
+		if (!TupleDescAttr(schema->desc, attno - 1)->attisdropped)
+			sink->columns[TX_COLUMN_INDEX(attno)] = tx_batch_column(batch, attno);
+	tx_writer_add_vectors(sink->writer, sink->columns, first, count, version);
+
+	sink->unreported_rows += count;
+	if (sink->unreported_rows >= TX_GROUP_ROWS)
+		report_progress(sink, tx_writer_bytes(sink->writer));
+}
+
+void
+tx_sink_add_records(TxSink *sink, TxBatch *batch, int first, int count, TxVersion version)
+{
+	sink->columns[TX_COLUMN_INDEX(TX_ATTR_FLAGS)] = tx_batch_column(batch, TX_ATTR_FLAGS);
+	sink->columns[TX_COLUMN_INDEX(TX_ATTR_DETAIL)] = tx_batch_column(batch, TX_ATTR_DETAIL);
+	add_entries(sink, batch, first, count, version);
+}
+
+void
+tx_sink_add_rows(TxSink *sink, TxBatch *batch, int first, int count, TxVersion version)
+{
+	sink->columns[TX_COLUMN_INDEX(TX_ATTR_FLAGS)] = NULL;
+	sink->columns[TX_COLUMN_INDEX(TX_ATTR_DETAIL)] = NULL;
+	add_entries(sink, batch, first, count, version);
+}
+
+void
+tx_sink_add_merged(TxSink *sink, TxView *view, const TxFile *files, int nfiles)
+{
+	TxReadSpec spec = {.bucket = sink->spec.bucket, .ordered = true, .all_columns = true};
+	TxMerger *merger = tx_merger_begin(view, &spec);
+	TxRecords records;
+
+	for (int i = 0; i < nfiles; i++)
+	{
+		tx_merger_add_delta(merger, &files[i], 0);
+		tx_progress_add(files[i].rows, 0, 0);
+	}
+	while (tx_merger_next(merger, &records))
+		tx_sink_add_records(sink, records.batch, records.first, records.count, records.version);
+	tx_merger_end(merger);
+}
+
+static void
+list_file(TxSink *sink, const TxFile *file)
+{
+	sink->files = repalloc(sink->files, pg_nextpower2_32(sink->nfiles + 1) * sizeof(TxFile));
+	sink->files[sink->nfiles++] = *file;
+}
+
+void
+tx_sink_cut(TxSink *sink)
+{
+	TxFile file;
+
+	if (sink->writer != NULL && tx_writer_finish(sink->writer, &file))
+	{
+		list_file(sink, &file);
+		report_progress(sink, file.bytes);
+		tx_queue_count_bytes(sink->task->job->relid, 0, file.bytes);
+	}
+	sink->writer = NULL;
+}
+
+void
+tx_sink_reuse(TxSink *sink, const TxFile *file)
+{
+	tx_sink_cut(sink);
+	list_file(sink, file);
+}

@@ -1,0 +1,213 @@
+/*
+ * vacuum.c
+ *	  VACUUM flushes and expires, so that the table stops referring to old xids.  VACUUM FULL and
+ *	  CLUSTER move everything that history needs to a new storage, and compact it there.
+ */
+#include "postgres.h"
+
+#include "access/multixact.h"
+#include "access/transam.h"
+#include "catalog/pg_class.h"
+#include "commands/vacuum.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/bufmgr.h"
+#include "storage/procarray.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "compat/maint.h"
+#include "maintenance/commands.h"
+#include "maintenance/expire.h"
+#include "maintenance/flush.h"
+#include "maintenance/inventory.h"
+#include "maintenance/sink.h"
+#include "maintenance/vacuum.h"
+#include "maintenance/writers.h"
+#include "txn/lifecycle.h"
+#include "txtable.h"
+
+extern void tx_storage_inherit(Relation old_rel, Relation new_rel);
+
+/* Negative unless the bases hold the whole table: otherwise only a merge could tell. */
+static double
+count_compacted_rows(const TxTable *table)
+{
+	double rows = 0;
+
+	for (int bucket = 0; bucket < table->manifest->nbuckets; bucket++)
+	{
+		TxBacklog backlog;
+
+		tx_backlog_of_bucket(table->manifest, bucket, &backlog);
+		if (backlog.ndeltas > 0 || table->ncommits > 0)
+			return -1;
+		rows += backlog.base_rows;
+	}
+	return rows;
+}
+
+static void
+report_vacuum(Relation rel, const TxTable *table, TransactionId frozen_xid, TimestampTz started)
+{
+	PgStat_StatTabEntry *counters = pgstat_fetch_stat_tabentry(RelationGetRelid(rel));
+	double rows = count_compacted_rows(table);
+	PgStat_Counter live = counters != NULL ? tx_pgstat_live_tuples(counters) : 0;
+
+	tx_vac_update_relstats(rel, RelationGetNumberOfBlocks(rel),
+						   rows >= 0 ? rows : rel->rd_rel->reltuples, frozen_xid,
+						   GetOldestMultiXactId());
+	tx_pgstat_report_vacuum(RelationGetRelid(rel), rows >= 0 ? (PgStat_Counter) rows : live,
+							started);
+}
+
+void
+tx_relation_vacuum(Relation rel, struct VacuumParams *params, BufferAccessStrategy strategy)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	bool routine = MyBackendType == B_AUTOVAC_WORKER && !params->is_wraparound;
+
+	/* Taken before the log is read: whoever adds to it later has an xid from here on. */
+	TransactionId frozen_xid = GetOldestNonRemovableTransactionId(rel);
+	const TxTable *table;
+	uint64 oldest_xid;
+
+	if (!routine || tx_table(rel)->options.auto_maintenance)
+	{
+		TxJob job;
+
+		tx_job_init(&job, rel, !routine);
+		tx_flush(&job);
+		tx_advance_versions(&job);
+
+		/* The rest has no bearing on xids, and is not worth waiting for a compaction. */
+		job.wait = false;
+		tx_expire(&job);
+	}
+
+	table = tx_table_refresh(rel);
+	oldest_xid = tx_table_oldest_xid(table);
+	if (oldest_xid != 0 && TransactionIdPrecedes((TransactionId) oldest_xid, frozen_xid))
+		frozen_xid = (TransactionId) oldest_xid;
+	report_vacuum(rel, table, frozen_xid, started);
+
+	ereport(
+		params->options & VACOPT_VERBOSE ? INFO : DEBUG2,
+		errmsg(
+			"vacuumed txtable table \"%s\": oldest version %lld, %d commits not flushed, %d files awaiting removal",
+			RelationGetRelationName(rel), (long long) table->manifest->oldest_version,
+			table->ncommits, table->manifest->ngarbage));
+}
+
+/*
+ * The server forgets the missing values of added columns after a rewrite, so each file is written
+ * anew, with today's columns.  `copies` runs parallel to the inventory: a file is copied once.
+ */
+static const TxFile *
+copy_file(TxTask *task, TxView *old_view, const TxInventory *inventory, TxFile *copies,
+		  const TxFile *file)
+{
+	TxFile *copy = &copies[tx_inventory_find(inventory, file->number) - inventory->files];
+	MemoryContext caller;
+	TxSink *sink;
+
+	if (copy->number != 0)
+		return copy;
+
+	caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "txtable copy", ALLOCSET_DEFAULT_SIZES));
+	sink = tx_sink_begin(task, file->kind, file->bucket, file->sequence);
+	tx_sink_add_merged(sink, old_view, file, 1);
+	tx_sink_cut(sink);
+	if (sink->nfiles != 1 || sink->files[0].rows != file->rows)
+		elog(ERROR, "rewriting table \"%s\" would change its records", old_view->schema->name);
+	*copy = sink->files[0];
+	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	return copy;
+}
+
+static void
+copy_files(TxTask *task, const TxTable *old, TxEdit *edit)
+{
+	TxView old_view = task->view;
+	TxInventory inventory;
+	TxFile *copies;
+
+	old_view.storage = old->storage;
+	old_view.manifest = old->manifest;
+	tx_inventory_take(old, &inventory);
+	copies = palloc0(inventory.count * sizeof(TxFile));
+
+	for (int number = 0; number < old->manifest->nbuckets; number++)
+	{
+		const TxBucket *bucket = &old->manifest->buckets[number];
+
+		for (int i = 0; i < bucket->nbases; i++)
+		{
+			TxBase base = bucket->bases[i];
+
+			base.files = palloc(base.nfiles * sizeof(TxFile));
+			for (int f = 0; f < base.nfiles; f++)
+				base.files[f] =
+					*copy_file(task, &old_view, &inventory, copies, &bucket->bases[i].files[f]);
+			tx_edit_add_base(edit, number, &base);
+		}
+		for (int i = 0; i < bucket->ndeltas; i++)
+			if (tx_inventory_find(&inventory, bucket->deltas[i].number)->role !=
+				TX_ROLE_UNCOMMITTED)
+				tx_edit_add_delta(
+					edit, copy_file(task, &old_view, &inventory, copies, &bucket->deltas[i]));
+	}
+}
+
+/* Nothing is written to the old storage, which a rollback brings back with its own columns. */
+static void
+copy_contents(TxJob *job, Relation old_rel)
+{
+	TxTask *task = tx_task_begin(job, TX_TASK_REWRITE, TX_LOCK_FLUSH);
+	const TxTable *old = tx_table_refresh(old_rel);
+	TxEdit edit;
+
+	/* A transaction in flight, even a prepared one, would hold a lock on the table. */
+	if (old->nsettled != old->ncommits)
+		elog(ERROR, "table \"%s\" has a commit in flight", RelationGetRelationName(old_rel));
+
+	tx_edit_init(&edit);
+	copy_files(task, old, &edit);
+	tx_flush_tail(task, old, &edit);
+	for (int i = 0; i < old->manifest->ntags; i++)
+		tx_edit_put_tag(&edit, &old->manifest->tags[i]);
+	tx_task_publish(task, &edit);
+	tx_task_end(task);
+}
+
+void
+tx_relation_copy_for_cluster(Relation old_rel, Relation new_rel, Relation old_index, bool use_sort,
+							 TransactionId oldest_xmin, TransactionId *xid_cutoff,
+							 MultiXactId *multi_cutoff, double *num_tuples, double *tups_vacuumed,
+							 double *tups_recently_dead)
+{
+	TxJob job;
+
+	/* What has expired need not be copied. */
+	tx_job_init(&job, old_rel, true);
+	tx_expire(&job);
+
+	tx_storage_inherit(old_rel, new_rel);
+	tx_job_init(&job, new_rel, true);
+	job.schema = tx_table(old_rel)->schema; /* the new relation has no indexes yet */
+	job.relid = RelationGetRelid(old_rel);
+	job.unshared = true;
+
+	copy_contents(&job, old_rel);
+	tx_wait_point("rewrite-copied");
+	tx_compact_table(&job);
+	tx_expire(&job);
+	tx_wait_point("rewrite-compacted");
+
+	/* Expiry has settled every tag but this transaction's, so the server's cutoffs hold. */
+	*num_tuples = count_compacted_rows(tx_table_refresh(new_rel));
+	*tups_vacuumed = 0;
+	*tups_recently_dead = 0;
+	tx_maintenance_notice(RelationGetRelid(old_rel));
+}

@@ -1,0 +1,350 @@
+/*
+ * worker.c
+ *	  Visits tables, one short transaction for each task, and makes rounds of its database.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "maintenance/expire.h"
+#include "maintenance/flush.h"
+#include "maintenance/orphans.h"
+#include "maintenance/policy.h"
+#include "maintenance/queue.h"
+#include "maintenance/settings.h"
+#include "maintenance/worker.h"
+
+typedef void (*Action)(Oid relid, TxOutcome *outcome);
+typedef void (*TableAction)(TxJob *job, TxOutcome *outcome);
+
+static int my_seat;
+static MemoryContext request_context;
+static Oid replayed_relid = InvalidOid;
+
+static void
+come_back_later(TxOutcome *outcome, int64 delay)
+{
+	outcome->due = GetCurrentTimestamp();
+	outcome->hold_off = delay;
+}
+
+/*
+ * Comparing keys can run functions that need a snapshot.  As in VACUUM, the flag keeps ours from
+ * holding back anything, however long the task takes; the transaction must then use no xid.
+ */
+static void
+start_unobtrusive_transaction(void)
+{
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+	MyProc->statusFlags |= PROC_IN_VACUUM;
+	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+	LWLockRelease(ProcArrayLock);
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+static void
+finish_transaction(void)
+{
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(request_context);
+}
+
+static void
+describe_table(void *name)
+{
+	errcontext("maintenance of txtable table %s", (const char *) name);
+}
+
+/* Returns whether an xid should be used up afterwards. */
+static bool
+act_as_owner(Relation rel, TableAction action, TxOutcome *outcome)
+{
+	char *name = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(rel)),
+											RelationGetRelationName(rel));
+	ErrorContextCallback context = {error_context_stack, describe_table, name};
+	TxIdentity identity;
+	TxJob job;
+
+	pgstat_report_activity(STATE_RUNNING, psprintf("txtable: maintain %s", name));
+	error_context_stack = &context;
+	tx_become_owner(rel, &identity);
+
+	tx_job_init(&job, rel, false);
+	action(&job, outcome);
+
+	tx_restore_identity(&identity);
+	error_context_stack = context.previous;
+	return job.wants_xid;
+}
+
+static void
+with_table(Oid relid, TableAction action, TxOutcome *outcome)
+{
+	Relation rel;
+	bool wants_xid = false;
+
+	start_unobtrusive_transaction();
+	if (OidIsValid(replayed_relid) && replayed_relid != relid)
+		tx_table_forget(replayed_relid);
+	replayed_relid = relid;
+
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		come_back_later(outcome, tx_naps(1));
+	else
+	{
+		tx_seat_announce(my_seat, relid);
+		rel = try_relation_open(relid, NoLock);
+		if (rel != NULL && tx_is_txtable(rel) && !RELATION_IS_OTHER_TEMP(rel))
+			wants_xid = act_as_owner(rel, action, outcome);
+		else
+			outcome->gone = true;
+		if (rel != NULL)
+			relation_close(rel, NoLock);
+		tx_seat_announce(my_seat, InvalidOid);
+	}
+	finish_transaction();
+
+	if (wants_xid)
+	{
+		StartTransactionCommand();
+		(void) GetTopTransactionId();
+		CommitTransactionCommand();
+		MemoryContextSwitchTo(request_context);
+	}
+}
+
+/* Expiry comes first and often: it is cheap, and it frees the space that the rest needs. */
+static void
+maintain(TxJob *job, TxOutcome *outcome)
+{
+	Oid relid = job->relid;
+	TxTableStatus status;
+	TxPlan plan;
+	bool progressed = false;
+	int start = 0;
+
+	if (!tx_table(job->rel)->options.auto_maintenance)
+	{
+		tx_queue_set_backlog(relid, 0, 0);
+		outcome->caught_up = true;
+		return;
+	}
+
+	tx_expire(job);
+	if (tx_policy_wants_flush(tx_table_refresh(job->rel)))
+		progressed = tx_flush(job);
+
+	tx_policy_plan(tx_table_refresh(job->rel), &plan);
+	tx_queue_set_backlog(relid, plan.nchores > 0 ? plan.chores[0].urgency : 0, plan.pressure);
+	tx_queue_status(relid, &status);
+
+	/* After a failure, the most urgent bucket may be the damaged one: the rest get their turn. */
+	if (status.failures > 0 && plan.nchores > 0)
+		start = (int) pg_prng_uint64_range(&pg_global_prng_state, 0, plan.nchores - 1);
+	else if (plan.nchores > status.nworkers)
+		tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp(), 0);
+	progressed |= tx_plan_run_one(job, &plan, start);
+
+	if (progressed)
+		outcome->due = GetCurrentTimestamp();
+	else if (status.nworkers > 1)
+		outcome->due = GetCurrentTimestamp() + tx_naps(1);
+	else if (job->skipped || plan.next_look <= GetCurrentTimestamp())
+		come_back_later(outcome, tx_naps(1));
+	else
+	{
+		outcome->due = plan.next_look;
+		outcome->caught_up = plan.nchores == 0;
+	}
+}
+
+/* A round only finds work; the queue decides in which order it is done. */
+static void
+inspect(TxJob *job, TxOutcome *outcome)
+{
+	const TxTable *table;
+	TxPlan plan;
+
+	tx_sweep_table(job);
+	if (!tx_table(job->rel)->options.auto_maintenance)
+		return;
+
+	tx_expire(job);
+	table = tx_table_refresh(job->rel);
+	tx_policy_plan(table, &plan);
+	outcome->due =
+		plan.nchores > 0 || tx_policy_wants_flush(table) ? GetCurrentTimestamp() : plan.next_look;
+}
+
+static void
+recover_from_error(TxOutcome *outcome)
+{
+	ErrorData *error;
+
+	HOLD_INTERRUPTS();
+	MemoryContextSwitchTo(request_context);
+	error = CopyErrorData();
+	*outcome = (TxOutcome){.due = TX_NEVER};
+	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		come_back_later(outcome, tx_naps(1));
+	else
+	{
+		EmitErrorReport();
+		outcome->error = error->message;
+	}
+	AbortOutOfAnyTransaction();
+	FlushErrorState();
+	MemoryContextSwitchTo(request_context);
+	RESUME_INTERRUPTS();
+}
+
+static TxOutcome
+attempt(Action action, Oid relid)
+{
+	static TxOutcome outcome; /* static, to survive the jump */
+
+	outcome = (TxOutcome){.due = TX_NEVER};
+	PG_TRY();
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		action(relid, &outcome);
+	}
+	PG_CATCH();
+	{
+		recover_from_error(&outcome);
+	}
+	PG_END_TRY();
+	return outcome;
+}
+
+static void
+maintain_table(Oid relid, TxOutcome *outcome)
+{
+	with_table(relid, maintain, outcome);
+}
+
+static void
+inspect_table(Oid relid, TxOutcome *outcome)
+{
+	with_table(relid, inspect, outcome);
+}
+
+static List *round_tables;
+
+static void
+list_and_sweep_database(Oid unused, TxOutcome *outcome)
+{
+	List *tables;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	pgstat_report_activity(STATE_RUNNING, "txtable: look for work");
+
+	tables = tx_list_tables(GetActiveSnapshot());
+	MemoryContextSwitchTo(request_context);
+	round_tables = list_copy(tables);
+	tx_sweep_database();
+	finish_transaction();
+}
+
+static TxOutcome
+make_round(void)
+{
+	TxOutcome outcome;
+	ListCell *cell;
+
+	round_tables = NIL;
+	outcome = attempt(list_and_sweep_database, InvalidOid);
+	outcome.caught_up = true;
+	foreach(cell, round_tables)
+	{
+		Oid relid = lfirst_oid(cell);
+		TxTableStatus status;
+		TxOutcome found;
+		TxSeat seat;
+
+		tx_seat_read(my_seat, &seat);
+		if (seat.must_leave)
+		{
+			come_back_later(&outcome, tx_naps(1));
+			break;
+		}
+		tx_queue_status(relid, &status);
+		if (status.failures > 0 && status.not_before > GetCurrentTimestamp())
+			continue;
+		found = attempt(inspect_table, relid);
+		tx_queue_report(relid, &found);
+	}
+	return outcome;
+}
+
+/* Settings meant for a database's users must not stop or mislead its maintenance. */
+static void
+override_settings(void)
+{
+	static const char *const settings[][2] = {{"search_path", ""},
+											  {"zero_damaged_pages", "off"},
+											  {"statement_timeout", "0"},
+											  {"transaction_timeout", "0"},
+											  {"lock_timeout", "0"},
+											  {"default_transaction_isolation", "read committed"},
+											  {"synchronous_commit", "local"}};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		if (GetConfigOption(settings[i][0], true, false) != NULL)
+			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+void
+tx_worker_main(Datum arg)
+{
+	TxOutcome outcome;
+	TxSeat seat;
+
+	my_seat = DatumGetInt32(arg);
+	pqsignal(SIGTERM, die);
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	BackgroundWorkerUnblockSignals();
+
+	tx_seat_read(my_seat, &seat);
+	BackgroundWorkerInitializeConnectionByOid(seat.database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+	override_settings();
+	request_context =
+		AllocSetContextCreate(TopMemoryContext, "txtable request", ALLOCSET_DEFAULT_SIZES);
+	tx_seat_announce(my_seat, InvalidOid);
+
+	do
+	{
+		MemoryContextReset(request_context);
+		MemoryContextSwitchTo(request_context);
+		tx_seat_read(my_seat, &seat);
+		outcome = OidIsValid(seat.relid) ? attempt(maintain_table, seat.relid) : make_round();
+		pgstat_report_stat(false);
+	} while (tx_seat_advance(my_seat, &outcome));
+	proc_exit(0);
+}

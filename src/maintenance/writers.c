@@ -1,0 +1,193 @@
+/*
+ * writers.c
+ *	  What maintenance does when a transaction commits.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "maintenance/expire.h"
+#include "maintenance/flush.h"
+#include "maintenance/policy.h"
+#include "maintenance/queue.h"
+#include "maintenance/settings.h"
+#include "maintenance/writers.h"
+#include "txn/commit.h"
+
+/* Past a pressure of 1, a writer rests for a multiple of the time that it has worked. */
+#define REST_PER_PRESSURE 4.0
+#define MAX_REST_FACTOR 8.0
+#define MAX_REST (5 * USECS_PER_SEC)
+#define REST_SLICE_MS 20
+
+/* The tables that this transaction has touched. */
+typedef struct Touched
+{
+	List *noticed;
+	List *unattended; /* written, but no concern of the workers */
+	MemoryContextCallback cleanup;
+} Touched;
+
+static Touched *touched = NULL;
+static int64 rest_owed = 0; /* microseconds; short transactions run up a debt */
+static TimestampTz rested_at = 0;
+static object_access_hook_type next_object_access;
+
+static void
+forget_touched(void *arg)
+{
+	touched = NULL;
+}
+
+static Touched *
+get_touched(void)
+{
+	if (touched == NULL)
+	{
+		touched = MemoryContextAllocZero(TopTransactionContext, sizeof(Touched));
+		touched->cleanup.func = forget_touched;
+		MemoryContextRegisterResetCallback(TopTransactionContext, &touched->cleanup);
+	}
+	return touched;
+}
+
+static void
+remember(List **list, Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	*list = list_append_unique_oid(*list, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+tx_maintenance_notice(Oid relid)
+{
+	remember(&get_touched()->noticed, relid);
+}
+
+static void
+slow_down(Oid relid)
+{
+	double pressure = tx_queue_pressure(relid);
+	int64 worked;
+
+	if (pressure <= 1)
+		return;
+
+	worked = GetCurrentTimestamp() - Max(GetCurrentTransactionStartTimestamp(), rested_at);
+	rest_owed +=
+		(int64) (Max(worked, 0) * Min((pressure - 1) * REST_PER_PRESSURE, MAX_REST_FACTOR));
+	rest_owed = Min(rest_owed, MAX_REST);
+	while (rest_owed >= 1000)
+	{
+		long slice = Min(rest_owed / 1000, REST_SLICE_MS);
+
+		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, slice, PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+		rest_owed = tx_queue_pressure(relid) > 1 ? rest_owed - slice * 1000 : 0;
+	}
+	rested_at = GetCurrentTimestamp();
+}
+
+static void
+flush_unless_busy(Relation rel)
+{
+	TxJob job;
+
+	tx_job_init(&job, rel, false);
+	if (tx_job_may_write(&job))
+		tx_flush(&job);
+}
+
+static void
+maintain_temporary_table(Relation rel)
+{
+	TxJob job;
+	TxPlan plan;
+
+	tx_job_init(&job, rel, false);
+	if (!tx_job_may_write(&job))
+		return;
+
+	tx_flush(&job);
+	do
+		tx_policy_plan(tx_table_refresh(rel), &plan);
+	while (tx_plan_run_one(&job, &plan, 0));
+	tx_expire(&job);
+}
+
+static void
+before_publish(Relation rel, const TxTable *table, const TxMeta *meta)
+{
+	Oid relid = RelationGetRelid(rel);
+	bool automatic = table->options.auto_maintenance;
+	bool temporary = RelationUsesLocalBuffers(rel);
+
+	if (temporary && automatic && (meta->tail_bytes >= TX_FLUSH_BYTES || meta->pending_files > 0))
+		maintain_temporary_table(rel);
+	else if (meta->tail_bytes >= TX_TAIL_MAX_BYTES / 2)
+		flush_unless_busy(rel);
+
+	if (temporary || !automatic)
+	{
+		remember(&get_touched()->unattended, relid);
+		return;
+	}
+	slow_down(relid);
+
+	/* A transaction that goes on to prepare or to abort makes no later request. */
+	tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp() + tx_naps(TX_FLUSH_AGE), 0);
+}
+
+static void
+after_commit(Oid relid, const TxStorage *storage, const TxMeta *meta)
+{
+	double urgency = (double) meta->tail_bytes / TX_FLUSH_BYTES;
+	int naps = urgency >= 1 ? 0 : meta->pending_files > 0 ? 1 : TX_FLUSH_AGE;
+
+	if (touched == NULL || !list_member_oid(touched->unattended, relid))
+		tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp() + tx_naps(naps), urgency);
+}
+
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	ListCell *cell;
+
+	if (event != XACT_EVENT_COMMIT || touched == NULL)
+		return;
+	foreach(cell, touched->noticed)
+	{
+		tx_queue_post(MyDatabaseId, lfirst_oid(cell), GetCurrentTimestamp() + tx_naps(1), 0);
+		tx_queue_retry_now(lfirst_oid(cell));
+	}
+}
+
+/* ALTER TABLE may have turned maintenance on, or shortened the retention. */
+static void
+on_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
+{
+	if (next_object_access != NULL)
+		next_object_access(access, class, object, column, arg);
+	if (access == OAT_POST_ALTER && class == RelationRelationId && column == 0 &&
+		tx_relid_is_txtable(object))
+		tx_maintenance_notice(object);
+}
+
+void
+tx_writers_init(void)
+{
+	tx_before_publish_hook = before_publish;
+	tx_after_commit_hook = after_commit;
+	next_object_access = object_access_hook;
+	object_access_hook = on_object_access;
+	RegisterXactCallback(on_transaction, NULL);
+}

@@ -38,6 +38,9 @@ extern TxSource *tx_scan_source(PlanState *node);
  */
 extern bool tx_source_next(TxSource *source, TxSlice *slice);
 
+/* The same, but the caller sees to the scan's instrumentation. */
+extern bool tx_source_fetch(TxSource *source, TxSlice *slice);
+
 /* A column in which at least the slice's rows are valid. */
 static inline const TxVector *
 tx_slice_column(const TxSlice *slice, AttrNumber attno)
@@ -56,8 +59,9 @@ typedef struct TxPart
 } TxPart;
 
 /*
- * Starts again, for slices or for rows, and reads only this part until the next restriction or
- * rescan.  Cheap: parameters are not evaluated again.  Not for a parallel-aware scan.
+ * Starts again, for slices or for rows, and reads only this part until the next restriction,
+ * across rescans too.  Cheap, like a rescan with no changed parameter.  Not for a parallel-aware
+ * scan.
  */
 extern void tx_source_restrict(TxSource *source, const TxPart *part);
 

@@ -1,0 +1,34 @@
+/*
+ * key_ranges.h
+ *	  The key ranges and buckets that a scan's key conditions leave.
+ *
+ * There is one range for each combination of the prefix's values.  Ranges are disjoint, and come
+ * in key order, or against it in a backward scan.
+ */
+#ifndef TX_KEY_RANGES_H
+#define TX_KEY_RANGES_H
+
+#include "executor/scan_spec.h"
+#include "executor/source.h"
+
+typedef struct TxKeyRanges TxKeyRanges;
+
+extern TxKeyRanges *tx_key_ranges_create(const TxScanSpec *spec, const TxKeyDesc *desc,
+										 PlanState *parent);
+
+/* Evaluates the operands.  What follows holds until the current memory context is reset. */
+extern void tx_key_ranges_evaluate(TxKeyRanges *ranges);
+
+extern void tx_key_ranges_rewind(TxKeyRanges *ranges);
+
+/*
+ * The next range that meets the part, cut to it.  It has a bucket if the part or the conditions
+ * leave only one, and is valid until the next call.
+ */
+extern bool tx_key_ranges_next(TxKeyRanges *ranges, const TxPart *part, TxPart *range);
+
+/* Whether any range may have rows in the bucket; and how many buckets may. */
+extern bool tx_key_ranges_need_bucket(TxKeyRanges *ranges, int bucket);
+extern int tx_key_ranges_count_buckets(TxKeyRanges *ranges);
+
+#endif

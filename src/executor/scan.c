@@ -1,0 +1,403 @@
+/*
+ * scan.c
+ *	  The custom scan node: hands out a source's rows one at a time.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "tcop/pquery.h"
+
+#include "access/tid.h"
+#include "executor/scan.h"
+#include "executor/scan_state.h"
+#include "executor/scroll.h"
+#include "executor/slot_loader.h"
+
+typedef struct TxScanState
+{
+	CustomScanState node;
+	TxSource source;
+
+	bool may_scroll;
+	bool set_up;
+	bool direct; /* rows go straight to the result slot: there is nothing to test or compute */
+	TxSlotLoader loader;
+
+	TxSlice slice;
+	int remaining; /* of the slice's rows */
+
+	/*
+	 * Nothing is kept for a cursor until it first moves backward.  Then the rows so far are read
+	 * again, which gives the same ones, and from there on all are kept.
+	 */
+	int64 nfetched;
+	bool exhausted;
+	TxScroll *scroll;
+
+	/* For EvalPlanQual. */
+	ExprState *pushed_qual;
+	TupleTableSlot *recheck_slot;
+} TxScanState;
+
+static const CustomExecMethods exec_methods;
+
+static TxSource *
+source_of(CustomScanState *node)
+{
+	return &((TxScanState *) node)->source;
+}
+
+TxSource *
+tx_scan_source(PlanState *node)
+{
+	if (!IsA(node, CustomScanState) || ((CustomScanState *) node)->methods != &exec_methods)
+		return NULL;
+	return source_of((CustomScanState *) node);
+}
+
+static Node *
+create_scan_state(CustomScan *plan)
+{
+	TxScanState *state = palloc0(sizeof(TxScanState));
+
+	NodeSetTag(state, T_CustomScanState);
+	state->node.methods = &exec_methods;
+	return (Node *) state;
+}
+
+static void
+begin_scan(CustomScanState *node, EState *estate, int eflags)
+{
+	TxScanState *state = (TxScanState *) node;
+	const TxScanSpec *spec = &state->source.spec;
+
+	tx_source_begin(&state->source, &node->ss);
+	state->may_scroll = (eflags & EXEC_FLAG_BACKWARD) != 0;
+	if (estate->es_epq_active != NULL)
+	{
+		List *pushed = list_concat_copy(spec->key_clauses, spec->vector_clauses);
+
+		state->pushed_qual = ExecInitQual(list_concat(pushed, spec->batch_clauses), &node->ss.ps);
+		state->recheck_slot = table_slot_create(state->source.rel, &estate->es_tupleTable);
+	}
+
+	/* WHERE CURRENT OF looks for its scan by this field, and must not update from the past. */
+	if (OidIsValid(spec->history_method))
+		node->ss.ss_currentRelation = NULL;
+}
+
+/* Whether WHERE CURRENT OF would find the scan under this node; see search_plan_tree(). */
+static bool
+leads_to(PlanState *node, PlanState *scan)
+{
+	if (node == NULL || node == scan)
+		return node == scan;
+	if (IsA(node, ResultState) || IsA(node, LimitState))
+		return leads_to(outerPlanState(node), scan);
+	if (IsA(node, SubqueryScanState))
+		return leads_to(((SubqueryScanState *) node)->subplan, scan);
+	if (IsA(node, AppendState))
+	{
+		AppendState *append = (AppendState *) node;
+
+		for (int i = 0; i < append->as_nplans; i++)
+			if (leads_to(append->appendplans[i], scan))
+				return true;
+	}
+	return false;
+}
+
+static bool
+may_be_current_of(ScanState *scan)
+{
+	return ActivePortal != NULL && ActivePortal->name[0] != '\0' &&
+		   ActivePortal->queryDesc != NULL && scan->ss_currentRelation != NULL &&
+		   leads_to(ActivePortal->queryDesc->planstate, &scan->ps);
+}
+
+/* Waits for the first row, since only then is it known whether a cursor runs the plan. */
+static void
+set_up_rows(TxScanState *state)
+{
+	ScanState *scan = &state->node.ss;
+	Plan *plan = scan->ps.plan;
+	MemoryContext old = MemoryContextSwitchTo(scan->ps.state->es_query_cxt);
+
+	state->source.needs_tids |= may_be_current_of(scan);
+	state->direct =
+		scan->ps.qual == NULL && !state->source.needs_tids && !state->may_scroll &&
+		state->recheck_slot == NULL &&
+		tx_slot_loader_init_result(&state->loader, scan->ps.ps_ResultTupleSlot, plan->targetlist);
+	if (!state->direct)
+	{
+		TupleDesc desc = scan->ss_ScanTupleSlot->tts_tupleDescriptor;
+		bool reads_tid;
+
+		tx_slot_loader_init(
+			&state->loader, scan->ss_ScanTupleSlot,
+			tx_columns_read((Node *) list_make2(plan->targetlist, plan->qual), desc, &reads_tid));
+	}
+	state->set_up = true;
+	MemoryContextSwitchTo(old);
+}
+
+static bool
+load_looked_up_row(TxScanState *state)
+{
+	TxSource *source = &state->source;
+	TxOrigin origin;
+	const TxRow *row = tx_source_look_up(source, &origin);
+
+	if (row == NULL)
+		return false;
+	tx_slot_loader_store(&state->loader, row);
+	if (source->needs_tids)
+		tx_tid_of_row(source->view, row, &origin, &state->loader.slot->tts_tid);
+	return true;
+}
+
+/* Loads the source's next row into the loader's slot. */
+static pg_attribute_always_inline bool
+load_next_row(TxScanState *state)
+{
+	TxSource *source = &state->source;
+	TxSlice *slice = &state->slice;
+	ExprContext *econtext = state->node.ss.ps.ps_ExprContext;
+	MemoryContext old;
+	int row;
+
+	if (unlikely(state->remaining == 0))
+	{
+		if (source->spec.lookup)
+			return load_looked_up_row(state);
+		if (!tx_source_read(source, slice))
+			return false;
+		tx_slot_loader_bind(&state->loader, slice, tx_source_revisits(source));
+		state->remaining = slice->count;
+	}
+	state->remaining--;
+	row = tx_slice_row(slice, source->spec.backward ? state->remaining :
+													  slice->count - 1 - state->remaining);
+
+	old = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
+	tx_slot_loader_load(&state->loader, row);
+	MemoryContextSwitchTo(old);
+	if (source->needs_tids)
+		tx_tid_of_batch_row(source->view, slice->batch, row, &state->loader.slot->tts_tid);
+	return true;
+}
+
+static void
+start_scrolling(TxScanState *state)
+{
+	ScanState *scan = &state->node.ss;
+	MemoryContext old = MemoryContextSwitchTo(scan->ps.state->es_query_cxt);
+
+	state->scroll = tx_scroll_begin(scan->ss_ScanTupleSlot);
+	state->remaining = 0;
+	tx_source_rescan(&state->source, false);
+	for (int64 i = 0; i < state->nfetched; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(scan->ps.ps_ExprContext);
+		if (!load_next_row(state))
+			elog(ERROR, "a cursor on \"%s\" has lost its rows", state->source.schema->name);
+		tx_scroll_append(state->scroll);
+	}
+	if (state->exhausted)
+		tx_scroll_move(state->scroll, true);
+	MemoryContextSwitchTo(old);
+}
+
+static bool
+load_cursor_row(TxScanState *state)
+{
+	bool forward = !ScanDirectionIsBackward(state->node.ss.ps.state->es_direction);
+
+	if (!forward && state->scroll == NULL)
+		start_scrolling(state);
+	if (state->scroll != NULL && tx_scroll_move(state->scroll, forward))
+		return true;
+	if (!forward || state->exhausted)
+		return false;
+
+	state->exhausted = !load_next_row(state);
+	if (state->exhausted)
+		return false;
+	state->nfetched++;
+	if (state->scroll != NULL)
+		tx_scroll_append(state->scroll);
+	return true;
+}
+
+/* The next row in the scan slot, before the plan's qual. */
+static TupleTableSlot *
+next_row(ScanState *scan)
+{
+	TxScanState *state = (TxScanState *) scan;
+
+	if (state->may_scroll ? load_cursor_row(state) : load_next_row(state))
+		return state->loader.slot;
+	return ExecClearTuple(state->loader.slot);
+}
+
+static bool
+accept_row(ScanState *scan, TupleTableSlot *slot)
+{
+	return true;
+}
+
+/*
+ * Under EvalPlanQual, ExecScan() substitutes the row to be tested, in a slot of the table's kind.
+ * Our expressions were compiled for a virtual slot, so it is kept from running them.
+ */
+static TupleTableSlot *
+next_row_or_substitute(TxScanState *state)
+{
+	ScanState *scan = &state->node.ss;
+	ExprContext *econtext = scan->ps.ps_ExprContext;
+	TupleTableSlot *slot = scan->ss_ScanTupleSlot;
+	ExprState *qual = scan->ps.qual;
+	ProjectionInfo *projection = scan->ps.ps_ProjInfo;
+	TupleTableSlot *found;
+
+	scan->ps.qual = NULL;
+	scan->ps.ps_ProjInfo = NULL;
+	scan->ss_ScanTupleSlot = state->recheck_slot;
+	found = ExecScan(scan, next_row, accept_row);
+	scan->ps.qual = qual;
+	scan->ps.ps_ProjInfo = projection;
+	scan->ss_ScanTupleSlot = slot;
+
+	if (TupIsNull(found))
+		return ExecClearTuple(slot);
+	if (found == slot)
+		return slot;
+	ExecCopySlot(slot, found);
+	slot->tts_tid = found->tts_tid;
+	econtext->ecxt_scantuple = slot;
+	return ExecQual(state->pushed_qual, econtext) ? slot : ExecClearTuple(slot);
+}
+
+static TupleTableSlot *
+exec_with_expressions(TxScanState *state)
+{
+	ScanState *scan = &state->node.ss;
+	ExprContext *econtext = scan->ps.ps_ExprContext;
+
+	for (;;)
+	{
+		TupleTableSlot *slot =
+			state->recheck_slot != NULL ? next_row_or_substitute(state) : next_row(scan);
+
+		if (TTS_EMPTY(slot))
+			return ExecClearTuple(scan->ps.ps_ResultTupleSlot);
+		econtext->ecxt_scantuple = slot;
+		if (ExecQual(scan->ps.qual, econtext))
+			return scan->ps.ps_ProjInfo != NULL ? ExecProject(scan->ps.ps_ProjInfo) : slot;
+
+		InstrCountFiltered1(scan, 1);
+		ResetExprContext(econtext);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static TupleTableSlot *
+exec_scan(CustomScanState *node)
+{
+	TxScanState *state = (TxScanState *) node;
+	MemoryContext per_tuple = node->ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
+
+	if (unlikely(!state->set_up))
+		set_up_rows(state);
+	if (!per_tuple->isReset)
+		MemoryContextReset(per_tuple);
+	if (!state->direct)
+		return exec_with_expressions(state);
+	return load_next_row(state) ? state->loader.slot : ExecClearTuple(state->loader.slot);
+}
+
+void
+tx_scan_forget_position(ScanState *scan)
+{
+	TxScanState *state = (TxScanState *) scan;
+
+	if (state->scroll != NULL)
+		tx_scroll_end(state->scroll);
+	state->scroll = NULL;
+	state->nfetched = 0;
+	state->exhausted = false;
+	state->remaining = 0;
+}
+
+static void
+rescan_scan(CustomScanState *node)
+{
+	tx_scan_forget_position(&node->ss);
+	tx_source_rescan(source_of(node), node->ss.ps.chgParam != NULL);
+	ExecScanReScan(&node->ss);
+}
+
+static void
+end_scan(CustomScanState *node)
+{
+	tx_scan_forget_position(&node->ss);
+	tx_source_end(source_of(node));
+}
+
+static Size
+estimate_shared(CustomScanState *node, ParallelContext *context)
+{
+	return tx_parallel_estimate(source_of(node), context);
+}
+
+static void
+initialize_shared(CustomScanState *node, ParallelContext *context, void *shared)
+{
+	tx_parallel_initialize(source_of(node), shared);
+}
+
+static void
+reinitialize_shared(CustomScanState *node, ParallelContext *context, void *shared)
+{
+	tx_parallel_reinitialize(shared);
+}
+
+static void
+initialize_worker(CustomScanState *node, shm_toc *toc, void *shared)
+{
+	tx_parallel_attach(source_of(node), shared);
+}
+
+static void
+shut_down_scan(CustomScanState *node)
+{
+	tx_parallel_shutdown(source_of(node));
+}
+
+static void
+explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	tx_source_explain(source_of(node), ancestors, es);
+}
+
+static const CustomExecMethods exec_methods = {
+	.CustomName = TX_SCAN_NAME,
+	.BeginCustomScan = begin_scan,
+	.ExecCustomScan = exec_scan,
+	.EndCustomScan = end_scan,
+	.ReScanCustomScan = rescan_scan,
+	.EstimateDSMCustomScan = estimate_shared,
+	.InitializeDSMCustomScan = initialize_shared,
+	.ReInitializeDSMCustomScan = reinitialize_shared,
+	.InitializeWorkerCustomScan = initialize_worker,
+	.ShutdownCustomScan = shut_down_scan,
+	.ExplainCustomScan = explain_scan,
+};
+
+const CustomScanMethods tx_scan_methods = {
+	.CustomName = TX_SCAN_NAME,
+	.CreateCustomScanState = create_scan_state,
+};

@@ -1,0 +1,81 @@
+/*
+ * scan_explain.c
+ *	  What EXPLAIN shows of a scan.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "compat/scan.h"
+#include "executor/scan_state.h"
+
+static char *
+deparse(TxSource *source, Node *expr, List *ancestors, ExplainState *es)
+{
+	List *context = set_deparse_context_plan(es->deparse_cxt, source->scan->ps.plan, ancestors);
+
+	return deparse_expression(expr, context, es->verbose, false);
+}
+
+static void
+show_clauses(TxSource *source, const char *label, List *clauses, List *ancestors, ExplainState *es)
+{
+	if (clauses != NIL)
+		ExplainPropertyText(
+			label, deparse(source, (Node *) make_ands_explicit(clauses), ancestors, es), es);
+}
+
+static void
+show_count(const char *label, int64 count, ExplainState *es)
+{
+	if (count > 0 || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyInteger(label, NULL, count, es);
+}
+
+static void
+show_read_and_skipped(const char *what, int64 read, int64 skipped, ExplainState *es)
+{
+	if (es->format == EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyText(
+			what, psprintf("read=" INT64_FORMAT " skipped=" INT64_FORMAT, read, skipped), es);
+	else
+	{
+		ExplainPropertyInteger(psprintf("%s Read", what), NULL, read, es);
+		ExplainPropertyInteger(psprintf("%s Skipped", what), NULL, skipped, es);
+	}
+}
+
+static void
+show_counters(const TxScanCounters *counters, ExplainState *es)
+{
+	show_count("Rows Removed by Vector Filter", counters->removed_by_vector, es);
+	show_count("Rows Removed by Batch Filter", counters->removed_by_batch, es);
+	show_count("Key Lookups", counters->lookups, es);
+	show_read_and_skipped("Buckets", counters->buckets_read, counters->buckets_skipped, es);
+	show_read_and_skipped("Files", counters->read.files_read, counters->read.files_skipped, es);
+	show_read_and_skipped("Row Groups", counters->read.groups_read, counters->read.groups_skipped,
+						  es);
+	show_count("Rows Folded", counters->read.rows_folded, es);
+}
+
+void
+tx_source_explain(TxSource *source, List *ancestors, ExplainState *es)
+{
+	const TxScanSpec *spec = &source->spec;
+
+	if (OidIsValid(spec->history_method))
+		ExplainPropertyText("Time Travel",
+							psprintf("%s (%s)", get_func_name(spec->history_method),
+									 deparse(source, (Node *) spec->history_args, ancestors, es)),
+							es);
+	if (spec->ordered)
+		ExplainPropertyText("Key Order", spec->backward ? "backward" : "forward", es);
+	show_clauses(source, spec->lookup ? "Key Lookup" : "Key Range", spec->key_clauses, ancestors,
+				 es);
+	show_clauses(source, "Vector Filter", spec->vector_clauses, ancestors, es);
+	show_clauses(source, "Batch Filter", spec->batch_clauses, ancestors, es);
+	if (es->analyze)
+		show_counters(&source->counters, es);
+}

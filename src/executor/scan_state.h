@@ -1,0 +1,105 @@
+/*
+ * scan_state.h
+ *	  The source inside a scan node, as the files that make up the node see it.
+ */
+#ifndef TX_SCAN_STATE_H
+#define TX_SCAN_STATE_H
+
+#include "access/parallel.h"
+#include "commands/explain.h"
+
+#include "executor/key_ranges.h"
+#include "executor/operand.h"
+#include "executor/row_filter.h"
+#include "executor/vector_filter.h"
+#include "merge/lookup.h"
+#include "planner/time_travel.h"
+
+/* For EXPLAIN, over all passes.  Nothing but int64s, which are summed as an array. */
+typedef struct TxScanCounters
+{
+	TxReadStats read;
+	int64 buckets_read;
+	int64 buckets_skipped;
+	int64 lookups;
+	int64 removed_by_vector;
+	int64 removed_by_batch;
+} TxScanCounters;
+
+struct TxSource
+{
+	ScanState *scan;
+	Relation rel;
+	TxSchema *schema;
+	TxScanSpec spec;
+	Bitmapset *columns; /* that any stage or the target list reads */
+	bool needs_tids;
+
+	TxKeyRanges *ranges;
+	TxVectorFilter *vector_filter; /* or NULL */
+	List *batch_filters;
+	TxRowFilter *qual_filter; /* the plan's qual, once slices have been asked for */
+
+	/* Operands' values, which hold until a parameter changes. */
+	MemoryContext operand_context;
+	bool evaluated;
+
+	TxView *view;
+	TxLookup *lookup;
+	bool read_declared;
+	MemoryContext history_context; /* holds a historical view */
+	TxOperand *history_operands;
+	Datum history_args[TX_TIME_TRAVEL_MAX_ARGS];
+
+	/* Where the pass is: in a part, at one of its key ranges, in one of that range's buckets. */
+	TxPart restriction;
+	TxPart part;
+	TxPart range;
+	bool started;
+	bool in_part;
+	int next_bucket; /* of a range that is read bucket by bucket, else nbuckets */
+	TxReadSpec read_spec;
+	TxReader *reader;
+
+	struct TxParallelScan *parallel; /* or NULL */
+	TxScanCounters counters;
+};
+
+/*
+ * Whether batches come in many short slices, so that columns are best decoded whole.  Under a key
+ * prefix few rows are read at all.
+ */
+static inline bool
+tx_source_revisits(const TxSource *source)
+{
+	return source->spec.ordered && source->spec.nprefix == 0;
+}
+
+/* source.c */
+extern void tx_source_begin(TxSource *source, ScanState *scan);
+extern void tx_source_rescan(TxSource *source, bool parameters_changed);
+extern void tx_source_end(TxSource *source);
+
+/* The next slice, or for a lookup the next row, that passes all but the plan's qual. */
+extern bool tx_source_read(TxSource *source, TxSlice *slice);
+extern const TxRow *tx_source_look_up(TxSource *source, TxOrigin *origin);
+
+/* scan.c: forgets the slice that rows were being fetched from. */
+extern void tx_scan_forget_position(ScanState *scan);
+
+/* scan_parallel.c */
+extern void tx_parallel_begin(TxSource *source);
+extern Size tx_parallel_estimate(TxSource *source, ParallelContext *context);
+extern void tx_parallel_initialize(TxSource *source, void *shared);
+extern void tx_parallel_reinitialize(void *shared);
+extern void tx_parallel_attach(TxSource *source, void *shared);
+extern void tx_parallel_shutdown(TxSource *source);
+
+/* Whether this pass shares its parts with other processes; and if so, the next one. */
+extern bool tx_parallel_divides(const TxSource *source);
+extern bool tx_parallel_next_part(TxSource *source, TxPart *part);
+
+/* scan_explain.c */
+extern void tx_source_explain(TxSource *source, List *ancestors, ExplainState *es);
+
+#endif

@@ -1,0 +1,354 @@
+/*
+ * scan_clauses.c
+ *	  Recognizes the clauses that can do better than run on every row.
+ *
+ * Key and vector clauses run ahead of the others, so under row security or a security barrier they
+ * are held to the rule for index conditions.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
+#include "utils/lsyscache.h"
+
+#include "compat/scan.h"
+#include "executor/predicate.h"
+#include "planner/scan_clauses.h"
+
+typedef struct Matcher
+{
+	PlannerInfo *root;
+	RelOptInfo *rel;
+	const TxKeyDesc *key;
+} Matcher;
+
+/* A clause's key conditions: one, or several for a row comparison. */
+typedef struct Candidate
+{
+	RestrictInfo *clause;
+	TxKeyCondition *first;
+	List *conditions;
+	bool exact;
+} Candidate;
+
+static bool
+reads_rel(PlannerInfo *root, RelOptInfo *rel, Expr *expr)
+{
+	return bms_is_member(rel->relid, pull_varnos(root, (Node *) expr));
+}
+
+static bool
+is_operand(PlannerInfo *root, RelOptInfo *rel, Expr *expr)
+{
+	return !reads_rel(root, rel, expr) && !contain_volatile_functions((Node *) expr);
+}
+
+/* The operator's clause with the relation's side first, if it can be written so. */
+static Expr *
+column_first(PlannerInfo *root, RelOptInfo *rel, Expr *clause)
+{
+	OpExpr *op = (OpExpr *) clause;
+	Oid commutator;
+
+	if (!IsA(op, OpExpr) || list_length(op->args) != 2 || reads_rel(root, rel, linitial(op->args)))
+		return clause;
+	commutator = get_commutator(op->opno);
+	if (!OidIsValid(commutator))
+		return clause;
+	return make_opclause(commutator, op->opresulttype, false, lsecond(op->args), linitial(op->args),
+						 op->opcollid, op->inputcollid);
+}
+
+static int
+key_column_of(const Matcher *matcher, Expr *expr)
+{
+	Var *var = (Var *) tx_strip_relabel(expr);
+
+	if (!IsA(var, Var) || var->varno != matcher->rel->relid || var->varattno <= 0)
+		return -1;
+	for (int i = 0; i < matcher->key->ncolumns; i++)
+		if (matcher->key->columns[i].attno == var->varattno)
+			return i;
+	return -1;
+}
+
+/* Whether the stored keys' order answers the comparison. */
+static bool
+follows_key(const TxKeyColumn *column, const TxComparison *comparison)
+{
+	if (comparison->negate || comparison->column_type != column->type)
+		return false;
+	if (!comparison->one_type && !tx_int_range_supports(column->type, comparison->operand_type))
+		return false;
+	if (!OidIsValid(column->collation))
+		return true;
+	if (get_collation_isdeterministic(column->collation))
+		return comparison->collation_free;
+	return comparison->collation == column->collation;
+}
+
+static TxKeyCondition *
+make_condition(const Matcher *matcher, Expr *left, Oid operator, Expr * right, Oid collation,
+			   bool is_array)
+{
+	int column = key_column_of(matcher, left);
+	Oid type = exprType((Node *) right);
+	TxComparison comparison;
+	TxKeyCondition *condition;
+
+	if (column < 0 || !is_operand(matcher->root, matcher->rel, right) ||
+		!tx_comparison_describe(&comparison, matcher->key->columns[column].type, operator,
+								is_array ? get_base_element_type(type) : type, collation) ||
+		!follows_key(&matcher->key->columns[column], &comparison) ||
+		(is_array && comparison.strategy != BTEqualStrategyNumber))
+		return NULL;
+
+	condition = palloc(sizeof(TxKeyCondition));
+	*condition = (TxKeyCondition){
+		column, comparison.strategy, is_array, comparison.operand_type, comparison.compare, right};
+	return condition;
+}
+
+/* An inclusive bound on as many consecutive key columns as the row starts with. */
+static List *
+row_conditions(const Matcher *matcher, RowCompareExpr *row)
+{
+	bool is_lower = tx_row_compare_strategy(row) > BTEqualStrategyNumber;
+	List *conditions = NIL;
+
+	for (int i = 0; i < list_length(row->opnos); i++)
+	{
+		TxKeyCondition *condition =
+			make_condition(matcher, list_nth(row->largs, i), list_nth_oid(row->opnos, i),
+						   list_nth(row->rargs, i), list_nth_oid(row->inputcollids, i), false);
+
+		if (condition == NULL || (condition->strategy > BTEqualStrategyNumber) != is_lower ||
+			(i > 0 && condition->column != ((TxKeyCondition *) llast(conditions))->column + 1))
+			break;
+		condition->strategy = is_lower ? BTGreaterEqualStrategyNumber : BTLessEqualStrategyNumber;
+		conditions = lappend(conditions, condition);
+	}
+	return conditions;
+}
+
+static List *
+conditions_of(const Matcher *matcher, Expr *clause)
+{
+	TxKeyCondition *condition = NULL;
+
+	clause = column_first(matcher->root, matcher->rel, clause);
+	if (IsA(clause, RowCompareExpr))
+		return row_conditions(matcher, (RowCompareExpr *) clause);
+	if (IsA(clause, OpExpr) && list_length(((OpExpr *) clause)->args) == 2)
+	{
+		OpExpr *op = (OpExpr *) clause;
+
+		condition = make_condition(matcher, linitial(op->args), op->opno, lsecond(op->args),
+								   op->inputcollid, false);
+	}
+	else if (IsA(clause, ScalarArrayOpExpr) && ((ScalarArrayOpExpr *) clause)->useOr)
+	{
+		ScalarArrayOpExpr *op = (ScalarArrayOpExpr *) clause;
+
+		condition = make_condition(matcher, linitial(op->args), op->opno, lsecond(op->args),
+								   op->inputcollid, true);
+	}
+	else if (IsA(clause, Var) || is_notclause(clause))
+	{
+		/* The planner has simplified "column = true" and "column = false". */
+		bool wanted = IsA(clause, Var);
+
+		condition = make_condition(matcher, wanted ? clause : get_notclausearg(clause),
+								   BooleanEqualOperator, (Expr *) makeBoolConst(wanted, false),
+								   InvalidOid, false);
+	}
+	return condition != NULL ? list_make1(condition) : NIL;
+}
+
+static List *
+find_candidates(const Matcher *matcher, List *clauses)
+{
+	List *candidates = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
+		List *conditions;
+		Candidate *candidate;
+
+		if (clause->pseudoconstant || !restriction_is_securely_promotable(clause, matcher->rel) ||
+			(conditions = conditions_of(matcher, clause->clause)) == NIL)
+			continue;
+		candidate = palloc(sizeof(Candidate));
+		*candidate = (Candidate){clause, linitial(conditions), conditions,
+								 !IsA(clause->clause, RowCompareExpr)};
+		candidates = lappend(candidates, candidate);
+	}
+	return candidates;
+}
+
+bool
+tx_is_key_clause(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key, RestrictInfo *clause)
+{
+	Matcher matcher = {root, rel, key};
+
+	return find_candidates(&matcher, list_make1(clause)) != NIL;
+}
+
+/* Prefers a single value to a list. */
+static Candidate *
+find_equality(List *candidates, int column, bool use_arrays)
+{
+	Candidate *found = NULL;
+	ListCell *cell;
+
+	foreach(cell, candidates)
+	{
+		Candidate *candidate = lfirst(cell);
+
+		if (candidate->first->column != column ||
+			candidate->first->strategy != BTEqualStrategyNumber)
+			continue;
+		if (!candidate->first->is_array)
+			return candidate;
+		if (use_arrays && found == NULL)
+			found = candidate;
+	}
+	return found;
+}
+
+/* The most selective bound on that side. */
+static Candidate *
+find_bound(const Matcher *matcher, List *candidates, int column, bool is_lower)
+{
+	Candidate *found = NULL;
+	Selectivity least = 2;
+	ListCell *cell;
+
+	foreach(cell, candidates)
+	{
+		Candidate *candidate = lfirst(cell);
+		StrategyNumber strategy = candidate->first->strategy;
+		Selectivity selectivity;
+
+		if (candidate->first->column != column || strategy == BTEqualStrategyNumber ||
+			(strategy > BTEqualStrategyNumber) != is_lower)
+			continue;
+		selectivity = clause_selectivity(matcher->root, (Node *) candidate->clause,
+										 matcher->rel->relid, JOIN_INNER, NULL);
+		if (selectivity < least)
+		{
+			found = candidate;
+			least = selectivity;
+		}
+	}
+	return found;
+}
+
+static void
+use_for_ranges(TxKeyMatch *match, Candidate *candidate)
+{
+	if (candidate == NULL)
+		return;
+	match->conditions = list_concat(match->conditions, candidate->conditions);
+	match->bounding = lappend(match->bounding, candidate->clause);
+	if (candidate->exact)
+		match->enforced = lappend(match->enforced, candidate->clause);
+}
+
+/* Adds equalities on the rest of the bucket key, if there are some for all of it. */
+static void
+use_for_buckets(TxKeyMatch *match, const TxKeyDesc *key, List *candidates)
+{
+	List *conditions = NIL;
+	List *clauses = NIL;
+
+	for (int i = match->nprefix; i < key->ncolumns; i++)
+	{
+		Candidate *candidate;
+
+		if (!key->columns[i].in_bucket_key)
+			continue;
+		candidate = find_equality(candidates, i, true);
+		if (candidate == NULL)
+			return;
+		conditions = lappend(conditions, candidate->first);
+		clauses = lappend(clauses, candidate->clause);
+	}
+	match->conditions = list_concat(match->conditions, conditions);
+	match->bucketing = clauses;
+}
+
+void
+tx_match_key(TxKeyMatch *match, PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key,
+			 List *clauses, bool use_arrays)
+{
+	Matcher matcher = {root, rel, key};
+	List *candidates = find_candidates(&matcher, clauses);
+	Candidate *equality;
+
+	memset(match, 0, sizeof(TxKeyMatch));
+	while ((equality = find_equality(candidates, match->nprefix, use_arrays)) != NULL)
+	{
+		use_for_ranges(match, equality);
+		match->has_arrays |= equality->first->is_array;
+		match->nprefix++;
+	}
+	match->lookup = match->nprefix == key->ncolumns;
+	use_for_ranges(match, find_bound(&matcher, candidates, match->nprefix, true));
+	use_for_ranges(match, find_bound(&matcher, candidates, match->nprefix, false));
+	if (key->nbuckets > 1)
+		use_for_buckets(match, key, candidates);
+}
+
+static Expr *
+vector_form(PlannerInfo *root, RelOptInfo *rel, Expr *clause)
+{
+	TxPredicate predicate;
+	List *arms = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (is_andclause(clause) || is_orclause(clause))
+	{
+		foreach(cell, ((BoolExpr *) clause)->args)
+		{
+			arms = lappend(arms, vector_form(root, rel, lfirst(cell)));
+			if (llast(arms) == NULL)
+				return NULL;
+		}
+		return is_orclause(clause) ? make_orclause(arms) : make_andclause(arms);
+	}
+	if (is_operand(root, rel, clause))
+		return clause;
+
+	clause = column_first(root, rel, clause);
+	if (!tx_predicate_parse(&predicate, clause) ||
+		(predicate.operand_expr != NULL && !is_operand(root, rel, predicate.operand_expr)))
+		return NULL;
+	return clause;
+}
+
+Expr *
+tx_vector_clause(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
+{
+	if (!restriction_is_securely_promotable(clause, rel) ||
+		contain_subplans((Node *) clause->clause))
+		return NULL;
+	return vector_form(root, rel, clause->clause);
+}
+
+bool
+tx_is_batch_clause(PlannerInfo *root, RestrictInfo *clause)
+{
+	/* If only some rows may be fetched, the others must cost nothing and raise no error. */
+	return root->tuple_fraction <= 0 && root->limit_tuples < 0 &&
+		   !contain_mutable_functions((Node *) clause->clause) &&
+		   !contain_subplans((Node *) clause->clause);
+}

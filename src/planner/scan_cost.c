@@ -1,0 +1,189 @@
+/*
+ * scan_cost.c
+ *	  The cost model of scans.
+ *
+ * Scans are bound by the processor, so costs are multiples of cpu_operator_cost.  They are scaled
+ *so that a unit takes about as long here as in the rest of a plan.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/sysattr.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "utils/selfuncs.h"
+
+#include "compat/scan.h"
+#include "format/vector.h"
+#include "planner/scan_cost.h"
+#include "planner/scan_path.h"
+
+#define VALUE_COST (0.1 * cpu_operator_cost)	  /* decoding one value, or one vector test */
+#define MERGE_COST (2 * cpu_operator_cost)		  /* a row, for each level of an ordered merge */
+#define LOOKUP_COST (120 * cpu_operator_cost)	  /* finding a key */
+#define SEEK_COST (400 * cpu_operator_cost)		  /* starting to read a bucket */
+#define COLUMN_SEEK_COST (30 * cpu_operator_cost) /* one column, at either of those */
+
+Cost
+tx_scan_row_cost(const PathTarget *target)
+{
+	return cpu_tuple_cost / 2 + list_length(target->exprs) * VALUE_COST;
+}
+
+static double
+count_values(PlannerInfo *root, const TxKeyCondition *condition)
+{
+	return condition->is_array ?
+			   Max(tx_estimate_array_length(root, (Node *) condition->operand), 1) :
+			   1;
+}
+
+double
+tx_estimate_ranges(PlannerInfo *root, const TxKeyMatch *match)
+{
+	double ranges = 1;
+
+	for (int i = 0; i < match->nprefix; i++)
+		ranges = clamp_row_est(ranges * count_values(root, list_nth(match->conditions, i)));
+	return ranges;
+}
+
+/* How many buckets one key range is read in. */
+static double
+buckets_per_range(PlannerInfo *root, const TxKeyDesc *key, const TxScanChoice *choice,
+				  const TxKeyMatch *match)
+{
+	double buckets = 1;
+
+	if (match->bucketing == NIL)
+	{
+		for (int i = match->nprefix; i < key->ncolumns; i++)
+			if (key->columns[i].in_bucket_key)
+				return key->nbuckets;
+		return match->nprefix > 0 ? 1 : key->nbuckets;
+	}
+	for (int i = 1; i <= list_length(match->bucketing); i++)
+		buckets *=
+			count_values(root, list_nth(match->conditions, list_length(match->conditions) - i));
+	return buckets > 1 && choice->ordered ? key->nbuckets : Min(buckets, key->nbuckets);
+}
+
+static int
+count_columns(const RelOptInfo *rel, Node *expr)
+{
+	Bitmapset *columns = NULL;
+
+	pull_varattnos(expr, rel->relid, &columns);
+	if (bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, columns))
+		return rel->max_attr;
+	return bms_num_members(columns);
+}
+
+/* Adds the cost of testing `rows` rows against the clauses that key ranges do not enforce. */
+static void
+cost_filters(PlannerInfo *root, Path *path, const TxKeyMatch *match, List *clauses, double rows)
+{
+	RelOptInfo *rel = path->parent;
+	List *vector = NIL;
+	List *others = NIL;
+	QualCost cost;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		RestrictInfo *clause = lfirst(cell);
+
+		if (list_member_ptr(match->enforced, clause))
+			continue;
+		if (!match->lookup && !clause->pseudoconstant &&
+			tx_vector_clause(root, rel, clause) != NULL)
+			vector = lappend(vector, clause);
+		else
+			others = lappend(others, clause);
+	}
+
+	if (vector != NIL)
+	{
+		path->total_cost += rows * list_length(vector) * 2 * VALUE_COST;
+		rows *= clauselist_selectivity(root, vector, rel->relid, JOIN_INNER, NULL);
+	}
+	if (others != NIL)
+	{
+		cost_qual_eval(&cost, others, root);
+		path->startup_cost += cost.startup;
+		path->total_cost += cost.startup + rows * (cost.per_tuple + cpu_operator_cost);
+	}
+}
+
+/* Adds the cost of reading the key ranges, and returns how many rows they hold. */
+static double
+cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanChoice *choice,
+			const TxKeyMatch *match, int ncolumns)
+{
+	RelOptInfo *rel = path->parent;
+	double ranges = tx_estimate_ranges(root, match);
+	double buckets = buckets_per_range(root, key, choice, match);
+	Cost seek = SEEK_COST + ncolumns * COLUMN_SEEK_COST;
+	double rows =
+		rel->tuples * clauselist_selectivity(root, match->bounding, rel->relid, JOIN_INNER, NULL);
+
+	if (match->bucketing != NIL)
+		rows *= buckets / key->nbuckets;
+	rows = clamp_row_est(rows);
+
+	path->total_cost += ranges * buckets * seek + rows * VALUE_COST / 4;
+	path->startup_cost += seek;
+	if (choice->ordered)
+	{
+		/* The first row needs a row group of every bucket. */
+		path->startup_cost +=
+			(buckets - 1) * seek + Min(path->rows, buckets * TX_GROUP_ROWS) * ncolumns * VALUE_COST;
+		path->total_cost += rows * (log2(buckets) * MERGE_COST + VALUE_COST);
+	}
+	return rows;
+}
+
+/* The server's rule: the leader does less of the work, the more workers it serves. */
+static double
+parallel_divisor(int workers)
+{
+	return workers + (parallel_leader_participation ? Max(1 - 0.3 * workers, 0) : 0);
+}
+
+void
+tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanChoice *choice,
+			 const TxKeyMatch *match, List *clauses)
+{
+	RelOptInfo *rel = path->parent;
+	PathTarget *target = path->pathtarget;
+	int ncolumns = count_columns(rel, (Node *) target->exprs);
+	double rows;
+
+	path->rows = path->param_info != NULL ? path->param_info->ppi_rows : rel->rows;
+	path->startup_cost = path->total_cost = target->cost.startup;
+	if (match->lookup)
+	{
+		Cost lookup = LOOKUP_COST + ncolumns * COLUMN_SEEK_COST;
+
+		rows = tx_estimate_ranges(root, match);
+		path->rows = Min(path->rows, rows);
+		path->startup_cost += lookup;
+		path->total_cost += rows * lookup;
+	}
+	else
+		rows = cost_ranges(root, path, key, choice, match, ncolumns);
+
+	cost_filters(root, path, match, clauses, rows);
+	path->total_cost += path->rows * ncolumns * VALUE_COST;
+	if (!choice->slices)
+		path->total_cost += path->rows * (tx_scan_row_cost(target) + target->cost.per_tuple);
+
+	if (path->parallel_workers > 0)
+	{
+		double divisor = parallel_divisor(path->parallel_workers);
+
+		path->rows = clamp_row_est(path->rows / divisor);
+		path->total_cost = path->startup_cost + (path->total_cost - path->startup_cost) / divisor;
+	}
+}

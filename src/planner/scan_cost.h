@@ -1,0 +1,26 @@
+/*
+ * scan_cost.h
+ *	  What scans cost.
+ */
+#ifndef TX_SCAN_COST_H
+#define TX_SCAN_COST_H
+
+#include "planner/scan_clauses.h"
+
+/* How a path reads its table. */
+typedef struct TxScanChoice
+{
+	bool use_arrays; /* see tx_match_key() */
+	bool ordered;
+	bool backward;
+	bool slices; /* its consumer takes slices, not rows */
+} TxScanChoice;
+
+/* Sets the costs and rows of a path whose other fields are set.  `clauses` are all of its own. */
+extern void tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key,
+						 const TxScanChoice *choice, const TxKeyMatch *match, List *clauses);
+
+/* How many key ranges the match gives. */
+extern double tx_estimate_ranges(PlannerInfo *root, const TxKeyMatch *match);
+
+#endif

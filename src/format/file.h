@@ -58,6 +58,20 @@ typedef struct TxChunkStats
 extern void tx_file_chunk_stats(TxFileReader *reader, int group, AttrNumber attno,
 								TxChunkStats *stats);
 
+/* How a chunk is stored. */
+typedef struct TxChunkLayout
+{
+	const char *encoding;
+	bool compressed;
+	int64 offset;
+	int bytes;
+	int filter_bytes;
+} TxChunkLayout;
+
+/* False if the file is older than the column. */
+extern bool tx_file_chunk_layout(TxFileReader *reader, int group, AttrNumber attno,
+								 TxChunkLayout *layout);
+
 /*
  * Decodes a chunk; the vector lives until the current memory context is reset.  Given `rows`
  * (ascending), only those entries need be valid.
@@ -81,6 +95,10 @@ extern int tx_file_search_column(TxFileReader *reader, int group, AttrNumber att
 extern void tx_file_read_row(TxFileReader *reader, int64 position, const Bitmapset *columns,
 							 bool all_columns, TxRow *row);
 
+/* The same for one value. */
+extern Datum tx_file_read_value(TxFileReader *reader, int group, int row, AttrNumber attno,
+								bool *isnull);
+
 /*
  * How many records have this key, and the position of the first.  The hash is tx_key_hash()'s;
  * the Bloom filter and the footer answer for most absent keys.
@@ -99,7 +117,7 @@ extern bool tx_file_chunk_may_have(TxFileReader *reader, int group, AttrNumber a
 /* Reads the whole file past every cache.  Returns a string for each problem. */
 extern List *tx_file_verify(TxSchema *schema, const TxStorage *storage, const TxFile *file);
 
-/* Settings, shared memory and transaction callbacks. */
+/* Settings and transaction callbacks. */
 extern void tx_format_init(void);
 
 #endif

@@ -6,6 +6,7 @@
 #define TX_VECTOR_H
 
 #define TX_GROUP_ROWS 2048
+#define TX_MAX_DECIMAL_SCALE 18
 
 typedef enum TxVectorForm
 {
@@ -32,6 +33,9 @@ typedef struct TxVector
 	Datum *values;
 	uint16 *codes;
 	bool *isnull; /* NULL if there are no NULLs */
+
+	/* The valid entries of `values` point into one allocation, at rising addresses. */
+	bool contiguous;
 } TxVector;
 
 /* Allocates in the current memory context. */

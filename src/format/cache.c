@@ -1,0 +1,135 @@
+/*
+ * cache.c
+ *	  A hash table of blocks, from which the least recently used go first.
+ *
+ * It holds footers, filters and the chunks that single rows are read from.  Scans bypass it: the
+ * kernel's page cache already shares their data among processes, parallel workers included.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "format/cache.h"
+#include "format/cursor.h"
+
+#define BLOCK_SPACE(size) (offsetof(TxBlock, data) + (size) + TX_SLACK)
+
+typedef struct Slot
+{
+	TxBlockId id;
+	TxBlock *block;
+	char status;
+} Slot;
+
+#define SH_PREFIX blocks
+#define SH_ELEMENT_TYPE Slot
+#define SH_KEY_TYPE TxBlockId
+#define SH_KEY id
+#define SH_HASH_KEY(table, key) ((((key).file_number + (key).offset) * TX_HASH_MULTIPLIER) >> 32)
+#define SH_EQUAL(table, a, b) ((a).file_number == (b).file_number && (a).offset == (b).offset)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+static int budget_kb = 16 * 1024;
+
+static MemoryContext cache_context;
+static blocks_hash *table;
+static dlist_head unpinned = DLIST_STATIC_INIT(unpinned); /* most recently used first */
+static size_t used;
+static TxBlock *unfinished;
+
+TxBlock *
+tx_cache_find(TxBlockId id)
+{
+	Slot *slot = table != NULL ? blocks_lookup(table, id) : NULL;
+
+	if (slot == NULL)
+		return NULL;
+	if (slot->block->pins == 0)
+		dlist_move_head(&unpinned, &slot->block->node);
+	return slot->block;
+}
+
+bool
+tx_cache_wants(size_t size)
+{
+	return size <= (size_t) budget_kb * 1024 / 2;
+}
+
+static void
+make_room(size_t needed)
+{
+	while (used + needed > (size_t) budget_kb * 1024 && !dlist_is_empty(&unpinned))
+	{
+		TxBlock *block = dlist_tail_element(TxBlock, node, &unpinned);
+
+		dlist_delete(&block->node);
+		blocks_delete(table, block->id);
+		used -= GetMemoryChunkSpace(block);
+		pfree(block);
+	}
+}
+
+TxBlock *
+tx_cache_allocate(size_t size)
+{
+	/* With small blocks, larger chunks go back to malloc and not to lists of one size each. */
+	if (cache_context == NULL)
+		cache_context =
+			AllocSetContextCreate(TopMemoryContext, "txtable read cache", ALLOCSET_SMALL_SIZES);
+	if (table == NULL)
+		table = blocks_create(cache_context, 64, NULL);
+	if (unfinished != NULL)
+		pfree(unfinished);
+	unfinished = NULL;
+
+	make_room(BLOCK_SPACE(size));
+	unfinished = MemoryContextAllocHuge(cache_context, BLOCK_SPACE(size));
+	unfinished->size = size;
+	unfinished->pins = 0;
+	return unfinished;
+}
+
+void
+tx_cache_insert(TxBlock *block, TxBlockId id)
+{
+	bool found;
+
+	Assert(block == unfinished);
+	blocks_insert(table, id, &found)->block = block;
+	Assert(!found);
+	block->id = id;
+	dlist_push_head(&unpinned, &block->node);
+	used += GetMemoryChunkSpace(block);
+	unfinished = NULL;
+}
+
+void
+tx_cache_pin(TxBlock *block)
+{
+	if (block->pins++ == 0)
+		dlist_delete(&block->node);
+}
+
+void
+tx_cache_unpin(TxBlock *block)
+{
+	if (--block->pins > 0)
+		return;
+	dlist_push_head(&unpinned, &block->node);
+	make_room(0);
+}
+
+void
+tx_cache_init(void)
+{
+	DefineCustomIntVariable(
+		"txtable.read_cache",
+		"Memory in which each process keeps footers, filters and looked-up chunks.", NULL,
+		&budget_kb, budget_kb, 0, MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+}

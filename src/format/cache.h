@@ -1,0 +1,42 @@
+/*
+ * cache.h
+ *	  This process's cache of checked parts of files, within txtable.read_cache.
+ *
+ * Files never change and their numbers are never reused, so nothing needs to be invalidated.
+ * A block that is not pinned lasts until the next call of tx_cache_allocate() or tx_cache_unpin().
+ */
+#ifndef TX_CACHE_H
+#define TX_CACHE_H
+
+#include "lib/ilist.h"
+
+typedef struct TxBlockId
+{
+	uint64 file_number;
+	uint64 offset;
+} TxBlockId;
+
+typedef struct TxBlock
+{
+	dlist_node node; /* in order of use, unless pinned */
+	TxBlockId id;
+	size_t size;
+	int64 pins;
+	char data[FLEXIBLE_ARRAY_MEMBER]; /* MAXALIGNed, with slack */
+} TxBlock;
+
+extern TxBlock *tx_cache_find(TxBlockId id);
+
+/* False for a block that would push out too many others. */
+extern bool tx_cache_wants(size_t size);
+
+/* Allocate, fill, insert.  A block that is not inserted, after an error say, is freed in time. */
+extern TxBlock *tx_cache_allocate(size_t size);
+extern void tx_cache_insert(TxBlock *block, TxBlockId id);
+
+extern void tx_cache_pin(TxBlock *block);
+extern void tx_cache_unpin(TxBlock *block);
+
+extern void tx_cache_init(void);
+
+#endif

@@ -1,0 +1,381 @@
+/*
+ * chunk.c
+ *	  Adds NULLs and zstd to a stream of values, and takes them off again.
+ */
+#include "postgres.h"
+
+#include <zstd.h>
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
+
+#include "format/chunk.h"
+#include "format/crc.h"
+#include "format/simd.h"
+
+#define BITMAP_SIZE(nrows) (((nrows) + 7) / 8)
+
+/*
+ * A compressed chunk must be inflated whole to read one row, and scans of it are several times
+ * slower.  So it must save a quarter, and this many bytes.
+ */
+#define MIN_SAVING 128
+#define MAX_SKIPS 64
+
+/* Interrupts are checked after each piece of this size. */
+#define ZSTD_STEP (4 * 1024 * 1024)
+
+/* Those of high levels can take hundreds of megabytes. */
+#define MAX_KEPT_ZSTD_CONTEXT (4 * 1024 * 1024)
+
+static ZSTD_CCtx *compressor;
+static ZSTD_DCtx *decompressor;
+
+static void
+zstd_out_of_memory(void)
+{
+	ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
+			errdetail("Failed to allocate a context for zstd."));
+}
+
+/* Returns the compressed size, or zero if that would be above the capacity. */
+static size_t
+compress(const char *data, size_t size, int level, char *out, size_t capacity)
+{
+	ZSTD_inBuffer input = {data, 0, 0};
+	ZSTD_outBuffer output = {out, capacity, 0};
+	size_t pending;
+
+	if (compressor == NULL && (compressor = ZSTD_createCCtx()) == NULL)
+		zstd_out_of_memory();
+	ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, level);
+	ZSTD_CCtx_setPledgedSrcSize(compressor, size);
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		input.size = Min(input.pos + ZSTD_STEP, size);
+		pending = ZSTD_compressStream2(compressor, &output, &input,
+									   input.size == size ? ZSTD_e_end : ZSTD_e_continue);
+	} while (!ZSTD_isError(pending) && input.pos < size && output.pos < capacity);
+
+	if (ZSTD_sizeof_CCtx(compressor) > MAX_KEPT_ZSTD_CONTEXT)
+	{
+		ZSTD_freeCCtx(compressor);
+		compressor = NULL;
+	}
+	return pending == 0 && input.pos == size && output.pos < capacity ? output.pos : 0;
+}
+
+/*
+ * Replaces the chunk at the end of the output if zstd makes it enough smaller.  Encodings that
+ * break strings into bits hide their repeats, so for those it is the plain form that is tried.
+ */
+static void
+try_zstd(const TxValues *values, int start, int bitmap_size, TxCompression *compression,
+		 TxChunkEntry *entry, StringInfo out)
+{
+	size_t size = out->len - start;
+	bool as_plain =
+		entry->encoding == TX_ENCODING_ALPHABET || entry->encoding == TX_ENCODING_FIELDS;
+	StringInfoData plain;
+	size_t capacity;
+	size_t compressed_size;
+	char *compressed;
+
+	if (compression->level == 0 || size < 2 * MIN_SAVING ||
+		(as_plain && size < values->total_length / 4))
+		return;
+	if (compression->nskips > 0 && size < ZSTD_STEP)
+	{
+		compression->nskips--;
+		return;
+	}
+
+	capacity = size - Max(size / 4, MIN_SAVING);
+	compressed = palloc(capacity);
+	if (as_plain)
+	{
+		initStringInfo(&plain);
+		appendBinaryStringInfo(&plain, out->data + start, bitmap_size);
+		tx_encode_as(values, TX_ENCODING_PLAIN, &plain);
+		compressed_size = compress(plain.data, plain.len, compression->level, compressed, capacity);
+		pfree(plain.data);
+	}
+	else
+		compressed_size =
+			compress(out->data + start, size, compression->level, compressed, capacity);
+
+	if (compressed_size > 0)
+	{
+		memcpy(out->data + start, compressed, compressed_size);
+		out->len = start + compressed_size;
+		entry->flags |= TX_CHUNK_ZSTD;
+		if (as_plain)
+			entry->encoding = TX_ENCODING_PLAIN;
+		compression->nfailures = 0;
+	}
+	else
+	{
+		/* Numbers that resisted once will again; strings get more chances. */
+		compression->nfailures += values->bytes != NULL ? 1 : 4;
+		compression->nskips = Min(compression->nfailures * compression->nfailures, MAX_SKIPS);
+		compression->nfailures = Min(compression->nfailures, MAX_SKIPS);
+	}
+	pfree(compressed);
+}
+
+void
+tx_chunk_write(const TxValues *values, int nrows, const uint8 *nulls, TxCompression *compression,
+			   TxChunkEntry *entry, StringInfo out)
+{
+	int start = out->len;
+	int bitmap_size = values->count < nrows ? BITMAP_SIZE(nrows) : 0;
+
+	appendBinaryStringInfo(out, (const char *) nulls, bitmap_size);
+	entry->encoding = tx_encode(values, TX_OUTERMOST, out);
+	try_zstd(values, start, bitmap_size, compression, entry, out);
+	if (entry->encoding == TX_ENCODING_DECIMAL)
+		entry->encoding = TX_CHUNK_DECIMAL + values->scale;
+	entry->size = out->len - start;
+	entry->crc = tx_crc(out->data + start, entry->size);
+}
+
+bool
+tx_chunk_inflated_size(const char *stored, size_t size, size_t *inflated_size)
+{
+	/* Its two error values are larger still. */
+	*inflated_size = ZSTD_getFrameContentSize(stored, size);
+	return *inflated_size <= MaxAllocSize / 4 * 3;
+}
+
+bool
+tx_chunk_inflate(const char *stored, size_t size, char *out, size_t inflated_size)
+{
+	if (decompressor == NULL && (decompressor = ZSTD_createDCtx()) == NULL)
+		zstd_out_of_memory();
+	return ZSTD_decompressDCtx(decompressor, out, inflated_size, stored, size) == inflated_size;
+}
+
+static inline bool
+bit_is_set(const uint8 *bitmap, int row)
+{
+	return (bitmap[row / 8] >> (row % 8)) & 1;
+}
+
+static inline int
+bits_set_before(const uint8 *bitmap, int row)
+{
+	int count = pg_popcount((const char *) bitmap, row / 8);
+
+	return row % 8 == 0 ? count : count + pg_number_of_ones[bitmap[row / 8] & ((1 << row % 8) - 1)];
+}
+
+/* Finds the bitmap (or NULL) and the stream, and prepares a request for all of its values. */
+static inline bool
+open_chunk(const TxChunk *chunk, const uint8 **nulls, TxCursor *in, TxRequest *request)
+{
+	int count = chunk->nrows - chunk->entry->nnulls;
+	TxKind kind = chunk->kind;
+
+	if (kind == TX_KIND_NUMERIC && tx_chunk_encoding(chunk->entry) != TX_ENCODING_DECIMAL)
+		kind = TX_KIND_VARLENA;
+	*request = (TxRequest){kind, count, count, NULL, chunk->typlen, chunk->alignment};
+	*in = chunk->bytes;
+	*nulls = NULL;
+	if (count == chunk->nrows)
+		return true;
+	*nulls = (const uint8 *) tx_take_bytes(in, BITMAP_SIZE(chunk->nrows));
+	return count > 0 && *nulls != NULL &&
+		   bits_set_before(*nulls, chunk->nrows) == chunk->entry->nnulls;
+}
+
+static TX_KERNEL void
+fill_values(Datum *values, int count, Datum value)
+{
+	for (int i = 0; i < count; i++)
+		values[i] = value;
+}
+
+/* The entry says all about a chunk that has no bytes. */
+static inline bool
+fetch_from_entry(const TxChunk *chunk, Datum *value, bool *isnull)
+{
+	*isnull = (chunk->entry->flags & TX_CHUNK_ALL_NULL) != 0;
+	*value = *isnull ? (Datum) 0 : (Datum) chunk->entry->min;
+	return *isnull || TX_KIND_BY_VALUE(chunk->kind);
+}
+
+static bool
+decode_from_entry(const TxChunk *chunk, TxVector *vector)
+{
+	Datum value;
+	bool isnull;
+
+	if (!fetch_from_entry(chunk, &value, &isnull))
+		return false;
+	fill_values(vector->values, chunk->nrows, value);
+	if (isnull)
+		vector->isnull = memset(palloc(chunk->nrows), true, chunk->nrows);
+	return true;
+}
+
+/* Moves each decoded entry i to row targets[i], which is never below i, and zeroes the others. */
+static void
+spread(TxVector *vector, const uint16 *targets, int count)
+{
+	if (vector->form == TX_VECTOR_DICTIONARY)
+	{
+		uint16 *codes = palloc0(vector->nrows * sizeof(uint16));
+
+		for (int i = 0; i < count; i++)
+			codes[targets[i]] = vector->codes[i];
+		pfree(vector->codes);
+		vector->codes = codes;
+	}
+	else
+	{
+		Datum *values = vector->values;
+
+		memset(values + count, 0, (vector->nrows - count) * sizeof(Datum));
+		for (int i = count - 1; i >= 0; i--)
+		{
+			Datum value = values[i];
+
+			values[i] = 0;
+			values[targets[i]] = value;
+		}
+	}
+}
+
+/* Of the rows (or all), lists those that are not NULL, and their places in the stream. */
+static int
+skip_nulls(const uint8 *nulls, const uint16 *rows, int nrows, TxVector *vector, uint16 *targets,
+		   uint16 *picks)
+{
+	uint16 places[TX_GROUP_ROWS];
+	bool *isnull = palloc(vector->nrows);
+	int count = 0;
+
+	for (int row = 0, total = vector->nrows; row < total; row++)
+	{
+		bool null = bit_is_set(nulls, row);
+
+		isnull[row] = null;
+		places[row] = count;
+		targets[count] = row;
+		count += !null;
+	}
+	vector->isnull = isnull;
+	if (rows == NULL)
+		return count;
+
+	count = 0;
+	for (int i = 0; i < nrows; i++)
+	{
+		targets[count] = rows[i];
+		picks[count] = places[rows[i]];
+		count += !isnull[rows[i]];
+	}
+	return count;
+}
+
+bool
+tx_chunk_decode(const TxChunk *chunk, const uint16 *rows, int nrows, TxVector *vector)
+{
+	uint16 targets[TX_GROUP_ROWS];
+	uint16 picks[TX_GROUP_ROWS];
+	const uint8 *nulls;
+	TxRequest request;
+	TxCursor in;
+
+	*vector = (TxVector){.nrows = chunk->nrows, .nvalues = chunk->nrows};
+	vector->values = palloc(chunk->nrows * sizeof(Datum));
+	if (chunk->entry->size == 0)
+		return decode_from_entry(chunk, vector);
+	if (!open_chunk(chunk, &nulls, &in, &request))
+		return false;
+
+	/* Only strings that are made one by one cost enough to be worth picking unless few. */
+	if (nrows == chunk->nrows ||
+		(nrows > chunk->nrows / 16 &&
+		 (request.kind <= TX_KIND_NUMERIC || chunk->entry->encoding == TX_ENCODING_DICTIONARY)))
+		rows = NULL;
+	if (nulls != NULL)
+	{
+		request.nwanted = skip_nulls(nulls, rows, nrows, vector, targets, picks);
+		request.picks = rows != NULL ? picks : NULL;
+		rows = targets;
+	}
+	else if (rows != NULL)
+	{
+		request.nwanted = nrows;
+		request.picks = rows;
+	}
+
+	if (!tx_decode(&in, &request, TX_OUTERMOST, vector) || in.next != in.end)
+		return false;
+	if (rows != NULL)
+		spread(vector, rows, request.nwanted);
+	return true;
+}
+
+bool
+tx_chunk_fetch(const TxChunk *chunk, int row, Datum *value, bool *isnull)
+{
+	TxVector vector = {.values = value};
+	const uint8 *nulls;
+	TxRequest request;
+	TxCursor in;
+	uint16 pick;
+
+	if (chunk->entry->size == 0)
+		return fetch_from_entry(chunk, value, isnull);
+	if (!open_chunk(chunk, &nulls, &in, &request))
+		return false;
+	*value = (Datum) 0;
+	*isnull = nulls != NULL && bit_is_set(nulls, row);
+	if (*isnull)
+		return true;
+
+	pick = nulls != NULL ? row - bits_set_before(nulls, row) : row;
+	request.picks = &pick;
+	request.nwanted = 1;
+	if (!tx_decode(&in, &request, TX_OUTERMOST, &vector))
+		return false;
+	*value = tx_vector_datum(&vector, 0);
+	return true;
+}
+
+bool
+tx_chunk_search(const TxChunk *chunk, const TxNeedle *needle, uint16 *rows, int *nrows)
+{
+	bool found[TX_GROUP_ROWS + 1] = {0};
+	const uint8 *nulls;
+	TxRequest request;
+	TxCursor in;
+	int count = 0;
+
+	*nrows = 0;
+	if (chunk->entry->size == 0)
+		return (chunk->entry->flags & TX_CHUNK_ALL_NULL) != 0;
+	if (!open_chunk(chunk, &nulls, &in, &request) ||
+		!tx_search(&in, request.count, TX_OUTERMOST, needle, found))
+		return false;
+
+	if (nulls == NULL)
+		for (const bool *hit = found; (hit = memchr(hit, true, found + request.count - hit)); hit++)
+			rows[count++] = hit - found;
+	else
+		for (int row = 0, place = 0; row < chunk->nrows; row++)
+		{
+			bool present = !bit_is_set(nulls, row);
+
+			rows[count] = row;
+			count += present & found[place];
+			place += present;
+		}
+	*nrows = count;
+	return true;
+}

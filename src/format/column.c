@@ -1,0 +1,300 @@
+/*
+ * column.c
+ *	  The writer's buffer for one column.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type_d.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "format/bloom.h"
+#include "format/column.h"
+#include "format/simd.h"
+#include "format/statistics.h"
+
+/* A buffer that grew past this for some large value is not kept. */
+#define MAX_KEPT_BYTES (1024 * 1024)
+
+TxColumnType
+tx_column_type(const TxSchema *schema, AttrNumber attno)
+{
+	Form_pg_attribute attr;
+
+	if (attno == TX_ATTR_DETAIL)
+		return (TxColumnType){BYTEAOID, InvalidOid, -1, false, ALIGNOF_INT};
+	if (attno == TX_ATTR_FLAGS)
+		return (TxColumnType){INT2OID, InvalidOid, sizeof(int16), true, ALIGNOF_SHORT};
+	if (attno <= 0)
+		return (TxColumnType){INT8OID, InvalidOid, sizeof(int64), true, ALIGNOF_DOUBLE};
+
+	attr = TupleDescAttr(schema->desc, attno - 1);
+	return (TxColumnType){attr->attisdropped ? InvalidOid : attr->atttypid, attr->attcollation,
+						  attr->attlen, attr->attbyval,
+						  attr->attalign == TYPALIGN_DOUBLE ? ALIGNOF_DOUBLE : ALIGNOF_INT};
+}
+
+static TxKind
+kind_of(const TxColumnType *type, Oid base_type)
+{
+	if (type->byval)
+		return base_type == FLOAT4OID ? TX_KIND_FLOAT4 :
+			   base_type == FLOAT8OID ? TX_KIND_FLOAT8 :
+										TX_KIND_INTEGER;
+	if (type->typlen > 0)
+		return TX_KIND_FIXED;
+	if (type->typlen != -1)
+		elog(ERROR, "cannot store a type of length %d", type->typlen);
+	return base_type == NUMERICOID ? TX_KIND_NUMERIC : TX_KIND_VARLENA;
+}
+
+/*
+ * NULL unless the type has a hash that will stay the same.  That of a container changes when a
+ * composite type is altered, and that of a nondeterministic collation with its library.
+ */
+static FmgrInfo *
+stable_hash_function(Oid base_type, Oid collation)
+{
+	TypeCacheEntry *entry = lookup_type_cache(base_type, TYPECACHE_HASH_EXTENDED_PROC_FINFO);
+
+	if (!OidIsValid(entry->hash_extended_proc) ||
+		(entry->typtype != TYPTYPE_BASE && entry->typtype != TYPTYPE_ENUM) ||
+		type_is_array(base_type))
+		return NULL;
+	if (OidIsValid(entry->typcollation) &&
+		(!OidIsValid(collation) || !get_collation_isdeterministic(collation)))
+		return NULL;
+	return &entry->hash_extended_proc_finfo;
+}
+
+void
+tx_column_init(TxColumnBuffer *column, const TxSchema *schema, AttrNumber attno)
+{
+	TxColumnType type = tx_column_type(schema, attno);
+
+	memset(column, 0, sizeof(*column));
+	column->base_type = type.type < FirstGenbkiObjectId ? type.type : getBaseType(type.type);
+	column->collation = type.collation;
+	column->typlen = type.typlen;
+	column->form = column->kind = kind_of(&type, column->base_type);
+	column->context = CurrentMemoryContext;
+	column->compression.level = schema->compression_level;
+	if (attno > 0 && OidIsValid(type.type) && bms_is_member(attno, schema->indexed_columns))
+		column->hash = stable_hash_function(column->base_type, type.collation);
+}
+
+static void *
+resize(MemoryContext context, void *old, size_t size)
+{
+	return old != NULL ? repalloc(old, size) : MemoryContextAlloc(context, size);
+}
+
+void
+tx_column_reserve(TxColumnBuffer *column, int old_rows, int new_rows)
+{
+	Assert(old_rows % 8 == 0 && new_rows % 8 == 0);
+	column->integers = resize(column->context, column->integers, new_rows * sizeof(int64));
+	column->nulls = resize(column->context, column->nulls, new_rows / 8);
+	memset(column->nulls + old_rows / 8, 0, (new_rows - old_rows) / 8);
+	if (column->hash != NULL)
+		column->hashes = resize(column->context, column->hashes, new_rows * sizeof(uint64));
+}
+
+/* Unlike enlargeStringInfo(), this starts small and adds little to a large value. */
+static pg_noinline void
+grow_bytes(TxColumnBuffer *column, size_t needed)
+{
+	size_t size = needed + Min(needed, MAX_KEPT_BYTES);
+
+	column->bytes.data = resize(column->context, column->bytes.data, size);
+	column->bytes.maxlen = size;
+}
+
+static inline void
+add_string(TxColumnBuffer *column, const char *string, size_t length)
+{
+	StringInfo bytes = &column->bytes;
+	size_t start = bytes->len;
+
+	if (unlikely(start + length + TX_SLACK > (size_t) bytes->maxlen))
+		grow_bytes(column, start + length + TX_SLACK);
+	bytes->len += length;
+	column->integers[column->count++] = length;
+	memcpy(bytes->data + start, string, length);
+}
+
+static inline void
+add_varlena(TxColumnBuffer *column, Datum value)
+{
+	const char *stored = DatumGetPointer(value);
+
+	if (unlikely(VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored)))
+		elog(ERROR, "a toasted value reached a txtable file");
+	add_string(column, VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored));
+}
+
+/* From here to the end of the group, numerics are kept as they are. */
+static void
+abandon_decimals(TxColumnBuffer *column)
+{
+	int count = column->count;
+
+	column->form = TX_KIND_VARLENA;
+	column->count = 0;
+	for (int i = 0; i < count; i++)
+	{
+		Datum numeric = tx_decimal_to_numeric(column->integers[i], column->scale);
+
+		add_varlena(column, numeric);
+		pfree(DatumGetPointer(numeric));
+	}
+}
+
+static inline bool
+takes_decimals(TxColumnBuffer *column, int scale)
+{
+	if (column->form != TX_KIND_NUMERIC || scale > TX_MAX_DECIMAL_SCALE)
+		return false;
+	if (column->count == 0)
+		column->scale = scale;
+	return scale == column->scale;
+}
+
+void
+tx_column_add_any(TxColumnBuffer *column, Datum value)
+{
+	int64 decimal;
+	int scale;
+
+	if (unlikely(column->hash != NULL))
+		column->hashes[column->count] = DatumGetUInt64(
+			FunctionCall2Coll(column->hash, column->collation, value, UInt64GetDatum(0)));
+
+	if (column->form == TX_KIND_VARLENA)
+		add_varlena(column, value);
+	else if (column->form == TX_KIND_FIXED)
+		add_string(column, DatumGetPointer(value), column->typlen);
+	else if (column->form != TX_KIND_NUMERIC)
+		column->integers[column->count++] = value;
+	else if (tx_numeric_to_decimal(value, &decimal, &scale) && takes_decimals(column, scale))
+		column->integers[column->count++] = decimal;
+	else
+	{
+		abandon_decimals(column);
+		add_varlena(column, value);
+	}
+}
+
+void
+tx_column_add_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first, int count)
+{
+	bool as_they_are = column->hash == NULL &&
+					   (vector->form == TX_VECTOR_DECIMAL ?
+							takes_decimals(column, vector->scale) :
+							vector->form == TX_VECTOR_FLAT && TX_KIND_BY_VALUE(column->form));
+
+	if (as_they_are && vector->isnull == NULL)
+	{
+		memcpy(column->integers + column->count, vector->values + first, count * sizeof(Datum));
+		column->count += count;
+		return;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		if (tx_vector_isnull(vector, first + i))
+			tx_column_add_null(column, row + i);
+		else if (as_they_are)
+			column->integers[column->count++] = vector->values[first + i];
+		else
+			tx_column_add_any(column, tx_vector_datum(vector, first + i));
+	}
+}
+
+void
+tx_column_write_filter(TxColumnBuffer *column, StringInfo out)
+{
+	if (column->count > 0)
+		tx_bloom_write(column->hashes, tx_bloom_distinct(column->hashes, column->count), out);
+}
+
+/* Makes each Datum what fetch_att() would give.  An Oid's, for one, is not sign-extended. */
+static TX_KERNEL void
+normalize_datums(int64 *values, int count, int typlen)
+{
+	if (typlen == sizeof(int32))
+		for (int i = 0; i < count; i++)
+			values[i] = (int32) values[i];
+	else if (typlen == sizeof(int16))
+		for (int i = 0; i < count; i++)
+			values[i] = (int16) values[i];
+	else if (typlen == sizeof(char))
+		for (int i = 0; i < count; i++)
+			values[i] = (char) values[i];
+}
+
+static TX_KERNEL bool
+all_equal(const int64 *values, int count)
+{
+	int64 differences = 0;
+
+	for (int i = 1; i < count; i++)
+		differences |= values[i] ^ values[0];
+	return differences == 0;
+}
+
+static void
+write_values(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo heap,
+			 StringInfo out)
+{
+	uint32 starts[TX_GROUP_ROWS];
+	uint32 lengths[TX_GROUP_ROWS];
+	TxValues values = {column->form, column->count, column->integers, column->scale};
+
+	if (TX_KIND_BY_VALUE(column->form))
+	{
+		normalize_datums(column->integers, column->count, column->typlen);
+		if (column->count == nrows && all_equal(column->integers, nrows))
+			values.count = 1;
+	}
+	else if (column->form != TX_KIND_NUMERIC)
+	{
+		for (int i = 0; i < column->count; i++)
+		{
+			starts[i] = values.total_length;
+			lengths[i] = column->integers[i];
+			values.total_length += lengths[i];
+		}
+		values.bytes = column->bytes.data;
+		values.starts = starts;
+		values.lengths = lengths;
+	}
+
+	entry->nnulls = nrows - column->count;
+	tx_statistics_compute(&values, column->base_type, entry, heap);
+	if (TX_KIND_BY_VALUE(column->form) && entry->nnulls == 0 && values.count == 1)
+		entry->encoding = TX_ENCODING_CONSTANT;
+	else
+		tx_chunk_write(&values, nrows, column->nulls, &column->compression, entry, out);
+}
+
+void
+tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo heap,
+				StringInfo out)
+{
+	memset(entry, 0, sizeof(*entry));
+	if (column->count == 0)
+		entry->flags = TX_CHUNK_ALL_NULL;
+	else
+		write_values(column, nrows, entry, heap, out);
+
+	memset(column->nulls, 0, (nrows + 7) / 8);
+	column->count = 0;
+	column->form = column->kind;
+	column->bytes.len = 0;
+	if (column->bytes.maxlen > MAX_KEPT_BYTES)
+	{
+		pfree(column->bytes.data);
+		column->bytes = (StringInfoData){0};
+	}
+}

@@ -1,0 +1,219 @@
+/*
+ * enc_alphabet.c
+ *	  Strings of few distinct bytes, as digits, hexadecimal and base 64 are.
+ *
+ * The alphabet, the spans, and each byte's place in the alphabet in as few bits as that takes.
+ * Eight places of w bits make a group of w bytes, least significant first.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+#include "port/pg_bswap.h"
+#include "utils/memutils.h"
+
+#include "format/simd.h"
+#include "format/spans.h"
+
+#define MAX_WIDTH 6
+#define MAX_LETTERS (1 << MAX_WIDTH)
+#define GROUP_LETTERS 8
+#define NGROUPS(letters) (((letters) + GROUP_LETTERS - 1) / GROUP_LETTERS)
+
+/* Looking at this many strings rules out most columns. */
+#define SAMPLE_STRINGS 32
+
+#ifdef WORDS_BIGENDIAN
+#define LITTLE_ENDIAN_64(word) pg_bswap64(word)
+#else
+#define LITTLE_ENDIAN_64(word) (word)
+#endif
+
+typedef struct Alphabet
+{
+	int nletters;
+	int width;
+	char letters[MAX_LETTERS];
+	const char *groups;
+} Alphabet;
+
+static inline int
+width_for(int nletters)
+{
+	return pg_ceil_log2_32(Max(nletters, 2));
+}
+
+/* Lists the bytes that were seen.  False if they are too many, or too many for the budget. */
+static bool
+make_alphabet(const bool *seen, size_t total_length, size_t budget, Alphabet *alphabet)
+{
+	alphabet->nletters = 0;
+	for (int byte = 0; byte <= PG_UINT8_MAX; byte++)
+		if (seen[byte])
+		{
+			if (alphabet->nletters == MAX_LETTERS)
+				return false;
+			alphabet->letters[alphabet->nletters++] = (char) byte;
+		}
+	alphabet->width = width_for(alphabet->nletters);
+	return NGROUPS(total_length) * alphabet->width < budget;
+}
+
+static inline void
+mark_seen(const uint8 *bytes, size_t length, bool *seen)
+{
+#pragma GCC unroll 8
+	for (size_t i = 0; i < length; i++)
+		seen[bytes[i]] = true;
+}
+
+static void
+pack_letters(const uint8 *bytes, size_t ngroups, const Alphabet *alphabet, char *out)
+{
+	uint8 places[PG_UINT8_MAX + 1] = {0};
+	int width = alphabet->width;
+
+	for (int i = 0; i < alphabet->nletters; i++)
+		places[(uint8) alphabet->letters[i]] = i;
+	for (size_t group = 0; group < ngroups; group++, bytes += GROUP_LETTERS, out += width)
+	{
+		uint64 word = 0;
+
+#pragma GCC unroll 8
+		for (int i = GROUP_LETTERS - 1; i >= 0; i--)
+			word = (word << width) | places[bytes[i]];
+		word = LITTLE_ENDIAN_64(word);
+		memcpy(out, &word, sizeof(word));
+	}
+}
+
+static bool
+alphabet_encode(const TxValues *values, size_t budget, StringInfo out)
+{
+	bool seen[PG_UINT8_MAX + 1] = {0};
+	size_t total = values->total_length;
+	Alphabet alphabet;
+	char *bytes;
+	bool suits;
+
+	for (int i = 0; i < Min(values->count, SAMPLE_STRINGS); i++)
+		mark_seen((const uint8 *) values->bytes + values->starts[i], values->lengths[i], seen);
+	if (total == 0 || !make_alphabet(seen, total, budget, &alphabet))
+		return false;
+
+	bytes = palloc(total + TX_SLACK);
+	tx_strings_gather(values, bytes);
+	memset(bytes + total, bytes[0], GROUP_LETTERS);
+	mark_seen((const uint8 *) bytes, total, seen);
+	suits = make_alphabet(seen, total, budget, &alphabet);
+	if (suits)
+	{
+		tx_put_varint(out, alphabet.nletters);
+		appendBinaryStringInfo(out, alphabet.letters, alphabet.nletters);
+		tx_spans_write(values->lengths, values->count, TX_ENCODING_ALPHABET, out);
+		pack_letters((const uint8 *) bytes, NGROUPS(total), &alphabet,
+					 tx_put_space(out, NGROUPS(total) * alphabet.width));
+	}
+	pfree(bytes);
+	return suits;
+}
+
+static bool
+alphabet_open(TxCursor *in, const TxRequest *request, Alphabet *alphabet, TxSpans *spans)
+{
+	const char *letters;
+
+	if (!tx_take_count(in, MAX_LETTERS, &alphabet->nletters) ||
+		(letters = tx_take_bytes(in, alphabet->nletters)) == NULL ||
+		!tx_spans_read(in, request, TX_ENCODING_ALPHABET, spans))
+		return false;
+	memset(alphabet->letters, 0, MAX_LETTERS);
+	memcpy(alphabet->letters, letters, alphabet->nletters);
+	alphabet->width = width_for(alphabet->nletters);
+	alphabet->groups = tx_take_bytes(in, NGROUPS(spans->total) * alphabet->width);
+	return alphabet->groups != NULL && spans->total <= MaxAllocSize - TX_SLACK - GROUP_LETTERS;
+}
+
+static pg_attribute_always_inline void
+unpack_width(const Alphabet *alphabet, int width, uint64 first, uint64 count, char *restrict out)
+{
+	const char *groups = alphabet->groups;
+
+	/* Seven bits of shift and eight letters fit in a word, wherever they start. */
+	for (uint64 done = 0, bit = first * width; done < count;
+		 done += GROUP_LETTERS, bit += GROUP_LETTERS * width)
+	{
+		uint64 word = LITTLE_ENDIAN_64(tx_load64(groups + bit / 8)) >> (bit % 8);
+
+#pragma GCC unroll 8
+		for (int i = 0; i < GROUP_LETTERS; i++)
+			out[done + i] = alphabet->letters[(word >> (i * width)) & ((1 << width) - 1)];
+	}
+}
+
+/* `out` has slack. */
+static TX_KERNEL void
+unpack_letters(const Alphabet *alphabet, uint64 first, uint64 count, char *restrict out)
+{
+	if (alphabet->width == 4)
+		unpack_width(alphabet, 4, first, count, out);
+	else if (alphabet->width == 5)
+		unpack_width(alphabet, 5, first, count, out);
+	else if (alphabet->width == 6)
+		unpack_width(alphabet, 6, first, count, out);
+	else
+		unpack_width(alphabet, alphabet->width, first, count, out);
+}
+
+static bool
+alphabet_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+{
+	Alphabet alphabet;
+	TxSpans spans;
+	TxSink sink;
+
+	if (!alphabet_open(in, request, &alphabet, &spans))
+		return false;
+	if (request->picks == NULL)
+	{
+		char *bytes = palloc(spans.total + TX_SLACK);
+		bool sound;
+
+		unpack_letters(&alphabet, 0, spans.total, bytes);
+		sound = tx_spans_to_datums(&spans, bytes, request, out);
+		pfree(bytes);
+		return sound;
+	}
+	if (!tx_sink_begin(&sink, request, spans.wanted_total, out))
+		return false;
+	for (int i = 0; i < request->nwanted; i++)
+	{
+		size_t length = spans.ends[i] - spans.starts[i];
+
+		unpack_letters(&alphabet, spans.starts[i], length, tx_sink_space(&sink));
+		out->values[i] = tx_sink_finish(&sink, length);
+	}
+	return true;
+}
+
+static bool
+alphabet_search(TxCursor *in, int count, const TxNeedle *needle, bool *found)
+{
+	TxRequest all = {.count = count, .nwanted = count};
+	Alphabet alphabet;
+	TxSpans spans;
+	char *bytes;
+
+	if (!alphabet_open(in, &all, &alphabet, &spans))
+		return false;
+	for (int i = 0; i < needle->length; i++)
+		if (memchr(alphabet.letters, needle->bytes[i], alphabet.nletters) == NULL)
+			return true;
+	bytes = palloc(spans.total + TX_SLACK);
+	unpack_letters(&alphabet, 0, spans.total, bytes);
+	tx_search_spans(bytes, spans.starts, spans.ends, count, needle, found);
+	pfree(bytes);
+	return true;
+}
+
+const TxCodec tx_alphabet_codec = {"alphabet",		1 << TX_KIND_VARLENA, 3,
+								   alphabet_encode, alphabet_decode,	  alphabet_search};

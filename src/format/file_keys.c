@@ -1,0 +1,179 @@
+/*
+ * file_keys.c
+ *	  Finds keys in a file: the footer gives the row group, a filter may rule the key out, and a
+ *	  binary search of the key's chunks gives the row.
+ */
+#include "postgres.h"
+
+#include "format/input.h"
+
+/* With more filters than this, their false answers add up and asking them all is slow. */
+#define MAX_PROBED_FILTERS 16
+
+typedef struct Sought
+{
+	const Datum *key;
+	int64 prefix;
+} Sought;
+
+static const Datum *
+group_key(TxFileReader *reader, int group, bool last)
+{
+	const TxGroupEntry *entry = &reader->footer->groups[group];
+	const Datum **slot;
+
+	Assert(group >= 0 && group < tx_file_ngroups(reader));
+	if (reader->group_keys == NULL)
+		reader->group_keys =
+			MemoryContextAllocZero(reader->context, 2 * tx_file_ngroups(reader) * sizeof(Datum *));
+	slot = &reader->group_keys[2 * group + last];
+	if (*slot == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(reader->context);
+		Datum *key = palloc(reader->schema->key.ncolumns * sizeof(Datum));
+
+		tx_input_check(reader,
+					   tx_input_key(reader, last ? entry->last_key : entry->first_key, key));
+		*slot = key;
+		MemoryContextSwitchTo(caller);
+	}
+	return *slot;
+}
+
+const Datum *
+tx_file_first_key(TxFileReader *reader, int group)
+{
+	return group_key(reader, group, false);
+}
+
+const Datum *
+tx_file_last_key(TxFileReader *reader, int group)
+{
+	return group_key(reader, group, true);
+}
+
+/* The order of a group's first or last key against the one sought. */
+static inline int
+compare_group_key(TxFileReader *reader, int group, bool last, const Sought *sought)
+{
+	const TxKeyDesc *desc = &reader->schema->key;
+	const TxGroupEntry *entry = &reader->footer->groups[group];
+	int64 prefix = last ? entry->last_prefix : entry->first_prefix;
+
+	if (prefix != sought->prefix)
+		return prefix < sought->prefix ? -1 : 1;
+	if (desc->prefix_is_key)
+		return 0;
+	return tx_key_compare(desc, group_key(reader, group, last), sought->key, desc->ncolumns);
+}
+
+/* The first group whose last key's order is at least `least` (0 or 1), or the number of groups. */
+static int
+search_groups(TxFileReader *reader, int low, const Sought *sought, int least)
+{
+	int high = tx_file_ngroups(reader);
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (compare_group_key(reader, middle, true, sought) < least)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Reads no more of the row's key than it takes. */
+static int
+compare_row(TxFileReader *reader, int group, int row, const Sought *sought)
+{
+	const TxKeyDesc *desc = &reader->schema->key;
+	Datum key[TX_MAX_KEY_COLUMNS];
+
+	for (int i = 0; i < desc->ncolumns; i++)
+	{
+		bool isnull;
+
+		key[i] = tx_file_read_value(reader, group, row, desc->columns[i].attno, &isnull);
+		if (isnull)
+			tx_input_damaged(reader, "a key is NULL");
+		if (i == 0 && desc->ncolumns > 1)
+		{
+			int order = tx_key_compare(desc, key, sought->key, 1);
+
+			if (order != 0)
+				return order;
+		}
+	}
+	return tx_key_compare(desc, key, sought->key, desc->ncolumns);
+}
+
+/* The same for a row, in a group whose last row qualifies. */
+static int
+search_rows(TxFileReader *reader, int group, int low, const Sought *sought, int least)
+{
+	int high = tx_file_group_rows(reader, group) - 1;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		if (compare_row(reader, group, middle, sought) < least)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The position after the last record of a key, given its first. */
+static int64
+find_end(TxFileReader *reader, int group, int row, const Sought *sought)
+{
+	int last_group;
+
+	if ((reader->file.flags & TX_FILE_UNIQUE_KEYS) ||
+		(row + 1 < tx_file_group_rows(reader, group) &&
+		 compare_row(reader, group, row + 1, sought) != 0))
+		return tx_file_group_start(reader, group) + row + 1;
+
+	last_group = search_groups(reader, group, sought, 1);
+	if (last_group == tx_file_ngroups(reader))
+		return reader->file.rows;
+	return tx_file_group_start(reader, last_group) +
+		   search_rows(reader, last_group, last_group == group ? row : 0, sought, 1);
+}
+
+int64
+tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *first)
+{
+	Sought sought = {key, tx_key_prefix(&reader->schema->key, key[0])};
+	int group = search_groups(reader, 0, &sought, 0);
+	int row;
+
+	*first = 0;
+	if (group == tx_file_ngroups(reader) || compare_group_key(reader, group, false, &sought) > 0 ||
+		(reader->footer->head.nkey_filters > 0 &&
+		 !tx_input_may_have(reader, group / TX_KEY_FILTER_GROUPS, hash)))
+		return 0;
+	row = search_rows(reader, group, 0, &sought, 0);
+	if (compare_row(reader, group, row, &sought) != 0)
+		return 0;
+	*first = tx_file_group_start(reader, group) + row;
+	return find_end(reader, group, row, &sought) - *first;
+}
+
+bool
+tx_file_may_have_hash(TxFileReader *reader, uint64 hash)
+{
+	int nfilters = reader->footer->head.nkey_filters;
+
+	if (nfilters == 0 || nfilters > MAX_PROBED_FILTERS)
+		return true;
+	for (int i = 0; i < nfilters; i++)
+		if (tx_input_may_have(reader, i, hash))
+			return true;
+	return false;
+}

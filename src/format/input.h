@@ -1,0 +1,86 @@
+/*
+ * input.h
+ *	  The inside of a file reader: gets checked footers, chunks and filters from disk or the cache.
+ *
+ * Functions that return a string return NULL, or what is wrong with the file.  Their callers
+ * raise that as an error, or list it.
+ */
+#ifndef TX_INPUT_H
+#define TX_INPUT_H
+
+#include "storage/fd.h"
+
+#include "format/cache.h"
+#include "format/chunk.h"
+#include "format/file.h"
+
+struct TxFileReader
+{
+	TxSchema *schema;
+	TxStorage storage;
+	TxFile file;
+	MemoryContext context;
+	MemoryContextCallback on_reset;
+
+	const TxFooter *footer;
+	TxBlock *footer_block; /* pinned; NULL when the cache is bypassed */
+	const char *contents;  /* a small file is kept whole, with its footer */
+	uint64 footer_offset;
+
+	File descriptor; /* or -1 */
+	dlist_node open_node;
+
+	const Datum **group_keys; /* first and last of each group, as they are asked for */
+};
+
+/* How likely bytes are to be wanted again. */
+typedef enum TxAccess
+{
+	TX_ACCESS_SCAN, /* uses the cache, but does not add to it */
+	TX_ACCESS_RANDOM
+} TxAccess;
+
+/* Makes a reader in the current memory context, even if there is a problem. */
+extern const char *tx_input_open(TxSchema *schema, const TxStorage *storage, const TxFile *file,
+								 bool use_cache, TxFileReader **reader);
+
+/* NULL for a column that was added after the file was written. */
+static inline const TxColumnEntry *
+tx_input_column(const TxFileReader *reader, AttrNumber attno)
+{
+	uint32 index = TX_COLUMN_INDEX(attno);
+
+	return index < reader->footer->head.ncolumns ? &reader->footer->columns[index] : NULL;
+}
+
+/* The bytes that these two give last until the next call of either, for any file. */
+extern const char *tx_input_chunk(TxFileReader *reader, int group, AttrNumber attno,
+								  TxAccess access, TxChunk *chunk);
+extern const char *tx_input_filter(TxFileReader *reader, int index, TxAccess access,
+								   TxCursor *filter);
+
+/* Probes a filter, and raises any problem. */
+extern bool tx_input_may_have(TxFileReader *reader, int index, uint64 hash);
+
+/* Frees the memory of a large chunk early. */
+extern void tx_input_release(void);
+
+/* Deserializes a key in the footer's heap into the current memory context. */
+extern const char *tx_input_key(const TxFileReader *reader, uint32 place, Datum *key);
+
+extern const char *tx_input_check_size(TxFileReader *reader);
+
+/* Words for a chunk that passed its checksum but cannot be decoded. */
+extern const char *tx_input_malformed(int group, AttrNumber attno);
+
+extern void tx_input_damaged(const TxFileReader *reader, const char *problem)
+	__attribute__((noreturn));
+
+static inline void
+tx_input_check(const TxFileReader *reader, const char *problem)
+{
+	if (unlikely(problem != NULL))
+		tx_input_damaged(reader, problem);
+}
+
+#endif

@@ -77,8 +77,8 @@ try_zstd(const TxValues *values, int start, int bitmap_size, TxCompression *comp
 		 TxChunkEntry *entry, StringInfo out)
 {
 	size_t size = out->len - start;
-	bool as_plain =
-		entry->encoding == TX_ENCODING_ALPHABET || entry->encoding == TX_ENCODING_FIELDS;
+	bool as_plain = entry->encoding == TX_ENCODING_ALPHABET ||
+					entry->encoding == TX_ENCODING_FIELDS || entry->encoding == TX_ENCODING_SYMBOLS;
 	StringInfoData plain;
 	size_t capacity;
 	size_t compressed_size;

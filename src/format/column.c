@@ -78,7 +78,7 @@ tx_column_init(TxColumnBuffer *column, const TxSchema *schema, AttrNumber attno)
 	column->collation = type.collation;
 	column->typlen = type.typlen;
 	column->form = column->kind = kind_of(&type, column->base_type);
-	column->context = CurrentMemoryContext;
+	column->context = column->memory.context = CurrentMemoryContext;
 	column->compression.level = schema->compression_level;
 	if (attno > 0 && OidIsValid(type.type) && bms_is_member(attno, schema->indexed_columns))
 		column->hash = stable_hash_function(column->base_type, type.collation);
@@ -268,6 +268,7 @@ write_values(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo 
 		values.bytes = column->bytes.data;
 		values.starts = starts;
 		values.lengths = lengths;
+		values.memory = &column->memory;
 	}
 
 	entry->nnulls = nrows - column->count;

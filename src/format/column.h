@@ -40,6 +40,7 @@ typedef struct TxColumnBuffer
 	Oid collation;
 	MemoryContext context;
 	TxCompression compression;
+	TxEncoderMemory memory;
 } TxColumnBuffer;
 
 /* The buffer lives in the current memory context, and has room for no rows at first. */

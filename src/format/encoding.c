@@ -24,7 +24,7 @@ static const TxCodec *const codecs[TX_NENCODINGS] = {
 	[TX_ENCODING_SCALED] = &tx_scaled_codec,	 [TX_ENCODING_SPLIT] = &tx_split_codec,
 	[TX_ENCODING_PLAIN] = &tx_plain_codec,		 [TX_ENCODING_WORDS] = &tx_words_codec,
 	[TX_ENCODING_ALPHABET] = &tx_alphabet_codec, [TX_ENCODING_DICTIONARY] = &tx_dictionary_codec,
-	[TX_ENCODING_FIELDS] = &tx_fields_codec,
+	[TX_ENCODING_FIELDS] = &tx_fields_codec,	 [TX_ENCODING_SYMBOLS] = &tx_symbols_codec,
 };
 
 /* The best encoding so far, which lies at the end of the output. */
@@ -102,7 +102,7 @@ static TxEncoding
 encode_strings(const TxValues *values, TxEncoding within, StringInfo out)
 {
 	static const TxEncoding for_short_strings[] = {TX_ENCODING_WORDS, TX_ENCODING_FIELDS,
-												   TX_ENCODING_ALPHABET};
+												   TX_ENCODING_ALPHABET, TX_ENCODING_SYMBOLS};
 	size_t plain_size = values->total_length + values->count / 2;
 	Contest contest = {values, within, out, out->len, TX_ENCODING_PLAIN, plain_size};
 

@@ -44,11 +44,19 @@ typedef enum TxEncoding
 	TX_ENCODING_ALPHABET,
 	TX_ENCODING_DICTIONARY,
 	TX_ENCODING_FIELDS,
+	TX_ENCODING_SYMBOLS,
 	TX_NENCODINGS
 } TxEncoding;
 
 /* What stands for the enclosing encoding of a chunk's own stream. */
 #define TX_OUTERMOST TX_NENCODINGS
+
+/* What encoders keep from one chunk of a column to the next.  Decoders need none of it. */
+typedef struct TxEncoderMemory
+{
+	MemoryContext context;
+	struct TxSymbolMemo *symbols;
+} TxEncoderMemory;
 
 /* From 1 to TX_GROUP_ROWS values to encode. */
 typedef struct TxValues
@@ -64,6 +72,7 @@ typedef struct TxValues
 	const uint32 *starts;
 	const uint32 *lengths;
 	size_t total_length;
+	TxEncoderMemory *memory; /* or NULL */
 } TxValues;
 
 /* Which of a stream's values to decode, and as what. */
@@ -125,6 +134,7 @@ extern const TxCodec tx_words_codec;
 extern const TxCodec tx_alphabet_codec;
 extern const TxCodec tx_dictionary_codec;
 extern const TxCodec tx_fields_codec;
+extern const TxCodec tx_symbols_codec;
 
 extern const char *tx_encoding_name(TxEncoding encoding);
 

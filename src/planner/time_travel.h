@@ -16,6 +16,19 @@
 
 #define TX_TIME_TRAVEL_MAX_ARGS 2
 
+typedef struct TxTravelForm
+{
+	const char *name; /* of both the function and the sampling method */
+	bool by_time;	  /* its arguments are times, not versions */
+	bool between;	  /* it has two, and is incremental */
+} TxTravelForm;
+
+/* The form of a function or sampling method, or NULL if it is not one of ours. */
+extern const TxTravelForm *tx_travel_form(Oid function);
+
+/* Refuses a relation that cannot be read in this form.  Partitions are checked on their own. */
+extern void tx_time_travel_check_table(Oid relid, const TxTravelForm *form);
+
 /* Whether the entry has one of these clauses, as opposed to none or a real sample. */
 extern bool tx_is_time_travel(const RangeTblEntry *rte);
 

@@ -1,0 +1,18 @@
+/*
+ * history_policy.h
+ *	  Row security for rows that do not come from a scan.
+ */
+#ifndef TX_HISTORY_POLICY_H
+#define TX_HISTORY_POLICY_H
+
+#include "utils/relcache.h"
+
+typedef struct TxPolicy TxPolicy;
+
+/* The table's SELECT policies for the current user; NULL if row security does not apply. */
+extern TxPolicy *tx_policy_prepare(Relation rel);
+
+/* The row is a value of the table's row type.  Subqueries use the active snapshot. */
+extern bool tx_policy_allows(TxPolicy *policy, Datum row);
+
+#endif

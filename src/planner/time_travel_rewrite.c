@@ -1,0 +1,355 @@
+/*
+ * time_travel_rewrite.c
+ *	  Turns calls of the history functions in FROM into scans of the table.
+ *
+ * This happens right after parse analysis, so PostgreSQL's own rewriter and plan cache see an
+ * ordinary table, and take care of views' owners, row security, locks and invalidation.
+ *
+ * A view is stored as it stands then, and must print as SQL that can be restored.  SQL has no way
+ * to write TABLESAMPLE with a lateral reference, so such a call stays a call for now.  It gets a
+ * stand-in: an entry for the table that is in no FROM list, which the rewriter treats like any
+ * other, and which takes the call's place just before planning.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/pg_proc.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planner.h"
+#include "parser/analyze.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "compat/history.h"
+#include "planner/time_travel.h"
+#include "planner/time_travel_rewrite.h"
+#include "txn/as_of.h"
+
+/* A call that can become a scan. */
+typedef struct Call
+{
+	const TxTravelForm *form;
+	Oid relid;
+	Oid method;
+	List *args; /* less the one that names the table */
+} Call;
+
+typedef struct ColumnSearch
+{
+	Query *query;
+	int rti;
+	int depth;
+	Relation rel;
+	Bitmapset *columns;
+} ColumnSearch;
+
+typedef struct QueryWalk
+{
+	void (*visit)(Query *query, bool *flag);
+	bool *flag;
+} QueryWalk;
+
+static post_parse_analyze_hook_type next_post_parse_analyze;
+static planner_hook_type next_planner;
+
+static Oid
+method_of(Form_pg_proc proc)
+{
+	Oid internal = INTERNALOID;
+
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, NameGetDatum(&proc->proname),
+						   PointerGetDatum(buildoidvector(&internal, 1)),
+						   ObjectIdGetDatum(proc->pronamespace));
+}
+
+static bool
+recognize_call(const RangeTblEntry *rte, Call *call)
+{
+	FuncExpr *function;
+	HeapTuple tuple;
+	char relkind;
+
+	if (rte->rtekind != RTE_FUNCTION || rte->funcordinality || list_length(rte->functions) != 1)
+		return false;
+	function = (FuncExpr *) linitial_node(RangeTblFunction, rte->functions)->funcexpr;
+	if (!IsA(function, FuncExpr) || (call->form = tx_travel_form(function->funcid)) == NULL)
+		return false;
+
+	/* The function itself explains what is wrong with any other type. */
+	call->relid = get_typ_typrelid(function->funcresulttype);
+	relkind = get_rel_relkind(call->relid);
+	if (relkind != RELKIND_RELATION && relkind != RELKIND_PARTITIONED_TABLE &&
+		relkind != RELKIND_MATVIEW)
+		return false;
+
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function->funcid));
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function->funcid);
+	call->method = method_of((Form_pg_proc) GETSTRUCT(tuple));
+	call->args = list_copy_tail(
+		expand_function_arguments(function->args, false, function->funcresulttype, tuple), 1);
+	ReleaseSysCache(tuple);
+	return OidIsValid(call->method);
+}
+
+/* The parser took the columns from the row type, before anyone had locked the table. */
+static void
+check_column(Relation rel, const Var *var)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+
+	if (var->varattno > desc->natts || TupleDescAttr(desc, var->varattno - 1)->attisdropped ||
+		TupleDescAttr(desc, var->varattno - 1)->atttypid != var->vartype)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("table \"%s\" was altered concurrently", RelationGetRelationName(rel)),
+				errhint("Run the statement again."));
+}
+
+static bool
+find_columns(Node *node, ColumnSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+	{
+		search->depth++;
+		query_tree_walker((Query *) node, find_columns, search, QTW_IGNORE_JOINALIASES);
+		search->depth--;
+		return false;
+	}
+	if (IsA(node, Var) && ((Var *) node)->varlevelsup == search->depth)
+	{
+		Var *var = (Var *) node;
+		RangeTblEntry *rte = rt_fetch(var->varno, search->query->rtable);
+
+		if (var->varno == search->rti)
+		{
+			if (var->varattno > 0)
+				check_column(search->rel, var);
+			search->columns =
+				bms_add_member(search->columns, var->varattno - FirstLowInvalidHeapAttributeNumber);
+		}
+		else if (rte->rtekind == RTE_JOIN)
+		{
+			int depth = search->depth;
+
+			search->depth = 0;
+			find_columns(var->varattno == InvalidAttrNumber ?
+							 (Node *) rte->joinaliasvars :
+							 list_nth(rte->joinaliasvars, var->varattno - 1),
+						 search);
+			search->depth = depth;
+		}
+		return false;
+	}
+	return expression_tree_walker(node, find_columns, search);
+}
+
+/* Makes `scan` need SELECT on the columns that the query takes from its entry `rti`. */
+static void
+require_used_columns(Query *query, int rti, RangeTblEntry *scan)
+{
+	ColumnSearch search = {.query = query, .rti = rti, .depth = -1};
+
+	search.rel = table_open(scan->relid, AccessShareLock);
+	search.columns = *tx_rte_selected_columns(query, scan);
+	find_columns((Node *) query, &search);
+	*tx_rte_selected_columns(query, scan) = search.columns;
+	table_close(search.rel, NoLock);
+}
+
+/* An entry for the call's table, whose clause has no arguments yet. */
+static RangeTblEntry *
+make_scan(Query *query, int rti, const Call *call)
+{
+	RangeTblEntry *scan = makeNode(RangeTblEntry);
+
+	scan->rtekind = RTE_RELATION;
+	scan->relid = call->relid;
+	scan->relkind = get_rel_relkind(call->relid);
+	scan->rellockmode = AccessShareLock;
+	scan->inh = call->form->by_time || scan->relkind == RELKIND_PARTITIONED_TABLE;
+	scan->eref = copyObject(rt_fetch(rti, query->rtable)->eref);
+	scan->tablesample = makeNode(TableSampleClause);
+	scan->tablesample->tsmhandler = call->method;
+	tx_rte_require_select(query, scan);
+	require_used_columns(query, rti, scan);
+	return scan;
+}
+
+static void
+replace_call(Query *query, int rti, const Call *call, RangeTblEntry *scan)
+{
+	RangeTblEntry *rte = rt_fetch(rti, query->rtable);
+
+	scan->alias = rte->alias != NULL ? rte->alias : makeAlias(rte->eref->aliasname, NIL);
+	scan->eref = rte->eref;
+	scan->inFromCl = rte->inFromCl;
+	scan->lateral = contain_vars_of_level((Node *) call->args, 0);
+	scan->tablesample->args = call->args;
+	*rte = *scan;
+}
+
+static bool
+is_stand_in(const RangeTblEntry *rte)
+{
+	return rte->rtekind == RTE_RELATION && rte->tablesample != NULL &&
+		   rte->tablesample->args == NIL && tx_is_time_travel(rte);
+}
+
+static void
+convert_calls(Query *query, bool *may_be_stored)
+{
+	int nentries = list_length(query->rtable);
+
+	/* EXPLAIN shows its query to the hook a second time. */
+	if (nentries == 0 || is_stand_in(llast(query->rtable)))
+		return;
+
+	for (int rti = 1; rti <= nentries; rti++)
+	{
+		RangeTblEntry *scan;
+		Call call;
+
+		if (!recognize_call(rt_fetch(rti, query->rtable), &call))
+			continue;
+		scan = make_scan(query, rti, &call);
+		if (*may_be_stored && contain_vars_of_level((Node *) call.args, 0))
+			query->rtable = lappend(query->rtable, scan);
+		else
+			replace_call(query, rti, &call, scan);
+	}
+}
+
+/* Stand-ins are in the order of their calls. */
+static void
+use_stand_in(Query *query, int rti, const Call *call)
+{
+	for (int other = rti + 1; other <= list_length(query->rtable); other++)
+	{
+		RangeTblEntry *scan = rt_fetch(other, query->rtable);
+
+		if (is_stand_in(scan) && scan->relid == call->relid &&
+			scan->tablesample->tsmhandler == call->method)
+		{
+			/* A rule can bring in calls that were never seen, and mix up the pairs. */
+			require_used_columns(query, rti, scan);
+			ChangeVarNodes((Node *) scan->securityQuals, other, rti, 0);
+			replace_call(query, rti, call, scan);
+			*scan = (RangeTblEntry){
+				.type = T_RangeTblEntry, .rtekind = RTE_RESULT, .eref = makeAlias("*RESULT*", NIL)};
+			return;
+		}
+	}
+}
+
+static void
+use_stand_ins(Query *query, bool *reads_history)
+{
+	for (int rti = 1; rti <= list_length(query->rtable); rti++)
+	{
+		RangeTblEntry *rte = rt_fetch(rti, query->rtable);
+		Call call;
+
+		if (recognize_call(rte, &call))
+			use_stand_in(query, rti, &call);
+		*reads_history |= tx_is_time_travel(rte);
+	}
+}
+
+/* Whether a query can hold another.  Most cannot, and then their expressions are not walked. */
+static bool
+may_hold_queries(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+	{
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_SUBQUERY)
+			return true;
+	}
+	return query->hasSubLinks || query->cteList != NIL;
+}
+
+static bool
+walk_queries(Node *node, QueryWalk *walk)
+{
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, walk_queries, walk);
+	walk->visit((Query *) node, walk->flag);
+	return may_hold_queries((Query *) node) &&
+		   query_tree_walker((Query *) node, walk_queries, walk, 0);
+}
+
+static void
+convert_statement(Query *query, bool may_be_stored)
+{
+	Node *utility = query->utilityStmt;
+
+	if (query->commandType != CMD_UTILITY)
+		walk_queries((Node *) query, &(QueryWalk){convert_calls, &may_be_stored});
+	else if (IsA(utility, ExplainStmt))
+		convert_statement(castNode(Query, ((ExplainStmt *) utility)->query), may_be_stored);
+	else if (IsA(utility, DeclareCursorStmt))
+		convert_statement(castNode(Query, ((DeclareCursorStmt *) utility)->query), may_be_stored);
+	else if (IsA(utility, CreateTableAsStmt))
+	{
+		CreateTableAsStmt *create = (CreateTableAsStmt *) utility;
+
+		convert_statement(castNode(Query, create->query), may_be_stored);
+		if (create->into->viewQuery != NULL)
+			convert_statement(castNode(Query, create->into->viewQuery), true);
+	}
+}
+
+static void
+after_parse_analysis(ParseState *pstate, Query *query, JumbleState *jumble)
+{
+	/*
+	 * A statement with parameters is never a view's.  That covers SQL functions, which the planner
+	 * inlines too late for stand-ins.
+	 */
+	convert_statement(query, pstate->p_paramref_hook == NULL);
+	if (next_post_parse_analyze)
+		next_post_parse_analyze(pstate, query, jumble);
+}
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo params)
+{
+	bool reads_history = tx_as_of_is_set();
+	int guc_level = 0;
+	PlannedStmt *plan;
+
+	walk_queries((Node *) query, &(QueryWalk){use_stand_ins, &reads_history});
+
+	/* Old rows may break a CHECK constraint that was added since. */
+	if (reads_history)
+	{
+		guc_level = NewGUCNestLevel();
+		(void) set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+	}
+	plan = (next_planner ? next_planner : standard_planner)(query, text, options, params);
+	if (reads_history)
+		AtEOXact_GUC(true, guc_level);
+	return plan;
+}
+
+void
+tx_time_travel_rewrite_init(void)
+{
+	next_post_parse_analyze = post_parse_analyze_hook;
+	post_parse_analyze_hook = after_parse_analysis;
+	next_planner = planner_hook;
+	planner_hook = plan_query;
+}

@@ -1,0 +1,410 @@
+/*
+ * as_of.c
+ *	  Turns the versions and times that users name into readable versions, or into errors.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/procarray.h"
+#include "utils/plancache.h"
+#include "utils/timestamp.h"
+
+#include "compat/history.h"
+#include "txn/as_of.h"
+#include "txn/history.h"
+#include "txn/pin.h"
+#include "txn/snapshot.h"
+
+#define RETENTION_HINT                                                                             \
+	"Raise the table's retention, or keep single versions with txtable.create_tag()."
+
+/* Collects the committed versions up to a bound. */
+typedef struct CommitSearch
+{
+	TxVersion upto;
+	int64 count;
+	int64 stop_at; /* a count, or zero */
+	TxCommitInfo last;
+} CommitSearch;
+
+static char *as_of_text;
+static bool as_of_is_set = false;
+static TimestampTz as_of_time;
+
+TxVersion
+tx_oldest_readable(const TxTable *table)
+{
+	return Max(table->manifest->oldest_version, table->meta.first_version);
+}
+
+/* The newest settled commit at or below the version that has not been flushed, or NULL. */
+static const TxCommit *
+unflushed_commit_upto(const TxTable *table, TxVersion upto)
+{
+	for (int i = table->nsettled - 1; i >= 0; i--)
+	{
+		const TxCommit *commit = &table->commits[i];
+
+		if (commit->state == TX_COMMIT_COMMITTED && !commit->locks_only &&
+			commit->info.version <= upto)
+			return commit;
+	}
+	return NULL;
+}
+
+TxVersion
+tx_latest_readable(const TxTable *table)
+{
+	const TxCommit *commit = unflushed_commit_upto(table, TX_VERSION_MAX);
+
+	return commit != NULL ? commit->info.version : table->manifest->newest.version;
+}
+
+int
+tx_errdetail_readable(const TxTable *table)
+{
+	TxVersion oldest = tx_oldest_readable(table);
+	TxVersion latest = tx_latest_readable(table);
+
+	if (latest < oldest)
+		return errdetail("No version is readable until the transaction that truncated or "
+						 "rewrote the table commits.");
+	return errdetail("Versions %lld to %lld are readable.", (long long) oldest, (long long) latest);
+}
+
+static void
+check_retained(const TxTable *table, TxVersion version)
+{
+	if (version < 0 || version > tx_latest_readable(table))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("version %lld of table \"%s\" does not exist", (long long) version,
+					   table->schema->name),
+				tx_errdetail_readable(table));
+	if (version < tx_oldest_readable(table))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("version %lld of table \"%s\" has expired", (long long) version,
+				   table->schema->name),
+			tx_errdetail_readable(table),
+			version < table->meta.first_version ?
+				errhint("TRUNCATE and commands that rewrite a table start its history afresh.") :
+				errhint(RETENTION_HINT));
+}
+
+static bool
+took_effect(uint64 full_xid)
+{
+	TransactionId xid = (TransactionId) full_xid;
+
+	return TransactionIdIsCurrentTransactionId(xid) ||
+		   (!TransactionIdIsInProgress(xid) && TransactionIdDidCommit(xid));
+}
+
+bool
+tx_tag_exists(const TxTag *tag)
+{
+	return (tag->created_by == 0 || took_effect(tag->created_by)) &&
+		   (tag->dropped_by == 0 || !took_effect(tag->dropped_by));
+}
+
+static bool
+is_tagged(const TxTable *table, TxVersion version)
+{
+	for (int i = 0; i < table->manifest->ntags; i++)
+	{
+		const TxTag *tag = &table->manifest->tags[i];
+
+		if (tag->version == version && tx_tag_exists(tag))
+			return true;
+	}
+	return false;
+}
+
+void
+tx_check_version(const TxTable *table, TxVersion version)
+{
+	if (!is_tagged(table, version))
+		check_retained(table, version);
+}
+
+void
+tx_check_span(const TxTable *table, TxVersion after, TxVersion upto)
+{
+	check_retained(table, after);
+	check_retained(table, upto);
+	if (after > upto)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("start version %lld is after end version %lld", (long long) after,
+					   (long long) upto));
+}
+
+static bool
+count_commit(const TxCommitInfo *commit, void *arg)
+{
+	CommitSearch *search = arg;
+
+	if (commit->version > search->upto)
+		return false;
+	search->last = *commit;
+	return ++search->count != search->stop_at;
+}
+
+/* History is read oldest first, so this widens a window until it holds n commits. */
+bool
+tx_nth_commit_upto(Relation rel, TxVersion upto, int64 n, TxCommitInfo *commit)
+{
+	const TxTable *table = tx_table(rel);
+	TxVersion floor = Max(table->manifest->kept_version, table->meta.first_version) - 1;
+
+	for (int64 width = Min(n, upto + 1);; width *= 2)
+	{
+		TxVersion after = Max(upto - width, floor);
+		CommitSearch search = {.upto = upto};
+
+		tx_history_walk(rel, Max(after, 0), count_commit, &search);
+		if (search.count >= n)
+		{
+			search = (CommitSearch){.upto = upto, .stop_at = search.count - n + 1};
+			tx_history_walk(rel, Max(after, 0), count_commit, &search);
+			*commit = search.last;
+
+			/* Otherwise expiry has come between the two walks. */
+			if (table->manifest->kept_version <= after + 1)
+				return true;
+			return tx_nth_commit_upto(rel, upto, n, commit);
+		}
+		if (after == floor)
+		{
+			*commit = (TxCommitInfo){.version = 0, .committed_at = DT_NOBEGIN};
+			return floor < 0 && table->manifest->kept_version == 0 && search.count == n - 1;
+		}
+	}
+}
+
+bool
+tx_nth_latest_commit(Relation rel, Snapshot snapshot, int64 n, TxCommitInfo *commit)
+{
+	const TxTable *table = tx_table(rel);
+	TxVisibility visibility;
+	TxVersion upto;
+
+	tx_visibility_of_snapshot(rel, snapshot, &visibility);
+	upto = Min(tx_visible_prefix(&visibility), tx_latest_readable(table));
+	if (n == 1)
+	{
+		const TxCommit *unflushed = unflushed_commit_upto(table, upto);
+		const TxHistoryMark *flushed = &table->manifest->newest;
+
+		if (unflushed != NULL)
+		{
+			*commit = unflushed->info;
+			return true;
+		}
+		if (flushed->version > 0 && flushed->version <= upto)
+		{
+			*commit =
+				(TxCommitInfo){.version = flushed->version, .committed_at = flushed->committed_at};
+			return true;
+		}
+	}
+	return tx_nth_commit_upto(rel, upto, n, commit) &&
+		   (n == 1 || commit->version >= tx_oldest_readable(table));
+}
+
+static bool
+take_first_commit(const TxCommitInfo *commit, void *arg)
+{
+	*(TxCommitInfo *) arg = *commit;
+	return false;
+}
+
+bool
+tx_next_commit(Relation rel, TxVersion after, TxCommitInfo *commit)
+{
+	const TxTable *table = tx_table(rel);
+
+	commit->version = 0;
+	tx_history_walk(rel, after, take_first_commit, commit);
+	for (int i = table->nsettled; i < table->ncommits && commit->version == 0; i++)
+	{
+		const TxCommit *unsettled = &table->commits[i];
+
+		if (unsettled->state != TX_COMMIT_ABORTED && !unsettled->locks_only)
+			*commit = unsettled->info;
+	}
+	return commit->version != 0;
+}
+
+static void
+report_expired_time(Relation rel, TimestampTz time)
+{
+	const TxTable *table = tx_table(rel);
+	char *asked = pstrdup(timestamptz_to_str(time));
+	TxCommitInfo first;
+	bool any = tx_next_commit(rel, Max(tx_oldest_readable(table) - 1, 0), &first);
+
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("history of table \"%s\" does not reach back to %s", table->schema->name, asked),
+			!any || first.version > tx_latest_readable(table) ?
+				tx_errdetail_readable(table) :
+				errdetail("Versions %lld to %lld are readable, from %s on.",
+						  (long long) tx_oldest_readable(table),
+						  (long long) tx_latest_readable(table),
+						  timestamptz_to_str(first.committed_at)),
+			errhint(RETENTION_HINT));
+}
+
+TxVersion
+tx_version_at_time(Relation rel, TimestampTz time)
+{
+	const TxTable *table = tx_table(rel);
+	TxCommitInfo settled;
+	TxVersion version = tx_history_at_time(rel, time, &settled) ? settled.version : 0;
+
+	if (version < tx_oldest_readable(table))
+		report_expired_time(rel, time);
+
+	/* A commit in flight must not hide the later ones that have finished. */
+	for (int i = table->nsettled; i < table->ncommits; i++)
+	{
+		if (table->commits[i].info.committed_at <= time)
+			version = table->commits[i].info.version;
+	}
+	return version;
+}
+
+TxView *
+tx_view_at_time(Relation rel, Snapshot snapshot, TimestampTz time)
+{
+	TxVisibility visibility;
+	TxVersion version;
+	TxView *view;
+
+	tx_pin_files();
+	tx_visibility_of_snapshot(rel, snapshot, &visibility);
+	version = tx_version_at_time(rel, time);
+	if (tx_visible_prefix(&visibility) < tx_table(rel)->meta.first_version)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("table \"%s\" was truncated or rewritten after this snapshot was taken",
+					   RelationGetRelationName(rel)),
+				errhint("The transaction might succeed if retried."));
+	visibility.upto = Min(visibility.upto, version);
+	while (visibility.nhidden > 0 && visibility.hidden[visibility.nhidden - 1] > visibility.upto)
+		visibility.nhidden--;
+
+	view = tx_view_at_version(tx_table(rel), visibility.upto);
+	view->visibility = visibility;
+	view->visibility.hidden =
+		MemoryContextAlloc(view->context, visibility.nhidden * sizeof(TxVersion));
+	for (int i = 0; i < visibility.nhidden; i++)
+		view->visibility.hidden[i] = visibility.hidden[i];
+	return view;
+}
+
+bool
+tx_as_of_is_set(void)
+{
+	return as_of_is_set;
+}
+
+TxView *
+tx_as_of_view(Relation rel, Snapshot snapshot)
+{
+	Assert(as_of_is_set);
+	return tx_view_at_time(rel, snapshot, as_of_time);
+}
+
+TxVersion
+tx_as_of_version(Relation rel)
+{
+	Assert(as_of_is_set);
+	return tx_version_at_time(rel, as_of_time);
+}
+
+void
+tx_as_of_refuse_write(Relation rel)
+{
+	if (as_of_is_set)
+		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot change txtable table \"%s\" while txtable.as_of is set",
+					   RelationGetRelationName(rel)),
+				errhint("Run RESET txtable.as_of first."));
+}
+
+/* As timestamptz_in(), but a check hook reports failure by its result. */
+static bool
+parse_time(const char *text, TimestampTz *time)
+{
+	char buffer[MAXDATELEN + MAXDATEFIELDS];
+	char *fields[MAXDATEFIELDS];
+	int types[MAXDATEFIELDS];
+	int nfields, kind, zone;
+	struct pg_tm tm;
+	fsec_t fsec;
+
+	if (ParseDateTime(text, buffer, sizeof(buffer), fields, types, MAXDATEFIELDS, &nfields) != 0 ||
+		tx_decode_datetime(fields, types, nfields, &kind, &tm, &fsec, &zone) != 0)
+		return false;
+	if (kind == DTK_EPOCH)
+		*time = SetEpochTimestamp();
+	else if (kind == DTK_EARLY)
+		*time = DT_NOBEGIN;
+	else if (kind == DTK_LATE)
+		*time = DT_NOEND;
+	else
+		return kind == DTK_DATE && tm2timestamp(&tm, fsec, &zone, time) == 0;
+	return true;
+}
+
+/*
+ * The setting is respelled in ISO form with an offset, because parallel workers parse it again:
+ * "now" must stay put, whatever becomes of the time zone and the date style.
+ */
+static bool
+check_as_of(char **value, void **extra, GucSource source)
+{
+	TimestampTz time;
+	const char *spelled;
+	char *copy;
+
+	if (**value == '\0')
+		return true;
+	if (!parse_time(*value, &time))
+	{
+		GUC_check_errhint(
+			"Give a timestamp such as '2025-01-31 12:00:00+00', or '' for the present.");
+		return false;
+	}
+
+	spelled = timestamptz_to_str(time);
+	if ((copy = tx_guc_malloc(strlen(spelled) + 1)) == NULL)
+		return false;
+	tx_guc_free(*value);
+	*value = strcpy(copy, spelled);
+
+	if ((*extra = tx_guc_malloc(sizeof(time))) == NULL)
+		return false;
+	memcpy(*extra, &time, sizeof(time));
+	return true;
+}
+
+static void
+assign_as_of(const char *value, void *extra)
+{
+	/* Plans for the present may rely on constraints that the past did not have. */
+	if (extra != NULL && !as_of_is_set)
+		ResetPlanCache();
+	as_of_is_set = extra != NULL;
+	if (as_of_is_set)
+		as_of_time = *(TimestampTz *) extra;
+}
+
+void
+tx_as_of_init(void)
+{
+	DefineCustomStringVariable("txtable.as_of", "Reads every txtable table as it was at this time.",
+							   "While it is set, txtable tables cannot be changed.", &as_of_text,
+							   "", PGC_USERSET, GUC_NOT_IN_SAMPLE, check_as_of, assign_as_of, NULL);
+}

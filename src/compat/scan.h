@@ -18,8 +18,13 @@
 
 #if PG_VERSION_NUM >= 170000
 #define tx_estimate_array_length(root, array) estimate_array_length(root, array)
+#define tx_set_statistics_target(stats, attribute, target) ((stats)->attstattarget = (target))
 #else
 #define tx_estimate_array_length(root, array) estimate_array_length(array)
+#define tx_set_statistics_target(stats, attribute, target)                                         \
+	((stats)->attr =                                                                               \
+		 memcpy(palloc(ATTRIBUTE_FIXED_PART_SIZE), attribute, ATTRIBUTE_FIXED_PART_SIZE),          \
+	 (stats)->attr->attstattarget = (target))
 #endif
 
 #if PG_VERSION_NUM >= 180000

@@ -72,7 +72,6 @@ typedef struct TxFilterRows
 	TxBatch *batch;
 	int first;
 	int end;
-	bool revisited; /* other slices of the batch may follow, so decode columns whole */
 } TxFilterRows;
 
 /* Takes the clause apart; false if it is not of these forms.  Operands are not examined. */

@@ -23,9 +23,8 @@ read_column(const TxFilterRows *rows, const uint8 *mask, AttrNumber attno, bool 
 {
 	uint16 kept[TX_GROUP_ROWS];
 
-	*whole = rows->revisited ||
-			 tx_mask_count(mask + rows->first, rows->end - rows->first) * SPARSE_RATIO >
-				 rows->batch->nrows;
+	*whole = tx_mask_count(mask + rows->first, rows->end - rows->first) * SPARSE_RATIO >
+			 rows->batch->nrows;
 	if (*whole)
 		return tx_batch_column(rows->batch, attno);
 	return tx_batch_column_rows(rows->batch, attno, kept,

@@ -52,14 +52,14 @@ row_passes(TxRowFilter *filter, TxView *view, TxBatch *batch, int row)
 }
 
 bool
-tx_row_filter_apply(TxRowFilter *filter, TxView *view, TxSlice *slice, bool revisited)
+tx_row_filter_apply(TxRowFilter *filter, TxView *view, TxSlice *slice)
 {
 	const TxVector *dictionary = NULL;
 	uint8 answers[TX_GROUP_ROWS];
 	MemoryContext old;
 	int kept = 0;
 
-	tx_slot_loader_bind(&filter->loader, slice, revisited);
+	tx_slot_loader_bind(&filter->loader, slice);
 	if (filter->depends_on_one_value && slice->count > 1 &&
 		filter->loader.columns[0].vector.form == TX_VECTOR_DICTIONARY &&
 		filter->loader.columns[0].vector.nvalues <= TX_GROUP_ROWS)

@@ -21,6 +21,6 @@ extern TxRowFilter *tx_row_filter_create(ScanState *scan, List *clauses, ExprSta
 										 bool immutable);
 
 /* As tx_vector_filter_apply().  The view gives TIDs, if the clauses read them. */
-extern bool tx_row_filter_apply(TxRowFilter *filter, TxView *view, TxSlice *slice, bool revisited);
+extern bool tx_row_filter_apply(TxRowFilter *filter, TxView *view, TxSlice *slice);
 
 #endif

@@ -174,7 +174,7 @@ load_next_row(TxScanState *state)
 			return load_looked_up_row(state);
 		if (!tx_source_read(source, slice))
 			return false;
-		tx_slot_loader_bind(&state->loader, slice, tx_source_revisits(source));
+		tx_slot_loader_bind(&state->loader, slice);
 		state->remaining = slice->count;
 	}
 	state->remaining--;

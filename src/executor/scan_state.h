@@ -65,16 +65,6 @@ struct TxSource
 	TxScanCounters counters;
 };
 
-/*
- * Whether batches come in many short slices, so that columns are best decoded whole.  Under a key
- * prefix few rows are read at all.
- */
-static inline bool
-tx_source_revisits(const TxSource *source)
-{
-	return source->spec.ordered && source->spec.nprefix == 0;
-}
-
 /* source.c */
 extern void tx_source_begin(TxSource *source, ScanState *scan);
 extern void tx_source_rescan(TxSource *source, bool parameters_changed);

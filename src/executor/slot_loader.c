@@ -93,14 +93,12 @@ tx_slot_loader_init_result(TxSlotLoader *loader, TupleTableSlot *slot, List *tli
 }
 
 void
-tx_slot_loader_bind(TxSlotLoader *loader, const TxSlice *slice, bool revisited)
+tx_slot_loader_bind(TxSlotLoader *loader, const TxSlice *slice)
 {
 	uint16 run[TX_GROUP_ROWS / SHORT_RUN_RATIO];
 	TxSlice wanted = *slice;
 
-	if (revisited)
-		wanted.rows = NULL;
-	else if (slice->rows == NULL && slice->count * SHORT_RUN_RATIO <= slice->batch->nrows)
+	if (slice->rows == NULL && slice->count * SHORT_RUN_RATIO <= slice->batch->nrows)
 	{
 		for (int i = 0; i < slice->count; i++)
 			run[i] = slice->first + i;

@@ -33,8 +33,8 @@ extern void tx_slot_loader_init(TxSlotLoader *loader, TupleTableSlot *slot,
 /* Loads a result slot directly.  False unless the target list is plain columns only. */
 extern bool tx_slot_loader_init_result(TxSlotLoader *loader, TupleTableSlot *slot, List *tlist);
 
-/* Decodes the columns for the slice's rows; for all of the batch's if it will be revisited. */
-extern void tx_slot_loader_bind(TxSlotLoader *loader, const TxSlice *slice, bool revisited);
+/* Decodes the columns for the slice's rows. */
+extern void tx_slot_loader_bind(TxSlotLoader *loader, const TxSlice *slice);
 
 extern void tx_slot_loader_store(TxSlotLoader *loader, const TxRow *row);
 

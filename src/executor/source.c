@@ -264,18 +264,17 @@ close_reader(TxSource *source)
 static bool
 filter_slice(TxSource *source, TxSlice *slice)
 {
-	bool revisited = tx_source_revisits(source);
 	int before = slice->count;
 	ListCell *cell;
 
 	if (source->vector_filter != NULL)
 	{
-		tx_vector_filter_apply(source->vector_filter, slice, revisited);
+		tx_vector_filter_apply(source->vector_filter, slice);
 		source->counters.removed_by_vector += before - slice->count;
 		before = slice->count;
 	}
 	foreach(cell, source->batch_filters)
-		if (slice->count == 0 || !tx_row_filter_apply(lfirst(cell), source->view, slice, revisited))
+		if (slice->count == 0 || !tx_row_filter_apply(lfirst(cell), source->view, slice))
 			break;
 	source->counters.removed_by_batch += before - slice->count;
 	return slice->count > 0;
@@ -339,7 +338,7 @@ tx_source_fetch(TxSource *source, TxSlice *slice)
 	{
 		int before = slice->count;
 
-		tx_row_filter_apply(source->qual_filter, source->view, slice, tx_source_revisits(source));
+		tx_row_filter_apply(source->qual_filter, source->view, slice);
 		InstrCountFiltered1(node, before - slice->count);
 		if (slice->count > 0)
 			return true;

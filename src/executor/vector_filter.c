@@ -179,10 +179,10 @@ apply_term(Term *term, const TxFilterRows *rows, uint8 *mask)
 }
 
 bool
-tx_vector_filter_apply(TxVectorFilter *filter, TxSlice *slice, bool revisited)
+tx_vector_filter_apply(TxVectorFilter *filter, TxSlice *slice)
 {
 	TxFilterRows rows = {slice->batch, tx_slice_row(slice, 0),
-						 tx_slice_row(slice, slice->count - 1) + 1, revisited};
+						 tx_slice_row(slice, slice->count - 1) + 1};
 	MemoryContext old = MemoryContextSwitchTo(filter->scratch);
 	bool any;
 

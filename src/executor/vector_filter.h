@@ -21,8 +21,8 @@ extern bool tx_vector_filter_skips_group(void *filter, TxFileReader *file, int g
 
 /*
  * Narrows the slice to the rows that pass, and returns false if none does.  Its list of rows lasts
- * until the next call.  `revisited` says that other slices of the same batch may follow.
+ * until the next call.
  */
-extern bool tx_vector_filter_apply(TxVectorFilter *filter, TxSlice *slice, bool revisited);
+extern bool tx_vector_filter_apply(TxVectorFilter *filter, TxSlice *slice);
 
 #endif

@@ -20,6 +20,8 @@
 #include "compat/scan.h"
 #include "executor/operand.h"
 #include "executor/scan.h"
+#include "planner/jit.h"
+#include "planner/sample_stats.h"
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"
 #include "planner/time_travel.h"
@@ -359,6 +361,8 @@ tx_planner_init(void)
 							 NULL, &tx_enable_custom_scan, true, PGC_USERSET, GUC_EXPLAIN, NULL,
 							 NULL, NULL);
 	RegisterCustomScanMethods(&tx_scan_methods);
+	tx_sample_stats_init();
+	tx_jit_init();
 
 	next_set_rel_pathlist = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_scan_paths;

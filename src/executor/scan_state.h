@@ -6,8 +6,8 @@
 #define TX_SCAN_STATE_H
 
 #include "access/parallel.h"
-#include "commands/explain.h"
 
+#include "compat/scan.h"
 #include "executor/key_ranges.h"
 #include "executor/operand.h"
 #include "executor/row_filter.h"

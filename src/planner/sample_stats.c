@@ -15,6 +15,7 @@
 #include "commands/vacuum.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"

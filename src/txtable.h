@@ -5,7 +5,17 @@
 #ifndef TXTABLE_H
 #define TXTABLE_H
 
+#include "access/xact.h"
 #include "utils/relcache.h"
+
+extern const struct TableAmRoutine tx_table_am;
+
+static inline bool
+tx_event_ends_transaction(XactEvent event)
+{
+	return event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE ||
+		   event == XACT_EVENT_PARALLEL_COMMIT || event == XACT_EVENT_PARALLEL_ABORT;
+}
 
 /* Each defines its settings and installs its hooks, once, while the library is preloaded. */
 extern void tx_ddl_init(void);

@@ -21,6 +21,7 @@
 #include "storage/directory.h"
 #include "storage/disk.h"
 #include "storage/wal.h"
+#include "txtable.h"
 
 #define OUTPUT_BUFFER_SIZE (1024 * 1024)
 #define REMOVALS_PER_RECORD 1024
@@ -338,7 +339,7 @@ remove_provisional_files(SubTransactionId first_subid)
 static void
 transaction_ended(XactEvent event, void *arg)
 {
-	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+	if (tx_event_ends_transaction(event))
 		remove_provisional_files(InvalidSubTransactionId);
 }
 

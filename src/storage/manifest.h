@@ -115,7 +115,7 @@ typedef struct TxEdit
 	StringInfoData new_files; /* numbers of the files that it names */
 	TxVersion flushed_version; /* zero if it flushes nothing */
 	TxHistoryMark newest;	   /* the last commit in `history`, or before it */
-	uint64 newest_xid;
+	uint64 newest_xid;		   /* of the last commit in `history` */
 	int64 flushed_tail_bytes;
 	int64 flushed_files;
 } TxEdit;

@@ -10,7 +10,7 @@
 /*
  * How maintenance hears of writers.  `before` runs for each table ahead of publishing, with no
  * lightweight lock held, and may flush or sleep.  `after` runs once the transaction has committed,
- * and must not fail.
+ * prepared or aborted, if it published; it must not fail.
  */
 typedef void (*TxBeforePublishHook)(Relation rel, const TxTable *table, const TxMeta *meta);
 typedef void (*TxAfterCommitHook)(Oid relid, const TxStorage *storage, const TxMeta *meta);

@@ -16,13 +16,17 @@ typedef bool (*TxCommitVisitor)(const TxCommitInfo *commit, void *arg);
 
 extern void tx_history_walk(Relation rel, TxVersion after, TxCommitVisitor visit, void *arg);
 
+/* The flushed ones alone, with no refresh.  False if the table's picture proved too old. */
+extern bool tx_history_walk_flushed(Relation rel, const TxTable *table, TxVersion after,
+									TxCommitVisitor visit, void *arg);
+
 /* The last settled commit at or before the time; false if none is on record. */
 extern bool tx_history_at_time(Relation rel, TimestampTz time, TxCommitInfo *commit);
 
 /* The highest settled version that every snapshot, present or future, sees whole. */
 extern TxVersion tx_history_visible_to_all(Relation rel);
 
-/* For tx_edit_flush(): packs commits for the history ring. */
-extern void tx_history_encode(StringInfo out, const TxCommit *commits, int ncommits);
+/* Adds a commit, later than the edit's `newest`, to those that it moves to the history ring. */
+extern void tx_edit_record_commit(TxEdit *edit, const TxCommitInfo *commit);
 
 #endif

@@ -19,6 +19,18 @@ extern void tx_storage_dropped(Relation rel);
  */
 extern void tx_storage_replace(Relation rel, const TxLayout *layout, uint32 meta_flags);
 
+/* The same in place, for a relation file that no other transaction can ever see as it was. */
+extern void tx_storage_reset(Relation rel, const TxMeta *meta, const TxLayout *layout);
+
+/* Fills a relation file that the table access method has just made, continuing any old one. */
+extern void tx_storage_start(Relation rel, SMgrRelation smgr, char persistence);
+
+/*
+ * For VACUUM FULL and CLUSTER: gives the empty new_rel the layout, versions and history of
+ * old_rel, all flushed, and this transaction's own writes; but no files and no tags.
+ */
+extern void tx_storage_inherit(Relation old_rel, Relation new_rel);
+
 extern void tx_lifecycle_init(void);
 
 #endif

@@ -12,6 +12,7 @@
 
 /* Views do this themselves.  Lasts to the end of the transaction. */
 extern void tx_pin_files(void);
+extern bool tx_files_are_pinned(void);
 
 /* Call after reading the manifest; the result is the clock of all garbage seen in it. */
 extern uint64 tx_pin_clock_advance(void);
@@ -23,7 +24,5 @@ extern uint64 tx_pin_horizon(Relation rel);
 extern uint64 tx_pin_standby_horizon(void);
 
 extern void tx_pin_init(void);
-extern void tx_pin_shmem_request(void);
-extern void tx_pin_shmem_startup(void);
 
 #endif

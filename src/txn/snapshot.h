@@ -18,12 +18,15 @@
  */
 extern TxView *tx_view_of_snapshot(Relation rel, Snapshot snapshot);
 
+/* Which versions an MVCC snapshot sees.  Refreshes the table, and ignores txtable.as_of. */
+extern void tx_visibility_of_snapshot(Relation rel, Snapshot snapshot, TxVisibility *visibility);
+
 /* Every commit so far and every own write, whatever txtable.as_of says. */
 extern TxView *tx_view_latest(Relation rel);
 
 /*
- * The table at a settled version, without own writes.  The caller has checked, since the last
- * refresh, that the version is readable; this does not refresh again.  The view is not shared.
+ * The table at a settled version, without own writes.  The caller has called tx_pin_files(), then
+ * refreshed and checked that the version is readable; this does not refresh again.  Never shared.
  */
 extern TxView *tx_view_at_version(TxTable *table, TxVersion version);
 
@@ -33,5 +36,7 @@ extern TxView *tx_view_at_version(TxTable *table, TxVersion version);
  */
 extern void tx_declare_table_read(Relation rel, Snapshot snapshot);
 extern void tx_declare_key_read(Relation rel, Snapshot snapshot, const Datum *key);
+
+extern void tx_snapshot_init(void);
 
 #endif

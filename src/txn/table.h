@@ -42,6 +42,12 @@ typedef struct TxCommit
 	bool locks_only; /* it changes nothing, and is no version to users */
 } TxCommit;
 
+static inline bool
+tx_commit_is_version(const TxCommit *commit)
+{
+	return commit->state == TX_COMMIT_COMMITTED && !commit->locks_only;
+}
+
 /* Valid while the relation is locked, to the end of the transaction; refreshing moves its parts. */
 typedef struct TxTable
 {
@@ -60,9 +66,12 @@ typedef struct TxTable
 
 	/* The rest is private to txn/. */
 	bool schema_valid;
-	bool replayed;
+	bool replayed; /* false while the log's picture is missing or half made */
 	int commits_allocated;
-	int nprepared;
+	int nin_flight;
+	int *in_flight; /* indexes in `commits`, ascending */
+	int naborted;
+	TxVersion *aborted; /* unflushed commits that aborted and have files */
 	TxRingPosition position;
 	MemoryContext context;
 	struct TxVisibilityCache *visibility_cache;
@@ -77,11 +86,23 @@ extern TxTable *tx_table(Relation rel);
 /* Also replays what is new in the log, and finds out how its commits ended. */
 extern TxTable *tx_table_refresh(Relation rel);
 
+/* The same as tx_table(), but first gives an emptied unlogged table a storage id. */
+extern TxTable *tx_table_for_write(Relation rel);
+
+/* A copy of the schema, in the current memory context, that reads the columns as `desc` has them. */
+extern TxSchema *tx_schema_with_columns(const TxSchema *schema, TupleDesc desc);
+
 /* Frees what was replayed, as a process that visits many tables should. */
 extern void tx_table_forget(Oid relid);
 
 /* The highest version with nothing in flight at or below it; it may itself have aborted. */
 extern TxVersion tx_table_settled_version(const TxTable *table);
+
+/* The unflushed commit with this version, or NULL. */
+extern const TxCommit *tx_table_commit(const TxTable *table, TxVersion version);
+
+/* The 64-bit form of an xid that is recent, as those in snapshots are. */
+extern uint64 tx_full_xid(TransactionId xid);
 
 /*
  * Adds to the edit that the first ncommits commits (all settled) are flushed: they move to the

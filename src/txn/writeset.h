@@ -8,19 +8,72 @@
 #ifndef TX_WRITESET_H
 #define TX_WRITESET_H
 
+#include "lib/ilist.h"
+
 #include "txn/table.h"
 
-typedef struct TxWriteSet TxWriteSet;
+/* Private to txn/. */
+typedef struct TxWriteSet
+{
+	TxStorage storage;
+	Oid relid;
+	Oid rewrite_of; /* the table that will take this storage over, in a rewrite */
+	TxSchema *schema; /* as of the last write; NULL before the first */
+	TxMemRun *buffer;
+	TxFile *spilled; /* views point into it, so it is never changed in place or freed */
+	int nspilled;
+	int spilled_allocated;
+	int64 upserted;
+	int64 deleted;
+	bool blind;		/* some records were written with no lock */
+	bool published; /* the log names the spilled files */
+	int64 next_row_number;
+	int64 end_row_number;
+	int64 row_numbers_taken;
+	List *marks;			  /* where each open subtransaction's writes start */
+	SubTransactionId touched; /* the innermost subtransaction that may have a mark */
+	dlist_node node;
+} TxWriteSet;
 
 /* The write set of the relation's present storage.  Creating one makes the commit a version. */
 extern TxWriteSet *tx_write_set(Relation rel);
 
+/* Creates one for a storage that the relation is about to get. */
+extern TxWriteSet *tx_write_set_for_storage(Relation rel, const TxStorage *storage);
+
 /* Appends a record with no lock and no check.  Its version is the command id. */
 extern void tx_write_set_add(TxWriteSet *set, const TxRow *row);
+
+/* The same, for a key that the transaction has locked. */
+extern void tx_write_set_add_locked(TxWriteSet *set, const TxRow *row);
 
 extern int64 tx_write_set_next_row_number(TxWriteSet *set, Relation rel);
 
 /* Whether this transaction has written to any txtable table, which parallel workers cannot see. */
 extern bool tx_have_writes(void);
+
+extern TxWriteSet *tx_write_set_find(const TxStorage *storage); /* or NULL */
+extern List *tx_write_sets(void);
+
+/* Writes the buffer out as files. */
+extern void tx_write_set_spill(TxWriteSet *set);
+
+/* Forgets a write set that the current subtransaction made. */
+extern void tx_write_set_discard(TxWriteSet *set);
+
+/* Points the view at the set's records, or at none, and takes no reference. */
+extern void tx_write_set_show(const TxWriteSet *set, TxView *view);
+
+/* Visit each record in key order, oldest first; or each key once, with no row. */
+typedef void (*TxRowVisitor)(const TxRow *row, const Datum *key, void *arg);
+
+extern void tx_write_set_each_record(TxWriteSet *set, TxRowVisitor visit, void *arg);
+extern void tx_write_set_each_key(TxWriteSet *set, TxRowVisitor visit, void *arg);
+
+/* No write may follow, since it would be lost. */
+extern void tx_write_sets_close(void);
+extern bool tx_write_sets_closed(void);
+
+extern void tx_write_set_init(void);
 
 #endif

@@ -1,0 +1,349 @@
+/*
+ * commit.c
+ *	  Publishes write sets when their transaction commits or prepares.
+ *
+ * Files are written, and lock holders waited for, with nothing held.  Then, under the gates of all
+ * its tables at once, the transaction takes a version in each and appends its entries.  Whether they
+ * count is decided later, by its commit record.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "txn/blind.h"
+#include "txn/commit.h"
+#include "txn/isolation.h"
+#include "txtable.h"
+
+/* A committer that has been turned back this often holds new lockers off, for longer each time. */
+#define ROUNDS_BEFORE_BARRIER 2
+#define FIRST_BARRIER_MS 5
+#define LONGEST_BARRIER_MS 10000
+
+typedef struct Publication
+{
+	Relation rel;
+	Oid relid;
+	TxStorage storage;
+	TxWriteSet *set; /* NULL if there are only locks to store */
+	TxBlindCheck check;
+	bool has_locks;
+	StringInfoData entry;
+	TxMeta meta; /* afterwards */
+} Publication;
+
+TxBeforePublishHook tx_before_publish_hook;
+TxAfterCommitHook tx_after_commit_hook;
+
+static int tail_limit_kb = 256;
+static List *publications;
+
+/* The relation if it has this storage now.  The transaction has a lock on it, if it exists. */
+static Relation
+open_if_owner(Oid relid, const TxStorage *storage)
+{
+	Relation rel;
+
+	if (!OidIsValid(relid) || !tx_relid_is_txtable(relid))
+		return NULL;
+	rel = relation_open(relid, NoLock);
+	if (storage == NULL || tx_table(rel)->storage.id == storage->id)
+		return rel;
+	relation_close(rel, NoLock);
+	return NULL;
+}
+
+static Publication *
+add_publication(Relation rel, TxWriteSet *set)
+{
+	Publication *publication = palloc0(sizeof(Publication));
+
+	publication->rel = rel;
+	publication->relid = RelationGetRelid(rel);
+	publication->storage = tx_table(rel)->storage;
+	publication->set = set;
+	publications = lappend(publications, publication);
+	return publication;
+}
+
+/* A storage that was truncated, rewritten or dropped since has no owner, and is left out. */
+static void
+collect_publications(bool prepare)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, tx_write_sets())
+	{
+		TxWriteSet *set = lfirst(cell);
+		Relation rel = open_if_owner(set->relid, &set->storage);
+
+		if (rel == NULL)
+			rel = open_if_owner(set->rewrite_of, &set->storage);
+		if (rel == NULL)
+			continue;
+		set->schema = tx_table(rel)->schema;
+		relids = lappend_oid(relids, add_publication(rel, set)->relid);
+	}
+	foreach(cell, prepare ? tx_locked_relations() : NIL)
+	{
+		Oid relid = lfirst_oid(cell);
+		Relation rel = list_member_oid(relids, relid) ? NULL : open_if_owner(relid, NULL);
+
+		if (rel != NULL)
+			relids = lappend_oid(relids, add_publication(rel, NULL)->relid);
+	}
+}
+
+static bool
+fits_tail(const TxWriteSet *set, const TxMeta *meta)
+{
+	size_t room = meta->tail_bytes < TX_TAIL_MAX_BYTES ? (size_t) tail_limit_kb * 1024 : 0;
+	size_t size = 0;
+
+	for (int i = 0; i < set->buffer->count && size <= room; i++)
+		size += set->buffer->records[i]->dead ? 0 : set->buffer->records[i]->size;
+	return size == 0 || (size <= room && set->nspilled == 0);
+}
+
+static void
+write_files(Publication *publication)
+{
+	TxWriteSet *set = publication->set;
+	TxMeta meta;
+
+	tx_meta_read(publication->rel, &meta);
+	if (tx_before_publish_hook != NULL)
+		tx_before_publish_hook(publication->rel, tx_table(publication->rel), &meta);
+	publication->check = (TxBlindCheck){publication->rel, set};
+
+	/* While all the keys are in memory, checking them against locks is cheap. */
+	if (set->nspilled == 0)
+		publication->check.records = tx_memrun_retain(set->buffer);
+	if (!fits_tail(set, &meta))
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		tx_write_set_spill(set);
+		PopActiveSnapshot();
+	}
+}
+
+static void
+build_entry(Publication *publication, bool prepare)
+{
+	const TxWriteSet *set = publication->set;
+	StringInfo entry = &publication->entry;
+	TxCommitHeader header = {.xid = U64FromFullTransactionId(GetTopFullTransactionId()),
+							 .locks_only = set == NULL};
+	TxHeldLock *locks;
+
+	tx_entry_start(entry, TX_ENTRY_COMMIT);
+	appendBinaryStringInfo(entry, (const char *) &header, sizeof(header));
+	if (set != NULL && set->nspilled > 0)
+	{
+		header.nfiles = set->nspilled;
+		appendBinaryStringInfo(entry, (const char *) set->spilled,
+							   (int) sizeof(TxFile) * set->nspilled);
+	}
+	if (prepare)
+	{
+		header.nlocks = tx_locks_held(&publication->storage, &locks);
+		appendBinaryStringInfo(entry, (const char *) locks, (int) (sizeof(*locks) * header.nlocks));
+		publication->has_locks = header.nlocks > 0;
+		pfree(locks);
+	}
+	for (int i = 0; set != NULL && i < set->buffer->count; i++)
+	{
+		const TxRecord *record = set->buffer->records[i];
+
+		if (!record->dead)
+		{
+			appendBinaryStringInfo(entry, (const char *) record, (int) record->size);
+			header.nrecords++;
+		}
+	}
+	header.upserted = set != NULL ? set->upserted : 0;
+	header.deleted = set != NULL ? set->deleted : 0;
+	memcpy(entry->data + sizeof(TxEntry), &header, sizeof(header));
+	tx_entry_seal(entry);
+}
+
+static void
+hold_gates(uint64 gates, bool hold)
+{
+	for (int i = 0; i < TX_GATES; i++)
+	{
+		if ((gates >> i & 1) == 0)
+			continue;
+		if (hold)
+			LWLockAcquire(tx_gate(i), LW_EXCLUSIVE);
+		else
+			LWLockRelease(tx_gate(i));
+	}
+}
+
+static Publication *
+find_obstructed(void)
+{
+	ListCell *cell;
+
+	foreach(cell, publications)
+	{
+		Publication *publication = lfirst(cell);
+
+		if (publication->set == NULL || !publication->set->blind)
+			continue;
+		tx_meta_read(publication->rel, &publication->meta);
+		if (!tx_blind_is_clear(&publication->check, &publication->meta))
+			return publication;
+	}
+	return NULL;
+}
+
+static void
+set_barriers(TimestampTz deadline)
+{
+	ListCell *cell;
+
+	foreach(cell, publications)
+		tx_lock_set_barrier(&((Publication *) lfirst(cell))->storage, deadline);
+}
+
+static void
+append_entry(Publication *publication, TimestampTz now)
+{
+	TxMetaChange change;
+	TxMeta *meta = &change.meta;
+
+	tx_meta_begin(&change, publication->rel);
+	meta->last_version++;
+	meta->last_time = Max(now, meta->last_time + 1);
+	meta->tail_bytes += publication->entry.len;
+	meta->pending_files += publication->set != NULL ? publication->set->nspilled : 0;
+	if (publication->has_locks)
+		meta->locks_version = meta->last_version;
+	tx_entry_append(&publication->entry, &change, &meta->log, meta->last_version, meta->last_time);
+	tx_meta_finish(&change);
+	if (publication->set != NULL)
+		publication->set->published = true;
+	publication->meta = *meta;
+}
+
+static void
+publish_all(void)
+{
+	uint64 gates = 0;
+	int round = 0;
+	Publication *obstructed;
+	TimestampTz now;
+	ListCell *cell;
+
+	foreach(cell, publications)
+		gates |= UINT64CONST(1) << tx_gate_index(((Publication *) lfirst(cell))->storage.id);
+
+	hold_gates(gates, true);
+	while ((obstructed = find_obstructed()) != NULL)
+	{
+		if (++round > ROUNDS_BEFORE_BARRIER)
+		{
+			int64 pause = (int64) FIRST_BARRIER_MS << Min(round - ROUNDS_BEFORE_BARRIER - 1, 20);
+
+			set_barriers(
+				TimestampTzPlusMilliseconds(GetCurrentTimestamp(), Min(pause, LONGEST_BARRIER_MS)));
+		}
+		hold_gates(gates, false);
+		CHECK_FOR_INTERRUPTS();
+		PushActiveSnapshot(GetTransactionSnapshot());
+		tx_blind_resolve(&obstructed->check);
+		PopActiveSnapshot();
+		hold_gates(gates, true);
+	}
+	if (round > ROUNDS_BEFORE_BARRIER)
+		set_barriers(0);
+	now = GetCurrentTimestamp();
+	foreach(cell, publications)
+		append_entry(lfirst(cell), now);
+	hold_gates(gates, false);
+}
+
+static void
+before_commit(bool prepare)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ListCell *cell;
+
+	collect_publications(prepare);
+	foreach(cell, publications)
+	{
+		Publication *publication = lfirst(cell);
+
+		if (publication->set != NULL)
+			write_files(publication);
+	}
+	tx_wait_point("commit_after_files");
+	foreach(cell, publications)
+		build_entry(lfirst(cell), prepare);
+	tx_wait_point("commit_before_publish");
+	publish_all();
+	tx_wait_point("commit_after_publish");
+
+	foreach(cell, publications)
+	{
+		Publication *publication = lfirst(cell);
+
+		if (publication->set != NULL && IsolationUsesXactSnapshot())
+		{
+			PushActiveSnapshot(GetTransactionSnapshot());
+			tx_check_published_writes(publication->rel, publication->set,
+									  publication->meta.last_version);
+			PopActiveSnapshot();
+		}
+		relation_close(publication->rel, NoLock);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	List *published = publications;
+	ListCell *cell;
+
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	{
+		if (tx_have_writes() || (event == XACT_EVENT_PRE_PREPARE && tx_locked_relations() != NIL))
+			before_commit(event == XACT_EVENT_PRE_PREPARE);
+		tx_write_sets_close();
+	}
+	if (!tx_event_ends_transaction(event))
+		return;
+
+	/* An entry that aborted or was prepared needs flushing as much as any. */
+	publications = NIL;
+	foreach(cell, tx_after_commit_hook != NULL ? published : NIL)
+	{
+		const Publication *publication = lfirst(cell);
+
+		if (publication->set == NULL ? publication->meta.last_version > 0 :
+									   publication->set->published)
+			tx_after_commit_hook(publication->relid, &publication->storage, &publication->meta);
+	}
+}
+
+void
+tx_commit_init(void)
+{
+	DefineCustomIntVariable("txtable.tail_limit",
+							"A commit larger than this writes delta files instead of the tail.",
+							NULL, &tail_limit_kb, tail_limit_kb, 0, 16 * 1024, PGC_USERSET,
+							GUC_UNIT_KB, NULL, NULL, NULL);
+	tx_write_set_init();
+	tx_lock_table_init();
+	tx_key_access_init();
+	RegisterXactCallback(transaction_event, NULL);
+}

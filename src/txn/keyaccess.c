@@ -1,0 +1,346 @@
+/*
+ * keyaccess.c
+ *	  Locks keys, and reads their newest state.
+ *
+ * A locker enters the lock table and then reads the log; a blind committer checks the lock table
+ * and appends to the log under one hold of the gate.  So one of the two always sees the other.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+
+#include "compat/lead.h"
+#include "txn/keyaccess.h"
+#include "txn/locktable.h"
+#include "txn/pin.h"
+#include "txn/snapshot.h"
+#include "txn/visibility.h"
+#include "txn/writeset.h"
+#include "txtable.h"
+
+#define PROBES 8
+
+/* A view that follows the table and the write set, and holds no reference to their parts. */
+typedef struct Probe
+{
+	MemoryContext context;
+	MemoryContext scratch;
+	TxView view;
+	TxLookup *lookup;
+} Probe;
+
+static Probe probes[PROBES];
+static int next_probe;
+
+void
+tx_key_init(TxKey *key, Relation rel, const Datum *values)
+{
+	tx_pin_files();
+	key->rel = rel;
+	key->table = tx_table_for_write(rel);
+	key->values = values;
+	key->hash = tx_key_hash(&key->table->schema->key, values, NULL);
+	key->lock_added = false;
+}
+
+static Probe *
+find_probe(const TxTable *table)
+{
+	MemoryContext caller;
+	MemoryContext context;
+	Probe *probe;
+
+	for (probe = probes; probe < probes + PROBES; probe++)
+	{
+		if (probe->context != NULL && probe->view.schema == table->schema)
+			return probe;
+	}
+	probe = &probes[next_probe];
+	next_probe = (next_probe + 1) % PROBES;
+	if (probe->context != NULL)
+		MemoryContextDelete(probe->context);
+	probe->context = NULL;
+
+	context = AllocSetContextCreate(TopTransactionContext, "txtable probe", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(context);
+	probe->scratch = AllocSetContextCreate(context, "txtable probe scratch", ALLOCSET_SMALL_SIZES);
+	probe->view = (TxView){.schema = table->schema,
+						   .storage = table->storage,
+						   .manifest = table->manifest,
+						   .command = InvalidCommandId,
+						   .context = context};
+	probe->lookup = tx_lookup_begin(&probe->view, NULL, true, NULL);
+	probe->context = context;
+	MemoryContextSwitchTo(caller);
+	return probe;
+}
+
+static TxLookup *
+lookup_in(const TxKey *key, bool committed_only)
+{
+	const TxTable *table = key->table->replayed ? key->table : tx_table_refresh(key->rel);
+	Probe *probe = find_probe(table);
+	TxView *view = &probe->view;
+
+	view->manifest = table->manifest;
+	view->tail = table->tail->count > 0 ? table->tail : NULL;
+	view->tail_count = table->tail->count;
+	view->visibility = (TxVisibility){table->meta.last_version};
+	if (committed_only)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(probe->scratch);
+
+		MemoryContextReset(probe->scratch);
+		tx_visibility_committed(table, &view->visibility);
+		MemoryContextSwitchTo(caller);
+	}
+	tx_write_set_show(tx_write_set_find(&table->storage), view);
+	return probe->lookup;
+}
+
+const TxRow *
+tx_key_latest_row(TxKey *key)
+{
+	TxOrigin origin;
+
+	return tx_lookup_row(lookup_in(key, true), key->values, &origin);
+}
+
+bool
+tx_key_own_write(TxKey *key, TxRecordInfo *record)
+{
+	return tx_write_set_find(&key->table->storage) != NULL &&
+		   tx_lookup_own_write(lookup_in(key, false), key->values, record);
+}
+
+int
+tx_key_published_records(TxKey *key, TxVersion after, const TxRecordInfo **records)
+{
+	if (after >= key->table->meta.last_version)
+		return 0;
+	return tx_lookup_records(lookup_in(key, false), key->values, after, records);
+}
+
+static bool
+stored_locks_conflict(const TxCommit *commit, uint64 hash, LockTupleMode mode)
+{
+	const TxHeldLock *locks = commit->locks;
+	int low = 0;
+	int high = commit->nlocks;
+
+	for (; low < high && locks[low].whole_table; low++)
+	{
+		if (tx_lock_modes_conflict(locks[low].mode, mode))
+			return true;
+	}
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (locks[middle].hash < hash)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < commit->nlocks && locks[low].hash == hash; low++)
+	{
+		if (tx_lock_modes_conflict(locks[low].mode, mode))
+			return true;
+	}
+	return false;
+}
+
+TransactionId
+tx_prepared_blocker(const TxTable *table, uint64 hash, LockTupleMode mode)
+{
+	for (int i = 0; i < table->nin_flight; i++)
+	{
+		const TxCommit *commit = &table->commits[table->in_flight[i]];
+
+		if (stored_locks_conflict(commit, hash, mode))
+			return (TransactionId) commit->info.xid;
+	}
+	return InvalidTransactionId;
+}
+
+/* A transaction that has published, and is now committing or prepared, stands for its locks. */
+static TransactionId
+published_blocker(TxKey *key, const TxLockRequest *request)
+{
+	const TxTable *table = tx_table_refresh(key->rel);
+	const TxRecordInfo *records;
+	int count;
+
+	if (table->nin_flight == 0)
+		return InvalidTransactionId;
+	count = tx_key_published_records(key, tx_table_settled_version(table), &records);
+	for (int i = 0; i < count; i++)
+	{
+		const TxCommit *commit = tx_table_commit(table, records[i].version);
+
+		if (commit->state == TX_COMMIT_IN_FLIGHT &&
+			(request->mode != LockTupleKeyShare || (records[i].flags & TX_RECORD_DELETE) != 0))
+			return (TransactionId) commit->info.xid;
+	}
+	return request->only_check ? InvalidTransactionId :
+								 tx_prepared_blocker(table, key->hash, request->mode);
+}
+
+static bool
+cannot_wait(const TxKey *key, LockWaitPolicy policy)
+{
+	if (policy == LockWaitError)
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("could not obtain lock on row in relation \"%s\"",
+					   RelationGetRelationName(key->rel)));
+	return false;
+}
+
+/*
+ * As on heap, waiters line up on a tuple lock, so that they are served in turn; one that has a
+ * weaker lock on the key already must not, or it would deadlock with those who wait for it.
+ */
+static bool
+acquire(TxKey *key, const TxLockRequest *request, LockWaitPolicy policy)
+{
+	static const LOCKMODE queue_modes[] = {AccessShareLock, RowShareLock, ExclusiveLock,
+										   AccessExclusiveLock};
+	bool is_shared = key->table->storage.persistence != RELPERSISTENCE_TEMP;
+	ItemPointerData place;
+	bool queued = false;
+
+	ItemPointerSet(&place, (BlockNumber) (key->hash >> 33), (key->hash & 0x7fff) + 1);
+	for (;;)
+	{
+		TxLockResult result = is_shared ? tx_lock_try(key->table, request) : (TxLockResult){0};
+
+		key->lock_added = result.added;
+		if (!TransactionIdIsValid(result.blocker))
+		{
+			tx_wait_point("lock_after_acquire");
+			result.blocker = published_blocker(key, request);
+		}
+		if (!TransactionIdIsValid(result.blocker))
+			break;
+
+		tx_key_unlock(key);
+		CHECK_FOR_INTERRUPTS();
+		if (policy != LockWaitBlock)
+		{
+			if (!tx_try_wait_for_xid(result.blocker))
+				return cannot_wait(key, policy);
+		}
+		else if (!queued && !result.upgrade && !request->only_check)
+		{
+			LockTuple(key->rel, &place, queue_modes[request->mode]);
+			queued = true;
+		}
+		else
+			XactLockTableWait(result.blocker, NULL, NULL, XLTW_None);
+	}
+	if (queued)
+		UnlockTuple(key->rel, &place, queue_modes[request->mode]);
+	return true;
+}
+
+bool
+tx_key_lock(TxKey *key, LockTupleMode mode, bool writes, LockWaitPolicy policy)
+{
+	return acquire(key, &(TxLockRequest){key->hash, mode, writes}, policy);
+}
+
+void
+tx_key_await_writers(TxKey *key)
+{
+	acquire(key, &(TxLockRequest){key->hash, LockTupleShare, .only_check = true}, LockWaitBlock);
+}
+
+void
+tx_key_unlock(TxKey *key)
+{
+	if (key->lock_added)
+		tx_lock_undo();
+	key->lock_added = false;
+}
+
+void
+tx_key_demote(TxKey *key)
+{
+	if (key->lock_added)
+		tx_lock_demote();
+}
+
+static TxFate
+fate_of_deleted(const TxKey *key, const TxRecordInfo *record)
+{
+	const TxKeyDesc *desc = &key->table->schema->key;
+	TxFate fate = {TX_FATE_DELETED, record->version};
+	const char *data;
+
+	if ((record->flags & TX_RECORD_MOVED) == 0)
+		return fate;
+	fate.kind = record->detail != NULL ? TX_FATE_MOVED : TX_FATE_MOVED_PARTITION;
+	if (record->detail == NULL)
+		return fate;
+
+	data = VARDATA_ANY(record->detail);
+	fate.new_key = palloc(sizeof(Datum) * desc->ncolumns);
+	if (!tx_key_deserialize(desc, &data, data + VARSIZE_ANY_EXHDR(record->detail), fate.new_key))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("a record of txtable table \"%s\" has a malformed key",
+					   key->table->schema->name));
+	fate.new_key = tx_key_copy(desc, fate.new_key);
+	return fate;
+}
+
+TxFate
+tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived)
+{
+	TxFate fate = {TX_FATE_UNTOUCHED};
+	TxVisibility visibility;
+	const TxRecordInfo *records;
+	TxVersion after;
+	int count;
+
+	tx_visibility_of_snapshot(key->rel, snapshot, &visibility);
+	after = Max(Max(known, arrived - 1), tx_visible_prefix(&visibility));
+	count = after < key->table->meta.last_version ?
+				tx_lookup_records(lookup_in(key, true), key->values, after, &records) :
+				0;
+	for (int i = 0; i < count && fate.kind <= TX_FATE_UPDATED; i++)
+	{
+		const TxRecordInfo *record = &records[i];
+
+		/* The key's earlier records in that version were about some other row. */
+		if (record->version == arrived)
+		{
+			if ((record->flags & (TX_RECORD_MOVED | TX_RECORD_DELETE)) == TX_RECORD_MOVED)
+				arrived = 0;
+			fate.kind = TX_FATE_UPDATED;
+		}
+		else if (tx_version_visible(&visibility, record->version))
+			continue;
+		else if ((record->flags & TX_RECORD_DELETE) != 0)
+			fate = fate_of_deleted(key, record);
+		else
+			fate.kind = TX_FATE_UPDATED;
+	}
+	if (visibility.hidden != NULL)
+		pfree(visibility.hidden);
+	return fate;
+}
+
+static void
+forget_probes(XactEvent event, void *arg)
+{
+	if (tx_event_ends_transaction(event))
+		memset(probes, 0, sizeof(probes));
+}
+
+void
+tx_key_access_init(void)
+{
+	RegisterXactCallback(forget_probes, NULL);
+}

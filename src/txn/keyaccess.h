@@ -1,0 +1,76 @@
+/*
+ * keyaccess.h
+ *	  What a reading write does to a key: lock it, learn what others did to it, read its newest row.
+ *
+ * Results live until the next call that is given the same table.
+ */
+#ifndef TX_KEYACCESS_H
+#define TX_KEYACCESS_H
+
+#include "nodes/lockoptions.h"
+#include "utils/snapshot.h"
+
+#include "merge/lookup.h"
+#include "txn/table.h"
+
+typedef struct TxKey
+{
+	Relation rel;
+	TxTable *table;
+	const Datum *values;
+	uint64 hash;
+	bool lock_added; /* by the last tx_key_lock() */
+} TxKey;
+
+extern void tx_key_init(TxKey *key, Relation rel, const Datum *values);
+
+/*
+ * Locks the key, whether or not it is live, and waits until no conflicting write to it is in
+ * flight.  False if the policy is to skip.  The table is then as fresh as the lock.
+ */
+extern bool tx_key_lock(TxKey *key, LockTupleMode mode, bool writes, LockWaitPolicy policy);
+
+/* Takes no lock, and waits only for transactions that have written the key. */
+extern void tx_key_await_writers(TxKey *key);
+
+/* These undo what the last tx_key_lock() added, in whole or as to `writes`. */
+extern void tx_key_unlock(TxKey *key);
+extern void tx_key_demote(TxKey *key);
+
+/* The row after all commits that the table knows of and all own writes, or NULL. */
+extern const TxRow *tx_key_latest_row(TxKey *key);
+
+/* The newest own write, with its command id as version. */
+extern bool tx_key_own_write(TxKey *key, TxRecordInfo *record);
+
+typedef enum TxFateKind
+{
+	TX_FATE_UNTOUCHED,
+	TX_FATE_UPDATED,
+	TX_FATE_DELETED,
+	TX_FATE_MOVED,			/* to `new_key` */
+	TX_FATE_MOVED_PARTITION /* to another table */
+} TxFateKind;
+
+typedef struct TxFate
+{
+	TxFateKind kind;
+	TxVersion version; /* of the move */
+	Datum *new_key;	   /* in the current memory context */
+} TxFate;
+
+/*
+ * What became of the row that the key had, through commits that are above `known` and that the
+ * snapshot does not see.  If the row moved here in version `arrived`, that is where to start.
+ */
+extern TxFate tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived);
+
+/* The key's records above a version, in flight or committed.  Aborted ones may be among them. */
+extern int tx_key_published_records(TxKey *key, TxVersion after, const TxRecordInfo **records);
+
+/* A prepared transaction whose stored locks conflict, or none. */
+extern TransactionId tx_prepared_blocker(const TxTable *table, uint64 hash, LockTupleMode mode);
+
+extern void tx_key_access_init(void);
+
+#endif

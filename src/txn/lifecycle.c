@@ -1,0 +1,265 @@
+/*
+ * lifecycle.c
+ *	  Starts storages, and removes their directories when their transaction's fate is known.
+ *
+ * A crash or a prepared transaction leaves the removal to the background worker's sweep.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/predicate.h"
+#include "utils/memutils.h"
+
+#include "compat/lead.h"
+#include "storage/directory.h"
+#include "txn/history.h"
+#include "txn/lifecycle.h"
+#include "txn/writeset.h"
+#include "txtable.h"
+
+#define INHERITED_HISTORY_BYTES (256 * 1024) /* in one entry */
+
+typedef struct PendingRemoval
+{
+	TxStorage storage;
+	SubTransactionId subid;
+	bool at_commit;
+	bool at_abort;
+} PendingRemoval;
+
+/* What tx_storage_replace() asks of the tx_storage_start() that core calls for it. */
+typedef struct Replacement
+{
+	const TxLayout *layout;
+	uint32 flags;
+} Replacement;
+
+static List *pending_removals;
+static const Replacement *replacement;
+static object_access_hook_type next_object_access;
+
+static void
+schedule_removal(const TxStorage *storage, bool at_commit)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	PendingRemoval *removal = palloc(sizeof(PendingRemoval));
+
+	*removal = (PendingRemoval){*storage, GetCurrentSubTransactionId(), at_commit, !at_commit};
+	pending_removals = lappend(pending_removals, removal);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+tx_storage_created(const TxStorage *storage)
+{
+	schedule_removal(storage, false);
+}
+
+void
+tx_storage_dropped(Relation rel)
+{
+	TxStorage storage;
+
+	if (tx_meta_try_storage(rel, &storage))
+		schedule_removal(&storage, true);
+}
+
+void
+tx_storage_start(Relation rel, SMgrRelation smgr, char persistence)
+{
+	TxStorage storage = {.database = MyDatabaseId, .persistence = persistence};
+	bool is_new = RelationGetSmgr(rel) == smgr;
+	TxLayout layout;
+	TxMeta old = {0};
+	TxMeta meta;
+
+	if (is_new)
+		tx_layout_default(&layout);
+	else
+	{
+		/* TRUNCATE is a way out of damage, so it does not insist on the old metapage. */
+		if (tx_meta_try_read(rel, &old))
+			tx_meta_read_layout(rel, &old, &layout);
+		else
+		{
+			memset(&old, 0, sizeof(old));
+			tx_layout_from_catalog(rel, &layout);
+		}
+		tx_storage_dropped(rel);
+	}
+	tx_meta_init(&meta, old.last_version);
+	meta.last_time = old.last_time;
+	meta.flags = replacement != NULL ? replacement->flags : 0;
+	storage.id = meta.storage_id;
+	tx_storage_created(&storage);
+	tx_meta_create(smgr, persistence, &meta, replacement != NULL ? replacement->layout : &layout);
+
+	/* The relation does not have its new file yet. */
+	if (meta.first_version > 0)
+		tx_write_set_for_storage(rel, &storage);
+}
+
+void
+tx_storage_replace(Relation rel, const TxLayout *layout, uint32 meta_flags)
+{
+	Replacement wanted = {layout, meta_flags};
+
+	replacement = &wanted;
+	PG_TRY();
+	{
+		tx_new_relation_file(rel, rel->rd_rel->relpersistence);
+	}
+	PG_FINALLY();
+	{
+		replacement = NULL;
+	}
+	PG_END_TRY();
+}
+
+void
+tx_storage_reset(Relation rel, const TxMeta *meta, const TxLayout *layout)
+{
+	TxStorage storage;
+
+	tx_storage_dropped(rel);
+	tx_meta_storage(rel, meta, &storage);
+	tx_storage_created(&storage);
+	tx_meta_reset(rel, meta, layout);
+	tx_table_forget(RelationGetRelid(rel));
+	if (meta->first_version > meta->last_version && !tx_write_sets_closed())
+		tx_write_set_for_storage(rel, &storage);
+}
+
+typedef struct Inheritance
+{
+	Relation rel;
+	TxEdit edit;
+	TxWriteSet *set;
+} Inheritance;
+
+static void
+publish_history(Inheritance *heir, TxVersion flushed_version)
+{
+	TxHistoryMark newest;
+
+	heir->edit.flushed_version = flushed_version;
+	tx_edit_publish(heir->rel, &heir->edit);
+	newest = heir->edit.newest;
+	pfree(heir->edit.history.data);
+	tx_edit_init(&heir->edit);
+	heir->edit.newest = newest;
+}
+
+static bool
+inherit_commit(const TxCommitInfo *commit, void *arg)
+{
+	Inheritance *heir = arg;
+
+	tx_edit_record_commit(&heir->edit, commit);
+	if (heir->edit.history.len > INHERITED_HISTORY_BYTES)
+		publish_history(heir, commit->version);
+	return true;
+}
+
+static void
+inherit_record(const TxRow *row, const Datum *key, void *arg)
+{
+	TxRow copy = *row;
+
+	copy.version = FirstCommandId;
+	tx_write_set_add(((Inheritance *) arg)->set, &copy);
+}
+
+void
+tx_storage_inherit(Relation old_rel, Relation new_rel)
+{
+	const TxTable *old = tx_table_refresh(old_rel);
+	TxWriteSet *own_writes = tx_write_set_find(&old->storage);
+	TxWriteSet *needless = tx_write_set_find(&tx_table(new_rel)->storage);
+	Inheritance heir = {new_rel};
+	TxMeta meta;
+
+	Assert(old->nsettled == old->ncommits);
+	if (needless != NULL)
+		tx_write_set_discard(needless);
+	tx_meta_init(&meta, old->meta.last_version);
+	meta.last_time = old->meta.last_time;
+	meta.first_version = old->meta.first_version;
+	meta.next_row_number = old->meta.next_row_number;
+	meta.flags = old->meta.flags;
+	tx_storage_reset(new_rel, &meta, &old->schema->layout);
+
+	tx_edit_init(&heir.edit);
+	tx_history_walk(old_rel, 0, inherit_commit, &heir);
+	tx_edit_expire(&heir.edit, old->manifest->oldest_version, old->manifest->kept_version);
+	publish_history(&heir, meta.last_version);
+
+	if (own_writes != NULL)
+	{
+		own_writes->schema = old->schema;
+		heir.set = tx_write_set(new_rel);
+		tx_write_set_each_record(own_writes, inherit_record, &heir);
+	}
+}
+
+static void
+object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+{
+	if (next_object_access)
+		next_object_access(access, class_id, object_id, sub_id, arg);
+	if (access == OAT_DROP && class_id == RelationRelationId && sub_id == 0 &&
+		tx_relid_is_txtable(object_id))
+	{
+		Relation rel = relation_open(object_id, AccessExclusiveLock);
+
+		tx_storage_dropped(rel);
+		relation_close(rel, NoLock);
+	}
+}
+
+static void
+subtransaction_ended(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	for (int i = list_length(pending_removals) - 1; i >= 0; i--)
+	{
+		PendingRemoval *removal = list_nth(pending_removals, i);
+
+		if (removal->subid < subid)
+			break;
+		removal->at_commit = removal->at_abort;
+	}
+}
+
+static void
+transaction_ended(XactEvent event, void *arg)
+{
+	List *removals = pending_removals;
+	ListCell *cell;
+
+	if (!tx_event_ends_transaction(event))
+		return;
+	pending_removals = NIL;
+	if (event == XACT_EVENT_PREPARE || IsBinaryUpgrade)
+		return;
+	foreach(cell, removals)
+	{
+		PendingRemoval *removal = lfirst(cell);
+
+		if (event == XACT_EVENT_COMMIT ? removal->at_commit : removal->at_abort)
+			tx_remove_storage(&removal->storage);
+	}
+}
+
+void
+tx_lifecycle_init(void)
+{
+	next_object_access = object_access_hook;
+	object_access_hook = object_accessed;
+	RegisterXactCallback(transaction_ended, NULL);
+	RegisterSubXactCallback(subtransaction_ended, NULL);
+}

@@ -1,0 +1,67 @@
+/*
+ * locktable.h
+ *	  The shared table of key locks.  Nothing here waits.
+ *
+ * A lock is on the hash of a key, has one of heap's four modes, and is held by a subtransaction's
+ * xid, through which others wait.  A transaction with too many locks on one table takes a single
+ * lock on all of its keys instead.  That holds off newcomers, while the owner goes on checking
+ * each key against those who were there first.
+ */
+#ifndef TX_LOCKTABLE_H
+#define TX_LOCKTABLE_H
+
+#include "nodes/lockoptions.h"
+
+#include "txn/log.h"
+
+typedef struct TxLockRequest
+{
+	uint64 hash;
+	LockTupleMode mode;
+	bool writes;	 /* the holder changes the row, and does not just lock it */
+	bool only_check; /* take nothing, and heed only locks whose holders write */
+} TxLockRequest;
+
+typedef struct TxLockResult
+{
+	TransactionId blocker; /* if invalid, the lock is held */
+	bool upgrade;		   /* this transaction had some lock on the key before */
+	bool added;			   /* a new lock was taken, which tx_lock_undo() can give back */
+} TxLockResult;
+
+extern bool tx_lock_modes_conflict(LockTupleMode a, LockTupleMode b);
+extern TxLockResult tx_lock_try(const TxTable *table, const TxLockRequest *request);
+
+/* These act on the last lock added. */
+extern void tx_lock_undo(void);
+extern void tx_lock_demote(void); /* its holder did not write after all */
+
+/* Another transaction's lock. */
+typedef struct TxForeignLock
+{
+	uint64 hash;
+	TransactionId xid;
+	bool whole_table;
+} TxForeignLock;
+
+/*
+ * For committers, with the gate held: locks that stand in the way of an upsert.  The first looks
+ * at one key; the second returns all on the storage, palloc'd.
+ */
+extern bool tx_lock_gate_is_empty(const TxStorage *storage);
+extern TransactionId tx_lock_upsert_blocker(const TxStorage *storage, uint64 hash);
+extern int tx_lock_upsert_blockers(const TxStorage *storage, TxForeignLock **locks);
+
+/*
+ * So that a stream of lockers cannot starve a committer: until the deadline, transactions that
+ * hold no key lock yet pause before they take one on this storage.  With the gate held.
+ */
+extern void tx_lock_set_barrier(const TxStorage *storage, TimestampTz deadline);
+
+/* For PREPARE: the relations on which this transaction holds locks, and the locks, by hash. */
+extern List *tx_locked_relations(void);
+extern int tx_locks_held(const TxStorage *storage, TxHeldLock **locks);
+
+extern void tx_lock_table_init(void);
+
+#endif

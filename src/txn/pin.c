@@ -1,0 +1,145 @@
+/*
+ * pin.c
+ *	  The shared clock, and each backend's time on it.
+ *
+ * The clock starts at the time of day, in microseconds, so that ticks stored before a restart are
+ * in the past.  One that is not (the time was set back) just delays a removal while there are
+ * readers.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+
+#include "compat/lead.h"
+#include "txn/pin.h"
+#include "txn/table.h"
+#include "txtable.h"
+
+typedef union Pin
+{
+	pg_atomic_uint64 since; /* zero if none */
+	char padding[PG_CACHE_LINE_SIZE];
+} Pin;
+
+static pg_atomic_uint64 *pin_clock;
+static Pin *pins;
+static bool pinned;
+
+void
+tx_pin_files(void)
+{
+	if (pinned)
+		return;
+	pinned = true;
+	pg_atomic_write_u64(&pins[TX_MY_BACKEND_INDEX].since, pg_atomic_read_u64(pin_clock));
+	pg_memory_barrier(); /* before the manifest is read */
+}
+
+bool
+tx_files_are_pinned(void)
+{
+	return pinned;
+}
+
+uint64
+tx_pin_clock_advance(void)
+{
+	return pg_atomic_add_fetch_u64(pin_clock, 1);
+}
+
+static uint64
+earlier(uint64 horizon, int backend)
+{
+	uint64 since = pg_atomic_read_u64(&pins[backend].since);
+
+	return since != 0 ? Min(horizon, since) : horizon;
+}
+
+/* Readers keep their lock on the table, so only its holders' pins count. */
+uint64
+tx_pin_horizon(Relation rel)
+{
+	uint64 horizon = earlier(PG_UINT64_MAX, TX_MY_BACKEND_INDEX);
+	VirtualTransactionId *holders;
+	LOCKTAG tag;
+	int count;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(rel));
+	holders = GetLockConflicts(&tag, AccessExclusiveLock, &count);
+	for (int i = 0; i < count; i++)
+	{
+		int backend = TX_VXID_BACKEND_INDEX(holders[i]);
+
+		if (backend >= 0 && backend < MaxBackends)
+			horizon = earlier(horizon, backend);
+	}
+	return horizon;
+}
+
+uint64
+tx_pin_standby_horizon(void)
+{
+	TransactionId oldest;
+
+	ProcArrayGetReplicationSlotXmin(&oldest, NULL);
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
+	{
+		const volatile PGPROC *proc = &ProcGlobal->allProcs[i];
+		TransactionId xmin = proc->xmin;
+
+		if (proc->pid != 0 && (proc->statusFlags & PROC_AFFECTS_ALL_HORIZONS) != 0 &&
+			TransactionIdIsNormal(xmin) &&
+			(!TransactionIdIsValid(oldest) || TransactionIdPrecedes(xmin, oldest)))
+			oldest = xmin;
+	}
+	return TransactionIdIsValid(oldest) ? tx_full_xid(oldest) : PG_UINT64_MAX;
+}
+
+static void
+unpin(XactEvent event, void *arg)
+{
+	if (pinned && tx_event_ends_transaction(event))
+	{
+		pg_atomic_write_u64(&pins[TX_MY_BACKEND_INDEX].since, 0);
+		pinned = false;
+	}
+}
+
+static Size
+shared_size(void)
+{
+	return mul_size(sizeof(Pin), MaxBackends + 1);
+}
+
+static void
+request_shmem(void)
+{
+	RequestAddinShmemSpace(shared_size());
+}
+
+static void
+start_shmem(void)
+{
+	bool found;
+
+	pins = ShmemInitStruct("txtable pins", shared_size(), &found);
+	pin_clock = &pins[MaxBackends].since;
+	if (found)
+		return;
+	for (int i = 0; i < MaxBackends; i++)
+		pg_atomic_init_u64(&pins[i].since, 0);
+	pg_atomic_init_u64(pin_clock, (uint64) Max(GetCurrentTimestamp(), 1));
+}
+
+void
+tx_pin_init(void)
+{
+	tx_register_shmem(request_shmem, start_shmem);
+	RegisterXactCallback(unpin, NULL);
+}

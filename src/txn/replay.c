@@ -1,0 +1,293 @@
+/*
+ * replay.c
+ *	  Replays a table's log into this backend's manifest, tail and list of commits.
+ *
+ * A backend reads each entry once, so neither a commit nor a read costs more as commits pile up.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "miscadmin.h"
+#include "storage/procarray.h"
+#include "utils/memutils.h"
+
+#include "txn/log.h"
+
+void
+tx_log_forget(TxTable *table)
+{
+	table->replayed = false;
+	if (table->manifest != NULL)
+		tx_manifest_release(table->manifest);
+	if (table->tail != NULL)
+		tx_memrun_release(table->tail);
+	if (table->context != NULL)
+		MemoryContextDelete(table->context);
+	table->manifest = NULL;
+	table->tail = NULL;
+	table->context = NULL;
+	table->commits = NULL;
+	table->in_flight = NULL;
+	table->aborted = NULL;
+	table->naborted = 0;
+	table->visibility_cache = NULL;
+	table->ncommits = table->nsettled = table->nin_flight = table->commits_allocated = 0;
+}
+
+static TxCommit *
+new_commit(TxTable *table)
+{
+	if (table->ncommits == table->commits_allocated)
+	{
+		table->commits_allocated *= 2;
+		table->commits = repalloc_huge(table->commits, sizeof(TxCommit) * table->commits_allocated);
+		table->in_flight = repalloc_huge(table->in_flight, sizeof(int) * table->commits_allocated);
+		table->aborted =
+			repalloc_huge(table->aborted, sizeof(TxVersion) * table->commits_allocated);
+	}
+	table->in_flight[table->nin_flight++] = table->ncommits;
+	return memset(&table->commits[table->ncommits++], 0, sizeof(TxCommit));
+}
+
+static bool
+add_files(TxTable *table, TxVersion version, const char *data, uint32 nfiles)
+{
+	for (uint32 i = 0; i < nfiles; i++)
+	{
+		TxFile file;
+
+		memcpy(&file, data + i * sizeof(file), sizeof(file));
+		if (file.bucket >= table->manifest->nbuckets)
+			return false;
+		file.min_version = file.max_version = version;
+		table->manifest = tx_manifest_unshare(table->manifest);
+		tx_manifest_add_delta(table->manifest, &file);
+	}
+	return true;
+}
+
+static bool
+add_records(TxTable *table, const TxCommit *commit, const char *data, const char *end)
+{
+	for (int i = 0; i < commit->nrecords; i++)
+	{
+		TxRecord *record = tx_memrun_add_packed(table->tail, data, end - data);
+
+		if (record == NULL || record->bucket >= table->manifest->nbuckets)
+			return false;
+		record->version = commit->info.version;
+		data += record->size;
+	}
+	return data == end;
+}
+
+/* A checkpoint has the files of the commits before it, but not their records. */
+static bool
+replay_commit(TxTable *table, const TxEntry *entry, const TxRingPosition *position,
+			  const char *data, bool with_files)
+{
+	const char *end = data + entry->size;
+	uint64 max_xid = table->ncommits > 0 ? table->commits[table->ncommits - 1].max_xid :
+										   table->manifest->newest.max_xid;
+	TxCommitHeader header;
+	TxCommit *commit;
+
+	if (entry->size < sizeof(header))
+		return false;
+	memcpy(&header, data, sizeof(header));
+	data += sizeof(header);
+	if (header.nfiles * sizeof(TxFile) + header.nlocks * sizeof(TxHeldLock) +
+			header.nrecords * sizeof(TxRecord) >
+		(size_t) (end - data))
+		return false;
+	if (with_files && !add_files(table, entry->argument, data, header.nfiles))
+		return false;
+	data += header.nfiles * sizeof(TxFile);
+
+	commit = new_commit(table);
+	commit->info =
+		(TxCommitInfo){entry->argument, header.xid, entry->time, header.upserted, header.deleted};
+	commit->max_xid = Max(max_xid, header.xid);
+	commit->position = *position;
+	commit->first_record = table->tail->count;
+	commit->nrecords = (int) header.nrecords;
+	commit->nfiles = (int) header.nfiles;
+	commit->tail_bytes = (uint32) (sizeof(TxEntry) + entry->size);
+	commit->locks_only = header.locks_only != 0;
+	if (header.nlocks > 0)
+	{
+		commit->nlocks = (int) header.nlocks;
+		commit->locks = MemoryContextAlloc(table->context, sizeof(TxHeldLock) * header.nlocks);
+		memcpy(commit->locks, data, sizeof(TxHeldLock) * header.nlocks);
+		data += sizeof(TxHeldLock) * header.nlocks;
+	}
+	return add_records(table, commit, data, end);
+}
+
+static void
+forget_locks(TxCommit *commit)
+{
+	if (commit->locks != NULL)
+		pfree(commit->locks);
+	commit->locks = NULL;
+	commit->nlocks = 0;
+}
+
+static void
+note_if_aborted(TxTable *table, const TxCommit *commit)
+{
+	if (commit->state == TX_COMMIT_ABORTED && commit->nfiles > 0)
+		table->aborted[table->naborted++] = commit->info.version;
+}
+
+/* Views keep the old tail for as long as they need it. */
+static void
+drop_flushed_commits(TxTable *table)
+{
+	TxMemRun *old = table->tail;
+	int nflushed = 0;
+	int first_record;
+
+	while (nflushed < table->ncommits &&
+		   table->commits[nflushed].info.version <= table->manifest->flushed_version)
+		forget_locks(&table->commits[nflushed++]);
+	if (nflushed == 0)
+		return;
+	first_record = nflushed < table->ncommits ? table->commits[nflushed].first_record : old->count;
+
+	table->tail = tx_memrun_create(TopMemoryContext);
+	for (int i = first_record; i < old->count; i++)
+	{
+		const TxRecord *record = old->records[i];
+
+		tx_memrun_add_packed(table->tail, (const char *) record, record->size)->dead = record->dead;
+	}
+	tx_memrun_release(old);
+
+	table->ncommits -= nflushed;
+	memmove(table->commits, table->commits + nflushed, sizeof(TxCommit) * table->ncommits);
+	table->nin_flight = table->naborted = 0;
+	for (int i = 0; i < table->ncommits; i++)
+	{
+		table->commits[i].first_record -= first_record;
+		if (table->commits[i].state == TX_COMMIT_IN_FLIGHT)
+			table->in_flight[table->nin_flight++] = i;
+		note_if_aborted(table, &table->commits[i]);
+	}
+}
+
+static bool
+replay_edit(TxTable *table, const StringInfoData *body)
+{
+	table->manifest = tx_manifest_unshare(table->manifest);
+	if (!tx_manifest_apply(table->manifest, body->data, body->len))
+		return false;
+	drop_flushed_commits(table);
+	return true;
+}
+
+/* Sets *covered to the log offset up to which the manifest needs no entries. */
+static bool
+start_over(Relation rel, TxTable *table, StringInfo body, uint64 *covered)
+{
+	TxRingPosition position = table->meta.checkpoint;
+	TxEntry entry;
+
+	tx_log_forget(table);
+	table->context =
+		AllocSetContextCreate(TopMemoryContext, "txtable commits", ALLOCSET_SMALL_SIZES);
+	table->commits_allocated = 4;
+	table->commits = MemoryContextAlloc(table->context, sizeof(TxCommit) * 4);
+	table->in_flight = MemoryContextAlloc(table->context, sizeof(int) * 4);
+	table->aborted = MemoryContextAlloc(table->context, sizeof(TxVersion) * 4);
+	table->manifest = tx_manifest_create(table->schema->layout.nbuckets);
+	table->tail = tx_memrun_create(TopMemoryContext);
+	table->position = table->meta.log.head;
+
+	if (!BlockNumberIsValid(position.block))
+		return true;
+	if (!tx_entry_read(rel, TX_RING_LOG, &table->meta, &position, &entry, body))
+		return false;
+	if (entry.type != TX_ENTRY_CHECKPOINT || !replay_edit(table, body))
+		tx_page_damaged(rel, table->meta.checkpoint.block, "the manifest is malformed");
+	*covered = (uint64) entry.argument;
+	return true;
+}
+
+static bool
+replay_entry(Relation rel, TxTable *table, StringInfo body, uint64 covered)
+{
+	TxRingPosition start = table->position;
+	bool is_new = start.offset >= covered;
+	TxEntry entry;
+	bool sound;
+
+	if (!tx_entry_read(rel, TX_RING_LOG, &table->meta, &table->position, &entry, body))
+		return false;
+	if (entry.type == TX_ENTRY_COMMIT)
+		sound = replay_commit(table, &entry, &start, body->data, is_new);
+	else if (entry.type == TX_ENTRY_EDIT)
+		sound = !is_new || replay_edit(table, body);
+	else
+		sound = entry.type == TX_ENTRY_CHECKPOINT;
+	if (!sound)
+		tx_page_damaged(rel, start.block, "a log entry is malformed");
+	return true;
+}
+
+bool
+tx_log_replay(Relation rel, TxTable *table)
+{
+	const TxRing *log = &table->meta.log;
+	StringInfoData body;
+	uint64 covered = 0;
+	bool complete = true;
+
+	if (table->replayed && table->position.offset == log->end.offset)
+		return true;
+	initStringInfo(&body);
+	if (!table->replayed || table->position.offset <= log->head.offset)
+		complete = start_over(rel, table, &body, &covered);
+
+	/* An error may leave an entry half applied. */
+	table->replayed = false;
+	while (complete && table->position.offset < log->end.offset)
+	{
+		CHECK_FOR_INTERRUPTS();
+		complete = replay_entry(rel, table, &body, covered);
+	}
+	table->replayed = complete;
+	pfree(body.data);
+	return complete;
+}
+
+static void
+settle_commit(TxTable *table, TxCommit *commit)
+{
+	TransactionId xid = (TransactionId) commit->info.xid;
+
+	/* The commit log may say "committed" a moment before snapshots do. */
+	if (commit->state != TX_COMMIT_IN_FLIGHT || TransactionIdIsInProgress(xid))
+		return;
+	commit->state = TransactionIdDidCommit(xid) ? TX_COMMIT_COMMITTED : TX_COMMIT_ABORTED;
+	for (int i = 0; i < commit->nrecords && commit->state == TX_COMMIT_ABORTED; i++)
+		table->tail->records[commit->first_record + i]->dead = true;
+	note_if_aborted(table, commit);
+	forget_locks(commit);
+}
+
+void
+tx_log_settle(TxTable *table)
+{
+	int kept = 0;
+
+	for (int i = 0; i < table->nin_flight; i++)
+		settle_commit(table, &table->commits[table->in_flight[i]]);
+	for (int i = 0; i < table->nin_flight; i++)
+	{
+		if (table->commits[table->in_flight[i]].state == TX_COMMIT_IN_FLIGHT)
+			table->in_flight[kept++] = table->in_flight[i];
+	}
+	table->nin_flight = kept;
+	table->nsettled = kept > 0 ? table->in_flight[0] : table->ncommits;
+}

@@ -1,0 +1,304 @@
+/*
+ * table.c
+ *	  The cache of tables that this backend has used.
+ *
+ * An invalidation only marks an entry.  Its schema is rebuilt at the next use, and the old one is
+ * left to the transaction's memory, since scans and write sets may still point to it.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/pg_am.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "storage/directory.h"
+#include "txn/log.h"
+#include "txn/snapshot.h"
+#include "txtable.h"
+
+static HTAB *tables;
+static TxTable *last_used;
+static uint64 invalidations;
+static bool have_invalid_tables;
+
+bool
+tx_is_txtable(Relation rel)
+{
+	return rel->rd_tableam == &tx_table_am;
+}
+
+/* The access method may have been renamed, so go by its handler. */
+bool
+tx_relid_is_txtable(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid am = InvalidOid;
+	Oid handler;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	if (RELKIND_HAS_TABLE_AM(((Form_pg_class) GETSTRUCT(tuple))->relkind))
+		am = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	if (!OidIsValid(am) || am == HEAP_TABLE_AM_OID)
+		return false;
+
+	tuple = SearchSysCache1(AMOID, ObjectIdGetDatum(am));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	handler = ((Form_pg_am) GETSTRUCT(tuple))->amhandler;
+	ReleaseSysCache(tuple);
+	return GetTableAmRoutine(handler) == &tx_table_am;
+}
+
+TxSchema *
+tx_schema_with_columns(const TxSchema *schema, TupleDesc desc)
+{
+	TxSchema *copy = palloc(sizeof(TxSchema));
+
+	*copy = *schema;
+	copy->context = CurrentMemoryContext;
+	copy->desc = CreateTupleDescCopyConstr(desc);
+	copy->engine = NULL;
+	return copy;
+}
+
+/* In a child of the transaction's memory, so that an error leaks nothing. */
+static TxSchema *
+build_schema(Relation rel, const TxLayout *layout, const TxOptions *options)
+{
+	Bitmapset *indexed = tx_indexed_columns(rel);
+	MemoryContext context =
+		AllocSetContextCreate(TopTransactionContext, "txtable schema", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TxSchema *schema = palloc0(sizeof(TxSchema));
+
+	schema->context = context;
+	schema->name = pstrdup(RelationGetRelationName(rel));
+	schema->desc = CreateTupleDescCopyConstr(RelationGetDescr(rel));
+	schema->layout = *layout;
+	schema->compression_level = options->compression_level;
+	schema->indexed_columns = bms_copy(indexed);
+
+	/* pg_upgrade renumbers collations.  One that differs in earnest is about to be re-keyed. */
+	for (int i = 0; i < layout->nkeys; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(schema->desc, layout->key_attno[i] - 1);
+
+		if (OidIsValid(layout->key_collation[i]) && OidIsValid(column->attcollation))
+			schema->layout.key_collation[i] = column->attcollation;
+	}
+	tx_key_desc_init(&schema->key, &schema->layout);
+	MemoryContextSwitchTo(caller);
+	return schema;
+}
+
+static void
+rebuild(Relation rel, TxTable *table)
+{
+	uint64 invalidations_before = invalidations;
+	TxLayout layout;
+	TxSchema *schema;
+	TxMeta meta;
+
+	if (RELATION_IS_OTHER_TEMP(rel))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot access temporary tables of other sessions"));
+	have_invalid_tables = true;
+	tx_meta_read_layout(rel, &meta, &layout);
+	tx_options_read(rel, &table->options);
+	schema = build_schema(rel, &layout, &table->options);
+
+	if (table->schema == NULL || meta.storage_id != table->storage.id ||
+		layout.nbuckets != table->schema->layout.nbuckets)
+		tx_log_forget(table);
+	if (!table->replayed)
+		table->meta = meta;
+	tx_meta_storage(rel, &meta, &table->storage);
+
+	if (table->schema != NULL)
+		MemoryContextSetParent(table->schema->context, TopTransactionContext);
+	MemoryContextSetParent(schema->context, CacheMemoryContext);
+	table->schema = schema;
+	table->schema_valid = invalidations == invalidations_before;
+}
+
+TxTable *
+tx_table(Relation rel)
+{
+	Oid relid = RelationGetRelid(rel);
+	TxTable *table = last_used;
+
+	Assert(tx_is_txtable(rel));
+	if (table == NULL || table->relid != relid)
+	{
+		bool found;
+
+		table = hash_search(tables, &relid, HASH_ENTER, &found);
+		if (!found)
+			*table = (TxTable){.relid = relid};
+		last_used = table;
+	}
+	if (!table->schema_valid)
+		rebuild(rel, table);
+	return table;
+}
+
+TxTable *
+tx_table_for_write(Relation rel)
+{
+	TxTable *table = tx_table(rel);
+	TxMetaChange change;
+
+	if (likely(table->storage.id != 0))
+		return table;
+	LWLockAcquire(tx_gate(0), LW_EXCLUSIVE);
+	tx_meta_begin(&change, rel);
+	if (change.meta.storage_id == 0)
+		change.meta.storage_id = tx_random_id();
+	tx_meta_finish(&change);
+	LWLockRelease(tx_gate(0));
+	rebuild(rel, table);
+	return table;
+}
+
+TxTable *
+tx_table_refresh(Relation rel)
+{
+	TxTable *table = tx_table(rel);
+
+	do
+	{
+		tx_meta_read(rel, &table->meta);
+		if (table->meta.storage_id != table->storage.id)
+			rebuild(rel, table);
+	} while (!tx_log_replay(rel, table));
+	tx_log_settle(table);
+	return table;
+}
+
+void
+tx_table_forget(Oid relid)
+{
+	TxTable *table = hash_search(tables, &relid, HASH_FIND, NULL);
+
+	if (table != NULL)
+	{
+		tx_log_forget(table);
+		table->schema_valid = false;
+		have_invalid_tables = true;
+	}
+}
+
+TxVersion
+tx_table_settled_version(const TxTable *table)
+{
+	if (table->nsettled < table->ncommits)
+		return table->commits[table->nsettled].info.version - 1;
+	return table->meta.last_version;
+}
+
+/* Versions are handed out one by one, and each has an entry. */
+const TxCommit *
+tx_table_commit(const TxTable *table, TxVersion version)
+{
+	int64 index = table->ncommits > 0 ? version - table->commits[0].info.version : -1;
+
+	if (index < 0 || index >= table->ncommits)
+		return NULL;
+	Assert(table->commits[index].info.version == version);
+	return &table->commits[index];
+}
+
+static uint64
+older_xid(uint64 a, uint64 b)
+{
+	return a == 0 || (b != 0 && b < a) ? b : a;
+}
+
+uint64
+tx_table_oldest_xid(const TxTable *table)
+{
+	const TxManifest *manifest = table->manifest;
+	uint64 oldest = 0;
+
+	for (int i = 0; i < table->ncommits; i++)
+		oldest = older_xid(oldest, table->commits[i].info.xid);
+	for (int i = 0; i < manifest->ntags; i++)
+	{
+		oldest = older_xid(oldest, manifest->tags[i].created_by);
+		oldest = older_xid(oldest, manifest->tags[i].dropped_by);
+	}
+	return oldest;
+}
+
+uint64
+tx_full_xid(TransactionId xid)
+{
+	FullTransactionId next = ReadNextFullTransactionId();
+
+	return U64FromFullTransactionId(next) + (int32) (xid - XidFromFullTransactionId(next));
+}
+
+static void
+invalidate(Datum arg, Oid relid)
+{
+	HASH_SEQ_STATUS scan;
+	TxTable *table;
+
+	if (OidIsValid(relid))
+	{
+		table = hash_search(tables, &relid, HASH_FIND, NULL);
+		if (table == NULL)
+			return;
+		table->schema_valid = false;
+	}
+	else
+	{
+		hash_seq_init(&scan, tables);
+		while ((table = hash_seq_search(&scan)) != NULL)
+			table->schema_valid = false;
+	}
+	invalidations++;
+	have_invalid_tables = true;
+}
+
+/* This is also how the entries of dropped tables go. */
+static void
+remove_invalid_tables(XactEvent event, void *arg)
+{
+	HASH_SEQ_STATUS scan;
+	TxTable *table;
+
+	if (!have_invalid_tables || !tx_event_ends_transaction(event))
+		return;
+	have_invalid_tables = false;
+	last_used = NULL;
+	hash_seq_init(&scan, tables);
+	while ((table = hash_seq_search(&scan)) != NULL)
+	{
+		if (table->schema_valid)
+			continue;
+		tx_log_forget(table);
+		if (table->schema != NULL)
+			MemoryContextSetParent(table->schema->context, TopTransactionContext);
+		hash_search(tables, &table->relid, HASH_REMOVE, NULL);
+	}
+}
+
+void
+tx_table_init(void)
+{
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(TxTable)};
+
+	tables = hash_create("txtable tables", 16, &control, HASH_ELEM | HASH_BLOBS);
+	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	RegisterXactCallback(remove_invalid_tables, NULL);
+	tx_register_shmem(tx_meta_shmem_request, tx_meta_shmem_startup);
+	tx_snapshot_init();
+}

@@ -7,7 +7,19 @@
 
 #include "nodes/parsenodes.h"
 
-typedef struct TxStatement TxStatement;
+/* Private to access/. */
+typedef struct TxStatement
+{
+	struct TxStatement *outer;
+	MemoryContext context;
+	struct ModifyTableState *modify; /* or NULL, for a utility statement */
+	CopyStmt *copy;					 /* or NULL */
+	struct HTAB *plans;				 /* TxInsertPlans by relation, once there are two */
+	struct TxInsertPlan *last_plan;
+} TxStatement;
+
+/* The innermost one running, or NULL. */
+extern TxStatement *tx_statement;
 
 /*
  * Bracket the execution of every utility statement, with the end in PG_FINALLY.  COPY FROM names

@@ -11,9 +11,30 @@
 #include "storage/itemptr.h"
 
 #include "merge/batch.h"
+#include "txn/table.h"
 
 /* The reader or lookup must have been asked for all columns. */
 extern void tx_tid_of_batch_row(TxView *view, TxBatch *batch, int index, ItemPointer tid);
 extern void tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointer tid);
+
+/* A row that was read or written under its key's lock, after all versions up to `known`. */
+extern void tx_tid_of_latest_row(const TxTable *table, const TxRow *row, TxVersion known, bool own,
+								 ItemPointer tid);
+
+/* For a new row that no one will fetch.  It is well formed, and names nothing. */
+extern void tx_tid_unused(ItemPointer tid);
+
+typedef struct TxNamedRow
+{
+	TxRow row;
+	bool own;		 /* this transaction wrote it */
+	bool latest;	 /* from tx_tid_of_latest_row(); otherwise a snapshot saw it */
+	TxVersion known; /* zero unless latest */
+} TxNamedRow;
+
+/* Lives until the next call.  Raises 0A000 for a TID that this transaction did not hand out. */
+extern const TxNamedRow *tx_tid_fetch(Relation rel, ItemPointer tid);
+
+extern void tx_tid_init(void);
 
 #endif

@@ -78,7 +78,7 @@ tx_disk_write(File file, const char *data, size_t size, off_t offset)
 		if (written <= 0)
 			ereport(ERROR, errcode_for_file_access(),
 					errmsg("could not write to file \"%s\": %m", FilePathName(file)),
-					errno == ENOSPC ? errhint("Check free disk space.") : 0);
+					errhint("Check free disk space."));
 		data += written;
 		size -= written;
 		offset += written;

@@ -25,7 +25,7 @@
 #define FIRST_BARRIER_MS 5
 #define LONGEST_BARRIER_MS 10000
 
-typedef struct Publication
+typedef struct TableCommit
 {
 	Relation rel;
 	Oid relid;
@@ -35,7 +35,7 @@ typedef struct Publication
 	bool has_locks;
 	StringInfoData entry;
 	TxMeta meta; /* afterwards */
-} Publication;
+} TableCommit;
 
 TxBeforePublishHook tx_before_publish_hook;
 TxAfterCommitHook tx_after_commit_hook;
@@ -58,10 +58,10 @@ open_if_owner(Oid relid, const TxStorage *storage)
 	return NULL;
 }
 
-static Publication *
+static TableCommit *
 add_publication(Relation rel, TxWriteSet *set)
 {
-	Publication *publication = palloc0(sizeof(Publication));
+	TableCommit *publication = palloc0(sizeof(TableCommit));
 
 	publication->rel = rel;
 	publication->relid = RelationGetRelid(rel);
@@ -112,7 +112,7 @@ fits_tail(const TxWriteSet *set, const TxMeta *meta)
 }
 
 static void
-write_files(Publication *publication)
+write_files(TableCommit *publication)
 {
 	TxWriteSet *set = publication->set;
 	TxMeta meta;
@@ -134,7 +134,7 @@ write_files(Publication *publication)
 }
 
 static void
-build_entry(Publication *publication, bool prepare)
+build_entry(TableCommit *publication, bool prepare)
 {
 	const TxWriteSet *set = publication->set;
 	StringInfo entry = &publication->entry;
@@ -187,14 +187,14 @@ hold_gates(uint64 gates, bool hold)
 	}
 }
 
-static Publication *
+static TableCommit *
 find_obstructed(void)
 {
 	ListCell *cell;
 
 	foreach(cell, publications)
 	{
-		Publication *publication = lfirst(cell);
+		TableCommit *publication = lfirst(cell);
 
 		if (publication->set == NULL || !publication->set->blind)
 			continue;
@@ -211,11 +211,11 @@ set_barriers(TimestampTz deadline)
 	ListCell *cell;
 
 	foreach(cell, publications)
-		tx_lock_set_barrier(&((Publication *) lfirst(cell))->storage, deadline);
+		tx_lock_set_barrier(&((TableCommit *) lfirst(cell))->storage, deadline);
 }
 
 static void
-append_entry(Publication *publication, TimestampTz now)
+append_entry(TableCommit *publication, TimestampTz now)
 {
 	TxMetaChange change;
 	TxMeta *meta = &change.meta;
@@ -239,12 +239,12 @@ publish_all(void)
 {
 	uint64 gates = 0;
 	int round = 0;
-	Publication *obstructed;
+	TableCommit *obstructed;
 	TimestampTz now;
 	ListCell *cell;
 
 	foreach(cell, publications)
-		gates |= UINT64CONST(1) << tx_gate_index(((Publication *) lfirst(cell))->storage.id);
+		gates |= UINT64CONST(1) << tx_gate_index(((TableCommit *) lfirst(cell))->storage.id);
 
 	hold_gates(gates, true);
 	while ((obstructed = find_obstructed()) != NULL)
@@ -280,7 +280,7 @@ before_commit(bool prepare)
 	collect_publications(prepare);
 	foreach(cell, publications)
 	{
-		Publication *publication = lfirst(cell);
+		TableCommit *publication = lfirst(cell);
 
 		if (publication->set != NULL)
 			write_files(publication);
@@ -294,7 +294,7 @@ before_commit(bool prepare)
 
 	foreach(cell, publications)
 	{
-		Publication *publication = lfirst(cell);
+		TableCommit *publication = lfirst(cell);
 
 		if (publication->set != NULL && IsolationUsesXactSnapshot())
 		{
@@ -327,7 +327,7 @@ transaction_event(XactEvent event, void *arg)
 	publications = NIL;
 	foreach(cell, tx_after_commit_hook != NULL ? published : NIL)
 	{
-		const Publication *publication = lfirst(cell);
+		const TableCommit *publication = lfirst(cell);
 
 		if (publication->set == NULL ? publication->meta.last_version > 0 :
 									   publication->set->published)

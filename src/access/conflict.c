@@ -1,0 +1,108 @@
+/*
+ * conflict.c
+ *	  Turns an ON CONFLICT that only copies EXCLUDED into a plain insertion, after planning.
+ *
+ * The arbiter has been checked by then, and the range table still demands the UPDATE privilege.
+ * Whatever else this depends on invalidates the plan when it changes.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_trigger.h"
+#include "nodes/execnodes.h"
+#include "optimizer/planner.h"
+#include "parser/parsetree.h"
+
+#include "access/conflict.h"
+#include "access/statement.h"
+#include "txn/table.h"
+
+static planner_hook_type next_planner;
+
+bool
+tx_conflict_is_blind(const ModifyTable *plan)
+{
+	return plan->onConflictAction == ONCONFLICT_NONE && plan->onConflictCols != NIL;
+}
+
+static bool
+copies_excluded(const ModifyTable *plan)
+{
+	ListCell *entry;
+	ListCell *column;
+
+	if (plan->onConflictAction != ONCONFLICT_UPDATE || plan->onConflictWhere != NULL ||
+		list_length(plan->onConflictSet) != list_length(plan->onConflictCols))
+		return false;
+	forboth(entry, plan->onConflictSet, column, plan->onConflictCols)
+	{
+		Expr *value = lfirst_node(TargetEntry, entry)->expr;
+
+		if (!IsA(value, Var) || ((Var *) value)->varno != INNER_VAR ||
+			((Var *) value)->varattno != lfirst_int(column))
+			return false;
+	}
+	return true;
+}
+
+bool
+tx_statement_copies_excluded(void)
+{
+	return tx_statement != NULL && tx_statement->modify != NULL &&
+		   copies_excluded((ModifyTable *) tx_statement->modify->ps.plan);
+}
+
+/* All but a referenced table's, which care only about keys that change or go. */
+static bool
+has_triggers_that_matter(Relation rel)
+{
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &rel->trigdesc->triggers[i];
+
+		if (TRIGGER_FOR_INSERT(trigger->tgtype) ||
+			(TRIGGER_FOR_UPDATE(trigger->tgtype) && !trigger->tgisinternal))
+			return true;
+	}
+	return false;
+}
+
+static void
+make_blind_if_possible(Plan *node, const List *rtable)
+{
+	ModifyTable *plan = (ModifyTable *) node;
+	Relation rel;
+
+	if (node == NULL || !IsA(node, ModifyTable) || !copies_excluded(plan) ||
+		plan->returningLists != NIL || plan->withCheckOptionLists != NIL)
+		return;
+	rel = table_open(rt_fetch(linitial_int(plan->resultRelations), rtable)->relid, NoLock);
+	if (tx_is_txtable(rel) && !has_triggers_that_matter(rel) &&
+		tx_table(rel)->schema->layout.nkeys > 0)
+	{
+		plan->onConflictAction = ONCONFLICT_NONE;
+		plan->onConflictSet = NIL;
+		plan->arbiterIndexes = NIL;
+	}
+	table_close(rel, NoLock);
+}
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	PlannedStmt *statement =
+		(next_planner ? next_planner : standard_planner)(query, text, options, parameters);
+	ListCell *cell;
+
+	make_blind_if_possible(statement->planTree, statement->rtable);
+	foreach(cell, statement->subplans)
+		make_blind_if_possible(lfirst(cell), statement->rtable);
+	return statement;
+}
+
+void
+tx_conflict_init(void)
+{
+	next_planner = planner_hook;
+	planner_hook = plan_query;
+}

@@ -1,0 +1,18 @@
+/*
+ * conflict.h
+ *	  The ON CONFLICT that only copies EXCLUDED, which is an upsert and needs no old row.
+ */
+#ifndef TX_CONFLICT_H
+#define TX_CONFLICT_H
+
+#include "nodes/plannodes.h"
+
+/* Whether the planner made the clause a blind upsert of the columns in onConflictCols. */
+extern bool tx_conflict_is_blind(const ModifyTable *plan);
+
+/* Whether the running statement is such an ON CONFLICT that had to stay on core's path. */
+extern bool tx_statement_copies_excluded(void);
+
+extern void tx_conflict_init(void);
+
+#endif

@@ -1,0 +1,223 @@
+/*
+ * insert.c
+ *	  Writes inserted rows by the path that their statement's plan says.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "executor/nodeModifyTable.h"
+#include "commands/trigger.h"
+#include "pgstat.h"
+#include "utils/memutils.h"
+
+#include "access/callbacks.h"
+#include "access/insertplan.h"
+#include "access/keyindex.h"
+#include "access/row.h"
+#include "access/slot.h"
+#include "merge/engine.h"
+#include "txn/as_of.h"
+#include "txn/isolation.h"
+
+/* Core did this for the proposed row.  It may run users' functions, which may write in turn. */
+static void
+complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
+{
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+
+	if (plan->estate == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(plan->context);
+
+		plan->result = makeNode(ResultRelInfo);
+		InitResultRelInfo(plan->result, rel, 0, NULL, 0);
+		plan->estate = CreateExecutorState();
+		MemoryContextSwitchTo(caller);
+	}
+	ResetPerTupleExprContext(plan->estate);
+	if (constraints != NULL && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(plan->result, plan->estate, slot, CMD_INSERT);
+	if (constraints != NULL)
+		ExecConstraints(plan->result, slot, plan->estate);
+	if (rel->rd_rel->relispartition)
+		ExecPartitionCheck(plan->result, slot, plan->estate, true);
+
+	/* Through a partitioned table, transition tables would take the row as it was proposed. */
+	if (tx_statement != NULL && tx_statement->modify != NULL &&
+		tx_statement->modify->mt_transition_capture != NULL)
+		tx_statement->modify->mt_transition_capture->tcs_original_insert_tuple = NULL;
+}
+
+/* The slot may own the proposed row's values, so they are copied before it is cleared. */
+static void
+store_merged_row(TupleTableSlot *slot, const TxRow *merged)
+{
+	HeapTuple tuple = heap_form_tuple(slot->tts_tupleDescriptor, merged->values, merged->isnull);
+
+	ExecForceStoreHeapTuple(tuple, slot, false);
+	ExecMaterializeSlot(slot);
+}
+
+typedef enum Merge
+{
+	MERGE_AS_PROPOSED,
+	MERGE_CHANGED,
+	MERGE_IGNORED
+} Merge;
+
+/* Locks the key, and leaves the merged row in the slot. */
+static Merge
+merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
+{
+	TxSchema *schema = tx_table(rel)->schema;
+	Datum values[TX_MAX_KEY_COLUMNS];
+	const TxRow *latest;
+	TxRow proposed;
+	TxRow merged;
+	TxKey key;
+	bool applied;
+
+	tx_slot_to_row(slot, &proposed);
+	tx_row_key(schema, &proposed, values);
+	tx_key_init(&key, rel, values);
+	tx_key_lock(&key, LockTupleNoKeyExclusive, true, LockWaitBlock);
+	tx_check_first_writer(&key);
+	tx_declare_key_write(&key);
+	latest = plan->mask != NULL ? tx_key_latest_row(&key) : NULL;
+	if (latest == NULL)
+		return MERGE_AS_PROPOSED;
+
+	tx_row_init(schema, &merged);
+	memcpy(merged.values, latest->values, sizeof(Datum) * schema->desc->natts);
+	memcpy(merged.isnull, latest->isnull, sizeof(bool) * schema->desc->natts);
+	proposed.flags = plan->flags;
+	proposed.detail = plan->mask;
+	applied = tx_engine_apply(schema, &merged, &proposed, NULL, true);
+	store_merged_row(slot, &merged);
+	return applied ? MERGE_CHANGED : MERGE_IGNORED;
+}
+
+static void
+insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId command)
+{
+	MemoryContext caller = tx_row_context_enter();
+	Merge merge = merge_with_latest(plan, rel, slot);
+	TxRow row;
+
+	MemoryContextSwitchTo(caller);
+	if (merge != MERGE_AS_PROPOSED)
+		complete_merged_row(plan, rel, slot);
+
+	tx_row_context_enter();
+	tx_slot_to_row(slot, &row);
+	row.version = command;
+	if (merge != MERGE_IGNORED)
+		tx_write_set_add_locked(tx_write_set(rel), &row);
+	tx_name_new_row(rel, &row, slot);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+insert_unique(const TxInsertPlan *plan, Relation rel, const TxRow *row, bool probed)
+{
+	Datum values[TX_MAX_KEY_COLUMNS];
+	TxKey key;
+
+	tx_row_key(tx_table(rel)->schema, row, values);
+	tx_key_init(&key, rel, values);
+	if (probed && tx_probe_claimed(rel, key.hash))
+		tx_declare_key_write(&key);
+	else
+		tx_claim_key(&key, plan->back_door ? plan->reason : NULL);
+	tx_write_set_add_locked(tx_write_set(rel), row);
+}
+
+static void
+insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId command, bool probed)
+{
+	MemoryContext caller;
+	TxRow row;
+
+	if (plan->path == TX_PATH_MERGE)
+	{
+		insert_merged(plan, rel, slot, command);
+		return;
+	}
+	caller = tx_row_context_enter();
+	tx_slot_to_row(slot, &row);
+	row.version = command;
+	if (plan->path == TX_PATH_UNIQUE)
+		insert_unique(plan, rel, &row, probed);
+	else
+	{
+		TxWriteSet *set = tx_write_set(rel);
+
+		if (plan->path == TX_PATH_APPEND)
+			row.row_number = tx_write_set_next_row_number(set, rel);
+		row.flags = plan->flags;
+		row.detail = plan->mask;
+		tx_write_set_add(set, &row);
+	}
+	tx_name_new_row(rel, &row, slot);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command, bool probed)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch = NULL;
+	TxInsertPlan *plan;
+
+	/* Logical replication writes with no statement, and so nothing to keep a plan in. */
+	if (tx_statement == NULL)
+	{
+		scratch = AllocSetContextCreate(caller, "txtable insert plan", ALLOCSET_SMALL_SIZES);
+		MemoryContextSwitchTo(scratch);
+	}
+	plan = tx_insert_plan(tx_statement, rel);
+	MemoryContextSwitchTo(caller);
+
+	/* The statement keeps the indexes open, and so their routines. */
+	if (!plan->started)
+	{
+		tx_as_of_refuse_write(rel);
+		tx_redirect_indexes(rel);
+		plan->started = true;
+	}
+	for (int i = 0; i < nslots; i++)
+		insert_row(plan, rel, slots[i], command, probed);
+	pgstat_count_heap_insert(rel, nslots);
+	if (scratch != NULL)
+		MemoryContextDelete(scratch);
+}
+
+void
+tx_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options,
+		  struct BulkInsertStateData *bulk)
+{
+	insert_rows(rel, &slot, 1, command, false);
+}
+
+void
+tx_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId command, int options,
+				struct BulkInsertStateData *bulk)
+{
+	insert_rows(rel, slots, nslots, command, false);
+}
+
+/* The probe has locked the key, so there is nothing to speculate about. */
+void
+tx_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId command, int options,
+					  struct BulkInsertStateData *bulk, uint32 token)
+{
+	insert_rows(rel, &slot, 1, command, true);
+}
+
+void
+tx_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token, bool succeeded)
+{
+	if (!succeeded)
+		elog(ERROR, "an index of txtable table \"%s\" reported a conflict",
+			 RelationGetRelationName(rel));
+}

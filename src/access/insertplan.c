@@ -1,0 +1,370 @@
+/*
+ * insertplan.c
+ *	  Works out which columns a statement names, and whether its rows can be written blindly.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "access/table.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rls.h"
+
+#include "access/conflict.h"
+#include "access/insertplan.h"
+#include "compat/lead.h"
+#include "merge/engine.h"
+#include "txn/table.h"
+
+/* What the statement says, of the table that it names: the relation, or a partitioned ancestor. */
+typedef struct Request
+{
+	Relation rel;
+	const TxSchema *schema;
+	Relation root;
+	bool all_named;
+	Bitmapset *root_columns; /* attribute numbers in the root */
+	Bitmapset *columns;		 /* and in the relation */
+	Oid view_owner;			 /* whose privileges count as well, or invalid */
+	bool overwrite;
+	bool sees_result;
+} Request;
+
+static void
+read_modify(const ModifyTableState *modify, Request *request)
+{
+	const ModifyTable *plan = (const ModifyTable *) modify->ps.plan;
+	ResultRelInfo *root = modify->rootResultRelInfo;
+	EState *estate = modify->ps.state;
+	const TxPermissions *permissions =
+		tx_permissions_of(estate, exec_rt_fetch(root->ri_RangeTableIndex, estate));
+	ListCell *cell;
+
+	request->root = root->ri_RelationDesc;
+	request->all_named = false;
+	request->view_owner = permissions->checkAsUser;
+	request->overwrite = tx_conflict_is_blind(plan);
+	request->sees_result = plan->returningLists != NIL || plan->withCheckOptionLists != NIL;
+	foreach(cell, request->overwrite ? plan->onConflictCols : NIL)
+		request->root_columns = bms_add_member(request->root_columns, lfirst_int(cell));
+	for (int bit = -1;
+		 !request->overwrite && (bit = bms_next_member(permissions->insertedCols, bit)) >= 0;)
+		request->root_columns =
+			bms_add_member(request->root_columns, bit + FirstLowInvalidHeapAttributeNumber);
+}
+
+/* COPY keeps the table open, so the reference stays good after this closes it. */
+static void
+read_copy(const CopyStmt *copy, Request *request)
+{
+	ListCell *cell;
+
+	request->root = table_open(RangeVarGetRelid(copy->relation, NoLock, false), NoLock);
+	table_close(request->root, NoLock);
+	request->all_named = copy->attlist == NIL;
+	foreach(cell, copy->attlist)
+		request->root_columns = bms_add_member(
+			request->root_columns, attnameAttNum(request->root, strVal(lfirst(cell)), false));
+}
+
+static bool
+is_key_column(const TxLayout *layout, int attno)
+{
+	for (int i = 0; i < layout->nkeys; i++)
+	{
+		if (layout->key_attno[i] == attno)
+			return true;
+	}
+	return false;
+}
+
+static AttrNumber
+column_in(Relation to, Relation from, int attno)
+{
+	if (to == from)
+		return (AttrNumber) attno;
+	return get_attnum(RelationGetRelid(to),
+					  NameStr(TupleDescAttr(RelationGetDescr(from), attno - 1)->attname));
+}
+
+static void
+find_columns(Request *request)
+{
+	TupleDesc desc = RelationGetDescr(request->rel);
+
+	for (int attno = -1; (attno = bms_next_member(request->root_columns, attno)) >= 0;)
+		request->columns =
+			bms_add_member(request->columns, column_in(request->rel, request->root, attno));
+	for (int i = 0; request->all_named && i < desc->natts; i++)
+	{
+		if (!TupleDescAttr(desc, i)->attisdropped && !TupleDescAttr(desc, i)->attgenerated)
+			request->columns = bms_add_member(request->columns, i + 1);
+	}
+}
+
+/* Whether equal keys are the same bit for bit, so that it does not matter whose is kept. */
+static bool
+equal_means_identical(const TxKeyColumn *column)
+{
+	switch (column->type)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case OIDOID:
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+		case UUIDOID:
+		case BYTEAOID:
+			return true;
+		case TEXTOID:
+		case VARCHAROID:
+			return get_collation_isdeterministic(column->collation);
+		default:
+			return false;
+	}
+}
+
+/* Whether the proposed row is the result, whatever was there. */
+static bool
+replaces_row(const Request *request)
+{
+	const TxSchema *schema = request->schema;
+	TxEngine engine = schema->layout.engine;
+
+	if (!request->overwrite && engine != TX_ENGINE_LAST_ROW && engine != TX_ENGINE_STRICT)
+		return false;
+	for (int i = 0; i < schema->key.ncolumns; i++)
+	{
+		if (!bms_is_member(schema->key.columns[i].attno, request->columns) &&
+			!equal_means_identical(&schema->key.columns[i]))
+			return false;
+	}
+	for (int i = 0; i < schema->desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(schema->desc, i);
+
+		if (!column->attisdropped && !column->attgenerated &&
+			!bms_is_member(i + 1, request->columns) && !is_key_column(&schema->layout, i + 1))
+			return false;
+	}
+	return true;
+}
+
+/* The key is not changed, so it takes no privilege. */
+static bool
+may_update(const Request *request, Oid role)
+{
+	Oid root = RelationGetRelid(request->root);
+
+	if (pg_class_aclcheck(root, role, ACL_UPDATE) == ACLCHECK_OK)
+		return true;
+	for (int attno = -1; (attno = bms_next_member(request->columns, attno)) >= 0;)
+	{
+		if (!is_key_column(&request->schema->layout, attno) &&
+			pg_attribute_aclcheck(root, column_in(request->root, request->rel, attno), role,
+								  ACL_UPDATE) != ACLCHECK_OK)
+			return false;
+	}
+	return pg_attribute_aclcheck_all(root, role, ACL_UPDATE, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
+static bool
+has_update_triggers(Relation rel)
+{
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
+	{
+		const Trigger *trigger = &rel->trigdesc->triggers[i];
+
+		if (TRIGGER_FOR_UPDATE(trigger->tgtype) && !trigger->tgisinternal &&
+			trigger->tgenabled != TRIGGER_DISABLED)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Core has checked only INSERT privileges and policies.  Through a view, both its owner and the
+ * role must be able to update the table, or the view would be a way to rows that it hides.
+ */
+static const char *
+why_not_overwrite(const Request *request)
+{
+	Oid root = RelationGetRelid(request->root);
+
+	if (!may_update(request, GetUserId()) ||
+		(OidIsValid(request->view_owner) && !may_update(request, request->view_owner)))
+		return "the role lacks the UPDATE privilege";
+	if (request->root->rd_rel->relrowsecurity &&
+		(check_enable_rls(root, InvalidOid, true) == RLS_ENABLED ||
+		 check_enable_rls(root, request->view_owner, true) == RLS_ENABLED))
+		return "row security applies";
+	if (has_update_triggers(request->rel) || has_update_triggers(request->root))
+		return "the table has UPDATE triggers";
+	return NULL;
+}
+
+/* A constraint holds for the merged row if its columns all come from one of the two rows. */
+static bool
+check_needs_merged_row(const Request *request, const ConstrCheck *check)
+{
+	bool folds = !request->overwrite && request->schema->layout.engine == TX_ENGINE_AGGREGATION;
+	bool has_named = false;
+	bool has_kept = false;
+	Bitmapset *bits = NULL;
+
+	if (!check->ccvalid)
+		return true;
+	pull_varattnos(stringToNode(check->ccbin), 1, &bits);
+	for (int bit = -1; (bit = bms_next_member(bits, bit)) >= 0;)
+	{
+		int attno = bit + FirstLowInvalidHeapAttributeNumber;
+
+		if (attno <= 0)
+			return true;
+		if (is_key_column(&request->schema->layout, attno))
+			continue;
+		if (bms_is_member(attno, request->columns))
+			has_named = true;
+		else
+			has_kept = true;
+	}
+	return has_named && (has_kept || folds);
+}
+
+static bool
+triggers_see_rows(Relation rel)
+{
+	return rel->trigdesc != NULL &&
+		   (rel->trigdesc->trig_insert_after_row || rel->trigdesc->trig_insert_new_table);
+}
+
+static const char *
+why_merge(const Request *request, const TxInsertPlan *plan)
+{
+	TupleDesc desc = RelationGetDescr(request->rel);
+
+	if (triggers_see_rows(request->rel) || triggers_see_rows(request->root))
+		return "triggers or foreign keys see the row";
+	if (plan->mask == NULL)
+		return NULL;
+	if (request->sees_result)
+		return "the statement sees the merged row";
+	for (int i = 0; i < desc->natts; i++)
+	{
+		if (TupleDescAttr(desc, i)->attgenerated)
+			return "the table has generated columns";
+	}
+	for (int i = 0; desc->constr != NULL && i < desc->constr->num_check; i++)
+	{
+		if (check_needs_merged_row(request, &desc->constr->check[i]))
+			return "a CHECK constraint needs the merged row";
+	}
+	if (!request->overwrite && tx_engine_may_fail((TxSchema *) request->schema, plan->mask))
+		return "a sum may overflow";
+	return NULL;
+}
+
+static void
+plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
+{
+	if (statement != NULL && statement->modify != NULL)
+		read_modify(statement->modify, request);
+	else if (statement != NULL && statement->copy != NULL && statement->copy->is_from)
+		read_copy(statement->copy, request);
+	find_columns(request);
+
+	if (!request->overwrite)
+	{
+		plan->path = TX_PATH_UNIQUE;
+		plan->reason = "the merge engine is strict";
+		if (request->schema->layout.engine == TX_ENGINE_STRICT)
+			return;
+		plan->reason = why_not_overwrite(request);
+		plan->back_door = plan->reason != NULL;
+		if (plan->back_door)
+			return;
+	}
+	if (!replaces_row(request))
+	{
+		plan->flags = TX_RECORD_PARTIAL | (request->overwrite ? TX_RECORD_OVERWRITE : 0);
+		plan->mask = tx_mask_make(request->columns);
+	}
+	plan->reason = why_merge(request, plan);
+	plan->path = plan->reason != NULL ? TX_PATH_MERGE : TX_PATH_BLIND;
+}
+
+static TxInsertPlan
+make_plan(const TxStatement *statement, Relation rel)
+{
+	Request request = {rel, tx_table(rel)->schema, rel, .all_named = true};
+	TxInsertPlan plan = {RelationGetRelid(rel), .context = CurrentMemoryContext};
+	const ModifyTable *modify = statement != NULL && statement->modify != NULL ?
+									(const ModifyTable *) statement->modify->ps.plan :
+									NULL;
+
+	if (request.schema->layout.nkeys == 0)
+		plan.path = TX_PATH_APPEND;
+	else if (OidIsValid(rel->rd_rel->relrewrite))
+		plan.path = TX_PATH_BLIND; /* the rewrite ends with a check for duplicates */
+	else if (modify != NULL &&
+			 (modify->operation != CMD_INSERT || modify->onConflictAction != ONCONFLICT_NONE))
+	{
+		plan.path = TX_PATH_UNIQUE;
+		plan.reason = "ON CONFLICT needs the old row";
+	}
+	else
+		plan_upsert(statement, &request, &plan);
+	return plan;
+}
+
+TxInsertPlan *
+tx_insert_plan(TxStatement *statement, Relation rel)
+{
+	Oid relid = RelationGetRelid(rel);
+	MemoryContext caller;
+	TxInsertPlan made;
+	TxInsertPlan *plan;
+
+	if (statement == NULL)
+	{
+		plan = palloc(sizeof(TxInsertPlan));
+		*plan = make_plan(NULL, rel);
+		return plan;
+	}
+	plan = statement->last_plan;
+	if (plan != NULL && plan->relid != relid)
+		plan = statement->plans != NULL ? hash_search(statement->plans, &relid, HASH_FIND, NULL) :
+										  NULL;
+	if (likely(plan != NULL))
+		return statement->last_plan = plan;
+
+	if (statement->context == NULL)
+		statement->context =
+			AllocSetContextCreate(TopMemoryContext, "txtable statement", ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(statement->context);
+	made = make_plan(statement, rel);
+	if (statement->last_plan != NULL && statement->plans == NULL)
+	{
+		HASHCTL control = {
+			.keysize = sizeof(Oid), .entrysize = sizeof(TxInsertPlan), .hcxt = statement->context};
+
+		statement->plans = hash_create("txtable insert plans", 16, &control,
+									   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+	plan = statement->plans != NULL ? hash_search(statement->plans, &relid, HASH_ENTER, NULL) :
+									  palloc(sizeof(TxInsertPlan));
+	*plan = made;
+	MemoryContextSwitchTo(caller);
+	return statement->last_plan = plan;
+}

@@ -1,0 +1,39 @@
+/*
+ * insertplan.h
+ *	  Decides, once for each statement and table, how inserted rows are written.
+ */
+#ifndef TX_INSERTPLAN_H
+#define TX_INSERTPLAN_H
+
+#include "nodes/execnodes.h"
+
+#include "access/statement.h"
+
+typedef enum TxWritePath
+{
+	TX_PATH_APPEND, /* the table has no key */
+	TX_PATH_BLIND,	/* no lock and no read */
+	TX_PATH_MERGE,	/* lock the key, and store the merged row */
+	TX_PATH_UNIQUE	/* lock the key, which must not be live */
+} TxWritePath;
+
+typedef struct TxInsertPlan
+{
+	Oid relid;
+	TxWritePath path;
+	const char *reason; /* why the path is not blind, for EXPLAIN */
+	bool back_door;		/* it is UNIQUE only so that a plain INSERT may not overwrite */
+	uint8 flags;		/* of its records */
+	bytea *mask;
+	bool started; /* a row has been written */
+
+	/* Made when the first merged row needs checking. */
+	MemoryContext context;
+	EState *estate;
+	ResultRelInfo *result;
+} TxInsertPlan;
+
+/* With no statement, the plan is for whole rows, and is made in the current memory context. */
+extern TxInsertPlan *tx_insert_plan(TxStatement *statement, Relation rel);
+
+#endif

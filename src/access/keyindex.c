@@ -1,0 +1,301 @@
+/*
+ * keyindex.c
+ *	  Keeps indexes empty, hides them from the planner, and answers core's direct uses of them.
+ *
+ * A relcache entry has its own copy of the index routine, which is changed in place.  The entry can
+ * outlive SET ACCESS METHOD heap, so each replacement first checks whose index it now is.
+ */
+#include "postgres.h"
+
+#include "access/amapi.h"
+#include "access/genam.h"
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "optimizer/plancat.h"
+#include "storage/lock.h"
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+
+#include "access/keyindex.h"
+#include "access/row.h"
+#include "access/tid.h"
+#include "compat/lead.h"
+#include "txn/as_of.h"
+#include "txn/isolation.h"
+#include "txn/snapshot.h"
+#include "txtable.h"
+
+typedef struct Probe
+{
+	bool done;
+	TableScanDesc scan; /* for an index that is not the key */
+	TupleTableSlot *slot;
+} Probe;
+
+static get_relation_info_hook_type next_get_relation_info;
+static Oid claimed_relid;
+static uint64 claimed_hash;
+
+static void
+restore_routine(Relation index)
+{
+	IndexAmRoutine *original = GetIndexAmRoutine(index->rd_amhandler);
+
+	*index->rd_indam = *original;
+	pfree(original);
+}
+
+static bool
+insert_nothing(Relation index, Datum *values, bool *isnull, ItemPointer tid, Relation table,
+			   IndexUniqueCheck check, bool unchanged, struct IndexInfo *info)
+{
+	if (tx_is_txtable(table))
+		return true;
+	restore_routine(index);
+	return index->rd_indam->aminsert(index, values, isnull, tid, table, check, unchanged, info);
+}
+
+static IndexScanDesc
+begin_probe(Relation index, int nkeys, int norderbys)
+{
+	IndexScanDesc scan;
+
+	if (!tx_relid_is_txtable(index->rd_index->indrelid))
+	{
+		restore_routine(index);
+		return index->rd_indam->ambeginscan(index, nkeys, norderbys);
+	}
+	scan = RelationGetIndexScan(index, nkeys, norderbys);
+	scan->opaque = palloc0(sizeof(Probe));
+	return scan;
+}
+
+static void
+reset_probe(Probe *probe)
+{
+	if (probe->scan != NULL)
+	{
+		ExecDropSingleTupleTableSlot(probe->slot);
+		table_endscan(probe->scan);
+	}
+	memset(probe, 0, sizeof(*probe));
+}
+
+static void
+restart_probe(IndexScanDesc scan, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys)
+{
+	if (keys != NULL && nkeys > 0)
+		memmove(scan->keyData, keys, sizeof(ScanKeyData) * nkeys);
+	reset_probe(scan->opaque);
+}
+
+static void
+end_probe(IndexScanDesc scan)
+{
+	reset_probe(scan->opaque);
+	pfree(scan->opaque);
+}
+
+static bool
+scan_keys_are_the_key(IndexScanDesc scan, Datum *values)
+{
+	const TxLayout *layout = &tx_table(scan->heapRelation)->schema->layout;
+
+	if (layout->nkeys == 0 || scan->numberOfKeys != layout->nkeys)
+		return false;
+	for (int i = 0; i < layout->nkeys; i++)
+	{
+		ScanKey key = &scan->keyData[i];
+		AttrNumber attno = scan->indexRelation->rd_index->indkey.values[key->sk_attno - 1];
+
+		if (attno != layout->key_attno[i] || (key->sk_flags & SK_ISNULL) != 0)
+			return false;
+		values[i] = key->sk_argument;
+		if (tx_attr_len(RelationGetDescr(scan->heapRelation), attno - 1) == -1)
+			values[i] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(values[i]));
+	}
+	return true;
+}
+
+/*
+ * An absent key stays locked, since nothing else would stop a second insertion.  A live one is left
+ * for the caller to lock if it means to update; DO NOTHING must not wait for mere lockers.
+ */
+static const TxRow *
+find_or_claim(TxKey *key)
+{
+	bool locked = tx_key_lock(key, LockTupleExclusive, true, LockWaitSkip);
+	const TxRow *row;
+
+	if (!locked)
+		tx_key_await_writers(key);
+	row = tx_key_latest_row(key);
+	if (row == NULL && !locked)
+	{
+		tx_key_lock(key, LockTupleExclusive, true, LockWaitBlock);
+		row = tx_key_latest_row(key);
+	}
+	if (row != NULL)
+		tx_key_unlock(key);
+	return row;
+}
+
+static bool
+probe_key(Relation rel, const Datum *values, ItemPointer tid)
+{
+	TxRecordInfo own_write;
+	const TxRow *row;
+	TxKey key;
+
+	tx_as_of_refuse_write(rel);
+	tx_key_init(&key, rel, values);
+	row = find_or_claim(&key);
+	if (row != NULL)
+	{
+		tx_tid_of_latest_row(key.table, row, key.table->meta.last_version, false, tid);
+		if (IsolationIsSerializable())
+			tx_declare_key_read(rel, GetTransactionSnapshot(), values);
+	}
+	else
+	{
+		claimed_relid = RelationGetRelid(rel);
+		claimed_hash = key.hash;
+	}
+	if (IsolationUsesXactSnapshot() && !tx_key_own_write(&key, &own_write))
+		tx_check_first_writer(&key);
+	return row != NULL;
+}
+
+bool
+tx_probe_claimed(Relation rel, uint64 hash)
+{
+	bool claimed = claimed_relid == RelationGetRelid(rel) && claimed_hash == hash;
+
+	claimed_relid = InvalidOid;
+	return claimed;
+}
+
+static bool
+row_matches(IndexScanDesc scan, TupleTableSlot *slot)
+{
+	for (int i = 0; i < scan->numberOfKeys; i++)
+	{
+		ScanKey key = &scan->keyData[i];
+		AttrNumber attno = scan->indexRelation->rd_index->indkey.values[key->sk_attno - 1];
+		bool isnull;
+		Datum value = slot_getattr(slot, attno, &isnull);
+
+		if (isnull != ((key->sk_flags & SK_ISNULL) != 0))
+			return false;
+		if (!isnull && !DatumGetBool(FunctionCall2Coll(&key->sk_func, key->sk_collation, value,
+													   key->sk_argument)))
+			return false;
+	}
+	return true;
+}
+
+/* A subscription with REPLICA IDENTITY FULL may pick any plain index to find its rows. */
+static bool
+search_table(IndexScanDesc scan, Probe *probe)
+{
+	if (scan->indexRelation->rd_index->indisunique)
+		tx_refuse(RelationGetRelationName(scan->heapRelation),
+				  "using a primary key in the statement that adds it",
+				  "Add the key in a statement of its own.");
+	if (probe->scan == NULL)
+	{
+		probe->slot = table_slot_create(scan->heapRelation, NULL);
+		probe->scan = table_beginscan(scan->heapRelation, scan->xs_snapshot, 0, NULL);
+	}
+	while (table_scan_getnextslot(probe->scan, ForwardScanDirection, probe->slot))
+	{
+		scan->xs_heaptid = probe->slot->tts_tid;
+		if (row_matches(scan, probe->slot))
+			return true;
+	}
+	return false;
+}
+
+static bool
+next_match(IndexScanDesc scan, ScanDirection direction)
+{
+	Probe *probe = scan->opaque;
+	Datum values[TX_MAX_KEY_COLUMNS];
+	MemoryContext caller;
+	bool found;
+
+	scan->xs_recheck = false;
+	if (probe->done)
+		return false;
+	if (scan->xs_snapshot->snapshot_type != SNAPSHOT_DIRTY)
+		tx_refuse(RelationGetRelationName(scan->heapRelation), "scanning an index",
+				  "Its indexes are empty. Use a query instead.");
+	caller = tx_row_context_enter();
+	probe->done = scan_keys_are_the_key(scan, values);
+	found = probe->done && probe_key(scan->heapRelation, values, &scan->xs_heaptid);
+	MemoryContextSwitchTo(caller);
+	return probe->done ? found : search_table(scan, probe);
+}
+
+static void
+redirect_if_open(Oid index_oid)
+{
+	Relation index;
+	LOCKTAG tag;
+
+	/* Without a lock, the index could be dropped while its entry is being read. */
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, index_oid);
+	if (!tx_lock_held_by_me(&tag, RowExclusiveLock))
+		return;
+	index = RelationIdGetRelation(index_oid);
+	if (!RelationIsValid(index))
+		return;
+	index->rd_indam->aminsert = insert_nothing;
+	index->rd_indam->ambeginscan = begin_probe;
+	index->rd_indam->amrescan = restart_probe;
+	index->rd_indam->amgettuple = next_match;
+	index->rd_indam->amendscan = end_probe;
+	RelationClose(index);
+}
+
+void
+tx_redirect_indexes(Relation rel)
+{
+	List *indexes;
+	ListCell *cell;
+
+	if (!rel->rd_rel->relhasindex)
+		return;
+	indexes = RelationGetIndexList(rel);
+	foreach(cell, indexes)
+		redirect_if_open(lfirst_oid(cell));
+	list_free(indexes);
+}
+
+/* The planner may still conclude from the key that rows are unique, but never scans an index. */
+static void
+hide_indexes(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	if (next_get_relation_info)
+		next_get_relation_info(root, relid, is_parent, rel);
+	if (rel->indexlist == NIL || !tx_relid_is_txtable(relid))
+		return;
+	foreach(cell, rel->indexlist)
+	{
+		IndexOptInfo *index = lfirst(cell);
+
+		index->amhasgettuple = false;
+		index->amhasgetbitmap = false;
+		index->amcanparallel = false;
+		index->hypothetical = true;
+	}
+}
+
+void
+tx_key_index_init(void)
+{
+	next_get_relation_info = get_relation_info_hook;
+	get_relation_info_hook = hide_indexes;
+}

@@ -1,0 +1,21 @@
+/*
+ * keyindex.h
+ *	  The seam between txtable tables and their indexes, which exist in the catalog and stay empty.
+ */
+#ifndef TX_KEYINDEX_H
+#define TX_KEYINDEX_H
+
+#include "utils/relcache.h"
+
+/*
+ * Makes the table's indexes that are open for writing take no entries, and answer scans from the
+ * table.  Core calls the table access method between opening an index and using it.
+ */
+extern void tx_redirect_indexes(Relation rel);
+
+/* Whether ON CONFLICT's probe has just found this key absent, and so holds its lock. */
+extern bool tx_probe_claimed(Relation rel, uint64 hash);
+
+extern void tx_key_index_init(void);
+
+#endif

@@ -1,0 +1,277 @@
+/*
+ * modify.c
+ *	  UPDATE, DELETE and row locks: each locks the row's key, and answers the executor as heap would.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+#include "replication/logicalworker.h"
+
+#include "access/callbacks.h"
+#include "access/conflict.h"
+#include "access/row.h"
+#include "access/slot.h"
+#include "access/tid.h"
+#include "txn/as_of.h"
+#include "txn/isolation.h"
+
+/* The row that a callback was asked about. */
+typedef struct Target
+{
+	const TxNamedRow *named;
+	Datum values[TX_MAX_KEY_COLUMNS];
+	TxKey key;
+	bool has_own_write;
+	TxRecordInfo own_write;
+	TxFate fate;
+} Target;
+
+static void
+aim_at_key(Target *target, Relation rel)
+{
+	tx_key_init(&target->key, rel, target->values);
+	target->has_own_write = tx_key_own_write(&target->key, &target->own_write);
+}
+
+static void
+aim(Target *target, Relation rel, ItemPointer tid, TM_FailureData *failure)
+{
+	tx_as_of_refuse_write(rel);
+	target->named = tx_tid_fetch(rel, tid);
+	tx_row_key(tx_table(rel)->schema, &target->named->row, target->values);
+	aim_at_key(target, rel);
+	*failure = (TM_FailureData){.ctid = *tid, .cmax = InvalidCommandId};
+}
+
+/* Whether this command, or a later one, has written the key. */
+static bool
+is_self_modified(const Target *target, CommandId command, TM_FailureData *failure)
+{
+	if (!target->has_own_write || target->own_write.version < command)
+		return false;
+
+	/* An ON CONFLICT that only copies EXCLUDED takes a key twice, as it does on the blind path. */
+	if (target->named->latest && target->own_write.version == command &&
+		tx_statement_copies_excluded())
+		return false;
+	failure->xmax = GetTopTransactionId();
+	failure->cmax = (CommandId) target->own_write.version;
+	return true;
+}
+
+/* With the key locked: what others did to the row that its reader did not see. */
+static TM_Result
+check_others(Target *target, Snapshot snapshot, TxVersion known, TxVersion arrived,
+			 TM_FailureData *failure)
+{
+	target->fate = tx_key_fate(&target->key, snapshot, known, arrived);
+
+	/* An own upsert follows every commit, so the key is live whatever they did. */
+	if (target->has_own_write && target->fate.kind > TX_FATE_UPDATED)
+		target->fate.kind = TX_FATE_UPDATED;
+	if (target->fate.kind == TX_FATE_MOVED_PARTITION)
+		ItemPointerSetMovedPartitions(&failure->ctid);
+	if (target->fate.kind == TX_FATE_UNTOUCHED)
+		return TM_Ok;
+	return target->fate.kind == TX_FATE_DELETED ? TM_Deleted : TM_Updated;
+}
+
+static TM_Result
+prepare_write(Target *target, LockTupleMode mode, CommandId command, Snapshot snapshot,
+			  Snapshot crosscheck, bool wait, TM_FailureData *failure)
+{
+	TM_Result result;
+
+	if (is_self_modified(target, command, failure))
+		return TM_SelfModified;
+	if (!tx_key_lock(&target->key, mode, true, wait ? LockWaitBlock : LockWaitSkip))
+		return TM_BeingModified;
+
+	result = check_others(target, snapshot, target->named->known, 0, failure);
+	if (result == TM_Ok && crosscheck != InvalidSnapshot &&
+		tx_key_fate(&target->key, crosscheck, 0, 0).kind != TX_FATE_UNTOUCHED)
+		result = TM_Updated;
+
+	if (result == TM_Ok)
+		tx_declare_key_write(&target->key);
+	else if (target->fate.kind == TX_FATE_UPDATED)
+		tx_key_demote(&target->key); /* the caller will be back for the newest row */
+	else
+		tx_key_unlock(&target->key);
+	return result;
+}
+
+static void
+write_delete(const Target *target, CommandId command, uint8 flags, const bytea *detail)
+{
+	const TxSchema *schema = target->key.table->schema;
+	TxRow record = target->named->row;
+
+	record.isnull = memset(palloc(schema->desc->natts), true, schema->desc->natts);
+	for (int i = 0; i < schema->layout.nkeys; i++)
+		record.isnull[schema->layout.key_attno[i] - 1] = false;
+	record.version = command;
+	record.flags = TX_RECORD_DELETE | flags;
+	record.detail = detail;
+	tx_write_set_add_locked(tx_write_set(target->key.rel), &record);
+}
+
+TM_Result
+tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck,
+		  bool wait, TM_FailureData *failure, bool changing_partition)
+{
+	MemoryContext caller = tx_row_context_enter();
+	Target target;
+	TM_Result result;
+
+	aim(&target, rel, tid, failure);
+	result = prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
+	if (result == TM_Ok)
+	{
+		write_delete(&target, command, changing_partition ? TX_RECORD_MOVED : 0, NULL);
+		pgstat_count_heap_delete(rel);
+	}
+	MemoryContextSwitchTo(caller);
+	return result;
+}
+
+static void
+move_row(const Target *target, const Datum *new_values, CommandId command)
+{
+	StringInfoData detail;
+	TxKey new_key;
+
+	tx_key_init(&new_key, target->key.rel, new_values);
+	tx_claim_key(&new_key, NULL);
+
+	initStringInfo(&detail);
+	appendStringInfoSpaces(&detail, VARHDRSZ);
+	tx_key_serialize(&new_key.table->schema->key, new_values, &detail);
+	SET_VARSIZE(detail.data, detail.len);
+	write_delete(target, command, TX_RECORD_MOVED, (const bytea *) detail.data);
+}
+
+TM_Result
+tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command, Snapshot snapshot,
+		  Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *mode,
+		  TxUpdateIndexes *update_indexes)
+{
+	MemoryContext caller = tx_row_context_enter();
+	Datum new_key[TX_MAX_KEY_COLUMNS];
+	const TxSchema *schema;
+	Target target;
+	TM_Result result;
+	TxRow row;
+	bool moves;
+
+	tx_slot_to_row(slot, &row);
+	aim(&target, rel, tid, failure);
+	schema = target.key.table->schema;
+	row.row_number = target.named->row.row_number;
+	tx_row_key(schema, &row, new_key);
+	moves = tx_key_compare(&schema->key, target.values, new_key, schema->key.ncolumns) != 0;
+
+	*mode = moves ? LockTupleExclusive : LockTupleNoKeyExclusive;
+	*update_indexes = TX_NO_INDEX_UPDATE;
+	result = prepare_write(&target, *mode, command, snapshot, crosscheck, wait, failure);
+	if (result == TM_Ok)
+	{
+		if (moves)
+			move_row(&target, new_key, command);
+		row.version = command;
+		row.flags = moves ? TX_RECORD_MOVED : 0;
+		tx_write_set_add_locked(tx_write_set(rel), &row);
+		tx_name_new_row(rel, &row, slot);
+		tx_count_update(rel);
+	}
+	MemoryContextSwitchTo(caller);
+	return result;
+}
+
+/* Stores the locked key's newest row, and makes the TID name it. */
+static TM_Result
+take_latest_row(Target *target, ItemPointer tid, TupleTableSlot *slot, TM_FailureData *failure)
+{
+	const TxTable *table = target->key.table;
+	const TxRow *row = tx_key_latest_row(&target->key);
+
+	if (row == NULL)
+		return TM_Deleted;
+	tx_tid_of_latest_row(table, row, table->meta.last_version, target->has_own_write, tid);
+	tx_slot_store(slot, target->key.rel, row, tid, target->has_own_write);
+	failure->ctid = *tid;
+	failure->traversed = true;
+	return TM_Ok;
+}
+
+/* The apply worker reads the row first and takes its snapshot afterwards. */
+static bool
+changed_since_apply_read(Target *target)
+{
+	const TxRow *row;
+
+	if (!IsLogicalWorker() || target->named->latest)
+		return false;
+	row = tx_key_latest_row(&target->key);
+	return row == NULL || !tx_rows_identical(target->key.table->schema, row, &target->named->row);
+}
+
+/* Locks the row's key, and if asked the keys that it has moved to in turn. */
+static TM_Result
+lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mode,
+		 LockWaitPolicy policy, bool follow, TM_FailureData *failure)
+{
+	TxVersion known = target->named->known;
+	TxVersion arrived = 0;
+	TM_Result result;
+
+	for (;;)
+	{
+		if (is_self_modified(target, command, failure))
+			return target->named->latest && !follow ? TM_Invisible : TM_SelfModified;
+		if (!tx_key_lock(&target->key, mode, false, policy))
+			return TM_WouldBlock;
+		result = check_others(target, snapshot, known, arrived, failure);
+		if (target->fate.kind != TX_FATE_MOVED || !follow)
+			break;
+
+		tx_key_unlock(&target->key);
+		memcpy(target->values, target->fate.new_key,
+			   sizeof(Datum) * target->key.table->schema->key.ncolumns);
+		known = 0;
+		arrived = target->fate.version;
+		aim_at_key(target, target->key.rel);
+	}
+	if (target->fate.kind > TX_FATE_UPDATED)
+		tx_key_unlock(&target->key);
+	if (target->fate.kind == TX_FATE_MOVED_PARTITION && follow)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("tuple to be locked was already moved to another partition due to "
+					   "concurrent update"));
+
+	/* A key-share lock is content with any version of the row under the same key. */
+	if (mode == LockTupleKeyShare && target->fate.kind == TX_FATE_UPDATED && arrived == 0)
+		return TM_Ok;
+	return result;
+}
+
+TM_Result
+tx_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, CommandId command,
+		LockTupleMode mode, LockWaitPolicy policy, uint8 flags, TM_FailureData *failure)
+{
+	MemoryContext caller = tx_row_context_enter();
+	bool follow = (flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION) != 0;
+	Target target;
+	TM_Result result;
+
+	aim(&target, rel, tid, failure);
+	result = lock_row(&target, snapshot, command, mode, policy, follow, failure);
+	if (result == TM_Ok && !follow && changed_since_apply_read(&target))
+		result = TM_Updated;
+	if (result == TM_Updated && follow)
+		result = take_latest_row(&target, tid, slot, failure);
+	else
+		tx_slot_store(slot, rel, &target.named->row, tid, target.has_own_write);
+	MemoryContextSwitchTo(caller);
+	return result;
+}

@@ -1,0 +1,91 @@
+/*
+ * row.c
+ *	  Steps that the callbacks on single rows share.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "nodes/execnodes.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "access/row.h"
+#include "access/statement.h"
+#include "access/tid.h"
+#include "txn/isolation.h"
+
+MemoryContext
+tx_row_context_enter(void)
+{
+	static MemoryContext context;
+
+	if (unlikely(context == NULL))
+		context = AllocSetContextCreate(TopMemoryContext, "txtable write", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(context);
+	return MemoryContextSwitchTo(context);
+}
+
+bool
+tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRow *b)
+{
+	for (int i = 0; i < schema->desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(schema->desc, i);
+
+		if (column->attisdropped || (a->isnull[i] && b->isnull[i]))
+			continue;
+		if (a->isnull[i] || b->isnull[i] ||
+			!datum_image_eq(a->values[i], b->values[i], column->attbyval, column->attlen))
+			return false;
+	}
+	return true;
+}
+
+void
+tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
+{
+	const ModifyTableState *modify = tx_statement != NULL ? tx_statement->modify : NULL;
+
+	slot->tts_tableOid = RelationGetRelid(rel);
+	if (rel->trigdesc != NULL ||
+		(modify != NULL && ((ModifyTable *) modify->ps.plan)->returningLists != NIL))
+		tx_tid_of_latest_row(tx_table(rel), row, 0, true, &slot->tts_tid);
+	else
+		tx_tid_unused(&slot->tts_tid);
+}
+
+static void
+report_duplicate(const TxKey *key, const char *reason)
+{
+	Oid index_oid = tx_primary_index(key->rel)->indexrelid;
+	Relation index = index_open(index_oid, AccessShareLock);
+	bool isnull[TX_MAX_KEY_COLUMNS] = {0};
+	char *description = BuildIndexValueDescription(index, (Datum *) key->values, isnull);
+
+	ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+			errmsg("duplicate key value violates unique constraint \"%s\"",
+				   RelationGetRelationName(index)),
+			description != NULL ? errdetail("Key %s already exists.", description) : 0,
+			reason != NULL ?
+				errhint("A plain INSERT or COPY does not overwrite rows when %s. Use INSERT ... ON "
+						"CONFLICT.",
+						reason) :
+				0,
+			errtableconstraint(key->rel, RelationGetRelationName(index)));
+}
+
+/* As on heap, a live row is a duplicate at once, even if someone has it locked. */
+void
+tx_claim_key(TxKey *key, const char *reason)
+{
+	if (!tx_key_lock(key, LockTupleExclusive, true, LockWaitSkip))
+	{
+		tx_key_await_writers(key);
+		if (tx_key_latest_row(key) == NULL)
+			tx_key_lock(key, LockTupleExclusive, true, LockWaitBlock);
+	}
+	tx_declare_key_write(key);
+	if (tx_key_latest_row(key) != NULL)
+		report_duplicate(key, reason);
+	tx_check_first_writer(key);
+}

@@ -1,0 +1,27 @@
+/*
+ * row.h
+ *	  Steps that the callbacks on single rows share.
+ */
+#ifndef TX_ACCESS_ROW_H
+#define TX_ACCESS_ROW_H
+
+#include "executor/tuptable.h"
+
+#include "txn/keyaccess.h"
+
+/*
+ * Switches to an empty memory context for one row's work, and returns the caller's.  Not for use
+ * across anything that may run a user's query.
+ */
+extern MemoryContext tx_row_context_enter(void);
+
+/* Whether the rows are the same, bit for bit. */
+extern bool tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRow *b);
+
+/* Gives a row that was just written a TID: a real one if a trigger or RETURNING may use it. */
+extern void tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot);
+
+/* Locks a key that must not be live, or raises 23505.  A reason says why INSERT did not upsert. */
+extern void tx_claim_key(TxKey *key, const char *reason);
+
+#endif

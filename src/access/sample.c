@@ -1,0 +1,135 @@
+/*
+ * sample.c
+ *	  ANALYZE and TABLESAMPLE, which think in blocks, over a table that has none.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/tsmapi.h"
+#include "commands/vacuum.h"
+#include "common/pg_prng.h"
+#include "nodes/execnodes.h"
+#include "pgstat.h"
+
+#include "access/callbacks.h"
+#include "access/scan.h"
+#include "planner/time_travel.h"
+
+/* Core keeps 300 rows for each unit of a statistics target; this leaves room for higher ones. */
+#define ANALYZE_ROWS_PER_TARGET 1200
+#define ROWS_PER_SAMPLE_BLOCK 64
+
+/* The blocks are the main fork's.  All rows are offered with the first. */
+bool
+tx_analyze_next_block(TableScanDesc base, TX_ANALYZE_BLOCK_PARAMS)
+{
+	TxScan *scan = (TxScan *) base;
+	double wanted = (double) ANALYZE_ROWS_PER_TARGET * Max(default_statistics_target, 100);
+
+	if (scan->nblocks == 0)
+	{
+		scan->nblocks = RelationGetNumberOfBlocks(base->rs_rd);
+		scan->sample_rate = wanted / Max(tx_row_upper_bound(base->rs_rd), wanted);
+		tx_scan_prepare(scan, RelationGetDescr(base->rs_rd));
+	}
+	return tx_analyze_has_block();
+}
+
+/* How far it is to the next row, if each is picked with this probability. */
+static int64
+random_gap(double rate)
+{
+	if (rate >= 1)
+		return 1;
+	return 1 + (int64) (log(1 - pg_prng_double(&pg_global_prng_state)) / log(1 - rate));
+}
+
+bool
+tx_analyze_next_tuple(TableScanDesc base, TransactionId oldest_xmin, double *live_rows,
+					  double *dead_rows, TupleTableSlot *slot)
+{
+	TxScan *scan = (TxScan *) base;
+
+	if (!tx_scan_advance(scan, random_gap(scan->sample_rate)))
+	{
+		/* Core scales the count up from the blocks that it sampled to all of them. */
+		*live_rows += (double) scan->position / scan->nblocks;
+		ExecClearTuple(slot);
+		return false;
+	}
+	tx_scan_store(scan, slot);
+	ItemPointerSet(&slot->tts_tid, (BlockNumber) (scan->position / ROWS_PER_SAMPLE_BLOCK),
+				   scan->position % ROWS_PER_SAMPLE_BLOCK + 1);
+	return true;
+}
+
+static void
+start_sampling(TxScan *scan, SampleScanState *state)
+{
+	TxView *view = tx_time_travel_sample_view(state);
+
+	scan->sampling = true;
+	scan->whole_view = view != NULL;
+	scan->block = InvalidBlockNumber;
+	if (view != NULL)
+		scan->view = view;
+	tx_scan_prepare(scan, RelationGetDescr(scan->base.rs_rd));
+	if (view == NULL)
+	{
+		/* Counting decodes nothing where there is nothing to merge. */
+		tx_scan_advance(scan, PG_INT64_MAX);
+		scan->nblocks =
+			(BlockNumber) ((scan->position + ROWS_PER_SAMPLE_BLOCK - 1) / ROWS_PER_SAMPLE_BLOCK);
+		scan->nrows = scan->position;
+		tx_scan_restart(scan);
+	}
+}
+
+/* A block is so many consecutive rows. */
+bool
+tx_sample_next_block(TableScanDesc base, SampleScanState *state)
+{
+	TxScan *scan = (TxScan *) base;
+
+	if (!scan->sampling)
+		start_sampling(scan, state);
+	if (scan->whole_view)
+		return !scan->finished;
+	if (scan->nblocks == 0)
+		return false;
+	if (state->tsmroutine->NextSampleBlock != NULL)
+		scan->block = state->tsmroutine->NextSampleBlock(state, scan->nblocks);
+	else
+		scan->block++;
+	return scan->block < scan->nblocks;
+}
+
+static bool
+move_to_next_sample(TxScan *scan, SampleScanState *state)
+{
+	int64 before = (int64) scan->block * ROWS_PER_SAMPLE_BLOCK;
+	OffsetNumber offset = state->tsmroutine->NextSampleTuple(
+		state, scan->block, (OffsetNumber) Min(scan->nrows - before, ROWS_PER_SAMPLE_BLOCK));
+
+	if (offset == InvalidOffsetNumber)
+		return false;
+	if (before + offset < scan->position)
+		tx_scan_restart(scan);
+	return tx_scan_advance(scan, before + offset - scan->position);
+}
+
+bool
+tx_sample_next_tuple(TableScanDesc base, SampleScanState *state, TupleTableSlot *slot)
+{
+	TxScan *scan = (TxScan *) base;
+
+	if (!(scan->whole_view ? tx_scan_advance(scan, 1) : move_to_next_sample(scan, state)))
+	{
+		ExecClearTuple(slot);
+		return false;
+	}
+	tx_scan_store(scan, slot);
+	pgstat_count_heap_getnext(base->rs_rd);
+	return true;
+}

@@ -1,0 +1,118 @@
+/*
+ * slot.c
+ *	  Moves rows between slots and records.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/sysattr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "access/slot.h"
+#include "compat/lead.h"
+#include "txtable.h"
+
+typedef struct TxSlot
+{
+	VirtualTupleTableSlot base;
+	TransactionId xmin; /* invalid unless the row was fetched by its TID */
+} TxSlot;
+
+static TupleTableSlotOps slot_ops;
+
+void
+tx_refuse_system_column(Oid relid)
+{
+	tx_refuse(get_rel_name(relid), "reading xmin, xmax, cmin or cmax",
+			  "Rows have versions instead: see txtable.changes(), or keep a version column.");
+}
+
+static void
+clear_slot(TupleTableSlot *slot)
+{
+	((TxSlot *) slot)->xmin = InvalidTransactionId;
+	TTSOpsVirtual.clear(slot);
+}
+
+/* Foreign keys and ON CONFLICT ask only so as to tell this transaction's rows from the rest. */
+static Datum
+get_system_column(TupleTableSlot *slot, int attnum, bool *isnull)
+{
+	TransactionId xmin = ((TxSlot *) slot)->xmin;
+
+	if (attnum != MinTransactionIdAttributeNumber || !TransactionIdIsValid(xmin))
+		tx_refuse_system_column(slot->tts_tableOid);
+	*isnull = false;
+	return TransactionIdGetDatum(xmin);
+}
+
+static bool
+is_own_row(TupleTableSlot *slot)
+{
+	return TransactionIdIsNormal(((TxSlot *) slot)->xmin);
+}
+
+/* ANALYZE sorts its sample by TID. */
+static HeapTuple
+copy_heap_tuple(TupleTableSlot *slot)
+{
+	HeapTuple tuple = TTSOpsVirtual.copy_heap_tuple(slot);
+
+	tuple->t_self = slot->tts_tid;
+	tuple->t_tableOid = slot->tts_tableOid;
+	return tuple;
+}
+
+const TupleTableSlotOps *
+tx_slot_ops(void)
+{
+	if (slot_ops.base_slot_size == 0)
+	{
+		slot_ops = TTSOpsVirtual;
+		slot_ops.base_slot_size = sizeof(TxSlot);
+		slot_ops.clear = clear_slot;
+		slot_ops.getsysattr = get_system_column;
+		slot_ops.copy_heap_tuple = copy_heap_tuple;
+		TX_SLOT_OWNERSHIP_CALLBACK(slot_ops, is_own_row);
+	}
+	return &slot_ops;
+}
+
+void
+tx_slot_store(TupleTableSlot *slot, Relation rel, const TxRow *row, ItemPointer tid, bool own)
+{
+	int natts = slot->tts_tupleDescriptor->natts;
+	ItemPointerData self = *tid; /* it may be the slot's own */
+
+	ExecClearTuple(slot);
+	memcpy(slot->tts_values, row->values, sizeof(Datum) * natts);
+	memcpy(slot->tts_isnull, row->isnull, sizeof(bool) * natts);
+	ExecStoreVirtualTuple(slot);
+	ExecMaterializeSlot(slot);
+	slot->tts_tid = self;
+	slot->tts_tableOid = RelationGetRelid(rel);
+	if (slot->tts_ops == &slot_ops)
+		((TxSlot *) slot)->xmin = own ? GetTopTransactionId() : FrozenTransactionId;
+}
+
+void
+tx_slot_to_row(TupleTableSlot *slot, TxRow *row)
+{
+	TupleDesc desc = slot->tts_tupleDescriptor;
+
+	slot_getallattrs(slot);
+	*row = (TxRow){slot->tts_values, slot->tts_isnull};
+	for (int i = 0; i < desc->natts; i++)
+	{
+		struct varlena *value = (struct varlena *) DatumGetPointer(row->values[i]);
+
+		if (tx_attr_len(desc, i) != -1 || row->isnull[i] ||
+			likely(!VARATT_IS_EXTERNAL(value) && !VARATT_IS_COMPRESSED(value)))
+			continue;
+		if (row->values == slot->tts_values)
+			row->values = memcpy(palloc(sizeof(Datum) * desc->natts), slot->tts_values,
+								 sizeof(Datum) * desc->natts);
+		row->values[i] = PointerGetDatum(detoast_attr(value));
+	}
+}

@@ -1,0 +1,24 @@
+/*
+ * slot.h
+ *	  The slot type of txtable tables: a virtual slot that can answer core's questions about xmin.
+ */
+#ifndef TX_SLOT_H
+#define TX_SLOT_H
+
+#include "executor/tuptable.h"
+
+#include "format/schema.h"
+
+extern const TupleTableSlotOps *tx_slot_ops(void);
+
+/* Copies the row into the slot.  `own`: this transaction wrote it. */
+extern void tx_slot_store(TupleTableSlot *slot, Relation rel, const TxRow *row, ItemPointer tid,
+						  bool own);
+
+/* The slot's values, detoasted into the current memory context where need be. */
+extern void tx_slot_to_row(TupleTableSlot *slot, TxRow *row);
+
+/* Raises 0A000. */
+extern void tx_refuse_system_column(Oid relid) __attribute__((noreturn));
+
+#endif

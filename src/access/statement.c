@@ -1,0 +1,161 @@
+/*
+ * statement.c
+ *	  The executor hooks: keeps track of the running statement, and vets plans as they start.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "executor/executor.h"
+#include "utils/memutils.h"
+
+#include "access/conflict.h"
+#include "access/explain.h"
+#include "access/keyindex.h"
+#include "access/slot.h"
+#include "access/statement.h"
+#include "access/tid.h"
+#include "compat/lead.h"
+#include "txn/writeset.h"
+
+/* A ModifyTable node whose execution is bracketed. */
+typedef struct Wrapped
+{
+	TxStatement statement;
+	ExecProcNodeMtd run;
+	dlist_node node;
+	MemoryContextCallback cleanup;
+} Wrapped;
+
+TxStatement *tx_statement;
+
+static dlist_head wrapped_nodes = DLIST_STATIC_INIT(wrapped_nodes);
+static ExecutorStart_hook_type next_executor_start;
+static ExecutorCheckPerms_hook_type next_check_permissions;
+
+/* A procedure may commit while its CALL runs, so this is in no transaction's memory. */
+TxStatement *
+tx_statement_begin_utility(Node *node)
+{
+	TxStatement *statement = MemoryContextAllocZero(TopMemoryContext, sizeof(TxStatement));
+
+	statement->outer = tx_statement;
+	statement->copy = IsA(node, CopyStmt) ? (CopyStmt *) node : NULL;
+	return tx_statement = statement;
+}
+
+void
+tx_statement_end_utility(TxStatement *statement)
+{
+	tx_statement = statement->outer;
+	if (statement->context != NULL)
+		MemoryContextDelete(statement->context);
+	pfree(statement);
+}
+
+static TupleTableSlot *
+run_wrapped(PlanState *state)
+{
+	TxStatement *outer = tx_statement;
+	Wrapped *wrapped = dlist_head_element(Wrapped, node, &wrapped_nodes);
+	TupleTableSlot *volatile result = NULL;
+
+	while (&wrapped->statement.modify->ps != state)
+		wrapped = dlist_container(Wrapped, node, dlist_next_node(&wrapped_nodes, &wrapped->node));
+	tx_statement = &wrapped->statement;
+	PG_TRY();
+	{
+		result = wrapped->run(state);
+	}
+	PG_FINALLY();
+	{
+		tx_statement = outer;
+	}
+	PG_END_TRY();
+	return result;
+}
+
+static void
+forget_wrapped(void *arg)
+{
+	dlist_delete(&((Wrapped *) arg)->node);
+}
+
+static void
+wrap(PlanState *state, int eflags)
+{
+	EState *estate = state->state;
+	Wrapped *wrapped;
+
+	if (!IsA(state, ModifyTableState) || state->ExecProcNodeReal == run_wrapped)
+		return;
+	wrapped = palloc0(sizeof(Wrapped));
+	wrapped->statement.modify = (ModifyTableState *) state;
+	wrapped->statement.context = estate->es_query_cxt;
+	wrapped->run = state->ExecProcNodeReal;
+	wrapped->cleanup = (MemoryContextCallback){forget_wrapped, wrapped};
+	MemoryContextRegisterResetCallback(estate->es_query_cxt, &wrapped->cleanup);
+	dlist_push_head(&wrapped_nodes, &wrapped->node);
+	ExecSetExecProcNode(state, run_wrapped);
+
+	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0)
+		tx_explain_write_path(&wrapped->statement, eflags);
+}
+
+static void
+start_executor(QueryDesc *query, int eflags)
+{
+	MemoryContext caller;
+	ListCell *cell;
+
+	/* Workers cannot see write sets.  The plan may be cached, so this changes a copy. */
+	if (query->plannedstmt->parallelModeNeeded && tx_have_writes())
+	{
+		query->plannedstmt = memcpy(MemoryContextAlloc(GetMemoryChunkContext(query),
+													   sizeof(PlannedStmt)),
+									query->plannedstmt, sizeof(PlannedStmt));
+		query->plannedstmt->parallelModeNeeded = false;
+	}
+	(next_executor_start ? next_executor_start : standard_ExecutorStart)(query, eflags);
+
+	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+	wrap(query->planstate, eflags);
+	foreach(cell, query->estate->es_auxmodifytables)
+		wrap(lfirst(cell), eflags);
+	MemoryContextSwitchTo(caller);
+}
+
+/* This hook is where a query's columns are known, whatever plan reads them. */
+static bool
+refuse_system_columns(TX_PERMISSION_PARAMS)
+{
+	static const AttrNumber refused[] = {
+		MinTransactionIdAttributeNumber, MinCommandIdAttributeNumber,
+		MaxTransactionIdAttributeNumber, MaxCommandIdAttributeNumber};
+	ListCell *cell;
+
+	foreach(cell, permissions)
+	{
+		const TxPermissions *entry = lfirst(cell);
+
+		for (size_t i = 0; i < lengthof(refused); i++)
+		{
+			if (bms_is_member(refused[i] - FirstLowInvalidHeapAttributeNumber,
+							  entry->selectedCols) &&
+				tx_relid_is_txtable(entry->relid))
+				tx_refuse_system_column(entry->relid);
+		}
+	}
+	return next_check_permissions == NULL || next_check_permissions(TX_PERMISSION_ARGS);
+}
+
+void
+tx_statement_init(void)
+{
+	next_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
+	next_check_permissions = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = refuse_system_columns;
+	tx_conflict_init();
+	tx_key_index_init();
+	tx_tid_init();
+}

@@ -5,6 +5,7 @@
 #ifndef TX_CALLBACKS_H
 #define TX_CALLBACKS_H
 
+#include "access/skey.h"
 #include "access/tableam.h"
 
 #include "compat/lead.h"

@@ -11,6 +11,7 @@
 #include "common/pg_prng.h"
 #include "nodes/execnodes.h"
 #include "pgstat.h"
+#include "storage/bufmgr.h"
 
 #include "access/callbacks.h"
 #include "access/scan.h"

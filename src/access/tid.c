@@ -44,11 +44,11 @@ typedef struct FileChunk
 	TxFile file;
 } FileChunk;
 
-typedef struct Block
+typedef struct TidBlock
 {
 	FileChunk *chunk; /* NULL for the spool */
 	uint64 spool_step;
-} Block;
+} TidBlock;
 
 /* Where a view's rows went in the spool, by origin: the step plus one, or zero. */
 typedef struct MemoChunk
@@ -86,7 +86,7 @@ typedef struct OpenFile
 
 typedef struct Registry
 {
-	Block *blocks;
+	TidBlock *blocks;
 	uint32 nblocks;
 	uint32 blocks_allocated;
 	BlockNumber *spool_blocks; /* zero until used */
@@ -135,10 +135,10 @@ extend(void *array, uint32 *allocated, uint32 index, size_t size)
 }
 
 static BlockNumber
-new_block(Block block)
+new_block(TidBlock block)
 {
 	registry->blocks =
-		extend(registry->blocks, &registry->blocks_allocated, registry->nblocks, sizeof(Block));
+		extend(registry->blocks, &registry->blocks_allocated, registry->nblocks, sizeof(TidBlock));
 	registry->blocks[registry->nblocks] = block;
 	return first_block + registry->nblocks++;
 }
@@ -172,7 +172,7 @@ find_file_chunk(const TxView *view, const TxOrigin *origin, const ChunkKey *key)
 	if (!found)
 		*chunk = (FileChunk){*key, 0, origin->own, view->storage.id, *origin->file};
 	if (chunk->block == 0)
-		chunk->block = new_block((Block){chunk});
+		chunk->block = new_block((TidBlock){chunk});
 	return chunk;
 }
 
@@ -219,7 +219,7 @@ name_spool_step(uint32 step, ItemPointer tid)
 	registry->spool_blocks = extend(registry->spool_blocks, &registry->spool_blocks_allocated, index,
 									sizeof(BlockNumber));
 	if (registry->spool_blocks[index] == 0)
-		registry->spool_blocks[index] = new_block((Block){NULL, (uint64) index * BLOCK_SLOTS});
+		registry->spool_blocks[index] = new_block((TidBlock){NULL, (uint64) index * BLOCK_SLOTS});
 	ItemPointerSet(tid, registry->spool_blocks[index], step % BLOCK_SLOTS + 1);
 }
 
@@ -282,10 +282,7 @@ tx_tid_of_batch_row(TxView *view, TxBatch *batch, int index, ItemPointer tid)
 	}
 	tx_tid_of_row(view, &row, &origin, tid);
 	if (row.values != NULL)
-	{
 		pfree(row.values);
-		pfree(row.isnull);
-	}
 }
 
 void

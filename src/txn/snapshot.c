@@ -172,7 +172,7 @@ tx_view_of_snapshot(Relation rel, Snapshot snapshot)
 	tx_pin_files();
 	table = tx_table(rel);
 	if (tx_as_of_is_set())
-		return tx_view_at_version(table, tx_as_of_version(rel));
+		return tx_as_of_view(rel, snapshot);
 
 	held = find_shared_view(table, snapshot);
 	if (held != NULL)

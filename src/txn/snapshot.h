@@ -18,7 +18,7 @@
  */
 extern TxView *tx_view_of_snapshot(Relation rel, Snapshot snapshot);
 
-/* Which versions an MVCC snapshot sees.  Refreshes the table, and ignores txtable.as_of. */
+/* Which versions an MVCC snapshot sees.  Pins files, refreshes, and ignores txtable.as_of. */
 extern void tx_visibility_of_snapshot(Relation rel, Snapshot snapshot, TxVisibility *visibility);
 
 /* Every commit so far and every own write, whatever txtable.as_of says. */

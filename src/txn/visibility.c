@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "txn/history.h"
+#include "txn/pin.h"
 #include "txn/snapshot.h"
 #include "txn/visibility.h"
 
@@ -240,11 +241,14 @@ remember(TxTable *table, Snapshot snapshot, const TxVisibility *visibility)
 void
 tx_visibility_of_snapshot(Relation rel, Snapshot snapshot, TxVisibility *visibility)
 {
-	TxTable *table = tx_table_refresh(rel);
-	TxVisibilityCache *cache = table->visibility_cache;
+	TxTable *table;
+	TxVisibilityCache *cache;
 	uint64 xmin;
 	Search search;
 
+	tx_pin_files();
+	table = tx_table_refresh(rel);
+	cache = table->visibility_cache;
 	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC);
 	if (cache != NULL && tx_snapshot_matches(snapshot, &cache->snapshot))
 	{

@@ -119,8 +119,10 @@ report_table(Relation rel, void *arg)
 {
 	Report *report = arg;
 	const TxTable *table;
+	bool was_cached;
 
 	set(report, TOTAL_BYTES, Int64GetDatum(tx_size_on_disk(rel)));
+	was_cached = tx_table(rel)->manifest != NULL;
 	table = tx_table_refresh(rel);
 	report_files(report, table);
 	set(report, TAIL_BYTES, Int64GetDatum(table->meta.tail_bytes));
@@ -130,6 +132,8 @@ report_table(Relation rel, void *arg)
 	set(report, WRITER_BYTES,
 		Int64GetDatum(report->queue.writer_bytes + tx_commits_bytes(table, table->ncommits)));
 	set(report, STATUS, CStringGetTextDatum(describe_status(rel, table, &report->queue)));
+	if (!was_cached)
+		tx_table_forget(RelationGetRelid(rel));
 }
 
 static void

@@ -181,28 +181,6 @@ version_of_file(const TxFile *file)
 			   file->min_version;
 }
 
-static TxVersion
-version_of_folded_row(const Compaction *c, TxBatch *batch, int index)
-{
-	TxSchema *schema = c->view->schema;
-	MemoryContext caller;
-	TxOrigin origin;
-	TxRow row = {0};
-
-	tx_batch_origin(batch, index, &origin);
-	if (version_of_file(origin.file) >= 0)
-		return version_of_file(origin.file);
-
-	caller = MemoryContextSwitchTo(
-		AllocSetContextCreate(CurrentMemoryContext, "txtable record", ALLOCSET_SMALL_SIZES));
-	row.values = palloc(schema->desc->natts * sizeof(Datum));
-	row.isnull = palloc(schema->desc->natts * sizeof(bool));
-	tx_file_read_row(tx_file_open(schema, &c->view->storage, origin.file), origin.position, NULL,
-					 false, &row);
-	MemoryContextDelete(MemoryContextSwitchTo(caller));
-	return row.version;
-}
-
 static void
 add_slice(Compaction *c, const TxSlice *slice)
 {
@@ -214,8 +192,7 @@ add_slice(Compaction *c, const TxSlice *slice)
 		tx_sink_add_records(c->sink, batch, slice->first, slice->count,
 							version_of_file(tx_file_info(batch->file)));
 	else
-		for (int i = slice->first; i < slice->first + slice->count; i++)
-			tx_sink_add_rows(c->sink, batch, i, 1, version_of_folded_row(c, batch, i));
+		tx_sink_add_rows(c->sink, batch, slice->first, slice->count, -1);
 }
 
 static void

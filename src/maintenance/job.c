@@ -146,7 +146,7 @@ void
 tx_task_publish(TxTask *task, TxEdit *edit)
 {
 	release_manifest(task);
-	if (edit->steps.len > 0)
+	if (edit->steps.len > 0 || edit->flushed_version > 0)
 		tx_edit_publish(task->job->rel, edit);
 	tx_task_refresh(task);
 }

@@ -139,8 +139,16 @@ postpone(int seat, const char *error)
 	tx_seat_free(seat, &outcome);
 }
 
-/* Returns whether the seat's worker is still running. */
 static bool
+any_worker_running(void)
+{
+	for (int seat = 0; seat < TX_MAX_WORKERS; seat++)
+		if (handles[seat] != NULL)
+			return true;
+	return false;
+}
+
+static void
 watch_worker(int number)
 {
 	TxSeat seat;
@@ -151,12 +159,12 @@ watch_worker(int number)
 		postpone(number, "the worker exited before it had finished");
 		pfree(handles[number]);
 		handles[number] = NULL;
-		return false;
+		return;
 	}
 
 	tx_seat_read(number, &seat);
 	if (seat.pid == 0 || seat.pid != pid || !seat.has_request)
-		return true;
+		return;
 	if (database_is_contested(seat.database))
 	{
 		tx_seat_evict(number);
@@ -164,7 +172,6 @@ watch_worker(int number)
 	}
 	else if (table_is_contested(seat.database, seat.locked_relid))
 		(void) kill(pid, SIGINT);
-	return true;
 }
 
 static void
@@ -195,16 +202,18 @@ start_worker(int number)
 	started = RegisterDynamicBackgroundWorker(&worker, &handles[number]);
 	MemoryContextSwitchTo(caller);
 
-	if (!started && !tx_queue_is_starved())
-		ereport(LOG, errmsg("txtable maintenance is waiting for a free worker slot"),
-				errhint("Consider increasing max_worker_processes."));
-	tx_queue_set_starved(!started);
 	if (!started)
 	{
 		handles[number] = NULL;
 		starved_until = GetCurrentTimestamp() + tx_naps(1);
 		tx_seat_free(number, &(TxOutcome){.due = GetCurrentTimestamp()});
 	}
+
+	/* A smaller pool than was asked for is no cause for alarm. */
+	if (!any_worker_running() && !tx_queue_is_starved())
+		ereport(LOG, errmsg("txtable maintenance is waiting for a free worker slot"),
+				errhint("Consider increasing max_worker_processes."));
+	tx_queue_set_starved(!any_worker_running());
 }
 
 /* Returns when to look again. */
@@ -212,10 +221,10 @@ static TimestampTz
 tend_pool(void)
 {
 	TimestampTz next = TX_NEVER;
-	bool running = false;
 
 	for (int seat = 0; seat < TX_MAX_WORKERS; seat++)
-		running |= handles[seat] != NULL && watch_worker(seat);
+		if (handles[seat] != NULL)
+			watch_worker(seat);
 
 	for (int seat = 0; seat < tx_max_workers && next == TX_NEVER; seat++)
 	{
@@ -227,9 +236,8 @@ tend_pool(void)
 			next = TX_NEVER;
 			start_worker(seat);
 		}
-		running |= handles[seat] != NULL;
 	}
-	return running ? Min(next, GetCurrentTimestamp() + WATCH_INTERVAL) : next;
+	return any_worker_running() ? Min(next, GetCurrentTimestamp() + WATCH_INTERVAL) : next;
 }
 
 /* Nobody would watch them otherwise, and the next launcher must find the seats free. */

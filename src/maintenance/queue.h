@@ -83,7 +83,7 @@ extern void tx_queue_attach_launcher(void);
 extern void tx_queue_keep_databases(List *databases);
 extern void tx_queue_set_starved(bool starved);
 
-/* Whether there is no launcher, or its last try at starting a worker found no free slot. */
+/* Whether there is no launcher, or it has found no slot for even one worker. */
 extern bool tx_queue_is_starved(void);
 
 extern void tx_queue_shmem_request(void);

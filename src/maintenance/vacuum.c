@@ -27,8 +27,6 @@
 #include "txn/lifecycle.h"
 #include "txtable.h"
 
-extern void tx_storage_inherit(Relation old_rel, Relation new_rel);
-
 /* Negative unless the bases hold the whole table: otherwise only a merge could tell. */
 static double
 count_compacted_rows(const TxTable *table)

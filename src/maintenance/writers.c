@@ -10,11 +10,12 @@
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "maintenance/commands.h"
 #include "maintenance/expire.h"
-#include "maintenance/flush.h"
 #include "maintenance/policy.h"
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
@@ -98,30 +99,29 @@ slow_down(Oid relid)
 }
 
 static void
-flush_unless_busy(Relation rel)
+maintain_temporary_table(TxJob *job)
 {
-	TxJob job;
+	TxPlan plan;
 
-	tx_job_init(&job, rel, false);
-	if (tx_job_may_write(&job))
-		tx_flush(&job);
+	tx_flush_table(job);
+	do
+		tx_policy_plan(tx_table_refresh(job->rel), &plan);
+	while (tx_plan_run_one(job, &plan, 0));
+	tx_expire(job);
 }
 
+/* Neither waits nor refuses: whatever is left undone falls to the next commit. */
 static void
-maintain_temporary_table(Relation rel)
+try_command(Relation rel, void (*command)(TxJob *job))
 {
 	TxJob job;
-	TxPlan plan;
 
 	tx_job_init(&job, rel, false);
 	if (!tx_job_may_write(&job))
 		return;
-
-	tx_flush(&job);
-	do
-		tx_policy_plan(tx_table_refresh(rel), &plan);
-	while (tx_plan_run_one(&job, &plan, 0));
-	tx_expire(&job);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	command(&job);
+	PopActiveSnapshot();
 }
 
 static void
@@ -132,19 +132,14 @@ before_publish(Relation rel, const TxTable *table, const TxMeta *meta)
 	bool temporary = RelationUsesLocalBuffers(rel);
 
 	if (temporary && automatic && (meta->tail_bytes >= TX_FLUSH_BYTES || meta->pending_files > 0))
-		maintain_temporary_table(rel);
+		try_command(rel, maintain_temporary_table);
 	else if (meta->tail_bytes >= TX_TAIL_MAX_BYTES / 2)
-		flush_unless_busy(rel);
+		try_command(rel, tx_flush_table);
 
 	if (temporary || !automatic)
-	{
 		remember(&get_touched()->unattended, relid);
-		return;
-	}
-	slow_down(relid);
-
-	/* A transaction that goes on to prepare or to abort makes no later request. */
-	tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp() + tx_naps(TX_FLUSH_AGE), 0);
+	else
+		slow_down(relid);
 }
 
 static void

@@ -1,0 +1,315 @@
+/*
+ * agg_node.c
+ *	  Runs the vector aggregate: fills its table, and hands out or spills the groups.
+ */
+#include "postgres.h"
+
+#include "compat/agg.h"
+
+#include "catalog/objectaccess.h"
+#include "commands/explain.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "executor/agg_node.h"
+#include "executor/agg_spill.h"
+
+typedef struct AggNode
+{
+	CustomScanState css;
+	TxAggStage stage;
+	TxAggSpec spec;
+	PlanState *child;
+	TxAggInput *input; /* NULL in the final stage */
+	TxAggTable *table;
+	TxSpill *spill;
+
+	bool child_done;
+	bool filled;
+	uint32 next_group;
+
+	/* What has been read, but not yet added: the input's current rows, or a parcel. */
+	int npending;
+	const bytea *parcel;
+	MemoryContext parcel_context;
+} AggNode;
+
+static Node *create_state(CustomScan *plan);
+
+static const CustomScanMethods plan_methods[] = {
+	[TX_AGG_WHOLE] = {"TxAggregate", create_state},
+	[TX_AGG_PARTIAL] = {"TxPartialAggregate", create_state},
+	[TX_AGG_FINAL] = {"TxFinalizeAggregate", create_state}};
+
+void
+tx_agg_node_register(void)
+{
+	for (int i = 0; i < lengthof(plan_methods); i++)
+		RegisterCustomScanMethods(&plan_methods[i]);
+}
+
+void
+tx_agg_node_describe(CustomScan *plan, TxAggStage stage, const TxAggSpec *spec)
+{
+	plan->methods = &plan_methods[stage];
+	plan->custom_private =
+		list_make4(makeBoolean(spec->grouped), spec->columns, spec->operators, spec->aggregates);
+}
+
+/* The server's executor checks the functions that it calls; kernels must not get around that. */
+static void
+check_function(Oid function, ObjectType kind)
+{
+	AclResult result = tx_function_aclcheck(function, GetUserId(), ACL_EXECUTE);
+
+	if (result != ACLCHECK_OK)
+		aclcheck_error(result, kind, get_func_name(function));
+	InvokeFunctionExecuteHook(function);
+}
+
+static bool
+check_functions(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Aggref))
+		check_function(((Aggref *) node)->aggfnoid, OBJECT_AGGREGATE);
+	else if (IsA(node, OpExpr))
+		check_function(((OpExpr *) node)->opfuncid, OBJECT_FUNCTION);
+	else if (IsA(node, FuncExpr))
+		check_function(((FuncExpr *) node)->funcid, OBJECT_FUNCTION);
+	return expression_tree_walker(node, check_functions, context);
+}
+
+static void
+begin_node(CustomScanState *css, EState *estate, int eflags)
+{
+	AggNode *node = (AggNode *) css;
+	CustomScan *plan = (CustomScan *) css->ss.ps.plan;
+
+	eflags &= ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
+	node->child = ExecInitNode(linitial(plan->custom_plans), estate, eflags);
+	css->custom_ps = list_make1(node->child);
+	check_functions((Node *) list_make2(node->spec.columns, node->spec.aggregates), NULL);
+	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
+		return;
+
+	if (node->stage != TX_AGG_FINAL)
+		node->input = tx_agg_input_create(node->child);
+	node->table = tx_agg_table_create(&node->spec, node->input, get_hash_memory_limit());
+	node->spill = tx_spill_create(node->table);
+	node->parcel_context = AllocSetContextCreate(CurrentMemoryContext, "txtable aggregate merge",
+												 ALLOCSET_DEFAULT_SIZES);
+}
+
+static const bytea *
+read_parcel(AggNode *node)
+{
+	TupleTableSlot *slot;
+	bool isnull;
+
+	MemoryContextReset(node->parcel_context);
+	if (node->child_done)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(node->parcel_context);
+		const bytea *parcel = tx_spill_read(node->spill);
+
+		MemoryContextSwitchTo(caller);
+		return parcel;
+	}
+	slot = ExecProcNode(node->child);
+	return TupIsNull(slot) ? NULL : DatumGetByteaPP(slot_getattr(slot, 1, &isnull));
+}
+
+/* False at the end of the pass. */
+static bool
+read_more(AggNode *node)
+{
+	CHECK_FOR_INTERRUPTS();
+	node->parcel = NULL;
+	if (node->input != NULL && !node->child_done)
+	{
+		if (tx_agg_input_next(node->input, node->table->step))
+			node->npending = node->input->current.count;
+	}
+	else if ((node->parcel = read_parcel(node)) != NULL)
+		node->npending = tx_parcel_groups(node->parcel);
+	return node->npending > 0;
+}
+
+static void
+add_pending(AggNode *node)
+{
+	if (node->parcel != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(node->parcel_context);
+
+		tx_parcel_merge(node->table, node->parcel);
+		MemoryContextSwitchTo(caller);
+	}
+	else
+		tx_agg_table_add_rows(node->table, &node->input->current);
+	node->npending = 0;
+}
+
+/* Runs a pass.  The partial stage does not spill: it stops when full, and goes on later. */
+static void
+fill_table(AggNode *node)
+{
+	while (node->npending > 0 || read_more(node))
+	{
+		if (tx_agg_table_reserve(node->table, node->npending, !tx_spill_possible(node->spill)))
+			add_pending(node);
+		else if (node->stage == TX_AGG_PARTIAL)
+			return;
+		else
+			tx_spill_table(node->spill);
+	}
+	node->child_done = true;
+	tx_spill_end_pass(node->spill);
+}
+
+/* False if there are no more groups. */
+static bool
+find_group(AggNode *node)
+{
+	while (!node->filled || node->next_group == node->table->groups->ngroups)
+	{
+		if (node->child_done && !tx_spill_next_pass(node->spill))
+			return false;
+		if (node->filled)
+			tx_agg_table_reset(node->table);
+		fill_table(node);
+		node->filled = true;
+		node->next_group = 0;
+	}
+	return true;
+}
+
+static TupleTableSlot *
+exec_node(CustomScanState *css)
+{
+	AggNode *node = (AggNode *) css;
+	PlanState *ps = &css->ss.ps;
+	ExprContext *econtext = ps->ps_ExprContext;
+	TupleTableSlot *slot = css->ss.ss_ScanTupleSlot;
+
+	while (find_group(node))
+	{
+		MemoryContext caller;
+
+		ExecClearTuple(slot);
+		ResetExprContext(econtext);
+		caller = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
+		if (node->stage == TX_AGG_PARTIAL)
+		{
+			slot->tts_values[0] = PointerGetDatum(tx_parcel_pack(node->table, &node->next_group));
+			slot->tts_isnull[0] = false;
+		}
+		else
+			tx_agg_table_result(node->table, node->next_group++, slot->tts_values,
+								slot->tts_isnull);
+		MemoryContextSwitchTo(caller);
+
+		econtext->ecxt_scantuple = ExecStoreVirtualTuple(slot);
+		if (ExecQual(ps->qual, econtext))
+			return ps->ps_ProjInfo != NULL ? ExecProject(ps->ps_ProjInfo) : slot;
+		InstrCountFiltered1(ps, 1);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return NULL;
+}
+
+static void
+rescan_node(CustomScanState *css)
+{
+	AggNode *node = (AggNode *) css;
+	MemoryContext caller = MemoryContextSwitchTo(node->parcel_context);
+
+	MemoryContextReset(node->parcel_context);
+	tx_spill_reset(node->spill);
+	tx_agg_table_reset(node->table);
+	tx_agg_table_forget(node->table);
+	MemoryContextSwitchTo(caller);
+	if (node->input != NULL)
+		tx_agg_input_restart(node->input);
+	node->child_done = node->filled = false;
+	node->npending = 0;
+
+	if (css->ss.ps.chgParam != NULL)
+		UpdateChangedParamSet(node->child, css->ss.ps.chgParam);
+	if (node->child->chgParam == NULL)
+		ExecReScan(node->child);
+}
+
+static void
+end_node(CustomScanState *css)
+{
+	AggNode *node = (AggNode *) css;
+
+	if (node->spill != NULL)
+		tx_spill_reset(node->spill);
+	ExecEndNode(node->child);
+}
+
+static void
+explain_keys(AggNode *node, List *ancestors, ExplainState *es)
+{
+	CustomScan *plan = (CustomScan *) node->css.ss.ps.plan;
+	List *context = set_deparse_context_plan(es->deparse_cxt, &plan->scan.plan, ancestors);
+	bool prefix = list_length(es->rtable) > 1 || es->verbose;
+	List *keys = NIL;
+
+	for (int i = 0; i < list_length(node->spec.operators); i++)
+	{
+		Node *key = (Node *) list_nth_node(TargetEntry, plan->custom_scan_tlist, i)->expr;
+
+		keys = lappend(keys, deparse_expression(key, context, prefix, true));
+	}
+	if (keys != NIL)
+		ExplainPropertyList("Group Key", keys, es);
+}
+
+static void
+explain_node(CustomScanState *css, List *ancestors, ExplainState *es)
+{
+	AggNode *node = (AggNode *) css;
+	bool all = es->format != EXPLAIN_FORMAT_TEXT;
+
+	if (node->stage == TX_AGG_PARTIAL)
+		return;
+	explain_keys(node, ancestors, es);
+	if (!es->analyze || node->table == NULL)
+		return;
+	if (node->stage == TX_AGG_WHOLE && (all || node->table->chunks_summarized > 0))
+		ExplainPropertyInteger("Chunks Answered by Statistics", NULL,
+							   node->table->chunks_summarized, es);
+	if (node->spec.grouped)
+		ExplainPropertyInteger("Memory Usage", "kB", (node->table->peak_bytes + 1023) / 1024, es);
+	if (node->spec.grouped && (all || tx_spill_peak_bytes(node->spill) > 0))
+		ExplainPropertyInteger("Disk Usage", "kB", tx_spill_peak_bytes(node->spill) / 1024, es);
+}
+
+static const CustomExecMethods exec_methods = {.CustomName = "TxAggregate",
+											   .BeginCustomScan = begin_node,
+											   .ExecCustomScan = exec_node,
+											   .EndCustomScan = end_node,
+											   .ReScanCustomScan = rescan_node,
+											   .ExplainCustomScan = explain_node};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	AggNode *node = (AggNode *) newNode(sizeof(AggNode), T_CustomScanState);
+	List *private = plan->custom_private;
+
+	node->css.methods = &exec_methods;
+	node->stage = plan->methods - plan_methods;
+	node->spec = (TxAggSpec){boolVal(linitial(private)), lsecond(private), lthird(private),
+							 lfourth(private)};
+	return (Node *) node;
+}

@@ -1,0 +1,238 @@
+/*
+ * agg_path.c
+ *	  Offers the planner vector aggregates and bucket-local GROUP BY.
+ */
+#include "postgres.h"
+
+#include "compat/agg.h"
+
+#include "executor/nodeAgg.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "optimizer/prep.h"
+#include "optimizer/tlist.h"
+#include "utils/guc.h"
+#include "utils/selfuncs.h"
+
+#include "executor/agg_node.h"
+#include "planner/agg_vector.h"
+#include "planner/bucket_path.h"
+#include "planner/join_path.h"
+#include "planner/scan_path.h"
+#include "txtable.h"
+
+typedef struct Grouping
+{
+	PlannerInfo *root;
+	RelOptInfo *input;
+	RelOptInfo *output;
+	GroupPathExtraData *extra;
+	TxAggQuery *query; /* NULL if the vector aggregate is out */
+	double ngroups;
+} Grouping;
+
+static bool enable_vector_agg = true;
+
+static create_upper_paths_hook_type next_create_upper_paths;
+
+static void
+add_vector_paths(const Grouping *grouping)
+{
+	PlannerInfo *root = grouping->root;
+	TxAggQuery *query = grouping->query;
+	double collected;
+	Path *input = tx_agg_input_path(root, grouping->input, query, false, &collected);
+
+	if (input == NULL)
+		return;
+	add_path(grouping->output,
+			 tx_agg_whole_path(root, grouping->output, query, input, collected, grouping->ngroups));
+
+	if (!grouping->input->consider_parallel ||
+		!is_parallel_safe(root, (Node *) list_make2(query->spec.columns, query->spec.aggregates)))
+		return;
+	input = tx_agg_input_path(root, grouping->input, query, true, &collected);
+	if (input != NULL && input->parallel_safe && input->parallel_workers > 0)
+		add_path(grouping->output, tx_agg_parallel_path(root, grouping->output, query, input,
+														collected, grouping->ngroups));
+}
+
+static bool
+groups_by(const Grouping *grouping, const TxKeyColumn *column)
+{
+	ListCell *lc;
+
+	foreach(lc, tx_group_clause(grouping->root))
+	{
+		SortGroupClause *clause = lfirst(lc);
+		Node *expr = get_sortgroupclause_expr(clause, grouping->extra->targetList);
+
+		if (tx_is_key_equality(grouping->input, column, expr, clause->eqop, exprCollation(expr)))
+			return true;
+	}
+	return false;
+}
+
+/* Fills in the spec, but for nranges.  False if some group may span buckets. */
+static bool
+is_bucket_local(const Grouping *grouping, const TxKeyDesc *key, TxLoopSpec *spec)
+{
+	*spec = (TxLoopSpec){TX_LOOP_GROUP, key->nbuckets, 1, 0};
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		bool grouped = groups_by(grouping, &key->columns[i]);
+
+		if (!grouped && key->columns[i].in_bucket_key && key->nbuckets > 1)
+			return false;
+		if (grouped && spec->nprefix == i)
+			spec->nprefix++;
+	}
+	return true;
+}
+
+static Path *
+vector_part_path(const Grouping *grouping, TxLoopSpec *spec, int workers)
+{
+	Path *scan;
+
+	tx_choose_ranges(spec, grouping->input, grouping->ngroups * tx_agg_group_bytes(grouping->query),
+					 workers);
+	scan = tx_part_path(grouping->root, grouping->input, grouping->query->input, spec, false);
+	if (scan == NULL)
+		return NULL;
+	return tx_agg_whole_path(grouping->root, grouping->output, grouping->query, scan, 0,
+							 clamp_row_est(grouping->ngroups / tx_loop_parts(spec)));
+}
+
+/* The server's own aggregation, which knows every aggregate. */
+static Path *
+ordinary_part_path(const Grouping *grouping, TxLoopSpec *spec, int workers)
+{
+	PlannerInfo *root = grouping->root;
+	RelOptInfo *rel = grouping->input;
+	bool hashed = enable_hashagg && (grouping->extra->flags & GROUPING_CAN_USE_HASH) != 0;
+	PathTarget *columns = create_empty_pathtarget();
+	AggClauseCosts costs = {0};
+	double bytes;
+	Path *path;
+
+	if (!hashed && (grouping->extra->flags & GROUPING_CAN_USE_SORT) == 0)
+		return NULL;
+	get_agg_clause_costs(root, AGGSPLIT_SIMPLE, &costs);
+	bytes = hash_agg_entry_size(hashed ? list_length(root->aggtransinfos) : 0,
+								rel->reltarget->width, hashed ? costs.transitionSpace : 0);
+	tx_choose_ranges(spec, rel, bytes * (hashed ? grouping->ngroups : rel->rows), workers);
+
+	add_new_columns_to_pathtarget(
+		columns, pull_var_clause((Node *) rel->reltarget->exprs, PVC_INCLUDE_PLACEHOLDERS));
+	path = tx_part_path(root, rel, set_pathtarget_cost_width(root, columns), spec, true);
+	if (path == NULL)
+		return NULL;
+	path = (Path *) create_projection_path(root, rel, path, rel->reltarget);
+	if (!hashed)
+		path = (Path *) create_sort_path(root, grouping->output, path, root->group_pathkeys, -1);
+	return (Path *) create_agg_path(root, grouping->output, path, grouping->output->reltarget,
+									hashed ? AGG_HASHED : AGG_SORTED, AGGSPLIT_SIMPLE,
+									tx_group_clause(root), (List *) grouping->extra->havingQual,
+									&costs, clamp_row_est(grouping->ngroups / tx_loop_parts(spec)));
+}
+
+static Path *
+bucket_local_path(const Grouping *grouping, TxLoopSpec spec, int workers)
+{
+	Path *part =
+		(grouping->query != NULL ? vector_part_path : ordinary_part_path)(grouping, &spec, workers);
+	Selectivity kept = clauselist_selectivity(grouping->root, (List *) grouping->extra->havingQual,
+											  0, JOIN_INNER, NULL);
+
+	if (part == NULL || tx_loop_parts(&spec) == 1)
+		return NULL;
+	return tx_loop_path(grouping->output, part, &spec, grouping->ngroups * kept, workers);
+}
+
+static void
+add_bucket_local_paths(const Grouping *grouping)
+{
+	PlannerInfo *root = grouping->root;
+	RelOptInfo *output = grouping->output;
+	const TxSchema *schema = tx_rel_schema(root, grouping->input);
+	Node *target = (Node *) output->reltarget->exprs;
+	TxLoopSpec spec;
+	int workers;
+	Path *path;
+
+	/* The loop's columns are matched to its child's by their expressions. */
+	if (schema == NULL || tx_group_clause(root) == NIL || root->parse->hasTargetSRFs ||
+		contain_volatile_functions(target) || contain_subplans(target) ||
+		!is_bucket_local(grouping, &schema->key, &spec))
+		return;
+	if ((path = bucket_local_path(grouping, spec, 0)) != NULL)
+		add_path(output, path);
+
+	workers = output->consider_parallel ? tx_scan_workers(root, grouping->input) : 0;
+	if (workers > 0 && output->partial_pathlist == NIL &&
+		(path = bucket_local_path(grouping, spec, workers)) != NULL && path->parallel_safe)
+	{
+		add_partial_path(output, path);
+		generate_gather_paths(root, output, true);
+	}
+}
+
+static bool
+scans_txtable(PlannerInfo *root)
+{
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+		if (root->simple_rel_array[i] != NULL &&
+			tx_rel_schema(root, root->simple_rel_array[i]) != NULL)
+			return true;
+	return false;
+}
+
+static void
+consider_grouping(Grouping *grouping)
+{
+	PlannerInfo *root = grouping->root;
+	List *keys = get_sortgrouplist_exprs(tx_group_clause(root), grouping->extra->targetList);
+
+	grouping->ngroups = estimate_num_groups(root, keys, grouping->input->rows, NULL, NULL);
+	if (enable_vector_agg)
+		grouping->query = tx_agg_query(root, grouping->output, grouping->extra);
+	if (grouping->query != NULL)
+		add_vector_paths(grouping);
+	if (tx_enable_bucket_local)
+		add_bucket_local_paths(grouping);
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+				void *extra)
+{
+	if (stage == UPPERREL_GROUP_AGG && root->parse->groupingSets == NIL && !IS_DUMMY_REL(input) &&
+		scans_txtable(root))
+		consider_grouping(&(Grouping){root, input, output, extra});
+	if (next_create_upper_paths != NULL)
+		next_create_upper_paths(root, stage, input, output, extra);
+}
+
+void
+tx_aggregate_init(void)
+{
+	DefineCustomBoolVariable("txtable.enable_vector_agg",
+							 "Lets the planner aggregate txtable tables by column vectors.", NULL,
+							 &enable_vector_agg, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable("txtable.enable_bucket_local",
+							 "Lets the planner group and join txtable tables bucket by bucket.",
+							 NULL, &tx_enable_bucket_local, true, PGC_USERSET, GUC_EXPLAIN, NULL,
+							 NULL, NULL);
+	tx_agg_node_register();
+	tx_loop_register();
+	tx_join_path_init();
+
+	next_create_upper_paths = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
+}

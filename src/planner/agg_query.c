@@ -1,0 +1,248 @@
+/*
+ * agg_query.c
+ *	  Takes a grouping query apart for the vector aggregate, and finds a path for its input.
+ */
+#include "postgres.h"
+
+#include "compat/agg.h"
+
+#include "catalog/pg_class.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/appendinfo.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "port/pg_bitutils.h"
+
+#include "executor/agg_function.h"
+#include "planner/agg_query.h"
+#include "planner/scan_path.h"
+
+/* Adds what an output expression needs of a group.  True if that is something unknown. */
+static bool
+gather_outputs(Node *node, TxAggSpec *spec)
+{
+	TxAggFunction function;
+
+	if (node == NULL || list_member(spec->columns, node))
+		return false;
+	if (IsA(node, Aggref))
+	{
+		spec->aggregates = list_append_unique(spec->aggregates, node);
+		return !tx_agg_function((Aggref *) node, &function);
+	}
+	if (IsA(node, Var))
+	{
+		spec->columns = lappend(spec->columns, node);
+		return false;
+	}
+	return IsA(node, GroupingFunc) || IsA(node, PlaceHolderVar) ||
+		   expression_tree_walker(node, gather_outputs, spec);
+}
+
+static List *
+all_expressions(const TxAggSpec *spec)
+{
+	return list_concat_copy(spec->columns, spec->aggregates);
+}
+
+TxAggQuery *
+tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra)
+{
+	TxAggQuery *query = palloc0(sizeof(TxAggQuery));
+	TxAggSpec *spec = &query->spec;
+	Node *all;
+	ListCell *lc;
+
+	spec->grouped = root->parse->groupClause != NIL;
+	if (spec->grouped && (!enable_hashagg || !grouping_is_hashable(tx_group_clause(root))))
+		return NULL;
+	foreach(lc, tx_group_clause(root))
+	{
+		SortGroupClause *clause = lfirst(lc);
+
+		spec->columns = lappend(spec->columns, get_sortgroupclause_expr(clause, extra->targetList));
+		spec->operators = lappend_oid(spec->operators, clause->eqop);
+	}
+	query->having = (List *) extra->havingQual;
+	if (gather_outputs((Node *) grouped->reltarget->exprs, spec) ||
+		gather_outputs((Node *) query->having, spec))
+		return NULL;
+
+	all = (Node *) all_expressions(spec);
+	if (contain_volatile_functions(all) || contain_subplans(all) ||
+		expression_returns_set((Node *) spec->columns))
+		return NULL;
+	query->input = create_empty_pathtarget();
+	foreach(lc, pull_var_clause(all, PVC_RECURSE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
+	{
+		if (!IsA(lfirst(lc), Var) || lfirst_node(Var, lc)->varattno <= 0)
+			return NULL;
+		add_new_column_to_pathtarget(query->input, lfirst(lc));
+	}
+	set_pathtarget_cost_width(root, query->input);
+	return query;
+}
+
+static Node *
+bind_vars(Node *node, List *inputs)
+{
+	ListCell *lc;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, bind_vars, inputs);
+	foreach(lc, inputs)
+		if (equal(lfirst(lc), node))
+			return (Node *) makeVar(OUTER_VAR, foreach_current_index(lc) + 1, exprType(node),
+									exprTypmod(node), exprCollation(node), 0);
+	elog(ERROR, "variable not found in the input of a vector aggregate");
+}
+
+TxAggSpec
+tx_agg_query_bind(const TxAggQuery *query)
+{
+	TxAggSpec spec = query->spec;
+
+	spec.columns = (List *) bind_vars((Node *) spec.columns, query->input->exprs);
+	spec.aggregates = (List *) bind_vars((Node *) spec.aggregates, query->input->exprs);
+	fix_opfuncids((Node *) all_expressions(&spec));
+	return spec;
+}
+
+static bool
+gather_params(Node *node, List **params)
+{
+	if (node != NULL && IsA(node, Param))
+		*params = list_append_unique(*params, node);
+	return expression_tree_walker(node, gather_params, params);
+}
+
+List *
+tx_agg_query_params(const TxAggQuery *query)
+{
+	List *params = NIL;
+
+	gather_params((Node *) all_expressions(&query->spec), &params);
+	return params;
+}
+
+/* One of the relation's own paths, made to yield these Vars instead of the grouping's input. */
+static Path *
+row_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool partial)
+{
+	Path *path = rel->cheapest_total_path;
+
+	if (partial)
+		path = rel->partial_pathlist != NIL ? linitial(rel->partial_pathlist) : NULL;
+	if (path == NULL || path->param_info != NULL)
+		return NULL;
+	if (IsA(path, ProjectionPath))
+		path = ((ProjectionPath *) path)->subpath;
+	if (list_difference(target->exprs, path->pathtarget->exprs) != NIL)
+		return NULL;
+	return (Path *) create_projection_path(root, rel, path, target);
+}
+
+/* The scans below an Append, as they are found. */
+typedef struct Scans
+{
+	bool partial;
+	List *paths;
+	bool any_txtable;
+	int workers;
+	double rows;
+	double collected_rows;
+} Scans;
+
+static bool
+add_scan(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, Scans *scans)
+{
+	int workers = scans->partial ? tx_scan_workers(root, rel) : 0;
+	Path *path = NULL;
+
+	if (planner_rt_fetch(rel->relid, root)->relkind == RELKIND_FOREIGN_TABLE)
+		return false;
+	scans->any_txtable |= tx_rel_schema(root, rel) != NULL;
+	if (!scans->partial || workers > 0)
+		path = tx_source_path(root, rel, target, false, workers);
+	if (path == NULL)
+	{
+		if ((path = row_path(root, rel, target, scans->partial)) == NULL)
+			return false;
+		scans->collected_rows += path->rows;
+	}
+	scans->paths = lappend(scans->paths, path);
+	scans->rows += path->rows;
+	scans->workers = Max(scans->workers, path->parallel_workers);
+	return true;
+}
+
+static bool
+add_scans(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, Scans *scans)
+{
+	RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
+	ListCell *lc;
+
+	if (rte->rtekind != RTE_RELATION)
+		return false;
+	if (!rte->inh)
+		return add_scan(root, rel, target, scans);
+	foreach(lc, root->append_rel_list)
+	{
+		AppendRelInfo *info = lfirst(lc);
+		RelOptInfo *child = root->simple_rel_array[info->child_relid];
+		PathTarget *translated;
+
+		if (info->parent_relid != rel->relid || child == NULL || IS_DUMMY_REL(child))
+			continue;
+		translated = copy_pathtarget(target);
+		translated->exprs = (List *) adjust_appendrel_attrs(root, (Node *) target->exprs, 1, &info);
+		if (!add_scans(root, child, translated, scans))
+			return false;
+	}
+	return true;
+}
+
+static Path *
+append_scans(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, Scans *scans)
+{
+	bool aware = scans->partial && enable_parallel_append;
+	Path *path;
+
+	/* As the server does, use more workers for more partitions. */
+	if (aware)
+		scans->workers =
+			Min(Max(scans->workers, pg_leftmost_one_pos32(list_length(scans->paths)) + 1),
+				max_parallel_workers_per_gather);
+	path = (Path *) create_append_path(root, rel, scans->partial ? NIL : scans->paths,
+									   scans->partial ? scans->paths : NIL, NIL, NULL,
+									   scans->workers, aware, -1);
+	path->pathtarget = target;
+
+	/* Slices pass through at no cost for each row. */
+	if (list_length(scans->paths) > 1)
+		path->total_cost -=
+			path->rows * (1 - scans->collected_rows / scans->rows) * cpu_tuple_cost / 2;
+	return path;
+}
+
+Path *
+tx_agg_input_path(PlannerInfo *root, RelOptInfo *rel, const TxAggQuery *query, bool partial,
+				  double *collected)
+{
+	Scans scans = {partial};
+
+	*collected = 1;
+	if (IS_JOIN_REL(rel))
+		return row_path(root, rel, query->input, partial);
+	if (!IS_SIMPLE_REL(rel) || !add_scans(root, rel, query->input, &scans) || !scans.any_txtable)
+		return NULL;
+	*collected = scans.collected_rows / Max(scans.rows, 1);
+	if (!planner_rt_fetch(rel->relid, root)->inh)
+		return linitial(scans.paths);
+	return append_scans(root, rel, query->input, &scans);
+}

@@ -94,10 +94,9 @@ _PG_init(void)
 						"SET shared_preload_libraries = 'txtable'), restart the server, then run "
 						"CREATE EXTENSION txtable."));
 
-	DefineCustomBoolVariable("txtable.enable_wait_points",
-							 "Lets tests stop processes at named places.", NULL,
-							 &tx_wait_points_enabled, false, PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL,
-							 NULL, NULL);
+	DefineCustomBoolVariable(
+		"txtable.enable_wait_points", "Lets tests stop processes at named places.", NULL,
+		&tx_wait_points_enabled, false, PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 
 	tx_options_init();
 	tx_directory_init();

@@ -46,8 +46,8 @@ extern void tx_insert(Relation rel, TupleTableSlot *slot, CommandId command, int
 					  struct BulkInsertStateData *bulk);
 extern void tx_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 							int options, struct BulkInsertStateData *bulk);
-extern void tx_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId command, int options,
-								  struct BulkInsertStateData *bulk, uint32 token);
+extern void tx_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId command,
+								  int options, struct BulkInsertStateData *bulk, uint32 token);
 extern void tx_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token,
 									bool succeeded);
 

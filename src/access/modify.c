@@ -1,6 +1,7 @@
 /*
  * modify.c
- *	  UPDATE, DELETE and row locks: each locks the row's key, and answers the executor as heap would.
+ *	  UPDATE, DELETE and row locks: each locks the row's key, and answers the executor as heap
+ *would.
  */
 #include "postgres.h"
 
@@ -125,7 +126,8 @@ tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, S
 	TM_Result result;
 
 	aim(&target, rel, tid, failure);
-	result = prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
+	result =
+		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
 	if (result == TM_Ok)
 	{
 		write_delete(&target, command, changing_partition ? TX_RECORD_MOVED : 0, NULL);

@@ -217,9 +217,10 @@ next_by_tid(TxScan *scan, bool forward, TupleTableSlot *slot)
 	if (scan->tids == NULL)
 		collect_tids(scan);
 	return tuplestore_gettupleslot(scan->tids, forward, false, scan->tid_slot) &&
-		   tx_fetch_row_version(scan->base.rs_rd,
-								(ItemPointer) DatumGetPointer(slot_getattr(scan->tid_slot, 1, &isnull)),
-								SnapshotAny, slot);
+		   tx_fetch_row_version(
+			   scan->base.rs_rd,
+			   (ItemPointer) DatumGetPointer(slot_getattr(scan->tid_slot, 1, &isnull)), SnapshotAny,
+			   slot);
 }
 
 bool

@@ -110,9 +110,9 @@ start_executor(QueryDesc *query, int eflags)
 	/* Workers cannot see write sets.  The plan may be cached, so this changes a copy. */
 	if (query->plannedstmt->parallelModeNeeded && tx_have_writes())
 	{
-		query->plannedstmt = memcpy(MemoryContextAlloc(GetMemoryChunkContext(query),
-													   sizeof(PlannedStmt)),
-									query->plannedstmt, sizeof(PlannedStmt));
+		query->plannedstmt =
+			memcpy(MemoryContextAlloc(GetMemoryChunkContext(query), sizeof(PlannedStmt)),
+				   query->plannedstmt, sizeof(PlannedStmt));
 		query->plannedstmt->parallelModeNeeded = false;
 	}
 	(next_executor_start ? next_executor_start : standard_ExecutorStart)(query, eflags);

@@ -216,8 +216,8 @@ name_spool_step(uint32 step, ItemPointer tid)
 	uint32 index = step / BLOCK_SLOTS;
 
 	get_registry();
-	registry->spool_blocks = extend(registry->spool_blocks, &registry->spool_blocks_allocated, index,
-									sizeof(BlockNumber));
+	registry->spool_blocks = extend(registry->spool_blocks, &registry->spool_blocks_allocated,
+									index, sizeof(BlockNumber));
 	if (registry->spool_blocks[index] == 0)
 		registry->spool_blocks[index] = new_block((TidBlock){NULL, (uint64) index * BLOCK_SLOTS});
 	ItemPointerSet(tid, registry->spool_blocks[index], step % BLOCK_SLOTS + 1);
@@ -264,7 +264,8 @@ tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointe
 	}
 	slot = memo_slot(view, origin);
 	if (*slot == 0)
-		*slot = 1 + spool_row(view->schema, row, &(SpooledRow){view->storage.id, .own = origin->own});
+		*slot =
+			1 + spool_row(view->schema, row, &(SpooledRow){view->storage.id, .own = origin->own});
 	name_spool_step(*slot - 1, tid);
 }
 
@@ -323,8 +324,8 @@ open_file(const TxTable *table, const TxFile *file)
 	registry->next_file = (registry->next_file + 1) % OPEN_FILES;
 	open->reader = NULL;
 	if (open->context == NULL)
-		open->context =
-			AllocSetContextCreate(TopTransactionContext, "txtable TID file", ALLOCSET_DEFAULT_SIZES);
+		open->context = AllocSetContextCreate(TopTransactionContext, "txtable TID file",
+											  ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(open->context);
 	caller = MemoryContextSwitchTo(open->context);
 	open->schema = table->schema;

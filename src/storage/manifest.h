@@ -111,8 +111,8 @@ extern int tx_bucket_deltas_after(const TxBucket *bucket, TxVersion version);
 typedef struct TxEdit
 {
 	StringInfoData steps;
-	StringInfoData history;	  /* commits that move to the history ring */
-	StringInfoData new_files; /* numbers of the files that it names */
+	StringInfoData history;	   /* commits that move to the history ring */
+	StringInfoData new_files;  /* numbers of the files that it names */
 	TxVersion flushed_version; /* zero if it flushes nothing */
 	TxHistoryMark newest;	   /* the last commit in `history`, or before it */
 	uint64 newest_xid;		   /* of the last commit in `history` */

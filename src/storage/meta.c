@@ -181,8 +181,7 @@ prepare_write(MetaPayload *payload, const TxMeta *meta, const TxLayout *layout)
 
 /* Bypasses shared buffers, and so checkpoints: the caller syncs. */
 static void
-write_fork(SMgrRelation smgr, ForkNumber fork, const TxMeta *meta, const TxLayout *layout,
-		   bool log)
+write_fork(SMgrRelation smgr, ForkNumber fork, const TxMeta *meta, const TxLayout *layout, bool log)
 {
 	char *space = palloc(BLCKSZ + IO_ALIGNMENT);
 	Page page = (Page) TYPEALIGN(IO_ALIGNMENT, space);

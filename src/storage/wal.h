@@ -11,9 +11,9 @@
 
 #define TX_RMGR_ID 173
 
-#define TX_WAL_PAGES 0x00			 /* each block carries a TxPageWrite */
-#define TX_WAL_FILE_DATA 0x10		 /* one TxWalFile, then bytes for offset `argument` */
-#define TX_WAL_REMOVE_FILES 0x20	 /* TxWalFiles; `argument` is the conflict xid */
+#define TX_WAL_PAGES 0x00		 /* each block carries a TxPageWrite */
+#define TX_WAL_FILE_DATA 0x10	 /* one TxWalFile, then bytes for offset `argument` */
+#define TX_WAL_REMOVE_FILES 0x20 /* TxWalFiles; `argument` is the conflict xid */
 #define TX_WAL_REMOVE_STORAGE 0x30
 #define TX_WAL_REMOVE_DATABASE 0x40
 #define TX_WAL_CREATE_DATABASE 0x50

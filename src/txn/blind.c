@@ -3,7 +3,8 @@
  *	  Checks a write set's keys against other transactions' locks.
  *
  * Keys in memory are checked under the gate.  Those in spilled files cannot be, so the locks are
- * copied out and checked at leisure, until every lock present under the gate is one already cleared.
+ * copied out and checked at leisure, until every lock present under the gate is one already
+ *cleared.
  */
 #include "postgres.h"
 
@@ -106,7 +107,8 @@ match_key(const TxRow *row, const Datum *key, void *arg)
 	}
 }
 
-/* Returns the holder of one of the wanted locks that is on a key of the set, and clears the rest. */
+/* Returns the holder of one of the wanted locks that is on a key of the set, and clears the rest.
+ */
 static TransactionId
 search_keys(TxBlindCheck *check, hashes_hash *wanted)
 {

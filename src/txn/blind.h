@@ -12,8 +12,8 @@ typedef struct TxBlindCheck
 {
 	Relation rel;
 	TxWriteSet *set;
-	TxMemRun *records;		 /* all of the set's, if they are in memory; else NULL */
-	TxVersion locks_version; /* prepared transactions up to here are not in the way */
+	TxMemRun *records;			 /* all of the set's, if they are in memory; else NULL */
+	TxVersion locks_version;	 /* prepared transactions up to here are not in the way */
 	struct hashes_hash *cleared; /* locked hashes that the set is known not to have */
 
 	/* What the last look under the gate could not decide. */

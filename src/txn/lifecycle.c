@@ -246,6 +246,8 @@ transaction_ended(XactEvent event, void *arg)
 	pending_removals = NIL;
 	if (event == XACT_EVENT_PREPARE || IsBinaryUpgrade)
 		return;
+	if (removals != NIL && event == XACT_EVENT_COMMIT)
+		tx_wait_point("storage_before_removal");
 	foreach(cell, removals)
 	{
 		PendingRemoval *removal = lfirst(cell);

@@ -160,8 +160,9 @@ add_lock(LockedStorage *where, const TxLockRequest *request, TransactionId xid)
 	if (index == NO_ENTRY)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of shared memory for key locks"),
 				errhint("You might need to increase txtable.max_key_locks."));
-	lock_table->entries[index] = (Entry){where->storage, request->hash,	  xid,		  *chain, MyProcPid,
-										 request->mode,	 request->writes, whole_table};
+	lock_table->entries[index] =
+		(Entry){where->storage, request->hash,	 xid,		 *chain, MyProcPid,
+				request->mode,	request->writes, whole_table};
 	*chain = index;
 	where->gate->nlocks++;
 	where->count++;
@@ -467,11 +468,11 @@ start_shmem(void)
 void
 tx_lock_table_init(void)
 {
-	DefineCustomIntVariable("txtable.max_key_locks", "Key locks that all sessions may hold at once.",
-							"A transaction that holds a quarter of them on one table locks all of "
-							"that table's keys instead.",
-							&max_key_locks, max_key_locks, 16, 32 * 1000 * 1000, PGC_POSTMASTER, 0,
-							NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"txtable.max_key_locks", "Key locks that all sessions may hold at once.",
+		"A transaction that holds a quarter of them on one table locks all of "
+		"that table's keys instead.",
+		&max_key_locks, max_key_locks, 16, 32 * 1000 * 1000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
 	tx_register_shmem(request_shmem, start_shmem);
 	RegisterXactCallback(transaction_ended, NULL);
 	RegisterSubXactCallback(subtransaction_ended, NULL);

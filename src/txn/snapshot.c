@@ -8,6 +8,7 @@
 
 #include "txn/as_of.h"
 #include "txn/pin.h"
+#include "txn/salvage.h"
 #include "txn/snapshot.h"
 #include "txn/visibility.h"
 #include "txn/writeset.h"
@@ -182,7 +183,7 @@ tx_view_of_snapshot(Relation rel, Snapshot snapshot)
 	held = new_view(table, &visibility);
 	if (visibility.hidden != NULL)
 		pfree(visibility.hidden);
-	add_own_writes(&held->view, snapshot->curcid);
+	tx_salvage_view(rel, add_own_writes(&held->view, snapshot->curcid));
 	tx_snapshot_id(snapshot, held->view.context, &held->snapshot_id);
 	held->snapshot = snapshot;
 	return &held->view;
@@ -199,5 +200,6 @@ end_views(XactEvent event, void *arg)
 void
 tx_snapshot_init(void)
 {
+	tx_salvage_init();
 	RegisterXactCallback(end_views, NULL);
 }

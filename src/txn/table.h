@@ -89,7 +89,8 @@ extern TxTable *tx_table_refresh(Relation rel);
 /* The same as tx_table(), but first gives an emptied unlogged table a storage id. */
 extern TxTable *tx_table_for_write(Relation rel);
 
-/* A copy of the schema, in the current memory context, that reads the columns as `desc` has them. */
+/* A copy of the schema, in the current memory context, that reads the columns as `desc` has them.
+ */
 extern TxSchema *tx_schema_with_columns(const TxSchema *schema, TupleDesc desc);
 
 /* Frees what was replayed, as a process that visits many tables should. */

@@ -493,11 +493,10 @@ transaction_ended(XactEvent event, void *arg)
 void
 tx_write_set_init(void)
 {
-	DefineCustomIntVariable("txtable.write_buffer",
-							"Memory for a transaction's writes, over all tables.",
-							"Past it, they are spilled as delta files.", &write_buffer_kb,
-							write_buffer_kb, 64, 1024 * 1024, PGC_USERSET, GUC_UNIT_KB, NULL, NULL,
-							NULL);
+	DefineCustomIntVariable(
+		"txtable.write_buffer", "Memory for a transaction's writes, over all tables.",
+		"Past it, they are spilled as delta files.", &write_buffer_kb, write_buffer_kb, 64,
+		1024 * 1024, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
 	RegisterXactCallback(transaction_ended, NULL);
 	RegisterSubXactCallback(subtransaction_ended, NULL);
 }

@@ -17,7 +17,7 @@ typedef struct TxWriteSet
 {
 	TxStorage storage;
 	Oid relid;
-	Oid rewrite_of; /* the table that will take this storage over, in a rewrite */
+	Oid rewrite_of;	  /* the table that will take this storage over, in a rewrite */
 	TxSchema *schema; /* as of the last write; NULL before the first */
 	TxMemRun *buffer;
 	TxFile *spilled; /* views point into it, so it is never changed in place or freed */

@@ -9,6 +9,7 @@
 
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/objectaccess.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
@@ -128,6 +129,7 @@ tx_alter_prepare(TxCommand *command)
 	tx_reloptions_store(relid, &set);
 	if (relkind == RELKIND_PARTITIONED_TABLE && ours != was_ours)
 		tx_parent_depend(relid, ours);
+	InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
 	CommandCounterIncrement();
 	tx_command_touch(command, relid, TX_TOUCH_ALTERED);
 

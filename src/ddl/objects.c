@@ -63,10 +63,7 @@ transient_created(TxCommand *command, Relation transient)
 	TxLayout layout;
 
 	CommandCounterIncrement();
-	if (keeps_definitions(command))
-		layout = tx_table(old)->schema->layout;
-	else
-		tx_check_table(old, &layout);
+	tx_check_table(old, &layout);
 	tx_rekey_transient(transient, old, &layout);
 
 	if (!tx_is_txtable(old))
@@ -104,7 +101,11 @@ relation_created(TxCommand *command, Oid relid)
 	if (rel->rd_rel->relkind == RELKIND_INDEX)
 		touch(command, relid, TX_TOUCH_NEW_INDEX);
 	else if (tx_is_txtable(rel) && OidIsValid(rel->rd_rel->relrewrite))
-		transient_created(command, rel);
+	{
+		/* VACUUM FULL and CLUSTER keep history, which the access method sees to. */
+		if (!IsA(command->statement, VacuumStmt) && !IsA(command->statement, ClusterStmt))
+			transient_created(command, rel);
+	}
 	else if (tx_is_txtable(rel) || rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 	{
 		if (command->creation != NULL)

@@ -148,6 +148,24 @@ same_layout(const TxLayout *a, const TxLayout *b)
 	return memcmp(&copy, b, sizeof(copy)) == 0;
 }
 
+static void
+continue_versions(Relation rel, const TxMeta *old, const TxLayout *layout)
+{
+	TxMeta meta;
+
+	tx_meta_init(&meta, old->last_version);
+	meta.last_time = old->last_time;
+	tx_storage_reset(rel, &meta, layout);
+}
+
+/* Whether the table has had no row, and would go as a whole if the present statement failed. */
+static bool
+is_pristine(Relation rel)
+{
+	return rel->rd_createSubid == GetCurrentSubTransactionId() &&
+		   tx_write_set_find(&tx_table(rel)->storage) == NULL;
+}
+
 void
 tx_rekey_if_needed(Relation rel, const TxLayout *layout, TxView *old_view)
 {
@@ -155,11 +173,13 @@ tx_rekey_if_needed(Relation rel, const TxLayout *layout, TxView *old_view)
 		return;
 	if (old_view == NULL && same_layout(&tx_table(rel)->schema->layout, layout))
 		return;
-
-	/* A table that this subtransaction made is held open by the code that is making it. */
-	if (rel->rd_createSubid != GetCurrentSubTransactionId())
+	if (is_pristine(rel))
+		continue_versions(rel, &(TxMeta){0}, layout);
+	else
+	{
 		CheckTableNotInUse(rel, "ALTER TABLE");
-	rekey(rel, layout, old_view);
+		rekey(rel, layout, old_view);
+	}
 }
 
 void
@@ -175,5 +195,9 @@ tx_rekey_to_row_numbers(Relation rel)
 void
 tx_rekey_transient(Relation transient, Relation old, const TxLayout *layout)
 {
-	tx_storage_replace(transient, layout, 0);
+	TxMeta meta = {0};
+
+	if (tx_is_txtable(old))
+		tx_meta_read(old, &meta);
+	continue_versions(transient, &meta, layout);
 }

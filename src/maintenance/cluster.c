@@ -9,7 +9,7 @@
 
 #include "maintenance/cluster.h"
 #include "maintenance/inventory.h"
-#include "maintenance/sink.h"
+#include "maintenance/filesink.h"
 #include "txtable.h"
 
 #define MB ((int64) 1024 * 1024)
@@ -140,12 +140,12 @@ merge_run(TxTask *task, int bucket, const Run *run)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable clustering", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	TxSink *sink = tx_sink_begin(task, TX_FILE_DELTA, bucket, run->files[0].sequence);
+	TxFileSink *sink = tx_filesink_begin(task, TX_FILE_DELTA, bucket, run->files[0].sequence);
 	TxEdit edit;
 
 	tx_wait_point("cluster-begin");
-	tx_sink_add_merged(sink, &task->view, run->files, run->nfiles);
-	tx_sink_cut(sink);
+	tx_filesink_add_merged(sink, &task->view, run->files, run->nfiles);
+	tx_filesink_cut(sink);
 	if (sink->nfiles != 1 || sink->files[0].rows != tx_files_rows(run->files, run->nfiles))
 		elog(ERROR, "clustering of table \"%s\" would change its records", task->view.schema->name);
 

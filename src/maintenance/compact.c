@@ -14,7 +14,7 @@
 #include "maintenance/compact.h"
 #include "maintenance/inventory.h"
 #include "maintenance/settings.h"
-#include "maintenance/sink.h"
+#include "maintenance/filesink.h"
 #include "merge/merger.h"
 #include "txtable.h"
 
@@ -30,7 +30,7 @@ typedef struct Compaction
 	Datum **last_keys; /* by file */
 	bool *changed;	   /* by range */
 	int64 file_bytes;  /* at which a new file ends */
-	TxSink *sink;
+	TxFileSink *sink;
 
 	/* The new files carry each row's own version, and replace the deltas in history too. */
 	bool replaces_deltas;
@@ -187,12 +187,12 @@ add_slice(Compaction *c, const TxSlice *slice)
 	TxBatch *batch = slice->batch;
 
 	if (!c->replaces_deltas)
-		tx_sink_add_rows(c->sink, batch, slice->first, slice->count, c->version);
+		tx_filesink_add_rows(c->sink, batch, slice->first, slice->count, c->version);
 	else if (batch->file != NULL)
-		tx_sink_add_records(c->sink, batch, slice->first, slice->count,
-							version_of_file(tx_file_info(batch->file)));
+		tx_filesink_add_records(c->sink, batch, slice->first, slice->count,
+								version_of_file(tx_file_info(batch->file)));
 	else
-		tx_sink_add_rows(c->sink, batch, slice->first, slice->count, -1);
+		tx_filesink_add_rows(c->sink, batch, slice->first, slice->count, -1);
 }
 
 static void
@@ -207,13 +207,13 @@ rewrite_ranges(Compaction *c, int first, int last)
 	{
 		add_slice(c, &slice);
 		if (tx_writer_bytes(c->sink->writer) >= c->file_bytes)
-			tx_sink_cut(c->sink);
+			tx_filesink_cut(c->sink);
 		if (!started)
 			tx_wait_point("compact-midway");
 		started = true;
 	}
 	tx_reader_end(reader);
-	tx_sink_cut(c->sink);
+	tx_filesink_cut(c->sink);
 }
 
 static void
@@ -234,7 +234,7 @@ write_base(Compaction *c)
 			rewrite_ranges(c, first, i);
 		}
 		else if (i < c->nfiles)
-			tx_sink_reuse(c->sink, &c->files[i]);
+			tx_filesink_reuse(c->sink, &c->files[i]);
 	}
 }
 
@@ -254,8 +254,8 @@ build_base(Compaction *c)
 	if (appends && c->ndeltas == 1 && deltas_have_flags(c, TX_FILE_UNIQUE_KEYS))
 	{
 		for (int i = 0; i < c->nfiles; i++)
-			tx_sink_reuse(c->sink, &c->files[i]);
-		tx_sink_reuse(c->sink, &c->deltas[0]);
+			tx_filesink_reuse(c->sink, &c->files[i]);
+		tx_filesink_reuse(c->sink, &c->deltas[0]);
 		return;
 	}
 	c->replaces_deltas = appends && !some_key_has_two_versions(c);
@@ -302,7 +302,7 @@ tx_compact_bucket(TxJob *job, int bucket)
 	{
 		c.nfiles = backlog.base != NULL ? backlog.base->nfiles : 0;
 		c.files = backlog.base != NULL ? backlog.base->files : NULL;
-		c.sink = tx_sink_begin(task, TX_FILE_BASE, bucket, 0);
+		c.sink = tx_filesink_begin(task, TX_FILE_BASE, bucket, 0);
 
 		tx_wait_point("compact-begin");
 		build_base(&c);

@@ -21,7 +21,7 @@
 #include "maintenance/expire.h"
 #include "maintenance/flush.h"
 #include "maintenance/inventory.h"
-#include "maintenance/sink.h"
+#include "maintenance/filesink.h"
 #include "maintenance/vacuum.h"
 #include "maintenance/writers.h"
 #include "txn/lifecycle.h"
@@ -107,16 +107,16 @@ copy_file(TxTask *task, TxView *old_view, const TxInventory *inventory, TxFile *
 {
 	TxFile *copy = &copies[tx_inventory_find(inventory, file->number) - inventory->files];
 	MemoryContext caller;
-	TxSink *sink;
+	TxFileSink *sink;
 
 	if (copy->number != 0)
 		return copy;
 
 	caller = MemoryContextSwitchTo(
 		AllocSetContextCreate(CurrentMemoryContext, "txtable copy", ALLOCSET_DEFAULT_SIZES));
-	sink = tx_sink_begin(task, file->kind, file->bucket, file->sequence);
-	tx_sink_add_merged(sink, old_view, file, 1);
-	tx_sink_cut(sink);
+	sink = tx_filesink_begin(task, file->kind, file->bucket, file->sequence);
+	tx_filesink_add_merged(sink, old_view, file, 1);
+	tx_filesink_cut(sink);
 	if (sink->nfiles != 1 || sink->files[0].rows != file->rows)
 		elog(ERROR, "rewriting table \"%s\" would change its records", old_view->schema->name);
 	*copy = sink->files[0];

@@ -1,15 +1,15 @@
 /*
- * sink.h
+ * filesink.h
  *	  Turns a sorted stream of records into files.
  */
-#ifndef TX_SINK_H
-#define TX_SINK_H
+#ifndef TX_FILESINK_H
+#define TX_FILESINK_H
 
 #include "format/writer.h"
 #include "maintenance/job.h"
 #include "merge/batch.h"
 
-typedef struct TxSink
+typedef struct TxFileSink
 {
 	TxTask *task;
 	TxWriterSpec spec;
@@ -22,26 +22,27 @@ typedef struct TxSink
 	/* The files finished so far. */
 	int nfiles;
 	TxFile *files;
-} TxSink;
+} TxFileSink;
 
 /* Writes into the task's storage.  Lives in the current memory context. */
-extern TxSink *tx_sink_begin(TxTask *task, TxFileKind kind, int bucket, uint32 sequence);
+extern TxFileSink *tx_filesink_begin(TxTask *task, TxFileKind kind, int bucket, uint32 sequence);
 
 /*
  * Adds consecutive entries of a batch at a version, or at their own if that is negative.  Records
  * keep their flags and details; rows become plain upserts.
  */
-extern void tx_sink_add_records(TxSink *sink, TxBatch *batch, int first, int count,
-								TxVersion version);
-extern void tx_sink_add_rows(TxSink *sink, TxBatch *batch, int first, int count, TxVersion version);
+extern void tx_filesink_add_records(TxFileSink *sink, TxBatch *batch, int first, int count,
+									TxVersion version);
+extern void tx_filesink_add_rows(TxFileSink *sink, TxBatch *batch, int first, int count,
+								 TxVersion version);
 
 /* Adds every record of the files, which belong to the view's storage. */
-extern void tx_sink_add_merged(TxSink *sink, TxView *view, const TxFile *files, int nfiles);
+extern void tx_filesink_add_merged(TxFileSink *sink, TxView *view, const TxFile *files, int nfiles);
 
 /* Ends the present file, if there is one. */
-extern void tx_sink_cut(TxSink *sink);
+extern void tx_filesink_cut(TxFileSink *sink);
 
 /* Ends the present file, and lists an existing one after it. */
-extern void tx_sink_reuse(TxSink *sink, const TxFile *file);
+extern void tx_filesink_reuse(TxFileSink *sink, const TxFile *file);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * sink.c
+ * filesink.c
  *	  Feeds batches to file writers, and accounts for what they write.
  */
 #include "postgres.h"
@@ -9,13 +9,13 @@
 #include "utils/memutils.h"
 
 #include "maintenance/queue.h"
-#include "maintenance/sink.h"
+#include "maintenance/filesink.h"
 #include "merge/merger.h"
 
-TxSink *
-tx_sink_begin(TxTask *task, TxFileKind kind, int bucket, uint32 sequence)
+TxFileSink *
+tx_filesink_begin(TxTask *task, TxFileKind kind, int bucket, uint32 sequence)
 {
-	TxSink *sink = palloc0(sizeof(TxSink));
+	TxFileSink *sink = palloc0(sizeof(TxFileSink));
 
 	sink->task = task;
 	sink->spec =
@@ -28,7 +28,7 @@ tx_sink_begin(TxTask *task, TxFileKind kind, int bucket, uint32 sequence)
 }
 
 static void
-report_progress(TxSink *sink, int64 file_bytes)
+report_progress(TxFileSink *sink, int64 file_bytes)
 {
 	tx_progress_add(0, sink->unreported_rows, file_bytes - sink->reported_bytes);
 	sink->unreported_rows = 0;
@@ -36,7 +36,7 @@ report_progress(TxSink *sink, int64 file_bytes)
 }
 
 static void
-start_file(TxSink *sink)
+start_file(TxFileSink *sink)
 {
 	MemoryContext caller = MemoryContextSwitchTo(sink->context);
 
@@ -48,7 +48,7 @@ start_file(TxSink *sink)
 
 /* The caller has set the flags and the detail. */
 static void
-add_entries(TxSink *sink, TxBatch *batch, int first, int count, TxVersion version)
+add_entries(TxFileSink *sink, TxBatch *batch, int first, int count, TxVersion version)
 {
 	const TxSchema *schema = sink->task->view.schema;
 
@@ -72,7 +72,7 @@ add_entries(TxSink *sink, TxBatch *batch, int first, int count, TxVersion versio
 }
 
 void
-tx_sink_add_records(TxSink *sink, TxBatch *batch, int first, int count, TxVersion version)
+tx_filesink_add_records(TxFileSink *sink, TxBatch *batch, int first, int count, TxVersion version)
 {
 	sink->columns[TX_COLUMN_INDEX(TX_ATTR_FLAGS)] = tx_batch_column(batch, TX_ATTR_FLAGS);
 	sink->columns[TX_COLUMN_INDEX(TX_ATTR_DETAIL)] = tx_batch_column(batch, TX_ATTR_DETAIL);
@@ -80,7 +80,7 @@ tx_sink_add_records(TxSink *sink, TxBatch *batch, int first, int count, TxVersio
 }
 
 void
-tx_sink_add_rows(TxSink *sink, TxBatch *batch, int first, int count, TxVersion version)
+tx_filesink_add_rows(TxFileSink *sink, TxBatch *batch, int first, int count, TxVersion version)
 {
 	sink->columns[TX_COLUMN_INDEX(TX_ATTR_FLAGS)] = NULL;
 	sink->columns[TX_COLUMN_INDEX(TX_ATTR_DETAIL)] = NULL;
@@ -88,7 +88,7 @@ tx_sink_add_rows(TxSink *sink, TxBatch *batch, int first, int count, TxVersion v
 }
 
 void
-tx_sink_add_merged(TxSink *sink, TxView *view, const TxFile *files, int nfiles)
+tx_filesink_add_merged(TxFileSink *sink, TxView *view, const TxFile *files, int nfiles)
 {
 	TxReadSpec spec = {.bucket = sink->spec.bucket, .ordered = true, .all_columns = true};
 	TxMerger *merger = tx_merger_begin(view, &spec);
@@ -100,19 +100,19 @@ tx_sink_add_merged(TxSink *sink, TxView *view, const TxFile *files, int nfiles)
 		tx_progress_add(files[i].rows, 0, 0);
 	}
 	while (tx_merger_next(merger, &records))
-		tx_sink_add_records(sink, records.batch, records.first, records.count, records.version);
+		tx_filesink_add_records(sink, records.batch, records.first, records.count, records.version);
 	tx_merger_end(merger);
 }
 
 static void
-list_file(TxSink *sink, const TxFile *file)
+list_file(TxFileSink *sink, const TxFile *file)
 {
 	sink->files = repalloc(sink->files, pg_nextpower2_32(sink->nfiles + 1) * sizeof(TxFile));
 	sink->files[sink->nfiles++] = *file;
 }
 
 void
-tx_sink_cut(TxSink *sink)
+tx_filesink_cut(TxFileSink *sink)
 {
 	TxFile file;
 
@@ -126,8 +126,8 @@ tx_sink_cut(TxSink *sink)
 }
 
 void
-tx_sink_reuse(TxSink *sink, const TxFile *file)
+tx_filesink_reuse(TxFileSink *sink, const TxFile *file)
 {
-	tx_sink_cut(sink);
+	tx_filesink_cut(sink);
 	list_file(sink, file);
 }

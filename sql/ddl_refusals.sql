@@ -1,0 +1,100 @@
+-- What a txtable table refuses or warns of, by every route, and its limits.
+SET default_table_access_method = txtable;
+CREATE TABLE t (k int PRIMARY KEY, v int UNIQUE);
+\echo :LAST_ERROR_SQLSTATE
+\set VERBOSITY terse
+CREATE TABLE t (k int PRIMARY KEY DEFERRABLE);
+CREATE TABLE t (r int4range, EXCLUDE USING gist (r WITH &&));
+CREATE TABLE t (k money PRIMARY KEY);
+CREATE TABLE t (k varbit[] PRIMARY KEY);
+CREATE TABLE t (k int PRIMARY KEY, v int, j jsonb);
+CREATE UNIQUE INDEX ON t (v);
+CREATE UNIQUE INDEX CONCURRENTLY ON t (v);
+ALTER TABLE t ADD u int UNIQUE;
+ALTER TABLE t ALTER k TYPE money;
+SELECT count(*) FROM pg_index WHERE indrelid = 't'::regclass;
+
+-- The hint's remedy works in the same statement, and the way back is closed.
+ALTER TABLE t ADD UNIQUE (v), SET ACCESS METHOD heap;
+ALTER TABLE t SET ACCESS METHOD txtable;
+CREATE TABLE alike (LIKE t INCLUDING INDEXES);
+ALTER TABLE t DROP CONSTRAINT t_v_key, SET ACCESS METHOD txtable;
+
+CREATE TABLE p (k int, v int, UNIQUE (k, v)) PARTITION BY LIST (k);
+CREATE TABLE p1 PARTITION OF p DEFAULT;
+CREATE TABLE p1 (k int, v int);
+ALTER TABLE p ATTACH PARTITION p1 DEFAULT;
+ALTER TABLE p DROP CONSTRAINT p_k_v_key;
+ALTER TABLE p ATTACH PARTITION p1 DEFAULT;
+CREATE UNIQUE INDEX ON p (k);
+
+-- Indexes that have no effect.
+CREATE INDEX ON t (v, k);
+CREATE INDEX ON t USING hash (v);
+CREATE INDEX ON t ((v + 1));
+CREATE INDEX ON t (v) WHERE v > 0;
+CREATE INDEX ON t USING gin (j);
+INSERT INTO t VALUES (1, 1, '{"a": 1}');
+ALTER TABLE t ALTER v TYPE bigint;
+SET enable_seqscan = off;
+SELECT k FROM t WHERE j @> '{"a": 1}' AND v + 1 = 2 AND v > 0;
+RESET enable_seqscan;
+
+SET allow_in_place_tablespaces = on;
+CREATE TABLESPACE regress_elsewhere LOCATION '';
+CREATE TABLE placed (k int) TABLESPACE regress_elsewhere;
+ALTER TABLE t SET TABLESPACE regress_elsewhere;
+ALTER TABLE ALL IN TABLESPACE regress_elsewhere SET TABLESPACE pg_default;
+SELECT k FROM t;
+DROP TABLE placed;
+DROP TABLESPACE regress_elsewhere;
+
+-- Publications.  Creating one warns of wal_level in words that differ between versions.
+SET client_min_messages = error;
+CREATE PUBLICATION named FOR TABLE t;
+CREATE PUBLICATION named;
+CREATE PUBLICATION broad;
+RESET client_min_messages;
+ALTER PUBLICATION named ADD TABLE t;
+ALTER PUBLICATION named SET TABLE p;
+ALTER TABLE p DETACH PARTITION p1;
+ALTER PUBLICATION named ADD TABLE p;
+ALTER TABLE p ATTACH PARTITION p1 DEFAULT;
+CREATE TABLE p2 PARTITION OF p DEFAULT;
+CREATE TABLE p2 PARTITION OF p DEFAULT USING heap;
+ALTER TABLE p2 SET ACCESS METHOD txtable;
+CREATE SCHEMA published CREATE TABLE early (k int);
+ALTER PUBLICATION broad ADD TABLES IN SCHEMA published;
+CREATE TABLE published.late AS SELECT 1;
+ALTER TABLE p1 SET SCHEMA published;
+CREATE UNLOGGED TABLE published.quiet (k int);
+ALTER TABLE published.quiet SET LOGGED;
+DROP PUBLICATION named, broad;
+SET client_min_messages = error;
+CREATE PUBLICATION everything FOR ALL TABLES;
+RESET client_min_messages;
+CREATE TABLE published.last (k int);
+DROP PUBLICATION everything;
+
+-- The largest allowed values work.
+SELECT format('CREATE TABLE wide (%s, PRIMARY KEY (%s)) WITH (buckets = 4096)',
+	string_agg(format('c%s int DEFAULT %s', i, i), ', '), string_agg('c' || i, ', ') FILTER (WHERE i <= 32)) AS definition
+FROM generate_series(1, 1600) i \gset
+:definition;
+INSERT INTO wide (c1) VALUES (1), (2);
+INSERT INTO wide (c1, c1600) VALUES (2, -1);
+SELECT txtable.compact('wide') \gset
+ALTER TABLE wide SET (buckets = 1);
+SELECT c1, c32, c1599, c1600 FROM wide ORDER BY c1;
+
+CREATE TABLE long_keys (k text PRIMARY KEY);
+INSERT INTO long_keys VALUES (repeat('k', 8188));
+INSERT INTO long_keys VALUES (repeat('k', 8193));
+ALTER TABLE long_keys DROP CONSTRAINT long_keys_pkey;
+INSERT INTO long_keys VALUES (repeat('k', 8193));
+ALTER TABLE long_keys ADD PRIMARY KEY (k);
+SELECT length(k) FROM long_keys ORDER BY 1;
+
+SET client_min_messages = warning;
+DROP SCHEMA published CASCADE;
+DROP TABLE t, p, wide, long_keys;

@@ -272,23 +272,36 @@ apply_record(Changes *changes)
 }
 
 static void
+read_record(const TxRecords *records, int index, TxRow *record)
+{
+	TxBatch *batch = records->batch;
+	const TxVector *detail = tx_batch_column(batch, TX_ATTR_DETAIL);
+
+	tx_batch_row(batch, index, record);
+	record->flags = (uint8) tx_vector_datum(tx_batch_column(batch, TX_ATTR_FLAGS), index);
+	record->detail = tx_vector_isnull(detail, index) ?
+						 NULL :
+						 (const bytea *) DatumGetPointer(tx_vector_datum(detail, index));
+	record->version = records->version;
+	if (record->version < 0)
+		record->version =
+			DatumGetInt64(tx_vector_datum(tx_batch_column(batch, TX_ATTR_VERSION), index));
+}
+
+static void
 replay_records(Changes *changes, const TxRecords *records)
 {
 	for (int i = records->first; i < records->first + records->count; i++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(changes->record_context);
-		TxVersion version = records->version;
 
 		CHECK_FOR_INTERRUPTS();
-		tx_batch_row(records->batch, i, &changes->record);
-		if (version < 0)
-			version = DatumGetInt64(tx_batch_column(records->batch, TX_ATTR_VERSION)->values[i]);
-
+		read_record(records, i, &changes->record);
 		if (records->alone || records->starts_key)
 			start_key(changes);
-		else if (version != changes->version)
+		else if (changes->record.version != changes->version)
 			end_version(changes);
-		changes->version = version;
+		changes->version = changes->record.version;
 		apply_record(changes);
 		if (records->alone || records->ends_key)
 			end_version(changes);

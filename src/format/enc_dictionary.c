@@ -11,9 +11,6 @@
 
 #define MAX_SLOTS (2 * TX_GROUP_ROWS)
 
-/* If this many strings bring no repeat, the rest are not looked at. */
-#define SAMPLE_STRINGS 384
-
 /* A string's first sixteen bytes, which tell most strings apart without a memcmp. */
 typedef struct Head
 {
@@ -85,8 +82,7 @@ dictionary_encode(const TxValues *values, size_t budget, StringInfo out)
 	{
 		codes[i] = find_or_add(&dictionary, slot_bits, values->bytes, values->starts[i],
 							   values->lengths[i]);
-		if (dictionary.count > max_entries ||
-			(i == SAMPLE_STRINGS && dictionary.count > i * 63 / 64))
+		if (dictionary.count > max_entries || tx_sample_has_no_repeats(i, dictionary.count))
 			return false;
 	}
 

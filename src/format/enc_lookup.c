@@ -6,9 +6,9 @@
 
 #include "format/encoding.h"
 
-#define MAX_CODE_BITS 8
+#define MAX_CODE_BITS 10
 #define MAX_ENTRIES (1 << MAX_CODE_BITS)
-#define SLOT_BITS 10
+#define SLOT_BITS 12
 
 static bool
 lookup_encode(const TxValues *values, size_t budget, StringInfo out)
@@ -30,7 +30,7 @@ lookup_encode(const TxValues *values, size_t budget, StringInfo out)
 			slot = (slot + 1) % lengthof(slots);
 		if (slots[slot] == 0)
 		{
-			if (nentries == max_entries)
+			if (nentries == max_entries || tx_sample_has_no_repeats(i, nentries))
 				return false;
 			entries[nentries++] = values->integers[i];
 			slots[slot] = nentries;

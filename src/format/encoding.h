@@ -75,6 +75,13 @@ typedef struct TxValues
 	TxEncoderMemory *memory; /* or NULL */
 } TxValues;
 
+/* Lets an encoder that lists distinct values give up early. */
+static inline bool
+tx_sample_has_no_repeats(int nseen, int ndistinct)
+{
+	return nseen == 384 && ndistinct > 378;
+}
+
 /* Which of a stream's values to decode, and as what. */
 typedef struct TxRequest
 {

@@ -22,7 +22,7 @@
 #define MIN_GROUP_BYTES (256 * 1024)
 #define MAX_GROUP_BYTES (8 * 1024 * 1024)
 
-#define OUTPUT_BYTES (256 * 1024)
+#define OUTPUT_BYTES (64 * 1024)
 
 typedef struct Column
 {

@@ -1,0 +1,201 @@
+-- Each encoding at its edges.  Every case goes into a txtable table and a heap twin, and is
+-- compared bit for bit: in whole chunks, in picked rows, by key, and in its statistics.
+CREATE SCHEMA encodings;
+SET search_path = encodings;
+SET txtable.tail_limit = 0;
+
+CREATE FUNCTION h(k bigint, seed bigint DEFAULT 0) RETURNS bigint LANGUAGE sql IMMUTABLE
+AS $$ SELECT hashint8extended(k, seed) & 9223372036854775807 $$;
+
+CREATE FUNCTION differences(filter text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  n bigint;
+BEGIN
+  EXECUTE format('SELECT count(*) FROM (SELECT k, v FROM t WHERE %1$s) a
+                    FULL JOIN (SELECT k, v FROM twin WHERE %1$s) b USING (k)
+                  WHERE a.k IS NULL OR b.k IS NULL OR record_image_ne(ROW(a.v), ROW(b.v))', filter)
+    INTO n;
+  RETURN n;
+END $$;
+
+CREATE FUNCTION wrong_statistics(type text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  c record;
+  sound boolean;
+  n bigint := 0;
+BEGIN
+  FOR c IN SELECT a.*, format('FROM twin WHERE k BETWEEN %s AND %s', b.min, b.max) AS source
+           FROM txtable.chunks('t') a JOIN txtable.chunks('t') b USING (path, row_group)
+           WHERE a.attname = 'v' AND b.attname = 'k' LOOP
+    EXECUTE format('SELECT count(*) = %s AND count(*) - count(v) = %s AND %s AND %s %s',
+      c.rows, c.nulls,
+      CASE WHEN c.min IS NULL THEN 'true' ELSE
+        format('bool_and(v BETWEEN %1$L::%3$s AND %2$L::%3$s) AND (NOT %4$L OR
+                bool_or(v = %1$L::%3$s) AND bool_or(v = %2$L::%3$s))', c.min, c.max, type, c.exact) END,
+      CASE WHEN c.sum IS NULL THEN 'true' ELSE format('sum(v)::text = %L', c.sum) END,
+      c.source) INTO sound;
+    n := n + (sound IS NOT TRUE)::int;
+  END LOOP;
+  RETURN n;
+END $$;
+
+CREATE TABLE cases (id serial, name text, type text, expression text, n int DEFAULT 2048,
+                    level int DEFAULT 0, encodings text, bounds text, wrong bigint);
+
+-- Rows 1 to n have the expression's value.  As many again follow, with NULLs among them.
+CREATE PROCEDURE run() LANGUAGE plpgsql AS $$
+DECLARE
+  c cases;
+  columns text;
+BEGIN
+  FOR c IN SELECT * FROM cases ORDER BY id LOOP
+    columns := format('k int PRIMARY KEY, pick int, v %s %s', c.type,
+      (SELECT 'COLLATE "C"' FROM pg_type WHERE oid = c.type::regtype AND typcollation <> 0));
+    EXECUTE format('CREATE TEMP TABLE twin (%s) USING heap', columns);
+    EXECUTE format('CREATE UNLOGGED TABLE t (%s) USING txtable
+                    WITH (buckets = 1, compression_level = %s, auto_maintenance = off)',
+                   columns, c.level);
+    EXECUTE format('INSERT INTO twin SELECT k, h(k, 99) %% 100,
+                      CASE WHEN k <= %s OR h(k, 98) %% 5 > 0 THEN (%s)::%s END
+                    FROM generate_series(1, %s) k', c.n, c.expression, c.type, 2 * c.n);
+
+    -- Both files are written from rows, and compaction rebuilds each chunk from their vectors.
+    INSERT INTO t SELECT * FROM twin WHERE k % 3 = 2;
+    COMMIT;
+    INSERT INTO t SELECT * FROM twin WHERE k % 3 <> 2;
+    COMMIT;
+    PERFORM txtable.compact('t');
+
+    UPDATE cases SET (encodings, bounds) =
+      (SELECT string_agg(DISTINCT encoding || CASE WHEN compressed THEN '+zstd' ELSE '' END, ' '),
+              string_agg(DISTINCT CASE exact WHEN true THEN 'exact' WHEN false THEN 'loose' END, ' ')
+       FROM txtable.chunks('t') WHERE attname = 'v'),
+      wrong = differences('true') + differences('pick = 7') + differences('pick < 40') +
+        differences(format('k IN (1, 2, 64, 65, 66, 2047, 2048, 2049, 2050, 2051, %s)', 2 * c.n)) +
+        wrong_statistics(c.type) + (SELECT count(*) FROM txtable.verify('t'))
+    WHERE id = c.id;
+    DROP TABLE t, twin;
+    COMMIT;
+  END LOOP;
+END $$;
+
+CREATE FUNCTION word(n bigint) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+  SELECT ('{the,of,and,order,parcel,was,late,please,return,"to,",sender,thanks,broken,again.,"it''s",
+            quickly,box,we,never,arrived}'::text[])[1 + n % 20] $$;
+CREATE FUNCTION sentence(k int) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+  SELECT string_agg(word(h(k, i)), ' ') FROM generate_series(1, 1 + h(k) % 12) i $$;
+CREATE FUNCTION noise(k int, n int) RETURNS bytea LANGUAGE sql IMMUTABLE AS $$
+  SELECT substr(sha512(int4send(k)), 1, n) $$;
+CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
+CREATE TYPE pair AS (a float8, b text);
+CREATE DOMAIN price AS numeric(10, 2);
+
+INSERT INTO cases (name, type, expression) VALUES
+  ('only NULLs', 'int', 'NULL'),
+  ('least bigint', 'bigint', '-9223372036854775808'),
+  ('one bit', 'bool', 'h(k) % 2 = 0'),
+  ('smallint range', 'smallint', 'h(k) % 65536 - 32768'),
+  ('33 bits', 'bigint', 'h(k) % 8589934592'),
+  ('63 bits', 'bigint', 'h(k)'),
+  ('64 bits', 'bigint', 'hashint8extended(k, 1)'),
+  ('odd divisor', 'bigint', 'h(k) % 100000 * 999983 - 5'),
+  ('both ends', 'bigint', 'CASE h(k) % 2 WHEN 0 THEN -9223372036854775808 ELSE 9223372036854775807 END'),
+  ('unsigned', 'oid', '4294967295 - h(k) % 3000000000'),
+  ('high bytes', '"char"', '(h(k) % 255 - 127)::int'),
+  ('enum', 'mood', '(enum_range(NULL::mood))[1 + h(k) % 3]'),
+  ('falling', 'int', '2147483647 - k * 1000 - h(k) % 5'),
+  ('wrapping steps', 'bigint', '(k::numeric * 9007199254740993 * 7) % 18446744073709551616 - 9223372036854775808'),
+  ('seconds', 'timestamptz', 'to_timestamp(1700000000 + k * 60 + h(k) % 7)'),
+  ('long runs', 'bigint', 'h(k / 100)'),
+  ('infinite dates', 'date', $$('{infinity,-infinity,2000-01-01,1970-01-01}'::date[])[1 + h(k) % 4]$$),
+  ('1,024 distinct', 'bigint', 'h(k / 2 % 1024)'),
+  ('1,025 distinct', 'bigint', 'h(k / 2 % 1025)'),
+  ('cents', 'numeric', '(h(k) % 2000001 - 1000000) * 0.01'),
+  ('domain', 'price', 'h(k) % 1000 * 100'),
+  ('zeros', 'numeric', '0.000'),
+  ('scale 18', 'numeric', '(hashint8extended(k, 1) >> k % 64) * 1e-18'),
+  ('largest decimal', 'numeric', '(9223372036854775807 - k % 3) * (1 - k % 2 * 2) * 0.00001'),
+  ('past the largest', 'numeric', '9223372036854775807::numeric + k / 2000'),
+  ('scale 19', 'numeric', 'k % 9 * 1e-19'),
+  ('mixed scales', 'numeric', 'round(1, k / 1500)'),
+  ('special numerics', 'numeric', $$('{NaN,Infinity,-Infinity,1e1000,0}'::numeric[])[1 + h(k) % 5]$$),
+  ('short decimals', 'float8', '(h(k) % 2000001 - 1000000) / 1000::float8'),
+  ('short decimals', 'real', '(h(k) % 20001 - 10000) / 100::float8'),
+  ('a negative zero', 'float8', $$CASE k % 2000 WHEN 0 THEN '-0' ELSE (k - 900) / 10::float8 END$$),
+  ('fractions', 'float8', 'h(k) / 9223372036854775807::float8'),
+  ('both signs', 'float8', 'hashint8extended(k, 1) / 7e18::float8'),
+  ('both signs', 'real', 'hashint8extended(k, 1) / 7e25::float8'),
+  ('special floats', 'float8', $$('{NaN,Infinity,-Infinity,-0,0,5e-324,1.7e308}'::float8[])[1 + h(k) % 7]$$),
+  ('signed NaN', 'real', $$CASE h(k) % 3 WHEN 0 THEN -('NaN'::real) ELSE k % 50 END$$),
+  ('empty strings', 'text', $$''$$),
+  ('few strings', 'text', 'word(h(k))'),
+  ('long prefix', 'text', $$repeat('p', 50) || h(k) % 700$$),
+  ('padded', 'char(6)', $$chr(9 + (h(k) % 3)::int * 30) || repeat(chr(9), k % 2)$$),
+  ('zero bytes', 'bytea', $$substr('\x000000000000000000000000'::bytea, 1, (h(k) % 12)::int)$$),
+  ('no upper bound', 'bytea', $$decode(repeat('ff', 41), 'hex') || noise(k, 20)$$),
+  ('noise', 'bytea', 'noise(k, (h(k) % 65)::int)'),
+  ('digits', 'text', 'h(k) >> (k % 63)'),
+  ('two letters', 'text', 'h(k)::bit(37)'),
+  ('base 64', 'varchar', $$encode(noise(k, 21), 'base64')$$),
+  ('UUIDs in text', 'text', 'md5(k::text)::uuid'),
+  ('addresses', 'text', $$word(h(k)) || '.' || repeat('x', k % 2) || k || '@example.' || word(h(k, 1) % 3)$$),
+  ('20 fields', 'text', $$array_to_string(array_fill(k % 2, '{19}'), '/') || '/' || k$$),
+  ('sentences', 'text', 'sentence(k)'),
+  ('escapes', 'bytea', $$convert_to(sentence(k), 'SQL_ASCII') || noise(k, k % 2)$$),
+  ('intervals', 'interval', 'make_interval(months => k % 3, days => -k, secs => h(k) % 1000)'),
+  ('UUIDs', 'uuid', 'md5(k::text)'),
+  ('six bytes', 'macaddr', $$'0800' || lpad(to_hex(k * 77), 8, '0')$$),
+  ('twelve bytes', 'timetz', $$'00:00+02'::timetz + k * interval '1 s'$$),
+  ('names', 'name', 'word(h(k))'),
+  ('addresses', 'inet', $$'10.0.0.0'::inet + h(k) % 100000$$),
+  ('double alignment', 'float8[]', $$array_fill(k::float8, ARRAY[k % 4])$$),
+  ('composite', 'pair', 'ROW(k, word(k))'),
+  ('never packed', 'int2vector', $$k % 9 || ' ' || k % 4$$),
+  ('range', 'tstzrange', 'tstzrange(to_timestamp(k % 10), NULL)');
+
+INSERT INTO cases (name, type, expression, n, level) VALUES
+  ('two rows', 'bigint', 'h(k)', 1, 0),
+  ('two rows', 'text', 'h(k)', 1, 0),
+  ('one row over', 'bigint', 'k * 3 + h(k) % 2', 1025, 0),
+  ('zstd does not pay', 'bigint', 'h(k)', 2048, 3),
+  ('zstd pays', 'bigint', 'hashint8extended(k % 512, 1)', 2048, 3),
+  ('documents', 'jsonb', $$jsonb_build_object('id', k, 'says', repeat(sentence(k), 12))$$, 500, 1),
+  ('megabytes', 'text', 'repeat(md5(k::text), 200000)', 2, 1);
+
+CALL run();
+SELECT name, type, encodings, bounds, wrong FROM cases ORDER BY id;
+
+-- Substrings are found in encoded chunks, and never across two values.
+CREATE TABLE twin AS
+SELECT k, CASE WHEN k < 2100 OR k % 7 > 0 THEN sentence(k) END AS sentence,
+       CASE WHEN k % 9 > 0 THEN word(h(k) % 8) || '-' || left(md5(k::text), 9) END AS code,
+       md5(k::text) AS hex, repeat('ab', 130 + k % 3) || k AS long
+FROM generate_series(1, 4000) k;
+CREATE TABLE t (k int PRIMARY KEY, sentence text, code text, hex text) USING txtable
+  WITH (buckets = 1, compression_level = 0, auto_maintenance = off);
+INSERT INTO t SELECT k, sentence, code, hex FROM twin;
+CREATE TABLE t_long USING txtable WITH (buckets = 1, auto_maintenance = off)
+  AS SELECT k, long FROM twin;
+SELECT DISTINCT attname, encoding, compressed
+FROM (SELECT * FROM txtable.chunks('t') UNION ALL SELECT * FROM txtable.chunks('t_long')) c
+WHERE attname <> 'k' ORDER BY 1;
+
+CREATE FUNCTION matches(source regclass, name text, needle text) RETURNS int[] LANGUAGE plpgsql AS $$
+DECLARE
+  keys int[];
+BEGIN
+  EXECUTE format('SELECT array_agg(k ORDER BY k) FROM %s WHERE %I LIKE %L', source, name,
+                 '%' || needle || '%') INTO keys;
+  RETURN keys;
+END $$;
+SELECT name, count(expected) AS needles_found,
+       count(*) FILTER (WHERE matches(source::regclass, name, needle) IS DISTINCT FROM expected) AS wrong
+FROM (VALUES ('t', 'sentence'), ('t', 'code'), ('t', 'hex'), ('t_long', 'long')) c (source, name),
+     unnest(ARRAY['a', 'z', 'e-', 'the', 'ethe', 'er-1', 'b40', '0a', 'abc', 'arrived box', '-',
+                  md5('1'), md5('4000'), right(md5('1'), 3) || left(md5('2'), 3),
+                  repeat('ab', 132)]) needle,
+     matches('twin', name, needle) expected
+GROUP BY name ORDER BY name;
+
+SET client_min_messages = warning;
+DROP SCHEMA encodings CASCADE;

@@ -1,0 +1,62 @@
+# Maintenance, stopped at its wait points, against writers, readers and other maintenance.
+
+setup
+{
+	CREATE TABLE t (k int PRIMARY KEY, a int) USING txtable
+		WITH (buckets = 1, retention = '0', auto_maintenance = off);
+	INSERT INTO t VALUES (1, 1), (2, 2), (3, 3);
+}
+setup { DO $$ BEGIN PERFORM txtable.compact('t'), txtable.expire('t'); END $$; }
+setup { UPDATE t SET a = 20 WHERE k = 2; }
+teardown { DROP TABLE t; }
+
+session control
+step hold_compaction { SELECT pg_advisory_lock(hashtext('compact-midway')); }
+step hold_publishing { SELECT pg_advisory_lock(hashtext('compact-written')); }
+step hold_flush { SELECT pg_advisory_lock(hashtext('flush-written')); }
+step release { SELECT pg_advisory_unlock_all(); }
+step jobs { SELECT relid, job, bucket, rows_total, background FROM txtable.jobs WHERE relid = 't'::regclass; }
+step files { SELECT kind, current, rows FROM txtable.files('t'); }
+step check { SELECT *, (SELECT count(*) FROM txtable.verify('t')) AS problems FROM t ORDER BY k; }
+
+session maintainer
+setup { SET txtable.enable_wait_points = on; }
+step flush { SELECT txtable.flush('t'); }
+step compact { SELECT txtable.compact('t'); }
+step m_begin { BEGIN; }
+step m_commit { COMMIT; }
+
+session other
+step delete { DELETE FROM t WHERE k = 1; }
+step insert { INSERT INTO t VALUES (4, 4); }
+step analyze { ANALYZE t; }
+step expire { SELECT txtable.expire('t'); }
+step compact_too { SELECT txtable.compact('t'); }
+
+session reader
+step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS started; }
+step declare { BEGIN; DECLARE c CURSOR FOR SELECT * FROM t ORDER BY k; FETCH c; }
+step fetch { FETCH ALL c; }
+step read { SELECT * FROM t ORDER BY k; }
+step r_commit { COMMIT; }
+
+# A key deleted during compaction stays deleted, and nobody waits.
+permutation hold_compaction compact jobs delete analyze read expire release check jobs
+
+# Expiry does not take a file that is about to be published for an orphan.
+permutation hold_publishing compact expire release check
+
+# A commit during a flush stays in the tail.
+permutation hold_flush flush insert release check files
+
+# A second compaction waits for the first, and has nothing left to do.
+permutation hold_publishing compact compact_too(compact) release expire files
+
+# Locks end with the task, not with the transaction.
+permutation m_begin compact insert compact_too m_commit check
+
+# An old snapshot keeps its version, though it has not yet touched the table.
+permutation snapshot delete compact expire files read r_commit expire files
+
+# A running query keeps its files, though no version needs them.
+permutation declare compact expire files fetch r_commit expire files

@@ -1,0 +1,90 @@
+# What crashes leave behind is removed unasked; what is still in use, or not ours, stays.
+use strict;
+use warnings;
+
+use File::Basename;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Txtable::Node;
+
+my $node = Txtable::Node->create('main',
+	conf => [ "txtable.naptime = '10ms'", "txtable.write_buffer = '1MB'" ]);
+my $data = $node->data_dir;
+my $rows = "SELECT g, repeat('x', 100) FROM generate_series(1, 20000) g";
+my $columns = '(k int PRIMARY KEY, b text) USING txtable WITH (buckets = 1, auto_maintenance = off)';
+
+sub directory_of
+{
+	my ($table) = @_;
+	return dirname("$data/" . $node->sql("SELECT min(path) FROM txtable.files('$table')"));
+}
+
+# Two rounds have begun once two decoys have gone, so at least one has finished.
+sub wait_for_round
+{
+	my ($directory) = @_;
+
+	for my $number (1, 2)
+	{
+		my $decoy = sprintf '%s/delta-0000-0-%016x', $directory, $number;
+		append_to_file($decoy, 'decoy');
+		$node->eventually('a round', sub { !-e $decoy });
+	}
+	return;
+}
+
+$node->sql(<<~"END");
+	CREATE TABLE t $columns;
+	CREATE TABLE dropped $columns;
+	CREATE UNLOGGED TABLE unlogged $columns;
+	INSERT INTO t $rows;
+	INSERT INTO dropped $rows;
+	INSERT INTO unlogged $rows;
+	END
+my %directory = map { $_ => directory_of($_) } qw(t dropped unlogged);
+append_to_file("$directory{t}/notes.txt", 'not ours');
+mkdir dirname($directory{t}) . '/saved' or die "could not make a directory: $!";
+
+my $open = $node->background_psql('postgres');
+$open->query_safe("BEGIN; INSERT INTO t $rows; CREATE TABLE uncommitted $columns; INSERT INTO uncommitted $rows");
+$node->sql(<<~"END");
+	BEGIN;
+	CREATE TABLE prepared $columns;
+	INSERT INTO prepared $rows;
+	DROP TABLE dropped;
+	PREPARE TRANSACTION 'ddl';
+	END
+my @before = $node->files_on_disk;
+wait_for_round($directory{t});
+is_deeply([ $node->files_on_disk ], \@before, 'the files of open and prepared transactions stay');
+
+$node->crash;
+$open->{run}->kill_kill;
+$node->start;
+wait_for_round($directory{t});
+ok(-d $directory{dropped}, 'a table whose drop is only prepared keeps its directory');
+$node->sql("COMMIT PREPARED 'ddl'");
+
+my $expected = join "\n", sort "$directory{t}/notes.txt" =~ s{^\Q$data\E/}{}r,
+  split /\n/, $node->sql('SELECT path FROM txtable.tables, txtable.files(relid)');
+$node->eventually('the orphans to go', sub { join("\n", $node->files_on_disk) eq $expected });
+ok(!-e $directory{$_}, "the directory of table $_ has gone") for qw(dropped unlogged);
+ok(-d dirname($directory{t}) . '/saved', 'a directory that is not ours stays');
+is($node->sql('SELECT count(*) FROM t JOIN prepared USING (k, b)'), 20000, 'no row is lost');
+
+# Wraparound: the forced autovacuum flushes even a table that is otherwise left alone.
+$node->sql(<<~'END');
+	ALTER TABLE t SET (autovacuum_freeze_max_age = 100000);
+	INSERT INTO t VALUES (0, 'old');
+	SELECT txtable.create_tag('t', 'old');
+	SET synchronous_commit = off;
+	DO $$ BEGIN FOR i IN 1 .. 101000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$;
+	ALTER SYSTEM SET autovacuum_naptime = 1;
+	SELECT pg_reload_conf();
+	END
+$node->wait_until("SELECT age(relfrozenxid) < 1000 FROM pg_class WHERE relname = 't'");
+is($node->sql("SELECT b FROM txtable.version_as_of(NULL::t, txtable.tag_version('t', 'old')) WHERE k = 0"),
+	'old', 'autovacuum advances relfrozenxid, and rows and tags stay');
+
+$node->has_clean_log;
+done_testing();

@@ -86,12 +86,10 @@ tx_key_ranges_create(const TxScanSpec *spec, const TxKeyDesc *desc, PlanState *p
 }
 
 static int
-compare_values(const void *a, const void *b, void *column)
+compare_values(const void *a, const void *b, void *desc)
 {
-	TxKeyDesc one_column = {.ncolumns = 1, .columns = column};
-
 	CHECK_FOR_INTERRUPTS();
-	return tx_key_compare(&one_column, a, b, 1);
+	return tx_key_compare(desc, a, b, 1);
 }
 
 /* Replaces the values with those of the column's own type that equal them. */
@@ -147,9 +145,12 @@ evaluate_equality(TxKeyRanges *ranges, const TxKeyCondition *condition, const Tx
 		convert_choices(choices, column, condition);
 	if (choices->count > 1)
 	{
-		qsort_arg(choices->values, choices->count, sizeof(Datum), compare_values, column);
-		choices->count =
-			qunique_arg(choices->values, choices->count, sizeof(Datum), compare_values, column);
+		TxKeyDesc from_column = *ranges->desc;
+
+		from_column.columns = column;
+		qsort_arg(choices->values, choices->count, sizeof(Datum), compare_values, &from_column);
+		choices->count = qunique_arg(choices->values, choices->count, sizeof(Datum), compare_values,
+									 &from_column);
 	}
 	if (choices->count == 0)
 		ranges->empty = true;

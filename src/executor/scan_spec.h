@@ -41,7 +41,8 @@ typedef struct TxScanSpec
 	int nprefix;
 	List *key_conditions;
 
-	List *key_clauses; /* those that the conditions enforce in full */
+	List *key_clauses; /* those behind the ranges; one that they do not enforce is in a later stage
+						  too */
 	List *vector_clauses;
 	List *batch_clauses;
 

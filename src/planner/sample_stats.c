@@ -1,6 +1,6 @@
 /*
  * sample_stats.c
- *	  Stands in for ANALYZE until it has run.
+ *	  Stands in for ANALYZE until it has run, and tells how columns lie in row groups.
  *
  * A column can be sampled from a few dozen of its chunks in a millisecond or two.  The server's own
  * routines turn the sample into statistics, which this backend keeps until the table's size has
@@ -11,16 +11,19 @@
 #include <math.h>
 
 #include "access/table.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_statistic.h"
 #include "commands/vacuum.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
 #include "utils/selfuncs.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "compat/scan.h"
 #include "format/file.h"
@@ -37,6 +40,7 @@
 #define STATISTICS_TARGET 50
 #define STALE_RATIO 1.25
 #define CACHE_ENTRIES 256
+#define PROBED_PAIRS 4
 
 typedef struct Sample
 {
@@ -282,6 +286,48 @@ supply_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, Varia
 				   rte->securityQuals == NIL &&
 				   check_enable_rls(rte->relid, InvalidOid, true) != RLS_ENABLED;
 	return data->statsTuple != NULL;
+}
+
+static bool
+bounds_are_disjoint(TxFileReader *file, int group, AttrNumber attno, FmgrInfo *compare)
+{
+	TxChunkStats a;
+	TxChunkStats b;
+
+	/* Neighbors may overlap a little. */
+	tx_file_chunk_stats(file, group, attno, &a);
+	tx_file_chunk_stats(file, group + 2, attno, &b);
+	return a.has_bounds && b.has_bounds &&
+		   (DatumGetInt32(FunctionCall2Coll(compare, C_COLLATION_OID, a.max, b.min)) < 0 ||
+			DatumGetInt32(FunctionCall2Coll(compare, C_COLLATION_OID, a.min, b.max)) > 0);
+}
+
+bool
+tx_column_is_clustered(Oid relid, AttrNumber attno)
+{
+	Relation rel = table_open(relid, NoLock);
+	Oid type = getBaseType(TupleDescAttr(RelationGetDescr(rel), attno - 1)->atttypid);
+	FmgrInfo *compare = &lookup_type_cache(type, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo;
+	TxView *view = tx_view_latest(rel);
+	const TxFile *largest = NULL;
+	bool clustered = false;
+	int64 rows;
+	ListCell *cell;
+
+	foreach(cell, list_files(view, &rows))
+		if (largest == NULL || ((TxFile *) lfirst(cell))->rows > largest->rows)
+			largest = lfirst(cell);
+	if (largest != NULL && OidIsValid(compare->fn_oid))
+	{
+		TxFileReader *file = tx_file_open(view->schema, &view->storage, largest);
+		int npairs = tx_file_ngroups(file) - 2;
+
+		clustered = npairs > 0;
+		for (int i = 0; clustered && i < PROBED_PAIRS; i++)
+			clustered = bounds_are_disjoint(file, npairs * i / PROBED_PAIRS, attno, compare);
+	}
+	table_close(rel, NoLock);
+	return clustered;
 }
 
 void

@@ -1,10 +1,16 @@
 /*
  * sample_stats.h
- *	  Column statistics for tables that have not been analyzed yet.
+ *	  Statistics that the planner takes from a table's files.
  */
 #ifndef TX_SAMPLE_STATS_H
 #define TX_SAMPLE_STATS_H
 
+#include "access/attnum.h"
+
+/* Whether the column rises or falls with the key, so that row groups hold disjoint values. */
+extern bool tx_column_is_clustered(Oid relid, AttrNumber attno);
+
+/* From then on, columns that have not been analyzed are sampled. */
 extern void tx_sample_stats_init(void);
 
 #endif

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -170,6 +171,64 @@ conditions_of(const Matcher *matcher, Expr *clause)
 	return condition != NULL ? list_make1(condition) : NIL;
 }
 
+/* The arm's condition that the key column equals one value, or NULL. */
+static TxKeyCondition *
+equality_in_arm(const Matcher *matcher, Expr *arm, int column)
+{
+	ListCell *cell;
+
+	foreach(cell, make_ands_implicit(arm))
+	{
+		List *conditions = conditions_of(matcher, lfirst(cell));
+		TxKeyCondition *condition = conditions != NIL ? linitial(conditions) : NULL;
+
+		if (condition != NULL && condition->column == column && !condition->is_array &&
+			condition->strategy == BTEqualStrategyNumber)
+			return condition;
+	}
+	return NULL;
+}
+
+/* The IN list that an OR implies for a key column, as "(a, b) IN ((1, 2), (3, 4))" does for both.
+ */
+static TxKeyCondition *
+implied_list(const Matcher *matcher, BoolExpr *clause, int column)
+{
+	ArrayExpr *array = makeNode(ArrayExpr);
+	TxKeyCondition *condition = NULL;
+	ListCell *cell;
+
+	foreach(cell, clause->args)
+	{
+		TxKeyCondition *next = equality_in_arm(matcher, lfirst(cell), column);
+
+		if (next == NULL || (condition != NULL && next->type != condition->type))
+			return NULL;
+		condition = next;
+		array->elements = lappend(array->elements, next->operand);
+	}
+	array->element_typeid = condition->type;
+	array->array_typeid = get_array_type(condition->type);
+	array->location = -1;
+	if (!OidIsValid(array->array_typeid) || get_typtype(condition->type) == TYPTYPE_PSEUDO)
+		return NULL;
+	condition->operand = (Expr *) array;
+	condition->is_array = true;
+	return condition;
+}
+
+static List *
+add_candidate(List *candidates, RestrictInfo *clause, List *conditions, bool exact)
+{
+	Candidate *candidate;
+
+	if (conditions == NIL || linitial(conditions) == NULL)
+		return candidates;
+	candidate = palloc(sizeof(Candidate));
+	*candidate = (Candidate){clause, linitial(conditions), conditions, exact};
+	return lappend(candidates, candidate);
+}
+
 static List *
 find_candidates(const Matcher *matcher, List *clauses)
 {
@@ -179,16 +238,15 @@ find_candidates(const Matcher *matcher, List *clauses)
 	foreach(cell, clauses)
 	{
 		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
-		List *conditions;
-		Candidate *candidate;
+		Expr *expr = clause->clause;
 
-		if (clause->pseudoconstant || !restriction_is_securely_promotable(clause, matcher->rel) ||
-			(conditions = conditions_of(matcher, clause->clause)) == NIL)
+		if (clause->pseudoconstant || !restriction_is_securely_promotable(clause, matcher->rel))
 			continue;
-		candidate = palloc(sizeof(Candidate));
-		*candidate = (Candidate){clause, linitial(conditions), conditions,
-								 !IsA(clause->clause, RowCompareExpr)};
-		candidates = lappend(candidates, candidate);
+		candidates = add_candidate(candidates, clause, conditions_of(matcher, expr),
+								   !IsA(expr, RowCompareExpr));
+		for (int i = 0; is_orclause(expr) && i < matcher->key->ncolumns; i++)
+			candidates = add_candidate(
+				candidates, clause, list_make1(implied_list(matcher, (BoolExpr *) expr, i)), false);
 	}
 	return candidates;
 }
@@ -257,7 +315,7 @@ use_for_ranges(TxKeyMatch *match, Candidate *candidate)
 	if (candidate == NULL)
 		return;
 	match->conditions = list_concat(match->conditions, candidate->conditions);
-	match->bounding = lappend(match->bounding, candidate->clause);
+	match->bounding = list_append_unique_ptr(match->bounding, candidate->clause);
 	if (candidate->exact)
 		match->enforced = lappend(match->enforced, candidate->clause);
 }

@@ -12,23 +12,27 @@
 #include "access/sysattr.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
 #include "utils/selfuncs.h"
 
 #include "compat/scan.h"
-#include "format/vector.h"
+#include "executor/predicate.h"
+#include "planner/sample_stats.h"
 #include "planner/scan_cost.h"
 #include "planner/scan_path.h"
 
-#define VALUE_COST (0.1 * cpu_operator_cost)	  /* decoding one value, or one vector test */
 #define MERGE_COST (2 * cpu_operator_cost)		  /* a row, for each level of an ordered merge */
 #define LOOKUP_COST (120 * cpu_operator_cost)	  /* finding a key */
 #define SEEK_COST (400 * cpu_operator_cost)		  /* starting to read a bucket */
 #define COLUMN_SEEK_COST (30 * cpu_operator_cost) /* one column, at either of those */
 
+/* In a smaller table, whether row groups are skipped changes no plan. */
+#define MIN_ROWS_TO_PROBE 200000
+
 Cost
 tx_scan_row_cost(const PathTarget *target)
 {
-	return cpu_tuple_cost / 2 + list_length(target->exprs) * VALUE_COST;
+	return cpu_tuple_cost / 2 + list_length(target->exprs) * TX_VALUE_COST;
 }
 
 static double
@@ -80,6 +84,28 @@ count_columns(const RelOptInfo *rel, Node *expr)
 	return bms_num_members(columns);
 }
 
+/* The share of row groups that their bounds will not rule out. */
+static double
+fraction_not_skipped(PlannerInfo *root, RelOptInfo *rel, List *clauses)
+{
+	List *effective = NIL;
+	ListCell *cell;
+
+	if (rel->tuples < MIN_ROWS_TO_PROBE)
+		return 1;
+	foreach(cell, clauses)
+	{
+		TxPredicate predicate;
+
+		if (tx_predicate_parse(&predicate, tx_vector_clause(root, rel, lfirst(cell))) &&
+			(predicate.kind == TX_PREDICATE_COMPARE || predicate.kind == TX_PREDICATE_IN) &&
+			predicate.comparison.collation_free &&
+			tx_column_is_clustered(planner_rt_fetch(rel->relid, root)->relid, predicate.attno))
+			effective = lappend(effective, lfirst(cell));
+	}
+	return clauselist_selectivity(root, effective, rel->relid, JOIN_INNER, NULL);
+}
+
 /* Adds the cost of testing `rows` rows against the clauses that key ranges do not enforce. */
 static void
 cost_filters(PlannerInfo *root, Path *path, const TxKeyMatch *match, List *clauses, double rows)
@@ -105,7 +131,9 @@ cost_filters(PlannerInfo *root, Path *path, const TxKeyMatch *match, List *claus
 
 	if (vector != NIL)
 	{
-		path->total_cost += rows * list_length(vector) * 2 * VALUE_COST;
+		double tested = rows * fraction_not_skipped(root, rel, vector);
+
+		path->total_cost += tested * list_length(vector) * 2 * TX_VALUE_COST;
 		rows *= clauselist_selectivity(root, vector, rel->relid, JOIN_INNER, NULL);
 	}
 	if (others != NIL)
@@ -132,21 +160,21 @@ cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCho
 		rows *= buckets / key->nbuckets;
 	rows = clamp_row_est(rows);
 
-	path->total_cost += ranges * buckets * seek + rows * VALUE_COST / 4;
+	path->total_cost += ranges * buckets * seek + rows * TX_VALUE_COST / 16;
 	path->startup_cost += seek;
 	if (choice->ordered)
 	{
 		/* The first row needs a row group of every bucket. */
-		path->startup_cost +=
-			(buckets - 1) * seek + Min(path->rows, buckets * TX_GROUP_ROWS) * ncolumns * VALUE_COST;
-		path->total_cost += rows * (log2(buckets) * MERGE_COST + VALUE_COST);
+		path->startup_cost += (buckets - 1) * seek +
+							  Min(path->rows, buckets * TX_GROUP_ROWS) * ncolumns * TX_VALUE_COST;
+		path->total_cost += rows * (log2(buckets) * MERGE_COST + TX_VALUE_COST);
 	}
 	return rows;
 }
 
 /* The server's rule: the leader does less of the work, the more workers it serves. */
-static double
-parallel_divisor(int workers)
+double
+tx_parallel_divisor(int workers)
 {
 	return workers + (parallel_leader_participation ? Max(1 - 0.3 * workers, 0) : 0);
 }
@@ -175,13 +203,13 @@ tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCh
 		rows = cost_ranges(root, path, key, choice, match, ncolumns);
 
 	cost_filters(root, path, match, clauses, rows);
-	path->total_cost += path->rows * ncolumns * VALUE_COST;
+	path->total_cost += path->rows * ncolumns * TX_VALUE_COST;
 	if (!choice->slices)
 		path->total_cost += path->rows * (tx_scan_row_cost(target) + target->cost.per_tuple);
 
 	if (path->parallel_workers > 0)
 	{
-		double divisor = parallel_divisor(path->parallel_workers);
+		double divisor = tx_parallel_divisor(path->parallel_workers);
 
 		path->rows = clamp_row_est(path->rows / divisor);
 		path->total_cost = path->startup_cost + (path->total_cost - path->startup_cost) / divisor;

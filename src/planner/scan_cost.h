@@ -5,7 +5,12 @@
 #ifndef TX_SCAN_COST_H
 #define TX_SCAN_COST_H
 
+#include "optimizer/optimizer.h"
+
 #include "planner/scan_clauses.h"
+
+/* Decoding one value of a vector, or testing it. */
+#define TX_VALUE_COST (0.1 * cpu_operator_cost)
 
 /* How a path reads its table. */
 typedef struct TxScanChoice
@@ -22,5 +27,8 @@ extern void tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key,
 
 /* How many key ranges the match gives. */
 extern double tx_estimate_ranges(PlannerInfo *root, const TxKeyMatch *match);
+
+/* How many processes' worth of work that many workers and their leader do. */
+extern double tx_parallel_divisor(int workers);
 
 #endif

@@ -30,9 +30,11 @@ assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKey
 
 		if (clause->pseudoconstant)
 			continue;
-		if (list_member_ptr(match->enforced, clause))
+		if (list_member_ptr(match->bounding, clause))
 			spec->key_clauses = lappend(spec->key_clauses, clause->clause);
-		else if (!spec->lookup && (vector = tx_vector_clause(root, rel, clause)) != NULL)
+		if (list_member_ptr(match->enforced, clause))
+			continue;
+		if (!spec->lookup && (vector = tx_vector_clause(root, rel, clause)) != NULL)
 			spec->vector_clauses = lappend(spec->vector_clauses, vector);
 		else if (!spec->lookup && qual == NIL && tx_is_batch_clause(root, clause))
 			spec->batch_clauses = lappend(spec->batch_clauses, clause->clause);

@@ -36,22 +36,45 @@ sub flip_bit
 	return $contents;
 }
 
+sub crc32c
+{
+	my ($bytes) = @_;
+	my $crc = 0xFFFFFFFF;
+
+	for my $byte (unpack 'C*', $bytes)
+	{
+		$crc ^= $byte;
+		$crc = $crc >> 1 ^ ($crc & 1 ? 0x82F63B78 : 0) for 1 .. 8;
+	}
+	return $crc ^ 0xFFFFFFFF;
+}
+
+# The trailer is the footer's size, the format version, a checksum of all that, and a magic number.
+sub from_the_future
+{
+	my ($contents) = @_;
+	my $footer_size = unpack 'V', substr $contents, -16;
+
+	substr($contents, -12, 4, pack 'V', 2);
+	substr($contents, -8, 4, pack 'V', crc32c(substr $contents, -16 - $footer_size, -8));
+	return $contents;
+}
+
 my $digest = 'SELECT count(*), sum(hash_record(r)) FROM';
 my $right_answer = $node->sql("$digest twin r");
 
-# Shared caches would hide the damage, so a test that needs an error restarts first.
+# Unless an error is given, a right answer will do as well.
 sub check_damage
 {
 	my ($name, $path, $damaged, $error) = @_;
 	my $original = contents($path);
 
 	replace($path, $damaged);
-	$node->restart if $error;
 	my (undef, $answer, $messages) =
 	  $node->psql('postgres', "$digest t r", extra_params => [ '-v', 'VERBOSITY=verbose' ]);
 	if ($error || $messages)
 	{
-		$error //= qr/XX001|0A000/;
+		$error //= qr/XX001/;
 		like($messages, qr/^(?=.*$error)(?=.*"t")(?=.*\Q$path\E)/s, "$name: the error says where");
 	}
 	else
@@ -79,12 +102,14 @@ for my $kind (qw(base delta))
 		"swapped with another table's" => contents(file_of('other', 'base', 0)));
 
 	check_damage("$kind file, $_", $path, $damage{$_}, qr/XX001/) for sort keys %damage;
+	check_damage("$kind file of a newer format", $path, from_the_future($good),
+		qr/0A000.*format version 2/);
 
-	# The header and the footer are small, so they get flips of their own.
+	# The trailer and the footer are small, so they get flips of their own.
 	for (1 .. ($ENV{TXTABLE_LONG} ? 200 : 5))
 	{
 		check_damage("$kind file, bit $_", $path, flip_bit($good, $_))
-		  for int rand 64, int rand $bits, $bits - 1 - int rand 2000;
+		  for map { $bits - 1 - int rand $_ } 128, 2000, $bits;
 	}
 }
 $node->is_sound('with the files put back');
@@ -93,7 +118,6 @@ $node->is_sound('with the files put back');
 my $path = file_of('t', 'base', 0);
 my $good = contents($path);
 replace($path, flip_bit($good, 4 * length $good));
-$node->restart;
 like($node->messages("SELECT txtable.compact('t')"), qr/XX001/, 'compaction refuses a damaged file');
 replace($path, $good);
 $node->is_sound('after the refused compaction');

@@ -81,6 +81,7 @@ merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	tx_row_key(schema, &proposed, values);
 	tx_key_init(&key, rel, values);
 	tx_key_lock(&key, LockTupleNoKeyExclusive, true, LockWaitBlock);
+	tx_key_keep(&key, true);
 	tx_check_first_writer(&key);
 	tx_declare_key_write(&key);
 	latest = plan->mask != NULL ? tx_key_latest_row(&key) : NULL;

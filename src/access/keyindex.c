@@ -117,29 +117,6 @@ scan_keys_are_the_key(IndexScanDesc scan, Datum *values)
 	return true;
 }
 
-/*
- * An absent key stays locked, since nothing else would stop a second insertion.  A live one is left
- * for the caller to lock if it means to update; DO NOTHING must not wait for mere lockers.
- */
-static const TxRow *
-find_or_claim(TxKey *key)
-{
-	bool locked = tx_key_lock(key, LockTupleExclusive, true, LockWaitSkip);
-	const TxRow *row;
-
-	if (!locked)
-		tx_key_await_writers(key);
-	row = tx_key_latest_row(key);
-	if (row == NULL && !locked)
-	{
-		tx_key_lock(key, LockTupleExclusive, true, LockWaitBlock);
-		row = tx_key_latest_row(key);
-	}
-	if (row != NULL)
-		tx_key_unlock(key);
-	return row;
-}
-
 static bool
 probe_key(Relation rel, const Datum *values, ItemPointer tid)
 {
@@ -149,7 +126,7 @@ probe_key(Relation rel, const Datum *values, ItemPointer tid)
 
 	tx_as_of_refuse_write(rel);
 	tx_key_init(&key, rel, values);
-	row = find_or_claim(&key);
+	row = tx_find_or_claim_key(&key);
 	if (row != NULL)
 	{
 		tx_tid_of_latest_row(key.table, row, key.table->meta.last_version, false, tid);

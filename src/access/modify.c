@@ -93,12 +93,13 @@ prepare_write(Target *target, LockTupleMode mode, CommandId command, Snapshot sn
 		tx_key_fate(&target->key, crosscheck, 0, 0).kind != TX_FATE_UNTOUCHED)
 		result = TM_Updated;
 
-	if (result == TM_Ok)
-		tx_declare_key_write(&target->key);
-	else if (target->fate.kind == TX_FATE_UPDATED)
-		tx_key_demote(&target->key); /* the caller will be back for the newest row */
+	/* If the row was updated, the caller will be back for its newest version. */
+	if (result == TM_Ok || target->fate.kind == TX_FATE_UPDATED)
+		tx_key_keep(&target->key, result == TM_Ok);
 	else
 		tx_key_unlock(&target->key);
+	if (result == TM_Ok)
+		tx_declare_key_write(&target->key);
 	return result;
 }
 
@@ -246,6 +247,8 @@ lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mod
 	}
 	if (target->fate.kind > TX_FATE_UPDATED)
 		tx_key_unlock(&target->key);
+	else
+		tx_key_keep(&target->key, false);
 	if (target->fate.kind == TX_FATE_MOVED_PARTITION && follow)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("tuple to be locked was already moved to another partition due to "

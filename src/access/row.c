@@ -74,18 +74,35 @@ report_duplicate(const TxKey *key, const char *reason)
 			errtableconstraint(key->rel, RelationGetRelationName(index)));
 }
 
-/* As on heap, a live row is a duplicate at once, even if someone has it locked. */
+/* As on heap, a live row is found at once, even if someone has it locked. */
+const TxRow *
+tx_find_or_claim_key(TxKey *key)
+{
+	bool locked = tx_key_lock(key, LockTupleExclusive, true, LockWaitSkip);
+	const TxRow *row;
+
+	if (!locked)
+		tx_key_await_writers(key);
+	row = tx_key_latest_row(key);
+	if (row == NULL && !locked)
+	{
+		tx_key_lock(key, LockTupleExclusive, true, LockWaitBlock);
+		row = tx_key_latest_row(key);
+	}
+	if (row != NULL)
+		tx_key_unlock(key);
+	else
+		tx_key_keep(key, true);
+	return row;
+}
+
 void
 tx_claim_key(TxKey *key, const char *reason)
 {
-	if (!tx_key_lock(key, LockTupleExclusive, true, LockWaitSkip))
-	{
-		tx_key_await_writers(key);
-		if (tx_key_latest_row(key) == NULL)
-			tx_key_lock(key, LockTupleExclusive, true, LockWaitBlock);
-	}
+	bool is_live = tx_find_or_claim_key(key) != NULL;
+
 	tx_declare_key_write(key);
-	if (tx_key_latest_row(key) != NULL)
+	if (is_live)
 		report_duplicate(key, reason);
 	tx_check_first_writer(key);
 }

@@ -21,6 +21,12 @@ extern bool tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRo
 /* Gives a row that was just written a TID: a real one if a trigger or RETURNING may use it. */
 extern void tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot);
 
+/*
+ * Returns the key's newest row, not locked; or NULL, and then the key stays locked, since nothing
+ * else would stop a second insertion.
+ */
+extern const TxRow *tx_find_or_claim_key(TxKey *key);
+
 /* Locks a key that must not be live, or raises 23505.  A reason says why INSERT did not upsert. */
 extern void tx_claim_key(TxKey *key, const char *reason);
 

@@ -8,8 +8,6 @@
  */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
-
 #include "txn/blind.h"
 
 /* With more records than this, it is quicker to go through the locks than through the keys. */
@@ -182,7 +180,7 @@ tx_blind_resolve(TxBlindCheck *check)
 	hashes_destroy(wanted);
 
 	if (TransactionIdIsValid(check->blocker))
-		XactLockTableWait(check->blocker, NULL, NULL, XLTW_None);
+		tx_wait_for_blocker(check->blocker);
 	else
 		check->locks_version = locks_version;
 }

@@ -219,6 +219,9 @@ acquire(TxKey *key, const TxLockRequest *request, LockWaitPolicy policy)
 		key->lock_added = result.added;
 		if (!TransactionIdIsValid(result.blocker))
 		{
+			/* A test that stops this process wants others to be seen waiting. */
+			if (unlikely(tx_wait_points_enabled) && result.added)
+				tx_lock_keep(request->writes);
 			tx_wait_point("lock_after_acquire");
 			result.blocker = published_blocker(key, request);
 		}
@@ -226,8 +229,9 @@ acquire(TxKey *key, const TxLockRequest *request, LockWaitPolicy policy)
 			break;
 
 		tx_key_unlock(key);
-		CHECK_FOR_INTERRUPTS();
-		if (policy != LockWaitBlock)
+		if (result.blocker == TX_TENTATIVE_BLOCKER)
+			tx_wait_for_blocker(result.blocker);
+		else if (policy != LockWaitBlock)
 		{
 			if (!tx_try_wait_for_xid(result.blocker))
 				return cannot_wait(key, policy);
@@ -238,7 +242,7 @@ acquire(TxKey *key, const TxLockRequest *request, LockWaitPolicy policy)
 			queued = true;
 		}
 		else
-			XactLockTableWait(result.blocker, NULL, NULL, XLTW_None);
+			tx_wait_for_blocker(result.blocker);
 	}
 	if (queued)
 		UnlockTuple(key->rel, &place, queue_modes[request->mode]);
@@ -266,10 +270,11 @@ tx_key_unlock(TxKey *key)
 }
 
 void
-tx_key_demote(TxKey *key)
+tx_key_keep(TxKey *key, bool writes)
 {
 	if (key->lock_added)
-		tx_lock_demote();
+		tx_lock_keep(writes);
+	key->lock_added = false;
 }
 
 static TxFate

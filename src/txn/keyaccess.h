@@ -33,9 +33,9 @@ extern bool tx_key_lock(TxKey *key, LockTupleMode mode, bool writes, LockWaitPol
 /* Takes no lock, and waits only for transactions that have written the key. */
 extern void tx_key_await_writers(TxKey *key);
 
-/* These undo what the last tx_key_lock() added, in whole or as to `writes`. */
+/* One of these must follow tx_key_lock(), before anything that may wait or run a user's code. */
 extern void tx_key_unlock(TxKey *key);
-extern void tx_key_demote(TxKey *key);
+extern void tx_key_keep(TxKey *key, bool writes);
 
 /* The row after all commits that the table knows of and all own writes, or NULL. */
 extern const TxRow *tx_key_latest_row(TxKey *key);

@@ -9,6 +9,7 @@
 
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
 #include "utils/guc.h"
@@ -32,6 +33,7 @@ typedef struct Entry
 	uint8 mode;
 	bool writes;
 	bool whole_table;
+	bool tentative;
 } Entry;
 
 typedef struct Gate
@@ -161,12 +163,20 @@ add_lock(LockedStorage *where, const TxLockRequest *request, TransactionId xid)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of shared memory for key locks"),
 				errhint("You might need to increase txtable.max_key_locks."));
 	lock_table->entries[index] =
-		(Entry){where->storage, request->hash,	 xid,		 *chain, MyProcPid,
-				request->mode,	request->writes, whole_table};
+		(Entry){where->storage, request->hash,	 xid,		  *chain, MyProcPid,
+				request->mode,	request->writes, whole_table, true};
 	*chain = index;
 	where->gate->nlocks++;
 	where->count++;
 	own_locks[nown_locks++] = (OwnLock){where, index, GetCurrentSubTransactionId()};
+}
+
+static TransactionId
+blocker_of(const Entry *entry)
+{
+	if (*(const volatile bool *) &entry->tentative)
+		return TX_TENTATIVE_BLOCKER;
+	return entry->xid;
 }
 
 static bool
@@ -194,7 +204,7 @@ search_chain(uint32 index, uint64 storage, const TxLockRequest *request, TxLockR
 		}
 		else if (request->only_check ? entry->writes :
 									   tx_lock_modes_conflict(entry->mode, request->mode))
-			result->blocker = entry->xid;
+			result->blocker = blocker_of(entry);
 	}
 	return granted;
 }
@@ -307,14 +317,30 @@ tx_lock_undo(void)
 	release_locks(nown_locks - 1);
 }
 
+/* Others only ever act on `tentative` by looking again, so clearing it needs no lock. */
 void
-tx_lock_demote(void)
+tx_lock_keep(bool writes)
 {
 	const OwnLock *lock = &own_locks[nown_locks - 1];
+	volatile Entry *entry = &lock_table->entries[lock->entry];
 
-	LWLockAcquire(lock->where->gate_lock, LW_EXCLUSIVE);
-	lock_table->entries[lock->entry].writes = false;
-	LWLockRelease(lock->where->gate_lock);
+	if (entry->writes != writes)
+	{
+		LWLockAcquire(lock->where->gate_lock, LW_EXCLUSIVE);
+		entry->writes = writes;
+		LWLockRelease(lock->where->gate_lock);
+	}
+	entry->tentative = false;
+}
+
+void
+tx_wait_for_blocker(TransactionId blocker)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (blocker == TX_TENTATIVE_BLOCKER)
+		pg_usleep(50);
+	else
+		XactLockTableWait(blocker, NULL, NULL, XLTW_None);
 }
 
 bool
@@ -355,7 +381,8 @@ tx_lock_upsert_blockers(const TxStorage *storage, TxForeignLock **locks)
 
 			if (entry->storage == key && entry->owner != MyProcPid &&
 				tx_lock_modes_conflict(entry->mode, LockTupleNoKeyExclusive))
-				(*locks)[count++] = (TxForeignLock){entry->hash, entry->xid, entry->whole_table};
+				(*locks)[count++] =
+					(TxForeignLock){entry->hash, blocker_of(entry), entry->whole_table};
 		}
 	}
 	return count;

@@ -1,11 +1,14 @@
 /*
  * locktable.h
- *	  The shared table of key locks.  Nothing here waits.
+ *	  The shared table of key locks.
  *
  * A lock is on the hash of a key, has one of heap's four modes, and is held by a subtransaction's
  * xid, through which others wait.  A transaction with too many locks on one table takes a single
  * lock on all of its keys instead.  That holds off newcomers, while the owner goes on checking
  * each key against those who were there first.
+ *
+ * A new lock is tentative until its holder has looked at the key, and may be given back.  Waiting
+ * for the xid would outlast it, so others poll instead; the holder waits for nothing meanwhile.
  */
 #ifndef TX_LOCKTABLE_H
 #define TX_LOCKTABLE_H
@@ -13,6 +16,9 @@
 #include "nodes/lockoptions.h"
 
 #include "txn/log.h"
+
+/* Stands for the holder of a tentative lock. */
+#define TX_TENTATIVE_BLOCKER FrozenTransactionId
 
 typedef struct TxLockRequest
 {
@@ -26,15 +32,18 @@ typedef struct TxLockResult
 {
 	TransactionId blocker; /* if invalid, the lock is held */
 	bool upgrade;		   /* this transaction had some lock on the key before */
-	bool added;			   /* a new lock was taken, which tx_lock_undo() can give back */
+	bool added;			   /* a new, tentative lock was taken */
 } TxLockResult;
 
 extern bool tx_lock_modes_conflict(LockTupleMode a, LockTupleMode b);
 extern TxLockResult tx_lock_try(const TxTable *table, const TxLockRequest *request);
 
-/* These act on the last lock added. */
+/* One of these must follow each lock added. */
 extern void tx_lock_undo(void);
-extern void tx_lock_demote(void); /* its holder did not write after all */
+extern void tx_lock_keep(bool writes);
+
+/* The only call that waits. */
+extern void tx_wait_for_blocker(TransactionId blocker);
 
 /* Another transaction's lock. */
 typedef struct TxForeignLock

@@ -300,7 +300,7 @@ before_commit(bool prepare)
 		{
 			PushActiveSnapshot(GetTransactionSnapshot());
 			tx_check_published_writes(publication->rel, publication->set,
-									  publication->meta.last_version);
+									  publication->check.records, publication->meta.last_version);
 			PopActiveSnapshot();
 		}
 		relation_close(publication->rel, NoLock);

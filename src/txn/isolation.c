@@ -169,7 +169,7 @@ validate_key(const TxRow *row, const Datum *values, void *arg)
 }
 
 void
-tx_check_published_writes(Relation rel, TxWriteSet *set, TxVersion version)
+tx_check_published_writes(Relation rel, TxWriteSet *set, const TxMemRun *records, TxVersion version)
 {
 	if (set->blind)
 	{
@@ -182,11 +182,11 @@ tx_check_published_writes(Relation rel, TxWriteSet *set, TxVersion version)
 	}
 	if (!IsolationIsSerializable())
 		return;
-	if (set->nspilled > 0)
+	if (records == NULL)
 		CheckTableForSerializableConflictIn(rel);
-	for (int i = 0; i < set->buffer->count; i++)
+	for (int i = 0; records != NULL && i < records->count; i++)
 	{
-		const TxRecord *record = set->buffer->records[i];
+		const TxRecord *record = records->records[i];
 
 		if (!record->dead)
 			CheckForSerializableConflictIn(rel, NULL, page_of_hash(record->hash));

@@ -14,7 +14,11 @@ extern void tx_check_first_writer(TxKey *key);
 /* Lets a SERIALIZABLE reading write fail as early as it would on heap. */
 extern void tx_declare_key_write(const TxKey *key);
 
-/* Both of the above for a whole write set, once it is published as this version. */
-extern void tx_check_published_writes(Relation rel, TxWriteSet *set, TxVersion version);
+/*
+ * Both of the above for a whole write set, once it is published as this version.  `records` are all
+ * of its records, or NULL if they are not all in memory.
+ */
+extern void tx_check_published_writes(Relation rel, TxWriteSet *set, const TxMemRun *records,
+									  TxVersion version);
 
 #endif

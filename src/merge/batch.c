@@ -39,7 +39,7 @@ tx_pool_abandon(TxBatchPool *pool)
 }
 
 static TxBatch *
-create_batch(TxBatchPool *pool, const TxSource *from, int capacity)
+create_batch(TxBatchPool *pool, const TxMergeSource *from, int capacity)
 {
 	MemoryContext context;
 	WholeBatch *whole;
@@ -61,8 +61,8 @@ create_batch(TxBatchPool *pool, const TxSource *from, int capacity)
 }
 
 TxBatch *
-tx_batch_of_group(TxBatchPool *pool, const TxSource *from, const TxFile *file, TxFileReader *reader,
-				  int group)
+tx_batch_of_group(TxBatchPool *pool, const TxMergeSource *from, const TxFile *file,
+				  TxFileReader *reader, int group)
 {
 	int nrows = tx_file_group_rows(reader, group);
 	TxBatch *batch = create_batch(pool, from, nrows);
@@ -76,7 +76,7 @@ tx_batch_of_group(TxBatchPool *pool, const TxSource *from, const TxFile *file, T
 }
 
 TxBatch *
-tx_batch_for_records(TxBatchPool *pool, const TxSource *from, int capacity)
+tx_batch_for_records(TxBatchPool *pool, const TxMergeSource *from, int capacity)
 {
 	TxBatch *batch = create_batch(pool, from, capacity);
 
@@ -299,7 +299,7 @@ tx_batch_detail(TxBatch *batch, int index)
 TxVersion
 tx_batch_version(TxBatch *batch, int index)
 {
-	const TxSource *from = batch->source->from;
+	const TxMergeSource *from = batch->source->from;
 
 	if (!from->own && from->version != TX_VERSION_VARIES)
 		return from->version;

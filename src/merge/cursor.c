@@ -129,7 +129,7 @@ decode_keys(TxCursor *cursor)
 static void
 decode_versions(TxCursor *cursor)
 {
-	const TxSource *source = &cursor->source;
+	const TxMergeSource *source = &cursor->source;
 	const Datum *stored = NULL;
 
 	if (source->filtered || source->version == TX_VERSION_VARIES)
@@ -141,7 +141,8 @@ decode_versions(TxCursor *cursor)
 		bool *hidden = palloc(cursor->batch->nrows * sizeof(bool));
 
 		for (int i = 0; i < cursor->batch->nrows; i++)
-			hidden[i] = !tx_source_shows(cursor->shared->view, source, DatumGetInt64(stored[i]));
+			hidden[i] =
+				!tx_merge_source_shows(cursor->shared->view, source, DatumGetInt64(stored[i]));
 		cursor->hidden = hidden;
 	}
 }
@@ -219,7 +220,7 @@ static void
 find_places(TxCursor *cursor)
 {
 	const TxView *view = cursor->shared->view;
-	const TxSource *source = &cursor->source;
+	const TxMergeSource *source = &cursor->source;
 
 	tx_range_places(view, source, &cursor->shared->spec, &cursor->place, &cursor->end_place);
 	cursor->covered = source->run->order->covered;
@@ -236,7 +237,7 @@ find_places(TxCursor *cursor)
 static TxBatch *
 collect_records(TxCursor *cursor)
 {
-	const TxSource *source = &cursor->source;
+	const TxMergeSource *source = &cursor->source;
 	const TxMemRun *run = source->run;
 	TxBatch *batch = NULL;
 
@@ -251,7 +252,7 @@ collect_records(TxCursor *cursor)
 		if (batch != NULL && tx_batch_is_full(batch))
 			break;
 		if (index >= source->count || record->dead ||
-			!tx_source_shows(cursor->shared->view, source, record->version))
+			!tx_merge_source_shows(cursor->shared->view, source, record->version))
 			continue;
 		if (batch == NULL)
 			batch =
@@ -282,7 +283,7 @@ load_records(TxCursor *cursor)
 		const TxRecord *record = tx_batch_record(batch, i);
 
 		prefixes[i] = record->prefix;
-		versions[i] = Int64GetDatum(tx_source_version(&cursor->source, record->version));
+		versions[i] = Int64GetDatum(tx_merge_source_version(&cursor->source, record->version));
 		tx_record_key(batch->schema, record, keys + i * ncolumns);
 	}
 	cursor->batch = batch;
@@ -308,7 +309,7 @@ tx_cursor_next_batch(TxCursor *cursor)
 }
 
 void
-tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared, const TxSource *source)
+tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared, const TxMergeSource *source)
 {
 	*cursor = (TxCursor){
 		.shared = shared, .source = *source, .next_index = -1, .batch_rows = FIRST_BATCH_ROWS};

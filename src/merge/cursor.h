@@ -35,7 +35,7 @@ typedef struct TxCursor
 	const bool *hidden;	   /* NULL if all count */
 
 	const TxCursorShared *shared;
-	TxSource source;
+	TxMergeSource source;
 
 	/* In files: the group that comes next, or is loaded. */
 	TxFileReader *reader;
@@ -51,7 +51,8 @@ typedef struct TxCursor
 	int batch_rows;
 } TxCursor;
 
-extern void tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared, const TxSource *source);
+extern void tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared,
+							const TxMergeSource *source);
 
 /* Decodes the group's keys, and moves on if none counts. */
 extern void tx_cursor_load(TxCursor *cursor);

@@ -43,7 +43,7 @@ add_fence(TxFences *fences, const TxReadSpec *spec, const Datum *key, int rows, 
 }
 
 static void
-add_file_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxSource *source)
+add_file_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxMergeSource *source)
 {
 	for (int i = tx_range_first_file(view, source, &spec->lower); i < source->nfiles; i++)
 	{
@@ -62,7 +62,7 @@ add_file_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const Tx
 }
 
 static void
-add_run_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxSource *source)
+add_run_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxMergeSource *source)
 {
 	int place;
 	int end;
@@ -98,7 +98,7 @@ tx_fences_collect(TxView *view, const TxReadSpec *spec, const List *sources)
 	fences->all = palloc(fences->capacity * sizeof(TxFence));
 	foreach(cell, sources)
 	{
-		const TxSource *source = lfirst(cell);
+		const TxMergeSource *source = lfirst(cell);
 
 		if (source->run != NULL)
 			add_run_fences(fences, view, spec, source);

@@ -18,7 +18,7 @@ typedef struct TxFence
 
 typedef struct TxFences TxFences;
 
-/* The fences of a list of TxSource within the spec's bounds, in the current memory context. */
+/* The fences of a list of TxMergeSource within the spec's bounds, in the current memory context. */
 extern TxFences *tx_fences_collect(TxView *view, const TxReadSpec *spec, const List *sources);
 
 /* Removes and returns the highest, or NULL. */

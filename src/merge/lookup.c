@@ -39,7 +39,7 @@ typedef struct OpenFile
 /* The key's records in one source: places first .. end - 1, not all of which need count. */
 typedef struct Stretch
 {
-	TxSource source;
+	TxMergeSource source;
 	const TxFile *file;
 	List *indexes; /* in a run, place i is record indexes[length - 1 - i] */
 	int64 first;
@@ -173,7 +173,7 @@ read_header(TxLookup *lookup, const Stretch *stretch, int64 place)
 	read_record(lookup, stretch, place, false, record);
 	MemoryContextSwitchTo(caller);
 	return !stretch->source.filtered ||
-		   tx_source_shows(lookup->view, &stretch->source, record->version);
+		   tx_merge_source_shows(lookup->view, &stretch->source, record->version);
 }
 
 static inline int
@@ -196,7 +196,7 @@ add_stretch(TxLookup *lookup, const Stretch *found, bool replaces)
 }
 
 static void
-search_run(TxLookup *lookup, const TxSource *source)
+search_run(TxLookup *lookup, const TxMergeSource *source)
 {
 	const TxSchema *schema = lookup->view->schema;
 	Stretch stretch = {.source = *source};
@@ -214,13 +214,13 @@ search_run(TxLookup *lookup, const TxSource *source)
 		if (!source->own && record->version <= source->after)
 			break;
 		if (i >= source->count || record->dead ||
-			!tx_source_shows(lookup->view, source, record->version))
+			!tx_merge_source_shows(lookup->view, source, record->version))
 			continue;
 		tx_record_key(schema, record, key);
 		if (tx_key_compare(&schema->key, key, lookup->key, schema->key.ncolumns) != 0)
 			continue;
 		stretch.indexes = lappend_int(stretch.indexes, i);
-		stretch.version = tx_source_version(source, record->version);
+		stretch.version = tx_merge_source_version(source, record->version);
 		replaces = !lookup->whole_history && (record->flags & TX_RECORD_PARTIAL) == 0;
 	}
 	stretch.end = list_length(stretch.indexes);
@@ -229,7 +229,7 @@ search_run(TxLookup *lookup, const TxSource *source)
 }
 
 static void
-search_file(TxLookup *lookup, const TxSource *source, const TxFile *file)
+search_file(TxLookup *lookup, const TxMergeSource *source, const TxFile *file)
 {
 	Stretch stretch = {.source = *source, .file = file, .version = source->version};
 	const TxRow *record = &lookup->folder.record;
@@ -260,7 +260,7 @@ search_file(TxLookup *lookup, const TxSource *source, const TxFile *file)
 		if (stretch.first == stretch.end)
 			stretch.end = place + 1;
 		stretch.first = place;
-		stretch.version = tx_source_version(source, record->version);
+		stretch.version = tx_merge_source_version(source, record->version);
 		replaces = !lookup->whole_history && (record->flags & TX_RECORD_PARTIAL) == 0;
 	}
 	if (stretch.first < stretch.end)
@@ -268,7 +268,7 @@ search_file(TxLookup *lookup, const TxSource *source, const TxFile *file)
 }
 
 static void
-search_source(TxLookup *lookup, const TxSource *source)
+search_source(TxLookup *lookup, const TxMergeSource *source)
 {
 	const TxKeyDesc *desc = &lookup->view->schema->key;
 	int low = 0;
@@ -294,10 +294,10 @@ search_source(TxLookup *lookup, const TxSource *source)
 static void
 search_own_writes(TxLookup *lookup)
 {
-	TxSource source;
+	TxMergeSource source;
 
 	for (int i = lookup->view->nspilled; i >= 0 && lookup->floor == NULL; i--)
-		if (tx_source_of_own_writes(lookup->view, lookup->bucket, i, &source))
+		if (tx_merge_source_of_own_writes(lookup->view, lookup->bucket, i, &source))
 			search_source(lookup, &source);
 }
 
@@ -305,9 +305,10 @@ static void
 search_versions(TxLookup *lookup, TxVersion after)
 {
 	const TxBucket *bucket = &lookup->view->manifest->buckets[lookup->bucket];
-	TxSource source;
+	TxMergeSource source;
 
-	if (lookup->floor == NULL && tx_source_of_tail(lookup->view, lookup->bucket, after, &source))
+	if (lookup->floor == NULL &&
+		tx_merge_source_of_tail(lookup->view, lookup->bucket, after, &source))
 		search_run(lookup, &source);
 	for (int i = bucket->ndeltas - 1; i >= 0; i--)
 	{
@@ -316,7 +317,7 @@ search_versions(TxLookup *lookup, TxVersion after)
 		if (file->max_version <= after ||
 			(lookup->floor != NULL && file->max_version < lookup->floor->version))
 			break;
-		if (tx_source_of_delta(lookup->view, file, after, &source))
+		if (tx_merge_source_of_delta(lookup->view, file, after, &source))
 			search_file(lookup, &source, file);
 	}
 }
@@ -346,8 +347,8 @@ advance_stretch(TxLookup *lookup, Stretch *stretch)
 		if (!stretch->source.filtered && stretch->source.version != TX_VERSION_VARIES)
 			return true;
 		read_record(lookup, stretch, stretch->first, false, record);
-		stretch->version = tx_source_version(&stretch->source, record->version);
-		if (tx_source_shows(lookup->view, &stretch->source, record->version))
+		stretch->version = tx_merge_source_version(&stretch->source, record->version);
+		if (tx_merge_source_shows(lookup->view, &stretch->source, record->version))
 			return true;
 	}
 	return false;
@@ -357,7 +358,7 @@ static void
 take_record(TxLookup *lookup, const Stretch *stretch, TxRow *row, TxOrigin *origin)
 {
 	read_record(lookup, stretch, stretch->first, true, row);
-	row->version = tx_source_row_version(&stretch->source, row->version);
+	row->version = tx_merge_source_row_version(&stretch->source, row->version);
 	origin->file = stretch->file;
 	origin->position = stretch->file ? stretch->first : index_in_run(stretch, stretch->first);
 	origin->own = stretch->source.own;
@@ -418,7 +419,7 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 										tx_visible_prefix(&view->visibility));
 	TxRow *row = &lookup->folder.row;
 	TxOrigin unwanted;
-	TxSource source;
+	TxMergeSource source;
 	bool live = false;
 
 	if (origin == NULL)
@@ -427,7 +428,7 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 	{
 		search_own_writes(lookup);
 		search_versions(lookup, base != NULL ? base->version : 0);
-		if (lookup->floor == NULL && tx_source_of_base(base, &source))
+		if (lookup->floor == NULL && tx_merge_source_of_base(base, &source))
 			search_source(lookup, &source);
 		live = lookup->stretches != NIL && fold_stretches(lookup, origin);
 	}
@@ -446,7 +447,7 @@ describe_record(const TxLookup *lookup, const Stretch *stretch, TxRecordInfo *in
 {
 	const TxRow *record = &lookup->folder.record;
 
-	info->version = tx_source_row_version(&stretch->source, record->version);
+	info->version = tx_merge_source_row_version(&stretch->source, record->version);
 	info->flags = record->flags;
 	info->detail = NULL;
 	if (record->detail != NULL)

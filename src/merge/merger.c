@@ -102,7 +102,7 @@ tx_merger_end(TxMerger *merger)
 }
 
 void
-tx_merger_add_source(TxMerger *merger, const TxSource *source)
+tx_merger_add_source(TxMerger *merger, const TxMergeSource *source)
 {
 	MemoryContext caller = MemoryContextSwitchTo(merger->shared.pool->context);
 	TxCursor *cursor = palloc(sizeof(TxCursor));
@@ -121,37 +121,37 @@ tx_merger_add_source(TxMerger *merger, const TxSource *source)
 void
 tx_merger_add_base(TxMerger *merger, const TxBase *base)
 {
-	TxSource source;
+	TxMergeSource source;
 
-	if (tx_source_of_base(base, &source))
+	if (tx_merge_source_of_base(base, &source))
 		tx_merger_add_source(merger, &source);
 }
 
 void
 tx_merger_add_delta(TxMerger *merger, const TxFile *file, TxVersion after)
 {
-	TxSource source;
+	TxMergeSource source;
 
-	if (tx_source_of_delta(merger->shared.view, file, after, &source))
+	if (tx_merge_source_of_delta(merger->shared.view, file, after, &source))
 		tx_merger_add_source(merger, &source);
 }
 
 void
 tx_merger_add_tail(TxMerger *merger, int bucket, TxVersion after)
 {
-	TxSource source;
+	TxMergeSource source;
 
-	if (tx_source_of_tail(merger->shared.view, bucket, after, &source))
+	if (tx_merge_source_of_tail(merger->shared.view, bucket, after, &source))
 		tx_merger_add_source(merger, &source);
 }
 
 void
 tx_merger_add_own_writes(TxMerger *merger, int bucket)
 {
-	TxSource source;
+	TxMergeSource source;
 
 	for (int i = 0; i <= merger->shared.view->nspilled; i++)
-		if (tx_source_of_own_writes(merger->shared.view, bucket, i, &source))
+		if (tx_merge_source_of_own_writes(merger->shared.view, bucket, i, &source))
 			tx_merger_add_source(merger, &source);
 }
 

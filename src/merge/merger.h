@@ -46,8 +46,8 @@ extern void tx_merger_end(TxMerger *merger);
 
 /* For the reader: a merger in the pool's memory, which ends with the pool. */
 struct TxBatchPool;
-struct TxSource;
+struct TxMergeSource;
 extern TxMerger *tx_merger_begin_in(struct TxBatchPool *pool, TxView *view, const TxReadSpec *spec);
-extern void tx_merger_add_source(TxMerger *merger, const struct TxSource *source);
+extern void tx_merger_add_source(TxMerger *merger, const struct TxMergeSource *source);
 
 #endif

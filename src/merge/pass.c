@@ -34,10 +34,10 @@ rows_without(const TxView *view, const List *sources, uint8 flags)
 
 	foreach(cell, sources)
 	{
-		const TxSource *source = lfirst(cell);
+		const TxMergeSource *source = lfirst(cell);
 
 		if ((source->flags & flags) != flags)
-			rows += tx_source_rows(view, source);
+			rows += tx_merge_source_rows(view, source);
 	}
 	return rows;
 }
@@ -57,13 +57,13 @@ tx_pass_sources(const TxView *view, int first, int end, TxPassSources *input)
 	{
 		base_version = Min(base_version, view->written_after);
 		for (int bucket = first; bucket < end; bucket++)
-			changes = tx_sources_after(changes, view, bucket, view->written_after);
+			changes = tx_merge_sources_after(changes, view, bucket, view->written_after);
 		lookups = rows_without(view, changes, TX_FILE_NO_PARTIALS);
 	}
 
 	*input = (TxPassSources){NIL, false};
 	for (int bucket = first; bucket < end && (lookups > 0 || !view->incremental); bucket++)
-		input->sources = tx_sources_from_base(input->sources, view, bucket, base_version);
+		input->sources = tx_merge_sources_from_base(input->sources, view, bucket, base_version);
 
 	if (view->incremental &&
 		lookups * (LOOKUP_COST + PROBE_COST * list_length(input->sources) / (end - first)) <=
@@ -77,7 +77,7 @@ has_partials(const List *sources)
 	const ListCell *cell;
 
 	foreach(cell, sources)
-		if ((((const TxSource *) lfirst(cell))->flags & TX_FILE_NO_PARTIALS) == 0)
+		if ((((const TxMergeSource *) lfirst(cell))->flags & TX_FILE_NO_PARTIALS) == 0)
 			return true;
 	return false;
 }
@@ -99,7 +99,7 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassSources *input)
 	pass->merger = tx_merger_begin_in(pool, view, spec);
 	foreach(cell, input->sources)
 	{
-		TxSource source = *(const TxSource *) lfirst(cell);
+		TxMergeSource source = *(const TxMergeSource *) lfirst(cell);
 
 		source.skippable = source.base && skips_bases;
 		tx_merger_add_source(pass->merger, &source);

@@ -10,7 +10,7 @@
 /* What a pass merges. */
 typedef struct TxPassSources
 {
-	List *sources;	   /* of TxSource */
+	List *sources;	   /* of TxMergeSource */
 	bool changes_only; /* see tx_resolver_create() */
 } TxPassSources;
 

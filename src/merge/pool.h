@@ -40,9 +40,9 @@ typedef struct TxBatchSource
 {
 	TxBatchPool *pool;
 	int refcount;
-	uint8 flags;		  /* TX_FILE_* */
-	uint8 skip;			  /* what the spec's skip_group said */
-	const TxSource *from; /* NULL for folded rows */
+	uint8 flags;			   /* TX_FILE_* */
+	uint8 skip;				   /* what the spec's skip_group said */
+	const TxMergeSource *from; /* NULL for folded rows */
 	const TxFile *file;
 	int32 *indexes;	   /* of a run's records */
 	TxRow *rows;	   /* folded, or a run's once unpacked */
@@ -62,9 +62,9 @@ extern TxBatchPool *tx_pool_create(TxSchema *schema);
 extern void tx_pool_abandon(TxBatchPool *pool);
 
 /* Each comes with one reference. */
-extern TxBatch *tx_batch_of_group(TxBatchPool *pool, const TxSource *from, const TxFile *file,
+extern TxBatch *tx_batch_of_group(TxBatchPool *pool, const TxMergeSource *from, const TxFile *file,
 								  TxFileReader *reader, int group);
-extern TxBatch *tx_batch_for_records(TxBatchPool *pool, const TxSource *from, int capacity);
+extern TxBatch *tx_batch_for_records(TxBatchPool *pool, const TxMergeSource *from, int capacity);
 extern TxBatch *tx_batch_for_folded(TxBatchPool *pool, int capacity);
 
 /* Rows are added before any is read.  A folded row is copied. */

@@ -7,7 +7,7 @@
 #include "merge/range.h"
 
 int
-tx_range_first_file(const TxView *view, const TxSource *source, const TxKeyBound *lower)
+tx_range_first_file(const TxView *view, const TxMergeSource *source, const TxKeyBound *lower)
 {
 	int low = 0;
 	int high = source->nfiles - 1;
@@ -56,7 +56,7 @@ tx_range_groups(const TxKeyDesc *desc, TxFileReader *file, const TxReadSpec *spe
 }
 
 void
-tx_range_places(const TxView *view, const TxSource *source, const TxReadSpec *spec, int *first,
+tx_range_places(const TxView *view, const TxMergeSource *source, const TxReadSpec *spec, int *first,
 				int *end)
 {
 	const TxKeyBound *lower = &spec->lower;

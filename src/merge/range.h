@@ -23,14 +23,15 @@ tx_key_is_above(const TxKeyDesc *desc, const Datum *key, const TxKeyBound *upper
 }
 
 /* The first of the source's files that is not wholly below the bound, or else the last. */
-extern int tx_range_first_file(const TxView *view, const TxSource *source, const TxKeyBound *lower);
+extern int tx_range_first_file(const TxView *view, const TxMergeSource *source,
+							   const TxKeyBound *lower);
 
 /* The groups first .. end - 1 of the file may have keys within the spec's bounds. */
 extern void tx_range_groups(const TxKeyDesc *desc, TxFileReader *file, const TxReadSpec *spec,
 							int *first, int *end);
 
 /* Likewise for places in a run's order, which this brings up to date. */
-extern void tx_range_places(const TxView *view, const TxSource *source, const TxReadSpec *spec,
+extern void tx_range_places(const TxView *view, const TxMergeSource *source, const TxReadSpec *spec,
 							int *first, int *end);
 
 #endif

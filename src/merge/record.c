@@ -281,8 +281,8 @@ unpack_values(const TxSchema *schema, const TxRecord *record, int natts, Datum *
 			continue;
 		}
 
-		/* Padding is zero, and a short header is not. */
-		if (attribute->attlen > 0 || offset >= end || start[offset] == 0)
+		/* Only a short header may be out of line, and padding never looks like one. */
+		if (attribute->attlen > 0 || offset >= end || !VARATT_IS_1B(start + offset))
 			offset = align_offset(offset, attribute);
 		if (attribute->attlen < 0)
 			length = offset < end ? varlena_size(start + offset, end - offset) : 0;

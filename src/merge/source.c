@@ -32,27 +32,29 @@ tx_version_visible(const TxVisibility *visibility, TxVersion version)
 }
 
 bool
-tx_source_of_base(const TxBase *base, TxSource *source)
+tx_merge_source_of_base(const TxBase *base, TxMergeSource *source)
 {
 	if (base == NULL || base->nfiles == 0)
 		return false;
-	*source = (TxSource){.files = base->files,
-						 .nfiles = base->nfiles,
-						 .bucket = base->files[0].bucket,
-						 .base = true,
-						 .flags = BASE_FLAGS,
-						 .version = base->version};
+	*source = (TxMergeSource){.files = base->files,
+							  .nfiles = base->nfiles,
+							  .bucket = base->files[0].bucket,
+							  .base = true,
+							  .flags = BASE_FLAGS,
+							  .version = base->version};
 	return true;
 }
 
 static void
-describe_file(const TxFile *file, TxSource *source)
+describe_file(const TxFile *file, TxMergeSource *source)
 {
-	*source = (TxSource){.files = file, .nfiles = 1, .bucket = file->bucket, .flags = file->flags};
+	*source =
+		(TxMergeSource){.files = file, .nfiles = 1, .bucket = file->bucket, .flags = file->flags};
 }
 
 bool
-tx_source_of_delta(const TxView *view, const TxFile *file, TxVersion after, TxSource *source)
+tx_merge_source_of_delta(const TxView *view, const TxFile *file, TxVersion after,
+						 TxMergeSource *source)
 {
 	describe_file(file, source);
 	source->after = after;
@@ -60,7 +62,7 @@ tx_source_of_delta(const TxView *view, const TxFile *file, TxVersion after, TxSo
 	if ((file->flags & TX_FILE_STAMPED) == 0 || file->min_version == file->max_version)
 	{
 		source->version = file->min_version;
-		return tx_source_shows(view, source, file->min_version);
+		return tx_merge_source_shows(view, source, file->min_version);
 	}
 	source->version = TX_VERSION_VARIES;
 	source->filtered =
@@ -69,11 +71,11 @@ tx_source_of_delta(const TxView *view, const TxFile *file, TxVersion after, TxSo
 }
 
 static bool
-describe_run(TxMemRun *run, int count, int bucket, TxSource *source)
+describe_run(TxMemRun *run, int count, int bucket, TxMergeSource *source)
 {
 	if (run == NULL || count == 0)
 		return false;
-	*source = (TxSource){.run = run, .count = count, .bucket = bucket, .filtered = true};
+	*source = (TxMergeSource){.run = run, .count = count, .bucket = bucket, .filtered = true};
 	if ((run->flags & TX_RECORD_DELETE) == 0)
 		source->flags |= TX_FILE_NO_DELETES;
 	if ((run->flags & TX_RECORD_PARTIAL) == 0)
@@ -82,7 +84,7 @@ describe_run(TxMemRun *run, int count, int bucket, TxSource *source)
 }
 
 bool
-tx_source_of_tail(const TxView *view, int bucket, TxVersion after, TxSource *source)
+tx_merge_source_of_tail(const TxView *view, int bucket, TxVersion after, TxMergeSource *source)
 {
 	if (!describe_run(view->tail, view->tail_count, bucket, source))
 		return false;
@@ -93,7 +95,7 @@ tx_source_of_tail(const TxView *view, int bucket, TxVersion after, TxSource *sou
 }
 
 bool
-tx_source_of_own_writes(const TxView *view, int bucket, int index, TxSource *source)
+tx_merge_source_of_own_writes(const TxView *view, int bucket, int index, TxMergeSource *source)
 {
 	if (index < view->nspilled)
 	{
@@ -114,43 +116,43 @@ tx_source_of_own_writes(const TxView *view, int bucket, int index, TxSource *sou
 
 /* Leaves out a run that has no record in the bucket. */
 static List *
-append_source(List *sources, const TxView *view, const TxSource *source)
+append_source(List *sources, const TxView *view, const TxMergeSource *source)
 {
-	if (source->run != NULL && tx_source_rows(view, source) == 0)
+	if (source->run != NULL && tx_merge_source_rows(view, source) == 0)
 		return sources;
-	return lappend(sources, memcpy(palloc(sizeof(TxSource)), source, sizeof(TxSource)));
+	return lappend(sources, memcpy(palloc(sizeof(TxMergeSource)), source, sizeof(TxMergeSource)));
 }
 
 List *
-tx_sources_after(List *sources, const TxView *view, int bucket, TxVersion after)
+tx_merge_sources_after(List *sources, const TxView *view, int bucket, TxVersion after)
 {
 	const TxBucket *files = &view->manifest->buckets[bucket];
-	TxSource source;
+	TxMergeSource source;
 
 	for (int i = tx_bucket_deltas_after(files, after); i < files->ndeltas; i++)
-		if (tx_source_of_delta(view, &files->deltas[i], after, &source))
+		if (tx_merge_source_of_delta(view, &files->deltas[i], after, &source))
 			sources = append_source(sources, view, &source);
-	if (tx_source_of_tail(view, bucket, after, &source))
+	if (tx_merge_source_of_tail(view, bucket, after, &source))
 		sources = append_source(sources, view, &source);
 	for (int i = 0; i <= view->nspilled; i++)
-		if (tx_source_of_own_writes(view, bucket, i, &source))
+		if (tx_merge_source_of_own_writes(view, bucket, i, &source))
 			sources = append_source(sources, view, &source);
 	return sources;
 }
 
 List *
-tx_sources_from_base(List *sources, const TxView *view, int bucket, TxVersion version)
+tx_merge_sources_from_base(List *sources, const TxView *view, int bucket, TxVersion version)
 {
 	const TxBase *base = tx_bucket_base(&view->manifest->buckets[bucket], version);
-	TxSource source;
+	TxMergeSource source;
 
-	if (tx_source_of_base(base, &source))
+	if (tx_merge_source_of_base(base, &source))
 		sources = append_source(sources, view, &source);
-	return tx_sources_after(sources, view, bucket, base != NULL ? base->version : 0);
+	return tx_merge_sources_after(sources, view, bucket, base != NULL ? base->version : 0);
 }
 
 int64
-tx_source_rows(const TxView *view, const TxSource *source)
+tx_merge_source_rows(const TxView *view, const TxMergeSource *source)
 {
 	int64 rows = 0;
 

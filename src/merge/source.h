@@ -2,15 +2,15 @@
  * source.h
  *	  The sorted sources that a view's records come from: which count, and which is older.
  */
-#ifndef TX_SOURCE_H
-#define TX_SOURCE_H
+#ifndef TX_MERGE_SOURCE_H
+#define TX_MERGE_SOURCE_H
 
 #include "merge/view.h"
 
 #define TX_VERSION_VARIES (-1)
 
 /* One bucket's share of a base, a delta, the tail or a write set. */
-typedef struct TxSource
+typedef struct TxMergeSource
 {
 	const TxFile *files; /* of disjoint key ranges, in key order */
 	int nfiles;
@@ -20,7 +20,7 @@ typedef struct TxSource
 
 	bool base;
 	bool own;
-	bool filtered;	/* tx_source_shows() must be asked about each record */
+	bool filtered;	/* tx_merge_source_shows() must be asked about each record */
 	bool skippable; /* no record patches its rows or is hidden by them, so groups may be left out */
 	uint8 flags;	/* TX_FILE_* that hold for all of it */
 	TxVersion after;
@@ -28,29 +28,32 @@ typedef struct TxSource
 	/* Records of one key are ordered by version, then rank, then position. */
 	TxVersion version; /* or TX_VERSION_VARIES; TX_VERSION_MAX for own writes */
 	uint64 rank;
-} TxSource;
+} TxMergeSource;
 
 /* These return false if the source has nothing that counts: nothing visible above `after`. */
-extern bool tx_source_of_base(const TxBase *base, TxSource *source);
-extern bool tx_source_of_delta(const TxView *view, const TxFile *file, TxVersion after,
-							   TxSource *source);
-extern bool tx_source_of_tail(const TxView *view, int bucket, TxVersion after, TxSource *source);
+extern bool tx_merge_source_of_base(const TxBase *base, TxMergeSource *source);
+extern bool tx_merge_source_of_delta(const TxView *view, const TxFile *file, TxVersion after,
+									 TxMergeSource *source);
+extern bool tx_merge_source_of_tail(const TxView *view, int bucket, TxVersion after,
+									TxMergeSource *source);
 
 /* The index is a spilled file's, or nspilled for the buffer. */
-extern bool tx_source_of_own_writes(const TxView *view, int bucket, int index, TxSource *source);
+extern bool tx_merge_source_of_own_writes(const TxView *view, int bucket, int index,
+										  TxMergeSource *source);
 
-/* Appends the bucket's sources above a version, own writes included, to a list of TxSource. */
-extern List *tx_sources_after(List *sources, const TxView *view, int bucket, TxVersion after);
+/* Appends the bucket's sources above a version, own writes included, to a list of TxMergeSource. */
+extern List *tx_merge_sources_after(List *sources, const TxView *view, int bucket, TxVersion after);
 
 /* The same, from the newest base at or below `version` on. */
-extern List *tx_sources_from_base(List *sources, const TxView *view, int bucket, TxVersion version);
+extern List *tx_merge_sources_from_base(List *sources, const TxView *view, int bucket,
+										TxVersion version);
 
 /* An estimate. */
-extern int64 tx_source_rows(const TxView *view, const TxSource *source);
+extern int64 tx_merge_source_rows(const TxView *view, const TxMergeSource *source);
 
 /* Whether a record counts, given what its version column holds. */
 static inline bool
-tx_source_shows(const TxView *view, const TxSource *source, TxVersion stored)
+tx_merge_source_shows(const TxView *view, const TxMergeSource *source, TxVersion stored)
 {
 	if (source->own)
 		return stored < (TxVersion) view->command;
@@ -59,16 +62,16 @@ tx_source_shows(const TxView *view, const TxSource *source, TxVersion stored)
 }
 
 static inline TxVersion
-tx_source_version(const TxSource *source, TxVersion stored)
+tx_merge_source_version(const TxMergeSource *source, TxVersion stored)
 {
 	return source->version == TX_VERSION_VARIES ? stored : source->version;
 }
 
 /* What a row's version field says: for an own write, that is the command id. */
 static inline TxVersion
-tx_source_row_version(const TxSource *source, TxVersion stored)
+tx_merge_source_row_version(const TxMergeSource *source, TxVersion stored)
 {
-	return source->own ? stored : tx_source_version(source, stored);
+	return source->own ? stored : tx_merge_source_version(source, stored);
 }
 
 #endif

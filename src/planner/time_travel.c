@@ -20,6 +20,7 @@
 
 #include "compat/history.h"
 #include "planner/time_travel.h"
+#include "planner/time_travel_guard.h"
 #include "planner/time_travel_rewrite.h"
 #include "txn/as_of.h"
 #include "txn/pin.h"
@@ -275,4 +276,5 @@ tx_time_travel_init(void)
 	next_get_relation_info = get_relation_info_hook;
 	get_relation_info_hook = check_historical_relation;
 	tx_time_travel_rewrite_init();
+	tx_time_travel_guard_init();
 }

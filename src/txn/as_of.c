@@ -29,6 +29,8 @@ typedef struct CommitSearch
 	TxCommitInfo last;
 } CommitSearch;
 
+bool tx_as_of_needs_present = false;
+
 static char *as_of_text;
 static bool as_of_is_set = false;
 static TimestampTz as_of_time;
@@ -313,14 +315,9 @@ TxView *
 tx_as_of_view(Relation rel, Snapshot snapshot)
 {
 	Assert(as_of_is_set);
+	if (tx_as_of_needs_present)
+		tx_as_of_refuse_write(rel);
 	return tx_view_at_time(rel, snapshot, as_of_time);
-}
-
-TxVersion
-tx_as_of_version(Relation rel)
-{
-	Assert(as_of_is_set);
-	return tx_version_at_time(rel, as_of_time);
 }
 
 void
@@ -328,7 +325,7 @@ tx_as_of_refuse_write(Relation rel)
 {
 	if (as_of_is_set)
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
-				errmsg("cannot change txtable table \"%s\" while txtable.as_of is set",
+				errmsg("cannot change or lock txtable table \"%s\" while txtable.as_of is set",
 					   RelationGetRelationName(rel)),
 				errhint("Run RESET txtable.as_of first."));
 }

@@ -53,8 +53,8 @@ extern bool tx_as_of_is_set(void);
 /* tx_view_at_time() for the time that txtable.as_of names. */
 extern TxView *tx_as_of_view(Relation rel, Snapshot snapshot);
 
-/* The version that txtable.as_of names, checked to be readable.  Refreshes the table. */
-extern TxVersion tx_as_of_version(Relation rel);
+/* Set while a command runs that must see the present; tx_as_of_view() then refuses. */
+extern bool tx_as_of_needs_present;
 
 /* Raises an error if txtable.as_of is set. */
 extern void tx_as_of_refuse_write(Relation rel);

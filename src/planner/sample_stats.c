@@ -256,28 +256,40 @@ cached_statistics(Relation rel, AttrNumber attno, double table_rows)
 	return entry->statistics;
 }
 
-static bool
-lacks_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, RelOptInfo *rel)
+/* The entry's relation, if the column is one to sample.  Not all callers set VariableStatData.rel.
+ */
+static RelOptInfo *
+rel_to_sample(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno)
 {
-	return attno > 0 && rel != NULL && IS_SIMPLE_REL(rel) && rel->tuples >= MIN_TABLE_ROWS &&
-		   rel->relid < root->simple_rel_array_size && root->simple_rte_array[rel->relid] == rte &&
-		   root->simple_rel_array[rel->relid] == rel && tx_rel_schema(root, rel) != NULL &&
-		   !SearchSysCacheExists3(STATRELATTINH, ObjectIdGetDatum(rte->relid), Int16GetDatum(attno),
-								  BoolGetDatum(false));
+	if (attno <= 0 || rte->rtekind != RTE_RELATION || rte->inh ||
+		!tx_relid_is_txtable(rte->relid) ||
+		SearchSysCacheExists3(STATRELATTINH, ObjectIdGetDatum(rte->relid), Int16GetDatum(attno),
+							  BoolGetDatum(false)))
+		return NULL;
+	for (int i = 1; i < root->simple_rel_array_size; i++)
+	{
+		RelOptInfo *rel = root->simple_rel_array[i];
+
+		if (root->simple_rte_array[i] == rte && rel != NULL && rel->tuples >= MIN_TABLE_ROWS)
+			return tx_rel_schema(root, rel) != NULL ? rel : NULL;
+	}
+	return NULL;
 }
 
 static bool
 supply_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, VariableStatData *data)
 {
+	RelOptInfo *planned;
 	Relation rel;
 
 	if (next_get_relation_stats != NULL && next_get_relation_stats(root, rte, attno, data))
 		return true;
-	if (!lacks_statistics(root, rte, attno, data->rel))
+	planned = rel_to_sample(root, rte, attno);
+	if (planned == NULL)
 		return false;
 
 	rel = table_open(rte->relid, NoLock);
-	data->statsTuple = heap_copytuple(cached_statistics(rel, attno, data->rel->tuples));
+	data->statsTuple = heap_copytuple(cached_statistics(rel, attno, planned->tuples));
 	data->freefunc = heap_freetuple;
 	table_close(rel, NoLock);
 

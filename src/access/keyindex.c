@@ -249,6 +249,21 @@ tx_redirect_indexes(Relation rel)
 	list_free(indexes);
 }
 
+/* The executor opens them on first use, unless there is an array already. */
+void
+tx_skip_indexes(ModifyTableState *modify)
+{
+	if (((ModifyTable *) modify->ps.plan)->onConflictAction != ONCONFLICT_NONE)
+		return;
+	for (int i = 0; i < modify->mt_nrels; i++)
+	{
+		ResultRelInfo *result = &modify->resultRelInfo[i];
+
+		if (tx_is_txtable(result->ri_RelationDesc) && result->ri_IndexRelationDescs == NULL)
+			result->ri_IndexRelationDescs = palloc0(sizeof(Relation));
+	}
+}
+
 /* The planner may still conclude from the key that rows are unique, but never scans an index. */
 static void
 hide_indexes(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)

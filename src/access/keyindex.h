@@ -5,13 +5,16 @@
 #ifndef TX_KEYINDEX_H
 #define TX_KEYINDEX_H
 
-#include "utils/relcache.h"
+#include "nodes/execnodes.h"
 
 /*
  * Makes the table's indexes that are open for writing take no entries, and answer scans from the
  * table.  Core calls the table access method between opening an index and using it.
  */
 extern void tx_redirect_indexes(Relation rel);
+
+/* Spares a statement from opening indexes that would take no entries. */
+extern void tx_skip_indexes(ModifyTableState *modify);
 
 /* Whether ON CONFLICT's probe has just found this key absent, and so holds its lock. */
 extern bool tx_probe_claimed(Relation rel, uint64 hash);

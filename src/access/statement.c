@@ -96,6 +96,7 @@ wrap(PlanState *state, int eflags)
 	MemoryContextRegisterResetCallback(estate->es_query_cxt, &wrapped->cleanup);
 	dlist_push_head(&wrapped_nodes, &wrapped->node);
 	ExecSetExecProcNode(state, run_wrapped);
+	tx_skip_indexes(wrapped->statement.modify);
 
 	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0)
 		tx_explain_write_path(&wrapped->statement, eflags);

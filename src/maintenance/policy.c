@@ -24,6 +24,12 @@
 #define COMPACT_MIN_ROWS 8192
 #define COMPACT_FILES 32 /* too large to cluster, and too many for lookups */
 
+/*
+ * A bucket is on disk twice while it is compacted.  Under steady writes all come due together, so
+ * they take turns unless they are this far behind.
+ */
+#define OVERLAP_URGENCY 1.6
+
 /* An idle table has time for less. */
 #define IDLE_COMPACT_SHARE (1.0 / 32)
 #define IDLE_COMPACT_BASE_BYTES (1024 * 1024)
@@ -83,14 +89,20 @@ worth_compacting_when_idle(const TxBacklog *backlog)
 }
 
 static bool
-choose_chore(const TxTable *table, int bucket, const TxBacklog *backlog, bool idle, TxChore *chore)
+choose_chore(const TxTable *table, int bucket, const TxBacklog *backlog, TimestampTz now,
+			 TxChore *chore)
 {
-	double urgency =
-		Max(delta_share(backlog) / COMPACT_SHARE, (double) backlog->ndeltas / CLUSTER_URGENT_FILES);
+	bool busy = naps_after(table->meta.last_time, 1, now) > now;
+	bool idle = naps_after(table->meta.last_time, TX_IDLE_AGE, now) <= now;
 
-	*chore = (TxChore){TX_TASK_COMPACT, bucket, urgency};
+	*chore = (TxChore){TX_TASK_COMPACT, bucket};
 	if (outweighs_base(backlog))
+	{
+		chore->urgency = Max(delta_share(backlog) / COMPACT_SHARE,
+							 (double) backlog->ndeltas / CLUSTER_URGENT_FILES);
+		chore->takes_turns = busy && chore->urgency < OVERLAP_URGENCY;
 		return true;
+	}
 
 	chore->urgency = (double) backlog->ndeltas / CLUSTER_URGENT_FILES;
 	if (idle && worth_compacting_when_idle(backlog))
@@ -157,7 +169,7 @@ tx_policy_plan(const TxTable *table, TxPlan *plan)
 		TxBacklog backlog;
 
 		tx_backlog_of_bucket(table->manifest, bucket, &backlog);
-		if (choose_chore(table, bucket, &backlog, idle_at <= now, &plan->chores[plan->nchores]))
+		if (choose_chore(table, bucket, &backlog, now, &plan->chores[plan->nchores]))
 			plan->nchores++;
 		if (worth_compacting_when_idle(&backlog))
 			plan->next_look = Min(plan->next_look, idle_at);
@@ -174,6 +186,23 @@ tx_policy_plan(const TxTable *table, TxPlan *plan)
 	if (plan->nchores == 0)
 		plan->pressure = 0;
 	qsort(plan->chores, plan->nchores, sizeof(TxChore), compare_chores);
+	for (int i = 0; i < plan->nchores; i++)
+		plan->nworkers += i == 0 || !plan->chores[i].takes_turns;
+}
+
+static bool
+is_being_compacted(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, tx_progress_list())
+	{
+		const TxProgress *task = lfirst(cell);
+
+		if (task->relid == relid && task->kind == TX_TASK_COMPACT)
+			return true;
+	}
+	return false;
 }
 
 /* Another process may have done the chore between the plan and the lock. */
@@ -181,20 +210,19 @@ static bool
 run_chore(TxJob *job, const TxChore *chore)
 {
 	const TxTable *table;
-	TimestampTz now = GetCurrentTimestamp();
 	TxBacklog backlog;
 	TxChore fresh;
 	bool done = false;
 
-	if (!tx_maintenance_lock(job->rel, TX_LOCK_BUCKET(chore->bucket), false))
+	if ((chore->takes_turns && is_being_compacted(job->relid)) ||
+		!tx_maintenance_lock(job->rel, TX_LOCK_BUCKET(chore->bucket), false))
 	{
 		job->skipped = true;
 		return false;
 	}
 	table = tx_table_refresh(job->rel);
 	tx_backlog_of_bucket(table->manifest, chore->bucket, &backlog);
-	if (choose_chore(table, chore->bucket, &backlog,
-					 naps_after(table->meta.last_time, TX_IDLE_AGE, now) <= now, &fresh))
+	if (choose_chore(table, chore->bucket, &backlog, GetCurrentTimestamp(), &fresh))
 		done = fresh.kind == TX_TASK_COMPACT ?
 				   tx_compact_bucket(job, fresh.bucket) :
 				   tx_cluster_bucket(job, fresh.bucket, TX_CLUSTER_TIERED);

@@ -15,13 +15,15 @@ typedef struct TxChore
 {
 	TxTaskKind kind;
 	int bucket;
-	double urgency; /* about 1 when it has just come due */
+	double urgency;	  /* about 1 when it has just come due */
+	bool takes_turns; /* not while another bucket is being compacted */
 } TxChore;
 
 typedef struct TxPlan
 {
 	int nchores;
 	TxChore *chores; /* most urgent first */
+	int nworkers;	 /* how many could be kept busy */
 
 	/* The backlog as a multiple of what is tolerable; past 1, writers are slowed. */
 	double pressure;

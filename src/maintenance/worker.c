@@ -30,6 +30,8 @@
 #include "maintenance/settings.h"
 #include "maintenance/worker.h"
 
+#define TIDY_PAUSE_MS 10
+
 typedef void (*Action)(Oid relid, TxOutcome *outcome);
 typedef void (*TableAction)(TxJob *job, TxOutcome *outcome);
 
@@ -132,6 +134,32 @@ with_table(Oid relid, TableAction action, TxOutcome *outcome)
 	}
 }
 
+/*
+ * Queries that began during the chore hold its inputs on disk.  Most end soon, and waiting a little
+ * for them keeps the next chore from needing room on top of that.
+ */
+static bool
+run_chore_and_tidy(TxJob *job, const TxPlan *plan, int start)
+{
+	TimestampTz began = GetCurrentTimestamp();
+	int64 patience;
+
+	if (!tx_plan_run_one(job, plan, start))
+		return false;
+
+	patience = Min((GetCurrentTimestamp() - began) / 4, USECS_PER_SEC);
+	tx_expire(job);
+	for (; patience >= TIDY_PAUSE_MS * 1000 && tx_table_refresh(job->rel)->manifest->ngarbage > 0 &&
+		   !job->wants_xid;
+		 patience -= TIDY_PAUSE_MS * 1000)
+	{
+		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, TIDY_PAUSE_MS,
+						 PG_WAIT_EXTENSION);
+		tx_collect_garbage(job);
+	}
+	return true;
+}
+
 /* Expiry comes first and often: it is cheap, and it frees the space that the rest needs. */
 static void
 maintain(TxJob *job, TxOutcome *outcome)
@@ -160,9 +188,9 @@ maintain(TxJob *job, TxOutcome *outcome)
 	/* After a failure, the most urgent bucket may be the damaged one: the rest get their turn. */
 	if (status.failures > 0 && plan.nchores > 0)
 		start = (int) pg_prng_uint64_range(&pg_global_prng_state, 0, plan.nchores - 1);
-	else if (plan.nchores > status.nworkers)
+	else if (plan.nworkers > status.nworkers)
 		tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp(), 0);
-	progressed |= tx_plan_run_one(job, &plan, start);
+	progressed |= run_chore_and_tidy(job, &plan, start);
 
 	if (progressed)
 		outcome->due = GetCurrentTimestamp();

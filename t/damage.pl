@@ -119,6 +119,16 @@ my $path = file_of('t', 'base', 0);
 my $good = contents($path);
 replace($path, flip_bit($good, 4 * length $good));
 like($node->messages("SELECT txtable.compact('t')"), qr/XX001/, 'compaction refuses a damaged file');
+
+# Saving what is readable, as docs/operations.md describes it.
+my $skip = "SET txtable.skip_files = '$path'";
+like($node->messages("$skip; CREATE TABLE saved USING heap AS TABLE t"),
+	qr/\A[^\n]*WARNING.*\Q$path\E(?!.*ERROR)/s, 'a copy that skips the file warns of it');
+cmp_ok($node->sql('SELECT count(*) FROM saved JOIN twin ON saved::text = twin::text'),
+	'>', $node->sql('SELECT count(*) / 2 FROM twin'), 'it has the rows of the other files');
+like($node->messages("$skip; $_"), qr/ERROR/, "refused while a file is skipped: $_")
+  for 'UPDATE t SET a = 0', 'VACUUM FULL t', "SELECT txtable.compact('t')";
+
 replace($path, $good);
 $node->is_sound('after the refused compaction');
 

@@ -10,7 +10,7 @@ use Cwd qw(abs_path);
 use File::Copy qw(copy);
 use File::Find;
 use File::Path qw(make_path remove_tree);
-use PostgreSQL::Test::Utils;
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file system_or_bail);
 
 sub state_dir
 {

@@ -10,7 +10,7 @@ use Carp;
 use File::Basename;
 use File::Find;
 use IPC::Run;
-use PostgreSQL::Test::Utils;
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
@@ -46,6 +46,28 @@ sub restore
 	$copy->configure('archive_mode = off', @{ $params{conf} // [] });
 	$copy->start;
 	return $copy;
+}
+
+# The inherited methods would abandon every other test file too, if this one's server has died.
+sub start
+{
+	my ($self, %params) = @_;
+	return 1 if $self->SUPER::start(%params, fail_ok => 1);
+	return $params{fail_ok} ? 0 : croak $self->name . ' did not start';
+}
+
+sub stop
+{
+	my ($self, $mode, %params) = @_;
+	return 1 if $self->SUPER::stop($mode, %params, fail_ok => 1);
+	return fail($self->name . ' stops');
+}
+
+sub restart
+{
+	my ($self) = @_;
+	$self->stop;
+	return $self->start;
 }
 
 sub configure
@@ -121,8 +143,7 @@ sub eventually
 sub wait_until
 {
 	my ($self, $query, $database) = @_;
-	$self->poll_query_until($database // 'postgres', $query) or croak "timed out on: $query";
-	return;
+	return $self->eventually($query, sub { $self->sql($query, $database) eq 't' });
 }
 
 # Creates what twins.sql describes, with rows in base files, in delta files and in the tail.

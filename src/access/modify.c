@@ -41,6 +41,7 @@ aim(Target *target, Relation rel, ItemPointer tid, TM_FailureData *failure)
 	target->named = tx_tid_fetch(rel, tid);
 	tx_row_key(tx_table(rel)->schema, &target->named->row, target->values);
 	aim_at_key(target, rel);
+	target->fate.kind = TX_FATE_UNTOUCHED;
 	*failure = (TM_FailureData){.ctid = *tid, .cmax = InvalidCommandId};
 }
 
@@ -88,7 +89,11 @@ prepare_write(Target *target, LockTupleMode mode, CommandId command, Snapshot sn
 	if (!tx_key_lock(&target->key, mode, true, wait ? LockWaitBlock : LockWaitSkip))
 		return TM_BeingModified;
 
-	result = check_others(target, snapshot, target->named->known, 0, failure);
+	/* The apply worker passes no snapshot; it has just locked the row and read its newest version.
+	 */
+	result = snapshot == InvalidSnapshot ?
+				 TM_Ok :
+				 check_others(target, snapshot, target->named->known, 0, failure);
 	if (result == TM_Ok && crosscheck != InvalidSnapshot &&
 		tx_key_fate(&target->key, crosscheck, 0, 0).kind != TX_FATE_UNTOUCHED)
 		result = TM_Updated;

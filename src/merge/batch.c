@@ -140,7 +140,7 @@ tx_batch_release(TxBatch *batch)
 	Assert(source->refcount > 0);
 	if (source->refcount > 1)
 		source->refcount--;
-	else if (source->survivors != NULL)
+	else if (source->awaits_slice)
 		pool->finished(pool->finished_arg, batch);
 	else
 	{

@@ -7,45 +7,21 @@
 #include "miscadmin.h"
 
 #include "merge/cursor.h"
-#include "merge/range.h"
 
 /* A run's batches start small and double, since many reads want only a few rows. */
 #define FIRST_BATCH_ROWS 32
 
 StaticAssertDecl(sizeof(Datum) == sizeof(int64), "integer keys serve as their own prefixes");
 
-/* Opens the next file that has groups within the bounds. */
 static bool
 open_next_file(TxCursor *cursor)
 {
 	const TxCursorShared *shared = cursor->shared;
-	TxReadStats *stats = shared->spec.stats;
+	MemoryContext caller = MemoryContextSwitchTo(shared->pool->context);
+	bool found = tx_range_next_file(shared->view, &cursor->source, &shared->spec, &cursor->range);
 
-	while (cursor->file + 1 < cursor->source.nfiles)
-	{
-		MemoryContext caller;
-		int ngroups;
-
-		if (cursor->reader != NULL && cursor->end_group < tx_file_ngroups(cursor->reader))
-			break;
-		caller = MemoryContextSwitchTo(shared->pool->context);
-		cursor->reader = tx_file_open(shared->view->schema, &shared->view->storage,
-									  &cursor->source.files[++cursor->file]);
-		tx_range_groups(shared->desc, cursor->reader, &shared->spec, &cursor->group,
-						&cursor->end_group);
-		MemoryContextSwitchTo(caller);
-
-		ngroups = tx_file_ngroups(cursor->reader);
-		stats->groups_skipped += ngroups - (cursor->end_group - cursor->group);
-		if (cursor->group < cursor->end_group)
-		{
-			stats->files_read++;
-			return true;
-		}
-		stats->files_skipped++;
-	}
-	stats->files_skipped += cursor->source.nfiles - cursor->file - 1;
-	return false;
+	MemoryContextSwitchTo(caller);
+	return found;
 }
 
 static void
@@ -53,17 +29,17 @@ find_next_group(TxCursor *cursor)
 {
 	const TxReadSpec *spec = &cursor->shared->spec;
 
-	for (cursor->group++;; cursor->group++)
+	for (cursor->range.group++;; cursor->range.group++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (cursor->group >= cursor->end_group && !open_next_file(cursor))
+		if (cursor->range.group >= cursor->range.end_group && !open_next_file(cursor))
 			return;
 		if (!cursor->source.skippable ||
-			!spec->skip_group(spec->skip_arg, cursor->reader, cursor->group))
+			!spec->skip_group(spec->skip_arg, cursor->range.reader, cursor->range.group))
 			break;
 		spec->stats->groups_skipped++;
 	}
-	cursor->key = tx_file_first_key(cursor->reader, cursor->group);
+	cursor->key = tx_file_first_key(cursor->range.reader, cursor->range.group);
 	cursor->prefix = tx_key_prefix(cursor->shared->desc, cursor->key[0]);
 	cursor->version = PG_INT64_MIN;
 }
@@ -71,9 +47,8 @@ find_next_group(TxCursor *cursor)
 static TxBatch *
 batch_of_group(const TxCursor *cursor)
 {
-	TxBatch *batch =
-		tx_batch_of_group(cursor->shared->pool, &cursor->source,
-						  &cursor->source.files[cursor->file], cursor->reader, cursor->group);
+	TxBatch *batch = tx_batch_of_group(cursor->shared->pool, &cursor->source, cursor->range.file,
+									   cursor->range.reader, cursor->range.group);
 
 	if (cursor->source.skippable)
 		batch->source->skip = TX_SKIP_NO;
@@ -204,7 +179,7 @@ tx_cursor_take_group(TxCursor *cursor, const TxCursor *rival)
 		return NULL;
 	if (rival != NULL || shared->spec.upper.ncolumns > 0)
 	{
-		const Datum *last = tx_file_last_key(cursor->reader, cursor->group);
+		const Datum *last = tx_file_last_key(cursor->range.reader, cursor->range.group);
 
 		if (tx_key_is_above(shared->desc, last, &shared->spec.upper) ||
 			(rival && tx_key_compare(shared->desc, last, rival->key, shared->desc->ncolumns) >= 0))
@@ -315,11 +290,6 @@ tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared, const TxMergeSou
 		.shared = shared, .source = *source, .next_index = -1, .batch_rows = FIRST_BATCH_ROWS};
 	if (source->run != NULL)
 		find_places(cursor);
-	else
-	{
-		cursor->file = tx_range_first_file(shared->view, source, &shared->spec.lower) - 1;
-		shared->spec.stats->files_skipped += cursor->file + 1;
-	}
 	tx_cursor_next_batch(cursor);
 }
 

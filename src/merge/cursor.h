@@ -9,7 +9,7 @@
 #define TX_CURSOR_H
 
 #include "merge/pool.h"
-#include "merge/reader.h"
+#include "merge/range.h"
 
 /* What the cursors of one merge share. */
 typedef struct TxCursorShared
@@ -37,11 +37,8 @@ typedef struct TxCursor
 	const TxCursorShared *shared;
 	TxMergeSource source;
 
-	/* In files: the group that comes next, or is loaded. */
-	TxFileReader *reader;
-	int file;
-	int group;
-	int end_group;
+	/* In files: its first group is the one that comes next, or is loaded. */
+	TxFileRange range;
 
 	/* In a run: what comes after the batch. */
 	int place;

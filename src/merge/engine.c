@@ -22,6 +22,8 @@ typedef struct ColumnFold
 	PGFunction add;	   /* for sum */
 	PGFunction fit;	   /* makes a sum fit the typmod, if there is one */
 	int32 typmod;
+	Oid domain; /* whose constraints a sum must meet, or invalid */
+	void *domain_cache;
 } ColumnFold;
 
 typedef struct TxEngineState
@@ -105,13 +107,14 @@ prepare_column(const TxSchema *schema, TxEngineState *state, int column)
 	else if (fold == TX_FOLD_SUM)
 	{
 		prepared->add = addition_of(type);
+		prepared->domain = type != attribute->atttypid ? attribute->atttypid : InvalidOid;
 		if (prepared->typmod >= 0)
 			prepared->fit = type == NUMERICOID ? numeric : interval_scale;
 		state->sums = bms_add_member(state->sums, column + 1);
 	}
 }
 
-static const TxEngineState *
+static TxEngineState *
 engine_state(TxSchema *schema)
 {
 	if (unlikely(schema->engine == NULL))
@@ -141,10 +144,14 @@ compare_values(TxSchema *schema, int column, Datum a, Datum b)
 static Datum
 add_values(TxSchema *schema, int column, Datum a, Datum b)
 {
-	const ColumnFold *fold = &engine_state(schema)->columns[column];
+	ColumnFold *fold = &engine_state(schema)->columns[column];
 	Datum sum = DirectFunctionCall2(fold->add, a, b);
 
-	return fold->fit ? DirectFunctionCall2(fold->fit, sum, Int32GetDatum(fold->typmod)) : sum;
+	if (fold->fit != NULL)
+		sum = DirectFunctionCall2(fold->fit, sum, Int32GetDatum(fold->typmod));
+	if (OidIsValid(fold->domain))
+		domain_check(sum, false, fold->domain, &fold->domain_cache, schema->context);
+	return sum;
 }
 
 /* Neither value is NULL. */

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "lib/binaryheap.h"
-#include "miscadmin.h"
+
 #include "utils/memutils.h"
 
 #include "merge/cursor.h"
@@ -45,20 +45,13 @@ add_fence(TxFences *fences, const TxReadSpec *spec, const Datum *key, int rows, 
 static void
 add_file_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxMergeSource *source)
 {
-	for (int i = tx_range_first_file(view, source, &spec->lower); i < source->nfiles; i++)
-	{
-		TxFileReader *file = tx_file_open(view->schema, &view->storage, &source->files[i]);
-		int group;
-		int end;
+	TxReadSpec uncounted = {.lower = spec->lower, .upper = spec->upper};
+	TxFileRange range = {0};
 
-		CHECK_FOR_INTERRUPTS();
-		tx_range_groups(fences->desc, file, spec, &group, &end);
-		for (; group < end; group++)
-			add_fence(fences, spec, tx_file_first_key(file, group), tx_file_group_rows(file, group),
-					  source->base);
-		if (end < tx_file_ngroups(file))
-			break;
-	}
+	while (tx_range_next_file(view, source, &uncounted, &range))
+		for (int group = range.group; group < range.end_group; group++)
+			add_fence(fences, spec, tx_file_first_key(range.reader, group),
+					  tx_file_group_rows(range.reader, group), source->base);
 }
 
 static void

@@ -110,9 +110,12 @@ allocate_record(TxMemRun *run, size_t size)
 static inline TxRecord *
 append_record(TxMemRun *run, TxRecord *record)
 {
+	if (run->before_deletes == run->count && (record->flags & TX_RECORD_DELETE) == 0)
+		run->before_deletes++;
+	if (run->before_partials == run->count && (record->flags & TX_RECORD_PARTIAL) == 0)
+		run->before_partials++;
 	run->records[run->count++] = record;
 	run->bytes += RECORD_OVERHEAD;
-	run->flags |= record->flags;
 	return record;
 }
 

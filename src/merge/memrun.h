@@ -20,7 +20,8 @@ typedef struct TxMemRun
 	TxRecord **records; /* the array moves as it grows; the records do not */
 	size_t bytes;		/* memory held, with room for the index and for sorting */
 
-	uint8 flags; /* of all its records together */
+	int before_deletes; /* how many records come before the first DELETE */
+	int before_partials;
 
 	/* The rest is private. */
 	char *free;

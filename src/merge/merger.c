@@ -12,6 +12,7 @@
 
 #include "merge/cursor.h"
 #include "merge/merger.h"
+#include "merge/window.h"
 
 struct TxMerger
 {
@@ -236,4 +237,21 @@ tx_merger_next(TxMerger *merger, TxRecords *records)
 	else
 		take_one_of_key(merger, records);
 	return true;
+}
+
+bool
+tx_merger_try_window(TxMerger *merger, TxWindow *window)
+{
+	int count = merger->count;
+	bool merged;
+
+	if (merger->within_key || !tx_window_applies(window, merger->heap, count))
+		return false;
+	merged = tx_window_merge(window, merger->heap, count);
+
+	merger->count = 0;
+	for (int i = 0; i < count; i++)
+		if (merger->heap[i]->key != NULL)
+			insert_cursor(merger, merger->heap[i]);
+	return merged;
 }

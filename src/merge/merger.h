@@ -50,4 +50,8 @@ struct TxMergeSource;
 extern TxMerger *tx_merger_begin_in(struct TxBatchPool *pool, TxView *view, const TxReadSpec *spec);
 extern void tx_merger_add_source(TxMerger *merger, const struct TxMergeSource *source);
 
+/* Lets the window, if it can, deal with the records that come next.  Returns whether it did. */
+struct TxWindow;
+extern bool tx_merger_try_window(TxMerger *merger, struct TxWindow *window);
+
 #endif

@@ -6,6 +6,7 @@
 
 #include "merge/pass.h"
 #include "merge/resolve.h"
+#include "merge/window.h"
 
 /* In order, slices wait for the folded rows among them; this many batches may wait with them. */
 #define MAX_WAITING_BATCHES 8
@@ -21,6 +22,7 @@ struct TxPass
 	TxBatchPool *pool;
 	TxMerger *merger; /* NULL once it has run out */
 	TxResolver *resolver;
+	TxWindow *window; /* or NULL */
 	TxSlices slices;
 	int slices_wanted;
 };
@@ -97,6 +99,9 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassSources *input)
 	tx_slices_init(&pass->slices, pool, &pass->spec);
 	pass->resolver = tx_resolver_create(view, &pass->slices, input->changes_only);
 	pass->merger = tx_merger_begin_in(pool, view, spec);
+	pass->window = NULL;
+	if (!spec->ordered && !view->incremental)
+		pass->window = tx_window_create(&pass->slices, pass->resolver);
 	foreach(cell, input->sources)
 	{
 		TxMergeSource source = *(const TxMergeSource *) lfirst(cell);
@@ -128,6 +133,8 @@ merge_some(TxPass *pass)
 
 	while (!has_enough(pass, batches_before))
 	{
+		if (pass->window != NULL && tx_merger_try_window(pass->merger, pass->window))
+			continue;
 		if (!tx_merger_next(pass->merger, &records))
 		{
 			pass->merger = NULL;

@@ -24,7 +24,7 @@ typedef struct TxBatchPool
 	int64 ncreated;
 	bool abandoned;
 
-	/* Takes over the last reference to a batch that has survivors. */
+	/* Takes over the last reference to a batch that awaits its slice. */
 	void (*finished)(void *arg, TxBatch *batch);
 	void *finished_arg;
 } TxBatchPool;
@@ -53,6 +53,7 @@ typedef struct TxBatchSource
 	const TxVector **columns; /* by TX_COLUMN_INDEX */
 	Bitmapset *read_in_part;
 	uint64 *survivors; /* a bit for each live row found so far, or NULL */
+	bool awaits_slice;
 } TxBatchSource;
 
 /* In a child of the current memory context. */

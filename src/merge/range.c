@@ -4,10 +4,13 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "merge/range.h"
 
-int
-tx_range_first_file(const TxView *view, const TxMergeSource *source, const TxKeyBound *lower)
+/* The first of the files that is not wholly below the bound, or else the last. */
+static int
+find_first_file(const TxView *view, const TxMergeSource *source, const TxKeyBound *lower)
 {
 	int low = 0;
 	int high = source->nfiles - 1;
@@ -26,9 +29,8 @@ tx_range_first_file(const TxView *view, const TxMergeSource *source, const TxKey
 	return low;
 }
 
-void
-tx_range_groups(const TxKeyDesc *desc, TxFileReader *file, const TxReadSpec *spec, int *first,
-				int *end)
+static void
+find_groups(const TxKeyDesc *desc, TxFileReader *file, const TxReadSpec *spec, int *first, int *end)
 {
 	int low = 0;
 	int high = tx_file_ngroups(file);
@@ -53,6 +55,59 @@ tx_range_groups(const TxKeyDesc *desc, TxFileReader *file, const TxReadSpec *spe
 		else
 			low = middle + 1;
 	}
+}
+
+static void
+count_file(const TxKeyDesc *desc, const TxReadSpec *spec, const TxFileRange *range)
+{
+	TxReadStats *stats = spec->stats;
+
+	if (!spec->lower.seam)
+		stats->groups_skipped += range->group;
+	if (!spec->upper.seam)
+		stats->groups_skipped += tx_file_ngroups(range->reader) - range->end_group;
+
+	/* A file belongs to the reader in whose part it starts. */
+	if ((spec->lower.seam &&
+		 tx_key_is_below(desc, tx_file_first_key(range->reader, 0), &spec->lower)) ||
+		(spec->upper.seam && range->end_group == 0))
+		return;
+	if (range->group < range->end_group)
+		stats->files_read++;
+	else
+		stats->files_skipped++;
+}
+
+bool
+tx_range_next_file(const TxView *view, const TxMergeSource *source, const TxReadSpec *spec,
+				   TxFileRange *range)
+{
+	const TxFile *end = source->files + source->nfiles;
+	const TxFile *next = range->file;
+
+	if (next != NULL)
+		next++;
+	else
+	{
+		next = source->files + find_first_file(view, source, &spec->lower);
+		if (spec->stats != NULL && !spec->lower.seam)
+			spec->stats->files_skipped += next - source->files;
+	}
+	while (next < end &&
+		   (range->file == NULL || range->end_group == tx_file_ngroups(range->reader)))
+	{
+		CHECK_FOR_INTERRUPTS();
+		range->file = next++;
+		range->reader = tx_file_open(view->schema, &view->storage, range->file);
+		find_groups(&view->schema->key, range->reader, spec, &range->group, &range->end_group);
+		if (spec->stats != NULL)
+			count_file(&view->schema->key, spec, range);
+		if (range->group < range->end_group)
+			return true;
+	}
+	if (spec->stats != NULL && !spec->upper.seam)
+		spec->stats->files_skipped += end - next;
+	return false;
 }
 
 void

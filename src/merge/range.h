@@ -22,15 +22,23 @@ tx_key_is_above(const TxKeyDesc *desc, const Datum *key, const TxKeyBound *upper
 		   tx_key_compare(desc, key, upper->key, upper->ncolumns) > (upper->inclusive ? 0 : -1);
 }
 
-/* The first of the source's files that is not wholly below the bound, or else the last. */
-extern int tx_range_first_file(const TxView *view, const TxMergeSource *source,
-							   const TxKeyBound *lower);
+/* Walks over those of a source's files that have row groups within a spec's bounds. */
+typedef struct TxFileRange
+{
+	const TxFile *file;
+	TxFileReader *reader;
+	int group; /* groups from this one up to end_group may have keys within the bounds */
+	int end_group;
+} TxFileRange;
 
-/* The groups first .. end - 1 of the file may have keys within the spec's bounds. */
-extern void tx_range_groups(const TxKeyDesc *desc, TxFileReader *file, const TxReadSpec *spec,
-							int *first, int *end);
+/*
+ * The range starts zeroed, and must not be stepped again after false.  Files are opened in the
+ * current memory context.  What is left out is counted in the spec's stats, if it has any.
+ */
+extern bool tx_range_next_file(const TxView *view, const TxMergeSource *source,
+							   const TxReadSpec *spec, TxFileRange *range);
 
-/* Likewise for places in a run's order, which this brings up to date. */
+/* Places first .. end - 1 in a run's order, which this brings up to date, are within the bounds. */
 extern void tx_range_places(const TxView *view, const TxMergeSource *source, const TxReadSpec *spec,
 							int *first, int *end);
 

@@ -2,8 +2,9 @@
  * reader.c
  *	  Reads a view as a series of passes.
  *
- * In no order, there is a pass for each bucket; in key order, one over all of them.  A backward
- * read takes windows of keys from the end, and merges each of them forward.
+ * In no order, there is a pass for each bucket, unless survivor maps serve instead; in key order,
+ *one over all of them.  A backward read takes windows of keys from the end, and merges each of them
+ *forward.
  */
 #include "postgres.h"
 
@@ -12,6 +13,7 @@
 
 #include "merge/fences.h"
 #include "merge/pass.h"
+#include "merge/survivors.h"
 
 /* Windows start at one piece and double, up to this many or two for each source. */
 #define WINDOW_PIECES 16
@@ -26,7 +28,8 @@ struct TxReader
 	int end_bucket;
 	TxPassSources input;
 	TxPass *pass;
-	TxBatch *held; /* the last slice's */
+	TxMappedRead *mapped; /* instead of a pass */
+	TxBatch *held;		  /* the last slice's */
 
 	/* Reading backward.  The spec's upper bound falls as windows are taken. */
 	TxFences *fences;
@@ -79,27 +82,38 @@ begin_window(TxReader *reader)
 		reader->bucket = reader->end_bucket;
 	else
 	{
-		window.lower = (TxKeyBound){reader->view->schema->key.ncolumns, true, fence->key};
-		reader->spec.upper = (TxKeyBound){window.lower.ncolumns, false, fence->key};
+		window.lower = (TxKeyBound){reader->view->schema->key.ncolumns, true, fence->key, true};
+		reader->spec.upper = (TxKeyBound){window.lower.ncolumns, false, fence->key, true};
 	}
 	return tx_pass_begin(reader->view, &window, &reader->input);
 }
 
-/* NULL if there is nothing to merge. */
-static TxPass *
-begin_pass(TxReader *reader)
+static void
+begin_next_part(TxReader *reader)
 {
 	int first = reader->bucket;
-	TxPass *pass = NULL;
 
 	if (reader->spec.backward)
-		return begin_window(reader);
+	{
+		reader->pass = begin_window(reader);
+		return;
+	}
 	reader->bucket = reader->spec.ordered ? reader->end_bucket : first + 1;
-	tx_pass_sources(reader->view, first, reader->bucket, &reader->input);
-	if (reader->input.sources != NIL)
-		pass = tx_pass_begin(reader->view, &reader->spec, &reader->input);
 	list_free_deep(reader->input.sources);
-	return pass;
+	tx_pass_sources(reader->view, first, reader->bucket, &reader->input);
+	if (reader->input.sources == NIL)
+		return;
+	reader->mapped = tx_mapped_begin(reader->view, &reader->spec, reader->input.sources);
+	if (reader->mapped == NULL)
+		reader->pass = tx_pass_begin(reader->view, &reader->spec, &reader->input);
+}
+
+static inline bool
+next_of_part(TxReader *reader, TxSlice *slice)
+{
+	if (reader->pass != NULL)
+		return tx_pass_next(reader->pass, slice);
+	return reader->mapped != NULL && tx_mapped_next(reader->mapped, slice);
 }
 
 bool
@@ -109,16 +123,17 @@ tx_reader_next(TxReader *reader, TxSlice *slice)
 		tx_batch_release(reader->held);
 	reader->held = NULL;
 
-	while (reader->pass == NULL || !tx_pass_next(reader->pass, slice))
+	while (!next_of_part(reader, slice))
 	{
 		MemoryContext caller;
 
 		reader->pass = NULL;
+		reader->mapped = NULL;
 		if (reader->bucket == reader->end_bucket)
 			return false;
 		CHECK_FOR_INTERRUPTS();
 		caller = MemoryContextSwitchTo(reader->context);
-		reader->pass = begin_pass(reader);
+		begin_next_part(reader);
 		MemoryContextSwitchTo(caller);
 	}
 	reader->held = slice->batch;

@@ -19,6 +19,7 @@ typedef struct TxKeyBound
 	int ncolumns;
 	bool inclusive;
 	const Datum *key;
+	bool seam; /* another reader takes what lies beyond, and counts it */
 } TxKeyBound;
 
 /* For EXPLAIN.  Readers and lookups add to it. */
@@ -29,6 +30,8 @@ typedef struct TxReadStats
 	int64 groups_read;
 	int64 groups_skipped;
 	int64 rows_folded;
+	int64 maps_built; /* survivor maps; see survivors.h */
+	int64 maps_reused;
 } TxReadStats;
 
 typedef struct TxReadSpec

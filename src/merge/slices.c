@@ -71,7 +71,7 @@ queue_survivors(void *arg, TxBatch *batch)
 	TxSlice slice;
 
 	tx_slice_of_survivors(batch, batch->source->survivors, &slice);
-	batch->source->survivors = NULL;
+	batch->source->awaits_slice = false;
 	if (slice.count > 0)
 		*append_slice(arg) = slice;
 	else
@@ -119,21 +119,18 @@ is_skipped(const TxSlices *slices, TxBatch *batch)
 	return batch->source->skip == TX_SKIP_YES;
 }
 
-static inline void
-set_survivors(TxBatch *batch, int first, int end)
+uint64 *
+tx_slices_survivors(TxSlices *slices, TxBatch *batch)
 {
-	uint64 *words = batch->source->survivors;
+	TxBatchSource *source = batch->source;
 
-	if (words == NULL)
-		words = batch->source->survivors =
-			MemoryContextAllocZero(batch->context, (batch->nrows + 63) / 64 * sizeof(uint64));
-	while (first < end)
+	if (source->survivors == NULL && !is_skipped(slices, batch))
 	{
-		int width = Min(end - first, 64 - first % 64);
-
-		words[first / 64] |= PG_UINT64_MAX >> (64 - width) << (first % 64);
-		first += width;
+		source->survivors =
+			MemoryContextAllocZero(batch->context, (batch->nrows + 63) / 64 * sizeof(uint64));
+		source->awaits_slice = true;
 	}
+	return source->survivors;
 }
 
 void
@@ -144,7 +141,7 @@ tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count)
 	if (slices->spec->ordered || count == batch->nrows)
 		queue_rows(slices, batch, first, count);
 	else
-		set_survivors(batch, first, first + count);
+		tx_set_bits(tx_slices_survivors(slices, batch), first, first + count);
 }
 
 void

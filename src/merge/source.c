@@ -76,9 +76,9 @@ describe_run(TxMemRun *run, int count, int bucket, TxMergeSource *source)
 	if (run == NULL || count == 0)
 		return false;
 	*source = (TxMergeSource){.run = run, .count = count, .bucket = bucket, .filtered = true};
-	if ((run->flags & TX_RECORD_DELETE) == 0)
+	if (count <= run->before_deletes)
 		source->flags |= TX_FILE_NO_DELETES;
-	if ((run->flags & TX_RECORD_PARTIAL) == 0)
+	if (count <= run->before_partials)
 		source->flags |= TX_FILE_NO_PARTIALS;
 	return true;
 }
@@ -91,7 +91,8 @@ tx_merge_source_of_tail(const TxView *view, int bucket, TxVersion after, TxMerge
 	source->after = after;
 	source->version = TX_VERSION_VARIES;
 	source->rank = TAIL_RANK;
-	return view->visibility.upto > after;
+	return view->visibility.upto > after &&
+		   view->tail->records[view->tail_count - 1]->version > after;
 }
 
 bool
@@ -114,12 +115,9 @@ tx_merge_source_of_own_writes(const TxView *view, int bucket, int index, TxMerge
 	return true;
 }
 
-/* Leaves out a run that has no record in the bucket. */
 static List *
-append_source(List *sources, const TxView *view, const TxMergeSource *source)
+append_source(List *sources, const TxMergeSource *source)
 {
-	if (source->run != NULL && tx_merge_source_rows(view, source) == 0)
-		return sources;
 	return lappend(sources, memcpy(palloc(sizeof(TxMergeSource)), source, sizeof(TxMergeSource)));
 }
 
@@ -131,12 +129,12 @@ tx_merge_sources_after(List *sources, const TxView *view, int bucket, TxVersion 
 
 	for (int i = tx_bucket_deltas_after(files, after); i < files->ndeltas; i++)
 		if (tx_merge_source_of_delta(view, &files->deltas[i], after, &source))
-			sources = append_source(sources, view, &source);
+			sources = append_source(sources, &source);
 	if (tx_merge_source_of_tail(view, bucket, after, &source))
-		sources = append_source(sources, view, &source);
+		sources = append_source(sources, &source);
 	for (int i = 0; i <= view->nspilled; i++)
 		if (tx_merge_source_of_own_writes(view, bucket, i, &source))
-			sources = append_source(sources, view, &source);
+			sources = append_source(sources, &source);
 	return sources;
 }
 
@@ -147,7 +145,7 @@ tx_merge_sources_from_base(List *sources, const TxView *view, int bucket, TxVers
 	TxMergeSource source;
 
 	if (tx_merge_source_of_base(base, &source))
-		sources = append_source(sources, view, &source);
+		sources = append_source(sources, &source);
 	return tx_merge_sources_after(sources, view, bucket, base != NULL ? base->version : 0);
 }
 
@@ -157,11 +155,7 @@ tx_merge_source_rows(const TxView *view, const TxMergeSource *source)
 	int64 rows = 0;
 
 	if (source->run != NULL)
-	{
-		tx_memrun_order(source->run, view->schema, source->count);
-		return tx_memrun_seek(source->run, view->schema, source->bucket + 1, NULL, 0, 0) -
-			   tx_memrun_seek(source->run, view->schema, source->bucket, NULL, 0, 0);
-	}
+		return 1 + source->count / view->schema->layout.nbuckets;
 	for (int i = 0; i < source->nfiles; i++)
 		rows += source->files[i].rows;
 	return rows;

@@ -13,6 +13,7 @@
 
 #include "access/statement.h"
 #include "format/file.h"
+#include "merge/map_cache.h"
 #include "storage/directory.h"
 #include "txn/as_of.h"
 #include "txn/commit.h"
@@ -101,6 +102,7 @@ _PG_init(void)
 	tx_options_init();
 	tx_directory_init();
 	tx_format_init();
+	tx_map_cache_init();
 	tx_table_init();
 	tx_pin_init();
 	tx_lifecycle_init();

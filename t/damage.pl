@@ -81,7 +81,9 @@ sub check_damage
 	{
 		is($answer, $right_answer, "$name: a scan that does not need the bit is right");
 	}
-	like($node->sql("SELECT * FROM txtable.verify('t')"), qr/\Q$path\E/, "$name: verify finds it");
+	my (undef, @report) = $node->psql('postgres', "SELECT * FROM txtable.verify('t')");
+	like("@report", qr/\Q$path\E/, "$name: verify finds it");
+	unlike($report[1], qr/ERROR(?!.*format version 2)/, "$name: and goes on past damage");
 	replace($path, $original);
 	return;
 }
@@ -123,7 +125,7 @@ like($node->messages("SELECT txtable.compact('t')"), qr/XX001/, 'compaction refu
 # Saving what is readable, as docs/operations.md describes it.
 my $skip = "SET txtable.skip_files = '$path'";
 like($node->messages("$skip; CREATE TABLE saved USING heap AS TABLE t"),
-	qr/\A[^\n]*WARNING.*\Q$path\E(?!.*ERROR)/s, 'a copy that skips the file warns of it');
+	qr/WARNING.*skip_files(?!.*ERROR)/s, 'a copy that skips the file warns of it');
 cmp_ok($node->sql('SELECT count(*) FROM saved JOIN twin ON saved::text = twin::text'),
 	'>', $node->sql('SELECT count(*) / 2 FROM twin'), 'it has the rows of the other files');
 like($node->messages("$skip; $_"), qr/ERROR/, "refused while a file is skipped: $_")

@@ -66,7 +66,7 @@ is( read_across_expiry(
 		sub {
 			my ($reader) = @_;
 			my $xmin = $reader->query_safe('SELECT pg_snapshot_xmin(pg_current_snapshot())');
-			$primary->wait_until("SELECT age(backend_xmin) >= age('$xmin') FROM pg_stat_replication");
+			$primary->wait_until("SELECT age(backend_xmin) >= age('$xmin'::xid) FROM pg_stat_replication");
 		}),
 	't',
 	'with feedback, an old snapshot outlives compaction and expiry');

@@ -7,6 +7,7 @@ use warnings;
 use parent 'Txtable::Node';
 
 use Cwd qw(abs_path);
+use File::Compare qw(compare);
 use File::Copy qw(copy);
 use File::Find;
 use File::Path qw(make_path remove_tree);
@@ -76,6 +77,7 @@ sub track_syncs
 	my ($self) = @_;
 
 	$self->stop;
+	$self->configure('recovery_init_sync_method = syncfs');
 	make_path($self->state_dir . '/synced');
 	{
 		local %ENV = $self->environment;
@@ -88,10 +90,11 @@ sub track_syncs
 
 sub revert_file
 {
-	my ($self, $path, $inode) = @_;
-	my $contents = $self->state_dir . "/synced/contents-$inode";
+	my ($self, $path) = @_;
+	my $synced = $self->state_dir . '/synced/contents-' . (stat $path)[1];
 
-	copy(-f $contents ? $contents : '/dev/null', $path) or die "could not revert $path: $!";
+	$synced = '/dev/null' unless -f $synced;
+	copy($synced, $path) or die "could not revert $path: $!" if compare($synced, $path);
 	return;
 }
 
@@ -112,8 +115,13 @@ sub rebuild_directory
 	mkdir($self->data_dir . $directory, oct 700) or die "could not make $directory: $!";
 	while (my ($name, $inode) = each %entries)
 	{
-		if ($inode) { $self->revert_file($self->data_dir . "$directory/$name", $inode); }
-		else { $self->rebuild_directory("$directory/$name"); }
+		if ($inode == 0)
+		{
+			$self->rebuild_directory("$directory/$name");
+			next;
+		}
+		link($self->state_dir . "/synced/held-$inode", $self->data_dir . "$directory/$name")
+		  or die "could not bring back $directory/$name: $!";
 	}
 	return;
 }
@@ -128,14 +136,10 @@ sub lose_power
 
 	$self->crash;
 	remove_tree("$data/txtable");
-	find(
-		{
-			no_chdir => 1,
-			wanted => sub { $self->revert_file($_, (stat _)[1]) if -f && !/\.(conf|signal)$/ }
-		},
-		$data);
 	my %top = $self->synced_entries('');
 	$self->rebuild_directory('/txtable') if exists $top{txtable};
+	find({ no_chdir => 1, wanted => sub { $self->revert_file($_) if -f && !/\.(conf|signal)$/ } },
+		$data);
 	return;
 }
 

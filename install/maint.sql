@@ -45,7 +45,7 @@ CREATE VIEW txtable.tables AS
 	FROM pg_class c
 		JOIN pg_namespace n ON n.oid = c.relnamespace,
 		txtable.table_status(c.oid) s
-	WHERE c.relam = (SELECT oid FROM pg_am WHERE amname = 'txtable') AND c.relkind IN ('r', 'm');
+	WHERE c.relam <> (SELECT oid FROM pg_am WHERE amname = 'heap') AND c.relkind IN ('r', 'm');
 COMMENT ON VIEW txtable.tables IS 'size, backlog, oldest version and last error of each table';
 
 CREATE FUNCTION txtable.running_jobs()

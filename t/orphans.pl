@@ -37,6 +37,10 @@ $node->sql(<<~"END");
 	CREATE TABLE t $columns;
 	CREATE TABLE dropped $columns;
 	CREATE UNLOGGED TABLE unlogged $columns;
+	CREATE ACCESS METHOD alias TYPE TABLE HANDLER txtable.handler;
+	CREATE TABLE aliased (k int, b text) USING alias;
+	INSERT INTO aliased $rows;
+	SELECT txtable.compact('aliased');
 	INSERT INTO t $rows;
 	INSERT INTO dropped $rows;
 	INSERT INTO unlogged $rows;
@@ -70,7 +74,23 @@ my $expected = join "\n", sort "$directory{t}/notes.txt" =~ s{^\Q$data\E/}{}r,
 $node->eventually('the orphans to go', sub { join("\n", $node->files_on_disk) eq $expected });
 ok(!-e $directory{$_}, "the directory of table $_ has gone") for qw(dropped unlogged);
 ok(-d dirname($directory{t}) . '/saved', 'a directory that is not ours stays');
-is($node->sql('SELECT count(*) FROM t JOIN prepared USING (k, b)'), 20000, 'no row is lost');
+is($node->sql('SELECT count(*) FROM t JOIN prepared USING (k, b) JOIN aliased USING (k, b)'), 20000, 'no row is lost');
+
+# A damaged log is reported, and its files are not taken for orphans.
+$node->sql("CREATE TABLE damaged $columns; INSERT INTO damaged $rows");
+my $fork = "$data/" . $node->sql("SELECT pg_relation_filepath('damaged')");
+@before = $node->files_on_disk;
+$node->stop;
+open my $handle, '+<:raw', $fork or die "could not open $fork: $!";
+print {$handle} 'x' x 200;
+close $handle or die "could not close $fork: $!";
+$node->start;
+wait_for_round($directory{t});
+is_deeply([ $node->files_on_disk ], \@before, 'the files of an unreadable table stay');
+is($node->sql("SELECT status, last_error IS NOT NULL FROM txtable.tables WHERE tablename = 'damaged'"),
+	'damaged|t', 'the view shows the damage');
+is($node->sql("SELECT count(*) FROM txtable.verify('damaged') WHERE path IS NULL"), 1, 'and so does verify');
+$node->sql('DROP TABLE damaged');
 
 # Wraparound: the forced autovacuum flushes even a table that is otherwise left alone.
 $node->sql(<<~'END');

@@ -170,6 +170,19 @@ $node->sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend
 $holder->quit;
 becomes('cut', $in_shape);
 
+# A standby's feedback holds files back, but not for ever, though the primary is idle.
+create('mirrored', 'retention = 0');
+becomes('mirrored', $in_shape);
+$node->backup('backup');
+my $standby = $node->restore('standby', 'backup', has_streaming => 1,
+	conf => [ 'hot_standby_feedback = on', 'wal_receiver_status_interval = 1' ]);
+$node->wait_until('SELECT backend_xmin IS NOT NULL FROM pg_stat_replication');
+like($standby->messages("SELECT txtable.compact('mirrored')"), qr/25006: cannot maintain/, 'a standby refuses');
+is($standby->sql("SELECT status FROM txtable.table_status('mirrored')"), 'maintained by the primary', 'and says why');
+$node->sql('UPDATE mirrored SET a = 1');
+becomes('mirrored', $in_shape);
+$standby->stop;
+
 # Without workers, all else works and the view says why the backlog grows.
 set_workers(0);
 create('unserved', 'retention = 0');

@@ -6,6 +6,7 @@
 
 #include "access/transam.h"
 #include "common/int.h"
+#include "miscadmin.h"
 #include "storage/procarray.h"
 #include "utils/timestamp.h"
 
@@ -18,6 +19,9 @@
 
 /* Deltas smaller than this are quick to read, however small the base that would spare it. */
 #define MIN_BYTES_BETWEEN_BASES (256 * 1024)
+
+/* Unlinking can take milliseconds a file, and cannot be interrupted. */
+#define UNLINK_BATCH 128
 
 bool
 tx_xid_has_ended(uint64 xid)
@@ -237,9 +241,11 @@ unlink_garbage(TxTask *task)
 		job->wants_xid |= garbage.xid >= standby_horizon && garbage.xid >= next_xid;
 	}
 
-	if (nfiles > 0)
+	for (int done = 0; done < nfiles; done += UNLINK_BATCH)
 	{
-		tx_remove_files(&task->view.storage, files, nfiles, replicated ? conflict_xid : 0);
+		CHECK_FOR_INTERRUPTS();
+		tx_remove_files(&task->view.storage, &files[done], Min(nfiles - done, UNLINK_BATCH),
+						replicated ? conflict_xid : 0);
 		tx_wait_point("expire-unlinked");
 	}
 	tx_task_publish(task, &edit);

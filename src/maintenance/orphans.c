@@ -10,6 +10,7 @@
 #include "access/heapam.h"
 #include "access/relation.h"
 #include "access/tableam.h"
+#include "catalog/pg_am.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
@@ -109,14 +110,10 @@ tx_sweep_table(TxJob *job)
 List *
 tx_list_tables(Snapshot snapshot)
 {
-	Oid method = get_table_am_oid("txtable", true);
 	List *tables = NIL;
 	Relation catalog;
 	TableScanDesc scan;
 	HeapTuple tuple;
-
-	if (!OidIsValid(method))
-		return NIL;
 
 	catalog = table_open(RelationRelationId, AccessShareLock);
 	scan = table_beginscan(catalog, snapshot, 0, NULL);
@@ -124,7 +121,7 @@ tx_list_tables(Snapshot snapshot)
 	{
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
 
-		if (form->relam == method && RELKIND_HAS_STORAGE(form->relkind) &&
+		if (RELKIND_HAS_TABLE_AM(form->relkind) && form->relam != HEAP_TABLE_AM_OID &&
 			form->relpersistence != RELPERSISTENCE_TEMP)
 			tables = lappend_oid(tables, form->oid);
 	}

@@ -14,7 +14,10 @@ extern void tx_sweep_table(TxJob *job);
 /* Looks at the current database's directories.  The caller holds a snapshot that others respect. */
 extern void tx_sweep_database(void);
 
-/* The OIDs of the txtable tables in pg_class that the snapshot sees, less temporary ones. */
+/*
+ * The OIDs of the tables that the snapshot sees and that may be ours, less temporary ones.  Any
+ * access method may have been made with our handler, so only heap tables are ruled out.
+ */
 extern List *tx_list_tables(Snapshot snapshot);
 
 #endif

@@ -209,8 +209,10 @@ record_outcome(Oid database, Oid relid, const TxOutcome *outcome)
 
 	if (outcome->error != NULL)
 		record_failure(status, outcome->error, now);
-	else if (outcome->caught_up)
-		status->failures = 0;
+	else if (outcome->caught_up ||
+			 (outcome->hold_off == 0 && now > status->failed_at + tx_naps(2 * TX_LONGEST_BACKOFF)))
+		status->failures =
+			0; /* a busy table never catches up, but a lasting fault would have recurred */
 
 	/* A table that is being created looks gone too, but its commit posts a request. */
 	if (outcome->gone && status->nworkers == 0 && status->due == TX_NEVER)

@@ -64,6 +64,15 @@ copy_heap_tuple(TupleTableSlot *slot)
 	return tuple;
 }
 
+/* The apply worker copies the row that its scan found, and then locks the copy's TID. */
+static void
+copy_slot(TupleTableSlot *to, TupleTableSlot *from)
+{
+	TTSOpsVirtual.copyslot(to, from);
+	if (from->tts_ops == &slot_ops)
+		to->tts_tid = from->tts_tid;
+}
+
 const TupleTableSlotOps *
 tx_slot_ops(void)
 {
@@ -73,6 +82,7 @@ tx_slot_ops(void)
 		slot_ops.base_slot_size = sizeof(TxSlot);
 		slot_ops.clear = clear_slot;
 		slot_ops.getsysattr = get_system_column;
+		slot_ops.copyslot = copy_slot;
 		slot_ops.copy_heap_tuple = copy_heap_tuple;
 		TX_SLOT_OWNERSHIP_CALLBACK(slot_ops, is_own_row);
 	}

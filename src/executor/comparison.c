@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/nbtree.h"
+#include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
@@ -12,6 +13,7 @@
 
 #include "compat/scan.h"
 #include "executor/comparison.h"
+#include "executor/int_range.h"
 
 static bool
 is_collation_free(const TxComparison *comparison)
@@ -61,4 +63,11 @@ tx_comparison_describe(TxComparison *comparison, Oid column_type, Oid operator, 
 	comparison->one_type = left == right;
 	comparison->collation_free = is_collation_free(comparison);
 	return OidIsValid(comparison->compare);
+}
+
+bool
+tx_compares_as_integers(const TxComparison *comparison)
+{
+	return tx_int_range_supports(comparison->column_type, comparison->operand_type) &&
+		   (comparison->one_type || comparison->family == INTEGER_BTREE_FAM_OID);
 }

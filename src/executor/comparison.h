@@ -30,4 +30,7 @@ typedef struct TxComparison
 extern bool tx_comparison_describe(TxComparison *comparison, Oid column_type, Oid operator,
 								   Oid operand_type, Oid collation);
 
+/* Whether the two sides are ordered as the int64s in their Datums. */
+extern bool tx_compares_as_integers(const TxComparison *comparison);
+
 #endif

@@ -176,7 +176,7 @@ tx_keep_flagged(uint8 *mask, const void *flags, int count, bool negate)
 static TX_KERNEL int
 count_set(const uint8 *mask, int count)
 {
-	int total = 0;
+	uint16 total = 0; /* enough for a row group, and fills wide registers best */
 
 	for (int i = 0; i < count; i++)
 		total += mask[i];

@@ -103,8 +103,7 @@ parse_operator(TxPredicate *predicate, OpExpr *clause)
 	predicate->kind = TX_PREDICATE_COLUMNS;
 	predicate->other_attno = other->varattno;
 	predicate->operand_expr = NULL;
-	return tx_int_range_supports(comparison->column_type, comparison->operand_type) &&
-		   (comparison->one_type || comparison->family == INTEGER_BTREE_FAM_OID);
+	return tx_compares_as_integers(comparison);
 }
 
 static bool

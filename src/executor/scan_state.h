@@ -23,6 +23,7 @@ typedef struct TxScanCounters
 	int64 buckets_skipped;
 	int64 lookups;
 	int64 removed_by_vector;
+	int64 removed_by_hash;
 	int64 removed_by_batch;
 } TxScanCounters;
 
@@ -37,6 +38,7 @@ struct TxSource
 
 	TxKeyRanges *ranges;
 	TxVectorFilter *vector_filter; /* or NULL */
+	List *hash_filters;
 	List *batch_filters;
 	TxRowFilter *qual_filter; /* the plan's qual, once slices have been asked for */
 

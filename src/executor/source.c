@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "executor/hash_filter.h"
 #include "executor/scan_state.h"
 #include "executor/slot_loader.h"
 #include "txn/snapshot.h"
@@ -68,6 +69,8 @@ tx_source_begin(TxSource *source, ScanState *scan)
 	init_filters(source);
 	if (OidIsValid(spec->history_method))
 		init_history(source);
+	if (!spec->lookup && plan->plan_rows > TX_GROUP_ROWS)
+		tx_hash_filter_wanted();
 	tx_parallel_begin(source);
 }
 
@@ -273,6 +276,11 @@ filter_slice(TxSource *source, TxSlice *slice)
 		source->counters.removed_by_vector += before - slice->count;
 		before = slice->count;
 	}
+	foreach(cell, source->hash_filters)
+		if (slice->count == 0 || !tx_hash_filter_apply(lfirst(cell), slice))
+			break;
+	source->counters.removed_by_hash += before - slice->count;
+	before = slice->count;
 	foreach(cell, source->batch_filters)
 		if (slice->count == 0 || !tx_row_filter_apply(lfirst(cell), source->view, slice))
 			break;
@@ -365,6 +373,10 @@ tx_source_next(TxSource *source, TxSlice *slice)
 void
 tx_source_rescan(TxSource *source, bool parameters_changed)
 {
+	ListCell *cell;
+
+	foreach(cell, source->hash_filters)
+		tx_hash_filter_reset(lfirst(cell));
 	close_reader(source);
 	source->started = false;
 	source->in_part = false;

@@ -18,6 +18,7 @@
 #include "utils/typcache.h"
 
 #include "compat/scan.h"
+#include "executor/hash_filter.h"
 #include "executor/operand.h"
 #include "executor/scan.h"
 #include "planner/jit.h"
@@ -363,6 +364,7 @@ tx_planner_init(void)
 	RegisterCustomScanMethods(&tx_scan_methods);
 	tx_sample_stats_init();
 	tx_jit_init();
+	tx_hash_filter_init();
 
 	next_set_rel_pathlist = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_scan_paths;

@@ -9,9 +9,11 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define tx_pending_count(rel, name) ((rel)->pgstat_info->counts.name)
 #define tx_expression_pathkey(root, expr, opno, relids)                                            \
 	build_expression_pathkey(root, expr, opno, relids, false)
 #else
+#define tx_pending_count(rel, name) ((rel)->pgstat_info->t_counts.t_##name)
 #define tx_expression_pathkey(root, expr, opno, relids)                                            \
 	build_expression_pathkey(root, expr, NULL, opno, relids, false)
 #endif

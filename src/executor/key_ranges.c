@@ -357,9 +357,15 @@ cut_to_part(TxKeyRanges *ranges, const TxPart *part, TxPart *range)
 		range->bucket = part->bucket;
 	}
 	if (compare_bounds(desc, &part->lower, true, &range->lower, true) > 0)
+	{
 		range->lower = part->lower;
+		range->lower.seam = true;
+	}
 	if (compare_bounds(desc, &part->upper, false, &range->upper, false) < 0)
+	{
 		range->upper = part->upper;
+		range->upper.seam = true;
+	}
 	return compare_bounds(desc, &range->lower, true, &range->upper, false) < 0;
 }
 

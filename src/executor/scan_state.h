@@ -65,6 +65,10 @@ struct TxSource
 
 	struct TxParallelScan *parallel; /* or NULL */
 	TxScanCounters counters;
+
+	/* For the cumulative statistics. */
+	int64 passes;
+	int64 rows_read;
 };
 
 /* source.c */
@@ -91,7 +95,8 @@ extern void tx_parallel_shutdown(TxSource *source);
 extern bool tx_parallel_divides(const TxSource *source);
 extern bool tx_parallel_next_part(TxSource *source, TxPart *part);
 
-/* scan_explain.c */
+/* scan_report.c */
+extern void tx_source_report_usage(const TxSource *source);
 extern void tx_source_explain(TxSource *source, List *ancestors, ExplainState *es);
 
 #endif

@@ -165,6 +165,7 @@ next_part(TxSource *source)
 
 	prepare(source);
 	source->started = true;
+	source->passes += first;
 	if (tx_parallel_divides(source))
 		return tx_parallel_next_part(source, &source->part);
 	source->part = source->restriction;
@@ -270,6 +271,7 @@ filter_slice(TxSource *source, TxSlice *slice)
 	int before = slice->count;
 	ListCell *cell;
 
+	source->rows_read += slice->count;
 	if (source->vector_filter != NULL)
 	{
 		tx_vector_filter_apply(source->vector_filter, slice);
@@ -320,6 +322,7 @@ tx_source_look_up(TxSource *source, TxOrigin *origin)
 			MemoryContextSwitchTo(old);
 		}
 		row = tx_lookup_row(source->lookup, source->range.lower.key, origin);
+		source->rows_read += row != NULL;
 		if (row != NULL)
 			return row;
 	}
@@ -397,4 +400,5 @@ void
 tx_source_end(TxSource *source)
 {
 	close_reader(source);
+	tx_source_report_usage(source);
 }

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "access/table.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
@@ -21,6 +20,7 @@
 #include "executor/hash_filter.h"
 #include "executor/operand.h"
 #include "executor/scan.h"
+#include "planner/ctid.h"
 #include "planner/jit.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
@@ -263,31 +263,6 @@ add_parameterized_paths(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key
 	}
 }
 
-static bool
-reads_ctid(RelOptInfo *rel)
-{
-	Bitmapset *columns = NULL;
-	ListCell *cell;
-
-	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &columns);
-	foreach(cell, rel->baserestrictinfo)
-		pull_varattnos((Node *) lfirst_node(RestrictInfo, cell)->clause, rel->relid, &columns);
-	return bms_is_member(SelfItemPointerAttributeNumber - FirstLowInvalidHeapAttributeNumber,
-						 columns);
-}
-
-/* A TID means something only in the process that made it. */
-static void
-keep_in_leader(RelOptInfo *rel)
-{
-	ListCell *cell;
-
-	rel->consider_parallel = false;
-	rel->partial_pathlist = NIL;
-	foreach(cell, rel->pathlist)
-		((Path *) lfirst(cell))->parallel_safe = false;
-}
-
 /* The custom scan can do all that these can, and is never slower. */
 static void
 remove_plain_scans(RelOptInfo *rel)
@@ -311,8 +286,7 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte
 	{
 		const TxSchema *schema = tx_rel_schema(root, rel);
 
-		if (rel->consider_parallel && reads_ctid(rel))
-			keep_in_leader(rel);
+		tx_restrict_ctid_use(rel, rte->relid);
 		if (schema != NULL)
 		{
 			remove_plain_scans(rel);

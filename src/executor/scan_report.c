@@ -1,10 +1,13 @@
 /*
- * scan_explain.c
- *	  What EXPLAIN shows of a scan.
+ * scan_report.c
+ *	  What EXPLAIN and the cumulative statistics show of a scan.
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "nodes/makefuncs.h"
+#include "pgstat.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
@@ -59,6 +62,8 @@ show_counters(const TxScanCounters *counters, ExplainState *es)
 	show_read_and_skipped("Row Groups", counters->read.groups_read, counters->read.groups_skipped,
 						  es);
 	show_count("Rows Folded", counters->read.rows_folded, es);
+	show_count("Survivor Maps Built", counters->read.maps_built, es);
+	show_count("Survivor Maps Reused", counters->read.maps_reused, es);
 }
 
 void
@@ -79,4 +84,44 @@ tx_source_explain(TxSource *source, List *ancestors, ExplainState *es)
 	show_clauses(source, "Batch Filter", spec->batch_clauses, ancestors, es);
 	if (es->analyze)
 		show_counters(&source->counters, es);
+}
+
+static void
+count_reads(Relation rel, int64 scans, int64 returned, int64 fetched)
+{
+	if (!pgstat_should_count_relation(rel))
+		return;
+	tx_pending_count(rel, numscans) += scans;
+	tx_pending_count(rel, tuples_returned) += returned;
+	tx_pending_count(rel, tuples_fetched) += fetched;
+}
+
+/* Reads by key count as scans of the key's index, as they would on heap. */
+void
+tx_source_report_usage(const TxSource *source)
+{
+	Relation rel = source->rel;
+	Relation index;
+	Oid index_id;
+
+	if (source->passes == 0 || !rel->pgstat_enabled)
+		return;
+	if (source->spec.key_clauses == NIL && !source->spec.ordered)
+	{
+		count_reads(rel, source->passes, source->rows_read, 0);
+		return;
+	}
+
+	if (!rel->rd_indexvalid)
+		list_free(RelationGetIndexList(rel));
+	index_id = rel->rd_pkindex;
+	if (!OidIsValid(index_id) || !ConditionalLockRelationOid(index_id, AccessShareLock))
+		return;
+	index = try_relation_open(index_id, NoLock);
+	if (index != NULL)
+	{
+		count_reads(index, source->passes, source->rows_read, source->rows_read);
+		relation_close(index, NoLock);
+	}
+	UnlockRelationOid(index_id, AccessShareLock);
 }

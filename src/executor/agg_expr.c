@@ -127,7 +127,7 @@ eval_connective(TxExpr *expr, const TxRowSet *set)
 			bool unknown = tx_vector_isnull(arg, i);
 			bool decided = !unknown & (DatumGetBool(arg->values[i]) == decisive);
 
-			isnull[position] = !decided & (isnull[position] | unknown);
+			isnull[position] = !decided && (isnull[position] || unknown);
 			result->values[position] = !isnull[position] & (decided == decisive);
 			open[nopen] = position;
 			nopen += !decided;

@@ -17,12 +17,14 @@
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "executor/agg_groups.h"
 #include "executor/agg_operator.h"
 #include "format/simd.h"
 
 #define MAX_MAP_ENTRIES (4 * 1024 * 1024)
+#define PREFETCH_DISTANCE 16
 
 /* Each row earns the clearing of so many entries of the map. */
 #define MAP_CREDIT_PER_ROW 8
@@ -95,7 +97,7 @@ tx_groups_create(List *exprs, List *operators, MemoryContext value_context, Size
 static uint32
 slots_for(uint32 capacity)
 {
-	return pg_nextpower2_32(capacity + capacity / 2 + 1);
+	return pg_nextpower2_32(2 * capacity);
 }
 
 Size
@@ -103,6 +105,14 @@ tx_groups_bytes(const TxGroups *groups, uint32 capacity)
 {
 	return capacity * (groups->ncolumns * (sizeof(Datum) + sizeof(bool)) + sizeof(uint32)) +
 		   slots_for(capacity) * sizeof(uint32);
+}
+
+MemoryContext
+tx_value_context_create(Size budget)
+{
+	return AllocSetContextCreate(CurrentMemoryContext, "txtable hashed values", 0,
+								 ALLOCSET_SMALL_INITSIZE,
+								 pg_prevpower2_size_t(Min(budget / 16, ALLOCSET_DEFAULT_MAXSIZE)));
 }
 
 void *
@@ -269,7 +279,7 @@ add_group(TxGroups *groups, const TxVector *const *columns, int row, uint32 hash
 }
 
 static pg_attribute_always_inline uint32
-probe(TxGroups *groups, const TxVector *const *columns, int row, uint32 hash)
+probe(TxGroups *groups, const TxVector *const *columns, int row, uint32 hash, bool add)
 {
 	uint32 mask = groups->nslots - 1;
 	uint32 slot = hash & mask;
@@ -281,6 +291,8 @@ probe(TxGroups *groups, const TxVector *const *columns, int row, uint32 hash)
 		if (groups->hashes[group] == hash && row_is_in_group(groups, columns, row, group))
 			return group;
 	}
+	if (!add)
+		return TX_NO_GROUP;
 	groups->slots[slot] = add_group(groups, columns, row, hash) + 1;
 	return groups->slots[slot] - 1;
 }
@@ -288,36 +300,71 @@ probe(TxGroups *groups, const TxVector *const *columns, int row, uint32 hash)
 static pg_noinline uint32
 find_row(TxGroups *groups, const TxVector *const *columns, int row)
 {
-	return probe(groups, columns, row, hash_row(groups, columns, row));
+	return probe(groups, columns, row, hash_row(groups, columns, row), true);
 }
 
-static void
-find_by_hash(TxGroups *groups, const TxVector *const *columns, int count, uint32 *ids)
+/* probe() for each row, where the only key is a word and is not NULL. */
+static pg_attribute_always_inline void
+probe_words(TxGroups *groups, const TxVector *const *columns, int count, const uint32 *hashes,
+			uint32 *ids, bool add)
 {
-	uint32 *hashes = palloc0(count * sizeof(uint32));
-	const uint32 *slots = groups->slots;
+	const Datum *values = columns[0]->values;
+	Datum *known = groups->columns[0].values;
+	bool *known_null = groups->columns[0].isnull;
+	uint32 *slots = groups->slots;
 	uint32 mask = groups->nslots - 1;
+	bool only_key = groups->ncolumns == 1;
+
+	for (int i = 0; i < count; i++)
+	{
+		uint32 slot = hashes[i] & mask;
+		uint32 group;
+
+		__builtin_prefetch(&slots[hashes[i + PREFETCH_DISTANCE] & mask]);
+		while ((group = slots[slot] - 1) != TX_NO_GROUP &&
+			   (known[group] != values[i] || (values[i] == 0 && known_null[group])))
+			slot = (slot + 1) & mask;
+		if (add && group == TX_NO_GROUP)
+		{
+			if (only_key)
+			{
+				group = groups->ngroups++;
+				groups->hashes[group] = hashes[i];
+				known[group] = values[i];
+				known_null[group] = false;
+			}
+			else
+				group = add_group(groups, columns, i, hashes[i]);
+			slots[slot] = group + 1;
+		}
+		ids[i] = group;
+	}
+}
+
+static pg_attribute_always_inline uint32 *
+find_by_hash(TxGroups *groups, const TxVector *const *columns, int count, bool add)
+{
+	uint32 *hashes = palloc0((count + PREFETCH_DISTANCE) * sizeof(uint32));
+	uint32 *ids = palloc(count * sizeof(uint32));
 
 	for (int k = 0; k < groups->nkeys; k++)
 		hash_column(&groups->columns[k], columns[k], count, hashes);
-
-	/* A loop without branches lets the cache misses overlap. */
-	for (int i = 0; i < count; i++)
-		ids[i] = slots[hashes[i] & mask] - 1;
-
 	if (groups->nkeys == 1 && groups->columns[0].method == BY_WORD && columns[0]->isnull == NULL)
-	{
-		const Datum *values = columns[0]->values;
-		const Datum *known = groups->columns[0].values;
-
-		/* Zero is also what a NULL key keeps. */
-		for (int i = 0; i < count; i++)
-			if (ids[i] == PG_UINT32_MAX || known[ids[i]] != values[i] || values[i] == 0)
-				ids[i] = probe(groups, columns, i, hashes[i]);
-	}
+		probe_words(groups, columns, count, hashes, ids, add);
 	else
 		for (int i = 0; i < count; i++)
-			ids[i] = probe(groups, columns, i, hashes[i]);
+		{
+			__builtin_prefetch(
+				&groups->slots[hashes[i + PREFETCH_DISTANCE] & (groups->nslots - 1)]);
+			ids[i] = probe(groups, columns, i, hashes[i], add);
+		}
+	return ids;
+}
+
+uint32 *
+tx_groups_look_up(TxGroups *groups, const TxVector *const *columns, int count)
+{
+	return find_by_hash(groups, columns, count, false);
 }
 
 /* The words of a key in one batch; min > max if all are NULL. */
@@ -375,7 +422,18 @@ map_covers(TxGroups *groups, const TxVector *const *columns, const KeyRange *ran
 	return true;
 }
 
-/* Starts an empty map for these ranges, with room around them.  False if it is not worth it. */
+/* Enters the known groups of a single key in an empty map, which beats finding them one by one. */
+static void
+prime_map(TxGroups *groups)
+{
+	const TxGroupColumn *key = &groups->columns[0];
+
+	for (uint32 group = 0; group < groups->ngroups; group++)
+		if (!key->isnull[group] && key->values[group] - (uint64) key->low < key->width)
+			groups->map[key->values[group] - (uint64) key->low] = group + 1;
+}
+
+/* Starts a map for these ranges, with room around them.  False if it is not worth it. */
 static bool
 start_map(TxGroups *groups, const TxVector *const *columns, const KeyRange *ranges)
 {
@@ -404,6 +462,9 @@ start_map(TxGroups *groups, const TxVector *const *columns, const KeyRange *rang
 		groups->map_allocated = size;
 	}
 	memset(groups->map, 0, size * sizeof(uint32));
+
+	if (groups->nkeys == 1 && groups->columns[0].typbyval && groups->ngroups <= size)
+		prime_map(groups);
 
 	/* Codes mean something else in the next batch. */
 	groups->map_valid = true;
@@ -436,12 +497,12 @@ append_digit(uint32 *restrict places, const TxVector *vector, int count, uint64 
 			places[i] = places[i] * (width + 1) + (uint32) (values[i] - low);
 }
 
-static void
-find_by_map(TxGroups *groups, const TxVector *const *columns, int count, uint32 *ids)
+static uint32 *
+find_by_map(TxGroups *groups, const TxVector *const *columns, int count)
 {
+	uint32 *ids = palloc0(count * sizeof(uint32));
 	uint32 *map = groups->map;
 
-	memset(ids, 0, count * sizeof(uint32));
 	for (int k = 0; k < groups->nkeys; k++)
 		append_digit(ids, columns[k], count, groups->columns[k].low, groups->columns[k].width);
 	for (int i = 0; i < count; i++)
@@ -452,29 +513,25 @@ find_by_map(TxGroups *groups, const TxVector *const *columns, int count, uint32 
 			entry = map[ids[i]] = find_row(groups, columns, i) + 1;
 		ids[i] = entry - 1;
 	}
+	return ids;
 }
 
 void
 tx_groups_find(TxGroups *groups, const TxVector *const *columns, int count, TxGroupIds *result)
 {
 	KeyRange *ranges = palloc(groups->nkeys * sizeof(KeyRange));
-	bool measured = measure_keys(groups, columns, ranges);
+	bool measured = !groups->mostly_new && measure_keys(groups, columns, ranges);
+	uint32 before = groups->ngroups;
 
 	*result = (TxGroupIds){.count = count};
+	groups->map_credit = Min(groups->map_credit + count * MAP_CREDIT_PER_ROW, groups->map_limit);
 	if (measured && keys_are_constant(groups, columns, ranges))
 		result->only = find_row(groups, columns, 0);
+	else if (measured && ((groups->map_valid && map_covers(groups, columns, ranges)) ||
+						  start_map(groups, columns, ranges)))
+		result->ids = find_by_map(groups, columns, count);
 	else
-	{
-		uint32 *ids = palloc(count * sizeof(uint32));
-
-		groups->map_credit =
-			Min(groups->map_credit + count * MAP_CREDIT_PER_ROW, groups->map_limit);
-		if (measured && ((groups->map_valid && map_covers(groups, columns, ranges)) ||
-						 start_map(groups, columns, ranges)))
-			find_by_map(groups, columns, count, ids);
-		else
-			find_by_hash(groups, columns, count, ids);
-		result->ids = ids;
-	}
+		result->ids = find_by_hash(groups, columns, count, true);
 	result->ngroups = groups->ngroups;
+	groups->mostly_new = groups->ngroups - before > count / 8 + 1;
 }

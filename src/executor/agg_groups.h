@@ -46,6 +46,7 @@ typedef struct TxGroups
 	uint32 map_limit;
 	uint32 map_credit;
 	bool map_valid;
+	bool mostly_new; /* in the last batch, so that a map would not help */
 } TxGroups;
 
 /*
@@ -64,6 +65,11 @@ extern void tx_groups_reset(TxGroups *groups);
 extern void tx_groups_find(TxGroups *groups, const TxVector *const *columns, int count,
 						   TxGroupIds *result);
 
+#define TX_NO_GROUP PG_UINT32_MAX
+
+/* The same, but adds nothing: the group of each row, or TX_NO_GROUP.  Capacity must not be zero. */
+extern uint32 *tx_groups_look_up(TxGroups *groups, const TxVector *const *columns, int count);
+
 /* Space for `ngroups` numbers.  Whoever uses it must reset the groups before the next search. */
 static inline uint32 *
 tx_groups_scratch(TxGroups *groups)
@@ -71,6 +77,10 @@ tx_groups_scratch(TxGroups *groups)
 	return groups->slots;
 }
 
+/* A context whose blocks are small beside the budget. */
+extern MemoryContext tx_value_context_create(Size budget);
+
+/* Like repalloc(), but the array may be NULL, and huge. */
 extern void *tx_agg_resize(MemoryContext context, void *array, Size size);
 
 #endif

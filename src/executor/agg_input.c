@@ -17,45 +17,62 @@
 #include "utils/memutils.h"
 
 #include "executor/agg_input.h"
+#include "executor/bucket_loop.h"
+#include "executor/join_node.h"
 
 /* A batch of collected rows ends early when it takes this much memory. */
 #define MAX_COLLECTED_BYTES (1024 * 1024)
 
 #define SCRATCH_BLOCK_BYTES (64 * 1024)
 
-static TupleTableSlot slice_marker;
-static PlanState *slice_sender;
-static TxSlice slice_sent;
+static TupleTableSlot offer_marker;
+static TxOffer offer;
+
+TupleTableSlot *
+tx_offer_batch(PlanState *sender, const TxSlice *slice, TxColumnSource source)
+{
+	offer = (TxOffer){sender, *slice, source};
+	tx_offer_relay(&offer_marker, sender);
+	return &offer_marker;
+}
+
+bool
+tx_offer_relay(TupleTableSlot *slot, PlanState *relay)
+{
+	if (slot != &offer_marker)
+		return false;
+	offer.tlist = relay->plan->targetlist;
+	if (relay->instrument)
+		relay->instrument->tuplecount += offer.slice.count - 1;
+	return true;
+}
 
 static TupleTableSlot *
-send_slice(PlanState *scan)
+offer_slice(PlanState *scan)
 {
 	TxSlice slice;
 
-	if (!tx_source_fetch(tx_scan_source(scan), &slice))
-		return NULL;
-	if (scan->instrument)
-		scan->instrument->tuplecount += slice.count - 1;
-	slice_sender = scan;
-	slice_sent = slice;
-	return &slice_marker;
+	return tx_source_fetch(tx_scan_source(scan), &slice) ? tx_offer_batch(scan, &slice, NULL) :
+														   NULL;
 }
 
 static void
 ask_for_slices(PlanState *node)
 {
+	PlanState *in_loop = tx_loop_child(node);
 	ListCell *lc;
 
-	if (tx_scan_source(node) == NULL)
-		return;
 	foreach(lc, node->plan->targetlist)
 	{
 		Var *var = (Var *) lfirst_node(TargetEntry, lc)->expr;
 
-		if (!IsA(var, Var) || IS_SPECIAL_VARNO(var->varno) || var->varattno <= 0)
+		if (!IsA(var, Var) || var->varattno <= 0 || (IS_SPECIAL_VARNO(var->varno) && !in_loop))
 			return;
 	}
-	ExecSetExecProcNode(node, send_slice);
+	if (in_loop != NULL)
+		tx_join_ask_for_batches(in_loop);
+	else if (tx_scan_source(node) != NULL)
+		ExecSetExecProcNode(node, offer_slice);
 }
 
 TxAggInput *
@@ -83,8 +100,20 @@ tx_agg_input_create(PlanState *child)
 }
 
 void
-tx_agg_input_restart(TxAggInput *input)
+tx_rescan_child(PlanState *child, Bitmapset *changed)
 {
+	if (changed != NULL)
+		UpdateChangedParamSet(child, changed);
+
+	/* Otherwise its next call does this. */
+	if (child->chgParam == NULL)
+		ExecReScan(child);
+}
+
+void
+tx_agg_input_rescan(TxAggInput *input, Bitmapset *changed)
+{
+	tx_rescan_child(input->child, changed);
 	input->rest.count = 0;
 	input->exhausted = false;
 	input->slice_waits = false;
@@ -100,13 +129,12 @@ pull(TxAggInput *input)
 	MemoryContextSwitchTo(caller);
 	if (TupIsNull(slot))
 		input->exhausted = true;
-	else if (slot == &slice_marker)
+	else if (slot == &offer_marker)
 	{
-		input->slice = slice_sent;
-		input->slice_columns = slice_sender->plan->targetlist;
+		input->offer = offer;
 		input->slice_waits = true;
-		if (slice_sender != input->child && input->child->instrument)
-			input->child->instrument->tuplecount += slice_sent.count - 1;
+		if (IsA(input->child, AppendState) && input->child->instrument)
+			input->child->instrument->tuplecount += offer.slice.count - 1;
 	}
 	else
 		return slot;
@@ -169,7 +197,8 @@ next_batch(TxAggInput *input)
 	else if (input->slice_waits)
 	{
 		input->slice_waits = false;
-		input->rest = (TxRowSet){input->slice.count, input->slice.first, input->slice.rows};
+		input->rest =
+			(TxRowSet){input->offer.slice.count, input->offer.slice.first, input->offer.slice.rows};
 		memset(input->columns, 0, input->desc->natts * sizeof(TxVector *));
 	}
 	else
@@ -213,7 +242,7 @@ tx_agg_input_subset(TxAggInput *input, const TxRowSet *set, const uint16 *positi
 static AttrNumber
 slice_attno(TxAggInput *input, int column)
 {
-	return castNode(Var, list_nth_node(TargetEntry, input->slice_columns, column)->expr)->varattno;
+	return castNode(Var, list_nth_node(TargetEntry, input->offer.tlist, column)->expr)->varattno;
 }
 
 const TxVector *
@@ -222,8 +251,11 @@ tx_agg_input_column(TxAggInput *input, int column, const TxRowSet *set)
 	const TxVector *whole = input->columns[column];
 	TxVector *part;
 
-	if (whole == NULL)
-		whole = input->columns[column] = tx_slice_column(&input->slice, slice_attno(input, column));
+	if (whole == NULL && input->offer.source != NULL)
+		whole = input->offer.source(input->offer.sender, slice_attno(input, column) - 1);
+	else if (whole == NULL)
+		whole = tx_slice_column(&input->offer.slice, slice_attno(input, column));
+	input->columns[column] = whole;
 
 	if (set->rows != NULL)
 		part = tx_vector_take(whole, set->rows, set->count);
@@ -244,12 +276,22 @@ tx_agg_input_column(TxAggInput *input, int column, const TxRowSet *set)
 	return part;
 }
 
+const TxVector **
+tx_agg_input_columns(TxAggInput *input, List *columns)
+{
+	const TxVector **vectors = palloc(list_length(columns) * sizeof(TxVector *));
+
+	for (int i = 0; i < list_length(columns); i++)
+		vectors[i] = tx_agg_input_column(input, list_nth_int(columns, i), &input->current);
+	return vectors;
+}
+
 bool
 tx_agg_input_stats(TxAggInput *input, int column, TxChunkStats *stats)
 {
-	TxBatch *batch = input->slice.batch;
+	TxBatch *batch = input->offer.slice.batch;
 
-	if (!input->has_slice || batch->file == NULL)
+	if (!input->has_slice || batch == NULL || batch->file == NULL)
 		return false;
 	tx_file_chunk_stats(batch->file, batch->group, slice_attno(input, column), stats);
 	return true;
@@ -271,6 +313,7 @@ tx_vector_take(const TxVector *vector, const uint16 *rows, int count)
 
 	*part = *vector;
 	part->nrows = count;
+	part->contiguous = false;
 	if (vector->form == TX_VECTOR_DICTIONARY)
 	{
 		const uint16 *from = vector->codes;

@@ -1,9 +1,10 @@
 /*
  * agg_input.h
- *	  What the vector aggregate reads: its child's output, by batches.
+ *	  What the vector aggregate and the vector join read: a child's output, by batches.
  *
- * Scans of txtable tables, directly below or under an Append, hand over their slices.  The rows of
- * any other plan are collected into batches.  Columns go by position in the child's target list.
+ * Scans of txtable tables and vector joins, directly below or under an Append, offer their batches.
+ * The rows of any other plan are collected into batches.  Columns go by position in the child's
+ *target list.
  */
 #ifndef TX_AGG_INPUT_H
 #define TX_AGG_INPUT_H
@@ -19,6 +20,25 @@ typedef struct TxRowSet
 	uint64 id;			/* different for each set */
 } TxRowSet;
 
+/* Yields a column of the sender's current batch, by position in its target list. */
+typedef const TxVector *(*TxColumnSource)(PlanState *sender, int column);
+
+/* What a node hands over instead of a row. */
+typedef struct TxOffer
+{
+	PlanState *sender;
+	TxSlice slice;
+	TxColumnSource source; /* NULL if the slice has a batch */
+	List *tlist;		   /* Vars that say where the consumer's columns are */
+} TxOffer;
+
+/* Returns a marker, which the sender returns as its slot. */
+extern TupleTableSlot *tx_offer_batch(PlanState *sender, const TxSlice *slice,
+									  TxColumnSource source);
+
+/* If the slot is the marker, a node between sender and consumer passes it on as its own. */
+extern bool tx_offer_relay(TupleTableSlot *slot, PlanState *relay);
+
 typedef struct TxAggInput
 {
 	PlanState *child;
@@ -33,8 +53,7 @@ typedef struct TxAggInput
 	bool exhausted;
 	bool has_slice;
 	bool slice_waits;
-	TxSlice slice;
-	List *slice_columns;
+	TxOffer offer;
 	const TxVector **columns;
 } TxAggInput;
 
@@ -43,8 +62,11 @@ extern TxAggInput *tx_agg_input_create(PlanState *child);
 /* Moves `current` on to the next rows, no more than `limit` and all of one batch. */
 extern bool tx_agg_input_next(TxAggInput *input, int limit);
 
-/* To be called when the child is rescanned. */
-extern void tx_agg_input_restart(TxAggInput *input);
+/* Starts again.  `changed` is the consumer's chgParam. */
+extern void tx_agg_input_rescan(TxAggInput *input, Bitmapset *changed);
+
+/* The same for a child that is not read by batches. */
+extern void tx_rescan_child(PlanState *child, Bitmapset *changed);
 
 /* These allocate in the current memory context. */
 
@@ -54,6 +76,9 @@ extern TxRowSet tx_agg_input_subset(TxAggInput *input, const TxRowSet *set, cons
 
 /* A vector with one entry for each row of the set. */
 extern const TxVector *tx_agg_input_column(TxAggInput *input, int column, const TxRowSet *set);
+
+/* The same for a list of columns, and the current rows. */
+extern const TxVector **tx_agg_input_columns(TxAggInput *input, List *columns);
 
 /* Statistics of the chunk that holds the batch's rows, and maybe others.  False if it has none. */
 extern bool tx_agg_input_stats(TxAggInput *input, int column, TxChunkStats *stats);

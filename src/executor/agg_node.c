@@ -235,15 +235,14 @@ rescan_node(CustomScanState *css)
 	tx_agg_table_reset(node->table);
 	tx_agg_table_forget(node->table);
 	MemoryContextSwitchTo(caller);
-	if (node->input != NULL)
-		tx_agg_input_restart(node->input);
+
 	node->child_done = node->filled = false;
 	node->npending = 0;
 
-	if (css->ss.ps.chgParam != NULL)
-		UpdateChangedParamSet(node->child, css->ss.ps.chgParam);
-	if (node->child->chgParam == NULL)
-		ExecReScan(node->child);
+	if (node->input != NULL)
+		tx_agg_input_rescan(node->input, css->ss.ps.chgParam);
+	else
+		tx_rescan_child(node->child, css->ss.ps.chgParam);
 }
 
 static void

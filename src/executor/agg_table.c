@@ -6,7 +6,6 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
-#include "port/pg_bitutils.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -96,18 +95,29 @@ array_bytes(const TxAggTable *table, uint32 capacity)
 	return bytes;
 }
 
+static bool
+keeps_references(const TxAggTable *table)
+{
+	for (int i = 0; i < table->groups->ncolumns; i++)
+		if (!table->groups->columns[i].typbyval)
+			return true;
+	for (int i = 0; i < table->naccumulators; i++)
+		if (table->accumulators[i].kind == &tx_fold_kind && !table->accumulators[i].typbyval)
+			return true;
+	return false;
+}
+
 TxAggTable *
 tx_agg_table_create(const TxAggSpec *spec, TxAggInput *input, Size budget)
 {
 	TxAggTable *table = palloc0(sizeof(TxAggTable));
-	Size block_size = pg_prevpower2_size_t(Min(budget / 16, ALLOCSET_DEFAULT_MAXSIZE));
+
 	int ncolumns = list_length(spec->columns);
 
 	table->spec = *spec;
 	table->pool.input = input;
 	table->context = CurrentMemoryContext;
-	table->value_context = AllocSetContextCreate(CurrentMemoryContext, "txtable aggregate values",
-												 0, ALLOCSET_SMALL_INITSIZE, block_size);
+	table->value_context = tx_value_context_create(budget);
 
 	/* An eighth of the budget is for finding groups faster. */
 	table->budget = budget - budget / 8;
@@ -122,8 +132,10 @@ tx_agg_table_create(const TxAggSpec *spec, TxAggInput *input, Size budget)
 	while (spec->grouped && table->max_step > MIN_STEP &&
 		   array_bytes(table, 3 * table->max_step) > table->budget)
 		table->max_step /= 2;
-	table->wide = tx_expr_pool_is_wide(&table->pool);
-	table->step = table->wide ? 1 : table->max_step;
+	table->computes_text = tx_expr_pool_is_wide(&table->pool);
+	table->step = table->max_step;
+	if (table->computes_text || (spec->grouped && keeps_references(table)))
+		table->step = 1;
 	tx_agg_table_reset(table);
 	return table;
 }
@@ -276,14 +288,22 @@ feed_accumulators(TxAggTable *table, int first, TxRowSet set, TxGroupIds ids, bo
 	}
 }
 
-/* Computed text may be of any size, so take as many rows at once as recent ones suggest. */
+/*
+ * Values passed by reference may be of any size, so steps start at one row.  They grow while the
+ * values computed for a step, and those that it may add to the groups, stay small.
+ */
 static void
-adapt_step(TxAggTable *table, int count, Size bytes)
+adapt_step(TxAggTable *table, int count, Size computed)
 {
-	if (bytes > table->budget / 2)
-		table->step = Max(count / 2, 1);
-	else if (count == table->step && bytes < table->budget / 4)
-		table->step = Min(2 * count, table->max_step);
+	Size bytes = table->value_context->mem_allocated - ALLOCSET_SMALL_INITSIZE;
+	Size per_group = bytes / table->groups->ngroups + 1;
+	Size limit = table->spec.grouped ? table->budget / 8 / per_group : TX_GROUP_ROWS;
+
+	if (table->computes_text && computed > table->budget / 2)
+		table->step = count / 2;
+	else if (count == table->step && (!table->computes_text || computed < table->budget / 4))
+		table->step = 2 * count;
+	table->step = Max(1, Min(table->step, Min(limit, table->max_step)));
 }
 
 void
@@ -303,7 +323,7 @@ tx_agg_table_add_rows(TxAggTable *table, const TxRowSet *set)
 	for (int i = 0; i < table->naccumulators; i++)
 		if (!done[i])
 			feed_accumulators(table, i, *set, ids, done);
-	if (table->wide)
+	if (table->computes_text || table->spec.grouped)
 		adapt_step(table, set->count, scratch->mem_allocated - before);
 	MemoryContextSwitchTo(caller);
 }

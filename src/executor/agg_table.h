@@ -39,7 +39,8 @@ typedef struct TxAggTable
 	struct Feed *feeds; /* by accumulator */
 	struct Output *outputs;
 	uint32 nstarted;
-	bool wide;
+	bool computes_text;
+
 } TxAggTable;
 
 /* The input is NULL if the table only merges the states of others with the same spec. */

@@ -12,8 +12,8 @@
 #include "port/atomics.h"
 #include "utils/memutils.h"
 
+#include "executor/agg_input.h"
 #include "executor/bucket_loop.h"
-#include "executor/source.h"
 
 /* Processes must agree on the ranges, so the leader chooses them. */
 typedef struct SharedLoop
@@ -279,6 +279,8 @@ exec_loop(CustomScanState *css)
 			loop->running = false;
 			continue;
 		}
+		if (tx_offer_relay(slot, ps))
+			return slot;
 		if (unlikely(!TTS_IS_VIRTUAL(slot)))
 			slot = ExecCopySlot(css->ss.ss_ScanTupleSlot, slot);
 		if (ps->ps_ProjInfo == NULL)
@@ -370,6 +372,14 @@ static const CustomExecMethods exec_methods = {.CustomName = "TxBucketLocal",
 											   .ReInitializeDSMCustomScan = reinitialize_shared,
 											   .InitializeWorkerCustomScan = initialize_worker,
 											   .ExplainCustomScan = explain_loop};
+
+PlanState *
+tx_loop_child(PlanState *node)
+{
+	if (!IsA(node, CustomScanState) || ((CustomScanState *) node)->methods != &exec_methods)
+		return NULL;
+	return ((Loop *) node)->child;
+}
 
 static Node *
 create_state(CustomScan *plan)

@@ -31,6 +31,9 @@ extern List *tx_loop_spec_to_list(const TxLoopSpec *spec);
 /* For a plan with that private data, whose scan tuple is its child's output. */
 extern const CustomScanMethods *tx_loop_methods(List *spec);
 
+/* NULL if the node is not such a loop. */
+extern PlanState *tx_loop_child(PlanState *node);
+
 extern void tx_loop_register(void);
 
 #endif

@@ -20,6 +20,7 @@
 #include "utils/selfuncs.h"
 
 #include "executor/agg_node.h"
+#include "executor/join_node.h"
 #include "planner/agg_vector.h"
 #include "planner/bucket_path.h"
 #include "planner/join_path.h"
@@ -35,8 +36,6 @@ typedef struct Grouping
 	TxAggQuery *query; /* NULL if the vector aggregate is out */
 	double ngroups;
 } Grouping;
-
-static bool enable_vector_agg = true;
 
 static create_upper_paths_hook_type next_create_upper_paths;
 
@@ -100,8 +99,9 @@ vector_part_path(const Grouping *grouping, TxLoopSpec *spec, int workers)
 {
 	Path *scan;
 
-	tx_choose_ranges(spec, grouping->input, grouping->ngroups * tx_agg_group_bytes(grouping->query),
-					 workers);
+	tx_choose_ranges(
+		spec, grouping->input, grouping->input->rows,
+		tx_agg_group_bytes(grouping->query) * grouping->ngroups / grouping->input->rows, workers);
 	scan = tx_part_path(grouping->root, grouping->input, grouping->query->input, spec, false);
 	if (scan == NULL)
 		return NULL;
@@ -126,7 +126,8 @@ ordinary_part_path(const Grouping *grouping, TxLoopSpec *spec, int workers)
 	get_agg_clause_costs(root, AGGSPLIT_SIMPLE, &costs);
 	bytes = hash_agg_entry_size(hashed ? list_length(root->aggtransinfos) : 0,
 								rel->reltarget->width, hashed ? costs.transitionSpace : 0);
-	tx_choose_ranges(spec, rel, bytes * (hashed ? grouping->ngroups : rel->rows), workers);
+	tx_choose_ranges(spec, rel, rel->rows, hashed ? bytes * grouping->ngroups / rel->rows : bytes,
+					 workers);
 
 	add_new_columns_to_pathtarget(
 		columns, pull_var_clause((Node *) rel->reltarget->exprs, PVC_INCLUDE_PLACEHOLDERS));
@@ -200,7 +201,7 @@ consider_grouping(Grouping *grouping)
 	List *keys = get_sortgrouplist_exprs(tx_group_clause(root), grouping->extra->targetList);
 
 	grouping->ngroups = estimate_num_groups(root, keys, grouping->input->rows, NULL, NULL);
-	if (enable_vector_agg)
+	if (tx_enable_vector_agg)
 		grouping->query = tx_agg_query(root, grouping->output, grouping->extra);
 	if (grouping->query != NULL)
 		add_vector_paths(grouping);
@@ -222,14 +223,16 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 void
 tx_aggregate_init(void)
 {
-	DefineCustomBoolVariable("txtable.enable_vector_agg",
-							 "Lets the planner aggregate txtable tables by column vectors.", NULL,
-							 &enable_vector_agg, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"txtable.enable_vector_agg",
+		"Lets the planner aggregate and join txtable tables by column vectors.", NULL,
+		&tx_enable_vector_agg, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomBoolVariable("txtable.enable_bucket_local",
 							 "Lets the planner group and join txtable tables bucket by bucket.",
 							 NULL, &tx_enable_bucket_local, true, PGC_USERSET, GUC_EXPLAIN, NULL,
 							 NULL, NULL);
 	tx_agg_node_register();
+	tx_join_node_register();
 	tx_loop_register();
 	tx_join_path_init();
 

@@ -20,6 +20,7 @@
 
 #include "executor/agg_function.h"
 #include "planner/agg_query.h"
+#include "planner/join_vector.h"
 #include "planner/scan_path.h"
 
 /* Adds what an output expression needs of a group.  True if that is something unknown. */
@@ -238,7 +239,13 @@ tx_agg_input_path(PlannerInfo *root, RelOptInfo *rel, const TxAggQuery *query, b
 
 	*collected = 1;
 	if (IS_JOIN_REL(rel))
-		return row_path(root, rel, query->input, partial);
+	{
+		Path *path = row_path(root, rel, query->input, partial);
+
+		if (path != NULL && tx_path_offers_batches(((ProjectionPath *) path)->subpath))
+			*collected = 0;
+		return path;
+	}
 	if (!IS_SIMPLE_REL(rel) || !add_scans(root, rel, query->input, &scans) || !scans.any_txtable)
 		return NULL;
 	*collected = scans.collected_rows / Max(scans.rows, 1);

@@ -25,6 +25,7 @@
 #include "executor/agg_node.h"
 #include "planner/agg_vector.h"
 #include "planner/bucket_path.h"
+#include "planner/scan_cost.h"
 
 #define START_COST (200 * cpu_operator_cost)
 #define COLLECT_COST (0.4 * cpu_operator_cost) /* one value of a row that is not in a slice */
@@ -59,7 +60,8 @@ is_summarized(const TxAggQuery *query, const Path *input, double collected)
 {
 	ListCell *lc;
 
-	if (query->spec.grouped || collected > 0 || input->parent->baserestrictinfo != NIL)
+	if (query->spec.grouped || collected > 0 || !IS_SIMPLE_REL(input->parent) ||
+		input->parent->baserestrictinfo != NIL)
 		return false;
 	foreach(lc, query->spec.aggregates)
 	{
@@ -87,17 +89,17 @@ cost_per_row(PlannerInfo *root, const TxAggQuery *query, const Path *input, doub
 
 	/* Then the decoding that the scan has counted does not happen. */
 	if (is_summarized(query, input, collected))
-		return -ninputs * TX_KERNEL_COST;
+		return -ninputs * TX_VALUE_COST;
 
 	foreach(lc, spec->aggregates)
 	{
 		Aggref *aggref = lfirst(lc);
 
 		exprs = lappend(list_concat(exprs, aggref->args), aggref->aggfilter);
-		cost += spec->grouped ? TX_KERNEL_COST : aggref->args != NIL ? TX_KERNEL_COST / 4 : 0;
+		cost += spec->grouped ? TX_VALUE_COST : aggref->args != NIL ? TX_VALUE_COST / 4 : 0;
 	}
 	cost_qual_eval(&evaluation, exprs, root);
-	cost += evaluation.per_tuple * KERNEL_SHARE + list_length(spec->operators) * 2 * TX_KERNEL_COST;
+	cost += evaluation.per_tuple * KERNEL_SHARE + list_length(spec->operators) * 2 * TX_VALUE_COST;
 	if (Min(ngroups * tx_agg_group_bytes(query), get_hash_memory_limit()) > CACHED_BYTES)
 		cost += cpu_operator_cost / 2;
 	return cost;
@@ -220,7 +222,7 @@ tx_agg_parallel_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query, 
 					 double collected, double ngroups)
 {
 	Path *partial = stage_path(grouped, query, TX_AGG_PARTIAL, input, parcel_target(query));
-	double processes = tx_process_share(input->parallel_workers);
+	double processes = tx_parallel_divisor(input->parallel_workers);
 	double own_groups = Min(ngroups, input->rows);
 	double sent = Max(own_groups, groups_evicted(query, input->rows, own_groups));
 	double parcels;

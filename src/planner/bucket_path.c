@@ -16,6 +16,7 @@
 
 #include "format/vector.h"
 #include "planner/bucket_path.h"
+#include "planner/scan_cost.h"
 #include "planner/scan_path.h"
 
 /* A hash table of this size stays in the processor's cache. */
@@ -30,6 +31,7 @@
 /* Starting the scans and the hash table of a part. */
 #define PART_COST (2000 * cpu_operator_cost)
 
+bool tx_enable_vector_agg = true;
 bool tx_enable_bucket_local = true;
 
 static bool
@@ -60,14 +62,15 @@ tx_is_key_equality(const RelOptInfo *rel, const TxKeyColumn *column, Node *expr,
 }
 
 void
-tx_choose_ranges(TxLoopSpec *spec, const RelOptInfo *rel, double bytes, int workers)
+tx_choose_ranges(TxLoopSpec *spec, const RelOptInfo *rel, double rows, double row_bytes,
+				 int workers)
 {
 	double target = Min(get_hash_memory_limit() / 2, PART_BYTES);
 	double parts = workers > 0 ? (workers + 1) * PARTS_PER_PROCESS : 1;
 
 	/* The chosen rows may well lie together. */
-	if (bytes > target * spec->nbuckets)
-		parts = Max(parts, bytes / target * Max(rel->tuples / rel->rows, 1));
+	if (rows * row_bytes > target * spec->nbuckets)
+		parts = Max(parts, rel->tuples * row_bytes / target);
 	parts = Min(parts, rel->tuples / MIN_PART_ROWS);
 	spec->nranges =
 		spec->nprefix > 0 ? (int) Max(1, Min(ceil(parts / spec->nbuckets), MAX_RANGES)) : 1;
@@ -139,7 +142,7 @@ tx_loop_path(RelOptInfo *rel, Path *child, const TxLoopSpec *spec, double rows, 
 {
 	CustomPath *loop = tx_path_above(rel, child, child->pathtarget, &loop_methods);
 	double parts = tx_loop_parts(spec);
-	double share = workers > 0 ? Min(tx_process_share(workers), parts) : 1;
+	double share = workers > 0 ? Min(tx_parallel_divisor(workers), parts) : 1;
 
 	loop->custom_private = tx_loop_spec_to_list(spec);
 	loop->path.parallel_aware = workers > 0;

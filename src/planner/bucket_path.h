@@ -10,18 +10,16 @@
 #include "executor/bucket_loop.h"
 #include "format/key.h"
 
-#define TX_KERNEL_COST (0.1 * cpu_operator_cost)
-#define tx_process_share(workers)                                                                  \
-	((workers) + (parallel_leader_participation ? Max(1 - 0.3 * (workers), 0) : 0))
-
+extern bool tx_enable_vector_agg;
 extern bool tx_enable_bucket_local;
 
 /* Is the expression this key column of the relation, and the operator its own equality? */
 extern bool tx_is_key_equality(const RelOptInfo *rel, const TxKeyColumn *column, Node *expr,
 							   Oid operator, Oid collation);
 
-/* Sets nranges, for a hash table of this size over all of the relation's chosen rows. */
-extern void tx_choose_ranges(TxLoopSpec *spec, const RelOptInfo *rel, double bytes, int workers);
+/* Sets nranges, given how many of the relation's rows are chosen and the memory for each. */
+extern void tx_choose_ranges(TxLoopSpec *spec, const RelOptInfo *rel, double rows, double row_bytes,
+							 int workers);
 
 static inline double
 tx_loop_parts(const TxLoopSpec *spec)

@@ -16,6 +16,7 @@
 
 #include "planner/bucket_path.h"
 #include "planner/join_path.h"
+#include "planner/join_vector.h"
 #include "planner/scan_path.h"
 
 /* What a hash join needs for a row, besides its columns. */
@@ -129,8 +130,35 @@ common_prefix(const JoinSides *join)
 	return n;
 }
 
+/*
+ * The vector join cannot spill, so its parts must be small whatever the inner scan's conditions
+ * let through.
+ */
 static Path *
-make_join_path(const JoinSides *join, int workers)
+vector_join_path(const JoinSides *join, int workers)
+{
+	TxLoopSpec spec = {TX_LOOP_JOIN, join->outer_key->nbuckets, 1, common_prefix(join)};
+	Path *outer, *inner;
+
+	if (spec.nprefix == 0 || !tx_enable_vector_agg ||
+		list_length(join->hash_clauses) < list_length(join->extra->restrictlist) ||
+		!tx_vector_join_possible(join->rel, join->outer, join->inner, join->type,
+								 join->hash_clauses))
+		return NULL;
+	tx_choose_ranges(&spec, join->inner, join->inner->tuples, tx_vector_join_row_bytes(join->inner),
+					 workers);
+	outer = tx_part_path(join->root, join->outer, join->outer->reltarget, &spec, false);
+	inner = tx_part_path(join->root, join->inner, join->inner->reltarget, &spec, false);
+	if (outer == NULL || inner == NULL)
+		return NULL;
+	return tx_loop_path(join->rel,
+						tx_vector_join_path(join->rel, outer, inner, join->type, join->hash_clauses,
+											clamp_row_est(join->rel->rows / tx_loop_parts(&spec))),
+						&spec, join->rel->rows, workers);
+}
+
+static Path *
+ordinary_join_path(const JoinSides *join, int workers)
 {
 	TxLoopSpec spec = {TX_LOOP_JOIN, join->outer_key->nbuckets, 1, common_prefix(join)};
 	RelOptInfo *inner_rel = join->inner;
@@ -138,8 +166,8 @@ make_join_path(const JoinSides *join, int workers)
 	Path *outer, *inner, *path;
 	double rows;
 
-	tx_choose_ranges(&spec, inner_rel,
-					 inner_rel->rows * (HASHED_ROW_BYTES + inner_rel->reltarget->width), workers);
+	tx_choose_ranges(&spec, inner_rel, inner_rel->rows,
+					 HASHED_ROW_BYTES + inner_rel->reltarget->width, workers);
 	outer = tx_part_path(join->root, join->outer, join->outer->reltarget, &spec, true);
 	inner = tx_part_path(join->root, inner_rel, inner_rel->reltarget, &spec, true);
 	if (outer == NULL || inner == NULL || tx_loop_parts(&spec) == 1)
@@ -165,27 +193,35 @@ make_join_path(const JoinSides *join, int workers)
 }
 
 static void
+add_paths(const JoinSides *join, int workers, void (*add)(RelOptInfo *rel, Path *path))
+{
+	Path *paths[] = {vector_join_path(join, workers), ordinary_join_path(join, workers)};
+
+	for (int i = 0; i < lengthof(paths); i++)
+		if (paths[i] != NULL && (workers == 0 || paths[i]->parallel_safe))
+			add(join->rel, paths[i]);
+}
+
+static void
 consider_join(JoinSides *join)
 {
 	const TxSchema *outer = tx_rel_schema(join->root, join->outer);
 	const TxSchema *inner = outer != NULL ? tx_rel_schema(join->root, join->inner) : NULL;
 	int workers;
-	Path *path;
 
 	if (inner == NULL)
 		return;
 	join->outer_key = &outer->key;
 	join->inner_key = &inner->key;
 	join->hash_clauses = find_hash_clauses(join);
-	if (!is_bucket_local(join) || (path = make_join_path(join, 0)) == NULL)
+	if (!is_bucket_local(join))
 		return;
-	add_path(join->rel, path);
+	add_paths(join, 0, add_path);
 
 	workers =
 		Max(tx_scan_workers(join->root, join->outer), tx_scan_workers(join->root, join->inner));
-	if (workers > 0 && join->rel->consider_parallel &&
-		(path = make_join_path(join, workers)) != NULL && path->parallel_safe)
-		add_partial_path(join->rel, path);
+	if (workers > 0 && join->rel->consider_parallel)
+		add_paths(join, workers, add_partial_path);
 }
 
 static void

@@ -1,0 +1,114 @@
+-- Seeded random queries, against heap, with rows in every kind of storage and each fast path on and off.
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/agg_twins.sql
+\set ECHO all
+
+SELECT FROM setseed(0.25);
+CREATE FUNCTION pg_temp.pick(VARIADIC choices text[]) RETURNS text LANGUAGE sql
+  AS 'SELECT choices[1 + floor(random() * cardinality(choices))]';
+
+-- Rows are a function of key and round.  Extreme values come in runs, so that most chunks are plain.
+-- Floats add exactly, and equal values look alike, so no answer depends on the order of rows.
+CREATE FUNCTION pg_temp.make_row(k int, round int)
+RETURNS TABLE (g int, a int, big bigint, n numeric, f float8, b text, ts timestamptz)
+LANGUAGE sql IMMUTABLE AS $$
+  SELECT nullif(h % 9, 0),
+         CASE WHEN wild THEN (ARRAY[2147483647, -2147483648, NULL])[1 + h % 3] ELSE h % 200 - 50 END,
+         CASE WHEN wild THEN (ARRAY[9223372036854775807, -9223372036854775807])[1 + h % 2] ELSE h END,
+         CASE WHEN wild THEN ('{NaN,Infinity,1e40,0.00001,-7.125,NULL}'::numeric[])[1 + h % 6]
+              ELSE (h % 1000 + 1) * 0.01 END,
+         CASE WHEN wild THEN ('{NaN,Infinity,-Infinity,NULL}'::float8[])[1 + h % 4] ELSE h % 64 + 0.5 END,
+         CASE WHEN wild THEN md5(h::text) ELSE ('{a,B,"",é,NULL}'::text[])[1 + h % 5] END,
+         CASE WHEN wild THEN 'infinity' ELSE to_timestamp(1710000000 + k * 97 + h % 50) END
+  FROM (SELECT hashint4(k * 8 + round) & 1048575, (k + round * 3000) % 12000 < 12) v(h, wild) $$;
+
+CREATE FUNCTION pg_temp.number(depth int) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN CASE WHEN depth = 0 OR random() < 0.4 THEN pg_temp.pick('t.a', 't.big', 't.n', 't.n', 't.g', '2', '1.50')
+    WHEN random() < 0.2 THEN format('CASE WHEN %s THEN %s ELSE %s END', pg_temp.condition(depth - 1),
+                                    pg_temp.number(depth - 1), pg_temp.number(0))
+    ELSE format('(%s %s %s)', pg_temp.number(depth - 1), pg_temp.pick('+', '-', '*'), pg_temp.number(0)) END;
+END $$;
+
+CREATE FUNCTION pg_temp.condition(depth int) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN CASE WHEN depth > 0 AND random() < 0.4 THEN
+      format('(%s %s %s)', pg_temp.condition(depth - 1), pg_temp.pick('AND', 'OR', 'AND NOT'), pg_temp.condition(0))
+    WHEN random() < 0.5 THEN format('%s %s %s', pg_temp.pick('t.a', 't.big', 't.n', 't.f'),
+      pg_temp.pick('<', '<=', '=', '<>', '>=', '>'), pg_temp.pick('t.g', '5', '2.5'))
+    ELSE pg_temp.pick('t.b = ''a''', 't.b > ''B''', 't.g IS NULL', 't.n IS NOT NULL', 't.g IN (1, 2)',
+                      't.k BETWEEN 100 AND 8000', 't.ts < ''2024-03-15''') END;
+END $$;
+
+CREATE FUNCTION pg_temp.aggregate() RETURNS text LANGUAGE sql AS $$
+  SELECT CASE WHEN random() < 0.5 THEN format('%s(%s)', pg_temp.pick('sum', 'avg', 'count'), pg_temp.number(2))
+    WHEN random() < 0.4 THEN format('%s(%s)', pg_temp.pick('sum', 'avg'), pg_temp.pick('t.f', 't.f * t.g'))
+    WHEN random() < 0.7 THEN format('%s(t.%s)', pg_temp.pick('min', 'max'), pg_temp.pick('a', 'big', 'n', 'f', 'b', 'ts'))
+    ELSE pg_temp.pick('count(*)', 'count(*)', 'bit_xor(t.a)') END
+    || CASE WHEN random() < 0.3 THEN format(' FILTER (WHERE %s)', pg_temp.condition(1)) ELSE '' END $$;
+
+CREATE FUNCTION pg_temp.query() RETURNS text LANGUAGE sql AS $$
+  SELECT concat('SELECT ', keys || ', ', pg_temp.aggregate(), ', ', pg_temp.aggregate(), ' FROM t ',
+    CASE WHEN random() < 0.3 THEN pg_temp.pick('JOIN', 'LEFT JOIN', 'FULL JOIN') || ' u ON u.k = t.k AND u.v <> 3' END,
+    ' WHERE ', CASE WHEN random() < 0.5 THEN pg_temp.condition(2) ELSE 'true' END,
+    CASE WHEN random() < 0.1 THEN pg_temp.pick(' AND', ' AND NOT') || ' EXISTS (SELECT FROM u WHERE u.k = t.k)' END,
+    ' GROUP BY ' || keys, CASE WHEN random() < 0.2 THEN ' HAVING count(t.g) > 1' END)
+  FROM pg_temp.pick(NULL, NULL, NULL, 't.g', 't.b', 't.a', 't.big', 't.n', 't.f', 't.k', 't.g, t.b', 't.b, t.a',
+                    't.k, t.g', 'date_trunc(''hour'', t.ts)') keys $$;
+
+CREATE TEMP TABLE outcomes (query text, settings text, outcome text);
+CREATE PROCEDURE pg_temp.run(queries int) LANGUAGE plpgsql AS $$
+DECLARE query text; settings text;
+BEGIN
+  FOR i IN 1..queries LOOP
+    query := pg_temp.query();
+    CALL use_workers(random() < 0.25);
+    settings := concat_ws(' ', current_setting('max_parallel_workers_per_gather'),
+      set_config('work_mem', pg_temp.pick('64kB', '192kB', '4MB'), true),
+      set_config('enable_mergejoin', (random() < 0.2)::text, true),
+      set_config('enable_nestloop', 'off', true),
+      set_config('txtable.enable_vector_agg', (random() < 0.9)::text, true),
+      set_config('txtable.enable_bucket_local', (random() < 0.8)::text, true),
+      set_config('txtable.enable_custom_scan', (random() < 0.95)::text, true));
+    INSERT INTO outcomes VALUES (query, settings, same(query));
+  END LOOP;
+END $$;
+
+CREATE PROCEDURE pg_temp.write(round int, every int) LANGUAGE plpgsql AS $$
+BEGIN
+  CALL on_both(format($q$INSERT INTO t SELECT k, r.* FROM generate_series(%1$s, 12000, %2$s) k, pg_temp.make_row(k, %1$s) r
+    ON CONFLICT (k) DO UPDATE SET a = excluded.a, n = excluded.n, f = excluded.f, b = excluded.b$q$, round, every));
+  CALL on_both(format('DELETE FROM t WHERE k %% 401 = %s', round));
+  CALL on_both(format('UPDATE u SET v = v + 1 WHERE k %% 401 = %s', round));
+END $$;
+
+CALL on_both('CREATE TABLE t (k int PRIMARY KEY, g int, a int, big bigint, n numeric, f float8, b text,
+  ts timestamptz) WITH (buckets = 2, auto_maintenance = off)');
+CALL on_both('CREATE TABLE u (k int PRIMARY KEY, v int) WITH (buckets = 2, auto_maintenance = off)');
+CALL on_both('INSERT INTO u SELECT k, k % 5 FROM generate_series(2000, 14000) k');
+
+-- base
+CALL pg_temp.write(0, 1);
+SELECT FROM txtable.compact('tx.t');
+CALL on_both('ANALYZE t, u');
+CALL pg_temp.run(50);
+-- and deltas
+CALL pg_temp.write(1, 7);
+SELECT FROM txtable.flush('tx.t');
+CALL pg_temp.run(40);
+-- and the tail
+CALL pg_temp.write(2, 150);
+CALL pg_temp.run(40);
+-- and the write set
+BEGIN;
+CALL pg_temp.write(3, 31);
+CALL pg_temp.run(30);
+COMMIT;
+
+SELECT * FROM outcomes WHERE outcome ~ 'WRONG';
+SELECT kind, count(*) FILTER (WHERE outcome ~ kind) >= 3 AS seen
+FROM outcomes, unnest('{": Aggregate",PartialAggregate,BucketLocalGroup,BucketLocalJoin,HashJoin,ordinary,error}'::text[]) kind
+GROUP BY kind ORDER BY kind COLLATE "C";
+
+CALL drop_twins();

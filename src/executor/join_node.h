@@ -1,0 +1,36 @@
+/*
+ * join_node.h
+ *	  The vector join: a hash join on column vectors, for the parts of a bucket-local join.
+ *
+ * Its children are two scans, outer and inner, that yield plain columns, and its only conditions
+ * are equalities between those.  It yields rows, or offers batches to a vector aggregate.
+ */
+#ifndef TX_JOIN_NODE_H
+#define TX_JOIN_NODE_H
+
+#include "nodes/extensible.h"
+
+#include "executor/join_table.h"
+
+typedef struct TxJoinSpec
+{
+	JoinType type; /* inner, left, semi or anti */
+	List *outer_keys;
+	TxJoinKeys inner_keys;
+
+	/* For each column of the scan tuple: the outer's column c as c, the inner's as -1 - c. */
+	List *outputs;
+} TxJoinSpec;
+
+/*
+ * Sets the plan's methods and private data.  Its scan tuple has one more column than `outputs`,
+ * which holds the join condition for EXPLAIN.
+ */
+extern void tx_join_node_describe(CustomScan *plan, const TxJoinSpec *spec);
+
+/* If the node is a vector join, makes it offer batches (agg_input.h) instead of rows. */
+extern void tx_join_ask_for_batches(PlanState *node);
+
+extern void tx_join_node_register(void);
+
+#endif

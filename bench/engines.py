@@ -160,6 +160,9 @@ class Txtable(Postgres):
     def size(self, table: str) -> float:
         return self.number(f"SELECT txtable.table_size({literal(table)})")
 
+    def current_size(self, table: str) -> float:
+        return self.number(f"SELECT sum(bytes) FROM txtable.files({literal(table)}) WHERE current")
+
     def size_without_history(self, table: str) -> float:
         self.run(f"ALTER TABLE {table} SET (retention = '0')")
         self.call("expire", table)

@@ -77,11 +77,10 @@ class Orders:
         self.samples["first compaction"].append({TXTABLE: load.compact_seconds})
         self.samples["memory"].append({TXTABLE: load.peak_memory})
 
-        current = txtable.number("SELECT sum(bytes) FROM txtable.files('orders') WHERE current")
         with_history = txtable.size("orders")
         sizes = self.sizes_without_history()
         self.samples["loaded size"].append(sizes)
-        self.samples["current size"].append({**sizes, TXTABLE: current})
+        self.samples["current size"].append({**sizes, TXTABLE: txtable.current_size("orders")})
         self.samples["size with history"].append(
             {TXTABLE: with_history, "the size at retention 0": sizes[TXTABLE]})
         self.state = "loaded"

@@ -131,7 +131,7 @@ def soak(orders: Orders, section: Section) -> None:
     compare_answers("orders", {"after the soak": contents, "compacted": txtable.checksum("orders")})
     if problems := txtable.run("SELECT * FROM txtable.verify('orders')").rows:
         raise BenchError(f"txtable.verify found {problems}")
-    size = txtable.size_without_history("orders")
+    size = txtable.current_size("orders")
     scan = bench.time_query(QUERIES[SUMS], [txtable])[TXTABLE]
 
     section.add("transactions", "/s", {TXTABLE: transaction_rate(report)})

@@ -1,0 +1,74 @@
+# Opens a table that was written in format version 1, as every later release must.
+use strict;
+use warnings;
+
+use File::Copy qw(copy);
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Txtable::Node;
+
+my $fixture = 'test/fixture/version-1';
+my $node = Txtable::Node->create('main', conf => [ 'TimeZone = UTC', 'txtable.max_workers = 0' ]);
+my $data = $node->data_dir;
+
+# The tail names transactions below 2000, which must have committed here too.
+$node->sql(slurp_file('test/fixture/table.sql'));
+$node->sql("DO 'BEGIN WHILE txid_current() < 2000 LOOP COMMIT; END LOOP; END'");
+my $relation = $node->sql("SELECT pg_relation_filepath('fixture')");
+my ($database) = $relation =~ m{/(\d+)/};
+$node->stop;
+
+copy("$fixture/relation", "$data/$relation") or die "could not copy the relation: $!";
+system_or_bail('cp', '-rT', "$fixture/files", "$data/txtable/$database");
+run_log([ 'pg_checksums', '--disable', '--no-sync', $data ]);
+
+# The WAL must go on from beyond the positions in the fixture's pages.
+system_or_bail('pg_resetwal', '--next-wal-file=000000010000000100000000', $data);
+$node->start;
+
+my %answers = split /[|\n]/, slurp_file("$fixture/answers");
+my @versions = sort { $a <=> $b } keys %answers;
+
+sub check_versions
+{
+	my ($when) = @_;
+	my $digest = "SELECT md5(string_agg(r::text, '' ORDER BY k)) FROM";
+
+	is($node->sql("$digest txtable.version_as_of(NULL::fixture, $_) r"),
+		$answers{$_}, "version $_, $when")
+	  for @versions;
+	is($node->sql("SELECT * FROM txtable.verify('fixture')"), '', "verify finds nothing, $when");
+	return;
+}
+
+check_versions('as written');
+is($node->sql("SELECT version FROM txtable.history('fixture') WHERE version > 0"),
+	join("\n", @versions), 'the history');
+is($node->sql("SELECT txtable.tag_version('fixture', 'second')"), $versions[1], 'the tag');
+ok($node->sql('SELECT tail_bytes FROM txtable.tables'), 'it has a tail');
+
+# Hashes and Bloom filters must mean what they did.
+is( $node->differences(
+		'SELECT (SELECT f FROM fixture f WHERE f.k = r.k)::text FROM fixture r',
+		'SELECT r::text FROM fixture r'),
+	'', 'each row is found by its key');
+is( $node->sql(
+		'SELECT bool_and(k = ANY (ARRAY(SELECT k FROM fixture WHERE packed = r.packed))) '
+		  . 'FROM fixture r WHERE packed IS NOT NULL'),
+	't', 'and by the indexed column');
+
+# The outermost encoding of each chunk, as docs/format.md lays out the footer.
+sub encodings_in
+{
+	my ($file) = @_;
+	my $footer = substr $file, -16 - unpack('V', substr $file, -16);
+	my ($groups, $chunks) = unpack 'x16 V V', $footer;
+
+	return map { $_ & 0x80 ? 5 : $_ } unpack "x40 (x40)$groups (x15 C x24)$chunks", $footer;
+}
+my %encodings = map { $_ => 1 } map { encodings_in(slurp_file($_)) } glob "$fixture/files/*/*";
+is(join(' ', sort { $a <=> $b } keys %encodings), "@{[ 0 .. 12 ]}", 'it uses every encoding');
+
+$node->sql("INSERT INTO fixture (k) VALUES (1000); SELECT txtable.compact('fixture')");
+check_versions('after a write and compaction');
+done_testing();

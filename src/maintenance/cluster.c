@@ -15,7 +15,11 @@
 #define MB ((int64) 1024 * 1024)
 
 #define MIN_FAN_IN 8
-#define MAX_FAN_IN 64
+#define MAX_FAN_IN 256
+
+/* Files of few rows may hold huge values, which their compressed size does not betray. */
+#define FEW_ROWS (4 * TX_GROUP_ROWS)
+#define FEW_ROWS_FAN_IN 32
 
 /* Below this, the cost of a file is in making it; so all such files count as equals. */
 #define SMALL_FILE_BYTES (64 * 1024)
@@ -45,12 +49,13 @@ static const Rule eager_rule = {.min_files = 2, .growth = 1, .max_bytes = 64 * M
 static int
 fan_in(const TxSchema *schema, const TxFile *files, int nfiles)
 {
-	int64 stored_width = tx_files_bytes(files, nfiles) / Max(tx_files_rows(files, nfiles), 1);
-	int64 width =
-		(schema->desc->natts + TX_HIDDEN_COLUMNS) * (int64) sizeof(Datum) + 4 * stored_width;
+	int64 rows = Max(tx_files_rows(files, nfiles), 1);
+	int64 width = (schema->desc->natts + TX_HIDDEN_COLUMNS) * (int64) sizeof(Datum) +
+				  4 * tx_files_bytes(files, nfiles) / rows;
 	int64 inputs = (int64) maintenance_work_mem * 1024 / (width * TX_GROUP_ROWS);
+	int most = rows >= (int64) nfiles * FEW_ROWS ? MAX_FAN_IN : FEW_ROWS_FAN_IN;
 
-	return (int) Max(MIN_FAN_IN, Min(MAX_FAN_IN, inputs));
+	return (int) Max(MIN_FAN_IN, Min(most, inputs));
 }
 
 static bool

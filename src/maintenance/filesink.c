@@ -61,7 +61,7 @@ add_entries(TxFileSink *sink, TxBatch *batch, int first, int count, TxVersion ve
 	if (schema->layout.nkeys == 0)
 		sink->columns[TX_COLUMN_INDEX(TX_ATTR_ROW_NUMBER)] =
 			tx_batch_column(batch, TX_ATTR_ROW_NUMBER);
-	for (AttrNumber attno = 1; attno <= schema->desc->natts; attno++)
+	for (int attno = 1; attno <= schema->desc->natts; attno++)
 		if (!TupleDescAttr(schema->desc, attno - 1)->attisdropped)
 			sink->columns[TX_COLUMN_INDEX(attno)] = tx_batch_column(batch, attno);
 	tx_writer_add_vectors(sink->writer, sink->columns, first, count, version);

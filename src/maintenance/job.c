@@ -80,6 +80,8 @@ tx_become_owner(Relation rel, TxIdentity *former)
 	GetUserIdAndSecContext(&former->user, &former->security);
 	SetUserIdAndSecContext(rel->rd_rel->relowner, former->security | SECURITY_RESTRICTED_OPERATION);
 	former->settings_level = NewGUCNestLevel();
+	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
 }
 
 void

@@ -345,20 +345,20 @@ tx_seat_fill(int seat, TimestampTz *next_due)
 }
 
 bool
-tx_seat_advance(int number, const TxOutcome *outcome)
+tx_seat_advance(int seat, const TxOutcome *outcome)
 {
-	TxSeat *seat = &pool->seats[number];
+	TxSeat *mine = &pool->seats[seat];
 	TimestampTz next_due;
 	Entry *entry;
 	bool stays;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	end_request(seat, outcome);
-	entry = choose_request(seat->database, &next_due);
-	stays = entry != NULL && entry->key.database == seat->database && !seat->must_leave &&
-			number < tx_max_workers;
+	end_request(mine, outcome);
+	entry = choose_request(mine->database, &next_due);
+	stays = entry != NULL && entry->key.database == mine->database && !mine->must_leave &&
+			seat < tx_max_workers;
 	if (stays)
-		take_request(seat, entry);
+		take_request(mine, entry);
 	unlock_and_wake_launcher();
 	return stays;
 }

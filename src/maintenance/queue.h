@@ -49,7 +49,7 @@ extern void tx_queue_retry_now(Oid relid);
 extern void tx_queue_count_bytes(Oid relid, int64 writer_bytes, int64 maintenance_bytes);
 extern void tx_queue_set_backlog(Oid relid, double urgency, double pressure);
 extern void tx_queue_report(Oid relid, const TxOutcome *outcome);
-extern void tx_queue_status(Oid relid, TxTableStatus *status);
+extern void tx_queue_status(Oid relid, TxTableStatus *copy);
 
 /* Zero unless a worker is making progress on the table: otherwise waiting would help nobody. */
 extern double tx_queue_pressure(Oid relid);

@@ -335,8 +335,7 @@ make_round(void)
 static void
 override_settings(void)
 {
-	static const char *const settings[][2] = {{"search_path", ""},
-											  {"zero_damaged_pages", "off"},
+	static const char *const settings[][2] = {{"zero_damaged_pages", "off"},
 											  {"statement_timeout", "0"},
 											  {"transaction_timeout", "0"},
 											  {"lock_timeout", "0"},

@@ -13,6 +13,8 @@ step write1		{ INSERT INTO t VALUES (3, 30); }
 step tag1		{ SELECT txtable.create_tag('t', 'v', 1); }
 step untag1		{ DO $$ BEGIN PERFORM txtable.drop_tag('t', 'v'); END $$; }
 step restore1	{ SELECT txtable.restore('t', 1); }
+step gap1		{ PREPARE TRANSACTION 'gap'; }
+step abort1		{ ROLLBACK PREPARED 'gap'; }
 step c1			{ COMMIT; }
 step r1			{ ROLLBACK; }
 
@@ -32,11 +34,18 @@ step restore2	{ SELECT txtable.restore('t', 1); }
 step read2		{ SELECT string_agg(t::text, ' ' ORDER BY k) AS rows FROM t; }
 step c2			{ COMMIT; }
 
+session s3
+step age3		{ INSERT INTO t VALUES (1, 11); }
+step expire3	{ DO $$ BEGIN PERFORM txtable.compact('t'), txtable.expire('t'); END $$; }
+
 # Versions go by commit order, not start order.
 permutation write1 write2 latest2 c1 since2
 
 # A snapshot lists no later version, but may name one.
 permutation rr2 write1 c1 latest2 second2 c2 latest2
+
+# Its own latest version does not expire under it, even if a gap follows.
+permutation forget2 write1 gap1 abort1 rr2 age3 expire3 latest2 first2 c2 first2
 
 # A tag's name is taken when its creator commits.
 permutation tag1 tags2 tag2 c1 tags2

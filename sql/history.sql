@@ -78,6 +78,17 @@ CREATE MATERIALIZED VIEW frozen AS SELECT sum(a) FROM version_as_of(NULL::t, 2);
 REFRESH MATERIALIZED VIEW frozen;
 TABLE frozen;
 
+-- An argument is evaluated once, however often the scan is repeated.
+CREATE SEQUENCE calls;
+SET enable_hashjoin = off;
+SET enable_mergejoin = off;
+SET enable_material = off;
+SELECT sum(a) FROM generate_series(1, 3) g LEFT JOIN version_as_of(NULL::t, nextval('calls')) ON k = g;
+SELECT currval('calls');
+RESET enable_hashjoin;
+RESET enable_mergejoin;
+RESET enable_material;
+
 -- They are scans of the table, and views of them can be dumped and restored.
 CREATE FUNCTION scans_table(query text) RETURNS bool LANGUAGE plpgsql AS $$
 DECLARE
@@ -86,7 +97,7 @@ BEGIN
 	EXECUTE 'EXPLAIN (FORMAT json) ' || query INTO plan;
 	RETURN plan @? '$.** ? (@."Relation Name" == "t" && @."Node Type" == "Custom Scan")';
 END $$;
-CREATE VIEW plain AS SELECT k, a FROM version_as_of(NULL::t, 1);
+CREATE VIEW plain AS SELECT k, a FROM version_as_of(NULL::t, latest_version('t', 3));
 CREATE VIEW sideways AS SELECT v, p FROM generate_series(1, 2) v JOIN version_as_of(NULL::t, v) p ON k = 1;
 SELECT format('CREATE OR REPLACE VIEW %s AS %s', v, pg_get_viewdef(v)) AS restored
 FROM CAST('plain' AS regclass) v \gset
@@ -203,6 +214,20 @@ INSERT INTO firsts VALUES (1, 1), (1, 2);
 INSERT INTO firsts VALUES (1, 4), (2, 4);
 SELECT version, old_row, new_row FROM changes(NULL::clicks, 0, 2);
 SELECT version, old_row, new_row FROM changes(NULL::firsts, 0, 2);
+
+-- Parallel workers read the same past, and a join of past and present keeps the two apart.
+CREATE TABLE big (k int PRIMARY KEY, a int) USING txtable WITH (buckets = 4);
+INSERT INTO big SELECT g, 1 FROM generate_series(1, 50000) g;
+UPDATE big SET a = 2 WHERE k % 10 = 0;
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SELECT count(*), sum(a) FROM version_as_of(NULL::big, latest_version('big', 2));
+SELECT count(*), sum(a) FROM timestamp_between(NULL::big, latest_timestamp('big', 2), clock_timestamp());
+SELECT count(*), sum(big.a - p.a) FROM big JOIN version_as_of(NULL::big, 1) p USING (k);
+SELECT FROM set_config('txtable.as_of', latest_timestamp('big', 2)::text, false);
+SELECT sum(a) FROM big;
+RESET txtable.as_of;
 
 -- Times span partitions; versions do not.
 CREATE TABLE parted (k int PRIMARY KEY, a int) PARTITION BY RANGE (k);

@@ -21,11 +21,16 @@
 
 #include "api/history.h"
 #include "api/privileges.h"
+#include "maintenance/inventory.h"
 #include "txn/as_of.h"
+#include "txn/history.h"
 #include "txn/snapshot.h"
+#include "txn/writeset.h"
 #include "txtable.h"
 
 #define NEEDED_PRIVILEGES (ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE)
+
+#define ROWS_SCANNED_PER_LOOKUP 20
 
 typedef enum ColumnSet
 {
@@ -122,6 +127,66 @@ same_key(Relation rel, const char *left, const char *right)
 	return condition.data;
 }
 
+static bool
+count_records(const TxCommitInfo *commit, void *arg)
+{
+	*(int64 *) arg += commit->upserted + commit->deleted;
+	return true;
+}
+
+/* Whether txtable.changes() knows every key written since, and they are few enough to look up. */
+static bool
+few_keys_changed(Relation rel, TxVersion version)
+{
+	const TxTable *table = tx_table(rel);
+	int64 written = 0;
+	int64 stored = table->tail->count;
+
+	if (table->schema->layout.nkeys == 0 || version < tx_oldest_readable(table) ||
+		tx_write_set_find(&table->storage) != NULL)
+		return false;
+	for (int i = 0; i < table->manifest->nbuckets; i++)
+	{
+		const TxBucket *bucket = &table->manifest->buckets[i];
+		const TxBase *base = tx_bucket_base(bucket, TX_VERSION_MAX);
+		int first = tx_bucket_deltas_after(bucket, base != NULL ? base->version : 0);
+
+		stored += base != NULL ? tx_files_rows(base->files, base->nfiles) : 0;
+		stored += tx_files_rows(bucket->deltas + first, bucket->ndeltas - first);
+	}
+	tx_history_walk(rel, version, count_records, &written);
+	return written < stored / ROWS_SCANNED_PER_LOOKUP;
+}
+
+/* `past` and `present` have at least the rows that differ. */
+static void
+append_sides(StringInfo sql, Relation rel, TxVersion version)
+{
+	const TxLayout *layout = &tx_table(rel)->schema->layout;
+	const char *table = tx_quoted_table_name(RelationGetRelid(rel));
+	const char *renamed = after_comma(columns(rel, ALL_COLUMNS, RENAMED, NULL));
+	const char *filter = "";
+
+	appendStringInfoString(sql, "WITH ");
+	if (few_keys_changed(rel, version))
+	{
+		appendStringInfoString(sql, "changed AS MATERIALIZED (SELECT ");
+		for (int i = 0; i < layout->nkeys; i++)
+			appendStringInfo(sql, "%s(COALESCE(new_row, old_row)).%s AS c%d", i > 0 ? ", " : "",
+							 column_name(rel, layout->key_attno[i]), layout->key_attno[i]);
+		appendStringInfo(sql, " FROM txtable.changes(NULL::%s, %lld, %lld)), ", table,
+						 (long long) version, (long long) tx_latest_readable(tx_table(rel)));
+		filter = psprintf(" WHERE EXISTS (SELECT FROM changed WHERE %s)",
+						  same_key(rel, NULL, "changed.c"));
+	}
+	appendStringInfo(sql,
+					 "past AS (SELECT true AS was%s FROM ONLY %s target "
+					 "TABLESAMPLE txtable.version_as_of(%lld)%s), "
+					 "present AS (SELECT true AS lives%s%s FROM ONLY %s target%s), ",
+					 renamed, table, (long long) version, filter,
+					 layout->nkeys > 0 ? "" : ", ctid AS place", renamed, table, filter);
+}
+
 /* `difference` has the past row (if `was`), and the present key (if `lives`). */
 static void
 append_difference_by_key(StringInfo sql, Relation rel)
@@ -167,7 +232,6 @@ restoring_statement(Relation rel, TxVersion version)
 {
 	bool keyed = tx_table(rel)->schema->layout.nkeys > 0;
 	const char *table = tx_quoted_table_name(RelationGetRelid(rel));
-	const char *renamed = after_comma(columns(rel, ALL_COLUMNS, RENAMED, NULL));
 	const char *inserted = columns(rel, INSERTABLE_COLUMNS, OWN_NAME, NULL);
 	const char *assignments = columns(rel, UPDATABLE_COLUMNS, ASSIGNED_FROM, "d");
 	const char *same_row =
@@ -175,12 +239,7 @@ restoring_statement(Relation rel, TxVersion version)
 	StringInfoData sql;
 
 	initStringInfo(&sql);
-	appendStringInfo(&sql,
-					 "WITH past AS (SELECT true AS was%s FROM ONLY %s "
-					 "TABLESAMPLE txtable.version_as_of(%lld)), "
-					 "present AS (SELECT true AS lives%s%s FROM ONLY %s), ",
-					 renamed, table, (long long) version, keyed ? "" : ", ctid AS place", renamed,
-					 table);
+	append_sides(&sql, rel, version);
 	if (keyed)
 		append_difference_by_key(&sql, rel);
 	else

@@ -141,17 +141,16 @@ view_by_time(Relation rel, Snapshot snapshot, const TxTravelForm *form, const Da
 }
 
 static TxView *
-view_by_version(Relation rel, const TxTravelForm *form, const Datum *args)
+view_by_version(Relation rel, Snapshot snapshot, const TxTravelForm *form, const Datum *args)
 {
-	TxTable *table = tx_table_refresh(rel);
 	TxVersion first = DatumGetInt64(args[0]);
+	TxTable *table;
 	TxView *view;
 
 	if (!form->between)
-	{
-		tx_check_version(table, first);
-		return tx_view_at_version(table, first);
-	}
+		return tx_view_of_version(rel, snapshot, first);
+	tx_pin_files();
+	table = tx_table_refresh(rel);
 	tx_check_span(table, first, DatumGetInt64(args[1]));
 	view = tx_view_at_version(table, DatumGetInt64(args[1]));
 	view->written_after = first;
@@ -171,9 +170,8 @@ tx_time_travel_view(Relation rel, Snapshot snapshot, Oid method, const Datum *ar
 				errmsg("the %s given to txtable.%s() cannot be null",
 					   form->by_time ? "time" : "version", form->name));
 
-	tx_pin_files();
-	view =
-		form->by_time ? view_by_time(rel, snapshot, form, args) : view_by_version(rel, form, args);
+	view = form->by_time ? view_by_time(rel, snapshot, form, args) :
+						   view_by_version(rel, snapshot, form, args);
 	view->incremental = form->between;
 	return view;
 }

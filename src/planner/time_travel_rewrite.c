@@ -183,6 +183,34 @@ make_scan(Query *query, int rti, const Call *call)
 	return scan;
 }
 
+/*
+ * A function's arguments are evaluated once, but a scan's again at each rescan and in each parallel
+ * worker, and clock_timestamp() would give them different answers.  A subquery gives just one.
+ */
+static Node *
+evaluate_once(Query *query, Node *arg)
+{
+	SubLink *link;
+	Query *select;
+
+	if (IsA(arg, SubLink) || contain_vars_of_level(arg, 0) || !contain_mutable_functions(arg))
+		return arg;
+	IncrementVarSublevelsUp(arg, 1, 0);
+	select = makeNode(Query);
+	select->commandType = CMD_SELECT;
+	select->canSetTag = true;
+	select->jointree = makeFromExpr(NIL, NULL);
+	select->targetList = list_make1(makeTargetEntry((Expr *) arg, 1, pstrdup("bound"), false));
+	select->hasSubLinks = checkExprHasSubLink(arg);
+
+	link = makeNode(SubLink);
+	link->subLinkType = EXPR_SUBLINK;
+	link->subselect = (Node *) select;
+	link->location = -1;
+	query->hasSubLinks = true;
+	return (Node *) link;
+}
+
 static void
 replace_call(Query *query, int rti, const Call *call, RangeTblEntry *scan)
 {
@@ -192,7 +220,9 @@ replace_call(Query *query, int rti, const Call *call, RangeTblEntry *scan)
 	scan->eref = rte->eref;
 	scan->inFromCl = rte->inFromCl;
 	scan->lateral = contain_vars_of_level((Node *) call->args, 0);
-	scan->tablesample->args = call->args;
+	for (int i = 0; i < list_length(call->args); i++)
+		scan->tablesample->args =
+			lappend(scan->tablesample->args, evaluate_once(query, list_nth(call->args, i)));
 	*rte = *scan;
 }
 

@@ -20,13 +20,13 @@
 #define RETENTION_HINT                                                                             \
 	"Raise the table's retention, or keep single versions with txtable.create_tag()."
 
-/* Collects the committed versions up to a bound. */
+/* Counts the committed versions up to a bound. */
 typedef struct CommitSearch
 {
 	TxVersion upto;
 	int64 count;
-	int64 stop_at; /* a count, or zero */
-	TxCommitInfo last;
+	int64 wanted; /* which of them to keep, from one on */
+	TxCommitInfo found;
 } CommitSearch;
 
 bool tx_as_of_needs_present = false;
@@ -149,8 +149,9 @@ count_commit(const TxCommitInfo *commit, void *arg)
 
 	if (commit->version > search->upto)
 		return false;
-	search->last = *commit;
-	return ++search->count != search->stop_at;
+	if (++search->count == search->wanted)
+		search->found = *commit;
+	return true;
 }
 
 /* History is read oldest first, so this widens a window until it holds n commits. */
@@ -158,29 +159,31 @@ bool
 tx_nth_commit_upto(Relation rel, TxVersion upto, int64 n, TxCommitInfo *commit)
 {
 	const TxTable *table = tx_table(rel);
-	TxVersion floor = Max(table->manifest->kept_version, table->meta.first_version) - 1;
+	int64 width = Min(n, upto + 1);
 
-	for (int64 width = Min(n, upto + 1);; width *= 2)
+	for (;;)
 	{
-		TxVersion after = Max(upto - width, floor);
-		CommitSearch search = {.upto = upto};
+		TxVersion after = Max(upto - width, 0);
+		CommitSearch window = {.upto = upto};
 
-		tx_history_walk(rel, Max(after, 0), count_commit, &search);
-		if (search.count >= n)
+		tx_history_walk(rel, after, count_commit, &window);
+		if (window.count >= n)
 		{
-			search = (CommitSearch){.upto = upto, .stop_at = search.count - n + 1};
-			tx_history_walk(rel, Max(after, 0), count_commit, &search);
-			*commit = search.last;
+			CommitSearch again = {.upto = upto, .wanted = window.count - n + 1};
 
-			/* Otherwise expiry has come between the two walks. */
-			if (table->manifest->kept_version <= after + 1)
+			/* The counts differ if expiry has come between the two walks. */
+			tx_history_walk(rel, after, count_commit, &again);
+			*commit = again.found;
+			if (again.count == window.count)
 				return true;
-			return tx_nth_commit_upto(rel, upto, n, commit);
 		}
-		if (after == floor)
+		else if (after > 0)
+			width *= 2;
+		else
 		{
 			*commit = (TxCommitInfo){.version = 0, .committed_at = DT_NOBEGIN};
-			return floor < 0 && table->manifest->kept_version == 0 && search.count == n - 1;
+			return window.count == n - 1 && table->meta.first_version == 0 &&
+				   (table->manifest->kept_version == 0 || table->meta.history.head.offset == 0);
 		}
 	}
 }
@@ -213,6 +216,23 @@ tx_nth_latest_commit(Relation rel, Snapshot snapshot, int64 n, TxCommitInfo *com
 	}
 	return tx_nth_commit_upto(rel, upto, n, commit) &&
 		   (n == 1 || commit->version >= tx_oldest_readable(table));
+}
+
+TxView *
+tx_view_of_version(Relation rel, Snapshot snapshot, TxVersion version)
+{
+	TxTable *table;
+	TxCommitInfo present;
+
+	tx_pin_files();
+	table = tx_table_refresh(rel);
+
+	/* Files serve the snapshot from kept_version on, and any versions in between are gaps. */
+	if (version < tx_oldest_readable(table) && tx_nth_latest_commit(rel, snapshot, 1, &present) &&
+		present.version == version)
+		return tx_view_at_version(table, Max(version, table->manifest->kept_version));
+	tx_check_version(table, version);
+	return tx_view_at_version(table, version);
 }
 
 static bool

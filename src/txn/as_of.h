@@ -33,6 +33,12 @@ extern bool tx_nth_latest_commit(Relation rel, Snapshot snapshot, int64 n, TxCom
 /* The same, counting back from a settled version, and as far as commits are on record. */
 extern bool tx_nth_commit_upto(Relation rel, TxVersion upto, int64 n, TxCommitInfo *commit);
 
+/*
+ * The table at a version, which must be readable or else the latest that the snapshot sees: that
+ * one does not expire under the snapshot.  The view is not shared.
+ */
+extern TxView *tx_view_of_version(Relation rel, Snapshot snapshot, TxVersion version);
+
 /* The first commit above a settled version, even one in flight.  Refreshes the table. */
 extern bool tx_next_commit(Relation rel, TxVersion after, TxCommitInfo *commit);
 

@@ -198,30 +198,44 @@ tx_packed_get(const TxPacked *packed, int index)
 	return packed->base + (bits & width_mask(packed->width)) * packed->divisor;
 }
 
-static pg_attribute_always_inline void
-unpack_steps(const TxPacked *packed, uint32 bit, int nsteps, uint64 divisor, Lanes *out)
+/* Takes 64 bits from each lane, and per_window values from those.  Returns the steps it made. */
+static pg_attribute_always_inline int
+unpack_windows(const TxPacked *packed, uint32 bit, int nsteps, int per_window, uint64 base,
+			   Lanes *out)
 {
 	const Lanes *words = (const Lanes *) packed->data;
 	uint32 width = packed->width;
 	uint64 mask = width_mask(width);
-	uint64 base = packed->base;
+	int step = 0;
 
-	for (int i = 0; i < nsteps; i++, bit += width)
+	for (; step + per_window <= nsteps; step += per_window, bit += per_window * width)
 	{
 		const Lanes *word = &words[bit / 64];
+		Lanes window = (word[0] >> (bit & 63)) | (word[1] << 1 << (~bit & 63));
 
-		out[i] =
-			(((word[0] >> (bit & 63)) | (word[1] << 1 << (~bit & 63))) & mask) * divisor + base;
+#pragma GCC unroll 8
+		for (int i = 0; i < per_window; i++)
+			out[step + i] = ((window >> (i * width)) & mask) + base;
 	}
+	return step;
 }
 
 static TX_KERNEL void
 unpack(const TxPacked *packed, uint32 bit, int nsteps, Lanes *out)
 {
-	if (packed->divisor == 1)
-		unpack_steps(packed, bit, nsteps, 1, out);
-	else
-		unpack_steps(packed, bit, nsteps, packed->divisor, out);
+	uint64 divisor = packed->divisor;
+	uint64 base = divisor == 1 ? packed->base : 0;
+	int width = packed->width;
+	int done = width <= 64 / 8 ? unpack_windows(packed, bit, nsteps, 8, base, out) :
+			   width <= 64 / 4 ? unpack_windows(packed, bit, nsteps, 4, base, out) :
+			   width <= 64 / 3 ? unpack_windows(packed, bit, nsteps, 3, base, out) :
+			   width <= 64 / 2 ? unpack_windows(packed, bit, nsteps, 2, base, out) :
+								 0;
+
+	unpack_windows(packed, bit + done * width, nsteps - done, 1, base, out + done);
+	base = packed->base;
+	for (int i = 0; divisor != 1 && i < nsteps; i++)
+		out[i] = out[i] * divisor + base;
 }
 
 void

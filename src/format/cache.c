@@ -1,6 +1,6 @@
 /*
  * cache.c
- *	  A hash table of blocks, from which the least recently used go first.
+ *	  A hash table of blocks, from which the oldest go first unless they were used meanwhile.
  *
  * It holds footers, filters and the chunks that single rows are read from.  Scans bypass it: the
  * kernel's page cache already shares their data among processes, parallel workers included.
@@ -24,11 +24,17 @@ typedef struct Slot
 	char status;
 } Slot;
 
+static inline uint32
+hash_id(TxBlockId id)
+{
+	return ((id.file_number + id.offset) * TX_HASH_MULTIPLIER) >> 32;
+}
+
 #define SH_PREFIX blocks
 #define SH_ELEMENT_TYPE Slot
 #define SH_KEY_TYPE TxBlockId
 #define SH_KEY id
-#define SH_HASH_KEY(table, key) ((((key).file_number + (key).offset) * TX_HASH_MULTIPLIER) >> 32)
+#define SH_HASH_KEY(table, key) hash_id(key)
 #define SH_EQUAL(table, a, b) ((a).file_number == (b).file_number && (a).offset == (b).offset)
 #define SH_SCOPE static inline
 #define SH_DECLARE
@@ -39,7 +45,7 @@ static int budget_kb = 16 * 1024;
 
 static MemoryContext cache_context;
 static blocks_hash *table;
-static dlist_head unpinned = DLIST_STATIC_INIT(unpinned); /* most recently used first */
+static dlist_head unpinned = DLIST_STATIC_INIT(unpinned); /* newest first */
 static size_t used;
 static TxBlock *unfinished;
 
@@ -50,15 +56,24 @@ tx_cache_find(TxBlockId id)
 
 	if (slot == NULL)
 		return NULL;
-	if (slot->block->pins == 0)
-		dlist_move_head(&unpinned, &slot->block->node);
+	slot->block->was_used = true;
 	return slot->block;
 }
 
 bool
-tx_cache_wants(size_t size)
+tx_cache_wants(TxBlockId id, size_t size)
 {
-	return size <= (size_t) budget_kb * 1024 / 2;
+	static uint32 refused[256];
+	size_t budget = (size_t) budget_kb * 1024;
+	uint32 hash = hash_id(id);
+	uint32 *last = &refused[hash % lengthof(refused)];
+
+	if (size > budget / 2)
+		return false;
+	if (used + BLOCK_SPACE(size) <= budget || *last == hash)
+		return true;
+	*last = hash;
+	return false;
 }
 
 static void
@@ -68,6 +83,12 @@ make_room(size_t needed)
 	{
 		TxBlock *block = dlist_tail_element(TxBlock, node, &unpinned);
 
+		if (block->was_used)
+		{
+			block->was_used = false;
+			dlist_move_head(&unpinned, &block->node);
+			continue;
+		}
 		dlist_delete(&block->node);
 		blocks_delete(table, block->id);
 		used -= GetMemoryChunkSpace(block);
@@ -92,6 +113,7 @@ tx_cache_allocate(size_t size)
 	unfinished = MemoryContextAllocHuge(cache_context, BLOCK_SPACE(size));
 	unfinished->size = size;
 	unfinished->pins = 0;
+	unfinished->was_used = false;
 	return unfinished;
 }
 

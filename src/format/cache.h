@@ -18,17 +18,21 @@ typedef struct TxBlockId
 
 typedef struct TxBlock
 {
-	dlist_node node; /* in order of use, unless pinned */
+	dlist_node node; /* in the queue for eviction, unless pinned */
 	TxBlockId id;
 	size_t size;
-	int64 pins;
+	int32 pins;
+	uint32 was_used;				  /* since it last came up for eviction */
 	char data[FLEXIBLE_ARRAY_MEMBER]; /* MAXALIGNed, with slack */
 } TxBlock;
 
 extern TxBlock *tx_cache_find(TxBlockId id);
 
-/* False for a block that would push out too many others. */
-extern bool tx_cache_wants(size_t size);
+/*
+ * Whether a block is worth keeping.  A full cache takes only those that were asked for twice in a
+ * short while, so that reads at random from a large table do not pay for churning it.
+ */
+extern bool tx_cache_wants(TxBlockId id, size_t size);
 
 /* Allocate, fill, insert.  A block that is not inserted, after an error say, is freed in time. */
 extern TxBlock *tx_cache_allocate(size_t size);

@@ -300,7 +300,7 @@ tx_chunk_decode(const TxChunk *chunk, const uint16 *rows, int nrows, TxVector *v
 	/* Only strings that are made one by one cost enough to be worth picking unless few. */
 	if (nrows == chunk->nrows ||
 		(nrows > chunk->nrows / 16 &&
-		 (request.kind <= TX_KIND_NUMERIC || chunk->entry->encoding == TX_ENCODING_DICTIONARY)))
+		 (!TX_KIND_IS_STRING(request.kind) || chunk->entry->encoding == TX_ENCODING_DICTIONARY)))
 		rows = NULL;
 	if (nulls != NULL)
 	{
@@ -345,6 +345,22 @@ tx_chunk_fetch(const TxChunk *chunk, int row, Datum *value, bool *isnull)
 	if (!tx_decode(&in, &request, TX_OUTERMOST, &vector))
 		return false;
 	*value = tx_vector_datum(&vector, 0);
+	return true;
+}
+
+bool
+tx_chunk_pick(const TxChunk *chunk, const uint16 *rows, int nrows, int64 *values)
+{
+	TxRequest request = {chunk->kind, chunk->nrows, nrows, rows};
+	TxVector vector = {.values = (Datum *) values};
+	TxCursor in = chunk->bytes;
+
+	Assert(TX_KIND_BY_VALUE(chunk->kind));
+	if (chunk->entry->nnulls > 0 || (chunk->entry->flags & TX_CHUNK_ALL_NULL))
+		return false;
+	if (chunk->entry->size > 0)
+		return tx_decode(&in, &request, TX_OUTERMOST, &vector);
+	fill_values(vector.values, nrows, chunk->entry->min);
 	return true;
 }
 

@@ -17,24 +17,6 @@
 /* A buffer that grew past this for some large value is not kept. */
 #define MAX_KEPT_BYTES (1024 * 1024)
 
-TxColumnType
-tx_column_type(const TxSchema *schema, AttrNumber attno)
-{
-	Form_pg_attribute attr;
-
-	if (attno == TX_ATTR_DETAIL)
-		return (TxColumnType){BYTEAOID, InvalidOid, -1, false, ALIGNOF_INT};
-	if (attno == TX_ATTR_FLAGS)
-		return (TxColumnType){INT2OID, InvalidOid, sizeof(int16), true, ALIGNOF_SHORT};
-	if (attno <= 0)
-		return (TxColumnType){INT8OID, InvalidOid, sizeof(int64), true, ALIGNOF_DOUBLE};
-
-	attr = TupleDescAttr(schema->desc, attno - 1);
-	return (TxColumnType){attr->attisdropped ? InvalidOid : attr->atttypid, attr->attcollation,
-						  attr->attlen, attr->attbyval,
-						  attr->attalign == TYPALIGN_DOUBLE ? ALIGNOF_DOUBLE : ALIGNOF_INT};
-}
-
 static TxKind
 kind_of(const TxColumnType *type, Oid base_type)
 {
@@ -94,7 +76,8 @@ void
 tx_column_reserve(TxColumnBuffer *column, int old_rows, int new_rows)
 {
 	Assert(old_rows % 8 == 0 && new_rows % 8 == 0);
-	column->integers = resize(column->context, column->integers, new_rows * sizeof(int64));
+	column->integers =
+		resize(column->context, column->integers, (new_rows + TX_SHORT_SLICE) * sizeof(int64));
 	column->nulls = resize(column->context, column->nulls, new_rows / 8);
 	memset(column->nulls + old_rows / 8, 0, (new_rows - old_rows) / 8);
 	if (column->hash != NULL)
@@ -186,29 +169,53 @@ tx_column_add_any(TxColumnBuffer *column, Datum value)
 	}
 }
 
+/* Strings from a file are plain, and have slack. */
+static void
+add_decoded_varlenas(TxColumnBuffer *column, const TxVector *vector, int first, int count)
+{
+	int64 *lengths = column->integers + column->count;
+	size_t end = column->bytes.len;
+
+	for (int i = 0; i < count; i++)
+	{
+		int index = vector->form == TX_VECTOR_DICTIONARY ? vector->codes[first + i] : first + i;
+		const char *value = DatumGetPointer(vector->values[index]);
+		size_t length = VARSIZE(value) - VARHDRSZ;
+
+		if (unlikely(end + length + TX_SLACK > (size_t) column->bytes.maxlen))
+			grow_bytes(column, end + length + TX_SLACK);
+		tx_copy_with_slack(column->bytes.data + end, VARDATA(value), length);
+		lengths[i] = length;
+		end += length;
+	}
+	column->bytes.len = end;
+	column->count += count;
+}
+
 void
-tx_column_add_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first, int count)
+tx_column_add_any_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first,
+						 int count)
 {
 	bool as_they_are = column->hash == NULL &&
 					   (vector->form == TX_VECTOR_DECIMAL ?
 							takes_decimals(column, vector->scale) :
 							vector->form == TX_VECTOR_FLAT && TX_KIND_BY_VALUE(column->form));
 
-	if (as_they_are && vector->isnull == NULL)
-	{
-		memcpy(column->integers + column->count, vector->values + first, count * sizeof(Datum));
-		column->count += count;
-		return;
-	}
-	for (int i = 0; i < count; i++)
-	{
-		if (tx_vector_isnull(vector, first + i))
-			tx_column_add_null(column, row + i);
-		else if (as_they_are)
-			column->integers[column->count++] = vector->values[first + i];
-		else
-			tx_column_add_any(column, tx_vector_datum(vector, first + i));
-	}
+	if (vector->isnull == NULL && as_they_are)
+		tx_column_add_integers(column, vector, first, count);
+	else if (vector->isnull == NULL && vector->contiguous && column->form == TX_KIND_VARLENA &&
+			 column->hash == NULL)
+		add_decoded_varlenas(column, vector, first, count);
+	else
+		for (int i = 0; i < count; i++)
+		{
+			if (tx_vector_isnull(vector, first + i))
+				tx_column_add_null(column, row + i);
+			else if (as_they_are)
+				column->integers[column->count++] = vector->values[first + i];
+			else
+				tx_column_add_any(column, tx_vector_datum(vector, first + i));
+		}
 }
 
 void
@@ -244,39 +251,53 @@ all_equal(const int64 *values, int count)
 }
 
 static void
-write_values(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo heap,
-			 StringInfo out)
+write_integers(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo out)
+{
+	TxValues values = {column->form, column->count, column->integers, column->scale};
+
+	normalize_datums(column->integers, column->count, column->typlen);
+	if (TX_KIND_BY_VALUE(column->form) && column->count == nrows &&
+		all_equal(column->integers, nrows))
+	{
+		entry->encoding = TX_ENCODING_CONSTANT;
+		values.count = 1;
+	}
+	else
+		tx_chunk_write(&values, nrows, column->nulls, &column->compression, entry, out);
+	tx_statistics_compute(&values, column->base_type, entry, NULL);
+}
+
+static void
+write_strings(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo heap,
+			  StringInfo out)
 {
 	uint32 starts[TX_GROUP_ROWS];
 	uint32 lengths[TX_GROUP_ROWS];
-	TxValues values = {column->form, column->count, column->integers, column->scale};
+	uint32 end = 0;
+	TxDistinct distinct;
+	TxValues values = {.kind = column->form,
+					   .count = column->count,
+					   .bytes = column->bytes.data,
+					   .starts = starts,
+					   .lengths = lengths,
+					   .total_length = column->bytes.len,
+					   .memory = &column->memory,
+					   .distinct = &distinct};
 
-	if (TX_KIND_BY_VALUE(column->form))
+	for (int i = 0; i < values.count; i++)
 	{
-		normalize_datums(column->integers, column->count, column->typlen);
-		if (column->count == nrows && all_equal(column->integers, nrows))
-			values.count = 1;
+		starts[i] = end;
+		end += lengths[i] = column->integers[i];
 	}
-	else if (column->form != TX_KIND_NUMERIC)
+	distinct.count = 0;
+	tx_chunk_write(&values, nrows, column->nulls, &column->compression, entry, out);
+	if (distinct.count > 0)
 	{
-		for (int i = 0; i < column->count; i++)
-		{
-			starts[i] = values.total_length;
-			lengths[i] = column->integers[i];
-			values.total_length += lengths[i];
-		}
-		values.bytes = column->bytes.data;
-		values.starts = starts;
-		values.lengths = lengths;
-		values.memory = &column->memory;
+		values.count = distinct.count;
+		values.starts = distinct.starts;
+		values.lengths = distinct.lengths;
 	}
-
-	entry->nnulls = nrows - column->count;
 	tx_statistics_compute(&values, column->base_type, entry, heap);
-	if (TX_KIND_BY_VALUE(column->form) && entry->nnulls == 0 && values.count == 1)
-		entry->encoding = TX_ENCODING_CONSTANT;
-	else
-		tx_chunk_write(&values, nrows, column->nulls, &column->compression, entry, out);
 }
 
 void
@@ -284,10 +305,14 @@ tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringIn
 				StringInfo out)
 {
 	memset(entry, 0, sizeof(*entry));
+	if (column->count > 0)
+		entry->nnulls = nrows - column->count;
 	if (column->count == 0)
 		entry->flags = TX_CHUNK_ALL_NULL;
+	else if (TX_KIND_IS_STRING(column->form))
+		write_strings(column, nrows, entry, heap, out);
 	else
-		write_values(column, nrows, entry, heap, out);
+		write_integers(column, nrows, entry, out);
 
 	memset(column->nulls, 0, (nrows + 7) / 8);
 	column->count = 0;

@@ -5,6 +5,8 @@
 #ifndef TX_COLUMN_H
 #define TX_COLUMN_H
 
+#include "catalog/pg_type_d.h"
+
 #include "compat/format.h"
 #include "format/chunk.h"
 #include "format/schema.h"
@@ -20,7 +22,23 @@ typedef struct TxColumnType
 } TxColumnType;
 
 /* For hidden columns too. */
-extern TxColumnType tx_column_type(const TxSchema *schema, AttrNumber attno);
+static inline TxColumnType
+tx_column_type(const TxSchema *schema, AttrNumber attno)
+{
+	Form_pg_attribute attr;
+
+	if (attno == TX_ATTR_DETAIL)
+		return (TxColumnType){BYTEAOID, InvalidOid, -1, false, ALIGNOF_INT};
+	if (attno == TX_ATTR_FLAGS)
+		return (TxColumnType){INT2OID, InvalidOid, sizeof(int16), true, ALIGNOF_SHORT};
+	if (attno <= 0)
+		return (TxColumnType){INT8OID, InvalidOid, sizeof(int64), true, ALIGNOF_DOUBLE};
+
+	attr = TupleDescAttr(schema->desc, attno - 1);
+	return (TxColumnType){attr->attisdropped ? InvalidOid : attr->atttypid, attr->attcollation,
+						  attr->attlen, attr->attbyval,
+						  attr->attalign == TYPALIGN_DOUBLE ? ALIGNOF_DOUBLE : ALIGNOF_INT};
+}
 
 typedef struct TxColumnBuffer
 {
@@ -56,18 +74,68 @@ tx_column_add_null(TxColumnBuffer *column, int row)
 extern void tx_column_add_any(TxColumnBuffer *column, Datum value);
 
 /* Copies a value that is not NULL.  May leave garbage in the current memory context. */
-static inline void
+static pg_attribute_always_inline void
 tx_column_add(TxColumnBuffer *column, Datum value)
 {
+	const char *stored = DatumGetPointer(value);
+
 	if (TX_KIND_BY_VALUE(column->form) && column->hash == NULL)
 		column->integers[column->count++] = value;
+	else if (column->form == TX_KIND_VARLENA && column->hash == NULL && VARATT_IS_SHORT(stored) &&
+			 !VARATT_IS_EXTERNAL(stored) &&
+			 column->bytes.len + VARATT_SHORT_MAX + TX_SLACK <= column->bytes.maxlen)
+	{
+		size_t length = VARSIZE_SHORT(stored) - VARHDRSZ_SHORT;
+		char *end = column->bytes.data + column->bytes.len;
+
+		column->bytes.len += length;
+		column->integers[column->count++] = length;
+		memcpy(end, VARDATA_SHORT(stored), length);
+	}
 	else
 		tx_column_add_any(column, value);
 }
 
+/* Merges hand over a few rows at a time.  Copying a fixed number spares a call and a branch. */
+#define TX_SHORT_SLICE 8
+
+static inline void
+tx_column_add_integers(TxColumnBuffer *column, const TxVector *vector, int first, int count)
+{
+	int64 *end = column->integers + column->count;
+
+	column->count += count;
+	if (count <= TX_SHORT_SLICE && first + TX_SHORT_SLICE <= vector->nrows)
+		memcpy(end, vector->values + first, TX_SHORT_SLICE * sizeof(Datum));
+	else
+		memcpy(end, vector->values + first, count * sizeof(Datum));
+}
+
+extern void tx_column_add_any_vector(TxColumnBuffer *column, int row, const TxVector *vector,
+									 int first, int count);
+
 /* Adds rows first .. first + count - 1 of the vector as the group's rows from `row` on. */
-extern void tx_column_add_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first,
-								 int count);
+static inline void
+tx_column_add_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first, int count)
+{
+	if (TX_KIND_BY_VALUE(column->form) && column->hash == NULL && vector->isnull == NULL)
+		tx_column_add_integers(column, vector, first, count);
+	else
+		tx_column_add_any_vector(column, row, vector, first, count);
+}
+
+/* For hidden columns, which have no filters. */
+static inline void
+tx_column_add_constant(TxColumnBuffer *column, int64 value, int count)
+{
+	int64 *end = column->integers + column->count;
+
+	column->count += count;
+	for (int done = 0; done < count; done += TX_SHORT_SLICE)
+#pragma GCC unroll 8
+		for (int i = 0; i < TX_SHORT_SLICE; i++)
+			end[done + i] = value;
+}
 
 /* Appends the filter of the values so far, if there are any.  Call before tx_column_flush(). */
 extern void tx_column_write_filter(TxColumnBuffer *column, StringInfo out);

@@ -66,11 +66,10 @@ mark_seen(const uint8 *bytes, size_t length, bool *seen)
 		seen[bytes[i]] = true;
 }
 
-static void
-pack_letters(const uint8 *bytes, size_t ngroups, const Alphabet *alphabet, char *out)
+static pg_attribute_always_inline void
+pack_width(const uint8 *bytes, size_t ngroups, const Alphabet *alphabet, int width, char *out)
 {
 	uint8 places[PG_UINT8_MAX + 1] = {0};
-	int width = alphabet->width;
 
 	for (int i = 0; i < alphabet->nletters; i++)
 		places[(uint8) alphabet->letters[i]] = i;
@@ -79,11 +78,20 @@ pack_letters(const uint8 *bytes, size_t ngroups, const Alphabet *alphabet, char 
 		uint64 word = 0;
 
 #pragma GCC unroll 8
-		for (int i = GROUP_LETTERS - 1; i >= 0; i--)
-			word = (word << width) | places[bytes[i]];
+		for (int i = 0; i < GROUP_LETTERS; i++)
+			word |= (uint64) places[bytes[i]] << (i * width);
 		word = LITTLE_ENDIAN_64(word);
 		memcpy(out, &word, sizeof(word));
 	}
+}
+
+static void
+pack_letters(const uint8 *bytes, size_t ngroups, const Alphabet *alphabet, char *out)
+{
+	if (alphabet->width == 4)
+		pack_width(bytes, ngroups, alphabet, 4, out);
+	else
+		pack_width(bytes, ngroups, alphabet, alphabet->width, out);
 }
 
 static bool
@@ -150,12 +158,28 @@ unpack_width(const Alphabet *alphabet, int width, uint64 first, uint64 count, ch
 	}
 }
 
+/* Digits and hexadecimal: sixteen letters at a time, with the processor's table lookup. */
+static pg_attribute_always_inline void
+unpack_halves(const Alphabet *alphabet, uint64 count, char *restrict out)
+{
+	const uint8 *restrict pairs = (const uint8 *) alphabet->groups;
+	TxBytes16 letters = *(const TxBytes16 *) alphabet->letters;
+
+	for (uint64 i = 0; i < (count + 1) / 2; i++)
+	{
+		out[2 * i] = pairs[i] & 0x0F;
+		out[2 * i + 1] = pairs[i] >> 4;
+	}
+	for (uint64 i = 0; i < count; i += sizeof(TxBytes16))
+		*(TxBytes16 *) (out + i) = tx_lookup16(letters, *(TxBytes16 *) (out + i));
+}
+
 /* `out` has slack. */
 static TX_KERNEL void
 unpack_letters(const Alphabet *alphabet, uint64 first, uint64 count, char *restrict out)
 {
-	if (alphabet->width == 4)
-		unpack_width(alphabet, 4, first, count, out);
+	if (alphabet->width == 4 && first == 0)
+		unpack_halves(alphabet, count, out);
 	else if (alphabet->width == 5)
 		unpack_width(alphabet, 5, first, count, out);
 	else if (alphabet->width == 6)

@@ -82,6 +82,11 @@ delta_decode(TxCursor *in, const TxRequest *request, TxVector *out)
 	{
 		int offset = request->picks[i] % BLOCK_VALUES;
 
+		if (offset == 0)
+		{
+			values[i] = tx_packed_get(&anchors, request->picks[i] / BLOCK_VALUES);
+			continue;
+		}
 		if (request->picks[i] - offset != block_start)
 		{
 			int count;

@@ -8,6 +8,12 @@
  */
 #include "postgres.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "port/pg_bitutils.h"
+
 #include "format/spans.h"
 
 #define MAX_SEPARATORS 15
@@ -45,30 +51,62 @@ find_pattern(const char *string, uint32 length, Pattern *pattern)
 	return pattern->nseparators > 0;
 }
 
-/* False if some string lacks a separator. */
+/* Returns the length if the byte is not there.  Fields are too short to repay a call of memchr. */
+static inline uint32
+find_byte(const char *string, uint32 length, char byte)
+{
+#ifdef __SSE2__
+	for (uint32 at = 0; at < length; at += sizeof(__m128i))
+	{
+		__m128i bytes = _mm_loadu_si128((const __m128i *) (string + at));
+		uint32 hits = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(byte)));
+
+		if (likely(hits != 0))
+			return Min(at + pg_rightmost_one_pos32(hits), length);
+	}
+	return length;
+#else
+	const char *hit = memchr(string, byte, length);
+
+	return hit != NULL ? hit - string : length;
+#endif
+}
+
+/* Takes a field and its separator off the front of each string.  False if one has no separator. */
+static bool
+split_field(const char *bytes, int count, char separator, Field *restrict rest,
+			Field *restrict field)
+{
+	size_t total = 0;
+
+	for (int row = 0; row < count; row++)
+	{
+		uint32 length = find_byte(bytes + rest->starts[row], rest->lengths[row], separator);
+
+		if (length == rest->lengths[row])
+			return false;
+		field->starts[row] = rest->starts[row];
+		field->lengths[row] = length;
+		rest->starts[row] += length + 1;
+		rest->lengths[row] -= length + 1;
+		total += length;
+	}
+	field->total_length = total;
+	rest->total_length -= total + count;
+	return true;
+}
+
 static bool
 split_strings(const TxValues *values, const Pattern *pattern, Field *fields)
 {
-	for (int i = 0; i <= pattern->nseparators; i++)
-		fields[i].total_length = 0;
-	for (int row = 0; row < values->count; row++)
-	{
-		const char *next = values->bytes + values->starts[row];
-		const char *end = next + values->lengths[row];
+	Field *rest = &fields[pattern->nseparators];
 
-		for (int i = 0; i <= pattern->nseparators; i++)
-		{
-			const char *stop =
-				i < pattern->nseparators ? memchr(next, pattern->separators[i], end - next) : end;
-
-			if (stop == NULL)
-				return false;
-			fields[i].starts[row] = next - values->bytes;
-			fields[i].lengths[row] = stop - next;
-			fields[i].total_length += stop - next;
-			next = stop + 1;
-		}
-	}
+	memcpy(rest->starts, values->starts, values->count * sizeof(uint32));
+	memcpy(rest->lengths, values->lengths, values->count * sizeof(uint32));
+	rest->total_length = values->total_length;
+	for (int i = 0; i < pattern->nseparators; i++)
+		if (!split_field(values->bytes, values->count, pattern->separators[i], rest, &fields[i]))
+			return false;
 	return true;
 }
 
@@ -92,6 +130,7 @@ fields_encode(const TxValues *values, size_t budget, StringInfo out)
 	{
 		TxValues field = *values;
 
+		field.distinct = NULL;
 		field.starts = fields[i].starts;
 		field.lengths = fields[i].lengths;
 		field.total_length = fields[i].total_length;

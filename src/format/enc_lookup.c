@@ -20,6 +20,8 @@ lookup_encode(const TxValues *values, size_t budget, StringInfo out)
 	int nentries = 0;
 
 	max_entries = Min(max_entries, values->count / 2);
+	if (max_entries < 2)
+		return false;
 	memset(slots, 0, sizeof(slots));
 	for (int i = 0; i < values->count; i++)
 	{

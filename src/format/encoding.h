@@ -27,6 +27,7 @@ typedef enum TxKind
 } TxKind;
 
 #define TX_KIND_BY_VALUE(kind) ((kind) <= TX_KIND_FLOAT8)
+#define TX_KIND_IS_STRING(kind) ((kind) >= TX_KIND_VARLENA)
 
 /* Stored on disk. */
 typedef enum TxEncoding
@@ -58,6 +59,14 @@ typedef struct TxEncoderMemory
 	struct TxSymbolMemo *symbols;
 } TxEncoderMemory;
 
+/* The distinct strings among some values, if an encoder came to list them. */
+typedef struct TxDistinct
+{
+	int count;
+	uint32 starts[TX_GROUP_ROWS];
+	uint32 lengths[TX_GROUP_ROWS];
+} TxDistinct;
+
 /* From 1 to TX_GROUP_ROWS values to encode. */
 typedef struct TxValues
 {
@@ -73,6 +82,7 @@ typedef struct TxValues
 	const uint32 *lengths;
 	size_t total_length;
 	TxEncoderMemory *memory; /* or NULL */
+	TxDistinct *distinct;	 /* an output, or NULL */
 } TxValues;
 
 /* Lets an encoder that lists distinct values give up early. */

@@ -14,6 +14,9 @@
 #include "format/column.h"
 #include "format/input.h"
 
+/* A system call takes as long as copying this much. */
+#define SYSTEM_CALL_BYTES 8192
+
 TxFileReader *
 tx_file_open(TxSchema *schema, const TxStorage *storage, const TxFile *file)
 {
@@ -268,6 +271,38 @@ tx_file_read_value(TxFileReader *reader, int group, int row, AttrNumber attno, b
 	return value;
 }
 
+static inline bool
+is_wanted(const TxFileReader *reader, AttrNumber attno, const Bitmapset *columns, bool all_columns)
+{
+	return (all_columns || bms_is_member(attno, columns)) &&
+		   !TupleDescAttr(reader->schema->desc, attno - 1)->attisdropped;
+}
+
+/* Where the last wanted chunk ends, if one read up to there beats one for each; or else zero. */
+static uint64
+end_of_wanted_chunks(const TxFileReader *reader, int group, const Bitmapset *columns,
+					 bool all_columns)
+{
+	const TxFooter *footer = reader->footer;
+	uint64 worth = 0;
+	uint64 end = 0;
+
+	if (all_columns)
+		return group + 1 < tx_file_ngroups(reader) ? footer->groups[group + 1].offset :
+													 reader->footer_offset;
+	for (int attno = 0;
+		 (attno = bms_next_member(columns, attno)) > 0 && tx_input_column(reader, attno) != NULL;)
+	{
+		const TxChunkEntry *entry = tx_footer_chunk(footer, tx_input_column(reader, attno), group);
+
+		if (entry->size == 0)
+			continue;
+		worth += entry->size + SYSTEM_CALL_BYTES;
+		end = (uint64) entry->offset + entry->size;
+	}
+	return end <= worth ? footer->groups[group].offset + end : 0;
+}
+
 void
 tx_file_read_row(TxFileReader *reader, int64 position, const Bitmapset *columns, bool all_columns,
 				 TxRow *row)
@@ -277,6 +312,7 @@ tx_file_read_row(TxFileReader *reader, int64 position, const Bitmapset *columns,
 	int index = position - tx_file_group_start(reader, group);
 	bool isnull;
 
+	tx_input_read_ahead(reader, end_of_wanted_chunks(reader, group, columns, all_columns));
 	row->row_number = tx_file_read_value(reader, group, index, TX_ATTR_ROW_NUMBER, &isnull);
 	row->version = tx_file_read_value(reader, group, index, TX_ATTR_VERSION, &isnull);
 	row->flags = tx_file_read_value(reader, group, index, TX_ATTR_FLAGS, &isnull);
@@ -287,9 +323,10 @@ tx_file_read_row(TxFileReader *reader, int64 position, const Bitmapset *columns,
 	{
 		row->values[i] = (Datum) 0;
 		row->isnull[i] = true;
-		if ((all_columns || bms_is_member(i + 1, columns)) && !TupleDescAttr(desc, i)->attisdropped)
+		if (is_wanted(reader, i + 1, columns, all_columns))
 			row->values[i] = tx_file_read_value(reader, group, index, i + 1, &row->isnull[i]);
 	}
+	tx_input_read_ahead(reader, 0);
 }
 
 bool

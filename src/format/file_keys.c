@@ -10,6 +10,9 @@
 /* With more filters than this, their false answers add up and asking them all is slow. */
 #define MAX_PROBED_FILTERS 16
 
+/* Integers are searched this many at a time, which is a block of the delta encoding. */
+#define FAN_OUT 64
+
 typedef struct Sought
 {
 	const Datum *key;
@@ -110,12 +113,56 @@ compare_row(TxFileReader *reader, int group, int row, const Sought *sought)
 	return tx_key_compare(desc, key, sought->key, desc->ncolumns);
 }
 
-/* The same for a row, in a group whose last row qualifies. */
+/* The first row whose first column, an integer, is at least `least` in order; or the last row. */
 static int
-search_rows(TxFileReader *reader, int group, int low, const Sought *sought, int least)
+search_integers(TxFileReader *reader, int group, int64 sought, int least, bool *is_equal)
 {
+	AttrNumber attno = reader->schema->key.columns[0].attno;
+	uint16 rows[FAN_OUT] = {0};
+	int64 values[FAN_OUT];
+	TxChunk chunk;
+	int low = 0;
+
+	StaticAssertStmt(FAN_OUT * FAN_OUT >= TX_GROUP_ROWS, "two rounds must be enough");
+	if (tx_input_column(reader, attno) == NULL)
+		tx_input_damaged(reader, "a key is NULL");
+	tx_input_check(reader, tx_input_chunk(reader, group, attno, TX_ACCESS_RANDOM, &chunk));
+	for (int stride = FAN_OUT;; stride = 1)
+	{
+		int count = Min((chunk.nrows - low + stride - 1) / stride, FAN_OUT);
+		int below = 0;
+
+		for (int i = 0; i < count; i++)
+			rows[i] = low + i * stride;
+		if (!tx_chunk_pick(&chunk, rows, count, values))
+			tx_input_damaged(reader, tx_input_malformed(group, attno));
+		for (int i = 0; i < count; i++)
+			below += least == 0 ? values[i] < sought : values[i] <= sought;
+		if (stride == 1 || below == 0)
+		{
+			below = Min(below, count - 1);
+			*is_equal = values[below] == sought;
+			return rows[below];
+		}
+		low = Min(rows[below - 1] + 1, chunk.nrows - 1);
+	}
+}
+
+/* As search_groups() for a row, in a group whose last row qualifies.  Also says if it is equal. */
+static int
+search_rows(TxFileReader *reader, int group, const Sought *sought, int least, bool *is_equal)
+{
+	const TxKeyDesc *desc = &reader->schema->key;
+	int low = 0;
 	int high = tx_file_group_rows(reader, group) - 1;
 
+	if (desc->prefix_is_key)
+		return search_integers(reader, group, sought->prefix, least, is_equal);
+	if (desc->first_is_prefix)
+	{
+		low = search_integers(reader, group, sought->prefix, 0, is_equal);
+		high = search_integers(reader, group, sought->prefix, 1, is_equal);
+	}
 	while (low < high)
 	{
 		int middle = (low + high) / 2;
@@ -125,6 +172,7 @@ search_rows(TxFileReader *reader, int group, int low, const Sought *sought, int 
 		else
 			high = middle;
 	}
+	*is_equal = compare_row(reader, group, low, sought) == 0;
 	return low;
 }
 
@@ -133,6 +181,7 @@ static int64
 find_end(TxFileReader *reader, int group, int row, const Sought *sought)
 {
 	int last_group;
+	bool is_equal;
 
 	if ((reader->file.flags & TX_FILE_UNIQUE_KEYS) ||
 		(row + 1 < tx_file_group_rows(reader, group) &&
@@ -143,7 +192,7 @@ find_end(TxFileReader *reader, int group, int row, const Sought *sought)
 	if (last_group == tx_file_ngroups(reader))
 		return reader->file.rows;
 	return tx_file_group_start(reader, last_group) +
-		   search_rows(reader, last_group, last_group == group ? row : 0, sought, 1);
+		   search_rows(reader, last_group, sought, 1, &is_equal);
 }
 
 int64
@@ -151,6 +200,7 @@ tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *fir
 {
 	Sought sought = {key, tx_key_prefix(&reader->schema->key, key[0])};
 	int group = search_groups(reader, 0, &sought, 0);
+	bool is_equal;
 	int row;
 
 	*first = 0;
@@ -158,8 +208,8 @@ tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *fir
 		(reader->footer->head.nkey_filters > 0 &&
 		 !tx_input_may_have(reader, group / TX_KEY_FILTER_GROUPS, hash)))
 		return 0;
-	row = search_rows(reader, group, 0, &sought, 0);
-	if (compare_row(reader, group, row, &sought) != 0)
+	row = search_rows(reader, group, &sought, 0, &is_equal);
+	if (!is_equal)
 		return 0;
 	*first = tx_file_group_start(reader, group) + row;
 	return find_end(reader, group, row, &sought) - *first;

@@ -23,6 +23,7 @@
 #define FIRST_READ 8192
 
 #define MAX_KEPT_SCRATCH (1024 * 1024)
+#define MAX_READ_AHEAD (128 * 1024)
 #define READ_STEP (16 * 1024 * 1024)
 
 /* No chunk starts here. */
@@ -46,6 +47,12 @@ typedef struct Scratch
 
 static Scratch stored_scratch;
 static Scratch inflated_scratch;
+
+/* If this is set, the stored scratch holds those bytes of its file, read ahead and unchecked. */
+static const TxFileReader *stored_reader;
+static uint64 stored_start;
+static uint64 stored_end;
+
 static dlist_head open_readers = DLIST_STATIC_INIT(open_readers);
 
 void
@@ -89,7 +96,10 @@ void
 tx_input_release(void)
 {
 	if (unlikely(stored_scratch.size > MAX_KEPT_SCRATCH))
+	{
+		stored_reader = NULL;
 		free_scratch(&stored_scratch);
+	}
 	if (unlikely(inflated_scratch.size > MAX_KEPT_SCRATCH))
 		free_scratch(&inflated_scratch);
 }
@@ -120,6 +130,8 @@ close_reader(void *arg)
 {
 	TxFileReader *reader = arg;
 
+	if (stored_reader == reader)
+		stored_reader = NULL;
 	close_descriptor(reader);
 	if (reader->footer_block != NULL)
 		tx_cache_unpin(reader->footer_block);
@@ -304,14 +316,41 @@ tx_input_open(TxSchema *schema, const TxStorage *storage, const TxFile *file, bo
 	return NULL;
 }
 
-/* Memory for a part's final bytes: a new block of the cache if they are to be kept. */
-static char *
-space_for(size_t size, bool keep, Scratch *scratch, TxBlock **block)
+/* Gets a part's bytes as they are on disk, with as few system calls as it can. */
+static const char *
+read_part(TxFileReader *reader, const TxExtent *part, const char **data)
 {
-	if (!keep || !tx_cache_wants(size))
-		return reserve_scratch(scratch, size);
-	*block = tx_cache_allocate(size);
-	return (*block)->data;
+	uint64 end = part->offset + part->size;
+
+	if (reader->contents != NULL)
+		*data = reader->contents + part->offset;
+	else if (stored_reader == reader && part->offset >= stored_start && end <= stored_end)
+		*data = stored_scratch.data + (part->offset - stored_start);
+	else
+	{
+		size_t size = Max(end, reader->read_ahead_to) - part->offset;
+		char *space;
+		const char *problem;
+
+		size = size <= MAX_READ_AHEAD ? size : part->size;
+		space = reserve_scratch(&stored_scratch, size);
+		stored_reader = NULL;
+		if ((problem = read_bytes(reader, part->offset, size, space)) != NULL)
+			return problem;
+		if (size > part->size)
+			stored_reader = reader;
+		stored_start = part->offset;
+		stored_end = part->offset + size;
+		*data = space;
+	}
+	return tx_crc(*data, part->size) == part->crc ? NULL : "wrong checksum";
+}
+
+void
+tx_input_read_ahead(TxFileReader *reader, uint64 end)
+{
+	reader->read_ahead_to = Min(end, reader->footer_offset);
+	stored_reader = NULL;
 }
 
 static const char *
@@ -320,10 +359,10 @@ load_part(TxFileReader *reader, const TxExtent *part, bool compressed, TxAccess 
 {
 	TxBlockId id = {reader->file.number, part->offset};
 	bool use_cache = reader->footer_block != NULL && (compressed || reader->contents == NULL);
-	bool keep = use_cache && access == TX_ACCESS_RANDOM;
-	TxBlock *block;
 	size_t size = part->size;
+	const char *problem;
 	const char *data;
+	TxBlock *block;
 
 	if (part->offset > reader->footer_offset || size > reader->footer_offset - part->offset)
 		return "it points outside itself";
@@ -332,31 +371,23 @@ load_part(TxFileReader *reader, const TxExtent *part, bool compressed, TxAccess 
 		*bytes = (TxCursor){block->data, block->data + block->size};
 		return NULL;
 	}
+	if ((problem = read_part(reader, part, &data)) != NULL)
+		return problem;
+	if (compressed && !tx_chunk_inflated_size(data, part->size, &size))
+		return "malformed zstd frame";
 
-	if (reader->contents != NULL)
-		data = reader->contents + part->offset;
-	else
-	{
-		char *space = space_for(size, keep && !compressed, &stored_scratch, &block);
-		const char *problem = read_bytes(reader, part->offset, size, space);
-
-		if (problem != NULL)
-			return problem;
-		data = space;
-	}
-	if (tx_crc(data, size) != part->crc)
-		return "wrong checksum";
-
+	if (use_cache && access == TX_ACCESS_RANDOM && tx_cache_wants(id, size))
+		block = tx_cache_allocate(size);
 	if (compressed)
 	{
-		char *space;
+		char *space = block != NULL ? block->data : reserve_scratch(&inflated_scratch, size);
 
-		if (!tx_chunk_inflated_size(data, part->size, &size) ||
-			!tx_chunk_inflate(data, part->size,
-							  space = space_for(size, keep, &inflated_scratch, &block), size))
+		if (!tx_chunk_inflate(data, part->size, space, size))
 			return "malformed zstd frame";
 		data = space;
 	}
+	else if (block != NULL)
+		memcpy(block->data, data, size);
 	if (block != NULL)
 		tx_cache_insert(block, id);
 	*bytes = (TxCursor){data, data + size};

@@ -27,6 +27,7 @@ struct TxFileReader
 	const char *contents;  /* a small file is kept whole, with its footer */
 	uint64 footer_offset;
 
+	uint64 read_ahead_to;
 	File descriptor; /* or -1 */
 	dlist_node open_node;
 
@@ -58,6 +59,9 @@ extern const char *tx_input_chunk(TxFileReader *reader, int group, AttrNumber at
 								  TxAccess access, TxChunk *chunk);
 extern const char *tx_input_filter(TxFileReader *reader, int index, TxAccess access,
 								   TxCursor *filter);
+
+/* Until this is called with zero, a read of a chunk may take in the bytes up to `end` as well. */
+extern void tx_input_read_ahead(TxFileReader *reader, uint64 end);
 
 /* Probes a filter, and raises any problem. */
 extern bool tx_input_may_have(TxFileReader *reader, int index, uint64 hash);

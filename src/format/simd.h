@@ -25,4 +25,19 @@
 #define TX_KERNEL TX_KERNEL_TARGETS
 #endif
 
+typedef uint8 TxBytes16 __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* table[indexes[i] % 16] for each i.  No compiler finds this instruction in a plain loop. */
+static pg_attribute_always_inline TxBytes16
+tx_lookup16(TxBytes16 table, TxBytes16 indexes)
+{
+#ifdef __clang__
+	for (int i = 0; i < 16; i++)
+		indexes[i] = table[indexes[i] % 16];
+	return indexes;
+#else
+	return __builtin_shuffle(table, indexes);
+#endif
+}
+
 #endif

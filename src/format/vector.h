@@ -34,7 +34,10 @@ typedef struct TxVector
 	uint16 *codes;
 	bool *isnull; /* NULL if there are no NULLs */
 
-	/* The valid entries of `values` point into one allocation, at rising addresses. */
+	/*
+	 * The valid entries of `values` point into one allocation, at rising addresses, with 64 bytes
+	 * to spare at its end.  Varlenas have four-byte headers.
+	 */
 	bool contiguous;
 } TxVector;
 

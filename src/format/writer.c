@@ -351,12 +351,14 @@ tx_writer_add_row(TxWriter *writer, const TxRow *row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
 	Column *columns = &writer->columns[TX_COLUMN_INDEX(1)];
+	const Datum *values = row->values;
+	const bool *isnull = row->isnull;
 	size_t nbytes = row->detail != NULL ? VARSIZE_ANY(row->detail) : 0;
 	Datum key[TX_MAX_KEY_COLUMNS];
 
 	for (int i = 0; i < writer->nvarlenas; i++)
-		if (!row->isnull[writer->varlenas[i] - 1])
-			nbytes += VARSIZE_ANY(DatumGetPointer(row->values[writer->varlenas[i] - 1]));
+		if (!isnull[writer->varlenas[i] - 1])
+			nbytes += VARSIZE_ANY(DatumGetPointer(values[writer->varlenas[i] - 1]));
 	if (!group_has_room(writer, writer->nrows, writer->nbytes + nbytes))
 		flush_group(writer);
 	if (writer->nrows == writer->capacity)
@@ -371,12 +373,12 @@ tx_writer_add_row(TxWriter *writer, const TxRow *row)
 		tx_column_add(buffer_of(writer, TX_ATTR_DETAIL), PointerGetDatum(row->detail));
 	else
 		tx_column_add_null(buffer_of(writer, TX_ATTR_DETAIL), writer->nrows);
-	for (int i = 0; i < writer->natts; i++)
+	for (int i = 0, natts = writer->natts; i < natts; i++)
 	{
-		if (row->isnull[i] || columns[i].skipped)
+		if (unlikely(isnull[i] | columns[i].skipped))
 			tx_column_add_null(&columns[i].buffer, writer->nrows);
 		else
-			tx_column_add(&columns[i].buffer, row->values[i]);
+			tx_column_add(&columns[i].buffer, values[i]);
 	}
 	writer->nrows++;
 	writer->nbytes += nbytes;
@@ -419,8 +421,8 @@ add_slice(TxWriter *writer, const TxVector *const *vectors, int first, int count
 			for (int row = 0; row < count; row++)
 				tx_column_add_null(buffer, writer->nrows + row);
 		else
-			for (int row = 0; row < count; row++)
-				tx_column_add(buffer, i == TX_COLUMN_INDEX(TX_ATTR_VERSION) ? version : 0);
+			tx_column_add_constant(buffer, i == TX_COLUMN_INDEX(TX_ATTR_VERSION) ? version : 0,
+								   count);
 	}
 	writer->nrows += count;
 }

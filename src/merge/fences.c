@@ -13,7 +13,8 @@
 #include "merge/pass.h"
 #include "merge/range.h"
 
-#define RUN_PIECE_ROWS 512
+/* A run's pieces are small at its end, where a backward read starts and often stops. */
+#define LAST_PIECE_ROWS 2
 
 struct TxFences
 {
@@ -57,16 +58,18 @@ add_file_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const Tx
 static void
 add_run_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxMergeSource *source)
 {
-	int place;
+	int first;
 	int end;
 
-	tx_range_places(view, source, spec, &place, &end);
-	for (; place < end; place += RUN_PIECE_ROWS)
+	tx_range_places(view, source, spec, &first, &end);
+	for (int rows = LAST_PIECE_ROWS; end > first; rows = Min(rows * 4, TX_GROUP_ROWS))
 	{
+		int place = Max(end - rows, first);
 		Datum *key = palloc(fences->desc->ncolumns * sizeof(Datum));
 
 		tx_record_key(view->schema, source->run->records[source->run->order->indexes[place]], key);
-		add_fence(fences, spec, key, Min(end - place, RUN_PIECE_ROWS), false);
+		add_fence(fences, spec, key, end - place, false);
+		end = place;
 	}
 }
 

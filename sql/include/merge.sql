@@ -1,0 +1,169 @@
+-- CALL run(...) makes a txtable table and a heap twin, and puts them through seeded random upserts,
+-- updates, deletes, savepoints and maintenance.  Reads of every kind are compared as it goes, and
+-- at the end every version.  It prints nothing but differences.  Drop schema merging when done.
+CREATE SCHEMA merging;
+SET search_path = merging, public;
+SET intervalstyle = postgres;
+
+CREATE TYPE trial AS (
+	key_names text,		-- 'k, l'
+	key_values text,	-- made from the number n; v varies the spelling of equal keys
+	keys int,
+	batch int,			-- the most keys in a statement
+	partial float8,		-- the share of INSERTs that leave columns out
+	rules jsonb);		-- how ON CONFLICT spells the engine: an expression for a column, and "where"
+
+CREATE FUNCTION pick(n int) RETURNS int LANGUAGE sql AS 'SELECT floor(random() * n)::int';
+CREATE FUNCTION one_of(VARIADIC choices text[]) RETURNS text LANGUAGE sql
+	AS 'SELECT choices[pick(cardinality(choices)) + 1]';
+
+-- Both queries are `query`, with @ as the table.
+CREATE FUNCTION compare(query text, ours text DEFAULT 't', twins text DEFAULT 'twin') RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+	digest text := format('SELECT (count(*), %s)::text FROM (%s) r', CASE WHEN query ~ 'ORDER BY'
+		THEN 'md5(string_agg(r::text, ''''))' ELSE 'sum(hashtext(r::text))' END, query);
+	got text;
+	expected text;
+BEGIN
+	EXECUTE replace(digest, '@', ours) INTO got;
+	EXECUTE replace(digest, '@', twins) INTO expected;
+	IF got <> expected THEN
+		RAISE '% gave %, not %', replace(query, '@', ours), got, expected;
+	END IF;
+END $$;
+
+CREATE FUNCTION random_key(trial trial) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	key text;
+BEGIN
+	EXECUTE format('SELECT %s FROM (SELECT %s FROM (SELECT pick(%s) n, pick(3) v) s) s (%s)',
+		regexp_replace(replace(trial.key_names, ',', ' || '','' ||'), '\w',
+			'format(''%L::%s'', \&, pg_typeof(\&))', 'g'),
+		trial.key_values, trial.keys, trial.key_names) INTO key;
+	RETURN key;
+END $$;
+
+CREATE FUNCTION random_filter(trial trial) RETURNS text LANGUAGE sql AS $$
+	SELECT format(one_of('true', '(%1$s) = (%2$s)', '(%1$s) > (%2$s)', '(%1$s) <= (%2$s)',
+			'(%1$s) >= (%2$s) AND (%1$s) < (%3$s)', 'a = %4$s', 'a > %4$s', 'b IS NULL', 'b = ''b%4$s''', 'd'),
+		trial.key_names, random_key(trial), random_key(trial), pick(9))
+$$;
+
+CREATE FUNCTION check_read(trial trial, ours text DEFAULT 't', twins text DEFAULT 'twin') RETURNS void
+LANGUAGE sql SET enable_sort = off SET txtable.enable_custom_scan = on AS $$
+	SELECT set_config('txtable.enable_custom_scan', one_of('on', 'on', 'on', 'off'), true);
+	SELECT compare(format('SELECT %s FROM @ WHERE %s %s',
+			one_of(trial.key_names || ', a, b, c, d, e', trial.key_names || ', a, b, c, d, e',
+				trial.key_names, 'a', 'b', 'c, d', 'e, a', '1'),
+			random_filter(trial),
+			one_of('', '', '', 'ORDER BY ' || trial.key_names,
+				'ORDER BY ' || regexp_replace(trial.key_names, '\w', '\& DESC', 'g') || one_of('', ' LIMIT 20'))),
+		ours, twins);
+$$;
+
+-- One statement proposes each key once or twice; the twin takes the two turns one by one.
+CREATE FUNCTION random_upsert(trial trial, keys text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	named text := trial.key_names || ', ' || CASE WHEN random() < trial.partial
+		THEN one_of('a', 'b', 'a, c', 'b, d, e', 'a, b, e') ELSE 'a, b, c, d, e' END;
+	turns int := one_of('1', '1', '2');
+	overwrite bool := pick(6) = 0;
+	source text := format($s$SELECT %s FROM (SELECT turn, %s, nullif((n + v) %% 10, 9), 'b' || nullif(n * v %% 9, 8),
+			nullif((n + v * 7) %% 40, 5) / 4.0, nullif((n + v) %% 5, 0) > 1, nullif((n * 3 + v) %% 7, 1) / 3::float8
+		FROM generate_series(1, %s) turn, %s n, LATERAL (SELECT %s + turn) x (v) ORDER BY turn)
+		s (turn, %s, a, b, c, d, e)$s$, named, trial.key_values, turns, keys, pick(100), trial.key_names);
+	conflict text := format(' ON CONFLICT (%s) DO UPDATE SET ', trial.key_names);
+	copying text := conflict || regexp_replace(named, '\w', '\& = EXCLUDED.\&', 'g');
+	by_engine text := conflict || string_agg(format('%s = %s', c, coalesce(trial.rules->>c, 'EXCLUDED.' || c)), ', ') ||
+		' WHERE ' || coalesce(trial.rules->>'where', 'true') FROM regexp_split_to_table(named, ', ') c;
+BEGIN
+	overwrite := overwrite OR trial.rules ? 'strict';
+	EXECUTE format('INSERT INTO t (%s) %s %s', named, source, CASE WHEN overwrite THEN copying END);
+	FOR turn IN 1 .. turns LOOP
+		EXECUTE format('INSERT INTO twin AS o (%s) %s WHERE turn = %s %s', named, source, turn,
+			CASE WHEN overwrite THEN copying ELSE by_engine END);
+	END LOOP;
+	EXECUTE format('INSERT INTO written SELECT NULL, %s FROM (%s) s', trial.key_names, source);
+END $$;
+
+CREATE FUNCTION random_write(trial trial) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	step int := 1 + pick(greatest(trial.keys / trial.batch, 3));
+	keys text := format('generate_series(%1$s, least(%1$s + %2$s, %3$s), %4$s)',
+		pick(trial.keys) / (1 + pick(9)), pick(trial.batch) / (1 + pick(2) * 20) * step, trial.keys - 1, step);
+	chosen text := format('(%s) IN (SELECT %s FROM %s n, (SELECT 0) x (v))', trial.key_names, trial.key_values, keys);
+	statement text := one_of('DELETE FROM @ WHERE ', 'UPDATE @ SET a = (a + 1) % 9, b = NULL WHERE ') || chosen;
+BEGIN
+	IF pick(4) > 0 THEN
+		PERFORM random_upsert(trial, keys);
+	ELSE
+		EXECUTE format('INSERT INTO written SELECT NULL, %s FROM twin WHERE %s', trial.key_names, chosen);
+		EXECUTE replace(statement, '@', 't');
+		EXECUTE replace(statement, '@', 'twin');
+	END IF;
+END $$;
+
+CREATE FUNCTION random_transaction(trial trial) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+	PERFORM set_config('txtable.tail_limit', one_of('0', '1MB'), true),
+		set_config('txtable.write_buffer', one_of('128kB', '64MB'), true);
+	FOR i IN 0 .. pick(3) LOOP
+		BEGIN
+			PERFORM random_write(trial), check_read(trial), 1 / pick(6);
+		EXCEPTION WHEN division_by_zero THEN
+		END;
+	END LOOP;
+END $$;
+
+CREATE FUNCTION check_history(trial trial) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	versions bigint[] := ARRAY(SELECT DISTINCT version FROM states ORDER BY 1);
+	later bigint;
+BEGIN
+	FOR i IN 1 .. cardinality(versions) LOOP
+		later := versions[least(i + 1 + pick(4), cardinality(versions))];
+		PERFORM check_read(trial, format('txtable.version_as_of(NULL::t, %s)', versions[i]),
+			format('(SELECT * FROM states WHERE version = %s) s', versions[i]));
+		PERFORM check_read(trial, format('txtable.version_between(NULL::t, %s, %s)', versions[i], later),
+			format('(SELECT * FROM states WHERE version = %2$s AND (%3$s) IN
+				(SELECT %3$s FROM written WHERE version > %1$s AND version <= %2$s)) s',
+				versions[i], later, trial.key_names));
+	END LOOP;
+END $$;
+
+CREATE PROCEDURE run(key_columns text, key_values text, options text DEFAULT 'buckets = 3',
+	rules jsonb DEFAULT '{}', keys int DEFAULT 150, batch int DEFAULT 100, transactions int DEFAULT 6,
+	partial float8 DEFAULT 0.5, seed float8 DEFAULT 0.5) LANGUAGE plpgsql AS $$
+DECLARE
+	key_names text := regexp_replace(key_columns, '(\w) [^,]*', '\1', 'g');
+	trial trial := (key_names, key_values, keys, batch, partial, rules);
+	latest bigint;
+BEGIN
+	PERFORM setseed(seed);
+	EXECUTE format('CREATE TABLE t (%s, a int DEFAULT 4, b text DEFAULT ''b1'', c numeric(9, 2), d bool, e float8,
+		PRIMARY KEY (%s)) USING txtable WITH (auto_maintenance = off, %s)', key_columns, key_names, options);
+	CREATE TABLE twin (LIKE t INCLUDING ALL) USING heap;
+	CREATE TABLE states (version bigint, LIKE t) USING heap;
+	EXECUTE format('CREATE TABLE written (version bigint, %s) USING heap', key_columns);
+	PERFORM random_upsert(trial, format('generate_series(0, %s)', keys * 4 / 5));
+	FOR i IN 0 .. transactions LOOP
+		IF i > 0 THEN
+			PERFORM random_transaction(trial);
+		END IF;
+		IF i > 0 AND pick(10) = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
+
+		latest := txtable.latest_version('t');
+		UPDATE written SET version = latest WHERE version IS NULL;
+		INSERT INTO states SELECT latest, * FROM twin WHERE NOT EXISTS (SELECT FROM states WHERE version = latest);
+		IF i = 0 OR pick(2) = 0 THEN
+			EXECUTE format('SELECT txtable.%s(''t'')',
+				CASE i WHEN 0 THEN 'compact' ELSE one_of('flush', 'flush', 'cluster', 'cluster', 'compact') END);
+		END IF;
+		PERFORM compare('TABLE @'), check_read(trial);
+		COMMIT;
+	END LOOP;
+	PERFORM check_history(trial), txtable.compact('t'), compare('TABLE @');
+	ASSERT (SELECT count(*) FROM twin) > 0 AND NOT EXISTS (SELECT FROM txtable.verify('t'));
+	DROP TABLE t, twin, states, written;
+END $$;

@@ -1,0 +1,62 @@
+-- Each merge engine, against its ON CONFLICT spelling on a heap twin, and then at its edges.
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/merge.sql
+\set ECHO all
+
+CALL run('k int', 'n', 'buckets = 2', keys => 40, batch => 30, transactions => 25, seed => 0.1);
+CALL run('k int', 'n', 'buckets = 2, merge_engine = strict', '{"strict": true}',
+	keys => 40, batch => 30, transactions => 10, seed => 0.2);
+CALL run('k int', 'n', 'buckets = 2, merge_engine = first_row', '{"where": "false"}',
+	keys => 40, batch => 30, transactions => 25, seed => 0.3);
+CALL run('k int', 'n', 'buckets = 2, merge_engine = versioned, version_column = a',
+	'{"where": "o.a IS NULL OR EXCLUDED.a >= o.a"}', keys => 40, batch => 30, transactions => 25, seed => 0.4);
+CALL run('k int', 'n', $$buckets = 2, merge_engine = aggregation, aggregates = 'a=sum, b=min, c=sum, d=bool_and, e=sum'$$,
+	'{"a": "coalesce(o.a + EXCLUDED.a, o.a, EXCLUDED.a)", "b": "least(o.b, EXCLUDED.b)",
+	  "c": "coalesce(o.c + EXCLUDED.c, o.c, EXCLUDED.c)", "d": "least(o.d, EXCLUDED.d)",
+	  "e": "coalesce(o.e + EXCLUDED.e, o.e, EXCLUDED.e)"}', keys => 40, batch => 30, transactions => 25, seed => 0.5);
+CALL run('k text', 'n::text', $$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_value, c=max, d=bool_or, e=last_value'$$,
+	'{"a": "o.a", "b": "coalesce(EXCLUDED.b, o.b)", "c": "greatest(o.c, EXCLUDED.c)", "d": "greatest(o.d, EXCLUDED.d)"}',
+	keys => 40, batch => 30, transactions => 25, seed => 0.6);
+
+-- A fold does not depend on when maintenance ran, and DELETE forgets the key.
+CREATE TABLE f (k int PRIMARY KEY, a int) USING txtable WITH (merge_engine = aggregation, aggregates = 'a=first_value');
+INSERT INTO f VALUES (1, 4), (1, 2), (2, NULL), (3, 1);
+SELECT FROM txtable.compact('f');
+DELETE FROM f WHERE k = 3;
+INSERT INTO f VALUES (1, 3), (2, 3), (3, 3);
+SELECT * FROM f ORDER BY k;
+
+-- A NULL version loses to any other, and ties with NULL.  UPDATE may lower a version.
+CREATE TABLE v (k int PRIMARY KEY, version date, a text) USING txtable WITH (merge_engine = versioned, version_column = version);
+INSERT INTO v VALUES (1, NULL, 'old'), (2, NULL, 'old'), (3, '2020-01-01', 'old'), (4, '2020-01-01', 'old');
+UPDATE v SET version = '2000-01-01' WHERE k = 4;
+INSERT INTO v VALUES (1, NULL, 'new'), (2, '-infinity', 'new'), (3, NULL, 'new'), (4, '2010-01-01', 'new');
+SELECT k, a FROM v ORDER BY k;
+
+-- A sum that does not fit its column fails its own statement, and leaves the table readable.
+CREATE DOMAIN small AS int CHECK (VALUE < 10);
+CREATE TABLE s (k int PRIMARY KEY, i smallint, n numeric(3, 1), f float8, d small, t interval) USING txtable
+	WITH (merge_engine = aggregation, aggregates = 'i=sum, n=sum, f=sum, d=sum, t=sum');
+INSERT INTO s VALUES (1, 32000, 60, 1e308, 6, '1 day'), (1, 767, 0.06, NULL, 3, '2 hours');
+\set VERBOSITY sqlstate
+INSERT INTO s (k, i) VALUES (1, 1);
+INSERT INTO s (k, n) VALUES (1, 40);
+INSERT INTO s (k, f) VALUES (1, 1e308);
+INSERT INTO s (k, d) VALUES (1, 1);
+\set VERBOSITY default
+SELECT k, i, n, f, d, extract(epoch FROM t)::int AS t FROM s;
+
+-- Columns that come and go between the records of one key.
+CREATE TABLE c (k int PRIMARY KEY, gone text, a int) USING txtable
+	WITH (merge_engine = aggregation, aggregates = 'a=max', auto_maintenance = off);
+INSERT INTO c VALUES (1, 'x', 5), (1, 'y', 7), (2, 'x', 5);
+SELECT FROM txtable.flush('c');
+INSERT INTO c VALUES (1, 'z', 6);
+ALTER TABLE c DROP gone, ADD added text DEFAULT 'default';
+INSERT INTO c VALUES (1, 1, NULL), (2, 9, 'named');
+SELECT * FROM c ORDER BY k;
+SELECT * FROM c WHERE k = 1;
+
+SET client_min_messages = warning;
+DROP SCHEMA merging CASCADE;

@@ -101,6 +101,30 @@ DROP EXTENSION citext CASCADE;
 RESET client_min_messages;
 SELECT * FROM names ORDER BY v;
 
+-- A type changes with no rewrite by PostgreSQL, and the same bytes now compare otherwise.
+CREATE TABLE relabelled (k int PRIMARY KEY, v int, ver int) USING txtable
+	WITH (merge_engine = versioned, version_column = ver, auto_maintenance = off);
+INSERT INTO relabelled VALUES (-1, 1, 5), (1, 1, 5);
+INSERT INTO relabelled VALUES (-1, 2, -5);
+ALTER TABLE relabelled ALTER k TYPE oid, ALTER ver TYPE oid, ADD w int DEFAULT 7;
+INSERT INTO relabelled VALUES (1, 3, -5);
+SELECT * FROM relabelled ORDER BY k;
+DROP TABLE relabelled;
+
+-- A rewrite of rows that are still in the write set, undone.
+CREATE TABLE fresh (k int PRIMARY KEY, v int, t text) USING txtable;
+BEGIN;
+SET LOCAL txtable.write_buffer = '1MB';
+INSERT INTO fresh SELECT i, i, 'x' || i FROM generate_series(1, 15000) i;
+SAVEPOINT before;
+ALTER TABLE fresh ALTER k TYPE bigint, ALTER v TYPE text, DROP t;
+ALTER TABLE fresh DROP k;
+SELECT count(*), sum(v::int) FROM fresh;
+ROLLBACK TO before;
+COMMIT;
+SELECT count(*), sum(v), max(t) FROM fresh;
+DROP TABLE fresh;
+
 -- Indexes can be built concurrently, and stay empty.
 CREATE TABLE t (k int PRIMARY KEY, v int) USING txtable WITH (auto_maintenance = off);
 SET txtable.tail_limit = 0;

@@ -79,6 +79,10 @@ ALTER TABLE t RESET (buckets = 1);
 ALTER TABLE t SET (buckets = 7, bucket_key = 'j');
 SELECT txtable.compact('t') \gset
 SELECT options('t'), (SELECT count(DISTINCT bucket) FROM txtable.files('t')), count(*) FROM t;
+BEGIN;
+ALTER TABLE t SET (auto_maintenance = on), RESET (auto_maintenance, fillfactor);
+SELECT mode FROM pg_locks WHERE relation = 't'::regclass AND pid = pg_backend_pid();
+COMMIT;
 BEGIN READ ONLY;
 ALTER TABLE t SET (buckets = 1);
 ROLLBACK;

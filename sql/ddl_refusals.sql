@@ -28,12 +28,27 @@ ALTER TABLE p DROP CONSTRAINT p_k_v_key;
 ALTER TABLE p ATTACH PARTITION p1 DEFAULT;
 CREATE UNIQUE INDEX ON p (k);
 
+-- A type in a key keeps its attributes, since they decide where a row lies.
+CREATE TYPE inner_pair AS (a int, b int);
+CREATE TYPE outer_pair AS (a int, pairs inner_pair[]);
+CREATE TABLE paired (k outer_pair PRIMARY KEY);
+INSERT INTO paired VALUES ((1, ARRAY[(2, 3)::inner_pair]));
+ALTER TYPE inner_pair ADD ATTRIBUTE c int;
+ALTER TYPE outer_pair DROP ATTRIBUTE a;
+ALTER TABLE paired DROP CONSTRAINT paired_pkey;
+ALTER TYPE inner_pair ADD ATTRIBUTE c int;
+ALTER TABLE paired ADD PRIMARY KEY (k);
+SELECT * FROM paired WHERE k = (1, ARRAY[(2, 3, NULL)::inner_pair])::outer_pair;
+DROP TABLE paired;
+DROP TYPE outer_pair, inner_pair;
+
 -- Indexes that have no effect.
 CREATE INDEX ON t (v, k);
 CREATE INDEX ON t USING hash (v);
 CREATE INDEX ON t ((v + 1));
 CREATE INDEX ON t (v) WHERE v > 0;
 CREATE INDEX ON t USING gin (j);
+CREATE INDEX ON t USING brin (v);
 INSERT INTO t VALUES (1, 1, '{"a": 1}');
 ALTER TABLE t ALTER v TYPE bigint;
 SET enable_seqscan = off;

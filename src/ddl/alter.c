@@ -3,7 +3,7 @@
  *	  Carries out the parts of ALTER TABLE that change a txtable table's options.
  *
  * PostgreSQL would check the whole stored list at any SET or RESET, and reject our names.  So on
- * our tables its own parameters are set here as well, and it is left with empty subcommands.
+ * our tables its own parameters are set here as well, and it is left with the other subcommands.
  */
 #include "postgres.h"
 
@@ -84,7 +84,8 @@ ends_as_ours(List *cmds, char relkind, bool ours)
 	return ours;
 }
 
-static void
+/* Returns those that remain. */
+static List *
 apply_subcommands(List *cmds, TxOptionSet *set, char relkind)
 {
 	ListCell *cell;
@@ -100,8 +101,9 @@ apply_subcommands(List *cmds, TxOptionSet *set, char relkind)
 			continue;
 		others = tx_reloptions_apply(set, castNode(List, cmd->def), reset);
 		tx_reloptions_apply_others(set, others, reset, relkind);
-		cmd->def = NULL;
+		cmds = foreach_delete_current(cmds, cell);
 	}
+	return cmds;
 }
 
 void
@@ -110,6 +112,7 @@ tx_alter_prepare(TxCommand *command)
 	AlterTableStmt *alter = castNode(AlterTableStmt, command->statement);
 	Oid relid = AlterTableLookupRelation(alter, lock_level(alter->cmds));
 	char relkind = get_rel_relkind(relid);
+	bool sets_method = tx_command_alters(command, AT_SetAccessMethod);
 	TxOptionSet set;
 	bool was_ours;
 	bool ours;
@@ -123,7 +126,7 @@ tx_alter_prepare(TxCommand *command)
 
 	tx_option_set_load(relid, &set);
 	if (ours)
-		apply_subcommands(alter->cmds, &set, relkind);
+		alter->cmds = apply_subcommands(alter->cmds, &set, relkind);
 	else
 		memset(set.values, 0, sizeof(set.values));
 	tx_reloptions_store(relid, &set);
@@ -133,8 +136,7 @@ tx_alter_prepare(TxCommand *command)
 	CommandCounterIncrement();
 	tx_command_touch(command, relid, TX_TOUCH_ALTERED);
 
-	if (relkind == RELKIND_PARTITIONED_TABLE && ours && was_ours &&
-		!tx_command_alters(command, AT_SetAccessMethod) &&
+	if (relkind == RELKIND_PARTITIONED_TABLE && ours && was_ours && !sets_method &&
 		find_inheritance_children(relid, NoLock) != NIL)
 		ereport(NOTICE,
 				errmsg("the options of partitioned table \"%s\" apply to new partitions only",

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 
 #include "ddl/checks.h"
+#include "ddl/composite.h"
 #include "ddl/create.h"
 #include "ddl/database.h"
 #include "ddl/objects.h"
@@ -120,6 +121,8 @@ tx_object_created(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 {
 	if (class_id == RelationRelationId && sub_id == 0)
 		relation_created(command, object_id);
+	else if (class_id == RelationRelationId)
+		tx_check_row_type_change(object_id);
 	else if (class_id == DatabaseRelationId && IsA(command->statement, CreatedbStmt))
 		tx_database_created(object_id, (CreatedbStmt *) command->statement);
 }
@@ -287,6 +290,9 @@ support_function_dropping(TxCommand *command)
 void
 tx_object_dropping(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 {
+	if (class_id == RelationRelationId && sub_id != 0)
+		tx_check_row_type_change(object_id);
+
 	if (class_id == RelationRelationId && sub_id == 0)
 		index_dropping(command, object_id);
 	else if (class_id == RelationRelationId &&

@@ -1,7 +1,7 @@
 -- ALTER TABLE and the other ways to make and change a table, against heap.
 \set ECHO none
 \getenv directory PG_ABS_SRCDIR
-\i :directory/sql/support/twins.sql
+\i :directory/sql/include/ddl_twins.sql
 \set ECHO all
 
 -- Columns and keys: with commits and maintenance in between, then all in one transaction.
@@ -45,7 +45,7 @@ CALL twins(:'script', one_transaction => true);
 -- Persistence, access methods, schemas, indexes, and other kinds of table.
 CALL twins($$
 	CREATE TABLE t (k int PRIMARY KEY, v text)
-	INSERT INTO t SELECT i, repeat('v', i) FROM generate_series(1, 3000) i
+	INSERT INTO t SELECT i, repeat('v', i % 40 + 3) FROM generate_series(1, 3000) i
 	ALTER TABLE t SET UNLOGGED
 	UPDATE t SET v = 'unlogged' WHERE k < 10
 	ALTER TABLE t SET LOGGED

@@ -1,7 +1,7 @@
 -- Triggers, foreign keys, views, rules, privileges and row security, against heap.
 \set ECHO none
 \getenv directory PG_ABS_SRCDIR
-\i :directory/sql/support/twins.sql
+\i :directory/sql/include/ddl_twins.sql
 \set ECHO all
 
 CALL twins($$

@@ -1,7 +1,7 @@
 -- Partitioned tables, with heap and txtable partitions mixed.
 \set ECHO none
 \getenv directory PG_ABS_SRCDIR
-\i :directory/sql/support/twins.sql
+\i :directory/sql/include/ddl_twins.sql
 \set ECHO all
 
 CALL twins($$

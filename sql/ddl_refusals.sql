@@ -93,7 +93,8 @@ DROP PUBLICATION everything;
 
 -- The largest allowed values work.
 SELECT format('CREATE TABLE wide (%s, PRIMARY KEY (%s)) WITH (buckets = 4096)',
-	string_agg(format('c%s int DEFAULT %s', i, i), ', '), string_agg('c' || i, ', ') FILTER (WHERE i <= 32)) AS definition
+	string_agg(format('c%s int', i) || CASE WHEN i <= 32 OR i > 1590 THEN ' DEFAULT ' || i ELSE '' END, ', '),
+	string_agg('c' || i, ', ') FILTER (WHERE i <= 32)) AS definition
 FROM generate_series(1, 1600) i \gset
 :definition;
 INSERT INTO wide (c1) VALUES (1), (2);

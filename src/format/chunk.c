@@ -22,6 +22,7 @@
  */
 #define MIN_SAVING 128
 #define MAX_SKIPS 64
+#define MAX_PLAIN_CHUNKS 16
 
 /* Interrupts are checked after each piece of this size. */
 #define ZSTD_STEP (4 * 1024 * 1024)
@@ -114,6 +115,8 @@ try_zstd(const TxValues *values, int start, int bitmap_size, TxCompression *comp
 		entry->flags |= TX_CHUNK_ZSTD;
 		if (as_plain)
 			entry->encoding = TX_ENCODING_PLAIN;
+		if (as_plain && values->memory != NULL)
+			values->memory->nplain = MAX_PLAIN_CHUNKS;
 		compression->nfailures = 0;
 	}
 	else
@@ -136,6 +139,8 @@ tx_chunk_write(const TxValues *values, int nrows, const uint8 *nulls, TxCompress
 	appendBinaryStringInfo(out, (const char *) nulls, bitmap_size);
 	entry->encoding = tx_encode(values, TX_OUTERMOST, out);
 	try_zstd(values, start, bitmap_size, compression, entry, out);
+	if (values->memory != NULL && values->memory->nplain > 0)
+		values->memory->nplain = entry->flags & TX_CHUNK_ZSTD ? values->memory->nplain - 1 : 0;
 	if (entry->encoding == TX_ENCODING_DECIMAL)
 		entry->encoding = TX_CHUNK_DECIMAL + values->scale;
 	entry->size = out->len - start;

@@ -105,11 +105,12 @@ encode_strings(const TxValues *values, TxEncoding within, StringInfo out)
 												   TX_ENCODING_ALPHABET, TX_ENCODING_SYMBOLS};
 	size_t plain_size = values->total_length + values->count / 2;
 	Contest contest = {values, within, out, out->len, TX_ENCODING_PLAIN, plain_size};
+	bool for_zstd = values->memory != NULL && values->memory->nplain > 0;
 
 	enter(&contest, TX_ENCODING_DICTIONARY);
 
 	/* Queries gain more from a dictionary than from a little space, and trying takes time. */
-	if (values->total_length <= (size_t) values->count * MAX_SHORT_STRING)
+	if (!for_zstd && values->total_length <= (size_t) values->count * MAX_SHORT_STRING)
 		for (int i = 0; i < lengthof(for_short_strings); i++)
 			if (contest.best_size > plain_size / (contest.best == TX_ENCODING_DICTIONARY ? 2 : 3))
 				enter(&contest, for_short_strings[i]);

@@ -57,6 +57,7 @@ typedef struct TxEncoderMemory
 {
 	MemoryContext context;
 	struct TxSymbolMemo *symbols;
+	int nplain; /* this many more chunks are left to zstd, which beat the other encodings */
 } TxEncoderMemory;
 
 /* The distinct strings among some values, if an encoder came to list them. */

@@ -80,19 +80,24 @@ SELECT FROM txtable.compact('p1'), txtable.compact('p2') p2;
 SELECT * FROM compare('SELECT p FROM p %s', 'WHERE k = (SELECT 10001)', 'WHERE a = 1',
   'ORDER BY k DESC LIMIT 3', 'JOIN (VALUES (5), (20000), (-1)) v (k) USING (k)');
 
--- A hash join has the scans on its outer side drop rows, if it would drop them itself.
+-- A hash join has the scans below it drop rows, if it would drop them itself.
 CALL run_both($$CREATE TABLE few USING heap AS SELECT g * 7::bigint AS k, g % 3 AS part
   FROM generate_series(-10, 4000) g UNION ALL VALUES (NULL, 0), (1e18::bigint, 1); ANALYZE few$$);
 SET enable_nestloop = off;
 SET enable_mergejoin = off;
-CREATE VIEW joins AS SELECT item, same, result,
+SET join_collapse_limit = 1;
+CREATE VIEW joins AS SELECT left(item, 70), same, result,
   (SELECT sum((s->'Rows Removed by Hash Join')::int) > 0
    FROM scans('SELECT * FROM ' || item, 'ANALYZE') s) AS dropped
 FROM compare('SELECT * FROM %s', 't JOIN few USING (k)', 't JOIN few USING (k) WHERE part = 2',
   't LEFT JOIN few USING (k)', 't RIGHT JOIN few USING (k)', 'p JOIN few USING (k)',
   't WHERE k IN (SELECT k FROM few)', 't WHERE NOT EXISTS (SELECT FROM few WHERE k = t.k)',
+  't WHERE k < 100 AND NOT EXISTS (SELECT FROM p WHERE p.k = t.a)',
+  't LEFT JOIN p ON p.k = t.a WHERE t.k < 100', 't FULL JOIN p ON p.k = t.a',
   't JOIN few USING (k) JOIN (VALUES (1), (4)) v (a) USING (a)',
-  'generate_series(0, 2) g, LATERAL (SELECT sum(t.k) FROM t JOIN few USING (k) WHERE part = g) s');
+  'generate_series(0, 2) g, LATERAL (SELECT sum(t.k) FROM t JOIN few USING (k) WHERE part = g) s',
+  'generate_series(0, 2) g, LATERAL (SELECT sum(t.a) FROM t JOIN p2 USING (k)
+   JOIN few ON few.k = p2.a WHERE part = g AND few.k < 20) s');
 TABLE joins;
 RESET enable_nestloop;
 

@@ -2,26 +2,36 @@
  * hash_filter.h
  *	  Drops rows that a hash join above the scan would find no partner for.
  *
- * Once the join has built its table, the scan copies the table's keys into a bitmap and tests a
- * whole vector against it, before other columns are decoded.  It may let through rows that the
- * join then drops.  This is done for integer, date and time keys, while the table is one batch.
+ * The keys of the join's other side are tested a vector at a time, before other columns are
+ * decoded.  Some rows may get through that the join then drops.  Keys are integers, dates or times.
  */
 #ifndef TX_HASH_FILTER_H
 #define TX_HASH_FILTER_H
 
+#include "nodes/execnodes.h"
+
 #include "merge/reader.h"
+
+/*
+ * Where the keys come from: the inner side's hash table, once it is built and if it is one batch;
+ * or the outer side, which must be a txtable scan that gives the same rows every time.
+ */
+typedef struct TxJoinSide
+{
+	HashJoinState *join;
+	bool outer;
+	AttrNumber key; /* in the hash table's tuples, or in the outer scan's table */
+} TxJoinSide;
 
 typedef struct TxHashFilter TxHashFilter;
 
-/* Says that a scan has begun that is worth a filter; its query is then searched for joins. */
-extern void tx_hash_filter_wanted(void);
+/* Tests the column `attno` of the scan that applies it. */
+extern TxHashFilter *tx_hash_filter_create(const TxJoinSide *side, AttrNumber attno);
 
 /* At each rescan, since the join may build another table. */
 extern void tx_hash_filter_reset(TxHashFilter *filter);
 
 /* As tx_vector_filter_apply(). */
 extern bool tx_hash_filter_apply(TxHashFilter *filter, TxSlice *slice);
-
-extern void tx_hash_filter_init(void);
 
 #endif

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "executor/hash_filter.h"
+#include "executor/hash_links.h"
 #include "executor/scan_state.h"
 #include "executor/slot_loader.h"
 #include "txn/snapshot.h"
@@ -70,7 +71,7 @@ tx_source_begin(TxSource *source, ScanState *scan)
 	if (OidIsValid(spec->history_method))
 		init_history(source);
 	if (!spec->lookup && plan->plan_rows > TX_GROUP_ROWS)
-		tx_hash_filter_wanted();
+		tx_hash_links_wanted();
 	tx_parallel_begin(source);
 }
 

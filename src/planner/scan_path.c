@@ -17,7 +17,7 @@
 #include "utils/typcache.h"
 
 #include "compat/scan.h"
-#include "executor/hash_filter.h"
+#include "executor/hash_links.h"
 #include "executor/operand.h"
 #include "executor/scan.h"
 #include "planner/ctid.h"
@@ -338,7 +338,7 @@ tx_planner_init(void)
 	RegisterCustomScanMethods(&tx_scan_methods);
 	tx_sample_stats_init();
 	tx_jit_init();
-	tx_hash_filter_init();
+	tx_hash_links_init();
 
 	next_set_rel_pathlist = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_scan_paths;

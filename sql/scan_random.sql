@@ -48,6 +48,11 @@ CREATE FUNCTION twin.random_query() RETURNS text LANGUAGE sql AS $$
     'SELECT * FROM %1$s x WHERE %3$s ORDER BY g, k LIMIT 30',
     'SELECT g, k, n FROM %1$s x WHERE %3$s ORDER BY g DESC, k DESC LIMIT 300',
     'SELECT count(*), sum(y.n) FROM %1$s x JOIN %2$s y USING (g, k) WHERE %3$s AND %4$s',
+    'SELECT count(*), sum(x.k) FROM %1$s x WHERE %3$s AND x.k < 500 AND
+     EXISTS (SELECT FROM %2$s y WHERE y.i = x.k AND %4$s) AND NOT EXISTS
+     (SELECT FROM keyless y WHERE y.k = x.k + 1 AND y.g = x.i AND %4$s)',
+    'SELECT count(*), sum(z.k) FROM %1$s x FULL JOIN %2$s y ON (y.k, y.g) = (x.k, x.i)
+     JOIN keyless z ON (z.k, z.g) = (y.k, y.g) WHERE z.k %% 50 = 7 AND %4$s',
     'SELECT x.k, y.f FROM %1$s x LEFT JOIN %2$s y ON (y.g, y.k) = (x.g, x.k + 1) AND %4$s
      WHERE x.k < 4 AND %3$s',
     'SELECT x.k, l.* FROM %1$s x, LATERAL (SELECT * FROM %2$s y WHERE y.g = x.g AND y.k > x.k

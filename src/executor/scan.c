@@ -22,10 +22,12 @@ typedef struct TxScanState
 
 	bool may_scroll;
 	bool set_up;
-	bool direct; /* rows go straight to the result slot: there is nothing to test or compute */
+	bool direct;	 /* rows go straight to the result slot: there is nothing to test or compute */
+	bool tids_early; /* before the qual; otherwise only rows that pass it are given one */
 	TxSlotLoader loader;
 
 	TxSlice slice;
+	int row;
 	int remaining; /* of the slice's rows */
 
 	/*
@@ -135,6 +137,9 @@ set_up_rows(TxScanState *state)
 		TupleDesc desc = scan->ss_ScanTupleSlot->tts_tupleDescriptor;
 		bool reads_tid;
 
+		tx_columns_read((Node *) plan->qual, desc, &reads_tid);
+		state->tids_early = state->source.needs_tids &&
+							(reads_tid || state->may_scroll || state->recheck_slot != NULL);
 		tx_slot_loader_init(
 			&state->loader, scan->ss_ScanTupleSlot,
 			tx_columns_read((Node *) list_make2(plan->targetlist, plan->qual), desc, &reads_tid));
@@ -156,6 +161,13 @@ load_looked_up_row(TxScanState *state)
 	if (source->needs_tids)
 		tx_tid_of_row(source->view, row, &origin, &state->loader.slot->tts_tid);
 	return true;
+}
+
+static void
+set_tid(TxScanState *state)
+{
+	tx_tid_of_batch_row(state->source.view, state->slice.batch, state->row,
+						&state->loader.slot->tts_tid);
 }
 
 /* Loads the source's next row into the loader's slot. */
@@ -184,8 +196,9 @@ load_next_row(TxScanState *state)
 	old = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
 	tx_slot_loader_load(&state->loader, row);
 	MemoryContextSwitchTo(old);
-	if (source->needs_tids)
-		tx_tid_of_batch_row(source->view, slice->batch, row, &state->loader.slot->tts_tid);
+	state->row = row;
+	if (state->tids_early)
+		set_tid(state);
 	return true;
 }
 
@@ -296,7 +309,11 @@ exec_with_expressions(TxScanState *state)
 			return ExecClearTuple(scan->ps.ps_ResultTupleSlot);
 		econtext->ecxt_scantuple = slot;
 		if (ExecQual(scan->ps.qual, econtext))
+		{
+			if (state->source.needs_tids && !state->tids_early && !state->source.spec.lookup)
+				set_tid(state);
 			return scan->ps.ps_ProjInfo != NULL ? ExecProject(scan->ps.ps_ProjInfo) : slot;
+		}
 
 		InstrCountFiltered1(scan, 1);
 		ResetExprContext(econtext);

@@ -42,6 +42,10 @@ my $others = <<~'END';
 	SELECT reloptions FROM pg_class WHERE relname IN ('t', 'altered') ORDER BY relname;
 	END
 my $before = $old->sql($others);
+
+# PostgreSQL 15.20 gives every column, also of heap tables, an option that 18.6 refuses to restore.
+$old->sql("UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text LIKE '%pg_attver=%'", $_)
+  for qw(postgres second);
 $old->stop;
 
 sub new_cluster
@@ -55,20 +59,25 @@ sub new_cluster
 
 sub upgrade_to
 {
-	my ($node, $mode) = @_;
+	my ($node) = @_;
 	return run_log(
 		[
-			'env', '-C', $node->basedir, 'pg_upgrade', '--no-sync', $mode,
+			'env', '-C', $node->basedir, 'pg_upgrade', '--no-sync', '--link',
 			'-b', $old_bindir, '-B', $new_bindir, '-d', $old->data_dir, '-D', $node->data_dir,
 			'-s', $node->host, '-p', $old->port, '-P', $node->port
 		]);
 }
 
+sub upgrade_errors
+{
+	my ($node) = @_;
+	my @logs = glob $node->data_dir . '/pg_upgrade_output.d/*/log/*';
+	return join '', map { slurp_file($_) =~ /^(pg_restore: error.*)/ms } @logs;
+}
+
 my $forgetful = new_cluster('forgetful');
-ok(!upgrade_to($forgetful, '--link'), 'without the copying step, pg_upgrade stops');
-like(
-	join('', map { slurp_file($_) } glob $forgetful->data_dir . '/pg_upgrade_output.d/*/log/*'),
-	qr/HINT: .*txtable/, 'and its log names the step');
+ok(!upgrade_to($forgetful), 'without the copying step, pg_upgrade stops');
+like(upgrade_errors($forgetful), qr/HINT: .*txtable/, 'and its log names the step');
 $old->start;
 $old->is_sound('the old cluster');
 $old->has_history('the old cluster');
@@ -76,7 +85,8 @@ $old->stop;
 
 my $new = new_cluster('new');
 system_or_bail('cp', '-al', $old->data_dir . '/txtable', $new->data_dir);
-ok(upgrade_to($new, '--link'), 'with the copying step, pg_upgrade succeeds');
+ok(upgrade_to($new), 'with the copying step, pg_upgrade succeeds')
+  or die upgrade_errors($new);
 $new->start;
 is($new->sql($others), $before, 'rows, versions, tags and options are the same');
 for my $database (qw(postgres second))

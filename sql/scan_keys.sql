@@ -25,11 +25,13 @@ SELECT * FROM compare('SELECT * FROM t WHERE %s', 'k = 10', 'k = 4', '11::smalli
 SELECT * FROM compare('SELECT * FROM c WHERE %s', 'x = 5', 'x = 5000000000', 'x < 5000000000',
   $$x = 5 AND y = 'y2'$$, $$x = 5 AND y > 'y7'$$, $$x = 5 AND y = 'y2' AND z = 3$$,
   $$x = 5 AND y = 'y2' AND z <= 100000$$, $$x IN (5, 6) AND y IN ('y1', 'no') AND z IN (1, 2)$$,
-  $$(x, y, z) IN ((1, 'y1', 1), (2, 'y2', 2))$$, $$x = 1 AND y = 'y1' OR x = 2$$,
+  $$(x, y, z) IN ((2, 'y2', 2), (1, 'y1', 1), (2, 'y2', 2), (3, 'y3', 70000))$$,
+  $$x IN (4, 5) AND (y, z) IN (('y2', 2), ('y1', 3), ((SELECT NULL), 1))$$, $$x = 1 AND y = 'y1' OR x = 2$$,
   $$y = 'y2'$$, $$(x, y, z) > (200, 'y8', 7)$$, $$(x, y) < (2, NULL)$$, $$x = 5 AND (y, z) <= ('y2', 100000)$$);
 SELECT item, buckets, buckets_skipped, lookups FROM reads('SELECT * FROM %s', 't WHERE k = 10',
   't WHERE k IN (10, 12)', 'c WHERE x = 5', $$c WHERE y = 'y2'$$, $$c WHERE y IN ('y2', 'y3')$$,
-  $$c WHERE y = (SELECT 'y2')$$, 'c WHERE y = (SELECT NULL)');
+  $$c WHERE y = (SELECT 'y2')$$, 'c WHERE y = (SELECT NULL)',
+  $$c WHERE (x, y, z) IN ((1, 'y1', 1), (2, 'y2', 2), (3, 'y3', 3))$$);
 SELECT item, groups FROM reads('SELECT * FROM c WHERE %s', 'true', $$x = 5 AND y = 'y2'$$,
   $$(x, y) > (200, 'y8')$$);
 

@@ -38,6 +38,7 @@ BEGIN
     format('length(%s::text) %s 2', col, op),
     format('%s.s %s %L', alias, pick('{LIKE,NOT LIKE}'), pick('{a%,%b%,%c,_,a_%,%1%2%}')),
     format('%s.g = %s AND %1$s.k %3$s (SELECT %4$s)', alias, pick('{0,1,4}'), op, pick('{1,700,2999}')),
+    format('(%s.g, %1$s.k) IN ((4, %2$s), (%3$s, 700), (0, 2))', alias, pick('{1,3000}'), pick('{0,2}')),
     format('(%s.g, %1$s.k) %s (%s, %s)', alias, op, pick('{0,2,4}'), pick('{1,700,NULL}'))]);
 END $$;
 

@@ -15,13 +15,16 @@
 /* Past so many combinations for each bucket, hardly any bucket would be spared. */
 #define COMBINATIONS_PER_BUCKET 16
 
-/* The values that a key column may equal, rising and distinct. */
+/* The values that a key column may equal.  With those paired to them, they rise and are distinct.
+ */
 typedef struct Choices
 {
 	bool restricted;
+	bool paired; /* its position is that of the column before */
 	int count;
 	int position;
 	Datum *values;
+	int stride;
 } Choices;
 
 /* One end of the ranges.  Its key starts with the prefix of the current range. */
@@ -86,74 +89,125 @@ tx_key_ranges_create(const TxScanSpec *spec, const TxKeyDesc *desc, PlanState *p
 }
 
 static int
-compare_values(const void *a, const void *b, void *desc)
+compare_tuples(const void *a, const void *b, void *desc)
 {
 	CHECK_FOR_INTERRUPTS();
-	return tx_key_compare(desc, a, b, 1);
+	return tx_key_compare(desc, a, b, ((TxKeyDesc *) desc)->ncolumns);
+}
+
+/* Sorts `count` tuples of `width` values, and makes them the choices of the columns from `first`.
+ */
+static void
+set_choices(TxKeyRanges *ranges, int first, int width, Datum *tuples, int count)
+{
+	if (count > 1)
+	{
+		TxKeyDesc columns = *ranges->desc;
+
+		columns.columns += first;
+		columns.ncolumns = width;
+		qsort_arg(tuples, count, sizeof(Datum) * width, compare_tuples, &columns);
+		count = qunique_arg(tuples, count, sizeof(Datum) * width, compare_tuples, &columns);
+	}
+	for (int i = 0; i < width; i++)
+		ranges->choices[first + i] = (Choices){.restricted = true,
+											   .paired = i > 0,
+											   .count = count,
+											   .values = tuples + i,
+											   .stride = width};
+	ranges->empty |= count == 0;
+}
+
+static TxIntRange
+equal_integers(const TxKeyRanges *ranges, const TxKeyCondition *condition, Datum operand)
+{
+	return tx_int_range(ranges->desc->columns[condition->column].type, BTEqualStrategyNumber,
+						condition->type, operand, condition->compare);
+}
+
+static bool
+needs_conversion(const TxKeyRanges *ranges, const TxKeyCondition *condition)
+{
+	Oid type = ranges->desc->columns[condition->column].type;
+
+	return type != condition->type && tx_int_range_supports(type, condition->type);
 }
 
 /* Replaces the values with those of the column's own type that equal them. */
-static void
-convert_choices(Choices *choices, const TxKeyColumn *column, const TxKeyCondition *condition)
+static int
+convert_values(TxKeyRanges *ranges, const TxKeyCondition *condition, Datum **values, int count)
 {
-	const Datum *operands = choices->values;
-	int noperands = choices->count;
-	int allocated = noperands;
+	Datum *converted = palloc(sizeof(Datum) * count * 2);
+	int kept = 0;
 
-	choices->values = palloc(sizeof(Datum) * allocated);
-	choices->count = 0;
-	for (int i = 0; i < noperands; i++)
+	for (int i = 0; i < count; i++)
 	{
-		TxIntRange equal = tx_int_range(column->type, BTEqualStrategyNumber, condition->type,
-										operands[i], condition->compare);
+		TxIntRange equal = equal_integers(ranges, condition, (*values)[i]);
 
-		/* There are several for infinity, or where a time zone has skipped a day. */
-		for (int64 value = equal.low; value <= equal.high; value++)
-		{
-			if (choices->count == allocated)
-				choices->values = repalloc(choices->values, sizeof(Datum) * (allocated *= 2));
-			choices->values[choices->count++] = Int64GetDatum(value);
-			if (value == equal.high)
-				break;
-			if (value < equal.high - 1)
-				value = equal.high - 1; /* between two infinite ends lie no valid dates */
-		}
+		/* Two dates begin at once where a time zone skipped one; infinity is an end, too. */
+		if (equal.low <= equal.high)
+			converted[kept++] = Int64GetDatum(equal.low);
+		if (equal.low < equal.high)
+			converted[kept++] = Int64GetDatum(equal.high);
 	}
+	*values = converted;
+	return kept;
 }
 
 static void
 evaluate_equality(TxKeyRanges *ranges, const TxKeyCondition *condition, const TxOperand *operand)
 {
-	TxKeyColumn *column = &ranges->desc->columns[condition->column];
-	Choices *choices = &ranges->choices[condition->column];
-	Datum value;
+	Datum *values = palloc(sizeof(Datum));
+	int count = tx_operand_evaluate(operand, values) ? 1 : 0;
 	bool has_null;
 
-	choices->restricted = true;
-	if (!tx_operand_evaluate(operand, &value))
-		choices->count = 0;
-	else if (condition->is_array)
-		choices->count = tx_array_elements(value, &choices->values, &has_null);
-	else
-	{
-		choices->values = palloc(sizeof(Datum));
-		choices->values[0] = value;
-		choices->count = 1;
-	}
+	if (count > 0 && condition->is_array)
+		count = tx_array_elements(values[0], &values, &has_null);
+	if (needs_conversion(ranges, condition))
+		count = convert_values(ranges, condition, &values, count);
+	set_choices(ranges, condition->column, 1, values, count);
+}
 
-	if (tx_int_range_supports(column->type, condition->type))
-		convert_choices(choices, column, condition);
-	if (choices->count > 1)
-	{
-		TxKeyDesc from_column = *ranges->desc;
+/* Evaluates `width` conditions from the prefix's column `first` on, whose arrays are paired. */
+static void
+evaluate_paired(TxKeyRanges *ranges, int first, int width)
+{
+	Datum *elements[TX_MAX_KEY_COLUMNS];
+	bool *isnull[TX_MAX_KEY_COLUMNS];
+	Datum *tuples;
+	int count = 0;
+	int kept = 0;
 
-		from_column.columns = column;
-		qsort_arg(choices->values, choices->count, sizeof(Datum), compare_values, &from_column);
-		choices->count = qunique_arg(choices->values, choices->count, sizeof(Datum), compare_values,
-									 &from_column);
+	for (int i = 0; i < width; i++)
+	{
+		Datum array;
+
+		tx_operand_evaluate(&ranges->operands[first + i], &array);
+		count = tx_array_contents(array, &elements[i], &isnull[i]);
 	}
-	if (choices->count == 0)
-		ranges->empty = true;
+	tuples = palloc(sizeof(Datum) * width * count);
+	for (int tuple = 0; tuple < count; tuple++)
+	{
+		bool possible = true;
+
+		for (int i = 0; possible && i < width; i++)
+		{
+			TxKeyCondition *condition = list_nth(ranges->spec->key_conditions, first + i);
+			Datum *value = &tuples[kept * width + i];
+
+			*value = elements[i][tuple];
+			possible = !isnull[i][tuple];
+			if (possible && needs_conversion(ranges, condition))
+			{
+				TxIntRange equal = equal_integers(ranges, condition, *value);
+
+				*value = Int64GetDatum(equal.low);
+				possible = equal.low == equal.high;
+			}
+		}
+		kept += possible;
+	}
+	set_choices(ranges, first, width, tuples, kept);
 }
 
 /* Extends one end by a column. */
@@ -198,7 +252,7 @@ evaluate_bound(TxKeyRanges *ranges, const TxKeyCondition *condition, const TxOpe
 void
 tx_key_ranges_evaluate(TxKeyRanges *ranges)
 {
-	ListCell *cell;
+	List *conditions = ranges->spec->key_conditions;
 
 	ranges->context = CurrentMemoryContext;
 	ranges->empty = false;
@@ -206,15 +260,20 @@ tx_key_ranges_evaluate(TxKeyRanges *ranges)
 	ranges->lower = (End){ranges->lower.key, ranges->spec->nprefix, true, false};
 	ranges->upper = (End){ranges->upper.key, ranges->spec->nprefix, true, false};
 
-	foreach(cell, ranges->spec->key_conditions)
+	for (int i = 0, width; i < list_length(conditions); i += width)
 	{
-		TxKeyCondition *condition = lfirst(cell);
-		TxOperand *operand = &ranges->operands[foreach_current_index(cell)];
+		TxKeyCondition *condition = list_nth(conditions, i);
 
-		if (condition->strategy == BTEqualStrategyNumber)
-			evaluate_equality(ranges, condition, operand);
+		width = 1;
+		while (i + width < ranges->spec->nprefix &&
+			   ((TxKeyCondition *) list_nth(conditions, i + width))->paired)
+			width++;
+		if (width > 1)
+			evaluate_paired(ranges, i, width);
+		else if (condition->strategy == BTEqualStrategyNumber)
+			evaluate_equality(ranges, condition, &ranges->operands[i]);
 		else
-			evaluate_bound(ranges, condition, operand);
+			evaluate_bound(ranges, condition, &ranges->operands[i]);
 	}
 }
 
@@ -235,7 +294,7 @@ mark_buckets(TxKeyRanges *ranges, Datum *key, int column)
 	}
 	for (int i = 0; i < ranges->choices[column].count; i++)
 	{
-		key[column] = ranges->choices[column].values[i];
+		key[column] = ranges->choices[column].values[i * ranges->choices[column].stride];
 		mark_buckets(ranges, key, column + 1);
 	}
 }
@@ -305,7 +364,8 @@ next_prefix(TxKeyRanges *ranges)
 	{
 		int column = nprefix - 1;
 
-		while (column >= 0 && ++ranges->choices[column].position == ranges->choices[column].count)
+		while (column >= 0 && (ranges->choices[column].paired ||
+							   ++ranges->choices[column].position == ranges->choices[column].count))
 			ranges->choices[column--].position = 0;
 		ranges->finished = column < 0;
 	}
@@ -313,13 +373,14 @@ next_prefix(TxKeyRanges *ranges)
 	if (ranges->finished)
 		return false;
 
-	for (int i = 0; i < nprefix; i++)
+	for (int i = 0, index = 0; i < nprefix; i++)
 	{
 		const Choices *choices = &ranges->choices[i];
-		int index =
-			ranges->spec->backward ? choices->count - 1 - choices->position : choices->position;
 
-		ranges->lower.key[i] = ranges->upper.key[i] = choices->values[index];
+		if (!choices->paired)
+			index =
+				ranges->spec->backward ? choices->count - 1 - choices->position : choices->position;
+		ranges->lower.key[i] = ranges->upper.key[i] = choices->values[index * choices->stride];
 	}
 	return true;
 }

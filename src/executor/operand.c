@@ -63,21 +63,29 @@ tx_operand_is_known(const TxOperand *operand)
 }
 
 int
-tx_array_elements(Datum array, Datum **elements, bool *has_null)
+tx_array_contents(Datum array, Datum **elements, bool **isnull)
 {
 	ArrayType *contents = DatumGetArrayTypeP(array);
 	int16 typlen;
 	bool typbyval;
 	char typalign;
-	bool *nulls;
 	int count;
-	int kept = 0;
 
 	get_typlenbyvalalign(ARR_ELEMTYPE(contents), &typlen, &typbyval, &typalign);
 	deconstruct_array(contents, ARR_ELEMTYPE(contents), typlen, typbyval, typalign, elements,
-					  &nulls, &count);
+					  isnull, &count);
+	return count;
+}
+
+int
+tx_array_elements(Datum array, Datum **elements, bool *has_null)
+{
+	bool *isnull;
+	int count = tx_array_contents(array, elements, &isnull);
+	int kept = 0;
+
 	for (int i = 0; i < count; i++)
-		if (!nulls[i])
+		if (!isnull[i])
 			(*elements)[kept++] = (*elements)[i];
 	*has_null = kept < count;
 	return kept;

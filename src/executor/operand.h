@@ -25,7 +25,10 @@ extern bool tx_operand_evaluate(const TxOperand *operand, Datum *value);
 /* True if evaluating it runs no function and no query, so that it cannot fail. */
 extern bool tx_operand_is_known(const TxOperand *operand);
 
-/* The elements of an array that are not NULL, and how many they are. */
+/* The elements of an array, and how many they are. */
+extern int tx_array_contents(Datum array, Datum **elements, bool **isnull);
+
+/* Only those that are not NULL. */
 extern int tx_array_elements(Datum array, Datum **elements, bool *has_null);
 
 /* The expression under any binary-compatible casts. */

@@ -33,6 +33,7 @@ tx_scan_spec_store(const TxScanSpec *spec, CustomScan *plan)
 		numbers = list_concat(numbers, list_make5_oid(condition->column, condition->strategy,
 													  condition->is_array, condition->type,
 													  condition->compare));
+		numbers = lappend_oid(numbers, condition->paired);
 		operands = lappend(operands, condition->operand);
 	}
 	plan->custom_private = list_make1(numbers);
@@ -63,6 +64,7 @@ tx_scan_spec_load(TxScanSpec *spec, const CustomScan *plan)
 		condition->is_array = list_nth_oid(numbers, next++);
 		condition->type = list_nth_oid(numbers, next++);
 		condition->compare = list_nth_oid(numbers, next++);
+		condition->paired = list_nth_oid(numbers, next++);
 		condition->operand = lfirst(cell);
 		spec->key_conditions = lappend(spec->key_conditions, condition);
 	}

@@ -26,6 +26,7 @@ typedef struct TxKeyCondition
 	Oid type;	   /* of the operand, or of its elements */
 	Oid compare;   /* btree support function for the column and that type */
 	Expr *operand;
+	bool paired; /* its elements go with those of the condition before, one for one */
 } TxKeyCondition;
 
 typedef struct TxScanSpec
@@ -35,8 +36,9 @@ typedef struct TxScanSpec
 	bool lookup; /* the prefix is the whole key */
 
 	/*
-	 * The first nprefix key columns have one equality each; any other equality only picks buckets.
-	 * A lower or upper bound starts at the next column.  If it spans several, it is inclusive.
+	 * The first nprefix key columns have one equality each, which come first; any other equality
+	 * only picks buckets. A lower or upper bound starts at the next column.  If it spans several,
+	 * it is inclusive.
 	 */
 	int nprefix;
 	List *key_conditions;

@@ -343,6 +343,13 @@ use_for_buckets(TxKeyMatch *match, const TxKeyDesc *key, List *candidates)
 	match->bucketing = clauses;
 }
 
+/* Only a date can equal a value of another type in two ways. */
+static bool
+may_pair(const TxKeyDesc *key, const TxKeyCondition *condition)
+{
+	return key->columns[condition->column].type != DATEOID || condition->type == DATEOID;
+}
+
 void
 tx_match_key(TxKeyMatch *match, PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key,
 			 List *clauses, bool use_arrays)
@@ -350,10 +357,14 @@ tx_match_key(TxKeyMatch *match, PlannerInfo *root, RelOptInfo *rel, const TxKeyD
 	Matcher matcher = {root, rel, key};
 	List *candidates = find_candidates(&matcher, clauses);
 	Candidate *equality;
+	Candidate *previous = NULL;
 
 	memset(match, 0, sizeof(TxKeyMatch));
 	while ((equality = find_equality(candidates, match->nprefix, use_arrays)) != NULL)
 	{
+		equality->first->paired = previous != NULL && previous->clause == equality->clause &&
+								  may_pair(key, previous->first) && may_pair(key, equality->first);
+		previous = equality;
 		use_for_ranges(match, equality);
 		match->has_arrays |= equality->first->is_array;
 		match->nprefix++;

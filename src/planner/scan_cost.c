@@ -49,7 +49,8 @@ tx_estimate_ranges(PlannerInfo *root, const TxKeyMatch *match)
 	double ranges = 1;
 
 	for (int i = 0; i < match->nprefix; i++)
-		ranges = clamp_row_est(ranges * count_values(root, list_nth(match->conditions, i)));
+		if (!((TxKeyCondition *) list_nth(match->conditions, i))->paired)
+			ranges = clamp_row_est(ranges * count_values(root, list_nth(match->conditions, i)));
 	return ranges;
 }
 

@@ -74,16 +74,18 @@ CALL create_both('d', 'k date PRIMARY KEY');
 CALL create_both('p', 'k char(4) PRIMARY KEY');
 CALL create_both('w', 'k varchar PRIMARY KEY');
 CALL create_both('r', 'k int[] PRIMARY KEY');
+CALL create_both('h', 'k int PRIMARY KEY');
 CALL create_both('o', 'k boolean PRIMARY KEY');
 CALL run_both($$INSERT INTO n VALUES (1.0), (2.50), ('NaN'); INSERT INTO f VALUES ('-0'), ('NaN'), (1);
   INSERT INTO d VALUES ('2024-01-01'), ('2024-01-02'), ('infinity'); INSERT INTO p VALUES ('a'), ('b');
   INSERT INTO w VALUES ('a'), ('B'), (repeat('c', 200)); INSERT INTO r VALUES ('{1,2}'), ('{}');
-  INSERT INTO o VALUES (true), (false)$$);
+  INSERT INTO o VALUES (true), (false); INSERT INTO h VALUES (hashint4(1))$$);
 SELECT * FROM compare('SELECT * FROM %s', 'n WHERE k = 1.000', 'n WHERE k > 2.5', 'f WHERE k = 0',
   $$f WHERE k = 'NaN'$$, 'f WHERE k = 1::real', $$d WHERE k = timestamp '2024-01-02'$$,
   $$d WHERE k = timestamp '2024-01-02 01:00'$$, $$d WHERE k > timestamp '2024-01-01 01:00'$$,
   $$d WHERE k = timestamptz 'infinity'$$, $$p WHERE k = 'a  '$$, $$w WHERE k = repeat('c', 200)$$,
-  $$w WHERE k < 'a' COLLATE "C"$$, $$r WHERE k = '{1,2}'$$, 'o WHERE NOT k');
+  $$w WHERE k < 'a' COLLATE "C"$$, $$r WHERE k = '{1,2}'$$, 'o WHERE NOT k',
+  'h WHERE k = hashint4(1) AND k < 0');
 
 -- Under ICU, where the server has it, stored order is not SQL's and equal keys may differ.
 DO $$

@@ -125,12 +125,12 @@ equal_integers(const TxKeyRanges *ranges, const TxKeyCondition *condition, Datum
 						condition->type, operand, condition->compare);
 }
 
+/* Even for the same type: the hash functions, for one, return an int4 without extending its sign.
+ */
 static bool
 needs_conversion(const TxKeyRanges *ranges, const TxKeyCondition *condition)
 {
-	Oid type = ranges->desc->columns[condition->column].type;
-
-	return type != condition->type && tx_int_range_supports(type, condition->type);
+	return tx_int_range_supports(ranges->desc->columns[condition->column].type, condition->type);
 }
 
 /* Replaces the values with those of the column's own type that equal them. */

@@ -12,6 +12,16 @@
 /* Thousands of tiny deltas may be open at once, each with a batch. */
 #define TINY_BATCH_ROWS 64
 
+/* Short slices of one group come one after another, so a few rows are decoded with their like. */
+#define NEARBY_ROWS 96
+
+typedef struct TxColumnPart
+{
+	const TxVector *vector;
+	int first; /* rows first .. end - 1 are sure to be valid */
+	int end;
+} TxColumnPart;
+
 typedef struct WholeBatch
 {
 	TxBatch batch;
@@ -251,26 +261,50 @@ tx_batch_column(TxBatch *batch, AttrNumber attno)
 	return vector != NULL ? vector : decode_column(batch, attno);
 }
 
+static void
+decode_part(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows, TxColumnPart *part)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch->context);
+	int span = rows[nrows - 1] - rows[0] + 1;
+	uint16 nearby[NEARBY_ROWS];
+
+	if (span <= NEARBY_ROWS)
+	{
+		part->first = Max(rows[0] - (NEARBY_ROWS - span) / 2, 0);
+		part->first = Min(part->first, batch->nrows - NEARBY_ROWS);
+		part->end = part->first + NEARBY_ROWS;
+		for (int i = 0; i < NEARBY_ROWS; i++)
+			nearby[i] = part->first + i;
+		rows = nearby;
+		nrows = NEARBY_ROWS;
+	}
+	part->vector = tx_file_read_column(batch->file, batch->group, attno, rows, nrows);
+	MemoryContextSwitchTo(caller);
+}
+
 const TxVector *
 tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows)
 {
 	TxBatchSource *source = batch->source;
 	const TxVector *vector = decoded_column(batch, attno);
-	MemoryContext caller;
+	TxColumnPart *part;
 
 	if (vector != NULL)
 		return vector;
-
-	/* Whoever asks a second time is likely to go on asking, slice by slice. */
-	if (batch->file == NULL || rows == NULL || nrows == batch->nrows ||
-		bms_is_member(TX_COLUMN_INDEX(attno), source->read_in_part))
+	if (batch->file == NULL || rows == NULL || nrows == 0 || nrows > batch->nrows / 2 ||
+		batch->nrows <= NEARBY_ROWS)
 		return decode_column(batch, attno);
 
-	caller = MemoryContextSwitchTo(batch->context);
-	source->read_in_part = bms_add_member(source->read_in_part, TX_COLUMN_INDEX(attno));
-	vector = tx_file_read_column(batch->file, batch->group, attno, rows, nrows);
-	MemoryContextSwitchTo(caller);
-	return vector;
+	if (source->parts == NULL)
+		source->parts = MemoryContextAllocZero(batch->context,
+											   (batch->schema->desc->natts + TX_HIDDEN_COLUMNS) *
+												   sizeof(TxColumnPart));
+	part = &source->parts[TX_COLUMN_INDEX(attno)];
+	if (part->vector == NULL)
+		decode_part(batch, attno, rows, nrows, part);
+	else if (rows[0] < part->first || rows[nrows - 1] >= part->end)
+		return decode_column(batch, attno);
+	return part->vector;
 }
 
 uint8

@@ -370,18 +370,38 @@ older_first(Datum a, Datum b, void *arg)
 	return compare_ages((const Stretch *) DatumGetPointer(b), (const Stretch *) DatumGetPointer(a));
 }
 
+/* Its top is the stretch with the oldest record. */
+static binaryheap *
+heap_of_stretches(const TxLookup *lookup)
+{
+	binaryheap *heap = binaryheap_allocate(list_length(lookup->stretches), older_first, NULL);
+	ListCell *cell;
+
+	foreach(cell, lookup->stretches)
+		binaryheap_add(heap, PointerGetDatum(lfirst(cell)));
+	return heap;
+}
+
+static void
+pass_oldest_record(TxLookup *lookup, binaryheap *heap)
+{
+	Datum oldest = binaryheap_first(heap);
+
+	if (advance_stretch(lookup, (Stretch *) DatumGetPointer(oldest)))
+		binaryheap_replace_first(heap, oldest);
+	else
+		binaryheap_remove_first(heap);
+}
+
 /* Returns whether the key is live.  Every record past the floor is PARTIAL. */
 static bool
 fold_stretches(TxLookup *lookup, TxOrigin *origin)
 {
 	TxFolder *folder = &lookup->folder;
-	binaryheap *heap = binaryheap_allocate(list_length(lookup->stretches), older_first, NULL);
+	binaryheap *heap = heap_of_stretches(lookup);
 	bool past_floor = lookup->floor == NULL;
 	bool live = false;
-	ListCell *cell;
 
-	foreach(cell, lookup->stretches)
-		binaryheap_add(heap, PointerGetDatum(lfirst(cell)));
 	MemoryContextSwitchTo(folder->context);
 	while (!binaryheap_empty(heap))
 	{
@@ -401,11 +421,7 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 		}
 		else
 			tx_folder_reset(folder);
-
-		if (advance_stretch(lookup, stretch))
-			binaryheap_replace_first(heap, PointerGetDatum(stretch));
-		else
-			binaryheap_remove_first(heap);
+		pass_oldest_record(lookup, heap);
 	}
 	return live;
 }
@@ -455,42 +471,53 @@ describe_record(const TxLookup *lookup, const Stretch *stretch, TxRecordInfo *in
 							  VARSIZE_ANY(record->detail));
 }
 
+static int
+describe_stretches(TxLookup *lookup, const TxRecordInfo **records)
+{
+	TxRecordInfo *infos;
+	binaryheap *heap;
+	ListCell *cell;
+	size_t most = 0;
+	int count = 0;
+
+	*records = NULL;
+	if (lookup->stretches == NIL)
+		return 0;
+	foreach(cell, lookup->stretches)
+		most += ((Stretch *) lfirst(cell))->end - ((Stretch *) lfirst(cell))->first;
+	*records = infos = palloc_extended(most * sizeof(TxRecordInfo), MCXT_ALLOC_HUGE);
+	for (heap = heap_of_stretches(lookup); !binaryheap_empty(heap);
+		 pass_oldest_record(lookup, heap))
+	{
+		const Stretch *stretch = (const Stretch *) DatumGetPointer(binaryheap_first(heap));
+
+		read_header(lookup, stretch, stretch->first);
+		describe_record(lookup, stretch, &infos[count++]);
+	}
+	return count;
+}
+
 int
 tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after, const TxRecordInfo **records)
 {
 	MemoryContext caller = begin_call(lookup, key, true);
-	TxRecordInfo *infos = NULL;
-	int count = 0;
+	int count;
 
 	search_versions(lookup, after);
-	if (lookup->stretches != NIL)
-	{
-		binaryheap *heap = binaryheap_allocate(list_length(lookup->stretches), older_first, NULL);
-		size_t most = 0;
-		ListCell *cell;
-
-		foreach(cell, lookup->stretches)
-		{
-			Stretch *stretch = lfirst(cell);
-
-			most += stretch->end - stretch->first;
-			binaryheap_add(heap, PointerGetDatum(stretch));
-		}
-		infos = palloc_extended(most * sizeof(TxRecordInfo), MCXT_ALLOC_HUGE);
-		while (!binaryheap_empty(heap))
-		{
-			Stretch *stretch = (Stretch *) DatumGetPointer(binaryheap_first(heap));
-
-			read_header(lookup, stretch, stretch->first);
-			describe_record(lookup, stretch, &infos[count++]);
-			if (advance_stretch(lookup, stretch))
-				binaryheap_replace_first(heap, PointerGetDatum(stretch));
-			else
-				binaryheap_remove_first(heap);
-		}
-	}
+	count = describe_stretches(lookup, records);
 	MemoryContextSwitchTo(caller);
-	*records = infos;
+	return count;
+}
+
+int
+tx_lookup_own_records(TxLookup *lookup, const Datum *key, const TxRecordInfo **records)
+{
+	MemoryContext caller = begin_call(lookup, key, true);
+	int count;
+
+	search_own_writes(lookup);
+	count = describe_stretches(lookup, records);
+	MemoryContextSwitchTo(caller);
 	return count;
 }
 

@@ -31,6 +31,9 @@ typedef struct TxRecordInfo
 extern int tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after,
 							 const TxRecordInfo **records);
 
+/* The key's own writes that the view shows, oldest first. */
+extern int tx_lookup_own_records(TxLookup *lookup, const Datum *key, const TxRecordInfo **records);
+
 /* The key's newest own write that the view shows; false if it has none. */
 extern bool tx_lookup_own_write(TxLookup *lookup, const Datum *key, TxRecordInfo *record);
 

@@ -50,9 +50,9 @@ typedef struct TxBatchSource
 	int capacity;
 	size_t bytes;
 
-	const TxVector **columns; /* by TX_COLUMN_INDEX */
-	Bitmapset *read_in_part;
-	uint64 *survivors; /* a bit for each live row found so far, or NULL */
+	const TxVector **columns;	/* by TX_COLUMN_INDEX */
+	struct TxColumnPart *parts; /* likewise, for those decoded only in part */
+	uint64 *survivors;			/* a bit for each live row found so far, or NULL */
 	bool awaits_slice;
 } TxBatchSource;
 

@@ -10,6 +10,7 @@
 
 #include "miscadmin.h"
 
+#include "merge/finder.h"
 #include "merge/window.h"
 
 /* Every window looks at every cursor. */
@@ -17,8 +18,6 @@
 
 /* With fewer rows than this left in the anchor's batch, the heap is quicker. */
 #define MIN_ANCHOR_ROWS 64
-
-#define SEARCH_LANES 8
 
 /* A record: which of the window's cursors, and where in its batch. */
 typedef uint32 RecordId;
@@ -47,7 +46,6 @@ typedef struct Contest
 {
 	Winner winners[TX_GROUP_ROWS];
 	uint16 won[TX_GROUP_ROWS + 1]; /* the places that have winners */
-	uint16 places[TX_GROUP_ROWS + SEARCH_LANES];
 	int nwon;
 } Contest;
 
@@ -65,6 +63,7 @@ struct TxWindow
 	TxCursor **cursors;
 	int *ends;
 	int ncursors;
+	TxFinder *finder;
 	Leftover *leftovers;
 	int nleftovers;
 	int leftovers_allocated;
@@ -156,6 +155,8 @@ end_of_window(const TxCursor *cursor, const TxCursor *limit)
 static void
 list_cursors(TxWindow *window, TxCursor *const *cursors, int ncursors, const TxCursor *limit)
 {
+	int nrecords = 0;
+
 	window->ncursors = 0;
 	for (int i = 1; i < ncursors; i++)
 	{
@@ -173,39 +174,9 @@ list_cursors(TxWindow *window, TxCursor *const *cursors, int ncursors, const TxC
 		window->cursors[slot] = cursor;
 		window->ends[slot] = end;
 		window->ncursors++;
+		nrecords += end - cursor->position;
 	}
-}
-
-/*
- * For each of `sought`, the first of rows first .. last that is not below it; the last never is.
- * Several searches run in step and without branches, so that their loads overlap.
- */
-static void
-search_prefixes(const int64 *rows, int first, int last, const int64 *sought, int count,
-				uint16 *places)
-{
-	for (int start = 0; start < count; start += SEARCH_LANES)
-	{
-		int64 values[SEARCH_LANES];
-		size_t found[SEARCH_LANES];
-
-		for (int lane = 0; lane < SEARCH_LANES; lane++)
-		{
-			values[lane] = sought[Min(start + lane, count - 1)];
-			found[lane] = first;
-		}
-		for (size_t length = last - first + 1; length > 1; length -= length / 2)
-		{
-			size_t half = length / 2;
-			const int64 *probes = rows + half - 1;
-
-#pragma GCC unroll 8
-			for (int lane = 0; lane < SEARCH_LANES; lane++)
-				found[lane] += half & -(size_t) (probes[found[lane]] < values[lane]);
-		}
-		for (int lane = 0; lane < SEARCH_LANES; lane++)
-			places[start + lane] = found[lane];
-	}
+	tx_finder_expect(window->finder, nrecords);
 }
 
 static pg_noinline void
@@ -236,50 +207,70 @@ search_key(const TxWindow *window, const TxCursor *cursor, int position, int fro
 	return place;
 }
 
-static void
-place_records(TxWindow *window, int number, int anchor_end)
+/* The newer record wins; of one version, the later entered.  Returns the new count of places won.
+ */
+static inline int
+contend(Contest *contest, int nwon, int place, TxVersion version, RecordId id)
 {
-	const TxCursor *anchor = window->anchor;
-	const TxCursor *cursor = window->cursors[number];
+	Winner *winner = &contest->winners[place];
+
+	contest->won[nwon] = place;
+	nwon += winner->version == 0 && version > 0;
+	winner->id = version >= winner->version ? id : winner->id;
+	winner->version = Max(version, winner->version);
+	return nwon;
+}
+
+/* `plain` is constant: integer keys of one version, none of them hidden or PARTIAL. */
+static pg_attribute_always_inline void
+place_records(TxWindow *window, int number, const uint16 *places, bool plain)
+{
+	const TxCursor cursor = *window->cursors[number];
+	const int64 *rows = window->anchor->prefixes;
 	Contest *contest = window->contest;
-	bool has_partials = (cursor->batch->source->flags & TX_FILE_NO_PARTIALS) == 0;
-	bool exact = window->desc->prefix_is_key;
-	int first = cursor->position;
+	bool has_partials = !plain && (cursor.batch->source->flags & TX_FILE_NO_PARTIALS) == 0;
+	bool exact = plain || window->desc->prefix_is_key;
 	int end = window->ends[number];
 	int nwon = contest->nwon;
 	int place = 0;
 
-	search_prefixes(anchor->prefixes, anchor->position, anchor_end, cursor->prefixes + first,
-					end - first, contest->places);
-	for (int i = first; i < end; i++)
+	for (int i = cursor.position; i < end; i++)
 	{
-		TxVersion version = cursor->versions ? DatumGetInt64(cursor->versions[i]) : cursor->version;
-		Winner *winner;
+		TxVersion version =
+			!plain && cursor.versions != NULL ? DatumGetInt64(cursor.versions[i]) : cursor.version;
 		bool matches;
 
-		if (cursor->hidden != NULL && cursor->hidden[i])
+		if (!plain && cursor.hidden != NULL && cursor.hidden[i])
 			continue;
 		if (exact)
 		{
-			place = contest->places[i - first];
-			matches = anchor->prefixes[place] == cursor->prefixes[i];
+			place = places[i];
+			matches = rows[place] == cursor.prefixes[i];
 		}
 		else
-			place = search_key(window, cursor, i, Max(place, contest->places[i - first]), &matches);
+			place = search_key(window, window->cursors[number], i, Max(place, places[i]), &matches);
 
-		if (!matches || (has_partials && (tx_batch_flags(cursor->batch, i) & TX_RECORD_PARTIAL)))
-		{
-			add_leftover(window, &(Leftover){cursor->prefixes[i], version, RECORD_ID(number, i),
+		if (matches && !(has_partials && (tx_batch_flags(cursor.batch, i) & TX_RECORD_PARTIAL)))
+			nwon = contend(contest, nwon, place, version, RECORD_ID(number, i));
+		else
+			add_leftover(window, &(Leftover){cursor.prefixes[i], version, RECORD_ID(number, i),
 											 place, matches});
-			continue;
-		}
-		winner = &contest->winners[place];
-		contest->won[nwon] = place;
-		nwon += winner->version == 0 && version > 0;
-		winner->id = version >= winner->version ? RECORD_ID(number, i) : winner->id;
-		winner->version = Max(version, winner->version);
 	}
 	contest->nwon = nwon;
+}
+
+static pg_noinline void
+place_cursor(TxWindow *window, int number, int anchor_end)
+{
+	const TxCursor *cursor = window->cursors[number];
+	const uint16 *places =
+		tx_finder_places(window->finder, cursor, window->ends[number], anchor_end);
+
+	if (window->desc->prefix_is_key && cursor->versions == NULL && cursor->hidden == NULL &&
+		(cursor->batch->source->flags & TX_FILE_NO_PARTIALS))
+		place_records(window, number, places, true);
+	else
+		place_records(window, number, places, false);
 }
 
 static inline int
@@ -424,6 +415,7 @@ allocate_contest(TxWindow *window)
 	window->ends = palloc(MAX_CURSORS * sizeof(int));
 	window->leftovers_allocated = 64;
 	window->leftovers = palloc(window->leftovers_allocated * sizeof(Leftover));
+	window->finder = tx_finder_create(window->anchor);
 	window->contest = palloc0(sizeof(Contest));
 	MemoryContextSwitchTo(caller);
 }
@@ -446,7 +438,7 @@ tx_window_merge(TxWindow *window, TxCursor *const *cursors, int ncursors)
 	if (anchor_survivors != NULL)
 		tx_set_bits(anchor_survivors, anchor->position, anchor_end);
 	for (int i = 0; i < window->ncursors; i++)
-		place_records(window, i, anchor_end);
+		place_cursor(window, i, anchor_end);
 	resolve_leftovers(window, anchor_survivors);
 	crown_winners(window, anchor_survivors);
 

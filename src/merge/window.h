@@ -4,7 +4,7 @@
  *
  * The heap pays for every change of source, which is once in a few rows when deltas are spread
  * over a base.  Here the oldest source is the anchor: the other sources' records are placed in its
- * batch by binary search, and its untouched rows are never visited.
+ * batch by searching, and its untouched rows are never visited.
  */
 #ifndef TX_WINDOW_H
 #define TX_WINDOW_H

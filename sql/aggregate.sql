@@ -18,6 +18,8 @@ CALL on_both('ANALYZE t');
 
 EXPLAIN (COSTS OFF) SELECT b, sum(n) FROM tx.t WHERE a > 0 GROUP BY b HAVING count(*) > 1;
 
+EXPLAIN (COSTS OFF) SELECT s, sum(n) FROM tx.t GROUP BY s ORDER BY 2 DESC LIMIT 5;
+
 CREATE TEMP TABLE queries (name text, query text);
 \set ECHO none
 INSERT INTO queries VALUES
@@ -33,6 +35,7 @@ INSERT INTO queries VALUES
 ('by integer', 'SELECT g, count(a), sum(big), avg(n), sum(odd), avg(f), min(n), max(f) FROM t GROUP BY g'),
 ('by text', 'SELECT b, count(*), sum(s), avg(a), min(ts), avg(i) FROM t GROUP BY b'),
 ('by several', 'SELECT b, g, ok, sum(n) FROM t GROUP BY b, g, ok'),
+('by many strings', 'SELECT b, (k / 8)::text, b || g, sum(a) FROM t GROUP BY 1, 2, 3'),
 ('by wide words', 'SELECT big % 1000 * 1000000007, b, count(*) FROM t GROUP BY 1, 2'),
 ('by numeric', 'SELECT n, f, i, count(*) FROM t GROUP BY n, f, i'),
 ('by expression', 'SELECT upper(b), a / 100 + 1, max(s) FROM t GROUP BY upper(b), a / 100'),
@@ -45,6 +48,11 @@ INSERT INTO queries VALUES
 ('case', $$SELECT sum(CASE WHEN b = 'x' THEN n * n WHEN ok THEN 0 END), max(CASE WHEN ok THEN b ELSE 'a' END) FROM t$$),
 ('having', 'SELECT g + 1, sum(n) / count(*) FROM t GROUP BY g HAVING max(s) > 298 AND sum(a) > 0'),
 ('subqueries', 'SELECT g, sum(a + (SELECT max(s) FROM t)), (SELECT count(t.s)) FROM t GROUP BY g'),
+('top groups', 'SELECT s, sum(n) FROM t GROUP BY s ORDER BY 2 DESC, s LIMIT 5 OFFSET 2'),
+('top with ties', 'SELECT a, count(b) FROM t GROUP BY a ORDER BY 2 FETCH FIRST 3 ROWS WITH TIES'),
+('top with nulls', 'SELECT k % 1000, max(a) FROM t GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 4'),
+('top of mixed scales', 'SELECT (k + s) / 40, sum(odd) FROM t GROUP BY 1 ORDER BY 2, 1 LIMIT 200'),
+('top after having', 'SELECT s, sum(a) FROM t GROUP BY s HAVING sum(a) < 12000 ORDER BY 2 DESC, s LIMIT 5'),
 ('window', 'SELECT g, rank() OVER (ORDER BY sum(n), g) FROM t GROUP BY g'),
 ('rescans', 'SELECT x, (SELECT sum(a * x) FILTER (WHERE s > x) FROM (SELECT x) v(y), t WHERE g <> x) FROM generate_series(1, 3) x'),
 ('lateral', 'SELECT * FROM generate_series(1, 3) x, LATERAL (SELECT s % (x + 1), sum(a * x) FROM t GROUP BY 1) q'),
@@ -130,6 +138,12 @@ CALL on_both($$CREATE TABLE alike AS SELECT round(1, k % 3) AS n, (ARRAY['0', '-
   (ARRAY['a', 'a '])[1 + k % 2]::bpchar AS c, (ARRAY['1 day', '24 hours'])[1 + k % 2]::interval AS i
   FROM generate_series(1, 3000) k$$);
 SELECT same('SELECT count(*), sum(n) FROM alike GROUP BY n, f, c, i');
+
+-- More dictionary values than get lasting numbers.
+CALL on_both($$CREATE TABLE words AS SELECT 'w' || k / 10 AS w, 'v' || k / 999 % 3 AS v, NULL::int AS z
+  FROM generate_series(1, 12000) k$$);
+SELECT FROM txtable.compact('tx.words');
+SELECT same('SELECT w, v, count(*) FROM words GROUP BY w, v'), same('SELECT sum(z), min(z), avg(z) FROM words');
 
 -- Partitions, one of them heap and one with its columns in another order.
 CALL on_both('CREATE TABLE p (k int, g int, b text) PARTITION BY RANGE (k)');

@@ -53,7 +53,9 @@ CREATE FUNCTION pg_temp.query() RETURNS text LANGUAGE sql AS $$
     CASE WHEN random() < 0.3 THEN pg_temp.pick('JOIN', 'LEFT JOIN', 'FULL JOIN') || ' u ON u.k = t.k AND u.v <> 3' END,
     ' WHERE ', CASE WHEN random() < 0.5 THEN pg_temp.condition(2) ELSE 'true' END,
     CASE WHEN random() < 0.1 THEN pg_temp.pick(' AND', ' AND NOT') || ' EXISTS (SELECT FROM u WHERE u.k = t.k)' END,
-    ' GROUP BY ' || keys, CASE WHEN random() < 0.2 THEN ' HAVING count(t.g) > 1' END)
+    ' GROUP BY ' || keys, CASE WHEN random() < 0.2 THEN ' HAVING count(t.g) > 1' END,
+    CASE WHEN keys IS NOT NULL AND random() < 0.3 THEN
+      format(' ORDER BY %s %s, %s LIMIT 7', pg_temp.aggregate(), pg_temp.pick('ASC', 'DESC'), keys) END)
   FROM pg_temp.pick(NULL, NULL, NULL, 't.g', 't.b', 't.a', 't.big', 't.n', 't.f', 't.k', 't.g, t.b', 't.b, t.a',
                     't.k, t.g', 'date_trunc(''hour'', t.ts)') keys $$;
 

@@ -12,6 +12,9 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#define tx_explained_relations(es) ((es)->rtable_size)
+#else
+#define tx_explained_relations(es) list_length((es)->rtable)
 #endif
 
 #if PG_VERSION_NUM >= 160000

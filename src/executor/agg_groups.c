@@ -2,9 +2,8 @@
  * agg_groups.c
  *	  Finds the group of each row.
  *
- * A hash table with linear probing knows every group.  When the keys of a batch are dictionary
- * codes or words from a narrow range, an array indexed by them (the map) remembers its answers, so
- * that most rows are neither hashed nor compared.
+ * A hash table with linear probing knows every group.  Where it can, a map (agg_map.h) remembers
+ * its answers.
  */
 #include "postgres.h"
 
@@ -20,14 +19,8 @@
 #include "utils/memutils.h"
 
 #include "executor/agg_groups.h"
-#include "executor/agg_operator.h"
-#include "format/simd.h"
 
-#define MAX_MAP_ENTRIES (4 * 1024 * 1024)
 #define PREFETCH_DISTANCE 16
-
-/* Each row earns the clearing of so many entries of the map. */
-#define MAP_CREDIT_PER_ROW 8
 
 typedef enum KeyMethod
 {
@@ -73,7 +66,7 @@ tx_groups_create(List *exprs, List *operators, MemoryContext value_context, Size
 	groups->columns = palloc0(groups->ncolumns * sizeof(TxGroupColumn));
 	groups->context = CurrentMemoryContext;
 	groups->value_context = value_context;
-	groups->map_limit = Min(map_bytes / sizeof(uint32), MAX_MAP_ENTRIES);
+	groups->map = tx_key_map_create(groups->nkeys, map_bytes);
 	for (int i = 0; i < groups->ncolumns; i++)
 	{
 		TxGroupColumn *column = &groups->columns[i];
@@ -83,6 +76,7 @@ tx_groups_create(List *exprs, List *operators, MemoryContext value_context, Size
 		get_typlenbyval(exprType(expr), &column->typlen, &column->typbyval);
 		if (i >= groups->nkeys)
 			continue;
+		tx_key_map_set_type(groups->map, i, column->typlen, column->typbyval);
 		equality = list_nth_oid(operators, i);
 		if (!get_op_hash_functions(equality, &hash, NULL))
 			elog(ERROR, "could not find hash function for hash operator %u", equality);
@@ -113,12 +107,6 @@ tx_value_context_create(Size budget)
 	return AllocSetContextCreate(CurrentMemoryContext, "txtable hashed values", 0,
 								 ALLOCSET_SMALL_INITSIZE,
 								 pg_prevpower2_size_t(Min(budget / 16, ALLOCSET_DEFAULT_MAXSIZE)));
-}
-
-void *
-tx_agg_resize(MemoryContext context, void *array, Size size)
-{
-	return array != NULL ? repalloc_huge(array, size) : MemoryContextAllocHuge(context, size);
 }
 
 void
@@ -155,7 +143,7 @@ tx_groups_reset(TxGroups *groups)
 	if (groups->ngroups > 0)
 		memset(groups->slots, 0, groups->nslots * sizeof(uint32));
 	groups->ngroups = 0;
-	groups->map_valid = false;
+	tx_key_map_reset(groups->map);
 }
 
 static inline uint32
@@ -367,171 +355,41 @@ tx_groups_look_up(TxGroups *groups, const TxVector *const *columns, int count)
 	return find_by_hash(groups, columns, count, false);
 }
 
-/* The words of a key in one batch; min > max if all are NULL. */
-typedef struct KeyRange
-{
-	int64 min;
-	int64 max;
-} KeyRange;
-
-static int
-scale_of(const TxVector *vector)
-{
-	return vector->form == TX_VECTOR_DECIMAL ? vector->scale : -1;
-}
-
-/* False if some key is neither a word nor a code. */
-static bool
-measure_keys(TxGroups *groups, const TxVector *const *columns, KeyRange *ranges)
-{
-	for (int k = 0; k < groups->nkeys; k++)
-		if (columns[k]->form == TX_VECTOR_FLAT && !groups->columns[k].typbyval)
-			return false;
-	for (int k = 0; k < groups->nkeys; k++)
-		if (columns[k]->form == TX_VECTOR_DICTIONARY)
-			ranges[k] = (KeyRange){0, columns[k]->nvalues - 1};
-		else
-			tx_vector_range(columns[k], &ranges[k].min, &ranges[k].max);
-	return true;
-}
-
-static bool
-keys_are_constant(TxGroups *groups, const TxVector *const *columns, const KeyRange *ranges)
-{
-	for (int k = 0; k < groups->nkeys; k++)
-		if (ranges[k].min != ranges[k].max || columns[k]->isnull != NULL)
-			return false;
-	return true;
-}
-
-static bool
-map_covers(TxGroups *groups, const TxVector *const *columns, const KeyRange *ranges)
-{
-	for (int k = 0; k < groups->nkeys; k++)
-	{
-		TxGroupColumn *column = &groups->columns[k];
-
-		if (columns[k]->form == TX_VECTOR_DICTIONARY || scale_of(columns[k]) != column->scale)
-			return false;
-		if (ranges[k].min <= ranges[k].max &&
-			((uint64) ranges[k].min - column->low >= column->width ||
-			 (uint64) ranges[k].max - column->low >= column->width ||
-			 (uint64) ranges[k].max - ranges[k].min >= column->width))
-			return false;
-	}
-	return true;
-}
-
-/* Enters the known groups of a single key in an empty map, which beats finding them one by one. */
+/* Turns places in the map into groups. */
 static void
-prime_map(TxGroups *groups)
+find_by_map(TxGroups *groups, const TxVector *const *columns, int count, uint32 *ids)
 {
-	const TxGroupColumn *key = &groups->columns[0];
+	uint32 *entries = groups->map->entries;
 
-	for (uint32 group = 0; group < groups->ngroups; group++)
-		if (!key->isnull[group] && key->values[group] - (uint64) key->low < key->width)
-			groups->map[key->values[group] - (uint64) key->low] = group + 1;
-}
-
-/* Starts a map for these ranges, with room around them.  False if it is not worth it. */
-static bool
-start_map(TxGroups *groups, const TxVector *const *columns, const KeyRange *ranges)
-{
-	uint64 size = 1;
-
-	groups->map_valid = false;
-	for (int k = 0; k < groups->nkeys; k++)
-	{
-		TxGroupColumn *column = &groups->columns[k];
-		uint64 span = ranges[k].min <= ranges[k].max ? (uint64) ranges[k].max - ranges[k].min : 0;
-		uint64 margin = columns[k]->form == TX_VECTOR_DICTIONARY ? 0 : span / 16;
-
-		if (span >= groups->map_limit)
-			return false;
-		column->low = (int64) ((uint64) ranges[k].min - margin);
-		column->width = span + 1 + 2 * margin;
-		column->scale = scale_of(columns[k]);
-		size *= column->width + 1;
-		if (size > groups->map_credit)
-			return false;
-	}
-	groups->map_credit -= size;
-	if (size > groups->map_allocated)
-	{
-		groups->map = tx_agg_resize(groups->context, groups->map, size * sizeof(uint32));
-		groups->map_allocated = size;
-	}
-	memset(groups->map, 0, size * sizeof(uint32));
-
-	if (groups->nkeys == 1 && groups->columns[0].typbyval && groups->ngroups <= size)
-		prime_map(groups);
-
-	/* Codes mean something else in the next batch. */
-	groups->map_valid = true;
-	for (int k = 0; k < groups->nkeys; k++)
-		groups->map_valid &= columns[k]->form != TX_VECTOR_DICTIONARY;
-	return true;
-}
-
-/* Appends a key, as one more digit, to each row's place in the map. */
-static TX_KERNEL void
-append_digit(uint32 *restrict places, const TxVector *vector, int count, uint64 low, uint32 width)
-{
-	const Datum *values = vector->values;
-	const uint16 *codes = vector->codes;
-	const bool *isnull = vector->isnull;
-	bool coded = vector->form == TX_VECTOR_DICTIONARY;
-
-	if (isnull != NULL)
-		for (int i = 0; i < count; i++)
-		{
-			uint32 digit = coded ? codes[i] : values[i] - low;
-
-			places[i] = places[i] * (width + 1) + (isnull[i] ? width : digit);
-		}
-	else if (coded)
-		for (int i = 0; i < count; i++)
-			places[i] = places[i] * (width + 1) + codes[i];
-	else
-		for (int i = 0; i < count; i++)
-			places[i] = places[i] * (width + 1) + (uint32) (values[i] - low);
-}
-
-static uint32 *
-find_by_map(TxGroups *groups, const TxVector *const *columns, int count)
-{
-	uint32 *ids = palloc0(count * sizeof(uint32));
-	uint32 *map = groups->map;
-
-	for (int k = 0; k < groups->nkeys; k++)
-		append_digit(ids, columns[k], count, groups->columns[k].low, groups->columns[k].width);
 	for (int i = 0; i < count; i++)
 	{
-		uint32 entry = map[ids[i]];
+		uint32 entry = entries[ids[i]];
 
 		if (unlikely(entry == 0))
-			entry = map[ids[i]] = find_row(groups, columns, i) + 1;
+			entry = entries[ids[i]] = find_row(groups, columns, i) + 1;
 		ids[i] = entry - 1;
 	}
-	return ids;
 }
 
 void
 tx_groups_find(TxGroups *groups, const TxVector *const *columns, int count, TxGroupIds *result)
 {
-	KeyRange *ranges = palloc(groups->nkeys * sizeof(KeyRange));
-	bool measured = !groups->mostly_new && measure_keys(groups, columns, ranges);
 	uint32 before = groups->ngroups;
+	uint32 *ids = NULL;
+	TxMapOutcome outcome =
+		groups->mostly_new ? TX_MAP_UNFIT : tx_key_map_place(groups->map, columns, count, &ids);
 
 	*result = (TxGroupIds){.count = count};
-	groups->map_credit = Min(groups->map_credit + count * MAP_CREDIT_PER_ROW, groups->map_limit);
-	if (measured && keys_are_constant(groups, columns, ranges))
+	if (outcome == TX_MAP_FRESH && groups->nkeys == 1 && groups->columns[0].typbyval)
+		tx_key_map_prime(groups->map, groups->columns[0].values, groups->columns[0].isnull, before);
+
+	if (outcome == TX_MAP_CONSTANT)
 		result->only = find_row(groups, columns, 0);
-	else if (measured && ((groups->map_valid && map_covers(groups, columns, ranges)) ||
-						  start_map(groups, columns, ranges)))
-		result->ids = find_by_map(groups, columns, count);
+	else if (outcome == TX_MAP_UNFIT)
+		ids = find_by_hash(groups, columns, count, true);
 	else
-		result->ids = find_by_hash(groups, columns, count, true);
+		find_by_map(groups, columns, count, ids);
+	result->ids = ids;
 	result->ngroups = groups->ngroups;
 	groups->mostly_new = groups->ngroups - before > count / 8 + 1;
 }

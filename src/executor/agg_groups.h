@@ -9,6 +9,7 @@
 #define TX_AGG_GROUPS_H
 
 #include "executor/agg_accum.h"
+#include "executor/agg_map.h"
 
 typedef struct TxGroupColumn
 {
@@ -22,9 +23,6 @@ typedef struct TxGroupColumn
 	Oid collation;
 	FmgrInfo hash;
 	FmgrInfo equal;
-	int64 low; /* the map covers `width` values from here on, and NULL */
-	uint32 width;
-	int scale;
 } TxGroupColumn;
 
 typedef struct TxGroups
@@ -34,18 +32,14 @@ typedef struct TxGroups
 	TxGroupColumn *columns;
 	uint32 ngroups;
 	uint32 capacity;
-	uint32 *hashes; /* by group; the same in every process */
+	uint32 *hashes; /* by group */
 
 	/* The rest is private.  Slots and the map hold a group's number plus one, or zero. */
 	MemoryContext context;
 	MemoryContext value_context;
 	uint32 *slots;
 	uint32 nslots;
-	uint32 *map;
-	uint32 map_allocated;
-	uint32 map_limit;
-	uint32 map_credit;
-	bool map_valid;
+	TxKeyMap *map;
 	bool mostly_new; /* in the last batch, so that a map would not help */
 } TxGroups;
 
@@ -79,8 +73,5 @@ tx_groups_scratch(TxGroups *groups)
 
 /* A context whose blocks are small beside the budget. */
 extern MemoryContext tx_value_context_create(Size budget);
-
-/* Like repalloc(), but the array may be NULL, and huge. */
-extern void *tx_agg_resize(MemoryContext context, void *array, Size size);
 
 #endif

@@ -346,18 +346,21 @@ tx_vector_as_decimal(const TxVector *vector)
 {
 	TxVector *decimal;
 	int common_scale = -1;
+	Datum previous = 0;
+	int64 value = 0;
 
 	if (vector->form == TX_VECTOR_DECIMAL)
 		return vector;
 	decimal = tx_vector_create(vector->nrows);
 	for (int i = 0; i < vector->nrows; i++)
 	{
-		int64 value = 0;
+		bool isnull = tx_vector_isnull(vector, i);
 		int scale;
 
-		if (!tx_vector_isnull(vector, i))
+		if (!isnull && tx_vector_datum(vector, i) != previous)
 		{
-			if (!tx_numeric_to_decimal(tx_vector_datum(vector, i), &value, &scale) ||
+			previous = tx_vector_datum(vector, i);
+			if (!tx_numeric_to_decimal(previous, &value, &scale) ||
 				(scale != common_scale && common_scale >= 0))
 			{
 				pfree(decimal);
@@ -365,7 +368,7 @@ tx_vector_as_decimal(const TxVector *vector)
 			}
 			common_scale = scale;
 		}
-		decimal->values[i] = Int64GetDatum(value);
+		decimal->values[i] = isnull ? 0 : Int64GetDatum(value);
 	}
 	decimal->form = TX_VECTOR_DECIMAL;
 	decimal->scale = Max(common_scale, 0);

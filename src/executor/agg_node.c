@@ -17,6 +17,7 @@
 
 #include "executor/agg_node.h"
 #include "executor/agg_spill.h"
+#include "executor/agg_top.h"
 
 typedef struct AggNode
 {
@@ -31,6 +32,7 @@ typedef struct AggNode
 	bool child_done;
 	bool filled;
 	uint32 next_group;
+	TxTopBound top;
 
 	/* What has been read, but not yet added: the input's current rows, or a parcel. */
 	int npending;
@@ -57,7 +59,8 @@ tx_agg_node_describe(CustomScan *plan, TxAggStage stage, const TxAggSpec *spec)
 {
 	plan->methods = &plan_methods[stage];
 	plan->custom_private =
-		list_make4(makeBoolean(spec->grouped), spec->columns, spec->operators, spec->aggregates);
+		list_make5(makeBoolean(spec->grouped), spec->columns, spec->operators, spec->aggregates,
+				   list_make3_int(spec->top_count, spec->top_aggregate, spec->top_descending));
 }
 
 /* The server's executor checks the functions that it calls; kernels must not get around that. */
@@ -173,11 +176,22 @@ fill_table(AggNode *node)
 	tx_spill_end_pass(node->spill);
 }
 
+static bool
+has_group(AggNode *node)
+{
+	uint32 ngroups = node->table->groups->ngroups;
+
+	node->next_group = tx_top_next(&node->top, node->next_group, ngroups);
+	return node->next_group < ngroups;
+}
+
 /* False if there are no more groups. */
 static bool
 find_group(AggNode *node)
 {
-	while (!node->filled || node->next_group == node->table->groups->ngroups)
+	const TxAggSpec *spec = &node->spec;
+
+	while (!node->filled || !has_group(node))
 	{
 		if (node->child_done && !tx_spill_next_pass(node->spill))
 			return false;
@@ -186,6 +200,10 @@ find_group(AggNode *node)
 		fill_table(node);
 		node->filled = true;
 		node->next_group = 0;
+		if (spec->top_count > 0 && node->stage != TX_AGG_PARTIAL)
+			node->top =
+				tx_top_bound(tx_agg_table_accumulator(node->table, spec->top_aggregate),
+							 node->table->groups->ngroups, spec->top_count, spec->top_descending);
 	}
 	return true;
 }
@@ -260,7 +278,7 @@ explain_keys(AggNode *node, List *ancestors, ExplainState *es)
 {
 	CustomScan *plan = (CustomScan *) node->css.ss.ps.plan;
 	List *context = set_deparse_context_plan(es->deparse_cxt, &plan->scan.plan, ancestors);
-	bool prefix = list_length(es->rtable) > 1 || es->verbose;
+	bool prefix = tx_explained_relations(es) > 1 || es->verbose;
 	List *keys = NIL;
 
 	for (int i = 0; i < list_length(node->spec.operators); i++)
@@ -282,6 +300,8 @@ explain_node(CustomScanState *css, List *ancestors, ExplainState *es)
 	if (node->stage == TX_AGG_PARTIAL)
 		return;
 	explain_keys(node, ancestors, es);
+	if (node->spec.top_count > 0)
+		ExplainPropertyInteger("Top Groups", NULL, node->spec.top_count, es);
 	if (!es->analyze || node->table == NULL)
 		return;
 	if (node->stage == TX_AGG_WHOLE && (all || node->table->chunks_summarized > 0))
@@ -305,10 +325,12 @@ create_state(CustomScan *plan)
 {
 	AggNode *node = (AggNode *) newNode(sizeof(AggNode), T_CustomScanState);
 	List *private = plan->custom_private;
+	List *top = llast(private);
 
 	node->css.methods = &exec_methods;
 	node->stage = plan->methods - plan_methods;
-	node->spec = (TxAggSpec){boolVal(linitial(private)), lsecond(private), lthird(private),
-							 lfourth(private)};
+	node->spec =
+		(TxAggSpec){boolVal(linitial(private)), lsecond(private), lthird(private), lfourth(private),
+					linitial_int(top),			lsecond_int(top), lthird_int(top)};
 	return (Node *) node;
 }

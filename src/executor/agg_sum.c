@@ -221,7 +221,7 @@ exact_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *vector)
 static bool
 exact_add_chunk(TxAccumulator *acc, void *state, const TxChunkStats *stats)
 {
-	if (stats->has_sum)
+	if (stats->has_sum && stats->nnulls < stats->nrows)
 		add_decimal(acc, state, stats->sum, stats->scale);
 	return stats->has_sum;
 }

@@ -328,6 +328,12 @@ tx_agg_table_add_rows(TxAggTable *table, const TxRowSet *set)
 	MemoryContextSwitchTo(caller);
 }
 
+const TxAccumulator *
+tx_agg_table_accumulator(const TxAggTable *table, int aggregate)
+{
+	return table->outputs[aggregate].value;
+}
+
 static bool
 output_value(const Output *output, uint32 group, Datum *value)
 {

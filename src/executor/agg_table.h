@@ -15,6 +15,11 @@ typedef struct TxAggSpec
 	List *columns;	 /* the keys, then columns that depend on them */
 	List *operators; /* equality of each key */
 	List *aggregates;
+
+	/* If top_count is positive, only the groups that sort first by one aggregate are needed. */
+	int top_count;
+	int top_aggregate;
+	bool top_descending;
 } TxAggSpec;
 
 typedef struct TxAggTable
@@ -62,6 +67,9 @@ extern bool tx_agg_table_reserve(TxAggTable *table, int count, bool must);
 extern void tx_agg_table_add_rows(TxAggTable *table, const TxRowSet *set);
 extern void tx_agg_table_find(TxAggTable *table, const TxVector *const *columns, int count,
 							  TxGroupIds *ids);
+
+/* The accumulator that holds an aggregate's value. */
+extern const TxAccumulator *tx_agg_table_accumulator(const TxAggTable *table, int aggregate);
 
 /* The spec's columns, then its aggregates.  Allocates in the current memory context. */
 extern void tx_agg_table_result(TxAggTable *table, uint32 group, Datum *values, bool *isnull);

@@ -17,8 +17,9 @@
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "port/pg_bitutils.h"
+#include "utils/typcache.h"
 
-#include "executor/agg_function.h"
+#include "executor/agg_top.h"
 #include "planner/agg_query.h"
 #include "planner/join_vector.h"
 #include "planner/scan_path.h"
@@ -49,6 +50,54 @@ static List *
 all_expressions(const TxAggSpec *spec)
 {
 	return list_concat_copy(spec->columns, spec->aggregates);
+}
+
+/* The value of LIMIT or OFFSET, or -1 unless it is a small constant. */
+static int
+small_count(Node *node)
+{
+	Const *count = (Const *) node;
+
+	if (!IsA(count, Const) || count->constisnull ||
+		(uint64) DatumGetInt64(count->constvalue) > TX_MAX_TOP_COUNT)
+		return -1;
+	return (int) DatumGetInt64(count->constvalue);
+}
+
+/*
+ * Groups may be skipped if nothing but ORDER BY and LIMIT lies ahead of them: no condition that
+ * could drop the best ones, and no expression that could raise an error.
+ */
+static void
+find_top(PlannerInfo *root, TxAggQuery *query, List *tlist)
+{
+	Query *parse = root->parse;
+	TxAggSpec *spec = &query->spec;
+	SortGroupClause *order;
+	TypeCacheEntry *type;
+	TxAggFunction function;
+	Node *first;
+	int count, offset;
+
+	if (parse->limitCount == NULL || parse->sortClause == NIL || parse->distinctClause != NIL ||
+		!spec->grouped || query->having != NIL ||
+		list_difference(get_tlist_exprs(tlist, true), all_expressions(spec)) != NIL)
+		return;
+	count = small_count(parse->limitCount);
+	offset = parse->limitOffset != NULL ? small_count(parse->limitOffset) : 0;
+	order = linitial(parse->sortClause);
+	first = get_sortgroupclause_expr(order, tlist);
+	if (count <= 0 || offset < 0 || !IsA(first, Aggref) ||
+		!tx_agg_function((Aggref *) first, &function) || !tx_top_can_rank(&function))
+		return;
+	type = lookup_type_cache(exprType(first), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+	if (order->sortop != type->lt_opr && order->sortop != type->gt_opr)
+		return;
+
+	spec->top_count = count + offset;
+	spec->top_descending = order->sortop == type->gt_opr;
+	while (!equal(list_nth(spec->aggregates, spec->top_aggregate), first))
+		spec->top_aggregate++;
 }
 
 TxAggQuery *
@@ -86,6 +135,7 @@ tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra)
 		add_new_column_to_pathtarget(query->input, lfirst(lc));
 	}
 	set_pathtarget_cost_width(root, query->input);
+	find_top(root, query, extra->targetList);
 	return query;
 }
 

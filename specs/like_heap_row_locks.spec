@@ -97,5 +97,5 @@ permutation rr2 update1 c1 key_share2 c2
 permutation rr2 delete1 c1 key_share2 c2
 
 # Deadlock, between two rows and between two sharers of one.
-permutation update1 b2 second2 second1 victim2(*) c2 c1 read3
-permutation share1 b2 share2 update1 victim2(*) c2 c1 read3
+permutation update1 b2 second2 second1(victim2) victim2(*) c1 c2 read3
+permutation share1 b2 share2 update1(victim2) victim2(*) c1 c2 read3

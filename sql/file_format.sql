@@ -95,10 +95,11 @@ DROP TABLE t;
 DO $$ BEGIN
   EXECUTE (SELECT format('CREATE TABLE t (k int PRIMARY KEY, %s) USING txtable
                           WITH (buckets = 1, auto_maintenance = off)',
-                         string_agg(format('c%s %s DEFAULT %L', i, (ARRAY['int', 'text'])[1 + i % 2], i), ', '))
+                         string_agg(format('c%s %s', i, (ARRAY['int', 'text'])[1 + i % 2]), ', '))
            FROM generate_series(2, 1600) i);
 END $$;
-INSERT INTO t (k) VALUES (1);
+CREATE TABLE wide AS SELECT '(' || string_agg(i::text, ',') || ')' AS one FROM generate_series(1, 1600) i;
+INSERT INTO t SELECT r.* FROM wide, unnest(ARRAY[one::t]) r;
 SELECT bytes < 1600 * 80 AS small FROM txtable.files('t');
 INSERT INTO t (k, c1600) SELECT k, -k FROM generate_series(2, 800) k;
 SELECT txtable.compact('t');

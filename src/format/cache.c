@@ -17,6 +17,9 @@
 
 #define BLOCK_SPACE(size) (offsetof(TxBlock, data) + (size) + TX_SLACK)
 
+/* It is footers that get pinned, and each serves many lookups. */
+#define PINNED_REPRIEVES 4
+
 typedef struct Slot
 {
 	TxBlockId id;
@@ -56,7 +59,7 @@ tx_cache_find(TxBlockId id)
 
 	if (slot == NULL)
 		return NULL;
-	slot->block->was_used = true;
+	slot->block->reprieves = Max(slot->block->reprieves, 1);
 	return slot->block;
 }
 
@@ -83,9 +86,9 @@ make_room(size_t needed)
 	{
 		TxBlock *block = dlist_tail_element(TxBlock, node, &unpinned);
 
-		if (block->was_used)
+		if (block->reprieves > 0)
 		{
-			block->was_used = false;
+			block->reprieves--;
 			dlist_move_head(&unpinned, &block->node);
 			continue;
 		}
@@ -113,7 +116,7 @@ tx_cache_allocate(size_t size)
 	unfinished = MemoryContextAllocHuge(cache_context, BLOCK_SPACE(size));
 	unfinished->size = size;
 	unfinished->pins = 0;
-	unfinished->was_used = false;
+	unfinished->reprieves = 0;
 	return unfinished;
 }
 
@@ -143,6 +146,7 @@ tx_cache_unpin(TxBlock *block)
 {
 	if (--block->pins > 0)
 		return;
+	block->reprieves = PINNED_REPRIEVES;
 	dlist_push_head(&unpinned, &block->node);
 	make_room(0);
 }

@@ -22,7 +22,7 @@ typedef struct TxBlock
 	TxBlockId id;
 	size_t size;
 	int32 pins;
-	uint32 was_used;				  /* since it last came up for eviction */
+	int32 reprieves;				  /* times that it will be passed over for eviction */
 	char data[FLEXIBLE_ARRAY_MEMBER]; /* MAXALIGNed, with slack */
 } TxBlock;
 

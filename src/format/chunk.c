@@ -8,6 +8,7 @@
 
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
+#include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
 #include "format/chunk.h"
@@ -15,6 +16,7 @@
 #include "format/simd.h"
 
 #define BITMAP_SIZE(nrows) (((nrows) + 7) / 8)
+#define EACH_BYTE(value) (UINT64CONST(0x0101010101010101) * (value))
 
 /*
  * A compressed chunk must be inflated whole to read one row, and scans of it are several times
@@ -254,34 +256,64 @@ spread(TxVector *vector, const uint16 *targets, int count)
 	}
 }
 
-/* Of the rows (or all), lists those that are not NULL, and their places in the stream. */
-static int
-skip_nulls(const uint8 *nulls, const uint16 *rows, int nrows, TxVector *vector, uint16 *targets,
-		   uint16 *picks)
+/* The same for all the rows that are not NULL, without a branch on each. */
+static void
+spread_over_nulls(TxVector *vector, int count)
 {
-	uint16 places[TX_GROUP_ROWS];
-	bool *isnull = palloc(vector->nrows);
+	const bool *isnull = vector->isnull;
+	Datum *values = vector->values;
+
+	if (vector->form == TX_VECTOR_DICTIONARY)
+	{
+		uint16 *codes = vector->codes = repalloc(vector->codes, vector->nrows * sizeof(uint16));
+
+		for (int row = vector->nrows - 1; row >= count; row--)
+		{
+			count -= !isnull[row];
+			codes[row] = codes[count] & (isnull[row] - 1);
+		}
+	}
+	else
+		for (int row = vector->nrows - 1; row >= count; row--)
+		{
+			count -= !isnull[row];
+			values[row] = values[count] & ((Datum) isnull[row] - 1);
+		}
+}
+
+static bool *
+expand_bitmap(const uint8 *bitmap, int nrows)
+{
+	bool *flags = palloc(BITMAP_SIZE(nrows) * 8);
+
+	/* Copy the byte to all eight, keep a different bit of each, and carry it to the top. */
+	for (int i = 0; i < BITMAP_SIZE(nrows); i++)
+	{
+		uint64 bits = (bitmap[i] * EACH_BYTE(1)) & pg_hton64(UINT64CONST(0x0102040810204080));
+
+		bits = ((bits + EACH_BYTE(0x7F)) >> 7) & EACH_BYTE(1);
+		memcpy(flags + i * 8, &bits, sizeof(bits));
+	}
+	return flags;
+}
+
+/* Of the rows, lists those that are not NULL, and their places in the stream. */
+static int
+skip_nulls(const uint8 *nulls, const uint16 *rows, int nrows, uint16 *targets, uint16 *picks)
+{
+	int nbefore = 0; /* NULLs in the bytes before `byte` */
+	int byte = 0;
 	int count = 0;
 
-	for (int row = 0, total = vector->nrows; row < total; row++)
-	{
-		bool null = bit_is_set(nulls, row);
-
-		isnull[row] = null;
-		places[row] = count;
-		targets[count] = row;
-		count += !null;
-	}
-	vector->isnull = isnull;
-	if (rows == NULL)
-		return count;
-
-	count = 0;
 	for (int i = 0; i < nrows; i++)
 	{
-		targets[count] = rows[i];
-		picks[count] = places[rows[i]];
-		count += !isnull[rows[i]];
+		int row = rows[i];
+
+		for (; byte < row / 8; byte++)
+			nbefore += pg_number_of_ones[nulls[byte]];
+		targets[count] = row;
+		picks[count] = row - nbefore - pg_number_of_ones[nulls[byte] & ((1 << row % 8) - 1)];
+		count += !bit_is_set(nulls, row);
 	}
 	return count;
 }
@@ -302,27 +334,25 @@ tx_chunk_decode(const TxChunk *chunk, const uint16 *rows, int nrows, TxVector *v
 	if (!open_chunk(chunk, &nulls, &in, &request))
 		return false;
 
-	/* Only strings that are made one by one cost enough to be worth picking unless few. */
+	/* Picking many rows pays only for strings that are made one by one. */
 	if (nrows == chunk->nrows ||
 		(nrows > chunk->nrows / 16 &&
 		 (!TX_KIND_IS_STRING(request.kind) || chunk->entry->encoding == TX_ENCODING_DICTIONARY)))
 		rows = NULL;
-	if (nulls != NULL)
+	if (rows != NULL)
 	{
-		request.nwanted = skip_nulls(nulls, rows, nrows, vector, targets, picks);
-		request.picks = rows != NULL ? picks : NULL;
-		rows = targets;
+		request.nwanted = nulls != NULL ? skip_nulls(nulls, rows, nrows, targets, picks) : nrows;
+		request.picks = nulls != NULL ? picks : rows;
 	}
-	else if (rows != NULL)
-	{
-		request.nwanted = nrows;
-		request.picks = rows;
-	}
-
 	if (!tx_decode(&in, &request, TX_OUTERMOST, vector) || in.next != in.end)
 		return false;
+
+	if (nulls != NULL)
+		vector->isnull = expand_bitmap(nulls, chunk->nrows);
 	if (rows != NULL)
-		spread(vector, rows, request.nwanted);
+		spread(vector, nulls != NULL ? targets : rows, request.nwanted);
+	else if (nulls != NULL)
+		spread_over_nulls(vector, request.count);
 	return true;
 }
 

@@ -13,6 +13,8 @@
 
 #define TX_FILE_MAGIC 0x31465854 /* "TXF1" */
 
+#define TX_MAX_FOOTER_SIZE (768 * 1024 * 1024)
+
 /* One filter of keys serves this many row groups. */
 #define TX_KEY_FILTER_GROUPS 16
 

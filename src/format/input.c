@@ -260,8 +260,8 @@ read_footer(TxFileReader *reader, TxBlock **cached, FooterBlock **result)
 		return problem;
 	memcpy(&trailer, tail + tail_size - sizeof(trailer), sizeof(trailer));
 	size = trailer.footer_size + sizeof(trailer);
-	if (trailer.magic != TX_FILE_MAGIC ||
-		size > (size_t) Min(file_size, (int64) MaxAllocSize / 4 * 3))
+	if (trailer.magic != TX_FILE_MAGIC || size > (size_t) file_size ||
+		trailer.footer_size > TX_MAX_FOOTER_SIZE)
 		return "it does not end in a footer";
 
 	space = offsetof(FooterBlock, bytes) + (file_size <= FIRST_READ ? file_size : size);

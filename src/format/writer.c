@@ -236,11 +236,21 @@ note_hidden_columns(TxWriter *writer)
 		writer->file.flags &= ~TX_FILE_NO_PARTIALS;
 }
 
+/* Partial upserts can add up to a row that no single statement could have written. */
+static void
+report_too_large(const TxWriter *writer, const char *what)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		errmsg("%s of txtable table \"%s\" is too large for a file", what, writer->schema->name),
+		errhint("Make the table's largest values or keys shorter."));
+}
+
 static void
 flush_column(TxWriter *writer, Column *column)
 {
 	TxChunkEntry entry;
-	uint32 offset;
+	uint64 offset;
 
 	if (column->filters != NULL)
 	{
@@ -251,6 +261,8 @@ flush_column(TxWriter *writer, Column *column)
 	}
 	offset = tx_writer_bytes(writer) - writer->group.offset;
 	tx_column_flush(&column->buffer, writer->nrows, &entry, &writer->heap, &writer->pending);
+	if (offset > PG_UINT32_MAX)
+		report_too_large(writer, "a row");
 	if (entry.size > 0)
 		entry.offset = offset;
 	add_chunk_entry(writer, column, &entry);
@@ -513,6 +525,8 @@ put_footer(TxWriter *writer, StringInfo out)
 	memcpy(out->data + start, &head, sizeof(head));
 
 	trailer.footer_size = out->len - start;
+	if (trailer.footer_size > TX_MAX_FOOTER_SIZE)
+		report_too_large(writer, "a footer");
 	appendBinaryStringInfo(out, (char *) &trailer, offsetof(TxTrailer, crc));
 	trailer.crc = tx_crc(out->data + start, out->len - start);
 	appendBinaryStringInfo(out, (char *) &trailer.crc, sizeof(trailer) - offsetof(TxTrailer, crc));

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -13,41 +14,89 @@
 #include "access/tid.h"
 #include "txn/snapshot.h"
 
-/* The row that the snapshot sees under the named row's key, or NULL.  It lives with the view. */
-static const TxRow *
-row_in_snapshot(Relation rel, const TxNamedRow *named, Snapshot snapshot, TxView **view,
-				TxOrigin *origin)
+/* What a snapshot sees of a named row, in a memory context of its own. */
+typedef struct Sighting
 {
-	Datum key[TX_MAX_KEY_COLUMNS];
+	MemoryContext context;
+	TxView *view;
+	const TxRow *row; /* its newest version, or NULL if it is gone */
+	TxOrigin origin;
+	bool changed;
+} Sighting;
 
-	tx_row_key(tx_table(rel)->schema, &named->row, key);
-	tx_declare_key_read(rel, snapshot, key);
-	*view = tx_view_of_snapshot(rel, snapshot);
-	return tx_lookup_row(tx_lookup_begin(*view, NULL, true, NULL), key, origin);
+/* Follows the row through this transaction's later writes.  Returns its key, or NULL. */
+static const Datum *
+follow_own_writes(Sighting *sighting, TxLookup *lookup, const Datum *key, TxVersion command)
+{
+	const TxRecordInfo *records;
+	int count = tx_lookup_own_records(lookup, key, &records);
+	bool arriving = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		TxFate fate;
+
+		if (records[i].version < command)
+			continue;
+		sighting->changed = true;
+
+		/* Under a new key, the records before the row's arrival were about some other row. */
+		if (arriving)
+			arriving = records[i].flags != TX_RECORD_MOVED;
+		if (arriving || (records[i].flags & TX_RECORD_DELETE) == 0)
+			continue;
+		fate = tx_fate_of_deleted(sighting->view->schema, &records[i]);
+		if (fate.kind != TX_FATE_MOVED)
+			return NULL;
+		key = fate.new_key;
+		command = fate.version;
+		arriving = true;
+		count = tx_lookup_own_records(lookup, key, &records);
+		i = -1;
+		CHECK_FOR_INTERRUPTS();
+	}
+	return key;
+}
+
+static void
+sight_row(Relation rel, const TxNamedRow *named, Snapshot snapshot, Sighting *sighting)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Datum first_key[TX_MAX_KEY_COLUMNS];
+	const Datum *key;
+	TxLookup *lookup;
+
+	memset(sighting, 0, sizeof(*sighting));
+	sighting->context = AllocSetContextCreate(caller, "txtable fetch", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(sighting->context);
+	tx_row_key(tx_table(rel)->schema, &named->row, first_key);
+	tx_declare_key_read(rel, snapshot, first_key);
+	sighting->view = tx_view_of_snapshot(rel, snapshot);
+	lookup = tx_lookup_begin(sighting->view, NULL, true, NULL);
+	key = follow_own_writes(sighting, lookup, first_key, named->command);
+	if (key != NULL)
+		sighting->row = tx_lookup_row(lookup, key, &sighting->origin);
+	sighting->changed |= sighting->row == NULL ||
+						 !tx_rows_identical(sighting->view->schema, sighting->row, &named->row);
+	MemoryContextSwitchTo(caller);
 }
 
 bool
 tx_fetch_row_version(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
 	const TxNamedRow *named = tx_tid_fetch(rel, tid);
-	bool visible = true;
 
 	if (snapshot->snapshot_type != SNAPSHOT_ANY)
 	{
-		MemoryContext scratch =
-			AllocSetContextCreate(CurrentMemoryContext, "txtable fetch", ALLOCSET_DEFAULT_SIZES);
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		TxOrigin origin;
-		TxView *view;
-		const TxRow *row = row_in_snapshot(rel, named, snapshot, &view, &origin);
+		Sighting sighting;
 
-		visible = row != NULL && tx_rows_identical(view->schema, row, &named->row);
-		MemoryContextSwitchTo(caller);
-		MemoryContextDelete(scratch);
+		sight_row(rel, named, snapshot, &sighting);
+		MemoryContextDelete(sighting.context);
+		if (sighting.changed)
+			return false;
 	}
-	if (visible)
-		tx_slot_store(slot, rel, &named->row, tid, named->own);
-	return visible;
+	tx_slot_store(slot, rel, &named->row, tid, named->own);
+	return true;
 }
 
 /* Fetching is what refuses a stale TID; saying "invalid" here would silently match no row. */
@@ -60,18 +109,12 @@ tx_tid_valid(TableScanDesc scan, ItemPointer tid)
 void
 tx_get_latest_tid(TableScanDesc scan, ItemPointer tid)
 {
-	const TxNamedRow *named = tx_tid_fetch(scan->rs_rd, tid);
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "txtable fetch", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	TxOrigin origin;
-	TxView *view;
-	const TxRow *row = row_in_snapshot(scan->rs_rd, named, scan->rs_snapshot, &view, &origin);
+	Sighting sighting;
 
-	if (row != NULL && !tx_rows_identical(view->schema, row, &named->row))
-		tx_tid_of_row(view, row, &origin, tid);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
+	sight_row(scan->rs_rd, tx_tid_fetch(scan->rs_rd, tid), scan->rs_snapshot, &sighting);
+	if (sighting.changed && sighting.row != NULL)
+		tx_tid_of_row(sighting.view, sighting.row, &sighting.origin, tid);
+	MemoryContextDelete(sighting.context);
 }
 
 /*

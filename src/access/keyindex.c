@@ -129,7 +129,8 @@ probe_key(Relation rel, const Datum *values, ItemPointer tid)
 	row = tx_find_or_claim_key(&key);
 	if (row != NULL)
 	{
-		tx_tid_of_latest_row(key.table, row, key.table->meta.last_version, false, tid);
+		tx_tid_of_latest_row(key.table, row, key.table->meta.last_version,
+							 GetCurrentCommandId(false), false, tid);
 		if (IsolationIsSerializable())
 			tx_declare_key_read(rel, GetTransactionSnapshot(), values);
 	}

@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "pgstat.h"
 #include "replication/logicalworker.h"
 
@@ -78,6 +79,22 @@ check_others(Target *target, Snapshot snapshot, TxVersion known, TxVersion arriv
 	return target->fate.kind == TX_FATE_DELETED ? TM_Deleted : TM_Updated;
 }
 
+/* Where a changed row is an error anyway, heap reports it without waiting for the lock. */
+static bool
+lock_unless_doomed(Target *target, Snapshot snapshot, LockTupleMode mode, bool writes,
+				   LockWaitPolicy policy)
+{
+	if (IsolationUsesXactSnapshot() && snapshot != InvalidSnapshot)
+	{
+		TxFateKind harmless = mode == LockTupleKeyShare ? TX_FATE_UPDATED : TX_FATE_UNTOUCHED;
+
+		if (tx_key_lock(&target->key, mode, writes, LockWaitSkip) ||
+			tx_key_fate(&target->key, snapshot, target->named->known, 0).kind > harmless)
+			return true;
+	}
+	return tx_key_lock(&target->key, mode, writes, policy);
+}
+
 static TM_Result
 prepare_write(Target *target, LockTupleMode mode, CommandId command, Snapshot snapshot,
 			  Snapshot crosscheck, bool wait, TM_FailureData *failure)
@@ -86,7 +103,7 @@ prepare_write(Target *target, LockTupleMode mode, CommandId command, Snapshot sn
 
 	if (is_self_modified(target, command, failure))
 		return TM_SelfModified;
-	if (!tx_key_lock(&target->key, mode, true, wait ? LockWaitBlock : LockWaitSkip))
+	if (!lock_unless_doomed(target, snapshot, mode, true, wait ? LockWaitBlock : LockWaitSkip))
 		return TM_BeingModified;
 
 	/* The apply worker passes no snapshot; it has just locked the row and read its newest version.
@@ -205,7 +222,10 @@ take_latest_row(Target *target, ItemPointer tid, TupleTableSlot *slot, TM_Failur
 
 	if (row == NULL)
 		return TM_Deleted;
-	tx_tid_of_latest_row(table, row, table->meta.last_version, target->has_own_write, tid);
+	tx_tid_of_latest_row(table, row, table->meta.last_version,
+						 target->has_own_write ? (CommandId) target->own_write.version + 1 :
+												 FirstCommandId,
+						 target->has_own_write, tid);
 	tx_slot_store(slot, target->key.rel, row, tid, target->has_own_write);
 	failure->ctid = *tid;
 	failure->traversed = true;
@@ -237,7 +257,7 @@ lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mod
 	{
 		if (is_self_modified(target, command, failure))
 			return target->named->latest && !follow ? TM_Invisible : TM_SelfModified;
-		if (!tx_key_lock(&target->key, mode, false, policy))
+		if (!lock_unless_doomed(target, snapshot, mode, false, policy))
 			return TM_WouldBlock;
 		result = check_others(target, snapshot, known, arrived, failure);
 		if (target->fate.kind != TX_FATE_MOVED || !follow)

@@ -49,7 +49,8 @@ tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
 	slot->tts_tableOid = RelationGetRelid(rel);
 	if (rel->trigdesc != NULL ||
 		(modify != NULL && ((ModifyTable *) modify->ps.plan)->returningLists != NIL))
-		tx_tid_of_latest_row(tx_table(rel), row, 0, true, &slot->tts_tid);
+		tx_tid_of_latest_row(tx_table(rel), row, 0, (CommandId) row->version + 1, true,
+							 &slot->tts_tid);
 	else
 		tx_tid_unused(&slot->tts_tid);
 }

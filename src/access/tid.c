@@ -72,9 +72,10 @@ typedef struct SpooledRow
 	int64 row_number;
 	TxVersion known;
 	uint32 size;
+	CommandId command;
 	bool own;
 	bool latest;
-	uint16 unused;
+	uint8 unused[6];
 } SpooledRow;
 
 typedef struct OpenFile
@@ -264,8 +265,9 @@ tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointe
 	}
 	slot = memo_slot(view, origin);
 	if (*slot == 0)
-		*slot =
-			1 + spool_row(view->schema, row, &(SpooledRow){view->storage.id, .own = origin->own});
+		*slot = 1 + spool_row(view->schema, row,
+							  &(SpooledRow){view->storage.id, .command = view->command,
+											.own = origin->own});
 	name_spool_step(*slot - 1, tid);
 }
 
@@ -287,10 +289,11 @@ tx_tid_of_batch_row(TxView *view, TxBatch *batch, int index, ItemPointer tid)
 }
 
 void
-tx_tid_of_latest_row(const TxTable *table, const TxRow *row, TxVersion known, bool own,
-					 ItemPointer tid)
+tx_tid_of_latest_row(const TxTable *table, const TxRow *row, TxVersion known, CommandId command,
+					 bool own, ItemPointer tid)
 {
-	SpooledRow header = {table->storage.id, .known = known, .own = own, .latest = true};
+	SpooledRow header = {table->storage.id, .known = known, .command = command, .own = own,
+						 .latest = true};
 
 	name_spool_step(spool_row(table->schema, row, &header), tid);
 }
@@ -345,6 +348,7 @@ fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, TxName
 	if ((named->row.flags & TX_RECORD_DELETE) != 0)
 		refuse_tid(table);
 	named->own = chunk->own;
+	named->command = chunk->own ? (CommandId) named->row.version + 1 : FirstCommandId;
 }
 
 /* A TID made up to point into the middle of a row fails on the storage id, which is disguised. */
@@ -369,6 +373,7 @@ fetch_spooled_row(const TxTable *table, uint64 step, TxNamedRow *named)
 	named->own = header.own;
 	named->latest = header.latest;
 	named->known = header.known;
+	named->command = header.command;
 }
 
 const TxNamedRow *

@@ -17,9 +17,9 @@
 extern void tx_tid_of_batch_row(TxView *view, TxBatch *batch, int index, ItemPointer tid);
 extern void tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointer tid);
 
-/* A row that was read or written under its key's lock, after all versions up to `known`. */
-extern void tx_tid_of_latest_row(const TxTable *table, const TxRow *row, TxVersion known, bool own,
-								 ItemPointer tid);
+/* A row that was read or written under its key's lock.  See TxNamedRow for the rest. */
+extern void tx_tid_of_latest_row(const TxTable *table, const TxRow *row, TxVersion known,
+								 CommandId command, bool own, ItemPointer tid);
 
 /* For a new row that no one will fetch.  It is well formed, and names nothing. */
 extern void tx_tid_unused(ItemPointer tid);
@@ -27,9 +27,10 @@ extern void tx_tid_unused(ItemPointer tid);
 typedef struct TxNamedRow
 {
 	TxRow row;
-	bool own;		 /* this transaction wrote it */
-	bool latest;	 /* from tx_tid_of_latest_row(); otherwise a snapshot saw it */
-	TxVersion known; /* zero unless latest */
+	bool own;		   /* this transaction wrote it */
+	bool latest;	   /* from tx_tid_of_latest_row(); otherwise a snapshot saw it */
+	TxVersion known;   /* it follows all versions up to this; zero unless latest */
+	CommandId command; /* own writes from this command on came after it */
 } TxNamedRow;
 
 /* Lives until the next call.  Raises 0A000 for a TID that this transaction did not hand out. */

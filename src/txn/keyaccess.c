@@ -277,10 +277,10 @@ tx_key_keep(TxKey *key, bool writes)
 	key->lock_added = false;
 }
 
-static TxFate
-fate_of_deleted(const TxKey *key, const TxRecordInfo *record)
+TxFate
+tx_fate_of_deleted(const TxSchema *schema, const TxRecordInfo *record)
 {
-	const TxKeyDesc *desc = &key->table->schema->key;
+	const TxKeyDesc *desc = &schema->key;
 	TxFate fate = {TX_FATE_DELETED, record->version};
 	const char *data;
 
@@ -294,8 +294,7 @@ fate_of_deleted(const TxKey *key, const TxRecordInfo *record)
 	fate.new_key = palloc(sizeof(Datum) * desc->ncolumns);
 	if (!tx_key_deserialize(desc, &data, data + VARSIZE_ANY_EXHDR(record->detail), fate.new_key))
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("a record of txtable table \"%s\" has a malformed key",
-					   key->table->schema->name));
+				errmsg("a record of txtable table \"%s\" has a malformed key", schema->name));
 	fate.new_key = tx_key_copy(desc, fate.new_key);
 	return fate;
 }
@@ -328,7 +327,7 @@ tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived)
 		else if (tx_version_visible(&visibility, record->version))
 			continue;
 		else if ((record->flags & TX_RECORD_DELETE) != 0)
-			fate = fate_of_deleted(key, record);
+			fate = tx_fate_of_deleted(key->table->schema, record);
 		else
 			fate.kind = TX_FATE_UPDATED;
 	}

@@ -59,6 +59,9 @@ typedef struct TxFate
 	Datum *new_key;	   /* in the current memory context */
 } TxFate;
 
+/* What a DELETE record says of its row. */
+extern TxFate tx_fate_of_deleted(const TxSchema *schema, const TxRecordInfo *record);
+
 /*
  * What became of the row that the key had, through commits that are above `known` and that the
  * snapshot does not see.  If the row moved here in version `arrived`, that is where to start.

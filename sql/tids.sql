@@ -1,0 +1,61 @@
+-- A TID names one version of one row, as on heap, wherever the row is stored.
+CREATE FUNCTION follow_rows(method text, place text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	c refcursor;
+	old tid;
+	seen bigint;
+BEGIN
+	IF place = 'spilled' THEN
+		SET LOCAL txtable.write_buffer = '64kB';
+	END IF;
+	IF place IN ('buffer', 'spilled') THEN
+		EXECUTE format('INSERT INTO %I SELECT g, 0 FROM generate_series(1, 3000) g', method);
+	END IF;
+
+	OPEN c FOR EXECUTE format('SELECT * FROM %I WHERE k = 1 FOR UPDATE', method);
+	MOVE c;
+	EXECUTE format('DELETE FROM %I WHERE CURRENT OF %I', method, c);
+	EXECUTE format('INSERT INTO %I VALUES (1, 0)', method);
+	EXECUTE format('UPDATE %I SET a = 1 WHERE CURRENT OF %I', method, c);
+	CLOSE c;
+
+	OPEN c FOR EXECUTE format('SELECT * FROM %I WHERE k = 2 FOR UPDATE', method);
+	MOVE c;
+	EXECUTE format('UPDATE %I SET k = -1 WHERE CURRENT OF %I', method, c);
+	EXECUTE format('DELETE FROM %I WHERE k = 3', method);
+	EXECUTE format('UPDATE %I SET k = 3 WHERE CURRENT OF %I', method, c);
+	EXECUTE format('UPDATE %I SET a = 2 WHERE CURRENT OF %I', method, c);
+	CLOSE c;
+
+	EXECUTE format('SELECT ctid FROM %I WHERE k = 4', method) INTO old;
+	EXECUTE format('UPDATE %I SET a = a WHERE ctid = $1', method) USING old;
+	EXECUTE format('UPDATE %I SET a = 4 WHERE ctid = $1', method) USING old;
+	EXECUTE format('UPDATE %I SET a = 5 WHERE k = 5 RETURNING ctid', method) INTO old;
+	EXECUTE format('UPDATE %I SET a = a + 1 WHERE ctid = $1', method) USING old;
+
+	EXECUTE format('SELECT count(*) FROM %1$I x JOIN %1$I y ON x.ctid = y.ctid AND x.k = y.k', method)
+		INTO seen;
+	EXECUTE format('SELECT string_agg(r::text, '''' ORDER BY k) FROM %I r WHERE k < 6', method)
+		INTO place;
+	RETURN place || ' of ' || seen;
+END $$;
+
+CREATE TABLE twin (k int PRIMARY KEY, a int) USING heap;
+CREATE TABLE mine (k int PRIMARY KEY, a int) USING txtable WITH (auto_maintenance = off);
+\pset tuples_only on
+\pset format unaligned
+BEGIN; SELECT follow_rows('twin', 'buffer'); ROLLBACK;
+BEGIN; SELECT follow_rows('mine', 'buffer'); ROLLBACK;
+BEGIN; SELECT follow_rows('mine', 'spilled'); ROLLBACK;
+INSERT INTO mine SELECT g, 0 FROM generate_series(1, 3000) g;
+BEGIN; SELECT follow_rows('mine', 'tail'); ROLLBACK;
+SELECT FROM txtable.compact('mine');
+BEGIN; SELECT follow_rows('mine', 'base'); ROLLBACK;
+INSERT INTO mine (k) SELECT generate_series(1, 3000);
+BEGIN; SELECT follow_rows('mine', 'folded'); ROLLBACK;
+
+-- It is refused, not misread, in a later transaction.
+SELECT ctid AS old FROM mine WHERE k = 1 \gset
+SELECT * FROM mine WHERE ctid = :'old';
+DROP TABLE twin, mine;
+DROP FUNCTION follow_rows;

@@ -116,6 +116,12 @@ SET enable_material = off;
 SELECT * FROM compare('SELECT * FROM (VALUES (1), (2)) v LEFT JOIN (%s) s ON true',
   'SELECT sum(k) FROM t WHERE a = 1');
 
+BEGIN;
+SELECT FROM pg_settings, set_config(name, 'on', true) WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
+SELECT (s->'Actual Rows')::int AS rows, s->'Key Lookups' AS lookups
+FROM scans('SELECT * FROM t WHERE k IN (7, 8)', 'ANALYZE') s;
+COMMIT;
+
 -- A TID holds in one process only.
 SELECT how('SELECT ctid FROM t'), how($$SELECT k FROM t WHERE ctid::text <> ''$$);
 SET txtable.enable_custom_scan = off;

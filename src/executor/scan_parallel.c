@@ -31,7 +31,7 @@ typedef struct SharedScan
 {
 	pg_atomic_uint64 counters[NCOUNTERS]; /* the workers' */
 	pg_atomic_uint32 next_part;
-	uint32 nparts;
+	uint32 nparts; /* zero if each process reads all; a worker cannot tell that from its plan */
 	int key_bytes;
 	SharedPart parts[FLEXIBLE_ARRAY_MEMBER];
 } SharedScan;
@@ -150,7 +150,7 @@ bool
 tx_parallel_divides(const TxSource *source)
 {
 	return source->parallel != NULL && source->parallel->shared != NULL &&
-		   source->parallel->plan->parallel_aware;
+		   source->parallel->shared->nparts > 0;
 }
 
 /* Workers hand their counts over; the leader takes what has been handed over. */

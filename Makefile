@@ -30,7 +30,7 @@ ISOLATION_OPTS = --load-extension=txtable
 override with_llvm = no
 
 SCRIPTED = demo psql test test-all test-sanitize test-long lint bench bench-report deb dist \
-	test-packages test-core test-core-regress test-core-isolation fixture
+	test-packages test-core test-core-regress test-core-isolation fuzz fixture
 
 ifneq ($(filter-out $(SCRIPTED),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
@@ -53,6 +53,9 @@ endif
 
 demo test lint bench deb dist test-packages:
 	@$(TOP)scripts/$@
+
+fuzz:
+	@$(TOP)test/fuzz/run $(FUZZ_SECONDS)
 
 fixture:
 	@$(TOP)test/fixture/write

@@ -57,17 +57,11 @@ is( $node->sql(
 		  . 'FROM fixture r WHERE packed IS NOT NULL'),
 	't', 'and by the indexed column');
 
-# The outermost encoding of each chunk, as docs/format.md lays out the footer.
-sub encodings_in
-{
-	my ($file) = @_;
-	my $footer = substr $file, -16 - unpack('V', substr $file, -16);
-	my ($groups, $chunks) = unpack 'x16 V V', $footer;
-
-	return map { $_ & 0x80 ? 5 : $_ } unpack "x40 (x40)$groups (x15 C x24)$chunks", $footer;
-}
-my %encodings = map { $_ => 1 } map { encodings_in(slurp_file($_)) } glob "$fixture/files/*/*";
-is(join(' ', sort { $a <=> $b } keys %encodings), "@{[ 0 .. 12 ]}", 'it uses every encoding');
+is( $node->sql(
+		"SELECT string_agg(DISTINCT encoding, ' '), bool_or(compressed) FROM txtable.chunks('fixture')"),
+	'alphabet constant decimal delta dictionary fields lookup null packed plain runs scaled split '
+	  . 'symbols words|t',
+	'it uses every encoding, and zstd');
 
 $node->sql("INSERT INTO fixture (k) VALUES (1000); SELECT txtable.compact('fixture')");
 check_versions('after a write and compaction');

@@ -15,9 +15,10 @@
 #include "access/keyindex.h"
 #include "access/row.h"
 #include "access/slot.h"
-#include "merge/engine.h"
 #include "txn/as_of.h"
+#include "txn/folds.h"
 #include "txn/isolation.h"
+#include "txtable.h"
 
 /* Core did this for the proposed row.  It may run users' functions, which may write in turn. */
 static void
@@ -58,24 +59,16 @@ store_merged_row(TupleTableSlot *slot, const TxRow *merged)
 	ExecMaterializeSlot(slot);
 }
 
-typedef enum Merge
-{
-	MERGE_AS_PROPOSED,
-	MERGE_CHANGED,
-	MERGE_IGNORED
-} Merge;
-
 /* Locks the key, and leaves the merged row in the slot. */
-static Merge
+static TxMergeOutcome
 merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 {
 	TxSchema *schema = tx_table(rel)->schema;
 	Datum values[TX_MAX_KEY_COLUMNS];
-	const TxRow *latest;
 	TxRow proposed;
 	TxRow merged;
 	TxKey key;
-	bool applied;
+	TxMergeOutcome outcome;
 
 	tx_slot_to_row(slot, &proposed);
 	tx_row_key(schema, &proposed, values);
@@ -84,35 +77,32 @@ merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	tx_key_keep(&key, true);
 	tx_check_first_writer(&key);
 	tx_declare_key_write(&key);
-	latest = plan->mask != NULL ? tx_key_latest_row(&key) : NULL;
-	if (latest == NULL)
-		return MERGE_AS_PROPOSED;
-
-	tx_row_init(schema, &merged);
-	memcpy(merged.values, latest->values, sizeof(Datum) * schema->desc->natts);
-	memcpy(merged.isnull, latest->isnull, sizeof(bool) * schema->desc->natts);
+	if (plan->returns_old && tx_key_latest_row(&key) != NULL)
+		tx_refuse(schema->name, "RETURNING old from a plain INSERT of an existing key",
+				  "Use INSERT ... ON CONFLICT DO UPDATE.");
 	proposed.flags = plan->flags;
 	proposed.detail = plan->mask;
-	applied = tx_engine_apply(schema, &merged, &proposed, NULL, true);
-	store_merged_row(slot, &merged);
-	return applied ? MERGE_CHANGED : MERGE_IGNORED;
+	outcome = plan->mask != NULL ? tx_key_merge(&key, &proposed, &merged) : TX_MERGE_NO_ROW;
+	if (outcome != TX_MERGE_NO_ROW)
+		store_merged_row(slot, &merged);
+	return outcome;
 }
 
 static void
 insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId command)
 {
 	MemoryContext caller = tx_row_context_enter();
-	Merge merge = merge_with_latest(plan, rel, slot);
+	TxMergeOutcome outcome = merge_with_latest(plan, rel, slot);
 	TxRow row;
 
 	MemoryContextSwitchTo(caller);
-	if (merge != MERGE_AS_PROPOSED)
+	if (outcome != TX_MERGE_NO_ROW)
 		complete_merged_row(plan, rel, slot);
 
 	tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
 	row.version = command;
-	if (merge != MERGE_IGNORED)
+	if (outcome != TX_MERGE_IGNORED)
 		tx_write_set_add_locked(tx_write_set(rel), &row);
 	tx_name_new_row(rel, &row, slot);
 	MemoryContextSwitchTo(caller);
@@ -157,6 +147,8 @@ insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId com
 			row.row_number = tx_write_set_next_row_number(set, rel);
 		row.flags = plan->flags;
 		row.detail = plan->mask;
+		if (plan->may_fail)
+			tx_try_fold(rel, set, &row);
 		tx_write_set_add(set, &row);
 	}
 	tx_name_new_row(rel, &row, slot);

@@ -29,7 +29,7 @@
 typedef struct Request
 {
 	Relation rel;
-	const TxSchema *schema;
+	TxSchema *schema;
 	Relation root;
 	bool all_named;
 	Bitmapset *root_columns; /* attribute numbers in the root */
@@ -37,6 +37,7 @@ typedef struct Request
 	Oid view_owner;			 /* whose privileges count as well, or invalid */
 	bool overwrite;
 	bool sees_result;
+	bool sees_old_row;
 } Request;
 
 static void
@@ -53,6 +54,7 @@ read_modify(const ModifyTableState *modify, Request *request)
 	request->all_named = false;
 	request->view_owner = permissions->checkAsUser;
 	request->overwrite = tx_conflict_is_blind(plan);
+	request->sees_old_row = tx_returns_old(&modify->resultRelInfo[0]);
 	request->sees_result = plan->returningLists != NIL || plan->withCheckOptionLists != NIL;
 	foreach(cell, request->overwrite ? plan->onConflictCols : NIL)
 		request->root_columns = bms_add_member(request->root_columns, lfirst_int(cell));
@@ -256,6 +258,8 @@ why_merge(const Request *request, const TxInsertPlan *plan)
 
 	if (triggers_see_rows(request->rel) || triggers_see_rows(request->root))
 		return "triggers or foreign keys see the row";
+	if (request->sees_old_row)
+		return "RETURNING reads the old row";
 	if (plan->mask == NULL)
 		return NULL;
 	if (request->sees_result)
@@ -270,8 +274,6 @@ why_merge(const Request *request, const TxInsertPlan *plan)
 		if (check_needs_merged_row(request, &desc->constr->check[i]))
 			return "a CHECK constraint needs the merged row";
 	}
-	if (!request->overwrite && tx_engine_may_fail((TxSchema *) request->schema, plan->mask))
-		return "a sum may overflow";
 	return NULL;
 }
 
@@ -299,7 +301,9 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 	{
 		plan->flags = TX_RECORD_PARTIAL | (request->overwrite ? TX_RECORD_OVERWRITE : 0);
 		plan->mask = tx_mask_make(request->columns);
+		plan->may_fail = !request->overwrite && tx_engine_may_fail(request->schema, plan->mask);
 	}
+	plan->returns_old = request->sees_old_row;
 	plan->reason = why_merge(request, plan);
 	plan->path = plan->reason != NULL ? TX_PATH_MERGE : TX_PATH_BLIND;
 }

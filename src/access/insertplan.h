@@ -25,7 +25,9 @@ typedef struct TxInsertPlan
 	bool back_door;		/* it is UNIQUE only so that a plain INSERT may not overwrite */
 	uint8 flags;		/* of its records */
 	bytea *mask;
-	bool started; /* a row has been written */
+	bool returns_old; /* core takes an INSERT's old row for NULL */
+	bool may_fail;	  /* merging them may raise an error */
+	bool started;	  /* a row has been written */
 
 	/* Made when the first merged row needs checking. */
 	MemoryContext context;

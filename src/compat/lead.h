@@ -73,10 +73,14 @@ tx_read_stream_skip(ReadStream *stream)
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
 #define tx_form_minimal_tuple(desc, values, isnull) heap_form_minimal_tuple(desc, values, isnull, 0)
+#define tx_returns_old(result)                                                                     \
+	((result)->ri_projectReturning != NULL &&                                                      \
+	 ((result)->ri_projectReturning->pi_state.flags & EEO_FLAG_HAS_OLD) != 0)
 #define tx_try_wait_for_xid(xid) ConditionalXactLockTableWait(xid, false)
 #define tx_try_lock_tuple(rel, tid, mode) ConditionalLockTuple(rel, tid, mode, false)
 #define tx_attr_len(desc, i) (TupleDescCompactAttr(desc, i)->attlen)
 #else
+#define tx_returns_old(result) false
 #define tx_form_minimal_tuple heap_form_minimal_tuple
 #define tx_try_wait_for_xid ConditionalXactLockTableWait
 #define tx_try_lock_tuple ConditionalLockTuple

@@ -276,18 +276,42 @@ tx_remove_files(const TxStorage *storage, const TxFile *files, int nfiles, uint6
 }
 
 void
-tx_remove_storage(const TxStorage *storage)
+tx_remove_storages(const List *storages)
 {
-	char *path = tx_storage_path(storage);
+	const TxStorage *logged = NULL;
+	XLogRecPtr lsn = InvalidXLogRecPtr;
+	List *paths = NIL;
+	ListCell *cell;
 
-	if (access(path, F_OK) == 0)
+	foreach(cell, storages)
 	{
+		const TxStorage *storage = lfirst(cell);
+		char *path = tx_storage_path(storage);
+
+		if (access(path, F_OK) != 0)
+			continue;
+		paths = lappend(paths, path);
+
 		/* A base backup copies an unlogged table's files too. */
 		if (storage->persistence != RELPERSISTENCE_TEMP)
-			XLogFlush(tx_wal_log(TX_WAL_REMOVE_STORAGE, storage, 0, NULL, 0, NULL, 0));
-		tx_disk_remove_tree(path);
+		{
+			lsn = tx_wal_log(TX_WAL_REMOVE_STORAGE, storage, 0, NULL, 0, NULL, 0);
+			logged = storage;
+		}
 	}
-	pfree(path);
+	if (logged != NULL)
+		XLogFlush(lsn);
+	foreach(cell, paths)
+		(void) rmtree(lfirst(cell), true);
+	if (logged != NULL)
+		tx_disk_sync_removals(tx_database_path(logged->database));
+	list_free_deep(paths);
+}
+
+void
+tx_remove_storage(const TxStorage *storage)
+{
+	tx_remove_storages(list_make1((TxStorage *) storage));
 }
 
 void

@@ -9,6 +9,8 @@
 #ifndef TX_DIRECTORY_H
 #define TX_DIRECTORY_H
 
+#include "nodes/pg_list.h"
+
 #include "storage/storage.h"
 
 #define TX_ROOT_DIRECTORY "txtable"
@@ -46,6 +48,7 @@ extern void tx_file_keep(uint64 number);
 extern void tx_remove_files(const TxStorage *storage, const TxFile *files, int nfiles,
 							uint64 conflict_xid);
 extern void tx_remove_storage(const TxStorage *storage);
+extern void tx_remove_storages(const List *storages); /* all of one database */
 extern void tx_remove_database(Oid database);
 
 extern void tx_create_database_directory(Oid database);

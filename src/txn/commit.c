@@ -17,6 +17,7 @@
 
 #include "txn/blind.h"
 #include "txn/commit.h"
+#include "txn/folds.h"
 #include "txn/isolation.h"
 #include "txtable.h"
 
@@ -100,6 +101,15 @@ collect_publications(bool prepare)
 	}
 }
 
+static int
+compare_storages(const ListCell *a, const ListCell *b)
+{
+	uint64 left = ((const TableCommit *) lfirst(a))->storage.id;
+	uint64 right = ((const TableCommit *) lfirst(b))->storage.id;
+
+	return (left > right) - (left < right);
+}
+
 static bool
 fits_tail(const TxWriteSet *set, const TxMeta *meta)
 {
@@ -120,6 +130,12 @@ write_files(TableCommit *publication)
 	tx_meta_read(publication->rel, &meta);
 	if (tx_before_publish_hook != NULL)
 		tx_before_publish_hook(publication->rel, tx_table(publication->rel), &meta);
+	if (set->has_folds)
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		tx_settle_folds(publication->rel, set);
+		PopActiveSnapshot();
+	}
 	publication->check = (TxBlindCheck){publication->rel, set};
 
 	/* While all the keys are in memory, checking them against locks is cheap. */
@@ -278,6 +294,7 @@ before_commit(bool prepare)
 	ListCell *cell;
 
 	collect_publications(prepare);
+	list_sort(publications, compare_storages);
 	foreach(cell, publications)
 	{
 		TableCommit *publication = lfirst(cell);

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "compat/lead.h"
+#include "merge/engine.h"
 #include "txn/keyaccess.h"
 #include "txn/locktable.h"
 #include "txn/pin.h"
@@ -106,6 +107,21 @@ tx_key_latest_row(TxKey *key)
 	TxOrigin origin;
 
 	return tx_lookup_row(lookup_in(key, true), key->values, &origin);
+}
+
+TxMergeOutcome
+tx_key_merge(TxKey *key, const TxRow *record, TxRow *merged)
+{
+	TxSchema *schema = key->table->schema;
+	const TxRow *latest = tx_key_latest_row(key);
+
+	if (latest == NULL)
+		return TX_MERGE_NO_ROW;
+	tx_row_init(schema, merged);
+	memcpy(merged->values, latest->values, sizeof(Datum) * schema->desc->natts);
+	memcpy(merged->isnull, latest->isnull, sizeof(bool) * schema->desc->natts);
+	return tx_engine_apply(schema, merged, record, NULL, true) ? TX_MERGE_APPLIED :
+																 TX_MERGE_IGNORED;
 }
 
 bool

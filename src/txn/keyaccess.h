@@ -40,6 +40,16 @@ extern void tx_key_keep(TxKey *key, bool writes);
 /* The row after all commits that the table knows of and all own writes, or NULL. */
 extern const TxRow *tx_key_latest_row(TxKey *key);
 
+typedef enum TxMergeOutcome
+{
+	TX_MERGE_NO_ROW, /* the key is not live, so the record is the result */
+	TX_MERGE_APPLIED,
+	TX_MERGE_IGNORED
+} TxMergeOutcome;
+
+/* What a PARTIAL record makes of that row; `merged` is in the current memory context. */
+extern TxMergeOutcome tx_key_merge(TxKey *key, const TxRow *record, TxRow *merged);
+
 /* The newest own write, with its command id as version. */
 extern bool tx_key_own_write(TxKey *key, TxRecordInfo *record);
 

@@ -201,6 +201,7 @@ tx_storage_inherit(Relation old_rel, Relation new_rel)
 	{
 		own_writes->schema = old->schema;
 		heir.set = tx_write_set(new_rel);
+		heir.set->has_folds = own_writes->has_folds;
 		tx_write_set_each_record(own_writes, inherit_record, &heir);
 	}
 }
@@ -239,6 +240,7 @@ static void
 transaction_ended(XactEvent event, void *arg)
 {
 	List *removals = pending_removals;
+	List *storages = NIL;
 	ListCell *cell;
 
 	if (!tx_event_ends_transaction(event))
@@ -253,8 +255,9 @@ transaction_ended(XactEvent event, void *arg)
 		PendingRemoval *removal = lfirst(cell);
 
 		if (event == XACT_EVENT_COMMIT ? removal->at_commit : removal->at_abort)
-			tx_remove_storage(&removal->storage);
+			storages = lappend(storages, &removal->storage);
 	}
+	tx_remove_storages(storages);
 }
 
 void

@@ -13,7 +13,6 @@
 #include "utils/memutils.h"
 
 #include "format/writer.h"
-#include "merge/merger.h"
 #include "storage/directory.h"
 #include "txn/writeset.h"
 #include "txtable.h"
@@ -294,100 +293,56 @@ tx_write_set_show(const TxWriteSet *set, TxView *view)
 }
 
 static void
-visit_records(TxWriteSet *set, const TxRecords *records, bool keys_only, TxRowVisitor visit,
-			  void *arg)
+discard_files(TxWriteSet *set, int first, int end)
 {
-	const TxKeyDesc *desc = &set->schema->key;
-	Datum key[TX_MAX_KEY_COLUMNS];
-	TxRow row;
+	MemoryContext caller;
+	Discarded *files;
 
-	if (!keys_only)
-		tx_row_init(set->schema, &row);
-	for (int i = records->first; i < records->first + records->count; i++)
-	{
-		for (int c = 0; c < desc->ncolumns; c++)
-			key[c] = tx_vector_datum(tx_batch_column(records->batch, desc->columns[c].attno), i);
-		if (!keys_only)
-		{
-			const TxVector *detail = tx_batch_column(records->batch, TX_ATTR_DETAIL);
-
-			tx_batch_row(records->batch, i, &row);
-			row.flags = (uint8) tx_vector_datum(tx_batch_column(records->batch, TX_ATTR_FLAGS), i);
-			row.detail = tx_vector_isnull(detail, i) ?
-							 NULL :
-							 (const bytea *) DatumGetPointer(tx_vector_datum(detail, i));
-		}
-		visit(keys_only ? NULL : &row, key, arg);
-	}
+	if (first == end)
+		return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	files = palloc(sizeof(Discarded));
+	*files = (Discarded){set->storage, set->spilled + first, end - first};
+	discarded = lappend(discarded, files);
+	MemoryContextSwitchTo(caller);
+	set->nspilled -= end - first;
+	set->spilled += first == 0 ? end : 0;
+	set->spilled_allocated = 0;
 }
 
 static void
-visit_set(TxWriteSet *set, bool keys_only, TxRowVisitor visit, void *arg)
+discard_records(TxWriteSet *set, int first, int end)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch = AllocSetContextCreate(caller, "txtable visit", ALLOCSET_DEFAULT_SIZES);
-	TxView view = {.schema = set->schema, .storage = set->storage, .command = InvalidCommandId};
-	TxReadSpec spec = {.bucket = TX_ALL_BUCKETS};
-
-	/* The visitor may cause a spill. */
-	tx_write_set_show(set, &view);
-	if (view.buffer != NULL)
-		tx_memrun_retain(view.buffer);
-	view.context = caller;
-	for (int bucket = 0; bucket < set->schema->layout.nbuckets; bucket++)
-	{
-		TxMerger *merger = tx_merger_begin(&view, &spec);
-		TxRecords records;
-
-		tx_merger_add_own_writes(merger, bucket);
-		while (tx_merger_next(merger, &records))
-		{
-			if (keys_only && !records.alone && !records.ends_key)
-				continue;
-			MemoryContextSwitchTo(scratch);
-			visit_records(set, &records, keys_only, visit, arg);
-			MemoryContextSwitchTo(caller);
-			MemoryContextReset(scratch);
-			CHECK_FOR_INTERRUPTS();
-		}
-		tx_merger_end(merger);
-	}
-	if (view.buffer != NULL)
-		tx_memrun_release(view.buffer);
-	MemoryContextDelete(scratch);
-}
-
-void
-tx_write_set_each_record(TxWriteSet *set, TxRowVisitor visit, void *arg)
-{
-	visit_set(set, false, visit, arg);
-}
-
-void
-tx_write_set_each_key(TxWriteSet *set, TxRowVisitor visit, void *arg)
-{
-	visit_set(set, true, visit, arg);
+	for (int i = first; i < end; i++)
+		set->buffer->records[i]->dead = true;
 }
 
 static void
 roll_back_to(TxWriteSet *set, const Mark *mark)
 {
-	for (int i = mark->first_record; i < set->buffer->count; i++)
-		set->buffer->records[i]->dead = true;
-	if (mark->first_spilled < set->nspilled)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-		Discarded *files = palloc(sizeof(Discarded));
-
-		*files = (Discarded){set->storage, set->spilled + mark->first_spilled,
-							 set->nspilled - mark->first_spilled};
-		discarded = lappend(discarded, files);
-		set->nspilled = mark->first_spilled;
-		set->spilled_allocated = 0;
-		MemoryContextSwitchTo(caller);
-	}
+	discard_records(set, mark->first_record, set->buffer->count);
+	discard_files(set, mark->first_spilled, set->nspilled);
 	set->upserted = mark->upserted;
 	set->deleted = mark->deleted;
+}
+
+void
+tx_write_set_begin_replacing(TxWriteSet *set)
+{
+	push_mark(set);
+}
+
+/* The counts stay those of what the user wrote. */
+void
+tx_write_set_end_replacing(TxWriteSet *set)
+{
+	const Mark *mark = llast(set->marks);
+
+	discard_records(set, 0, mark->first_record);
+	discard_files(set, 0, mark->first_spilled);
+	set->upserted = mark->upserted;
+	set->deleted = mark->deleted;
+	set->marks = list_delete_last(set->marks);
 }
 
 void

@@ -26,6 +26,7 @@ typedef struct TxWriteSet
 	int64 upserted;
 	int64 deleted;
 	bool blind;		/* some records were written with no lock */
+	bool has_folds; /* some of those may fail to merge */
 	bool published; /* the log names the spilled files */
 	int64 next_row_number;
 	int64 end_row_number;
@@ -57,6 +58,10 @@ extern List *tx_write_sets(void);
 
 /* Writes the buffer out as files. */
 extern void tx_write_set_spill(TxWriteSet *set);
+
+/* At commit: the records added between these two calls replace all earlier ones. */
+extern void tx_write_set_begin_replacing(TxWriteSet *set);
+extern void tx_write_set_end_replacing(TxWriteSet *set);
 
 /* Forgets a write set that the current subtransaction made. */
 extern void tx_write_set_discard(TxWriteSet *set);

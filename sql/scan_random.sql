@@ -56,6 +56,8 @@ CREATE FUNCTION twin.random_query() RETURNS text LANGUAGE sql AS $$
      JOIN keyless z ON (z.k, z.g) = (y.k, y.g) WHERE z.k %% 50 = 7 AND %4$s',
     'SELECT x.k, y.f FROM %1$s x LEFT JOIN %2$s y ON (y.g, y.k) = (x.g, x.k + 1) AND %4$s
      WHERE x.k < 4 AND %3$s',
+    'SELECT x.k, l.* FROM generate_series(1, 2999, 150) x (k), LATERAL (SELECT * FROM %2$s y
+     WHERE y.g = x.k %% 4 AND y.k BETWEEN x.k AND x.k + x.k %% 37 AND %4$s ORDER BY k DESC LIMIT 9) l',
     'SELECT x.k, l.* FROM %1$s x, LATERAL (SELECT * FROM %2$s y WHERE y.g = x.g AND y.k > x.k
      AND y.i <> x.i AND %4$s ORDER BY k LIMIT 2) l WHERE x.k = 700']),
     pick('{one,many,keyless}'), pick('{one,many}'), condition('x', 2), condition('y', 1)) $$;

@@ -95,3 +95,14 @@ tx_row_filter_apply(TxRowFilter *filter, TxView *view, TxSlice *slice)
 	}
 	return kept > 0;
 }
+
+bool
+tx_row_filter_test(TxRowFilter *filter, TxView *view, const TxRow *row, const TxOrigin *origin)
+{
+	ResetExprContext(filter->econtext);
+	tx_slot_loader_store(&filter->loader, row);
+	if (filter->reads_tid)
+		tx_tid_of_row(view, row, origin, &filter->loader.slot->tts_tid);
+	filter->econtext->ecxt_scantuple = filter->loader.slot;
+	return ExecQual(filter->qual, filter->econtext);
+}

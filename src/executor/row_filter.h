@@ -23,4 +23,7 @@ extern TxRowFilter *tx_row_filter_create(ScanState *scan, List *clauses, ExprSta
 /* As tx_vector_filter_apply().  The view gives TIDs, if the clauses read them. */
 extern bool tx_row_filter_apply(TxRowFilter *filter, TxView *view, TxSlice *slice);
 
+extern bool tx_row_filter_test(TxRowFilter *filter, TxView *view, const TxRow *row,
+							   const TxOrigin *origin);
+
 #endif

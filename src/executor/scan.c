@@ -15,6 +15,8 @@
 #include "executor/scroll.h"
 #include "executor/slot_loader.h"
 
+#define NO_ROW (-1)
+
 typedef struct TxScanState
 {
 	CustomScanState node;
@@ -27,7 +29,7 @@ typedef struct TxScanState
 	TxSlotLoader loader;
 
 	TxSlice slice;
-	int row;
+	int row;	   /* the last loaded of its batch, or NO_ROW */
 	int remaining; /* of the slice's rows */
 
 	/*
@@ -128,6 +130,7 @@ set_up_rows(TxScanState *state)
 	MemoryContext old = MemoryContextSwitchTo(scan->ps.state->es_query_cxt);
 
 	state->source.needs_tids |= may_be_current_of(scan);
+	state->source.listed.may_list_ranges = !state->may_scroll;
 	state->direct =
 		scan->ps.qual == NULL && !state->source.needs_tids && !state->may_scroll &&
 		state->recheck_slot == NULL &&
@@ -148,15 +151,23 @@ set_up_rows(TxScanState *state)
 	MemoryContextSwitchTo(old);
 }
 
+/* Either loads a single row, or leaves a slice's remaining. */
 static bool
-load_looked_up_row(TxScanState *state)
+step_source(TxScanState *state)
 {
 	TxSource *source = &state->source;
+	const TxRow *row;
 	TxOrigin origin;
-	const TxRow *row = tx_source_look_up(source, &origin);
 
-	if (row == NULL)
+	if (!tx_source_step(source, &state->slice, &row, &origin))
 		return false;
+	if (row == NULL)
+	{
+		tx_slot_loader_bind(&state->loader, &state->slice);
+		state->remaining = state->slice.count;
+		return true;
+	}
+	state->row = NO_ROW;
 	tx_slot_loader_store(&state->loader, row);
 	if (source->needs_tids)
 		tx_tid_of_row(source->view, row, &origin, &state->loader.slot->tts_tid);
@@ -182,12 +193,10 @@ load_next_row(TxScanState *state)
 
 	if (unlikely(state->remaining == 0))
 	{
-		if (source->spec.lookup)
-			return load_looked_up_row(state);
-		if (!tx_source_read(source, slice))
+		if (!step_source(state))
 			return false;
-		tx_slot_loader_bind(&state->loader, slice);
-		state->remaining = slice->count;
+		if (state->remaining == 0)
+			return true;
 	}
 	state->remaining--;
 	row = tx_slice_row(slice, source->spec.backward ? state->remaining :
@@ -310,7 +319,7 @@ exec_with_expressions(TxScanState *state)
 		econtext->ecxt_scantuple = slot;
 		if (ExecQual(scan->ps.qual, econtext))
 		{
-			if (state->source.needs_tids && !state->tids_early && !state->source.spec.lookup)
+			if (state->source.needs_tids && !state->tids_early && state->row != NO_ROW)
 				set_tid(state);
 			return scan->ps.ps_ProjInfo != NULL ? ExecProject(scan->ps.ps_ProjInfo) : slot;
 		}

@@ -27,6 +27,20 @@ typedef struct TxScanCounters
 	int64 removed_by_batch;
 } TxScanCounters;
 
+/* Keys that are looked up one by one, in place of a reader. */
+typedef struct TxListedKeys
+{
+	const Datum *keys;
+	int count;
+	int remaining;
+	TxLookup *lookup;
+	TxRowFilter *filter; /* the vector and batch clauses, or NULL */
+
+	bool may_list_ranges; /* rows then need not come in the same order at each pass */
+	int ranges_to_skip;
+	MemoryContext context;
+} TxListedKeys;
+
 struct TxSource
 {
 	ScanState *scan;
@@ -47,7 +61,6 @@ struct TxSource
 	bool evaluated;
 
 	TxView *view;
-	TxLookup *lookup;
 	bool read_declared;
 	MemoryContext history_context; /* holds a historical view */
 	TxOperand *history_operands;
@@ -62,6 +75,7 @@ struct TxSource
 	int next_bucket; /* of a range that is read bucket by bucket, else nbuckets */
 	TxReadSpec read_spec;
 	TxReader *reader;
+	TxListedKeys listed;
 
 	struct TxParallelScan *parallel; /* or NULL */
 	TxScanCounters counters;
@@ -76,9 +90,16 @@ extern void tx_source_begin(TxSource *source, ScanState *scan);
 extern void tx_source_rescan(TxSource *source, bool parameters_changed);
 extern void tx_source_end(TxSource *source);
 
-/* The next slice, or for a lookup the next row, that passes all but the plan's qual. */
+/* The next slice that passes all but the plan's qual. */
 extern bool tx_source_read(TxSource *source, TxSlice *slice);
-extern const TxRow *tx_source_look_up(TxSource *source, TxOrigin *origin);
+
+/* The same; or, where that is quicker, a single row.  *row is NULL for a slice. */
+extern bool tx_source_step(TxSource *source, TxSlice *slice, const TxRow **row, TxOrigin *origin);
+
+/* source_lookup.c: lists the key of source->range, or if they are few those of read_spec. */
+extern void tx_source_list_key(TxSource *source);
+extern bool tx_source_list_range(TxSource *source);
+extern const TxRow *tx_source_next_listed(TxSource *source, TxOrigin *origin);
 
 /* scan.c: forgets the slice that rows were being fetched from. */
 extern void tx_scan_forget_position(ScanState *scan);

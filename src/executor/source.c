@@ -91,7 +91,7 @@ open_historical_view(TxSource *source)
 		return;
 
 	source->view = NULL;
-	source->lookup = NULL;
+	source->listed.lookup = NULL;
 	MemoryContextReset(source->history_context);
 	MemoryContextSwitchTo(source->history_context);
 	source->view = tx_time_travel_view(source->rel, source->scan->ps.state->es_snapshot,
@@ -232,10 +232,10 @@ next_bucket(TxSource *source, int *bucket)
 	}
 }
 
+/* Moves on to the next range and bucket, and describes them in read_spec. */
 static bool
-open_next_reader(TxSource *source)
+next_read(TxSource *source)
 {
-	MemoryContext old;
 	int bucket;
 
 	if (!next_bucket(source, &bucket))
@@ -252,10 +252,16 @@ open_next_reader(TxSource *source)
 		.skip_arg = source->vector_filter,
 		.stats = &source->counters.read,
 	};
-	old = MemoryContextSwitchTo(source->scan->ps.state->es_query_cxt);
+	return true;
+}
+
+static void
+open_reader(TxSource *source)
+{
+	MemoryContext old = MemoryContextSwitchTo(source->scan->ps.state->es_query_cxt);
+
 	source->reader = tx_reader_begin(source->view, &source->read_spec);
 	MemoryContextSwitchTo(old);
-	return true;
 }
 
 static void
@@ -291,43 +297,50 @@ filter_slice(TxSource *source, TxSlice *slice)
 	return slice->count > 0;
 }
 
-bool
-tx_source_read(TxSource *source, TxSlice *slice)
+/* The open reader's next slice with rows that pass; at its end, it is closed. */
+static bool
+read_slice(TxSource *source, TxSlice *slice)
 {
-	while (source->reader != NULL || open_next_reader(source))
+	while (source->reader != NULL && tx_reader_next(source->reader, slice))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!tx_reader_next(source->reader, slice))
-			close_reader(source);
-		else if (filter_slice(source, slice))
+		if (filter_slice(source, slice))
 			return true;
 	}
+	close_reader(source);
 	return false;
 }
 
-const TxRow *
-tx_source_look_up(TxSource *source, TxOrigin *origin)
+bool
+tx_source_read(TxSource *source, TxSlice *slice)
 {
-	while (next_range(source))
+	while (!read_slice(source, slice))
 	{
-		const TxRow *row;
-
-		if (source->lookup == NULL)
-		{
-			MemoryContext old = MemoryContextSwitchTo(source->history_context != NULL ?
-														  source->history_context :
-														  source->scan->ps.state->es_query_cxt);
-
-			source->lookup = tx_lookup_begin(source->view, source->columns, source->needs_tids,
-											 &source->counters.read);
-			MemoryContextSwitchTo(old);
-		}
-		row = tx_lookup_row(source->lookup, source->range.lower.key, origin);
-		source->rows_read += row != NULL;
-		if (row != NULL)
-			return row;
+		if (!next_read(source))
+			return false;
+		open_reader(source);
 	}
-	return NULL;
+	return true;
+}
+
+bool
+tx_source_step(TxSource *source, TxSlice *slice, const TxRow **row, TxOrigin *origin)
+{
+	for (;;)
+	{
+		if ((*row = tx_source_next_listed(source, origin)) != NULL || read_slice(source, slice))
+			return true;
+		if (source->spec.lookup)
+		{
+			if (!next_range(source))
+				return false;
+			tx_source_list_key(source);
+		}
+		else if (!next_read(source))
+			return false;
+		else if (!tx_source_list_range(source))
+			open_reader(source);
+	}
 }
 
 bool
@@ -382,6 +395,7 @@ tx_source_rescan(TxSource *source, bool parameters_changed)
 	foreach(cell, source->hash_filters)
 		tx_hash_filter_reset(lfirst(cell));
 	close_reader(source);
+	source->listed.remaining = 0;
 	source->started = false;
 	source->in_part = false;
 	source->next_bucket = TX_MAX_BUCKETS;

@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "access/sysattr.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -21,6 +22,8 @@
 #include "planner/scan_cost.h"
 #include "planner/scan_path.h"
 
+#define TEST_COST (4 * TX_VALUE_COST) /* a vector test of a row, with its decoding */
+#define LIKE_COST (10 * TX_VALUE_COST)
 #define MERGE_COST (2 * cpu_operator_cost)		  /* a row, for each level of an ordered merge */
 #define LOOKUP_COST (120 * cpu_operator_cost)	  /* finding a key */
 #define SEEK_COST (400 * cpu_operator_cost)		  /* starting to read a bucket */
@@ -107,6 +110,18 @@ fraction_not_skipped(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 	return clauselist_selectivity(root, effective, rel->relid, JOIN_INNER, NULL);
 }
 
+static Cost
+vector_test_cost(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
+{
+	Expr *expr = tx_vector_clause(root, rel, clause);
+	TxPredicate predicate;
+
+	if (is_orclause(expr))
+		return list_length(((BoolExpr *) expr)->args) * TEST_COST;
+	return tx_predicate_parse(&predicate, expr) && predicate.kind == TX_PREDICATE_LIKE ? LIKE_COST :
+																						 TEST_COST;
+}
+
 /* Adds the cost of testing `rows` rows against the clauses that key ranges do not enforce. */
 static void
 cost_filters(PlannerInfo *root, Path *path, const TxKeyMatch *match, List *clauses, double rows)
@@ -134,7 +149,8 @@ cost_filters(PlannerInfo *root, Path *path, const TxKeyMatch *match, List *claus
 	{
 		double tested = rows * fraction_not_skipped(root, rel, vector);
 
-		path->total_cost += tested * list_length(vector) * 2 * TX_VALUE_COST;
+		foreach(cell, vector)
+			path->total_cost += tested * vector_test_cost(root, rel, lfirst(cell));
 		rows *= clauselist_selectivity(root, vector, rel->relid, JOIN_INNER, NULL);
 	}
 	if (others != NIL)

@@ -1,0 +1,21 @@
+/*
+ * range_keys.h
+ *	  Lists the keys in a short range, so that each can be looked up.
+ *
+ * For a handful of rows, that is several times quicker than a reader, which decodes whole chunks.
+ */
+#ifndef TX_RANGE_KEYS_H
+#define TX_RANGE_KEYS_H
+
+#include "merge/reader.h"
+
+#define TX_SHORT_RANGE_RECORDS 32
+
+/*
+ * The distinct keys of the records within the spec's buckets and bounds, ascending and one after
+ * another; not all of them need be live.  Returns how many, or -1 if the records are more than
+ * TX_SHORT_RANGE_RECORDS.  Allocates in the current memory context.
+ */
+extern int tx_range_keys(TxView *view, const TxReadSpec *spec, Datum **keys);
+
+#endif

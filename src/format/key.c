@@ -16,12 +16,15 @@
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/numeric.h"
 #include "utils/typcache.h"
 
 #include "compat/merge.h"
 #include "format/key.h"
+#include "format/vector.h"
 
 typedef enum KeyMethod
 {
@@ -32,7 +35,8 @@ typedef enum KeyMethod
 	KEY_PADDED, /* the same, less trailing spaces */
 	KEY_BYTEA,
 	KEY_UUID,
-	KEY_FLOAT, /* has a prefix, and is otherwise generic */
+	KEY_FLOAT, /* these two have prefixes, and are otherwise generic */
+	KEY_NUMERIC,
 	KEY_GENERIC
 } KeyMethod;
 
@@ -69,6 +73,8 @@ method_of_type(Oid type, bool deterministic)
 		case FLOAT4OID:
 		case FLOAT8OID:
 			return KEY_FLOAT;
+		case NUMERICOID:
+			return KEY_NUMERIC;
 		default:
 			return KEY_GENERIC;
 	}
@@ -218,6 +224,40 @@ digit_of_float(double value)
 	return bits < 0 ? -(bits & PG_INT64_MAX) : bits;
 }
 
+static int64
+digit_of_long_numeric(Datum value)
+{
+	Datum limit = NumericGetDatum(int64_to_numeric(PG_INT64_MAX));
+
+	if (DatumGetBool(DirectFunctionCall2(numeric_ge, value, limit)))
+		return PG_INT64_MAX;
+	if (DatumGetBool(
+			DirectFunctionCall2(numeric_lt, value, DirectFunctionCall1(numeric_uminus, limit))))
+		return PG_INT64_MIN;
+	value = DirectFunctionCall2(numeric_trunc, value, Int32GetDatum(0));
+	return DatumGetInt64(DirectFunctionCall1(numeric_int8, value));
+}
+
+/* Its whole part, as far as that fits. */
+static int64
+digit_of_numeric(const TxKeyDesc *desc, Datum value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(desc->scratch);
+	int64 digit;
+	int scale;
+
+	if (tx_numeric_to_decimal(value, &digit, &scale))
+	{
+		for (; scale > 0; scale--)
+			digit /= 10;
+	}
+	else
+		digit = digit_of_long_numeric(value);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(desc->scratch);
+	return digit;
+}
+
 int64
 tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level)
 {
@@ -236,7 +276,9 @@ tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level)
 			if (level < ndigits || column->method == KEY_BYTEA)
 				return digit_of_bytes(bytes, length, level * 8);
 		}
-		else if (column->method == KEY_GENERIC)
+		else if (column->method == KEY_NUMERIC && level == 0)
+			return digit_of_numeric(desc, key[i]);
+		else if (column->method >= KEY_NUMERIC)
 			break;
 		else if (level == 0 && IS_INTEGER(column))
 			return integer_of(column, key[i]);

@@ -307,14 +307,10 @@ tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int n
 	return part->vector;
 }
 
-uint8
-tx_batch_flags(TxBatch *batch, int index)
+const Datum *
+tx_batch_decode_flags(TxBatch *batch)
 {
-	if ((batch->source->flags & TX_FILE_NO_DELETES) && (batch->source->flags & TX_FILE_NO_PARTIALS))
-		return 0;
-	if (batch->file == NULL)
-		return tx_batch_record(batch, index)->flags;
-	return DatumGetInt16(tx_batch_column(batch, TX_ATTR_FLAGS)->values[index]);
+	return batch->source->record_flags = tx_batch_column(batch, TX_ATTR_FLAGS)->values;
 }
 
 const bytea *

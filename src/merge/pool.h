@@ -52,7 +52,8 @@ typedef struct TxBatchSource
 
 	const TxVector **columns;	/* by TX_COLUMN_INDEX */
 	struct TxColumnPart *parts; /* likewise, for those decoded only in part */
-	uint64 *survivors;			/* a bit for each live row found so far, or NULL */
+	const Datum *record_flags;
+	uint64 *survivors; /* a bit for each live row found so far, or NULL */
 	bool awaits_slice;
 } TxBatchSource;
 
@@ -85,10 +86,25 @@ tx_batch_record(const TxBatch *batch, int index)
 	return batch->source->from->run->records[batch->source->indexes[index]];
 }
 
-/* These three read a record's hidden columns, and decode no more than they must. */
-extern uint8 tx_batch_flags(TxBatch *batch, int index);
+/* These read a record's hidden columns, and decode no more than they must. */
+
 extern const bytea *tx_batch_detail(TxBatch *batch, int index);
 extern TxVersion tx_batch_version(TxBatch *batch, int index);
+extern const Datum *tx_batch_decode_flags(TxBatch *batch);
+
+static inline uint8
+tx_batch_flags(TxBatch *batch, int index)
+{
+	const TxBatchSource *source = batch->source;
+
+	if (source->record_flags != NULL)
+		return source->record_flags[index];
+	if ((source->flags & TX_FILE_NO_DELETES) && (source->flags & TX_FILE_NO_PARTIALS))
+		return 0;
+	if (batch->file == NULL)
+		return tx_batch_record(batch, index)->flags;
+	return tx_batch_decode_flags(batch)[index];
+}
 
 /*
  * Fills in these columns of a record and its hidden ones, and leaves the others.  Values live as

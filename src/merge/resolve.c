@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "merge/engine.h"
 #include "merge/fold.h"
 #include "merge/lookup.h"
 #include "merge/resolve.h"
@@ -144,33 +143,32 @@ fold_record(TxResolver *resolver, TxBatch *batch, int index)
 	MemoryContextSwitchTo(caller);
 }
 
-static inline TxEffect
-effect_of(TxResolver *resolver, TxBatch *batch, int index, uint8 flags)
+TxEffect
+tx_resolver_effect(TxResolver *resolver, TxBatch *batch, int index)
 {
-	if ((flags & TX_RECORD_PARTIAL) == 0 || resolver->state == ROW_ABSENT)
-		return TX_EFFECT_REPLACES;
 	if (resolver->columns == NULL)
 		prepare_to_fold(resolver);
 
 	/* Whole rows may be asked for their origin, which must be the one that a lookup gives. */
 	if (resolver->folder.all_columns)
 		return TX_EFFECT_FOLDS;
-	return tx_engine_effect(batch->schema, flags, tx_batch_detail(batch, index), resolver->columns,
-							resolver->nchanging);
+	return tx_engine_effect(batch->schema, tx_batch_flags(batch, index),
+							tx_batch_detail(batch, index), resolver->columns, resolver->nchanging);
 }
 
 static inline void
 apply_record(TxResolver *resolver, TxBatch *batch, int index)
 {
 	uint8 flags = tx_batch_flags(batch, index);
-	TxEffect effect;
+	TxEffect effect = TX_EFFECT_REPLACES;
 
 	if (flags & TX_RECORD_DELETE)
 	{
 		set_state(resolver, ROW_ABSENT);
 		return;
 	}
-	effect = effect_of(resolver, batch, index, flags);
+	if ((flags & TX_RECORD_PARTIAL) && resolver->state != ROW_ABSENT)
+		effect = tx_resolver_effect(resolver, batch, index);
 	if (effect == TX_EFFECT_REPLACES)
 	{
 		set_state(resolver, ROW_STORED);

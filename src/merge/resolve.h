@@ -5,6 +5,7 @@
 #ifndef TX_RESOLVE_H
 #define TX_RESOLVE_H
 
+#include "merge/engine.h"
 #include "merge/merger.h"
 #include "merge/slices.h"
 
@@ -15,6 +16,9 @@ typedef struct TxResolver TxResolver;
  * incremental view's written_after, and the row under a PARTIAL one is looked up.
  */
 extern TxResolver *tx_resolver_create(TxView *view, TxSlices *slices, bool changes_only);
+
+/* What a PARTIAL record does to a live row, in the columns that the read wants. */
+extern TxEffect tx_resolver_effect(TxResolver *resolver, TxBatch *batch, int index);
 
 /* Adds to the slices whatever rows these records settle. */
 extern void tx_resolve(TxResolver *resolver, const TxRecords *records);

@@ -3,8 +3,8 @@
  *	  Merges a range of keys at once, by placing newer records among the anchor's rows.
  *
  * A record that replaces or deletes an anchor row contends for that row's place, and the newest
- * wins.  The rest, which are PARTIAL or have keys that the anchor lacks, are sorted and go through
- * the resolver as they would have come from the heap.
+ * wins.  The rest, which must be folded or have keys that the anchor lacks, are sorted and go
+ *through the resolver as they would have come from the heap.
  */
 #include "postgres.h"
 
@@ -63,6 +63,7 @@ struct TxWindow
 	TxCursor **cursors;
 	int *ends;
 	int ncursors;
+	bool has_deletes;
 	TxFinder *finder;
 	Leftover *leftovers;
 	int nleftovers;
@@ -158,6 +159,7 @@ list_cursors(TxWindow *window, TxCursor *const *cursors, int ncursors, const TxC
 	int nrecords = 0;
 
 	window->ncursors = 0;
+	window->has_deletes = false;
 	for (int i = 1; i < ncursors; i++)
 	{
 		TxCursor *cursor = cursors[i];
@@ -174,6 +176,7 @@ list_cursors(TxWindow *window, TxCursor *const *cursors, int ncursors, const TxC
 		window->cursors[slot] = cursor;
 		window->ends[slot] = end;
 		window->ncursors++;
+		window->has_deletes |= (cursor->batch->source->flags & TX_FILE_NO_DELETES) == 0;
 		nrecords += end - cursor->position;
 	}
 	tx_finder_expect(window->finder, nrecords);
@@ -238,6 +241,7 @@ place_records(TxWindow *window, int number, const uint16 *places, bool plain)
 	{
 		TxVersion version =
 			!plain && cursor.versions != NULL ? DatumGetInt64(cursor.versions[i]) : cursor.version;
+		TxEffect effect = TX_EFFECT_REPLACES;
 		bool matches;
 
 		if (!plain && cursor.hidden != NULL && cursor.hidden[i])
@@ -250,9 +254,13 @@ place_records(TxWindow *window, int number, const uint16 *places, bool plain)
 		else
 			place = search_key(window, window->cursors[number], i, Max(place, places[i]), &matches);
 
-		if (matches && !(has_partials && (tx_batch_flags(cursor.batch, i) & TX_RECORD_PARTIAL)))
+		if (matches && has_partials && (tx_batch_flags(cursor.batch, i) & TX_RECORD_PARTIAL))
+			effect = tx_resolver_effect(window->resolver, cursor.batch, i);
+
+		/* A record that changes nothing in a live row does still bring back a deleted one. */
+		if (matches && effect == TX_EFFECT_REPLACES)
 			nwon = contend(contest, nwon, place, version, RECORD_ID(number, i));
-		else
+		else if (effect != TX_EFFECT_NONE || window->has_deletes)
 			add_leftover(window, &(Leftover){cursor.prefixes[i], version, RECORD_ID(number, i),
 											 place, matches});
 	}
@@ -305,6 +313,39 @@ compare_leftovers(const Leftover *a, const Leftover *b, const TxWindow *window)
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
+
+/* Deals the leftovers out by place, and sorts only those that share one. */
+static void
+order_leftovers(TxWindow *window)
+{
+	int count = window->nleftovers;
+	int nplaces = window->anchor->end;
+	int32 ends[TX_GROUP_ROWS + 1];
+	Leftover *dealt;
+
+	if (count < nplaces / 32)
+	{
+		sort_leftovers(window->leftovers, count, window);
+		return;
+	}
+	memset(ends, 0, (nplaces + 1) * sizeof(int32));
+	for (int i = 0; i < count; i++)
+		ends[window->leftovers[i].place + 1]++;
+	for (int place = 1; place < nplaces; place++)
+		ends[place] += ends[place - 1];
+	dealt = MemoryContextAlloc(window->context, window->leftovers_allocated * sizeof(Leftover));
+	for (int i = 0; i < count; i++)
+		dealt[ends[window->leftovers[i].place]++] = window->leftovers[i];
+	pfree(window->leftovers);
+	window->leftovers = dealt;
+
+	for (int start = 0, end; start < count; start = end)
+	{
+		end = ends[dealt[start].place];
+		if (end - start > 1)
+			sort_leftovers(dealt + start, end - start, window);
+	}
+}
 
 static void
 resolve_record(TxWindow *window, const TxCursor *cursor, int position, bool starts, bool ends)
@@ -361,8 +402,6 @@ resolve_leftovers(TxWindow *window, uint64 *anchor_survivors)
 {
 	const Leftover *last = window->leftovers + window->nleftovers;
 
-	if (window->ncursors > 1)
-		sort_leftovers(window->leftovers, window->nleftovers, window);
 	for (const Leftover *first = window->leftovers, *end; first < last; first = end)
 	{
 		for (end = first + 1; end < last && compare_leftover_keys(window, first, end) == 0;)
@@ -439,6 +478,8 @@ tx_window_merge(TxWindow *window, TxCursor *const *cursors, int ncursors)
 		tx_set_bits(anchor_survivors, anchor->position, anchor_end);
 	for (int i = 0; i < window->ncursors; i++)
 		place_cursor(window, i, anchor_end);
+	if (window->ncursors > 1)
+		order_leftovers(window);
 	resolve_leftovers(window, anchor_survivors);
 	crown_winners(window, anchor_survivors);
 

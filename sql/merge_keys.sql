@@ -17,7 +17,8 @@ CALL run('k bytea', $$decode(repeat('00', n % 12) || repeat('ff', n / 12), 'hex'
 CALL run('k uuid', $$(repeat(CASE n % 2 WHEN 0 THEN '0' ELSE 'f' END, 16) || left(md5(n::text), 16))::uuid$$);
 
 -- Types that go through their own functions.  Equal keys may be spelled differently.
-CALL run('k numeric', $$CASE n WHEN 0 THEN 'NaN' ELSE round((n - 70) / 2.0, 1 + v % 3) END$$);
+CALL run('k numeric', $$CASE n WHEN 0 THEN 'NaN' WHEN 1 THEN '-Infinity' ELSE
+	round((n - 70) / 2.0 * CASE n % 5 WHEN 0 THEN 1e18 ELSE 1 END, 1 + v % 3 * 11) END$$);
 CALL run('k float8', $$CASE n WHEN 0 THEN 'NaN' WHEN 1 THEN '-Infinity' ELSE (n - 9)::float8 * CASE WHEN n = 9 THEN v % 2 * 2 - 1 ELSE 1 END END$$);
 CALL run('k interval', $$CASE v % 2 WHEN 0 THEN n * interval '1 day' ELSE n * interval '24 hours' END$$);
 CREATE TYPE mood AS ENUM ('sad', 'happy');

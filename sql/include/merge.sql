@@ -116,7 +116,7 @@ BEGIN
 	END LOOP;
 END $$;
 
-CREATE FUNCTION check_history(trial trial) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION check_history(trial trial) RETURNS void LANGUAGE plpgsql SET enable_nestloop = off AS $$
 DECLARE
 	versions bigint[] := ARRAY(SELECT DISTINCT version FROM states ORDER BY 1);
 	later bigint;

@@ -237,7 +237,7 @@ normalize_datums(int64 *values, int count, int typlen)
 			values[i] = (int16) values[i];
 	else if (typlen == sizeof(char))
 		for (int i = 0; i < count; i++)
-			values[i] = (char) values[i];
+			values[i] = (int64) CharGetDatum((char) values[i]);
 }
 
 static TX_KERNEL bool

@@ -43,7 +43,7 @@ typedef enum TxAccess
 
 /* Makes a reader in the current memory context, even if there is a problem. */
 extern const char *tx_input_open(TxSchema *schema, const TxStorage *storage, const TxFile *file,
-								 bool use_cache, TxFileReader **reader);
+								 bool use_cache, TxFileReader **result);
 
 /* NULL for a column that was added after the file was written. */
 static inline const TxColumnEntry *

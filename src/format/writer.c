@@ -86,7 +86,7 @@ init_columns(TxWriter *writer, bool keep_dropped)
 	writer->ncolumns = writer->natts + TX_HIDDEN_COLUMNS;
 	writer->columns = palloc0(writer->ncolumns * sizeof(Column));
 	writer->varlenas = palloc(writer->natts * sizeof(AttrNumber));
-	for (AttrNumber attno = TX_ATTR_DETAIL; attno <= writer->natts; attno++)
+	for (int attno = TX_ATTR_DETAIL; attno <= writer->natts; attno++)
 	{
 		Column *column = &writer->columns[TX_COLUMN_INDEX(attno)];
 

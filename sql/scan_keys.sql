@@ -39,7 +39,8 @@ SELECT * FROM compare('SELECT * FROM %s', 't ORDER BY k LIMIT 5', 't ORDER BY k 
   't WHERE a = -1 ORDER BY k DESC LIMIT 5', 't WHERE k < 5000 ORDER BY k DESC LIMIT 2000',
   't WHERE k IN (8, 2, 11) ORDER BY k DESC', 'c ORDER BY x, y, z LIMIT 100',
   'c WHERE x = 7 ORDER BY y DESC, z DESC LIMIT 20', 'c WHERE x IN (9, 3) ORDER BY x, y, z LIMIT 90',
-  'c ORDER BY x DESC, y, z LIMIT 20', '(SELECT min(k), max(k) FROM t) m');
+  'c ORDER BY x DESC, y, z LIMIT 20');
+SELECT same, how ~ 'forward.*backward' AS from_ends FROM compare('SELECT min(k), max(k) FROM %s', 't');
 
 SELECT * FROM compare('SELECT * FROM small s %s', 'JOIN t ON t.k = s.ref',
   'LEFT JOIN t ON t.k = s.ref + 1 AND t.a < s.k', 'JOIN c ON c.x = s.ref WHERE s.k = 1',

@@ -46,6 +46,8 @@ extern void tx_insert(Relation rel, TupleTableSlot *slot, CommandId command, int
 					  struct BulkInsertStateData *bulk);
 extern void tx_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 							int options, struct BulkInsertStateData *bulk);
+extern void tx_finish_bulk_insert(Relation rel, int options);
+extern void tx_insert_waiting_row(Relation rel, ItemPointer tid); /* for keyindex.c */
 extern void tx_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId command,
 								  int options, struct BulkInsertStateData *bulk, uint32 token);
 extern void tx_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token,

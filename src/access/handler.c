@@ -85,6 +85,7 @@ const TableAmRoutine tx_table_am = {
 	.tuple_insert_speculative = tx_insert_speculative,
 	.tuple_complete_speculative = tx_complete_speculative,
 	.multi_insert = tx_multi_insert,
+	.finish_bulk_insert = tx_finish_bulk_insert,
 	.tuple_delete = tx_delete,
 	.tuple_update = tx_update,
 	.tuple_lock = tx_lock,

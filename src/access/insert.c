@@ -15,6 +15,7 @@
 #include "access/keyindex.h"
 #include "access/row.h"
 #include "access/slot.h"
+#include "access/tid.h"
 #include "txn/as_of.h"
 #include "txn/folds.h"
 #include "txn/isolation.h"
@@ -192,11 +193,52 @@ tx_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options,
 	insert_rows(rel, &slot, 1, command, false);
 }
 
+/*
+ * COPY's errors name a row's line only while it makes that row's index entries, which it does next,
+ * for each row in turn.  So rows that may well fail wait for tx_insert_waiting_row().
+ */
 void
 tx_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId command, int options,
 				struct BulkInsertStateData *bulk)
 {
-	insert_rows(rel, slots, nslots, command, false);
+	const TxInsertPlan *plan = NULL;
+
+	tx_finish_bulk_insert(rel, options);
+	if (tx_statement != NULL && tx_statement->copy != NULL)
+		plan = tx_insert_plan(tx_statement, rel);
+	if (plan == NULL || (plan->reason == NULL && !plan->may_fail))
+	{
+		insert_rows(rel, slots, nslots, command, false);
+		return;
+	}
+	tx_redirect_indexes(rel);
+	for (int i = 0; i < nslots; i++)
+	{
+		slots[i]->tts_tableOid = RelationGetRelid(rel);
+		tx_tid_unused(&slots[i]->tts_tid);
+	}
+	tx_statement->waiting = slots;
+	tx_statement->nwaiting = nslots;
+	tx_statement->command = command;
+}
+
+void
+tx_insert_waiting_row(Relation rel, ItemPointer tid)
+{
+	TxStatement *statement = tx_statement;
+
+	if (statement == NULL || statement->nwaiting == 0 || tid != &statement->waiting[0]->tts_tid)
+		return;
+	statement->nwaiting--;
+	insert_rows(rel, statement->waiting++, 1, statement->command, false);
+}
+
+void
+tx_finish_bulk_insert(Relation rel, int options)
+{
+	if (tx_statement != NULL && tx_statement->nwaiting > 0)
+		elog(ERROR, "COPY did not offer its rows to the primary key of txtable table \"%s\"",
+			 RelationGetRelationName(rel));
 }
 
 /* The probe has locked the key, so there is nothing to speculate about. */

@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "access/callbacks.h"
 #include "access/keyindex.h"
 #include "access/row.h"
 #include "access/tid.h"
@@ -50,7 +51,10 @@ insert_nothing(Relation index, Datum *values, bool *isnull, ItemPointer tid, Rel
 			   IndexUniqueCheck check, bool unchanged, struct IndexInfo *info)
 {
 	if (tx_is_txtable(table))
+	{
+		tx_insert_waiting_row(table, tid);
 		return true;
+	}
 	restore_routine(index);
 	return index->rd_indam->aminsert(index, values, isnull, tid, table, check, unchanged, info);
 }

@@ -16,6 +16,11 @@ typedef struct TxStatement
 	CopyStmt *copy;					 /* or NULL */
 	struct HTAB *plans;				 /* TxInsertPlans by relation, once there are two */
 	struct TxInsertPlan *last_plan;
+
+	/* The rest of a batch from COPY; see tx_multi_insert(). */
+	struct TupleTableSlot **waiting;
+	int nwaiting;
+	CommandId command;
 } TxStatement;
 
 /* The innermost one running, or NULL. */

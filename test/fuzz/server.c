@@ -228,6 +228,13 @@ ExceptionalCondition(const char *condition, const char *type, const char *file, 
 	abort();
 }
 
+/* The client library's would really remove files, and bring its own palloc along. */
+bool
+rmtree(const char *path, bool with_top)
+{
+	abort();
+}
+
 void
 fuzz_seed(const void *data, size_t size)
 {

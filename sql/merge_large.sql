@@ -10,8 +10,7 @@ CALL run('k int', 'hashint4(n)', 'buckets = 2', keys => 9000, batch => 3000, tra
 CALL run('k text COLLATE "C", l int', $$'customer' || n / 3, n % 3$$, 'buckets = 1', keys => 6000, batch => 2500,
 	transactions => 4, partial => 0.3, seed => 0.3);
 
-CREATE FUNCTION counter(name text, query text) RETURNS bigint LANGUAGE plpgsql
-SET max_parallel_workers_per_gather = 0 AS $$
+CREATE FUNCTION counter(name text, query text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
 	plan jsonb;
 BEGIN

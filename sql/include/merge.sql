@@ -4,6 +4,10 @@
 CREATE SCHEMA merging;
 SET search_path = merging, public;
 SET intervalstyle = postgres;
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SET max_parallel_workers_per_gather = 0;
 
 CREATE TYPE trial AS (
 	key_names text,		-- 'k, l'
@@ -51,8 +55,10 @@ CREATE FUNCTION random_filter(trial trial) RETURNS text LANGUAGE sql AS $$
 $$;
 
 CREATE FUNCTION check_read(trial trial, ours text DEFAULT 't', twins text DEFAULT 'twin') RETURNS void
-LANGUAGE sql SET enable_sort = off SET txtable.enable_custom_scan = on AS $$
-	SELECT set_config('txtable.enable_custom_scan', one_of('on', 'on', 'on', 'off'), true);
+LANGUAGE sql SET enable_sort = off SET txtable.enable_custom_scan = on
+SET max_parallel_workers_per_gather = 0 AS $$
+	SELECT set_config('txtable.enable_custom_scan', one_of('on', 'on', 'on', 'off'), true),
+		set_config('max_parallel_workers_per_gather', CASE WHEN trial.keys > 5000 THEN one_of('0', '2') ELSE '0' END, true);
 	SELECT compare(format('SELECT %s FROM @ WHERE %s %s',
 			one_of(trial.key_names || ', a, b, c, d, e', trial.key_names || ', a, b, c, d, e',
 				trial.key_names, 'a', 'b', 'c, d', 'e, a', '1'),
@@ -157,6 +163,7 @@ BEGIN
 		UPDATE written SET version = latest WHERE version IS NULL;
 		INSERT INTO states SELECT latest, * FROM twin WHERE NOT EXISTS (SELECT FROM states WHERE version = latest);
 		IF i = 0 OR pick(2) = 0 THEN
+			PERFORM set_config('txtable.base_file_size', one_of('16kB', '16kB', '16MB'), true);
 			EXECUTE format('SELECT txtable.%s(''t'')',
 				CASE i WHEN 0 THEN 'compact' ELSE one_of('flush', 'flush', 'cluster', 'cluster', 'compact') END);
 		END IF;

@@ -120,15 +120,6 @@ tx_merger_add_source(TxMerger *merger, const TxMergeSource *source)
 }
 
 void
-tx_merger_add_base(TxMerger *merger, const TxBase *base)
-{
-	TxMergeSource source;
-
-	if (tx_merge_source_of_base(base, &source))
-		tx_merger_add_source(merger, &source);
-}
-
-void
 tx_merger_add_delta(TxMerger *merger, const TxFile *file, TxVersion after)
 {
 	TxMergeSource source;

@@ -33,10 +33,10 @@ typedef struct TxMerger TxMerger;
 /* Of the spec, this uses the bounds and the statistics. */
 extern TxMerger *tx_merger_begin(TxView *view, const TxReadSpec *spec);
 
-/* Sources are added before the first step.  A base's records all have the base's version. */
-extern void tx_merger_add_base(TxMerger *merger, const TxBase *base);
-
-/* The file's records that are above `after` and that the view's visibility shows. */
+/*
+ * Sources are added before the first step: the records that are above `after` and that the view's
+ * visibility shows.
+ */
 extern void tx_merger_add_delta(TxMerger *merger, const TxFile *file, TxVersion after);
 extern void tx_merger_add_tail(TxMerger *merger, int bucket, TxVersion after);
 extern void tx_merger_add_own_writes(TxMerger *merger, int bucket);

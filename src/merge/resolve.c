@@ -99,7 +99,7 @@ static inline void
 hold_batch(TxResolver *resolver, TxBatch *batch)
 {
 	resolver->held[resolver->nheld++] = batch;
-	batch->source->refcount++;
+	tx_batch_retain(batch);
 }
 
 static inline void

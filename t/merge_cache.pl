@@ -1,0 +1,54 @@
+# Scans give the same answers while survivor maps push each other out, and with none kept at all.
+use strict;
+use warnings;
+
+use Test::More;
+use Txtable::Node;
+
+my $node = Txtable::Node->create('main',
+	conf => [ 'txtable.merge_cache = 20kB', 'txtable.tail_limit = 0' ]);
+
+# Each version's map takes 3 to 5 kB.
+$node->sql(<<~'END');
+	CREATE TABLE m (k int PRIMARY KEY, a int) USING txtable WITH (buckets = 1, auto_maintenance = off);
+	INSERT INTO m SELECT generate_series(1, 16000), 0;
+	SELECT txtable.compact('m');
+	END
+my @versions;
+for my $step (2 .. 9)
+{
+	$node->sql("INSERT INTO m SELECT generate_series(1, 16000, 10 * $step), $step");
+	push @versions, $node->sql("SELECT txtable.latest_version('m')");
+}
+
+sub query
+{
+	return "SELECT count(*), sum(k * a) FROM txtable.version_as_of(NULL::m, $versions[$_[0]])";
+}
+
+sub check_versions
+{
+	my ($name) = @_;
+	my (@got, @expected);
+	for my $i (0 .. $#versions, reverse 0 .. $#versions)
+	{
+		push @got, $node->sql(query($i));
+		push @expected, $node->sql(<<~"END");
+			SELECT count(*), sum(k * (SELECT max(s) FROM generate_series(2, $i + 2) s WHERE k % (10 * s) = 1))
+			FROM generate_series(1, 16000) k
+			END
+	}
+	is_deeply(\@got, \@expected, $name);
+	return;
+}
+
+check_versions('answers with a small cache');
+like($node->sql('EXPLAIN ANALYZE ' . query(0)), qr/Survivor Maps Reused: 1/, 'a new map is kept');
+like($node->sql('EXPLAIN ANALYZE ' . query(4)), qr/Survivor Maps Built: 1/, 'an old map has gone');
+
+$node->configure('txtable.merge_cache = 0');
+$node->restart;
+check_versions('answers with no cache');
+unlike($node->sql('EXPLAIN ANALYZE ' . query(7)), qr/Survivor Maps/, 'no map is built');
+
+done_testing();

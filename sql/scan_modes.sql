@@ -66,6 +66,10 @@ COMMIT;
 -- The past has every kind of scan, and follows its argument.
 CREATE VIEW tx.before AS SELECT * FROM txtable.version_as_of(NULL::t, :first);
 SELECT * FROM compare('SELECT * FROM before %s', 'WHERE k = 3', 'WHERE a = 3', 'ORDER BY k DESC LIMIT 3');
+CREATE VIEW tx.changed AS SELECT * FROM txtable.version_between(NULL::t, :first, :second);
+CREATE VIEW heap.changed AS SELECT * FROM heap.t WHERE a = -1;
+SELECT * FROM compare('SELECT * FROM changed %s', 'WHERE k IN (2, 3)', 'WHERE k BETWEEN 1 AND 9',
+  'WHERE n > 100', 'WHERE k > 5 ORDER BY k LIMIT 3');
 SELECT v = :first AS at_first, a
 FROM unnest(ARRAY[:first, :second, :second, :first]) v, txtable.version_as_of(NULL::t, v) WHERE k = 3;
 

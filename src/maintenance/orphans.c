@@ -121,9 +121,14 @@ tx_list_tables(Snapshot snapshot)
 	{
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
 
-		if (RELKIND_HAS_TABLE_AM(form->relkind) && form->relam != HEAP_TABLE_AM_OID &&
-			form->relpersistence != RELPERSISTENCE_TEMP)
-			tables = lappend_oid(tables, form->oid);
+		if (!RELKIND_HAS_TABLE_AM(form->relkind) || form->relam == HEAP_TABLE_AM_OID ||
+			form->relpersistence == RELPERSISTENCE_TEMP)
+			continue;
+		tables = lappend_oid(tables, form->oid);
+
+		/* A rewrite hands its storage over to a table that may, for now, be a heap. */
+		if (OidIsValid(form->relrewrite))
+			tables = lappend_oid(tables, form->relrewrite);
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -181,6 +186,7 @@ tx_sweep_database(void)
 
 	/* A table is in pg_class before it has a directory, but perhaps not yet committed. */
 	tables = tx_list_tables(SnapshotAny);
+	tx_wait_point("orphans-tables-listed");
 	owned = palloc(list_length(tables) * sizeof(uint64));
 	foreach(cell, tables)
 	{

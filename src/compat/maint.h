@@ -41,6 +41,14 @@
 #endif
 
 #if PG_VERSION_NUM >= 160000
+#define tx_relation_file_was_replaced(rel)                                                         \
+	((rel)->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
+#else
+#define tx_relation_file_was_replaced(rel)                                                         \
+	((rel)->rd_firstRelfilenodeSubid != InvalidSubTransactionId)
+#endif
+
+#if PG_VERSION_NUM >= 160000
 #define tx_pgstat_live_tuples(entry) ((entry)->live_tuples)
 #else
 #define tx_pgstat_live_tuples(entry) ((entry)->n_live_tuples)

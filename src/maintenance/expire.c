@@ -10,6 +10,7 @@
 #include "storage/procarray.h"
 #include "utils/timestamp.h"
 
+#include "compat/maint.h"
 #include "maintenance/expire.h"
 #include "maintenance/inventory.h"
 #include "storage/directory.h"
@@ -251,6 +252,13 @@ unlink_garbage(TxTask *task)
 	tx_task_publish(task, &edit);
 }
 
+/* SET TABLESPACE copies the log alone, so its rollback brings back a manifest of the same files. */
+static bool
+rollback_may_need_garbage(const TxJob *job)
+{
+	return !job->unshared && tx_relation_file_was_replaced(job->rel);
+}
+
 void
 tx_collect_garbage(TxJob *job)
 {
@@ -258,7 +266,7 @@ tx_collect_garbage(TxJob *job)
 
 	if (task == NULL)
 		return;
-	if (task->view.manifest->ngarbage > 0)
+	if (task->view.manifest->ngarbage > 0 && !rollback_may_need_garbage(job))
 		unlink_garbage(task);
 	tx_task_end(task);
 }

@@ -54,6 +54,22 @@ ok(waits($_), "$_ waits for a transaction with too many locks")
 is($node->sql('SELECT sum(a) FROM t'), '15000', 'readers do not');
 $node->end_jobs($few, $many);
 
+# A prepared transaction stores its locks, 16 bytes each, so the size of its entry counts them.
+$node->sql(<<~"END") for qw(plain upgraded);
+	CREATE TABLE $_ (k int PRIMARY KEY) USING txtable WITH (auto_maintenance = off);
+	INSERT INTO $_ SELECT generate_series(1, 100);
+	END
+$node->sql(<<~'END');
+	BEGIN;
+	SELECT count(*) FROM (SELECT FROM upgraded FOR UPDATE) s;
+	DELETE FROM upgraded;
+	DELETE FROM plain;
+	PREPARE TRANSACTION 'locks';
+	END
+is($node->sql("SELECT max(tail_bytes) - min(tail_bytes) FROM txtable.tables WHERE tablename <> 't'"),
+	16, 'writing to keys that were locked one by one takes a single lock on the whole table');
+$node->sql("ROLLBACK PREPARED 'locks'");
+
 my $undone = hold('BEGIN; SAVEPOINT s; DELETE FROM t; ROLLBACK TO s');
 is($node->messages("SET lock_timeout = '60s'; UPDATE t SET a = a + 1"),
 	'', 'a savepoint gives the whole table back');

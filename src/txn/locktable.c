@@ -266,8 +266,13 @@ tx_lock_try(const TxTable *table, const TxLockRequest *request)
 	granted = search_chain(chain, where->storage, request, &result);
 
 	/* A lock on the whole table does not take away a key that was locked before it. */
-	if (where->gate->whole_table_chain != NO_ENTRY && !holds_key(chain, where->storage, request))
-		granted |= search_chain(where->gate->whole_table_chain, where->storage, request, &result);
+	if (where->gate->whole_table_chain != NO_ENTRY)
+	{
+		TxLockResult unheeded = {0};
+
+		granted |= search_chain(where->gate->whole_table_chain, where->storage, request,
+								holds_key(chain, where->storage, request) ? &unheeded : &result);
+	}
 	result.added = !granted && !request->only_check && !TransactionIdIsValid(result.blocker);
 	if (result.added)
 		add_lock(where, request, xid);

@@ -87,12 +87,16 @@ tx_entry_read(Relation rel, TxRingKind kind, const TxMeta *meta, TxRingPosition 
 			  TxEntry *entry, StringInfo body)
 {
 	TxRingPosition start = *position;
+	const TxRingPosition *head;
 	TxMeta now;
 
 	if (read_entry(rel, kind, ring_of(meta, kind)->end.offset, position, entry, body))
 		return true;
 	tx_meta_read(rel, &now);
-	if (ring_of(&now, kind)->head.offset <= start.offset)
+	head = &ring_of(&now, kind)->head;
+
+	/* Trimming redirects the link that leads to the head's page, which the caller may have used. */
+	if (head->offset < start.offset || (head->offset == start.offset && head->block == start.block))
 		tx_page_damaged(rel, start.block, "a log entry fails its checksum");
 	return false;
 }

@@ -114,9 +114,14 @@ rebuild(Relation rel, TxTable *table)
 	tx_options_read(rel, &table->options);
 	schema = build_schema(rel, &layout, &table->options);
 
+	/* SET TABLESPACE keeps the storage id, and its rollback loses what the new file's log got. */
 	if (table->schema == NULL || meta.storage_id != table->storage.id ||
-		layout.nbuckets != table->schema->layout.nbuckets)
+		layout.nbuckets != table->schema->layout.nbuckets ||
+		rel->rd_rel->reltablespace != table->tablespace ||
+		rel->rd_rel->relfilenode != table->relation_file)
 		tx_log_forget(table);
+	table->tablespace = rel->rd_rel->reltablespace;
+	table->relation_file = rel->rd_rel->relfilenode;
 	if (!table->replayed)
 		table->meta = meta;
 	tx_meta_storage(rel, &meta, &table->storage);

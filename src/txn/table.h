@@ -66,6 +66,8 @@ typedef struct TxTable
 
 	/* The rest is private to txn/. */
 	bool schema_valid;
+	Oid tablespace; /* these two name the relation file whose log was replayed */
+	Oid relation_file;
 	bool replayed; /* false while the log's picture is missing or half made */
 	int commits_allocated;
 	int nin_flight;

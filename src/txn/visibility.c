@@ -144,8 +144,11 @@ judge_flushed(Relation rel, const TxTable *table, Search *search)
 	for (int i = 0; i < manifest->nmarks && manifest->marks[i].max_xid < search->horizon; i++)
 		after = Max(after, manifest->marks[i].version);
 
-	/* Only a standby's snapshot can be older than the record; it then sees too little to go on. */
-	if (after == 0 && table->meta.history.head.offset > 0)
+	/*
+	 * Only a standby's snapshot can miss a commit that is off the record; it then sees too little
+	 * to go on.  On a primary, another database's transactions can make xmin as old, harmlessly.
+	 */
+	if (after == 0 && table->meta.history.head.offset > 0 && search->snapshot->takenDuringRecovery)
 	{
 		hide(&search->hidden, 1);
 		return true;
@@ -250,7 +253,10 @@ tx_visibility_of_snapshot(Relation rel, Snapshot snapshot, TxVisibility *visibil
 	table = tx_table_refresh(rel);
 	cache = table->visibility_cache;
 	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC);
-	if (cache != NULL && tx_snapshot_matches(snapshot, &cache->snapshot))
+
+	/* On a standby, expiry may have overtaken the snapshot since it was judged. */
+	if (cache != NULL && tx_snapshot_matches(snapshot, &cache->snapshot) &&
+		tx_visible_prefix(&cache->visibility) >= table->manifest->kept_version)
 	{
 		copy_visibility(CurrentMemoryContext, &cache->visibility, visibility);
 		return;

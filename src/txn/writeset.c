@@ -324,6 +324,9 @@ roll_back_to(TxWriteSet *set, const Mark *mark)
 	discard_files(set, mark->first_spilled, set->nspilled);
 	set->upserted = mark->upserted;
 	set->deleted = mark->deleted;
+
+	/* They may have been reserved in a metapage that SET TABLESPACE made, and that now goes. */
+	set->next_row_number = set->end_row_number;
 }
 
 void

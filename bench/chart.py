@@ -44,7 +44,7 @@ def draw(sections: list[Section]) -> str:
         parts.append(text(x, TOP - 12, f"{10 ** exponent:g}×" if exponent else "heap", "middle"))
     for index, (label, ratios) in enumerate(rows):
         y = TOP + ROW * index
-        parts.append(text(LEFT - 12, y + BAR - 2, label, "end"))
+        parts.append(text(LEFT - 12, y + BAR - 2, label.replace("`", ""), "end"))
         for name, ratio in ratios.items():
             start, end = sorted((position(1), position(ratio)))
             parts.append(f'<rect x="{start:.0f}" y="{y}" width="{max(end - start, 1):.0f}" '

@@ -37,6 +37,14 @@ for my $round (1 .. ($ENV{TXTABLE_LONG} ? 200 : 6))
 }
 
 cmp_ok($interrupted_recoveries, '>', 0, 'recovery itself was interrupted');
+
+$node->sql('SELECT change(1, 400)');
+$node->crash;
+$node->configure("shared_preload_libraries = ''");
+ok(!$node->start(fail_ok => 1), 'recovery stops without the library');
+$node->configure("shared_preload_libraries = 'txtable'");
+$node->start;
+$node->is_sound('with the library back');
 $node->has_no_orphans('at the end');
 $node->has_clean_log;
 done_testing();

@@ -124,7 +124,8 @@ like($node->messages("SELECT txtable.compact('t')"), qr/XX001/, 'compaction refu
 
 # Saving what is readable, as docs/operations.md describes it.
 my $skip = "SET txtable.skip_files = '$path'";
-like($node->messages("$skip; CREATE TABLE saved USING heap AS TABLE t"),
+$node->sql('CREATE TABLE saved (LIKE t INCLUDING ALL) USING txtable');
+like($node->messages("$skip; INSERT INTO saved SELECT * FROM t"),
 	qr/WARNING.*skip_files(?!.*ERROR)/s, 'a copy that skips the file warns of it');
 cmp_ok($node->sql('SELECT count(*) FROM saved JOIN twin ON saved::text = twin::text'),
 	'>', $node->sql('SELECT count(*) / 2 FROM twin'), 'it has the rows of the other files');
@@ -144,6 +145,7 @@ $node->start;
 like($node->messages('TABLE other'), qr/XX001/, 'a damaged metapage is an error');
 
 replace(file_of('t', 'base', 1), undef);
+is($node->messages('BEGIN; TRUNCATE t; ROLLBACK'), '', 'a damaged table can be truncated');
 is($node->messages('DROP TABLE t, other'), '', 'damaged tables can be dropped');
 $node->has_clean_log;
 done_testing();

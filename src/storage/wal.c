@@ -85,6 +85,9 @@ redo_remove_files(const TxStorage *storage, uint64 conflict_xid, const char *dat
 {
 	if (size % sizeof(TxWalFile) != 0)
 		malformed_record();
+
+	/* An xid that no WAL has mentioned yet would be taken for an ancient one, and ignored. */
+	conflict_xid = Min(conflict_xid, U64FromFullTransactionId(ReadNextFullTransactionId()));
 	if (InHotStandby && conflict_xid != 0)
 		tx_resolve_snapshot_conflict(FullTransactionIdFromU64(conflict_xid),
 									 TX_LOCATOR_OF_DATABASE(storage->database));

@@ -38,7 +38,7 @@ fetch_postgres_source() {
 	find_debian_version
 	postgres_source=$cache/source-$debian_version
 	[ ! -d "$postgres_source" ] || return 0
-	local work=$scratch/source
+	local work=$scratch/source package=postgresql-$debian_version version
 	local apt=(apt-get -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
 		-o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work")
 	need_packages bzip2
@@ -49,7 +49,11 @@ fetch_postgres_source() {
 	apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' \
 		'Origin: Debian' 'Identifier: Packages' | sort -u >"$work/sources.list"
 	quietly "${apt[@]}" update
-	(cd "$work" && quietly "${apt[@]}" source --download-only "postgresql-$debian_version")
+	# A mirror may list a security update before it has the source.
+	for version in $(apt-cache "${apt[@]:1}" madison "$package" | awk '/Sources$/ { print $3 }'); do
+		if (cd "$work" && quietly "${apt[@]}" source --download-only "$package=$version"); then break; fi
+	done
+	compgen -G "$work/*.orig.tar.bz2" >/dev/null || die "could not fetch the source of $package"
 	tar -C "$work/tree" --no-same-owner --strip-components=1 -xf "$work"/*.orig.tar.bz2
 	mv "$work/tree" "$postgres_source"
 }

@@ -145,6 +145,13 @@ CALL on_both($$CREATE TABLE words AS SELECT 'w' || k / 10 AS w, 'v' || k / 999 %
 SELECT FROM txtable.compact('tx.words');
 SELECT same('SELECT w, v, count(*) FROM words GROUP BY w, v'), same('SELECT sum(z), min(z), avg(z) FROM words');
 
+-- Columns that the files do not have, a condition that is tested once, and values of a megabyte.
+CALL on_both('ALTER TABLE words ADD n numeric DEFAULT 1.50, ADD o oid DEFAULT 4294967290, DROP v');
+CALL on_both('INSERT INTO words (n, o) VALUES (2, 4294967290)');
+SELECT same('SELECT sum(n), max(n), count(o) FROM words'), same('SELECT o, n FROM words GROUP BY o, n');
+SELECT same($$SELECT o, sum(n) FROM words WHERE current_user <> '' GROUP BY o$$);
+SELECT same('SELECT max(md5(x)), count(*) FROM (SELECT repeat(b || g, 500000) FROM t WHERE s = 8) v(x) GROUP BY x');
+
 -- Partitions, one of them heap and one with its columns in another order.
 CALL on_both('CREATE TABLE p (k int, g int, b text) PARTITION BY RANGE (k)');
 CALL on_both('CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (MINVALUE) TO (6000)');

@@ -63,6 +63,13 @@ SELECT name, measured(query, 'Parts') > 2,
        coalesce(measured(query, 'Hash Batches') = 1, measured(query, 'Disk Usage') = 0)
 FROM queries WHERE name IN ('group', 'anti');
 
+-- Few values of the first key column make parts that are too large for the vector join.
+CALL on_both($$CREATE TABLE tenants (tenant int, id int, v int, PRIMARY KEY (tenant, id))
+  WITH (buckets = 2, bucket_key = 'tenant')$$);
+CALL on_both('INSERT INTO tenants SELECT k % 2, k, k FROM generate_series(1, 24000) k');
+CALL on_both('ANALYZE tenants');
+SELECT same('SELECT count(*) FROM tenants a JOIN tenants b USING (tenant, v)') ~ '^1 rows(?!.*HashJoin)';
+
 -- Inner rows that do not fit are taken in several loads.
 SET work_mem = '64kB';
 SET hash_mem_multiplier = 1;
@@ -81,7 +88,7 @@ CALL on_both('UPDATE l SET n = 9 WHERE id % 500 = 0');
 CALL use_workers(true);
 BEGIN;
 CALL on_both($$INSERT INTO o VALUES (5000, 1, 'own'), (99999, 2, 'own')$$);
-SELECT name, same(query) FROM queries WHERE name IN ('dependent columns', 'full');
+SELECT name, same(query) FROM queries WHERE name IN ('dependent columns', 'inner');
 COMMIT;
 TABLE summary;
 EXPLAIN (COSTS OFF) SELECT id, sum(n) FROM tx.l GROUP BY id;

@@ -361,6 +361,7 @@ find_by_map(TxGroups *groups, const TxVector *const *columns, int count, uint32 
 {
 	uint32 *entries = groups->map->entries;
 
+#pragma GCC unroll 4
 	for (int i = 0; i < count; i++)
 	{
 		uint32 entry = entries[ids[i]];

@@ -319,6 +319,7 @@ tx_vector_take(const TxVector *vector, const uint16 *rows, int count)
 		const uint16 *from = vector->codes;
 		uint16 *to = part->codes = palloc(count * sizeof(uint16));
 
+#pragma GCC unroll 8
 		for (int i = 0; i < count; i++)
 			to[i] = from[rows[i]];
 	}
@@ -327,6 +328,7 @@ tx_vector_take(const TxVector *vector, const uint16 *rows, int count)
 		const Datum *from = vector->values;
 		Datum *to = part->values = palloc(count * sizeof(Datum));
 
+#pragma GCC unroll 8
 		for (int i = 0; i < count; i++)
 			to[i] = from[rows[i]];
 	}
@@ -335,6 +337,7 @@ tx_vector_take(const TxVector *vector, const uint16 *rows, int count)
 		const bool *from = vector->isnull;
 		bool *to = part->isnull = palloc(count);
 
+#pragma GCC unroll 8
 		for (int i = 0; i < count; i++)
 			to[i] = from[rows[i]];
 	}

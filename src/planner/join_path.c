@@ -8,11 +8,13 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
 
 #include "planner/bucket_path.h"
 #include "planner/join_path.h"
@@ -130,6 +132,25 @@ common_prefix(const JoinSides *join)
 	return n;
 }
 
+/* No cut divides the inner rows that share a key prefix.  Do they fit in memory, as a rule? */
+static bool
+prefix_fits(const JoinSides *join, int nprefix)
+{
+	RelOptInfo *inner = join->inner;
+	List *columns = NIL;
+	ListCell *lc;
+
+	if (nprefix == join->inner_key->ncolumns)
+		return true;
+	foreach(lc, inner->reltarget->exprs)
+		for (int i = 0; i < nprefix; i++)
+			if (lfirst_node(Var, lc)->varattno == join->inner_key->columns[i].attno)
+				columns = lappend(columns, lfirst(lc));
+	return inner->tuples * tx_vector_join_row_bytes(inner) <=
+		   estimate_num_groups(join->root, columns, inner->tuples, NULL, NULL) *
+			   get_hash_memory_limit();
+}
+
 /*
  * The vector join cannot spill, so its parts must be small whatever the inner scan's conditions
  * let through.
@@ -143,7 +164,8 @@ vector_join_path(const JoinSides *join, int workers)
 	if (spec.nprefix == 0 || !tx_enable_vector_agg ||
 		list_length(join->hash_clauses) < list_length(join->extra->restrictlist) ||
 		!tx_vector_join_possible(join->rel, join->outer, join->inner, join->type,
-								 join->hash_clauses))
+								 join->hash_clauses) ||
+		!prefix_fits(join, spec.nprefix))
 		return NULL;
 	tx_choose_ranges(&spec, join->inner, join->inner->tuples, tx_vector_join_row_bytes(join->inner),
 					 workers);

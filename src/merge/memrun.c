@@ -110,6 +110,9 @@ allocate_record(TxMemRun *run, size_t size)
 static inline TxRecord *
 append_record(TxMemRun *run, TxRecord *record)
 {
+	int natts = tx_record_natts(record);
+
+	run->natts = run->count == 0 || run->natts == natts ? natts : -1;
 	if (run->before_deletes == run->count && (record->flags & TX_RECORD_DELETE) == 0)
 		run->before_deletes++;
 	if (run->before_partials == run->count && (record->flags & TX_RECORD_PARTIAL) == 0)
@@ -295,6 +298,8 @@ most_columns(const TxMemRun *run, int first, int end)
 {
 	int natts = 0;
 
+	if (run->natts >= 0)
+		return run->natts;
 	for (int i = first; i < end; i++)
 		if (!run->records[i]->dead)
 			natts = Max(natts, tx_record_natts(run->records[i]));

@@ -28,6 +28,7 @@ typedef struct TxMemRun
 	char *block_end;
 	size_t block_size;
 	int capacity;
+	int natts; /* of every record, or -1 if they differ */
 	struct TxMemRunIndex *index;
 	struct TxMemRunOrder *order;
 } TxMemRun;

@@ -87,10 +87,13 @@ redo_remove_files(const TxStorage *storage, uint64 conflict_xid, const char *dat
 		malformed_record();
 
 	/* An xid that no WAL has mentioned yet would be taken for an ancient one, and ignored. */
-	conflict_xid = Min(conflict_xid, U64FromFullTransactionId(ReadNextFullTransactionId()));
 	if (InHotStandby && conflict_xid != 0)
-		tx_resolve_snapshot_conflict(FullTransactionIdFromU64(conflict_xid),
+	{
+		uint64 next_xid = U64FromFullTransactionId(ReadNextFullTransactionId());
+
+		tx_resolve_snapshot_conflict(FullTransactionIdFromU64(Min(conflict_xid, next_xid)),
 									 TX_LOCATOR_OF_DATABASE(storage->database));
+	}
 	for (size_t at = 0; at < size; at += sizeof(TxWalFile))
 		tx_disk_unlink(logged_path(storage, data + at));
 	tx_disk_sync_removals(tx_storage_path(storage));

@@ -13,6 +13,31 @@
 #define MAX_MARKS 512
 #define MIN_MARK_SPACING 4096 /* bytes of the history ring */
 
+typedef struct GarbagePlace
+{
+	uint64 number;
+	int place;
+	char status;
+} GarbagePlace;
+
+#define SH_PREFIX places
+#define SH_ELEMENT_TYPE GarbagePlace
+#define SH_KEY_TYPE uint64
+#define SH_KEY number
+#define SH_HASH_KEY(table, key) ((uint32) (key)) /* file numbers are random */
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* Finds garbage by number during one edit, which may name all that a long reader has held back. */
+typedef struct GarbageIndex
+{
+	places_hash *places; /* NULL until needed */
+	int count;			 /* garbage from here on has yet to be entered */
+} GarbageIndex;
+
 /* Arrays have room for a power of two of elements, so their length tells when they are full. */
 static void *
 copy_array(MemoryContext context, const void *elements, int count, size_t size)
@@ -159,17 +184,6 @@ find_delta(const TxBucket *bucket, const TxFile *file)
 	return -1;
 }
 
-static int
-find_garbage(const TxManifest *manifest, uint64 number)
-{
-	for (int i = 0; i < manifest->ngarbage; i++)
-	{
-		if (manifest->garbage[i].file.number == number)
-			return i;
-	}
-	return -1;
-}
-
 /* The file has lost a mention; if that was its last, it is garbage. */
 static void
 retire(TxManifest *manifest, const TxBucket *bucket, const TxFile *file)
@@ -244,15 +258,42 @@ replace_base(TxManifest *manifest, TxBucket *bucket, TxVersion version, const Tx
 }
 
 static void
-replace_garbage(TxManifest *manifest, uint64 number, const TxGarbage *garbage)
+note_garbage(const TxManifest *manifest, GarbageIndex *index, int place)
 {
-	int index = find_garbage(manifest, number);
+	bool found;
+
+	places_insert(index->places, manifest->garbage[place].file.number, &found)->place = place;
+}
+
+/* Returns its place, or -1. */
+static int
+find_garbage(const TxManifest *manifest, GarbageIndex *index, uint64 number)
+{
+	const GarbagePlace *entry;
+
+	if (index->places == NULL)
+		index->places = places_create(CurrentMemoryContext, manifest->ngarbage, NULL);
+	while (index->count < manifest->ngarbage)
+		note_garbage(manifest, index, index->count++);
+	entry = places_lookup(index->places, number);
+	return entry != NULL ? entry->place : -1;
+}
+
+static void
+replace_garbage(TxManifest *manifest, GarbageIndex *index, uint64 number, const TxGarbage *garbage)
+{
+	int place = find_garbage(manifest, index, number);
 
 	manifest->nfiles -= manifest->ngarbage;
-	if (index >= 0 && garbage != NULL)
-		manifest->garbage[index] = *garbage;
-	else if (index >= 0)
-		REMOVE(manifest->garbage, manifest->ngarbage, index);
+	if (place >= 0 && garbage != NULL)
+		manifest->garbage[place] = *garbage;
+	else if (place >= 0)
+	{
+		index->count = --manifest->ngarbage;
+		manifest->garbage[place] = manifest->garbage[manifest->ngarbage];
+		note_garbage(manifest, index, place);
+		places_delete(index->places, number);
+	}
 	else if (garbage != NULL)
 		INSERT(manifest, manifest->garbage, manifest->ngarbage, manifest->ngarbage, garbage);
 	manifest->nfiles += manifest->ngarbage;
@@ -329,7 +370,7 @@ apply_list_step(TxManifest *manifest, const TxStep *step, const char *data)
 }
 
 static bool
-apply_step(TxManifest *manifest, const TxStep *step, const char *data)
+apply_step(TxManifest *manifest, GarbageIndex *index, const TxStep *step, const char *data)
 {
 	static const uint32 sizes[] = {
 		[TX_STEP_ADD_DELTA] = sizeof(TxFile),	   [TX_STEP_DROP_DELTA] = sizeof(TxFile),
@@ -367,10 +408,10 @@ apply_step(TxManifest *manifest, const TxStep *step, const char *data)
 			replace_base(manifest, bucket, step->argument, NULL);
 			break;
 		case TX_STEP_PUT_GARBAGE:
-			replace_garbage(manifest, body.garbage.file.number, &body.garbage);
+			replace_garbage(manifest, index, body.garbage.file.number, &body.garbage);
 			break;
 		case TX_STEP_DROP_GARBAGE:
-			replace_garbage(manifest, (uint64) step->argument, NULL);
+			replace_garbage(manifest, index, (uint64) step->argument, NULL);
 			break;
 		case TX_STEP_PUT_TAG:
 		case TX_STEP_DROP_TAG:
@@ -393,6 +434,8 @@ apply_step(TxManifest *manifest, const TxStep *step, const char *data)
 bool
 tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size)
 {
+	GarbageIndex index = {0};
+
 	Assert(manifest->refcount == 1);
 	while (size > 0)
 	{
@@ -404,10 +447,12 @@ tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size)
 		steps += sizeof(step);
 		size -= sizeof(step);
 		if (step.size > size || step.bucket >= manifest->nbuckets ||
-			!apply_step(manifest, &step, steps))
+			!apply_step(manifest, &index, &step, steps))
 			return false;
 		steps += step.size;
 		size -= step.size;
 	}
+	if (index.places != NULL)
+		places_destroy(index.places);
 	return true;
 }

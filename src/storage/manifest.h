@@ -86,7 +86,7 @@ typedef struct TxManifest
 	int nmarks;
 	int64 nfiles; /* mentions, garbage included */
 	TxBucket *buckets;
-	TxGarbage *garbage;
+	TxGarbage *garbage; /* in no order */
 	TxTag *tags;
 	TxHistoryMark *marks; /* oldest first; sparse */
 } TxManifest;

@@ -52,6 +52,12 @@ IGNORED(tx_disk_sync_removals, const char *directory)
 IGNORED(tx_disk_unlink, const char *path)
 IGNORED(tx_disk_remove_tree, const char *path)
 
+FullTransactionId
+ReadNextFullTransactionId(void)
+{
+	return FullTransactionIdFromU64(1000);
+}
+
 File
 tx_disk_create(const TxStorage *storage, const char *path, bool exclusive)
 {

@@ -122,7 +122,6 @@ build_txtable() {
 	mkdir -p "$build"
 	find "$build" -type f ! -name '*.o' ! -name '*.d' -delete
 	copy_project "$build"
-	if [ -d "$build/install" ]; then cat "$build"/install/*.sql >>"$build/txtable--1.0.sql"; fi
 	quietly make -C "$build" -s -j "$(nproc)" PG_CONFIG="$pg_config" COPT="$flags"
 }
 

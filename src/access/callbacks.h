@@ -8,7 +8,7 @@
 #include "access/skey.h"
 #include "access/tableam.h"
 
-#include "compat/lead.h"
+#include "compat.h"
 
 /* scan.c */
 extern TableScanDesc tx_scan_begin(Relation rel, Snapshot snapshot, int nkeys, ScanKey keys,

@@ -12,7 +12,7 @@
 
 #include "access/explain.h"
 #include "access/insertplan.h"
-#include "compat/lead.h"
+#include "compat.h"
 #include "txn/table.h"
 
 #define NODE_NAME "TxTableInsert"

@@ -21,7 +21,7 @@
 
 #include "access/conflict.h"
 #include "access/insertplan.h"
-#include "compat/lead.h"
+#include "compat.h"
 #include "merge/engine.h"
 #include "txn/table.h"
 

@@ -20,7 +20,7 @@
 #include "access/keyindex.h"
 #include "access/row.h"
 #include "access/tid.h"
-#include "compat/lead.h"
+#include "compat.h"
 #include "txn/as_of.h"
 #include "txn/isolation.h"
 #include "txn/snapshot.h"

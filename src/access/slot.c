@@ -10,7 +10,7 @@
 #include "utils/rel.h"
 
 #include "access/slot.h"
-#include "compat/lead.h"
+#include "compat.h"
 #include "txtable.h"
 
 typedef struct TxSlot

@@ -14,7 +14,7 @@
 #include "access/slot.h"
 #include "access/statement.h"
 #include "access/tid.h"
-#include "compat/lead.h"
+#include "compat.h"
 #include "txn/writeset.h"
 
 /* A ModifyTable node whose execution is bracketed. */

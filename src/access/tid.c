@@ -14,7 +14,7 @@
 
 #include "access/spool.h"
 #include "access/tid.h"
-#include "compat/lead.h"
+#include "compat.h"
 #include "storage/directory.h"
 #include "txtable.h"
 

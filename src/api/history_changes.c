@@ -23,7 +23,7 @@
 #include "api/history.h"
 #include "api/history_policy.h"
 #include "api/privileges.h"
-#include "compat/history.h"
+#include "compat.h"
 #include "merge/engine.h"
 #include "merge/lookup.h"
 #include "merge/merger.h"

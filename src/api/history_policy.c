@@ -17,7 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "api/history_policy.h"
-#include "compat/history.h"
+#include "compat.h"
 #include "txtable.h"
 
 #define QUERY_TEXT "row security of txtable.changes()"

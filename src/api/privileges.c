@@ -15,7 +15,7 @@
 #include "utils/syscache.h"
 
 #include "api/privileges.h"
-#include "compat/maint.h"
+#include "compat.h"
 #include "txn/table.h"
 
 bool

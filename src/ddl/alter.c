@@ -15,7 +15,7 @@
 #include "commands/tablecmds.h"
 #include "utils/lsyscache.h"
 
-#include "compat/ddl.h"
+#include "compat.h"
 #include "ddl/alter.h"
 #include "ddl/create.h"
 #include "ddl/reloptions.h"

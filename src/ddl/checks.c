@@ -23,7 +23,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "compat/ddl.h"
+#include "compat.h"
 #include "ddl/checks.h"
 #include "merge/engine.h"
 #include "txn/table.h"

@@ -12,7 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "compat/ddl.h"
+#include "compat.h"
 #include "ddl/create.h"
 #include "ddl/database.h"
 #include "ddl/reloptions.h"

@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "compat/ddl.h"
+#include "compat.h"
 #include "ddl/reloptions.h"
 
 Oid

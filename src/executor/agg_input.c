@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "compat/agg.h"
+#include "compat.h"
 
 #include "catalog/pg_type.h"
 #include "executor/executor.h"

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "compat/agg.h"
+#include "compat.h"
 
 #include "catalog/objectaccess.h"
 #include "commands/explain.h"

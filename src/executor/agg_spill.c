@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "compat/agg.h"
+#include "compat.h"
 
 #include "lib/stringinfo.h"
 #include "miscadmin.h"

@@ -11,7 +11,7 @@
 #include "utils/pg_locale.h"
 #include "utils/typcache.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/comparison.h"
 #include "executor/int_range.h"
 

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "compat/agg.h"
+#include "compat.h"
 
 #include "commands/explain.h"
 #include "executor/executor.h"

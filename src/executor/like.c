@@ -6,7 +6,7 @@
 
 #include "mb/pg_wchar.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/like.h"
 
 void

@@ -19,7 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/predicate.h"
 
 /* With more values than this, one of them is a false positive in most Bloom filters. */

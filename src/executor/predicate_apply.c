@@ -10,7 +10,7 @@
 #include "miscadmin.h"
 #include "utils/float.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/kernels.h"
 #include "executor/predicate.h"
 

@@ -11,7 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/scan_state.h"
 
 static char *

@@ -7,7 +7,7 @@
 
 #include "access/parallel.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/key_ranges.h"
 #include "executor/operand.h"
 #include "executor/row_filter.h"

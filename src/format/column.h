@@ -7,7 +7,7 @@
 
 #include "catalog/pg_type_d.h"
 
-#include "compat/format.h"
+#include "compat.h"
 #include "format/chunk.h"
 #include "format/schema.h"
 

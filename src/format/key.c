@@ -22,7 +22,7 @@
 #include "utils/numeric.h"
 #include "utils/typcache.h"
 
-#include "compat/merge.h"
+#include "compat.h"
 #include "format/key.h"
 #include "format/vector.h"
 

@@ -5,7 +5,7 @@
 #ifndef TX_SPANS_H
 #define TX_SPANS_H
 
-#include "compat/format.h"
+#include "compat.h"
 #include "format/encoding.h"
 
 /* Where the wanted strings lie among `total` units that were laid end to end. */

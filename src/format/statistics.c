@@ -13,7 +13,7 @@
 #include "port/pg_bswap.h"
 #include "utils/fmgrprotos.h"
 
-#include "compat/format.h"
+#include "compat.h"
 #include "format/bitpack.h"
 #include "format/simd.h"
 #include "format/statistics.h"

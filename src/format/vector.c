@@ -11,7 +11,7 @@
 #include "fmgr.h"
 #include "utils/numeric.h"
 
-#include "compat/format.h"
+#include "compat.h"
 #include "format/vector.h"
 
 #define DIGIT_BASE 10000

@@ -10,7 +10,7 @@
 #include "storage/procarray.h"
 #include "utils/timestamp.h"
 
-#include "compat/maint.h"
+#include "compat.h"
 #include "maintenance/expire.h"
 #include "maintenance/inventory.h"
 #include "storage/directory.h"

@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "compat/maint.h"
+#include "compat.h"
 #include "maintenance/commands.h"
 #include "maintenance/expire.h"
 #include "maintenance/flush.h"

@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "compat/merge.h"
+#include "compat.h"
 #include "merge/engine.h"
 
 typedef struct ColumnFold

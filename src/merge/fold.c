@@ -6,7 +6,7 @@
 
 #include "utils/memutils.h"
 
-#include "compat/merge.h"
+#include "compat.h"
 #include "merge/engine.h"
 #include "merge/fold.h"
 #include "merge/record.h"

@@ -11,7 +11,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "compat/merge.h"
+#include "compat.h"
 #include "merge/fold.h"
 #include "merge/lookup.h"
 #include "merge/source.h"

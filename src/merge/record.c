@@ -9,7 +9,7 @@
 
 #include "access/tupmacs.h"
 
-#include "compat/merge.h"
+#include "compat.h"
 #include "merge/record.h"
 
 #define RECORD_TUPLE(record) ((MinimalTuple) ((char *) (record) + sizeof(TxRecord)))

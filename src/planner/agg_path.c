@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "compat/agg.h"
+#include "compat.h"
 
 #include "executor/nodeAgg.h"
 #include "nodes/nodeFuncs.h"

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-#include "compat/agg.h"
+#include "compat.h"
 
 #include "miscadmin.h"
 #include "optimizer/cost.h"

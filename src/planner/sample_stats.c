@@ -25,7 +25,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "format/file.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"

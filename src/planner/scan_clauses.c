@@ -17,7 +17,7 @@
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/predicate.h"
 #include "planner/scan_clauses.h"
 

@@ -16,7 +16,7 @@
 #include "parser/parsetree.h"
 #include "utils/selfuncs.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/predicate.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_cost.h"

@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "compat/scan.h"
+#include "compat.h"
 #include "executor/hash_links.h"
 #include "executor/operand.h"
 #include "executor/scan.h"

@@ -18,7 +18,7 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
-#include "compat/history.h"
+#include "compat.h"
 #include "planner/time_travel.h"
 #include "planner/time_travel_guard.h"
 #include "planner/time_travel_rewrite.h"

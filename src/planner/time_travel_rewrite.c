@@ -26,7 +26,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "compat/history.h"
+#include "compat.h"
 #include "planner/time_travel.h"
 #include "planner/time_travel_rewrite.h"
 #include "txn/as_of.h"

@@ -12,7 +12,7 @@
 #include "storage/lmgr.h"
 #include "storage/smgr.h"
 
-#include "compat/lead.h"
+#include "compat.h"
 #include "storage/directory.h"
 #include "storage/meta.h"
 

@@ -12,7 +12,7 @@
 #include "storage/standby.h"
 #include "utils/memutils.h"
 
-#include "compat/lead.h"
+#include "compat.h"
 #include "storage/directory.h"
 #include "storage/disk.h"
 #include "storage/page.h"

@@ -11,7 +11,7 @@
 #include "utils/plancache.h"
 #include "utils/timestamp.h"
 
-#include "compat/history.h"
+#include "compat.h"
 #include "txn/as_of.h"
 #include "txn/history.h"
 #include "txn/pin.h"

@@ -11,7 +11,7 @@
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 
-#include "compat/lead.h"
+#include "compat.h"
 #include "merge/engine.h"
 #include "txn/keyaccess.h"
 #include "txn/locktable.h"

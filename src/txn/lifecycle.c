@@ -13,7 +13,7 @@
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
-#include "compat/lead.h"
+#include "compat.h"
 #include "storage/directory.h"
 #include "txn/history.h"
 #include "txn/lifecycle.h"

@@ -16,7 +16,7 @@
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
-#include "compat/lead.h"
+#include "compat.h"
 #include "txn/pin.h"
 #include "txn/table.h"
 #include "txtable.h"

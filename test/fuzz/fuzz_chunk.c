@@ -7,7 +7,7 @@
 
 #include "common/pg_prng.h"
 
-#include "compat/format.h"
+#include "compat.h"
 #include "format/chunk.h"
 #include "fuzz.h"
 

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "compat/format.h"
+#include "compat.h"
 #include "format/encoding.h"
 #include "fuzz.h"
 

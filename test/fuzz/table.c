@@ -15,7 +15,7 @@
 #include "utils/pg_locale.h"
 #include "utils/typcache.h"
 
-#include "compat/format.h"
+#include "compat.h"
 #include "format/vector.h"
 #include "fuzz.h"
 

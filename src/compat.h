@@ -1,0 +1,212 @@
+/*
+ * compat.h
+ *	  Every difference between PostgreSQL 15, 16, 17 and 18, by the version that made it.
+ */
+#ifndef TX_COMPAT_H
+#define TX_COMPAT_H
+
+#include "commands/explain.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
+#include "utils/datetime.h"
+#include "utils/guc.h"
+#include "utils/pg_locale.h"
+#include "utils/rel.h"
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "txtable needs PostgreSQL 15, 16, 17 or 18"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+
+#include "catalog/pg_proc_d.h"
+#include "varatt.h"
+
+/* RelFileNode became RelFileLocator. */
+#define TX_SMGR_LOCATOR(smgr) (&(smgr)->smgr_rlocator.locator)
+#define TX_LOCATOR_OF_DATABASE(database) ((RelFileLocator){.dbOid = (database)})
+#define TX_NEW_RELATION_FILE relation_set_new_filelocator
+#define tx_new_relation_file RelationSetNewRelfilenumber
+#define tx_relation_file_was_replaced(rel)                                                         \
+	((rel)->rd_firstRelfilelocatorSubid != InvalidSubTransactionId)
+
+/* Permissions moved out of range table entries. */
+#define TX_PERMISSION_PARAMS List *rtable, List *permissions, bool report
+#define TX_PERMISSION_ARGS rtable, permissions, report
+#define TxPermissions RTEPermissionInfo
+#define tx_permissions_of(estate, rte) getRTEPermissionInfo((estate)->es_rteperminfos, rte)
+#define tx_rte_require_select(query, rte)                                                          \
+	(addRTEPermissionInfo(&(query)->rteperminfos, rte)->requiredPerms = ACL_SELECT)
+#define tx_rte_selected_columns(query, rte)                                                        \
+	(&getRTEPermissionInfo((query)->rteperminfos, rte)->selectedCols)
+#define tx_owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define tx_function_aclcheck(function, role, mode)                                                 \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
+
+#define TxUpdateIndexes TU_UpdateIndexes
+#define TX_NO_INDEX_UPDATE TU_None
+#define tx_resolve_snapshot_conflict(xid, locator)                                                 \
+	ResolveRecoveryConflictWithSnapshotFullXid(xid, false, locator)
+#define tx_count_update(rel) pgstat_count_heap_update(rel, false, false)
+#define tx_pending_count(rel, name) ((rel)->pgstat_info->counts.name)
+#define tx_pgstat_live_tuples(entry) ((entry)->live_tuples)
+#define tx_group_clause(root) ((root)->processed_groupClause)
+#define tx_expression_pathkey(root, expr, opno, relids)                                            \
+	build_expression_pathkey(root, expr, opno, relids, false)
+#define tx_decode_datetime(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
+
+/* For memory that a setting's check hook hands to the server. */
+#define tx_guc_malloc(size) guc_malloc(LOG, size)
+#define tx_guc_free guc_free
+
+#else /* before 16 */
+
+#define RelFileLocator RelFileNode
+#define TX_SMGR_LOCATOR(smgr) (&(smgr)->smgr_rnode.node)
+#define TX_LOCATOR_OF_DATABASE(database) ((RelFileNode){.dbNode = (database)})
+#define TX_NEW_RELATION_FILE relation_set_new_filenode
+#define tx_new_relation_file RelationSetNewRelfilenode
+#define tx_relation_file_was_replaced(rel)                                                         \
+	((rel)->rd_firstRelfilenodeSubid != InvalidSubTransactionId)
+
+#define TX_PERMISSION_PARAMS List *permissions, bool report
+#define TX_PERMISSION_ARGS permissions, report
+#define TxPermissions RangeTblEntry
+#define tx_permissions_of(estate, rte) (rte)
+#define tx_rte_require_select(query, rte) ((rte)->requiredPerms = ACL_SELECT)
+#define tx_rte_selected_columns(query, rte) (&(rte)->selectedCols)
+#define tx_owns_relation pg_class_ownercheck
+#define tx_function_aclcheck pg_proc_aclcheck
+
+#define TxUpdateIndexes bool
+#define TX_NO_INDEX_UPDATE false
+#define tx_resolve_snapshot_conflict ResolveRecoveryConflictWithSnapshotFullXid
+#define tx_count_update(rel) pgstat_count_heap_update(rel, false)
+#define tx_pending_count(rel, name) ((rel)->pgstat_info->t_counts.t_##name)
+#define tx_pgstat_live_tuples(entry) ((entry)->n_live_tuples)
+#define tx_group_clause(root) ((root)->parse->groupClause)
+#define tx_expression_pathkey(root, expr, opno, relids)                                            \
+	build_expression_pathkey(root, expr, NULL, opno, relids, false)
+#define tx_decode_datetime DecodeDateTime
+
+#define tx_guc_malloc malloc
+#define tx_guc_free free
+
+#endif
+
+#if PG_VERSION_NUM >= 170000
+
+#include "storage/read_stream.h"
+
+/* Backend ids became process numbers. */
+#define TX_MY_BACKEND_INDEX MyProcNumber
+#define TX_VXID_BACKEND_INDEX(vxid) ((vxid).procNumber)
+
+/* ANALYZE hands over a stream of blocks, which must be consumed. */
+#define TX_ANALYZE_BLOCK_PARAMS ReadStream *stream
+#define tx_analyze_has_block() tx_read_stream_skip(stream)
+
+static inline bool
+tx_read_stream_skip(ReadStream *stream)
+{
+	Buffer buffer = read_stream_next_buffer(stream, NULL);
+
+	if (!BufferIsValid(buffer))
+		return false;
+	ReleaseBuffer(buffer);
+	return true;
+}
+
+/* A partitioned table has an access method of its own, which new partitions take. */
+#define TX_PARENTS_HAVE_ACCESS_METHODS true
+
+/* The planner folds NULL tests on NOT NULL columns. */
+#define tx_forget_not_null(rel) ((rel)->notnullattnums = NULL)
+
+#define TX_SLOT_OWNERSHIP_CALLBACK(ops, callback) ((ops).is_current_xact_tuple = (callback))
+#define tx_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
+#define tx_has_maintain_privilege(relid, role)                                                     \
+	(pg_class_aclcheck(relid, role, ACL_MAINTAIN) == ACLCHECK_OK)
+#define tx_estimate_array_length estimate_array_length
+#define tx_set_statistics_target(stats, attribute, target) ((stats)->attstattarget = (target))
+
+#else /* before 17 */
+
+#include "storage/backendid.h"
+
+#define TX_MY_BACKEND_INDEX (MyBackendId - 1)
+#define TX_VXID_BACKEND_INDEX(vxid) ((vxid).backendId - 1)
+#define TX_ANALYZE_BLOCK_PARAMS BlockNumber block, BufferAccessStrategy strategy
+#define tx_analyze_has_block() true
+#define TX_PARENTS_HAVE_ACCESS_METHODS false
+#define tx_forget_not_null(rel) ((void) (rel))
+#define TX_SLOT_OWNERSHIP_CALLBACK(ops, callback) ((void) (callback))
+#define tx_lock_held_by_me LockHeldByMe
+#define tx_has_maintain_privilege(relid, role) false
+#define tx_estimate_array_length(root, array) estimate_array_length(array)
+#define tx_set_statistics_target(stats, attribute, target)                                         \
+	((stats)->attr =                                                                               \
+		 memcpy(palloc(ATTRIBUTE_FIXED_PART_SIZE), attribute, ATTRIBUTE_FIXED_PART_SIZE),          \
+	 (stats)->attr->attstattarget = (target))
+
+#endif
+
+#if PG_VERSION_NUM >= 180000
+
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+
+typedef const char *const TxOptionNamespace;
+
+/* The expression of a virtual generated column, or NULL for any other column. */
+static inline Expr *
+tx_virtual_column_expression(Relation rel, AttrNumber attno)
+{
+	if (TupleDescAttr(RelationGetDescr(rel), attno - 1)->attgenerated !=
+		ATTRIBUTE_GENERATED_VIRTUAL)
+		return NULL;
+	return (Expr *) build_generation_expression(rel, attno);
+}
+
+/* Disabled nodes are counted apart from costs. */
+#define tx_inherit_disabled(path, child) ((path)->disabled_nodes = (child)->disabled_nodes)
+
+#define tx_returns_old(result)                                                                     \
+	((result)->ri_projectReturning != NULL &&                                                      \
+	 ((result)->ri_projectReturning->pi_state.flags & EEO_FLAG_HAS_OLD) != 0)
+#define tx_form_minimal_tuple(desc, values, isnull) heap_form_minimal_tuple(desc, values, isnull, 0)
+#define tx_attr_len(desc, i) (TupleDescCompactAttr(desc, i)->attlen)
+#define tx_try_wait_for_xid(xid) ConditionalXactLockTableWait(xid, false)
+#define tx_explained_relations(es) ((es)->rtable_size)
+#define tx_row_compare_strategy(expr) ((int) (expr)->cmptype)
+#define tx_collation_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
+#define tx_vac_update_relstats(rel, pages, tuples, xid, multi)                                     \
+	vac_update_relstats(rel, pages, tuples, 0, 0, (rel)->rd_rel->relhasindex, xid, multi, NULL,    \
+						NULL, false)
+#define tx_pgstat_report_vacuum(relid, live, started)                                              \
+	pgstat_report_vacuum(relid, false, live, 0, started)
+
+#else /* before 18 */
+
+typedef char *TxOptionNamespace;
+
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define tx_virtual_column_expression(rel, attno) ((Expr *) NULL)
+#define tx_inherit_disabled(path, child) ((void) 0)
+#define tx_returns_old(result) false
+#define tx_form_minimal_tuple heap_form_minimal_tuple
+#define tx_attr_len(desc, i) (TupleDescAttr(desc, i)->attlen)
+#define tx_try_wait_for_xid ConditionalXactLockTableWait
+#define tx_explained_relations(es) list_length((es)->rtable)
+#define tx_row_compare_strategy(expr) ((int) (expr)->rctype)
+#define tx_collation_is_c lc_collate_is_c
+#define tx_vac_update_relstats(rel, pages, tuples, xid, multi)                                     \
+	vac_update_relstats(rel, pages, tuples, 0, (rel)->rd_rel->relhasindex, xid, multi, NULL, NULL, \
+						false)
+#define tx_pgstat_report_vacuum(relid, live, started)                                              \
+	((void) (started), pgstat_report_vacuum(relid, false, live, 0))
+
+#endif
+
+#endif

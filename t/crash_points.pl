@@ -7,6 +7,9 @@ use Test::More;
 use Txtable::Node;
 
 my %points = map { $_ => 1 } map { slurp_file($_) =~ /tx_wait_point\("([^"]+)"\)/g } glob 'src/*/*.c';
+
+# No statement leads to this one, where a worker has only read the catalog; see sweep_races.pl.
+delete $points{'orphans-tables-listed'};
 cmp_ok(scalar keys %points, '>=', 15, 'the sources name wait points');
 
 my $node = Txtable::Node->create('main', conf => ['txtable.enable_wait_points = on']);

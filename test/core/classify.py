@@ -1,5 +1,6 @@
 """Sorts the differences between txtable and heap in PostgreSQL's own test suites.
 
+    classify.py scripts SOURCE SCRIPTS         writes the regression scripts to run
     classify.py control SOURCE KEPT SCRIPTS    makes the statements that txtable refused fail in
                                                SCRIPTS, for the run on heap
     classify.py regress|isolation SOURCE KEPT  prints the counts, and fails on any difference that
@@ -33,6 +34,7 @@ from transcripts import (
     read_lines,
     sessions_of_steps,
     statement_ending_at,
+    with_copies_ended,
     write_lines,
 )
 
@@ -89,9 +91,18 @@ def scheduled(schedule: Path) -> list[str]:
     return [test for line in lines for test in line.split()[1:]]
 
 
+def script_of(source: Path, test: str) -> list[str]:
+    return with_copies_ended(read_lines(source / f"src/test/regress/sql/{test}.sql"))
+
+
+def write_scripts(source: Path, scripts: Path) -> None:
+    for test in regress_tests(source):
+        write_lines(scripts / f"{test}.sql", script_of(source, test))
+
+
 def write_control(source: Path, kept: Path, scripts: Path) -> None:
     for test in regress_tests(source):
-        script = read_lines(scripts / f"{test}.sql")
+        script = script_of(source, test)
         transcript = read_lines(kept / f"regress-txtable/{test}.out")
         for number, output in outputs_by_line(script, transcript).items():
             if refused_feature(output) is not None:
@@ -102,7 +113,7 @@ def write_control(source: Path, kept: Path, scripts: Path) -> None:
 
 def regress_pieces(source: Path, kept: Path) -> Iterator[Difference]:
     for test in regress_tests(source):
-        script = read_lines(source / f"src/test/regress/sql/{test}.sql")
+        script = script_of(source, test)
         control = read_lines(kept / f"regress-txtable/{test}.control")
         ours = outputs_by_line(script, read_lines(kept / f"regress-txtable/{test}.out"))
         heap = outputs_by_line(control, read_lines(kept / f"regress-heap/{test}.out"))
@@ -204,6 +215,9 @@ def classify(suite: str, source: Path, kept: Path) -> bool:
 def main(arguments: list[str]) -> int:
     sys.stdout = open(sys.stdout.fileno(), "w", errors="replace", closefd=False)
     paths = [Path(argument) for argument in arguments[1:]]
+    if arguments[:1] == ["scripts"] and len(paths) == 2:
+        write_scripts(*paths)
+        return 0
     if arguments[:1] == ["control"] and len(paths) == 3:
         write_control(*paths)
         return 0

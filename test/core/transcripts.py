@@ -28,6 +28,25 @@ def write_lines(path: Path, lines: list[str]) -> None:
     path.write_bytes("\n".join(lines).encode("utf-8", "surrogateescape"))
 
 
+def with_copies_ended(script: list[str]) -> list[str]:
+    """Ends the data of each COPY that is expected to fail, and so has none.
+
+    Newer minor releases of psql skip to the end of the data even then.  Without this, a suite that
+    is older than the server would lose whole runs of statements.
+    """
+    result: list[str] = []
+    has_data = False
+    for line in reversed(script):
+        if line == "\\.":
+            has_data = True
+        elif COPY_FROM_STDIN.search(code_of(line)):
+            if not has_data and re.fullmatch(r"(?i)copy\b.*;", code_of(line)):
+                result.append("\\.")
+            has_data = False
+        result.append(line)
+    return result[::-1]
+
+
 def silent_lines(script: list[str]) -> set[int]:
     """The lines that psql may not echo: empty ones, COPY's data, and those with ECHO off."""
     silent = {number for number, line in enumerate(script) if not line}
@@ -59,6 +78,11 @@ def outputs_by_line(script: list[str], transcript: list[str]) -> dict[int, list[
             current = candidate
         elif line:
             outputs.setdefault(current, []).append(line)
+
+    # Once out of step, the rest of the test would pass for the output of one statement.
+    unread = {line for line in script[current + 1 :] if line.endswith(";")}
+    if unread.intersection(outputs.get(current, [])):
+        raise ValueError(f"lost track of the script at line {current + 1}: {script[current]}")
     return outputs
 
 

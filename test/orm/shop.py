@@ -4,8 +4,6 @@ The server's defaults decide the access method, so the output can be compared be
 txtable.  The connection comes from libpq's environment; the argument is the database.
 """
 
-# mypy: ignore-missing-imports, allow-subclassing-any
-
 import io
 import sys
 from decimal import Decimal

@@ -149,7 +149,7 @@ INSERT INTO cases (name, type, expression) VALUES
   ('names', 'name', 'word(h(k))'),
   ('addresses', 'inet', $$'10.0.0.0'::inet + h(k) % 100000$$),
   ('double alignment', 'float8[]', $$array_fill(k::float8, ARRAY[k % 4])$$),
-  ('composite', 'pair', 'ROW(k, word(k))'),
+  ('composite', 'pair', 'ROW(k % 20, word(k))'), -- few values, or the type's OID would sway the choice
   ('never packed', 'int2vector', $$k % 9 || ' ' || k % 4$$),
   ('range', 'tstzrange', 'tstzrange(to_timestamp(k % 10), NULL)');
 

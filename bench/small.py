@@ -96,26 +96,32 @@ def commits(orders: Orders, section: Section) -> None:
     """With synchronous_commit off, so that the wait for the disk hides nothing."""
     bench, txtable = orders.bench, orders.bench.txtable
     few, many = max(bench.rows // 500, 5), max(bench.rows // 5, 500)
-    txtable.create("commits", KEYED_COLUMNS)
-    txtable.run("ALTER TABLE commits SET (auto_maintenance = on); SET synchronous_commit = off")
-    done = 0
+    done = {"short_history": 0, "long_history": 0}
+    for table in done:
+        txtable.create(table, KEYED_COLUMNS)
+        txtable.run(f"ALTER TABLE {table} SET (auto_maintenance = on)")
+    txtable.run("SET synchronous_commit = off")
 
-    def commit(count: int) -> float:
-        nonlocal done
-        insert = txtable.upsert("commits", COLUMN_NAMES,
+    def commit(table: str, count: int) -> float:
+        insert = txtable.upsert(table, COLUMN_NAMES,
                                 ROW.replace(":id", f"h(n, 1) % {bench.rows}").replace(":n", "n"))
-        loop = f"FOR n IN {done + 1}..{done + count} LOOP {insert}; COMMIT; END LOOP"
-        done += count
+        first = done[table] + 1
+        done[table] += count
+        loop = f"FOR n IN {first}..{done[table]} LOOP {insert}; COMMIT; END LOOP"
         return txtable.run(f"DO $$ BEGIN {loop}; END $$").seconds / count
 
-    costs = []
-    for earlier in (few, many):
-        progress(f"{earlier} commits")
-        commit(earlier - done)
-        costs.append(median(commit(few // 5) for _ in range(5)))
-    if txtable.number("SELECT count(*) FROM txtable.history('commits') WHERE version > 0") != done:
-        raise BenchError(f"the history does not have all {done} commits")
-    txtable.run("RESET synchronous_commit; DROP TABLE commits")
+    progress(f"{many} commits")
+    commit("long_history", many)
+    commit("short_history", few)
+
+    # The samples are short, so the tables take turns, and drift in the machine affects both.
+    samples = [[commit(table, max(few // 10, 1)) for table in done] for _ in range(11)]
+    costs = [median(of_table) for of_table in zip(*samples)]
+    for table, count in done.items():
+        if txtable.number(f"SELECT count(*) FROM txtable.history('{table}') "
+                          "WHERE version > 0") != count:
+            raise BenchError(f"the history does not have all {count} commits")
+    txtable.run("RESET synchronous_commit; DROP TABLE short_history, long_history")
     early = f"that after {few:,}"
     section.add(f"a one-row commit after {many:,} others", "µs",
                 {TXTABLE: costs[1], early: costs[0]}, within(1.25, early))

@@ -215,14 +215,19 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 
 /* Stores the locked key's newest row, and makes the TID name it. */
 static TM_Result
-take_latest_row(Target *target, ItemPointer tid, TupleTableSlot *slot, TM_FailureData *failure)
+take_latest_row(Target *target, LockTupleMode mode, ItemPointer tid, TupleTableSlot *slot,
+				TM_FailureData *failure)
 {
 	const TxTable *table = target->key.table;
 	const TxRow *row = tx_key_latest_row(&target->key);
 
+	/* A key-share lock has not waited for updates in flight. */
+	TxVersion known =
+		mode == LockTupleKeyShare ? tx_table_settled_version(table) : table->meta.last_version;
+
 	if (row == NULL)
 		return TM_Deleted;
-	tx_tid_of_latest_row(table, row, table->meta.last_version,
+	tx_tid_of_latest_row(table, row, known,
 						 target->has_own_write ? (CommandId) target->own_write.version + 1 :
 												 FirstCommandId,
 						 target->has_own_write, tid);
@@ -299,7 +304,7 @@ tx_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, 
 	if (result == TM_Ok && !follow && changed_since_apply_read(&target))
 		result = TM_Updated;
 	if (result == TM_Updated && follow)
-		result = take_latest_row(&target, tid, slot, failure);
+		result = take_latest_row(&target, mode, tid, slot, failure);
 	else
 		tx_slot_store(slot, rel, &target.named->row, tid, target.has_own_write);
 	MemoryContextSwitchTo(caller);

@@ -262,6 +262,13 @@ tx_lock_try(const TxTable *table, const TxLockRequest *request)
 	make_room_for_lock();
 	LWLockAcquire(where->gate_lock, LW_EXCLUSIVE);
 	pass_barrier(where);
+	/* A bulk write that is alone here need not walk the chain, a cache miss at each step. */
+	if (where->gate->nlocks == (uint32) where->count &&
+		search_chain(where->gate->whole_table_chain, where->storage, request, &result))
+	{
+		LWLockRelease(where->gate_lock);
+		return result;
+	}
 	chain = *chain_of(where->gate, where->storage, request->hash);
 	granted = search_chain(chain, where->storage, request, &result);
 

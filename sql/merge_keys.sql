@@ -29,7 +29,7 @@ CALL run('k mood, l code, m int[]', $$(enum_range(NULL::mood))[n % 3 + 1], ('c' 
 -- Keys that ignore case, where the server has the means.
 DO $$ BEGIN
 	SET LOCAL client_min_messages = warning;
-	IF EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AND getdatabaseencoding() = 'UTF8' THEN
+	IF EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'und-x-icu') AND getdatabaseencoding() = 'UTF8' THEN
 		CREATE COLLATION any_case (provider = icu, locale = 'und@colStrength=secondary', deterministic = false);
 		CALL run('k text COLLATE any_case', $k$(CASE v % 2 WHEN 0 THEN 'key' ELSE 'KEY' END || n) COLLATE any_case$k$);
 	END IF;

@@ -30,6 +30,7 @@ typedef struct CommitSearch
 } CommitSearch;
 
 bool tx_as_of_needs_present = false;
+void (*tx_as_of_read_hook)(Relation rel);
 
 static char *as_of_text;
 static bool as_of_is_set = false;
@@ -337,6 +338,8 @@ tx_as_of_view(Relation rel, Snapshot snapshot)
 	Assert(as_of_is_set);
 	if (tx_as_of_needs_present)
 		tx_as_of_refuse_write(rel);
+	if (tx_as_of_read_hook != NULL)
+		tx_as_of_read_hook(rel);
 	return tx_view_at_time(rel, snapshot, as_of_time);
 }
 

@@ -62,6 +62,9 @@ extern TxView *tx_as_of_view(Relation rel, Snapshot snapshot);
 /* Set while a command runs that must see the present; tx_as_of_view() then refuses. */
 extern bool tx_as_of_needs_present;
 
+/* Called by tx_as_of_view(), to refuse for reasons that only the executor knows. */
+extern void (*tx_as_of_read_hook)(Relation rel);
+
 /* Raises an error if txtable.as_of is set. */
 extern void tx_as_of_refuse_write(Relation rel);
 

@@ -51,9 +51,10 @@ fetch_postgres_source() {
 	quietly "${apt[@]}" update
 	# A mirror may list a security update before it has the source.
 	for version in $(apt-cache "${apt[@]:1}" madison "$package" | awk '/Sources$/ { print $3 }'); do
-		if (cd "$work" && quietly "${apt[@]}" source --download-only "$package=$version"); then break; fi
+		env -C "$work" "${apt[@]}" source --download-only "$package=$version" >"$work/log" 2>&1 && break
 	done
-	compgen -G "$work/*.orig.tar.bz2" >/dev/null || die "could not fetch the source of $package"
+	compgen -G "$work/*.orig.tar.bz2" >/dev/null ||
+		die "$(cat "$work/log" 2>/dev/null)"$'\n'"could not fetch the source of $package"
 	tar -C "$work/tree" --no-same-owner --strip-components=1 -xf "$work"/*.orig.tar.bz2
 	mv "$work/tree" "$postgres_source"
 }

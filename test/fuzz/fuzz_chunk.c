@@ -106,7 +106,10 @@ draw_column(FuzzInput *input)
 						 .starts = column->starts, .lengths = column->lengths};
 	values->memory = palloc0(sizeof(TxEncoderMemory));
 	values->memory->context = CurrentMemoryContext;
-	column->nrows = 1 + fuzz_number(input, 2) % TX_GROUP_ROWS;
+
+	/* Small chunks are far quicker, and reach most of the same code. */
+	column->nrows = fuzz_number(input, 2) % TX_GROUP_ROWS;
+	column->nrows = 1 + (column->nrows >> fuzz_number(input, 1) % 8);
 	column->typlen = values->kind == TX_KIND_FIXED ? 1 + fuzz_number(input, 1) % MAX_STRING : -1;
 	for (int row = 0; row < column->nrows; row++)
 	{

@@ -113,7 +113,7 @@ collect_inner_keys(const TxJoinSide *side, Keys *keys)
 	ExecDropSingleTupleTableSlot(slot);
 }
 
-/* Runs a second instance of the outer scan, without its qual.  False if the keys are too many. */
+/* Runs a second instance of the outer scan, which has no qual.  False if the keys are too many. */
 static bool
 collect_outer_keys(const TxJoinSide *side, Keys *keys)
 {

@@ -94,7 +94,12 @@ may_vary(Node *node, void *context)
 	return expression_tree_walker(node, may_vary, context);
 }
 
-/* Before PostgreSQL 18 a semijoin always hashes its subquery, however large that is. */
+/*
+ * Before PostgreSQL 18 a semijoin always hashes its subquery, however large that is.
+ *
+ * The outer keys are collected without the scan's qual, so it must have none.  If that were a row
+ * security policy, a function in the inner side's conditions could learn the keys of hidden rows.
+ */
 static bool
 outer_should_filter_inner(HashJoinState *join)
 {
@@ -103,10 +108,9 @@ outer_should_filter_inner(HashJoinState *join)
 	Plan *plan = outer->plan;
 
 	return source != NULL && source->spec.history_args == NIL && plan->initPlan == NIL &&
-		   follows_outer_rows(&join->js.ps) &&
+		   plan->qual == NIL && follows_outer_rows(&join->js.ps) &&
 		   plan->plan_rows * LARGE_INNER_RATIO < innerPlan(join->js.ps.plan)->plan_rows &&
-		   !may_vary((Node *) list_make3(((CustomScan *) plan)->custom_exprs, plan->qual,
-										 plan->targetlist),
+		   !may_vary((Node *) list_make2(((CustomScan *) plan)->custom_exprs, plan->targetlist),
 					 NULL);
 }
 

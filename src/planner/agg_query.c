@@ -100,6 +100,34 @@ find_top(PlannerInfo *root, TxAggQuery *query, List *tlist)
 		spec->top_aggregate++;
 }
 
+static Cost
+cost_of(PlannerInfo *root, Node *clause)
+{
+	QualCost cost;
+
+	cost_qual_eval_node(&cost, clause, root);
+	return cost.per_tuple;
+}
+
+/* The server's order, in which a cheap condition guards a dearer one that could raise an error. */
+static List *
+cheapest_first(PlannerInfo *root, List *clauses)
+{
+	List *sorted = NIL;
+	ListCell *lc;
+
+	foreach(lc, clauses)
+	{
+		Cost cost = cost_of(root, lfirst(lc));
+		int place = list_length(sorted);
+
+		while (place > 0 && cost_of(root, list_nth(sorted, place - 1)) > cost)
+			place--;
+		sorted = list_insert_nth(sorted, place, lfirst(lc));
+	}
+	return sorted;
+}
+
 TxAggQuery *
 tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra)
 {
@@ -118,7 +146,7 @@ tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra)
 		spec->columns = lappend(spec->columns, get_sortgroupclause_expr(clause, extra->targetList));
 		spec->operators = lappend_oid(spec->operators, clause->eqop);
 	}
-	query->having = (List *) extra->havingQual;
+	query->having = cheapest_first(root, (List *) extra->havingQual);
 	if (gather_outputs((Node *) grouped->reltarget->exprs, spec) ||
 		gather_outputs((Node *) query->having, spec))
 		return NULL;

@@ -12,6 +12,7 @@
 #include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
+#include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -20,6 +21,9 @@
 
 #define MEMO_ENTRIES 4096
 #define MEMO_MAX_BYTES (512 * 1024)
+
+/* Wider results stay among the batch's vectors, whose memory decides how many rows come at once. */
+#define MEMO_MAX_VALUE_BYTES (MEMO_MAX_BYTES / TX_GROUP_ROWS)
 
 /* The result for the `span` inputs from `start` on.  Unused if span is zero. */
 typedef struct MemoEntry
@@ -314,7 +318,7 @@ covers(const MemoEntry *entry, uint64 value)
  * Steps of local time do not line up with the grid by which entries are found, so each cell of the
  * grid has two: for the step that covers its start, and for the one that begins within it.
  */
-static const MemoEntry *
+static MemoEntry
 recall(TxRowwise *rowwise, const TxVector *arg, int row)
 {
 	uint64 value = arg->values[row];
@@ -322,21 +326,27 @@ recall(TxRowwise *rowwise, const TxVector *arg, int row)
 	MemoEntry *entry = &rowwise->memo[(step == 1 ? value : value / step * 2) % MEMO_ENTRIES];
 	Oid type = TupleDescAttr(rowwise->input->desc, linitial_int(rowwise->columns))->atttypid;
 	MemoEntry fresh;
-	MemoryContext caller;
 
 	if (covers(entry, value))
-		return entry;
+		return entry[0];
 	if (step > 1 && covers(entry + 1, value))
-		return entry + 1;
+		return entry[1];
 
-	caller = MemoryContextSwitchTo(rowwise->memo_context);
 	fresh.value = interpret(rowwise, &arg, row, &fresh.isnull);
-	MemoryContextSwitchTo(caller);
 	find_span(value, type == TIMESTAMPTZOID, step, &fresh);
+	if (!fresh.isnull && !rowwise->typbyval)
+	{
+		Size size = datumGetSize(fresh.value, false, rowwise->typlen);
+
+		if (size > MEMO_MAX_VALUE_BYTES)
+			return fresh;
+		fresh.value = PointerGetDatum(memcpy(MemoryContextAlloc(rowwise->memo_context, size),
+											 DatumGetPointer(fresh.value), size));
+	}
 	if (!covers(&fresh, value - value % step))
 		entry++;
 	*entry = fresh;
-	return entry;
+	return fresh;
 }
 
 static TxVector *
@@ -367,7 +377,7 @@ eval_with_memo(TxRowwise *rowwise, const TxVector *arg)
 			continue;
 		}
 		if (!covers(&last, arg->values[i]))
-			last = *recall(rowwise, arg, i);
+			last = recall(rowwise, arg, i);
 		result->values[i] = last.value;
 		if (unlikely(last.isnull))
 			set_null(result, i);

@@ -47,6 +47,7 @@ INSERT INTO queries VALUES
 ('arithmetic', 'SELECT b, sum(n * (1 - n) * (1.5 + n)), sum(a * n), sum(odd * n), avg(f * a - 1), max(n::float8) FROM t GROUP BY b'),
 ('case', $$SELECT sum(CASE WHEN b = 'x' THEN n * n WHEN ok THEN 0 END), max(CASE WHEN ok THEN b ELSE 'a' END) FROM t$$),
 ('having', 'SELECT g + 1, sum(n) / count(*) FROM t GROUP BY g HAVING max(s) > 298 AND sum(a) > 0'),
+('guard in having', 'SELECT g FROM t GROUP BY g HAVING sum(a) / sum(g - 1) > 1 AND sum(g - 1) <> 0'),
 ('subqueries', 'SELECT g, sum(a + (SELECT max(s) FROM t)), (SELECT count(t.s)) FROM t GROUP BY g'),
 ('top groups', 'SELECT s, sum(n) FROM t GROUP BY s ORDER BY 2 DESC, s LIMIT 5 OFFSET 2'),
 ('top with ties', 'SELECT a, count(b) FROM t GROUP BY a ORDER BY 2 FETCH FIRST 3 ROWS WITH TIES'),
@@ -152,6 +153,19 @@ SELECT same('SELECT sum(n), max(n), count(o) FROM words'), same('SELECT o, n FRO
 SELECT same($$SELECT o, sum(n) FROM words WHERE current_user <> '' GROUP BY o$$);
 SELECT same('SELECT max(md5(x)), count(*) FROM (SELECT repeat(b || g, 500000) FROM t WHERE s = 8) v(x) GROUP BY x');
 
+-- Wide results do not pile up among the remembered ones.
+CREATE FUNCTION pg_temp.wide(k int) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  IF k % 100 = 0 THEN
+    ASSERT sum(total_bytes) < 4000000 FROM pg_backend_memory_contexts WHERE name = 'txtable expression memo';
+  END IF;
+  RETURN repeat('x', 5000 + k % 7);
+END $$;
+SET work_mem = '64MB';
+SELECT count(pg_temp.wide(k)) = count(*) FROM tx.t;
+RESET work_mem;
+SELECT same('SELECT repeat(''x'', s), count(*) FROM t GROUP BY 1');
+
 -- Partitions, one of them heap and one with its columns in another order.
 CALL on_both('CREATE TABLE p (k int, g int, b text) PARTITION BY RANGE (k)');
 CALL on_both('CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (MINVALUE) TO (6000)');
@@ -184,10 +198,11 @@ CALL on_both('GRANT SELECT ON t TO regress_agg_reader');
 CALL on_both('ALTER TABLE t ENABLE ROW LEVEL SECURITY');
 CALL on_both('CREATE POLICY some_rows ON t USING (s <> 0)');
 BEGIN;
-REVOKE EXECUTE ON FUNCTION int4mul FROM PUBLIC;
+REVOKE EXECUTE ON FUNCTION int4mul, date_eq, max(float8) FROM PUBLIC;
 SET LOCAL ROLE regress_agg_reader;
 SELECT same('SELECT count(*), sum(a), min(s), sum(100 / s) FROM t');
-SELECT answer('tx', 'SELECT sum(a * a) FROM t');
+SELECT answer('hp', q), answer('tx', q)
+FROM unnest(ARRAY['SELECT sum(a * a) FROM t', 'SELECT d FROM t GROUP BY d', 'SELECT max(f) FROM t']) q;
 ROLLBACK;
 
 -- History.

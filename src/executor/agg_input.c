@@ -3,8 +3,8 @@
  *	  Turns the output of the vector aggregate's child into batches.
  *
  * Slices travel through ExecProcNode(), so that Append, with its pruning and its parallel
- * scheduling, passes them on unchanged: a scan returns a marker slot and leaves the slice beside
- *it.
+ * scheduling, passes them on unchanged: a scan returns a marker slot, and leaves the slice
+ * beside it.
  */
 #include "postgres.h"
 

@@ -4,7 +4,7 @@
  *
  * Scans of txtable tables and vector joins, directly below or under an Append, offer their batches.
  * The rows of any other plan are collected into batches.  Columns go by position in the child's
- *target list.
+ * target list.
  */
 #ifndef TX_AGG_INPUT_H
 #define TX_AGG_INPUT_H

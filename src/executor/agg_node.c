@@ -6,16 +6,14 @@
 
 #include "compat.h"
 
-#include "catalog/objectaccess.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
-#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
 #include "executor/agg_node.h"
+#include "executor/agg_privilege.h"
 #include "executor/agg_spill.h"
 #include "executor/agg_top.h"
 
@@ -63,41 +61,19 @@ tx_agg_node_describe(CustomScan *plan, TxAggStage stage, const TxAggSpec *spec)
 				   list_make3_int(spec->top_count, spec->top_aggregate, spec->top_descending));
 }
 
-/* The server's executor checks the functions that it calls; kernels must not get around that. */
-static void
-check_function(Oid function, ObjectType kind)
-{
-	AclResult result = tx_function_aclcheck(function, GetUserId(), ACL_EXECUTE);
-
-	if (result != ACLCHECK_OK)
-		aclcheck_error(result, kind, get_func_name(function));
-	InvokeFunctionExecuteHook(function);
-}
-
-static bool
-check_functions(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Aggref))
-		check_function(((Aggref *) node)->aggfnoid, OBJECT_AGGREGATE);
-	else if (IsA(node, OpExpr))
-		check_function(((OpExpr *) node)->opfuncid, OBJECT_FUNCTION);
-	else if (IsA(node, FuncExpr))
-		check_function(((FuncExpr *) node)->funcid, OBJECT_FUNCTION);
-	return expression_tree_walker(node, check_functions, context);
-}
-
 static void
 begin_node(CustomScanState *css, EState *estate, int eflags)
 {
 	AggNode *node = (AggNode *) css;
 	CustomScan *plan = (CustomScan *) css->ss.ps.plan;
+	ListCell *lc;
 
 	eflags &= ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
 	node->child = ExecInitNode(linitial(plan->custom_plans), estate, eflags);
 	css->custom_ps = list_make1(node->child);
-	check_functions((Node *) list_make2(node->spec.columns, node->spec.aggregates), NULL);
+	tx_check_calls((Node *) list_make2(node->spec.columns, node->spec.aggregates));
+	foreach(lc, node->spec.operators)
+		tx_check_function(get_opcode(lfirst_oid(lc)), OBJECT_FUNCTION);
 	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
 

@@ -111,7 +111,6 @@ TxAggTable *
 tx_agg_table_create(const TxAggSpec *spec, TxAggInput *input, Size budget)
 {
 	TxAggTable *table = palloc0(sizeof(TxAggTable));
-
 	int ncolumns = list_length(spec->columns);
 
 	table->spec = *spec;

@@ -45,7 +45,6 @@ typedef struct TxAggTable
 	struct Output *outputs;
 	uint32 nstarted;
 	bool computes_text;
-
 } TxAggTable;
 
 /* The input is NULL if the table only merges the states of others with the same spec. */

@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/ruleutils.h"
 
+#include "executor/agg_privilege.h"
 #include "executor/join_node.h"
 
 typedef struct JoinNode
@@ -70,6 +71,13 @@ tx_join_node_describe(CustomScan *plan, const TxJoinSpec *spec)
 									  list_make3(keys->columns, keys->exprs, keys->operators));
 }
 
+static Node *
+join_condition(CustomScanState *css)
+{
+	return (Node *) llast_node(TargetEntry, ((CustomScan *) css->ss.ps.plan)->custom_scan_tlist)
+		->expr;
+}
+
 static void
 begin_join(CustomScanState *css, EState *estate, int eflags)
 {
@@ -80,6 +88,7 @@ begin_join(CustomScanState *css, EState *estate, int eflags)
 	eflags &= ~(EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK);
 	foreach(lc, ((CustomScan *) css->ss.ps.plan)->custom_plans)
 		css->custom_ps = lappend(css->custom_ps, ExecInitNode(lfirst(lc), estate, eflags));
+	tx_check_calls(join_condition(css));
 	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
 		return;
 
@@ -284,9 +293,8 @@ explain_join(CustomScanState *css, List *ancestors, ExplainState *es)
 	static const char *const names[] = {
 		[JOIN_INNER] = "Inner", [JOIN_LEFT] = "Left", [JOIN_SEMI] = "Semi", [JOIN_ANTI] = "Anti"};
 	JoinNode *node = (JoinNode *) css;
-	CustomScan *plan = (CustomScan *) css->ss.ps.plan;
-	List *context = set_deparse_context_plan(es->deparse_cxt, &plan->scan.plan, ancestors);
-	Node *condition = (Node *) llast_node(TargetEntry, plan->custom_scan_tlist)->expr;
+	List *context = set_deparse_context_plan(es->deparse_cxt, css->ss.ps.plan, ancestors);
+	Node *condition = join_condition(css);
 
 	ExplainPropertyText("Join Type", names[node->spec.type], es);
 	ExplainPropertyText("Hash Cond", deparse_expression(condition, context, true, false), es);

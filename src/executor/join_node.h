@@ -24,7 +24,7 @@ typedef struct TxJoinSpec
 
 /*
  * Sets the plan's methods and private data.  Its scan tuple has one more column than `outputs`,
- * which holds the join condition for EXPLAIN.
+ * which holds the join condition, for EXPLAIN and for checking privileges.
  */
 extern void tx_join_node_describe(CustomScan *plan, const TxJoinSpec *spec);
 

@@ -70,11 +70,20 @@ CALL on_both('INSERT INTO tenants SELECT k % 2, k, k FROM generate_series(1, 240
 CALL on_both('ANALYZE tenants');
 SELECT same('SELECT count(*) FROM tenants a JOIN tenants b USING (tenant, v)') ~ '^1 rows(?!.*HashJoin)';
 
+-- A key that WHERE makes constant leaves nothing to sort by.
+CREATE FUNCTION tx.dear(int) RETURNS int LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1000 AS 'BEGIN RETURN $1; END';
+CALL use_workers(true);
+SELECT same('SELECT tenant, count(DISTINCT tx.dear(v)) FROM tenants WHERE tenant = 1 GROUP BY tenant') ~ '^1 rows';
+CALL use_workers(false);
+
 -- Inner rows that do not fit are taken in several loads.
 SET work_mem = '64kB';
 SET hash_mem_multiplier = 1;
 SELECT name, same(query), measured(query, 'Hash Batches') > 1, measured(query, 'Memory Usage') < 100
 FROM queries WHERE name IN ('inner', 'anti', 'vector left', 'vector semi');
+-- The other side must then give the same rows each time: none comes twice, and none loses its partner.
+SELECT count(*) - count(DISTINCT (id, line)), count(*) FILTER (WHERE c IS NULL AND id % 10 <> 0)
+FROM tx.l LEFT JOIN tx.o USING (id) WHERE (SELECT random() + line) < line + 0.5;
 SET work_mem = '256kB';
 RESET hash_mem_multiplier;
 
@@ -96,6 +105,35 @@ CALL use_workers(false);
 
 -- Rows that may be rechecked are joined in the ordinary way.
 SELECT fast_paths('SELECT * FROM l JOIN o USING (id) FOR UPDATE OF o');
+
+-- The vector join needs the privilege to call the operator that it stands in for.
+BEGIN;
+CREATE ROLE regress_join_reader;
+GRANT USAGE ON SCHEMA tx, hp TO regress_join_reader;
+CALL on_both('GRANT SELECT ON l, o TO regress_join_reader');
+REVOKE EXECUTE ON FUNCTION int48eq, int84eq FROM PUBLIC;
+SET LOCAL ROLE regress_join_reader;
+SELECT answer('hp', q), answer('tx', q) FROM text('SELECT * FROM l JOIN o USING (id)') q;
+ROLLBACK;
+
+-- Which rows of one side are tested tells nothing of the other side's hidden rows.
+BEGIN;
+CREATE ROLE regress_join_reader;
+CREATE TABLE tx.pay USING txtable AS SELECT k AS id, k * 100 AS amount FROM generate_series(1, 9) k;
+ANALYZE tx.pay;
+ALTER TABLE tx.pay ENABLE ROW LEVEL SECURITY;
+CREATE POLICY last_row ON tx.pay USING (id::text IN ('9', current_user::text));
+CREATE FUNCTION tx.seen(id int) RETURNS bool LANGUAGE plpgsql STABLE COST 1 AS $$
+BEGIN
+  IF id IN (2, 8) THEN PERFORM set_config('regress.saw_' || id, 'yes', true); END IF;
+  RETURN true;
+END $$;
+GRANT USAGE ON SCHEMA tx TO regress_join_reader;
+GRANT SELECT ON tx.pay, tx.three TO regress_join_reader;
+SET LOCAL ROLE regress_join_reader;
+SELECT count(*) FROM tx.pay WHERE amount > 500 AND NOT EXISTS (SELECT FROM tx.three WHERE id = pay.id AND tx.seen(id));
+SELECT current_setting('regress.saw_2', true) IS NOT DISTINCT FROM current_setting('regress.saw_8', true);
+ROLLBACK;
 
 SET txtable.enable_vector_agg = off;
 SELECT name, same(query) FROM queries WHERE name IN ('group', 'inner');

@@ -135,7 +135,9 @@ ordinary_part_path(const Grouping *grouping, TxLoopSpec *spec, int workers)
 	if (path == NULL)
 		return NULL;
 	path = (Path *) create_projection_path(root, rel, path, rel->reltarget);
-	if (!hashed)
+
+	/* There is nothing to sort by if WHERE makes every key a constant. */
+	if (!hashed && root->group_pathkeys != NIL)
 		path = (Path *) create_sort_path(root, grouping->output, path, root->group_pathkeys, -1);
 	return (Path *) create_agg_path(root, grouping->output, path, grouping->output->reltarget,
 									hashed ? AGG_HASHED : AGG_SORTED, AGGSPLIT_SIMPLE,

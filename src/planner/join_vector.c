@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
@@ -71,14 +72,17 @@ bool
 tx_vector_join_possible(RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner, JoinType type,
 						List *clauses)
 {
+	Node *outer_quals = (Node *) extract_actual_clauses(outer->baserestrictinfo, false);
 	ListCell *lc;
 
 	if (type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI)
 		return false;
 
-	/* The outer rows may be read more than once. */
-	if (!has_plain_columns(rel) || !has_plain_columns(outer) || !has_plain_columns(inner) ||
-		contain_volatile_functions((Node *) outer->baserestrictinfo))
+	if (!has_plain_columns(rel) || !has_plain_columns(outer) || !has_plain_columns(inner))
+		return false;
+
+	/* The outer rows may be read more than once, and a subplan may hide a volatile function. */
+	if (contain_volatile_functions(outer_quals) || contain_subplans(outer_quals))
 		return false;
 	foreach(lc, clauses)
 		if (column_of(outer, operand_of(outer, lfirst(lc))) < 0 ||

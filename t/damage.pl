@@ -82,8 +82,8 @@ sub check_damage
 		is($answer, $right_answer, "$name: a scan that does not need the bit is right");
 	}
 	my (undef, @report) = $node->psql('postgres', "SELECT * FROM txtable.verify('t')");
-	like("@report", qr/\Q$path\E/, "$name: verify finds it");
-	unlike($report[1], qr/ERROR(?!.*format version 2)/, "$name: and goes on past damage");
+	like($report[0], qr/^t\|\Q$path\E\|/, "$name: verify finds it");
+	is($report[1], '', "$name: and raises no error");
 	replace($path, $original);
 	return;
 }
@@ -114,6 +114,12 @@ for my $kind (qw(base delta))
 		  for map { $bits - 1 - int rand $_ } 128, 2000, $bits;
 	}
 }
+
+my %originals = map { $_ => contents($_) } map { file_of('t', 'base', $_) } 0, 1;
+replace($_, from_the_future($originals{$_})) for keys %originals;
+is($node->sql("SELECT count(*) FROM txtable.verify('t') WHERE problem ~ 'format version 2'"),
+	2, 'verify goes on past a file of a newer format');
+replace($_, $originals{$_}) for keys %originals;
 $node->is_sound('with the files put back');
 
 # Maintenance must not launder damage into a new file with a good checksum.

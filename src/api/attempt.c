@@ -9,6 +9,14 @@
 
 #include "api/attempt.h"
 
+/* The actions ask for nothing that could be refused, so 0A000 means a newer format. */
+static bool
+is_damage(int code)
+{
+	return code == ERRCODE_DATA_CORRUPTED || code == ERRCODE_IO_ERROR ||
+		   code == ERRCODE_FEATURE_NOT_SUPPORTED;
+}
+
 char *
 tx_catch_damage(void (*action)(Relation rel, void *arg), Relation rel, void *arg)
 {
@@ -34,7 +42,7 @@ tx_catch_damage(void (*action)(Relation rel, void *arg), Relation rel, void *arg
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 
-	if (error != NULL && error->sqlerrcode != ERRCODE_DATA_CORRUPTED)
+	if (error != NULL && !is_damage(error->sqlerrcode))
 		ReThrowError(error);
 	return error != NULL ? error->message : NULL;
 }

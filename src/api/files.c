@@ -124,6 +124,8 @@ typedef struct Verification
 	TxSchema *schema;
 	TxStorage storage;
 	TxInventory inventory;
+	const TxListedFile *listed; /* the file in hand */
+	List *problems;				/* its problems */
 
 	/* The last key of the base file before, if that was sound and of the same bucket. */
 	Datum *previous_key;
@@ -179,11 +181,23 @@ verify_place_in_base(Verification *v, const TxFile *file)
 }
 
 static void
-verify_file(Verification *v, const TxListedFile *listed)
+read_file(Relation rel, void *arg)
 {
-	List *problems = tx_file_verify(v->schema, &v->storage, &listed->file);
+	Verification *v = arg;
+
+	v->problems = tx_file_verify(v->schema, &v->storage, &v->listed->file);
+}
+
+static void
+verify_file(Verification *v, Relation rel, const TxListedFile *listed)
+{
+	List *problems;
+	char *damage;
 	ListCell *cell;
 
+	v->listed = listed;
+	damage = tx_catch_damage(read_file, rel, v);
+	problems = damage != NULL ? list_make1(damage) : v->problems;
 	foreach(cell, problems)
 		report_problem(v, &listed->file, lfirst(cell));
 	if (problems != NIL || listed->place == 0)
@@ -214,7 +228,7 @@ verify_table(Relation rel, ReturnSetInfo *result)
 			continue;
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextSwitchTo(scratch);
-		verify_file(&v, &v.inventory.files[i]);
+		verify_file(&v, rel, &v.inventory.files[i]);
 		MemoryContextSwitchTo(v.context);
 		MemoryContextReset(scratch);
 	}

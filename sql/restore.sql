@@ -30,6 +30,9 @@ SELECT restore('"T t"', 3);
 SELECT restore('"T t"', 0);
 ROLLBACK;
 SELECT count(*) FROM "T t";
+BEGIN READ ONLY;
+SELECT restore('"T t"', 1);
+ROLLBACK;
 
 -- With no key, it is the number of copies that counts.
 CREATE TABLE keyless (a int, b json);

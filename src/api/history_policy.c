@@ -18,12 +18,14 @@
 
 #include "api/history_policy.h"
 #include "compat.h"
+#include "txn/as_of.h"
 #include "txtable.h"
 
 #define QUERY_TEXT "row security of txtable.changes()"
 
 struct TxPolicy
 {
+	const char *table;
 	PlannedStmt *plan;
 	ParamListInfo row;
 };
@@ -106,6 +108,7 @@ tx_policy_prepare(Relation rel)
 	query->hasSubLinks = checkExprHasSubLink(query->jointree->quals);
 
 	policy = palloc(sizeof(*policy));
+	policy->table = pstrdup(RelationGetRelationName(rel));
 	policy->plan = pg_plan_query(query, QUERY_TEXT, 0, NULL);
 	policy->row = makeParamList(1);
 	policy->row->params[0] = (ParamExternData){.ptype = rel->rd_rel->reltype};
@@ -119,6 +122,11 @@ tx_policy_allows(TxPolicy *policy, Datum row)
 	MemoryContext caller;
 	TupleTableSlot *result;
 	bool allowed;
+
+	/* A policy that reads another table would find privileges there that have been revoked. */
+	if (tx_as_of_is_set())
+		tx_refuse(policy->table, "txtable.changes() under row security while txtable.as_of is set",
+				  "Run RESET txtable.as_of first.");
 
 	policy->row->params[0].value = row;
 	query = CreateQueryDesc(policy->plan, QUERY_TEXT, GetActiveSnapshot(), InvalidSnapshot,

@@ -10,6 +10,7 @@
 
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -272,6 +273,8 @@ open_for_restore(Oid relid)
 	Relation rel;
 
 	PreventCommandDuringRecovery("txtable.restore()");
+	if (!isTempNamespace(get_rel_namespace(relid)))
+		PreventCommandIfReadOnly("txtable.restore()");
 	if (tx_api_has_right(relid, TX_RIGHT_READ) &&
 		pg_class_aclmask(relid, GetUserId(), NEEDED_PRIVILEGES, ACLMASK_ALL) != NEEDED_PRIVILEGES)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

@@ -84,6 +84,21 @@ CALL twins($$
 	TABLE "a.b ""c"" 表"
 $$);
 
+-- Back on heap, long values have a TOAST table to go to.  USING can read any column that is dropped.
+CALL twins($$
+	CREATE TABLE long (k int PRIMARY KEY, v text); CREATE TABLE short (LIKE long)
+	INSERT INTO long SELECT 1, string_agg(sha256(int4send(i))::text, '') FROM generate_series(1, 1000) i
+	CREATE MATERIALIZED VIEW long_view AS TABLE long
+	ALTER TABLE long SET ACCESS METHOD heap; ALTER MATERIALIZED VIEW long_view SET ACCESS METHOD heap
+	ALTER TABLE short SET ACCESS METHOD heap; INSERT INTO short TABLE long
+	SELECT count(*) FROM pg_class c, pg_class toast WHERE c.relnamespace = 'on_:method'::regnamespace
+		AND c.relname ~ '^(long|short)' AND toast.oid = c.reltoastrelid AND toast.relname = 'pg_toast_' || c.oid AND toast.relrewrite = 0
+	DROP MATERIALIZED VIEW long_view; ALTER TABLE long SET ACCESS METHOD :method
+	CREATE TABLE people (id int PRIMARY KEY, first text, last text); INSERT INTO people VALUES (1, 'Ann', 'Lee')
+	ALTER TABLE people DROP first, DROP id, ALTER last TYPE text USING concat_ws(' ', id, first, last)
+	TABLE people
+$$);
+
 -- A key loses its type, or its hash function, by CASCADE.
 CALL twins($$
 	CREATE TYPE mood AS ENUM ('low', 'high'); ALTER TYPE mood ADD VALUE 'even' BEFORE 'high'
@@ -108,6 +123,15 @@ INSERT INTO relabelled VALUES (-1, 1, 5), (1, 1, 5);
 INSERT INTO relabelled VALUES (-1, 2, -5);
 ALTER TABLE relabelled ALTER k TYPE oid, ALTER ver TYPE oid, ADD w int DEFAULT 7;
 INSERT INTO relabelled VALUES (1, 3, -5);
+SELECT * FROM relabelled ORDER BY k;
+
+-- An event trigger's row would be left behind.  Without a change of type it is not.
+CREATE FUNCTION note_ddl() RETURNS event_trigger LANGUAGE plpgsql
+	AS 'BEGIN INSERT INTO relabelled VALUES (2, 2, 2); END';
+CREATE EVENT TRIGGER note_ddl ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION note_ddl();
+ALTER TABLE relabelled ALTER k TYPE int;
+ALTER TABLE relabelled SET (buckets = 2);
+DROP FUNCTION note_ddl CASCADE;
 SELECT * FROM relabelled ORDER BY k;
 DROP TABLE relabelled;
 

@@ -127,6 +127,17 @@ INSERT INTO t VALUES (1, 1, 7, 7, 5), (1, 1, 8, 8, 4);
 DROP DOMAIN stamp CASCADE;
 SELECT options('t'), * FROM t;
 
+-- So does the end of a temporary type's session, with no statement running.  The key stays in force.
+CREATE DOMAIN pg_temp.stamp AS int;
+ALTER TABLE t ADD s pg_temp.stamp, SET (merge_engine = versioned, version_column = s);
+\connect
+DO $$ BEGIN FOR i IN 1..6000 LOOP
+	EXIT WHEN options('t') !~ 'versioned';
+	PERFORM pg_sleep(0.01);
+END LOOP; END $$;
+INSERT INTO t VALUES (1, 1, 9, 9);
+SELECT options('t'), * FROM t;
+
 -- The default engine is written down, also by statements whose trees are cached.
 SET txtable.default_merge_engine = first_row;
 CREATE TABLE made USING txtable WITH (buckets = 2) AS SELECT 1 AS k;

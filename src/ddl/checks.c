@@ -32,6 +32,19 @@
 #define USE_HEAP_HINT "Create the table USING heap, or run ALTER TABLE ... SET ACCESS METHOD heap."
 #define OTHER_UNIQUE_INDEX "a unique index or constraint other than the primary key"
 
+/*
+ * A cancelled REINDEX CONCURRENTLY leaves an invalid copy of the key's index.  Any other invalid
+ * unique index would promise what no one checks, once REINDEX or TRUNCATE had made it valid.
+ */
+static bool
+is_copy_of_key(Relation rel, Form_pg_index index)
+{
+	Form_pg_index key = tx_primary_index(rel);
+
+	return key != NULL && index->indnkeyatts == key->indnkeyatts &&
+		   memcmp(index->indkey.values, key->indkey.values, key->indnkeyatts * sizeof(int16)) == 0;
+}
+
 static void
 check_indexes(Relation rel)
 {
@@ -46,10 +59,14 @@ check_indexes(Relation rel)
 			tx_refuse(table, "an exclusion constraint", USE_HEAP_HINT);
 		if (index->indisprimary && !index->indimmediate)
 			tx_refuse(table, "a deferrable primary key", USE_HEAP_HINT);
-
-		/* An invalid one promises nothing.  A cancelled REINDEX CONCURRENTLY leaves one behind. */
-		if (index->indisunique && !index->indisprimary && index->indisvalid)
+		if (!index->indisunique || index->indisprimary)
+			continue;
+		if (index->indisvalid && !is_copy_of_key(rel, index))
 			tx_refuse(table, OTHER_UNIQUE_INDEX, USE_HEAP_HINT);
+		if (index->indisvalid || !is_copy_of_key(rel, index))
+			tx_refuse(table, OTHER_UNIQUE_INDEX,
+					  psprintf("Do without index \"%s\", or keep the table on heap.",
+							   get_rel_name(index->indexrelid)));
 	}
 }
 

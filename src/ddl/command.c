@@ -16,7 +16,9 @@
 #include "ddl/publication.h"
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
-#include "txn/table.h"
+#include "txn/snapshot.h"
+#include "txn/writeset.h"
+#include "txtable.h"
 
 TxTouch *
 tx_command_touch(TxCommand *command, Oid relid, int flags)
@@ -34,6 +36,47 @@ tx_command_touch(TxCommand *command, Oid relid, int flags)
 	}
 	touch->flags |= flags;
 	return touch;
+}
+
+static int64
+count_own_writes(Relation rel)
+{
+	const TxWriteSet *set = tx_write_set_find(&tx_table(rel)->storage);
+
+	return set != NULL ? set->upserted + set->deleted : 0;
+}
+
+void
+tx_command_keep_view(TxCommand *command, Relation rel)
+{
+	MemoryContext caller;
+	TxTouch *touch;
+	ListCell *cell;
+
+	foreach(cell, command->touched)
+	{
+		touch = lfirst(cell);
+		if (touch->relid == RelationGetRelid(rel) && touch->old_view != NULL)
+			return;
+	}
+	caller = MemoryContextSwitchTo(command->context);
+	touch = tx_command_touch(command, RelationGetRelid(rel), TX_TOUCH_ALTERED);
+	touch->old_view = tx_view_latest(rel);
+	touch->old_writes = count_own_writes(rel);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A rewrite may have replaced the storage since, or an event trigger may have written to it. */
+static TxView *
+kept_view(Relation rel, const TxTouch *touch)
+{
+	if (touch->old_view == NULL || touch->old_view->storage.id != tx_table(rel)->storage.id)
+		return NULL;
+	if (count_own_writes(rel) != touch->old_writes)
+		tx_refuse(RelationGetRelationName(rel),
+				  "writing during the statement that changes how rows are merged",
+				  "Disable the event trigger that writes to the table for this statement.");
+	return touch->old_view;
 }
 
 bool
@@ -90,7 +133,7 @@ finish_table(TxCommand *command, Relation rel, const TxTouch *touch)
 
 	if (touch->flags & TX_TOUCH_REWRITTEN)
 		tx_reject_duplicates(rel);
-	tx_rekey_if_needed(rel, &layout, touch->flags & TX_TOUCH_REWRITTEN ? NULL : touch->old_view);
+	tx_rekey_if_needed(rel, &layout, kept_view(rel, touch));
 }
 
 static void
@@ -132,7 +175,10 @@ take_touch(List *touched, int *position)
 			break;
 		merged.flags |= next->flags;
 		if (merged.old_view == NULL)
+		{
 			merged.old_view = next->old_view;
+			merged.old_writes = next->old_writes;
+		}
 	}
 	return merged;
 }

@@ -10,6 +10,7 @@
 #define TX_COMMAND_H
 
 #include "nodes/parsenodes.h"
+#include "utils/relcache.h"
 
 #include "merge/view.h"
 
@@ -26,6 +27,7 @@ typedef struct TxTouch
 	Oid relid;
 	int flags;
 	TxView *old_view; /* made before a column that the merge needs changed its meaning */
+	int64 old_writes; /* how many records this transaction had written to the table by then */
 } TxTouch;
 
 typedef struct TxCommand
@@ -39,6 +41,9 @@ typedef struct TxCommand
 } TxCommand;
 
 extern TxTouch *tx_command_touch(TxCommand *command, Oid relid, int flags);
+
+/* Notes the rows of a table as they are now, unless that has been done already. */
+extern void tx_command_keep_view(TxCommand *command, Relation rel);
 
 /* Whether the statement is an ALTER TABLE with such a subcommand. */
 extern bool tx_command_alters(const TxCommand *command, AlterTableType subtype);

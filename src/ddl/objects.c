@@ -14,6 +14,7 @@
 #include "catalog/pg_amproc.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/toasting.h"
 #include "commands/tablecmds.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
@@ -28,7 +29,7 @@
 #include "ddl/objects.h"
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
-#include "txn/snapshot.h"
+#include "txn/table.h"
 
 /* These change no definition.  They may commit many times, and visit every table. */
 static bool
@@ -48,10 +49,17 @@ keeps_definitions(const TxCommand *command)
 	}
 }
 
+/* Not so when temporary objects go, at a commit or at the end of a session. */
+static bool
+will_finish(const TxCommand *command)
+{
+	return command != NULL && !keeps_definitions(command);
+}
+
 static void
 touch(TxCommand *command, Oid relid, int flags)
 {
-	if (command != NULL && !keeps_definitions(command))
+	if (will_finish(command))
 		tx_command_touch(command, relid, flags);
 }
 
@@ -73,6 +81,19 @@ transient_created(TxCommand *command, Relation transient)
 		flags |= TX_TOUCH_JOINED;
 	touch(command, RelationGetRelid(old), flags);
 	relation_close(old, NoLock);
+}
+
+/*
+ * SET ACCESS METHOD gives the new table a TOAST table only if the old one had one, and ours have
+ * none.  Any OID marks it as part of a rewrite, which logical decoding must pass over.
+ */
+static void
+successor_created(Relation transient)
+{
+	Oid old = transient->rd_rel->relrewrite;
+
+	CommandCounterIncrement();
+	NewHeapCreateToastTable(RelationGetRelid(transient), (Datum) 0, AccessExclusiveLock, old);
 }
 
 /* The options must be in place before CREATE TABLE AS writes its rows. */
@@ -113,6 +134,9 @@ relation_created(TxCommand *command, Oid relid)
 			table_created(command, rel);
 		touch(command, relid, TX_TOUCH_ADOPTED);
 	}
+	else if (rel->rd_rel->relkind != RELKIND_TOASTVALUE && OidIsValid(rel->rd_rel->relrewrite) &&
+			 tx_relid_is_txtable(rel->rd_rel->relrewrite))
+		successor_created(rel);
 	RelationClose(rel);
 }
 
@@ -167,21 +191,6 @@ merges_differently(const TxLayout *layout, Form_pg_attribute before, Form_pg_att
 			 is_deterministic(before->attcollation) && is_deterministic(after->attcollation));
 }
 
-static bool
-has_old_view(const TxCommand *command, Oid relid)
-{
-	ListCell *cell;
-
-	foreach(cell, command->touched)
-	{
-		const TxTouch *touched = lfirst(cell);
-
-		if (touched->relid == relid && touched->old_view != NULL)
-			return true;
-	}
-	return false;
-}
-
 /*
  * PostgreSQL changes a column's type or collation without a rewrite if the bytes stay the same.
  * Records that are not merged yet must still be merged as they would have been.
@@ -194,14 +203,8 @@ column_altered(TxCommand *command, Oid relid, AttrNumber attno)
 
 	read_altered_column(relid, attno, &after);
 	if (merges_differently(&tx_table(rel)->schema->layout,
-						   TupleDescAttr(RelationGetDescr(rel), attno - 1), &after) &&
-		!has_old_view(command, relid))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(command->context);
-
-		tx_command_touch(command, relid, TX_TOUCH_ALTERED)->old_view = tx_view_latest(rel);
-		MemoryContextSwitchTo(caller);
-	}
+						   TupleDescAttr(RelationGetDescr(rel), attno - 1), &after))
+		tx_command_keep_view(command, rel);
 	relation_close(rel, NoLock);
 }
 
@@ -228,6 +231,53 @@ tx_object_altered(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 		  IsA(command->statement, AlterObjectSchemaStmt) ? TX_TOUCH_JOINED : TX_TOUCH_ALTERED);
 }
 
+/*
+ * Whether ALTER TABLE drops a column that the merge needs, now or in a later subcommand.  The rows
+ * must be copied before any column goes, since a USING expression may still read it.
+ */
+static bool
+drops_merged_column(const AlterTableStmt *alter, Relation rel)
+{
+	ListCell *cell;
+
+	foreach(cell, alter->cmds)
+	{
+		AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
+		AttrNumber attno = InvalidAttrNumber;
+
+		if (cmd->subtype == AT_DropColumn)
+			attno = get_attnum(RelationGetRelid(rel), cmd->name);
+		if (attno > 0 && tx_layout_uses_column(&tx_table(rel)->schema->layout, attno))
+			return true;
+	}
+	return false;
+}
+
+static void
+rekey_for_drop(TxCommand *command, Relation rel, AttrNumber attno, bool cascade)
+{
+	const TxLayout *layout = &tx_table(rel)->schema->layout;
+
+	if (!tx_layout_uses_column(layout, attno))
+	{
+		if (!cascade && tx_command_alters(command, AT_AlterColumnType) &&
+			drops_merged_column((AlterTableStmt *) command->statement, rel))
+			tx_rekey_to_row_numbers(rel);
+		return;
+	}
+	if (cascade)
+		CheckTableNotInUse(rel, "DROP");
+	if (will_finish(command) || tx_layout_key_position(layout, attno) >= 0)
+		tx_rekey_to_row_numbers(rel);
+	else
+	{
+		TxLayout remaining;
+
+		tx_layout_from_catalog(rel, &remaining);
+		tx_rekey_if_needed(rel, &remaining, NULL);
+	}
+}
+
 /* Any column but one that ALTER TABLE drops goes by CASCADE, since its type or collation does. */
 static void
 column_dropping(TxCommand *command, Oid relid, AttrNumber attno)
@@ -236,13 +286,8 @@ column_dropping(TxCommand *command, Oid relid, AttrNumber attno)
 	Relation rel = relation_open(relid, AccessExclusiveLock);
 
 	tx_reloptions_drop_column(rel, attno, cascade);
-	if (tx_is_txtable(rel) && !IsBinaryUpgrade && !RELATION_IS_OTHER_TEMP(rel) &&
-		tx_layout_uses_column(&tx_table(rel)->schema->layout, attno))
-	{
-		if (cascade)
-			CheckTableNotInUse(rel, "DROP");
-		tx_rekey_to_row_numbers(rel);
-	}
+	if (tx_is_txtable(rel) && !IsBinaryUpgrade && !RELATION_IS_OTHER_TEMP(rel))
+		rekey_for_drop(command, rel, attno, cascade);
 	relation_close(rel, NoLock);
 	touch(command, relid, TX_TOUCH_ALTERED);
 }

@@ -73,6 +73,18 @@ SELECT * FROM compare('SELECT * FROM changed %s', 'WHERE k IN (2, 3)', 'WHERE k 
 SELECT v = :first AS at_first, a
 FROM unnest(ARRAY[:first, :second, :second, :first]) v, txtable.version_as_of(NULL::t, v) WHERE k = 3;
 
+-- Today's constraints do not rule out old rows, even those that an inlined function reads.
+CREATE TABLE checked (k int PRIMARY KEY, a int) USING txtable;
+INSERT INTO checked VALUES (1, 1);
+UPDATE checked SET a = 200;
+ALTER TABLE checked ADD CHECK (a > 100);
+CREATE FUNCTION checked_at(bigint) RETURNS SETOF checked STABLE LANGUAGE sql
+  AS 'SELECT * FROM txtable.version_as_of(NULL::checked, $1)';
+SELECT * FROM (TABLE checked UNION ALL SELECT * FROM checked_at(1)) u WHERE a < 5;
+SET constraint_exclusion = on;
+SELECT *, current_setting('constraint_exclusion') FROM checked_at(1) WHERE a < 5;
+RESET constraint_exclusion;
+
 CREATE TABLE heap.p (k int PRIMARY KEY, a int) PARTITION BY RANGE (k);
 CREATE TABLE tx.p (k int PRIMARY KEY, a int) PARTITION BY RANGE (k);
 CALL create_both('p1', 'k int PRIMARY KEY, a int');

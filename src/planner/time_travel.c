@@ -261,6 +261,7 @@ check_historical_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptIn
 		if (mark != NULL && mark->strength != LCS_NONE)
 			tx_refuse(get_rel_name(relid), "locking rows of the past",
 					  "Join to the table itself, and lock its rows with FOR UPDATE OF.");
+		tx_distrust_constraints();
 	}
 	if (form != NULL || tx_as_of_is_set())
 		tx_forget_not_null(rel);

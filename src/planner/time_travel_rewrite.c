@@ -17,6 +17,7 @@
 #include "catalog/pg_proc.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
@@ -51,8 +52,8 @@ typedef struct ColumnSearch
 
 typedef struct QueryWalk
 {
-	void (*visit)(Query *query, bool *flag);
-	bool *flag;
+	void (*visit)(Query *query, bool may_be_stored);
+	bool may_be_stored;
 } QueryWalk;
 
 static post_parse_analyze_hook_type next_post_parse_analyze;
@@ -234,7 +235,7 @@ is_stand_in(const RangeTblEntry *rte)
 }
 
 static void
-convert_calls(Query *query, bool *may_be_stored)
+convert_calls(Query *query, bool may_be_stored)
 {
 	int nentries = list_length(query->rtable);
 
@@ -250,7 +251,7 @@ convert_calls(Query *query, bool *may_be_stored)
 		if (!recognize_call(rt_fetch(rti, query->rtable), &call))
 			continue;
 		scan = make_scan(query, rti, &call);
-		if (*may_be_stored && contain_vars_of_level((Node *) call.args, 0))
+		if (may_be_stored && contain_vars_of_level((Node *) call.args, 0))
 			query->rtable = lappend(query->rtable, scan);
 		else
 			replace_call(query, rti, &call, scan);
@@ -280,16 +281,14 @@ use_stand_in(Query *query, int rti, const Call *call)
 }
 
 static void
-use_stand_ins(Query *query, bool *reads_history)
+use_stand_ins(Query *query, bool may_be_stored)
 {
 	for (int rti = 1; rti <= list_length(query->rtable); rti++)
 	{
-		RangeTblEntry *rte = rt_fetch(rti, query->rtable);
 		Call call;
 
-		if (recognize_call(rte, &call))
+		if (recognize_call(rt_fetch(rti, query->rtable), &call))
 			use_stand_in(query, rti, &call);
-		*reads_history |= tx_is_time_travel(rte);
 	}
 }
 
@@ -314,7 +313,7 @@ walk_queries(Node *node, QueryWalk *walk)
 		return false;
 	if (!IsA(node, Query))
 		return expression_tree_walker(node, walk_queries, walk);
-	walk->visit((Query *) node, walk->flag);
+	walk->visit((Query *) node, walk->may_be_stored);
 	return may_hold_queries((Query *) node) &&
 		   query_tree_walker((Query *) node, walk_queries, walk, 0);
 }
@@ -325,7 +324,7 @@ convert_statement(Query *query, bool may_be_stored)
 	Node *utility = query->utilityStmt;
 
 	if (query->commandType != CMD_UTILITY)
-		walk_queries((Node *) query, &(QueryWalk){convert_calls, &may_be_stored});
+		walk_queries((Node *) query, &(QueryWalk){convert_calls, may_be_stored});
 	else if (IsA(utility, ExplainStmt))
 		convert_statement(castNode(Query, ((ExplainStmt *) utility)->query), may_be_stored);
 	else if (IsA(utility, DeclareCursorStmt))
@@ -352,25 +351,26 @@ after_parse_analysis(ParseState *pstate, Query *query, JumbleState *jumble)
 		next_post_parse_analyze(pstate, query, jumble);
 }
 
+void
+tx_distrust_constraints(void)
+{
+	if (constraint_exclusion != CONSTRAINT_EXCLUSION_OFF)
+		(void) set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+}
+
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
-	bool reads_history = tx_as_of_is_set();
-	int guc_level = 0;
+	/* Any query may turn out to read history, once the planner has inlined its functions. */
+	int guc_level = NewGUCNestLevel();
 	PlannedStmt *plan;
 
-	walk_queries((Node *) query, &(QueryWalk){use_stand_ins, &reads_history});
-
-	/* Old rows may break a CHECK constraint that was added since. */
-	if (reads_history)
-	{
-		guc_level = NewGUCNestLevel();
-		(void) set_config_option("constraint_exclusion", "off", PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_SAVE, true, 0, false);
-	}
+	walk_queries((Node *) query, &(QueryWalk){use_stand_ins});
+	if (tx_as_of_is_set())
+		tx_distrust_constraints();
 	plan = (next_planner ? next_planner : standard_planner)(query, text, options, params);
-	if (reads_history)
-		AtEOXact_GUC(true, guc_level);
+	AtEOXact_GUC(true, guc_level);
 	return plan;
 }
 

@@ -8,6 +8,9 @@
 #ifndef TX_TIME_TRAVEL_REWRITE_H
 #define TX_TIME_TRAVEL_REWRITE_H
 
+/* Old rows may break a CHECK constraint that was added since.  Holds until the plan is made. */
+extern void tx_distrust_constraints(void);
+
 extern void tx_time_travel_rewrite_init(void);
 
 #endif

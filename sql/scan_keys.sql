@@ -68,6 +68,20 @@ FROM unnest(ARRAY['k < 3000', 'k BETWEEN 10000 AND 40000', 'a = 4', $$b = 'b10'$
 CREATE INDEX ON t USING brin (a);
 SELECT count(*) FROM t WHERE a = 4;
 
+-- A damaged file would fail the sample, so none is taken while any file is to be skipped.
+SELECT set_config('txtable.skip_files', min(path), false) <> '' AS skipping FROM txtable.files('t');
+SELECT (s->'Plan Rows')::int < 500 AS guessed FROM scans('SELECT * FROM t WHERE a = 4', 'COSTS') s;
+RESET txtable.skip_files;
+
+-- In a table large enough to be probed, a condition may have only another table's column.
+CREATE TABLE large (k int PRIMARY KEY) USING txtable;
+INSERT INTO large SELECT generate_series(1, 210000);
+SELECT format('CREATE TABLE wide USING heap AS SELECT %s', string_agg(g || ' AS c' || g, ', ')) AS wide
+FROM generate_series(1, 1000) g \gset
+:wide;
+SELECT count(*) FROM wide,
+  LATERAL (SELECT k, c1000 AS c FROM large UNION ALL SELECT k, c999 FROM large) u WHERE c = 999;
+
 -- Keys of other types, with operands that equal them without looking alike.
 CALL create_both('n', 'k numeric PRIMARY KEY');
 CALL create_both('f', 'k float8 PRIMARY KEY');

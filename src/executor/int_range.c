@@ -2,9 +2,9 @@
  * int_range.c
  *	  Finds where an operand falls among a column's integers.
  *
- * If the operand is itself one of them, that is plain.  Otherwise (a date against a
- *timestamp, 1.005 against cents, NaN) the type's own comparison function is bisected, so no rule is
- *restated here.
+ * If the operand is itself one of them, that is plain.  Otherwise (a date against a timestamp,
+ * 1.005 against cents, NaN) the type's own comparison function is bisected, so no rule is restated
+ * here.
  */
 #include "postgres.h"
 

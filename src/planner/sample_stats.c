@@ -18,6 +18,7 @@
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/datum.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
@@ -63,6 +64,13 @@ typedef struct CacheEntry
 static CacheEntry cache[CACHE_ENTRIES];
 static get_relation_stats_hook_type next_get_relation_stats;
 
+/* Planning must not fail on a damaged file that the scan would leave out. */
+static bool
+files_are_skipped(void)
+{
+	return GetConfigOption("txtable.skip_files", false, false)[0] != '\0';
+}
+
 /* The committed files that a scan would read, less those whose rows are too wide to be cheap. */
 static List *
 list_files(const TxView *view, int64 *rows)
@@ -71,6 +79,9 @@ list_files(const TxView *view, int64 *rows)
 	List *files = NIL;
 	ListCell *cell;
 
+	*rows = 0;
+	if (files_are_skipped())
+		return NIL;
 	for (int i = 0; i < view->manifest->nbuckets; i++)
 	{
 		const TxBucket *bucket = &view->manifest->buckets[i];
@@ -83,7 +94,6 @@ list_files(const TxView *view, int64 *rows)
 			files = lappend(files, &bucket->deltas[j]);
 	}
 
-	*rows = 0;
 	foreach(cell, files)
 	{
 		const TxFile *file = lfirst(cell);
@@ -271,7 +281,7 @@ rel_to_sample(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno)
 		RelOptInfo *rel = root->simple_rel_array[i];
 
 		if (root->simple_rte_array[i] == rte && rel != NULL && rel->tuples >= MIN_TABLE_ROWS)
-			return tx_rel_schema(root, rel) != NULL ? rel : NULL;
+			return tx_rel_schema(root, rel) != NULL && !files_are_skipped() ? rel : NULL;
 	}
 	return NULL;
 }

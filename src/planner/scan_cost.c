@@ -3,7 +3,7 @@
  *	  The cost model of scans.
  *
  * Scans are bound by the processor, so costs are multiples of cpu_operator_cost.  They are scaled
- *so that a unit takes about as long here as in the rest of a plan.
+ * so that a unit takes about as long here as in the rest of a plan.
  */
 #include "postgres.h"
 
@@ -99,9 +99,11 @@ fraction_not_skipped(PlannerInfo *root, RelOptInfo *rel, List *clauses)
 		return 1;
 	foreach(cell, clauses)
 	{
+		Expr *clause = tx_vector_clause(root, rel, lfirst(cell));
 		TxPredicate predicate;
 
-		if (tx_predicate_parse(&predicate, tx_vector_clause(root, rel, lfirst(cell))) &&
+		/* In an arm of UNION ALL, a join clause may be left with only other relations' columns. */
+		if (count_columns(rel, (Node *) clause) > 0 && tx_predicate_parse(&predicate, clause) &&
 			(predicate.kind == TX_PREDICATE_COMPARE || predicate.kind == TX_PREDICATE_IN) &&
 			predicate.comparison.collation_free &&
 			tx_column_is_clustered(planner_rt_fetch(rel->relid, root)->relid, predicate.attno))

@@ -172,6 +172,8 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 /* Disabled nodes are counted apart from costs. */
 #define tx_inherit_disabled(path, child) ((path)->disabled_nodes = (child)->disabled_nodes)
 
+#define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count
+#define TX_EXECUTOR_RUN_ARGS direction, count
 #define tx_returns_old(result)                                                                     \
 	((result)->ri_projectReturning != NULL &&                                                      \
 	 ((result)->ri_projectReturning->pi_state.flags & EEO_FLAG_HAS_OLD) != 0)
@@ -194,6 +196,8 @@ typedef char *TxOptionNamespace;
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define tx_virtual_column_expression(rel, attno) ((Expr *) NULL)
 #define tx_inherit_disabled(path, child) ((void) 0)
+#define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count, bool once
+#define TX_EXECUTOR_RUN_ARGS direction, count, once
 #define tx_returns_old(result) false
 #define tx_form_minimal_tuple heap_form_minimal_tuple
 #define tx_attr_len(desc, i) (TupleDescAttr(desc, i)->attlen)

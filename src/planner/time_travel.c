@@ -22,6 +22,7 @@
 #include "planner/time_travel.h"
 #include "planner/time_travel_guard.h"
 #include "planner/time_travel_rewrite.h"
+#include "planner/time_travel_security.h"
 #include "txn/as_of.h"
 #include "txn/pin.h"
 #include "txn/snapshot.h"
@@ -276,4 +277,5 @@ tx_time_travel_init(void)
 	get_relation_info_hook = check_historical_relation;
 	tx_time_travel_rewrite_init();
 	tx_time_travel_guard_init();
+	tx_time_travel_security_init();
 }

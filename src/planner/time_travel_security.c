@@ -1,0 +1,176 @@
+/*
+ * time_travel_security.c
+ *	  Refuses reads under txtable.as_of that may be a policy's or a security definer function's.
+ *
+ * The test is made as each read begins, since the setting can change while a statement runs.  A
+ * plan does not say which of its scans came from a policy, so the policies themselves are searched.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/transam.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rowsecurity.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+
+#include "compat.h"
+#include "planner/time_travel_security.h"
+#include "txn/as_of.h"
+#include "txtable.h"
+
+#define ALL_COMMANDS '*'
+
+#define HINT "Reset txtable.as_of, and read the past with txtable.timestamp_as_of()."
+
+typedef struct Running
+{
+	QueryDesc *query;
+	struct Running *outer;
+} Running;
+
+typedef struct ReadSearch
+{
+	Oid relid;
+	bool in_function; /* any function may be the reader */
+} ReadSearch;
+
+static Running *innermost;
+static ExecutorRun_hook_type next_executor_run;
+static ExecutorFinish_hook_type next_executor_finish;
+
+static bool may_read(Node *node, ReadSearch *search);
+
+static bool
+may_run_queries(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+static bool
+entry_may_read(RangeTblEntry *rte, ReadSearch *search)
+{
+	/* A function in FROM may have been inlined. */
+	if (rte->rtekind == RTE_FUNCTION)
+		return may_read((Node *) rte->functions, &(ReadSearch){search->relid, true});
+	if (rte->rtekind != RTE_RELATION || !rte->inFromCl)
+		return false;
+	if (rte->relkind == RELKIND_VIEW)
+	{
+		Relation view = table_open(rte->relid, AccessShareLock);
+		Query *query = copyObject(get_view_query(view));
+
+		table_close(view, AccessShareLock);
+		return may_read((Node *) query, search);
+	}
+	return list_member_oid(find_all_inheritors(rte->relid, NoLock, NULL), search->relid);
+}
+
+static bool
+may_read(Node *node, ReadSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return entry_may_read((RangeTblEntry *) node, search);
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, may_read, search, QTW_EXAMINE_RTES_BEFORE);
+	if (search->in_function && check_functions_in_node(node, may_run_queries, NULL))
+		return true;
+	return expression_tree_walker(node, may_read, search);
+}
+
+/* Copies of the expressions of the policies that may apply to the entry, whatever their roles. */
+static List *
+policy_expressions(const RangeTblEntry *rte)
+{
+	List *expressions = NIL;
+	Relation rel;
+	ListCell *cell;
+
+	if (rte->rtekind != RTE_RELATION ||
+		check_enable_rls(rte->relid, InvalidOid, true) != RLS_ENABLED)
+		return NIL;
+	rel = table_open(rte->relid, AccessShareLock);
+	foreach(cell, rel->rd_rsdesc != NULL ? rel->rd_rsdesc->policies : NIL)
+	{
+		const RowSecurityPolicy *policy = lfirst(cell);
+
+		if (rte->rellockmode > AccessShareLock || policy->polcmd == ACL_SELECT_CHR ||
+			policy->polcmd == ALL_COMMANDS)
+			expressions =
+				lappend(expressions, copyObject(list_make2(policy->qual, policy->with_check_qual)));
+	}
+	table_close(rel, AccessShareLock);
+	return expressions;
+}
+
+static void
+check_read(Relation rel)
+{
+	ListCell *cell;
+
+	if (!has_privs_of_role(GetOuterUserId(), GetUserId()))
+		tx_refuse(RelationGetRelationName(rel), "txtable.as_of in a security definer function",
+				  HINT);
+
+	for (const Running *running = innermost; running != NULL; running = running->outer)
+	{
+		ReadSearch search = {RelationGetRelid(rel), running != innermost};
+
+		foreach(cell, running->query->plannedstmt->rtable)
+			if (may_read((Node *) policy_expressions(lfirst(cell)), &search))
+				tx_refuse(RelationGetRelationName(rel),
+						  "txtable.as_of while a row security policy may be reading it", HINT);
+	}
+}
+
+static void
+run_executor(QueryDesc *query, TX_EXECUTOR_RUN_PARAMS)
+{
+	Running running = {query, innermost};
+
+	innermost = &running;
+	PG_TRY();
+	{
+		(next_executor_run ? next_executor_run : standard_ExecutorRun)(query, TX_EXECUTOR_RUN_ARGS);
+	}
+	PG_FINALLY();
+	{
+		innermost = running.outer;
+	}
+	PG_END_TRY();
+}
+
+/* Writes in WITH may run only now. */
+static void
+finish_executor(QueryDesc *query)
+{
+	Running running = {query, innermost};
+
+	innermost = &running;
+	PG_TRY();
+	{
+		(next_executor_finish ? next_executor_finish : standard_ExecutorFinish)(query);
+	}
+	PG_FINALLY();
+	{
+		innermost = running.outer;
+	}
+	PG_END_TRY();
+}
+
+void
+tx_time_travel_security_init(void)
+{
+	tx_as_of_read_hook = check_read;
+	next_executor_run = ExecutorRun_hook;
+	ExecutorRun_hook = run_executor;
+	next_executor_finish = ExecutorFinish_hook;
+	ExecutorFinish_hook = finish_executor;
+}

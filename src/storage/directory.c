@@ -32,7 +32,8 @@ typedef struct Provisional
 	dlist_node node;
 	TxStorage storage;
 	TxFile file;
-	File handle; /* negative once closed */
+	File handle;  /* negative once closed */
+	bool is_copy; /* it goes with its database, since another try would use its name again */
 	SubTransactionId subid;
 } Provisional;
 
@@ -128,7 +129,7 @@ tx_random_id(void)
 }
 
 static TxOutput *
-open_output(const TxStorage *storage, const TxFile *file, bool exclusive)
+open_output(const TxStorage *storage, const TxFile *file, bool is_copy)
 {
 	TxOutput *output = palloc0(sizeof(TxOutput));
 	char *path = tx_file_path(storage, file);
@@ -138,7 +139,8 @@ open_output(const TxStorage *storage, const TxFile *file, bool exclusive)
 	target->storage = *storage;
 	target->file = *file;
 	target->subid = GetCurrentSubTransactionId();
-	target->handle = tx_disk_create(storage, path, exclusive);
+	target->is_copy = is_copy;
+	target->handle = tx_disk_create(storage, path, !is_copy);
 	dlist_push_head(&provisional_files, &target->node);
 	output->target = target;
 	pfree(path);
@@ -150,7 +152,7 @@ tx_output_create(const TxStorage *storage, TxFile *file)
 {
 	Assert(storage->id != 0);
 	file->number = tx_random_id();
-	return open_output(storage, file, true);
+	return open_output(storage, file, false);
 }
 
 /* Files are synced before anything names them, so only other servers need their contents. */
@@ -234,7 +236,7 @@ tx_copy_file(const TxStorage *from, const TxStorage *to, const TxFile *file)
 
 	if (source < 0)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not open file \"%s\": %m", path));
-	output = open_output(to, file, false);
+	output = open_output(to, file, true);
 	while ((size = read(source, chunk, OUTPUT_BUFFER_SIZE)) > 0)
 		tx_output_write(output, chunk, size);
 	if (size < 0)
@@ -322,7 +324,9 @@ tx_remove_database(Oid database)
 
 	if (access(path, F_OK) == 0)
 	{
-		XLogFlush(tx_wal_log(TX_WAL_REMOVE_DATABASE, &storage, 0, NULL, 0, NULL, 0));
+		/* Redo could not put back the files of a database that takes the OID next. */
+		if (XLogIsNeeded())
+			XLogFlush(tx_wal_log(TX_WAL_REMOVE_DATABASE, &storage, 0, NULL, 0, NULL, 0));
 		tx_disk_remove_tree(path);
 	}
 	pfree(path);
@@ -355,7 +359,8 @@ remove_provisional_files(SubTransactionId first_subid)
 		dlist_delete(&entry->node);
 		if (entry->handle >= 0)
 			FileClose(entry->handle);
-		tx_remove_files(&entry->storage, &entry->file, 1, 0);
+		if (!entry->is_copy)
+			tx_remove_files(&entry->storage, &entry->file, 1, 0);
 		pfree(entry);
 	}
 }

@@ -53,7 +53,7 @@ extern void tx_remove_database(Oid database);
 
 extern void tx_create_database_directory(Oid database);
 
-/* Copies one file under the same name into another storage, durably and WAL-logged. */
+/* Copies one file into a new database, which the caller must remove if it aborts. */
 extern void tx_copy_file(const TxStorage *from, const TxStorage *to, const TxFile *file);
 
 extern void tx_directory_init(void);

@@ -162,11 +162,17 @@ tx_table_for_write(Relation rel)
 
 	if (likely(table->storage.id != 0))
 		return table;
+
+	/* Once there is an id, another gate guards the metapage: a write here could undo a commit. */
 	LWLockAcquire(tx_gate(0), LW_EXCLUSIVE);
 	tx_meta_begin(&change, rel);
 	if (change.meta.storage_id == 0)
+	{
 		change.meta.storage_id = tx_random_id();
-	tx_meta_finish(&change);
+		tx_meta_finish(&change);
+	}
+	else
+		ReleaseBuffer(change.buffer);
 	LWLockRelease(tx_gate(0));
 	rebuild(rel, table);
 	return table;

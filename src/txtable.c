@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lock.h"
+#include "storage/shmem.h"
 #include "utils/guc.h"
 
 #include "access/statement.h"
@@ -25,8 +26,12 @@ PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
 
+/* Either a named struct, or whatever two functions make. */
 typedef struct SharedPart
 {
+	const char *name;
+	Size (*size)(void);
+	void (*attach)(void *memory, bool found);
 	void (*request)(void);
 	void (*startup)(void);
 } SharedPart;
@@ -38,12 +43,25 @@ static int nshared_parts = 0;
 static shmem_request_hook_type next_shmem_request;
 static shmem_startup_hook_type next_shmem_startup;
 
-void
-tx_register_shmem(void (*request)(void), void (*startup)(void))
+static void
+add_shared_part(SharedPart part)
 {
 	if (nshared_parts == lengthof(shared_parts))
 		elog(ERROR, "too many users of txtable's shared memory");
-	shared_parts[nshared_parts++] = (SharedPart){request, startup};
+	shared_parts[nshared_parts++] = part;
+}
+
+void
+tx_register_shmem(void (*request)(void), void (*startup)(void))
+{
+	add_shared_part((SharedPart){.request = request, .startup = startup});
+}
+
+void
+tx_register_shared_struct(const char *name, Size (*size)(void),
+						  void (*attach)(void *memory, bool found))
+{
+	add_shared_part((SharedPart){.name = name, .size = size, .attach = attach});
 }
 
 static void
@@ -51,8 +69,13 @@ request_shmem(void)
 {
 	if (next_shmem_request)
 		next_shmem_request();
-	for (int i = 0; i < nshared_parts; i++)
-		shared_parts[i].request();
+	for (const SharedPart *part = shared_parts; part < shared_parts + nshared_parts; part++)
+	{
+		if (part->name != NULL)
+			RequestAddinShmemSpace(part->size());
+		else
+			part->request();
+	}
 }
 
 static void
@@ -61,8 +84,18 @@ start_shmem(void)
 	if (next_shmem_startup)
 		next_shmem_startup();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	for (int i = 0; i < nshared_parts; i++)
-		shared_parts[i].startup();
+	for (const SharedPart *part = shared_parts; part < shared_parts + nshared_parts; part++)
+	{
+		if (part->name != NULL)
+		{
+			bool found;
+			void *memory = ShmemInitStruct(part->name, part->size(), &found);
+
+			part->attach(memory, found);
+		}
+		else
+			part->startup();
+	}
 	LWLockRelease(AddinShmemInitLock);
 }
 

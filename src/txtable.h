@@ -27,6 +27,10 @@ extern void tx_maintenance_init(void);
 /* Has the two functions called when the server sizes and creates shared memory. */
 extern void tx_register_shmem(void (*request)(void), void (*startup)(void));
 
+/* The same for one struct.  `attach` gets its memory, to initialize unless it was found. */
+extern void tx_register_shared_struct(const char *name, Size (*size)(void),
+									  void (*attach)(void *memory, bool found));
+
 /*
  * Lets a test stop a process at a named place.  With txtable.enable_wait_points on, it waits while
  * another session holds pg_advisory_lock(hashtext(name)).  No lightweight lock may be held.

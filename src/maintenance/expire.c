@@ -223,9 +223,7 @@ unlink_garbage(TxTask *task)
 	for (int i = 0; i < manifest->ngarbage; i++)
 	{
 		TxGarbage garbage = manifest->garbage[i];
-
-		/* A stamp from the future was made on another server's clock, or before a restart. */
-		bool unstamped = garbage.clock == 0 || garbage.clock > now;
+		bool unstamped = !tx_pin_clock_has_shown(garbage.clock);
 
 		if (unstamped)
 			garbage = (TxGarbage){garbage.file, now, next_xid};

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "maintenance/progress.h"
+#include "txtable.h"
 
 typedef struct Slot
 {
@@ -106,28 +107,27 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId pare
 		tx_progress_end();
 }
 
-void
-tx_progress_init(void)
+static Size
+shared_size(void)
 {
-	RegisterXactCallback(on_transaction, NULL);
-	RegisterSubXactCallback(on_subtransaction, NULL);
+	return mul_size(MaxBackends, sizeof(Slot));
 }
 
-void
-tx_progress_shmem_request(void)
+static void
+attach(void *memory, bool found)
 {
-	RequestAddinShmemSpace(mul_size(MaxBackends, sizeof(Slot)));
-}
-
-void
-tx_progress_shmem_startup(void)
-{
-	bool found;
-
-	slots = ShmemInitStruct("txtable jobs", mul_size(MaxBackends, sizeof(Slot)), &found);
+	slots = memory;
 	for (int i = 0; !found && i < MaxBackends; i++)
 	{
 		SpinLockInit(&slots[i].mutex);
 		slots[i].progress.pid = 0;
 	}
+}
+
+void
+tx_progress_init(void)
+{
+	tx_register_shared_struct("txtable jobs", shared_size, attach);
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
 }

@@ -43,7 +43,5 @@ extern void tx_progress_end(void);
 extern List *tx_progress_list(void);
 
 extern void tx_progress_init(void);
-extern void tx_progress_shmem_request(void);
-extern void tx_progress_shmem_startup(void);
 
 #endif

@@ -19,20 +19,6 @@ int tx_naptime = 1000;
 int tx_max_workers = 2;
 int tx_base_file_size = 16 * 1024;
 
-static void
-request_shmem(void)
-{
-	tx_queue_shmem_request();
-	tx_progress_shmem_request();
-}
-
-static void
-start_shmem(void)
-{
-	tx_queue_shmem_startup();
-	tx_progress_shmem_startup();
-}
-
 void
 tx_maintenance_init(void)
 {
@@ -48,7 +34,7 @@ tx_maintenance_init(void)
 							&tx_base_file_size, 16 * 1024, 16, 1024 * 1024, PGC_SUSET, GUC_UNIT_KB,
 							NULL, NULL, NULL);
 
-	tx_register_shmem(request_shmem, start_shmem);
+	tx_register_shmem(tx_queue_shmem_request, tx_queue_shmem_startup);
 	tx_progress_init();
 	tx_writers_init();
 	tx_launcher_register();

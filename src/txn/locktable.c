@@ -486,17 +486,9 @@ shared_size(void)
 }
 
 static void
-request_shmem(void)
+attach(void *memory, bool found)
 {
-	RequestAddinShmemSpace(shared_size());
-}
-
-static void
-start_shmem(void)
-{
-	bool found;
-
-	lock_table = ShmemInitStruct("txtable key locks", shared_size(), &found);
+	lock_table = memory;
 	if (found)
 		return;
 	memset(lock_table, 0, offsetof(LockTable, entries));
@@ -512,7 +504,7 @@ tx_lock_table_init(void)
 		"A transaction that holds a quarter of them on one table locks all of "
 		"that table's keys instead.",
 		&max_key_locks, max_key_locks, 16, 32 * 1000 * 1000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
-	tx_register_shmem(request_shmem, start_shmem);
+	tx_register_shared_struct("txtable key locks", shared_size, attach);
 	RegisterXactCallback(transaction_ended, NULL);
 	RegisterSubXactCallback(subtransaction_ended, NULL);
 }

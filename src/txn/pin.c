@@ -2,18 +2,17 @@
  * pin.c
  *	  The shared clock, and each backend's time on it.
  *
- * The clock starts at the time of day, in microseconds, so that ticks stored before a restart are
- * in the past.  One that is not (the time was set back) just delays a removal while there are
- * readers.
+ * The clock starts at the time of day, in microseconds, so that its ticks differ from those stored
+ * before a restart, or by the primary that this server has replaced.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "storage/shmem.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
-#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -27,8 +26,14 @@ typedef union Pin
 	char padding[PG_CACHE_LINE_SIZE];
 } Pin;
 
-static pg_atomic_uint64 *pin_clock;
-static Pin *pins;
+typedef struct PinTable
+{
+	Pin clock;
+	Pin first_tick;
+	Pin pins[FLEXIBLE_ARRAY_MEMBER];
+} PinTable;
+
+static PinTable *shared;
 static bool pinned;
 
 void
@@ -37,7 +42,8 @@ tx_pin_files(void)
 	if (pinned)
 		return;
 	pinned = true;
-	pg_atomic_write_u64(&pins[TX_MY_BACKEND_INDEX].since, pg_atomic_read_u64(pin_clock));
+	pg_atomic_write_u64(&shared->pins[TX_MY_BACKEND_INDEX].since,
+						pg_atomic_read_u64(&shared->clock.since));
 	pg_memory_barrier(); /* before the manifest is read */
 }
 
@@ -50,13 +56,20 @@ tx_files_are_pinned(void)
 uint64
 tx_pin_clock_advance(void)
 {
-	return pg_atomic_add_fetch_u64(pin_clock, 1);
+	return pg_atomic_add_fetch_u64(&shared->clock.since, 1);
+}
+
+bool
+tx_pin_clock_has_shown(uint64 tick)
+{
+	return tick >= pg_atomic_read_u64(&shared->first_tick.since) &&
+		   tick <= pg_atomic_read_u64(&shared->clock.since);
 }
 
 static uint64
 earlier(uint64 horizon, int backend)
 {
-	uint64 since = pg_atomic_read_u64(&pins[backend].since);
+	uint64 since = pg_atomic_read_u64(&shared->pins[backend].since);
 
 	return since != 0 ? Min(horizon, since) : horizon;
 }
@@ -106,7 +119,7 @@ unpin(XactEvent event, void *arg)
 {
 	if (pinned && tx_event_ends_transaction(event))
 	{
-		pg_atomic_write_u64(&pins[TX_MY_BACKEND_INDEX].since, 0);
+		pg_atomic_write_u64(&shared->pins[TX_MY_BACKEND_INDEX].since, 0);
 		pinned = false;
 	}
 }
@@ -114,32 +127,26 @@ unpin(XactEvent event, void *arg)
 static Size
 shared_size(void)
 {
-	return mul_size(sizeof(Pin), MaxBackends + 1);
+	return add_size(offsetof(PinTable, pins), mul_size(sizeof(Pin), MaxBackends));
 }
 
 static void
-request_shmem(void)
+attach(void *memory, bool found)
 {
-	RequestAddinShmemSpace(shared_size());
-}
+	uint64 now = (uint64) Max(GetCurrentTimestamp(), 1);
 
-static void
-start_shmem(void)
-{
-	bool found;
-
-	pins = ShmemInitStruct("txtable pins", shared_size(), &found);
-	pin_clock = &pins[MaxBackends].since;
+	shared = memory;
 	if (found)
 		return;
 	for (int i = 0; i < MaxBackends; i++)
-		pg_atomic_init_u64(&pins[i].since, 0);
-	pg_atomic_init_u64(pin_clock, (uint64) Max(GetCurrentTimestamp(), 1));
+		pg_atomic_init_u64(&shared->pins[i].since, 0);
+	pg_atomic_init_u64(&shared->clock.since, now);
+	pg_atomic_init_u64(&shared->first_tick.since, now + 1);
 }
 
 void
 tx_pin_init(void)
 {
-	tx_register_shmem(request_shmem, start_shmem);
+	tx_register_shared_struct("txtable pins", shared_size, attach);
 	RegisterXactCallback(unpin, NULL);
 }

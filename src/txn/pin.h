@@ -17,6 +17,9 @@ extern bool tx_files_are_pinned(void);
 /* Call after reading the manifest; the result is the clock of all garbage seen in it. */
 extern uint64 tx_pin_clock_advance(void);
 
+/* Any other tick is from another server or another run, and says nothing about our readers. */
+extern bool tx_pin_clock_has_shown(uint64 tick);
+
 /* Garbage of this table whose clock is at most the result can go, as far as this server cares. */
 extern uint64 tx_pin_horizon(Relation rel);
 

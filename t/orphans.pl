@@ -67,6 +67,7 @@ $open->{run}->kill_kill;
 $node->start;
 wait_for_round($directory{t});
 ok(-d $directory{dropped}, 'a table whose drop is only prepared keeps its directory');
+$node->eventually('a sweep past the locked tables', sub { !-e $directory{unlogged} });
 $node->sql("COMMIT PREPARED 'ddl'");
 
 my $expected = join "\n", sort "$directory{t}/notes.txt" =~ s{^\Q$data\E/}{}r,
@@ -75,6 +76,41 @@ $node->eventually('the orphans to go', sub { join("\n", $node->files_on_disk) eq
 ok(!-e $directory{$_}, "the directory of table $_ has gone") for qw(dropped unlogged);
 ok(-d dirname($directory{t}) . '/saved', 'a directory that is not ours stays');
 is($node->sql('SELECT count(*) FROM t JOIN prepared USING (k, b) JOIN aliased USING (k, b)'), 20000, 'no row is lost');
+
+# Locked tables hold up no other directory, and keep each that their transaction may end with.
+sub sweep_decoy
+{
+	for my $number (1, 2)
+	{
+		my $decoy = sprintf '%s/%016x', dirname($directory{t}), $number;
+		mkdir $decoy or die "could not make a directory: $!";
+		$node->eventually('a sweep', sub { !-e $decoy });
+	}
+	return;
+}
+
+$node->sql("SET allow_in_place_tablespaces = on; CREATE TABLESPACE other LOCATION ''");
+my $ddl = $node->background_psql('postgres');
+$ddl->query_safe("SET client_min_messages = error; SET txtable.write_buffer = '64kB'");
+for my $case (
+	[ 'COMMIT', "TRUNCATE locked; TRUNCATE locked; INSERT INTO locked $rows" ],
+	[ 'ROLLBACK', "TRUNCATE locked; INSERT INTO locked $rows" ],
+	[ 'ROLLBACK TO s; COMMIT', "TRUNCATE locked; INSERT INTO locked $rows; SAVEPOINT s; TRUNCATE locked" ],
+	[ 'ROLLBACK', 'ALTER TABLE locked SET TABLESPACE other; TRUNCATE locked' ],
+	[ 'COMMIT', 'CLUSTER locked USING locked_pkey' ],
+	[ 'COMMIT', "DROP TABLE locked; CREATE UNLOGGED TABLE locked $columns; INSERT INTO locked $rows" ])
+{
+	my ($ending, $statements) = @$case;
+
+	$ddl->query_safe("DROP TABLE IF EXISTS locked; CREATE TABLE locked $columns; INSERT INTO locked $rows");
+	$ddl->query_safe("BEGIN; $statements");
+	sweep_decoy();
+	$ddl->query_safe($ending);
+	is($node->sql("SELECT count(DISTINCT k), (SELECT count(*) FROM txtable.verify('locked')) FROM locked"),
+		'20000|0', ($statements =~ s/ \(k int.*?off\)| SELECT g.*?\) g//gr) . "; $ending");
+}
+$ddl->query_safe('DROP TABLE locked');
+$ddl->quit;
 
 # A damaged log is reported, and its files are not taken for orphans.
 $node->sql("CREATE TABLE damaged $columns; INSERT INTO damaged $rows");

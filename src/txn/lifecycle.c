@@ -123,11 +123,17 @@ void
 tx_storage_reset(Relation rel, const TxMeta *meta, const TxLayout *layout)
 {
 	TxStorage storage;
+	TxStorage old;
+	bool had_storage = tx_meta_try_storage(rel, &old);
 
 	tx_storage_dropped(rel);
 	tx_meta_storage(rel, meta, &storage);
 	tx_storage_created(&storage);
 	tx_meta_reset(rel, meta, layout);
+
+	/* No abort undoes ON COMMIT DELETE ROWS, unless it brings back another relation file. */
+	if (had_storage && tx_write_sets_closed() && !tx_relation_file_was_replaced(rel))
+		schedule_removal(&old, false);
 	tx_table_forget(RelationGetRelid(rel));
 	if (meta->first_version > meta->last_version && !tx_write_sets_closed())
 		tx_write_set_for_storage(rel, &storage);

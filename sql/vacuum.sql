@@ -24,6 +24,9 @@ SELECT age(relfrozenxid) < age(:'last_writer'::xid) AS advanced FROM pg_class WH
 SELECT unflushed_commits FROM txtable.tables WHERE relid = 'vac'::regclass;
 SELECT count(*), sum(a) FROM vac;
 
+-- It counts the rows, though some are in a base and others in deltas.
+SELECT reltuples FROM pg_class WHERE relname = 'vac';
+
 -- Rows in a base, in deltas and in the tail, all older than a column with a default.
 INSERT INTO vac (k, a) VALUES (1, 1000), (200, 200);
 ALTER TABLE vac DROP gone, ADD c text DEFAULT 'added';

@@ -24,7 +24,9 @@
 #include "maintenance/filesink.h"
 #include "maintenance/vacuum.h"
 #include "maintenance/writers.h"
+#include "merge/reader.h"
 #include "txn/lifecycle.h"
+#include "txn/snapshot.h"
 #include "txtable.h"
 
 /* Negative unless the bases hold the whole table: otherwise only a merge could tell. */
@@ -45,11 +47,34 @@ count_compacted_rows(const TxTable *table)
 	return rows;
 }
 
+/* Reads only keys, and only where there is something to merge. */
+static double
+count_rows(Relation rel)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable count", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	TxReadSpec spec = {.bucket = TX_ALL_BUCKETS};
+	TxReader *reader = tx_reader_begin(tx_view_latest(rel), &spec);
+	TxSlice slice;
+	double rows = 0;
+
+	while (tx_reader_next(reader, &slice))
+	{
+		CHECK_FOR_INTERRUPTS();
+		rows += slice.count;
+	}
+	tx_reader_end(reader);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return rows;
+}
+
+/* A negative number of rows leaves the counts as they are. */
 static void
-report_vacuum(Relation rel, const TxTable *table, TransactionId frozen_xid, TimestampTz started)
+report_vacuum(Relation rel, double rows, TransactionId frozen_xid, TimestampTz started)
 {
 	PgStat_StatTabEntry *counters = pgstat_fetch_stat_tabentry(RelationGetRelid(rel));
-	double rows = count_compacted_rows(table);
 	PgStat_Counter live = counters != NULL ? tx_pgstat_live_tuples(counters) : 0;
 
 	tx_vac_update_relstats(rel, RelationGetNumberOfBlocks(rel),
@@ -69,6 +94,7 @@ tx_relation_vacuum(Relation rel, struct VacuumParams *params, BufferAccessStrate
 	TransactionId frozen_xid = GetOldestNonRemovableTransactionId(rel);
 	const TxTable *table;
 	uint64 oldest_xid;
+	double rows;
 
 	if (!routine || tx_table(rel)->options.auto_maintenance)
 	{
@@ -87,7 +113,16 @@ tx_relation_vacuum(Relation rel, struct VacuumParams *params, BufferAccessStrate
 	oldest_xid = tx_table_oldest_xid(table);
 	if (oldest_xid != 0 && TransactionIdPrecedes((TransactionId) oldest_xid, frozen_xid))
 		frozen_xid = (TransactionId) oldest_xid;
-	report_vacuum(rel, table, frozen_xid, started);
+
+	/* No damaged file may stand in the way of freezing, so that is recorded before any is read. */
+	rows = count_compacted_rows(table);
+	if (rows < 0 && !params->is_wraparound)
+	{
+		tx_vac_update_relstats(rel, rel->rd_rel->relpages, rel->rd_rel->reltuples, frozen_xid,
+							   GetOldestMultiXactId());
+		rows = count_rows(rel);
+	}
+	report_vacuum(rel, rows, frozen_xid, started);
 
 	ereport(
 		params->options & VACOPT_VERBOSE ? INFO : DEBUG2,

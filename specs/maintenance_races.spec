@@ -5,10 +5,24 @@ setup
 	CREATE TABLE t (k int PRIMARY KEY, a int) USING txtable
 		WITH (buckets = 1, retention = '0', auto_maintenance = off);
 	INSERT INTO t VALUES (1, 1), (2, 2), (3, 3);
+
+	-- A snapshot or an xid of autovacuum's that predates a commit would keep the version before it.
+	CREATE PROCEDURE outwait_autovacuum() LANGUAGE plpgsql AS $$
+	DECLARE
+		upto xid := pg_snapshot_xmax(pg_current_snapshot())::xid;
+	BEGIN
+		FOR i IN 1 .. 6000 LOOP
+			PERFORM pg_stat_clear_snapshot();
+			EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type <> 'client backend'
+				AND greatest(age(backend_xid), age(backend_xmin)) > age(upto));
+			PERFORM pg_sleep(0.01);
+		END LOOP;
+	END $$;
 }
 setup { DO $$ BEGIN PERFORM txtable.compact('t'), txtable.expire('t'); END $$; }
 setup { UPDATE t SET a = 20 WHERE k = 2; }
-teardown { DROP TABLE t; }
+setup { CALL outwait_autovacuum(); }
+teardown { DROP TABLE t; DROP PROCEDURE outwait_autovacuum; }
 
 session control
 step hold_compaction { SELECT pg_advisory_lock(hashtext('compact-midway')); }
@@ -30,7 +44,7 @@ session other
 step delete { DELETE FROM t WHERE k = 1; }
 step insert { INSERT INTO t VALUES (4, 4); }
 step analyze { ANALYZE t; }
-step expire { SELECT txtable.expire('t'); }
+step expire { CALL outwait_autovacuum(); SELECT txtable.expire('t'); }
 step compact_too { SELECT txtable.compact('t'); }
 
 session reader

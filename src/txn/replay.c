@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "txn/log.h"
+#include "txtable.h"
 
 void
 tx_log_forget(TxTable *table)
@@ -245,6 +246,7 @@ tx_log_replay(Relation rel, TxTable *table)
 
 	if (table->replayed && table->position.offset == log->end.offset)
 		return true;
+	tx_wait_point("log_before_replay");
 	initStringInfo(&body);
 	if (!table->replayed || table->position.offset <= log->head.offset)
 		complete = start_over(rel, table, &body, &covered);

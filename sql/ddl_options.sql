@@ -30,6 +30,11 @@ retention = '1000 years', compression_level = 22
 merge_engine = 'FIRST-ROW'
 merge_engine = aggregation, aggregates = ' N = SUM,"x""y"=Bool_Or , j=last_non_null'$$, E'\n') list;
 
+CREATE TABLE o (k int PRIMARY KEY, timestamp timestamp) USING txtable
+	WITH (merge_engine = versioned, version_column = timestamp);
+SELECT options('o');
+DROP TABLE o;
+
 -- Rejected.
 SELECT try_options(list) FROM string_to_table($$bukets = 1
 buckets = 0

@@ -384,6 +384,11 @@ value_text(DefElem *def, TxOptionId id)
 		strpbrk(defGetString(def), ",\"") == NULL)
 		return quote_identifier(defGetString(def));
 	text = defGetString(def);
+
+	/* The parser takes a bare timestamp or time for the type, and qualifies it. */
+	if (tx_option_has_columns(id) && IsA(def->arg, TypeName) &&
+		(strcmp(text, "pg_catalog.timestamp") == 0 || strcmp(text, "pg_catalog.time") == 0))
+		return strchr(text, '.') + 1;
 	return take_until(&text, "");
 }
 

@@ -11,8 +11,10 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_collation.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
@@ -68,9 +70,23 @@ tx_schema_with_columns(const TxSchema *schema, TupleDesc desc)
 	return copy;
 }
 
+/*
+ * The stored collation may have been dropped since, or renumbered by pg_upgrade, so the column's
+ * counts.  But an ALTER TABLE that changes the keys' order must go on reading the old storage as
+ * it was `before`, until it has replaced it.
+ */
+static Oid
+key_collation(const TxKeyColumn *before, Oid of_column)
+{
+	if (before == NULL || (before->sort_collation == C_COLLATION_OID && OidIsValid(of_column) &&
+						   get_collation_isdeterministic(of_column)))
+		return of_column;
+	return before->collation;
+}
+
 /* In a child of the transaction's memory, so that an error leaks nothing. */
 static TxSchema *
-build_schema(Relation rel, const TxLayout *layout, const TxOptions *options)
+build_schema(Relation rel, const TxLayout *layout, const TxOptions *options, const TxSchema *before)
 {
 	Bitmapset *indexed = tx_indexed_columns(rel);
 	MemoryContext context =
@@ -85,13 +101,13 @@ build_schema(Relation rel, const TxLayout *layout, const TxOptions *options)
 	schema->compression_level = options->compression_level;
 	schema->indexed_columns = bms_copy(indexed);
 
-	/* pg_upgrade renumbers collations.  One that differs in earnest is about to be re-keyed. */
 	for (int i = 0; i < layout->nkeys; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(schema->desc, layout->key_attno[i] - 1);
 
-		if (OidIsValid(layout->key_collation[i]) && OidIsValid(column->attcollation))
-			schema->layout.key_collation[i] = column->attcollation;
+		if (OidIsValid(layout->key_collation[i]))
+			schema->layout.key_collation[i] = key_collation(
+				before != NULL ? &before->key.columns[i] : NULL, column->attcollation);
 	}
 	tx_key_desc_init(&schema->key, &schema->layout);
 	MemoryContextSwitchTo(caller);
@@ -112,7 +128,8 @@ rebuild(Relation rel, TxTable *table)
 	have_invalid_tables = true;
 	tx_meta_read_layout(rel, &meta, &layout);
 	tx_options_read(rel, &table->options);
-	schema = build_schema(rel, &layout, &table->options);
+	schema = build_schema(rel, &layout, &table->options,
+						  meta.storage_id == table->storage.id ? table->schema : NULL);
 
 	/* SET TABLESPACE keeps the storage id, and its rollback loses what the new file's log got. */
 	if (table->schema == NULL || meta.storage_id != table->storage.id ||

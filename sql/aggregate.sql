@@ -77,6 +77,7 @@ INSERT INTO queries VALUES
 ('grouping()', 'SELECT grouping(g), sum(a) FROM t GROUP BY g'),
 ('other function', 'SELECT stddev(a) FROM t'),
 ('volatile', 'SELECT count(a + random()) FROM t'),
+('anonymous record', 'SELECT (v.r).f1, count(*) FROM (SELECT ROW(x) r, x FROM generate_series(1, 5) x OFFSET 0) v JOIN t ON g = x GROUP BY 1'),
 ('whole row', 'SELECT count(t) FROM t');
 \set ECHO all
 SELECT name, same(query) FROM queries;

@@ -7,6 +7,7 @@
 #include "compat.h"
 
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/appendinfo.h"
@@ -159,6 +160,10 @@ tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra)
 	foreach(lc, pull_var_clause(all, PVC_RECURSE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
 	{
 		if (!IsA(lfirst(lc), Var) || lfirst_node(Var, lc)->varattno <= 0)
+			return NULL;
+
+		/* EXPLAIN looks for a record's field names in child plans, which a scan tuple hides. */
+		if (lfirst_node(Var, lc)->vartype == RECORDOID)
 			return NULL;
 		add_new_column_to_pathtarget(query->input, lfirst(lc));
 	}

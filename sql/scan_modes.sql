@@ -96,6 +96,11 @@ SELECT FROM txtable.compact('p1'), txtable.compact('p2') p2;
 SELECT * FROM compare('SELECT p FROM p %s', 'WHERE k = (SELECT 10001)', 'WHERE a = 1',
   'ORDER BY k DESC LIMIT 3', 'JOIN (VALUES (5), (20000), (-1)) v (k) USING (k)');
 
+-- Every partition is read at one time, however that is written.
+CREATE SEQUENCE ticks;
+SELECT count(*), currval('ticks')
+FROM p TABLESAMPLE txtable.timestamp_as_of(now() + nextval('ticks') * interval '1 s');
+
 -- A hash join has the scans below it drop rows, if it would drop them itself.
 CALL run_both($$CREATE TABLE few USING heap AS SELECT g * 7::bigint AS k, g % 3 AS part
   FROM generate_series(-10, 4000) g UNION ALL VALUES (NULL, 0), (1e18::bigint, 1); ANALYZE few$$);

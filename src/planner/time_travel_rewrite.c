@@ -213,6 +213,15 @@ evaluate_once(Query *query, Node *arg)
 }
 
 static void
+evaluate_arguments_once(Query *query, TableSampleClause *clause)
+{
+	ListCell *cell;
+
+	foreach(cell, clause->args)
+		lfirst(cell) = evaluate_once(query, lfirst(cell));
+}
+
+static void
 replace_call(Query *query, int rti, const Call *call, RangeTblEntry *scan)
 {
 	RangeTblEntry *rte = rt_fetch(rti, query->rtable);
@@ -221,9 +230,8 @@ replace_call(Query *query, int rti, const Call *call, RangeTblEntry *scan)
 	scan->eref = rte->eref;
 	scan->inFromCl = rte->inFromCl;
 	scan->lateral = contain_vars_of_level((Node *) call->args, 0);
-	for (int i = 0; i < list_length(call->args); i++)
-		scan->tablesample->args =
-			lappend(scan->tablesample->args, evaluate_once(query, list_nth(call->args, i)));
+	scan->tablesample->args = call->args;
+	evaluate_arguments_once(query, scan->tablesample);
 	*rte = *scan;
 }
 
@@ -245,10 +253,13 @@ convert_calls(Query *query, bool may_be_stored)
 
 	for (int rti = 1; rti <= nentries; rti++)
 	{
+		RangeTblEntry *rte = rt_fetch(rti, query->rtable);
 		RangeTblEntry *scan;
 		Call call;
 
-		if (!recognize_call(rt_fetch(rti, query->rtable), &call))
+		if (tx_is_time_travel(rte))
+			evaluate_arguments_once(query, rte->tablesample);
+		if (!recognize_call(rte, &call))
 			continue;
 		scan = make_scan(query, rti, &call);
 		if (may_be_stored && contain_vars_of_level((Node *) call.args, 0))

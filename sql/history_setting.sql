@@ -29,6 +29,10 @@ CREATE FUNCTION is_guest() RETURNS bool STABLE LANGUAGE plpgsql
 	AS $$ BEGIN RETURN current_user IN (TABLE guests); END $$;
 CREATE FUNCTION reveal() RETURNS text SECURITY DEFINER LANGUAGE sql
 	AS 'SELECT body FROM secrets WHERE EXISTS (TABLE members)';
+CREATE VIEW barred WITH (security_barrier) AS SELECT * FROM secrets WHERE current_user IN (TABLE members);
+CREATE VIEW joined WITH (security_barrier) AS SELECT body FROM secrets, members WHERE who = current_user;
+CREATE VIEW asking WITH (security_barrier) AS SELECT * FROM secrets WHERE is_member();
+CREATE VIEW myself WITH (security_barrier) AS SELECT * FROM members WHERE who = current_user;
 ALTER TABLE secrets ENABLE ROW LEVEL SECURITY;
 ALTER TABLE papers ENABLE ROW LEVEL SECURITY;
 CREATE POLICY p ON secrets USING (false);
@@ -60,6 +64,7 @@ SELECT policy, attempt(policy, 'TABLE secrets')
 FROM unnest(ARRAY['current_user IN (TABLE members)', 'current_user IN (TABLE member_list)',
 	'current_user IN (SELECT * FROM member_set())', 'is_member()']) policy;
 SELECT attempt('is_member()', $$WITH w AS (INSERT INTO secrets VALUES ('forged')) SELECT 'written'$$);
+SELECT view, attempt('false', 'TABLE ' || view) FROM unnest('{barred,joined,asking,myself}'::text[]) view;
 
 -- Policies that read no txtable table stand in nobody's way.
 SET ROLE regress_former_member;

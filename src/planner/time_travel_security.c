@@ -1,6 +1,6 @@
 /*
  * time_travel_security.c
- *	  Refuses reads under txtable.as_of that may be a policy's or a security definer function's.
+ *	  Refuses reads under txtable.as_of that may be deciding what the user has access to.
  *
  * The test is made as each read begins, since the setting can change while a statement runs.  A
  * plan does not say which of its scans came from a policy, so the policies themselves are searched.
@@ -14,6 +14,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
 #include "rewrite/rowsecurity.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -110,6 +111,35 @@ policy_expressions(const RangeTblEntry *rte)
 	return expressions;
 }
 
+/* A copy of the query of another role's security barrier view, or NULL. */
+static Node *
+barrier_conditions(const RangeTblEntry *rte)
+{
+	Query *query = NULL;
+	Relation view;
+	List *from;
+
+	if (!OidIsValid(rte->relid) || get_rel_relkind(rte->relid) != RELKIND_VIEW)
+		return NULL;
+	view = table_open(rte->relid, AccessShareLock);
+	if (RelationIsSecurityView(view) && !has_privs_of_role(GetUserId(), view->rd_rel->relowner))
+		query = copyObject(get_view_query(view));
+	table_close(view, AccessShareLock);
+	if (query == NULL)
+		return NULL;
+
+	/* Leave a lone table out of the search: as under a policy, old rows are judged as they were. */
+	from = query->jointree->fromlist;
+	if (list_length(from) == 1 && IsA(linitial(from), RangeTblRef))
+	{
+		RangeTblEntry *only = rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable);
+
+		if (only->rtekind == RTE_RELATION && only->relkind != RELKIND_VIEW)
+			only->inFromCl = false;
+	}
+	return (Node *) query;
+}
+
 static void
 check_read(Relation rel)
 {
@@ -124,9 +154,14 @@ check_read(Relation rel)
 		ReadSearch search = {RelationGetRelid(rel), running != innermost};
 
 		foreach(cell, running->query->plannedstmt->rtable)
+		{
+			if (may_read(barrier_conditions(lfirst(cell)), &search))
+				tx_refuse(RelationGetRelationName(rel),
+						  "txtable.as_of while a security barrier view may be consulting it", HINT);
 			if (may_read((Node *) policy_expressions(lfirst(cell)), &search))
 				tx_refuse(RelationGetRelationName(rel),
-						  "txtable.as_of while a row security policy may be reading it", HINT);
+						  "txtable.as_of while a row security policy may be consulting it", HINT);
+		}
 	}
 }
 

@@ -97,6 +97,8 @@ for my $database (qw(postgres second))
 }
 $new->crash;
 $new->start;
+is($new->sql('INSERT INTO unlogged (k) VALUES (1), (1); SELECT count(*) FROM unlogged'),
+	1, 'an unlogged table that a crash has emptied keeps its key');
 for my $database (qw(postgres second))
 {
 	$new->is_sound("$database, written to and crashed", $database);

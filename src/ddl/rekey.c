@@ -169,6 +169,9 @@ is_pristine(Relation rel)
 void
 tx_rekey_if_needed(Relation rel, const TxLayout *layout, TxView *old_view)
 {
+	/* pg_upgrade brings the main fork, but leaves an unlogged table the init fork made here. */
+	if (IsBinaryUpgrade)
+		tx_meta_reset_init_fork(rel, layout);
 	if (IsBinaryUpgrade || RELATION_IS_OTHER_TEMP(rel))
 		return;
 	if (old_view == NULL && same_layout(&tx_table(rel)->schema->layout, layout))

@@ -152,6 +152,11 @@ like($node->messages('TABLE other'), qr/XX001/, 'a damaged metapage is an error'
 
 replace(file_of('t', 'base', 1), undef);
 is($node->messages('BEGIN; TRUNCATE t; ROLLBACK'), '', 'a damaged table can be truncated');
-is($node->messages('DROP TABLE t, other'), '', 'damaged tables can be dropped');
+
+# With data checksums, the server warns of the page that it cannot read.
+unlike($node->messages('BEGIN; DROP TABLE other; ROLLBACK'), qr/ERROR/, 'a drop can be undone');
+like($node->messages('TABLE other'), qr/XX001/, 'and the damage still shows');
+unlike($node->messages('DROP TABLE t, other'), qr/ERROR/, 'damaged tables can be dropped');
+is($node->sql("SELECT count(*) FROM pg_class WHERE relname IN ('t', 'other')"), 0, 'and are gone');
 $node->has_clean_log;
 done_testing();

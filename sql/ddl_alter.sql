@@ -106,15 +106,31 @@ CALL twins($$
 	UPDATE moods SET v = v + 10 WHERE m > 'low'
 	DROP TYPE mood CASCADE
 	TABLE moods
+	CREATE TYPE younger AS (n int); ALTER TABLE moods ADD y younger; UPDATE moods SET y.n = v
+	ALTER TABLE moods ADD PRIMARY KEY (y)
+	DROP TYPE younger CASCADE
+	TABLE moods
 $$);
 CREATE EXTENSION citext;
 CREATE TABLE names (name citext PRIMARY KEY, v int) USING txtable;
 INSERT INTO names VALUES ('Ann', 1), ('Bob', 2);
 INSERT INTO names VALUES ('ANN', 3);
+CREATE TABLE lists (names citext[] PRIMARY KEY, v int) USING txtable;
+INSERT INTO lists VALUES ('{Ann}', 1), ('{ANN}', 2);
+CREATE TABLE latest (k int PRIMARY KEY, v int, ver citext) USING txtable
+	WITH (merge_engine = versioned, version_column = ver);
+INSERT INTO latest VALUES (1, 1, 'B'), (1, 2, 'a');
+BEGIN;
+DROP TABLE names;
+ALTER EXTENSION citext DROP OPERATOR CLASS citext_ops USING btree;
+DROP OPERATOR CLASS citext_ops USING btree;
+ROLLBACK;
 SET client_min_messages = warning;
 DROP EXTENSION citext CASCADE;
 RESET client_min_messages;
 SELECT * FROM names ORDER BY v;
+SELECT * FROM lists, latest;
+DROP TABLE lists, latest;
 
 -- A type changes with no rewrite by PostgreSQL, and the same bytes now compare otherwise.
 CREATE TABLE relabelled (k int PRIMARY KEY, v int, ver int) USING txtable

@@ -23,12 +23,12 @@
 #include "utils/syscache.h"
 
 #include "ddl/checks.h"
-#include "ddl/composite.h"
 #include "ddl/create.h"
 #include "ddl/database.h"
 #include "ddl/objects.h"
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
+#include "ddl/types.h"
 #include "txn/table.h"
 
 /* These change no definition.  They may commit many times, and visit every table. */
@@ -256,25 +256,21 @@ drops_merged_column(const AlterTableStmt *alter, Relation rel)
 static void
 rekey_for_drop(TxCommand *command, Relation rel, AttrNumber attno, bool cascade)
 {
-	const TxLayout *layout = &tx_table(rel)->schema->layout;
-
-	if (!tx_layout_uses_column(layout, attno))
+	if (!will_finish(command))
 	{
-		if (!cascade && tx_command_alters(command, AT_AlterColumnType) &&
-			drops_merged_column((AlterTableStmt *) command->statement, rel))
-			tx_rekey_to_row_numbers(rel);
-		return;
+		TxLayout layout;
+
+		/* No index or option names the column any more. */
+		tx_layout_from_catalog(rel, &layout);
+		tx_rekey_if_needed(rel, &layout, NULL);
 	}
-	if (cascade)
-		CheckTableNotInUse(rel, "DROP");
-	if (will_finish(command) || tx_layout_key_position(layout, attno) >= 0)
-		tx_rekey_to_row_numbers(rel);
-	else
+	else if (tx_layout_uses_column(&tx_table(rel)->schema->layout, attno) ||
+			 (!cascade && tx_command_alters(command, AT_AlterColumnType) &&
+			  drops_merged_column((AlterTableStmt *) command->statement, rel)))
 	{
-		TxLayout remaining;
-
-		tx_layout_from_catalog(rel, &remaining);
-		tx_rekey_if_needed(rel, &remaining, NULL);
+		if (cascade)
+			CheckTableNotInUse(rel, "DROP");
+		tx_rekey_to_row_numbers(rel);
 	}
 }
 
@@ -332,11 +328,31 @@ support_function_dropping(TxCommand *command)
 	}
 }
 
+/* Reads the tables while it still can.  Any that turn out to keep their columns fail their check.
+ */
+static void
+rekey_tables_needing(TxCommand *command, Oid class_id, Oid object_id)
+{
+	ListCell *cell;
+
+	foreach(cell, tx_tables_needing(class_id, object_id))
+	{
+		Relation rel = relation_open(lfirst_oid(cell), NoLock);
+
+		CheckTableNotInUse(rel, "DROP");
+		tx_rekey_to_row_numbers(rel);
+		relation_close(rel, NoLock);
+		touch(command, lfirst_oid(cell), TX_TOUCH_ALTERED);
+	}
+}
+
 void
 tx_object_dropping(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 {
 	if (class_id == RelationRelationId && sub_id != 0)
 		tx_check_row_type_change(object_id);
+	else if (!IsBinaryUpgrade)
+		rekey_tables_needing(command, class_id, object_id);
 
 	if (class_id == RelationRelationId && sub_id == 0)
 		index_dropping(command, object_id);

@@ -165,6 +165,21 @@ COMMIT;
 SELECT count(*), sum(v), max(t) FROM fresh;
 DROP TABLE fresh;
 
+-- Rows spilled under columns that are then rolled back, and a default that differs for each row.
+CREATE TABLE fresh (k int PRIMARY KEY, v text) USING txtable;
+BEGIN;
+SET LOCAL txtable.write_buffer = '64kB';
+INSERT INTO fresh VALUES (0, 'kept'), (1, 'kept');
+SAVEPOINT before;
+ALTER TABLE fresh DROP v, ADD w int DEFAULT 5;
+INSERT INTO fresh SELECT i, i FROM generate_series(1, 3000) i;
+ROLLBACK TO before;
+ALTER TABLE fresh ADD x text DEFAULT 'added';
+COMMIT;
+ALTER TABLE fresh ADD r float8 DEFAULT random();
+SELECT v, x, count(DISTINCT r) FROM fresh GROUP BY v, x;
+DROP TABLE fresh;
+
 -- Indexes can be built concurrently, and stay empty.
 CREATE TABLE t (k int PRIMARY KEY, v int) USING txtable WITH (auto_maintenance = off);
 SET txtable.tail_limit = 0;

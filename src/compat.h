@@ -101,7 +101,6 @@
 
 /* Backend ids became process numbers. */
 #define TX_MY_BACKEND_INDEX MyProcNumber
-#define tx_smgr_open(locator) smgropen(locator, INVALID_PROC_NUMBER)
 #define TX_VXID_BACKEND_INDEX(vxid) ((vxid).procNumber)
 
 /* ANALYZE hands over a stream of blocks, which must be consumed. */
@@ -137,7 +136,6 @@ tx_read_stream_skip(ReadStream *stream)
 #include "storage/backendid.h"
 
 #define TX_MY_BACKEND_INDEX (MyBackendId - 1)
-#define tx_smgr_open(locator) smgropen(locator, InvalidBackendId)
 #define TX_VXID_BACKEND_INDEX(vxid) ((vxid).backendId - 1)
 #define TX_ANALYZE_BLOCK_PARAMS BlockNumber block, BufferAccessStrategy strategy
 #define tx_analyze_has_block() true
@@ -181,7 +179,6 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 	 ((result)->ri_projectReturning->pi_state.flags & EEO_FLAG_HAS_OLD) != 0)
 #define tx_form_minimal_tuple(desc, values, isnull) heap_form_minimal_tuple(desc, values, isnull, 0)
 #define tx_attr_len(desc, i) (TupleDescCompactAttr(desc, i)->attlen)
-#define tx_main_fork_path(locator) pstrdup(relpathperm(locator, MAIN_FORKNUM).str)
 #define tx_try_wait_for_xid(xid) ConditionalXactLockTableWait(xid, false)
 #define tx_explained_relations(es) ((es)->rtable_size)
 #define tx_row_compare_strategy(expr) ((int) (expr)->cmptype)
@@ -204,7 +201,6 @@ typedef char *TxOptionNamespace;
 #define tx_returns_old(result) false
 #define tx_form_minimal_tuple heap_form_minimal_tuple
 #define tx_attr_len(desc, i) (TupleDescAttr(desc, i)->attlen)
-#define tx_main_fork_path(locator) relpathperm(locator, MAIN_FORKNUM)
 #define tx_try_wait_for_xid ConditionalXactLockTableWait
 #define tx_explained_relations(es) list_length((es)->rtable)
 #define tx_row_compare_strategy(expr) ((int) (expr)->rctype)

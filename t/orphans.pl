@@ -67,7 +67,6 @@ $open->{run}->kill_kill;
 $node->start;
 wait_for_round($directory{t});
 ok(-d $directory{dropped}, 'a table whose drop is only prepared keeps its directory');
-$node->eventually('a sweep past the locked tables', sub { !-e $directory{unlogged} });
 $node->sql("COMMIT PREPARED 'ddl'");
 
 my $expected = join "\n", sort "$directory{t}/notes.txt" =~ s{^\Q$data\E/}{}r,
@@ -77,18 +76,7 @@ ok(!-e $directory{$_}, "the directory of table $_ has gone") for qw(dropped unlo
 ok(-d dirname($directory{t}) . '/saved', 'a directory that is not ours stays');
 is($node->sql('SELECT count(*) FROM t JOIN prepared USING (k, b) JOIN aliased USING (k, b)'), 20000, 'no row is lost');
 
-# Locked tables hold up no other directory, and keep each that their transaction may end with.
-sub sweep_decoy
-{
-	for my $number (1, 2)
-	{
-		my $decoy = sprintf '%s/%016x', dirname($directory{t}), $number;
-		mkdir $decoy or die "could not make a directory: $!";
-		$node->eventually('a sweep', sub { !-e $decoy });
-	}
-	return;
-}
-
+# A locked table keeps each directory that its transaction may end with.
 $node->sql("SET allow_in_place_tablespaces = on; CREATE TABLESPACE other LOCATION ''");
 my $ddl = $node->background_psql('postgres');
 $ddl->query_safe("SET client_min_messages = error; SET txtable.write_buffer = '64kB'");
@@ -104,7 +92,7 @@ for my $case (
 
 	$ddl->query_safe("DROP TABLE IF EXISTS locked; CREATE TABLE locked $columns; INSERT INTO locked $rows");
 	$ddl->query_safe("BEGIN; $statements");
-	sweep_decoy();
+	wait_for_round($directory{t});
 	$ddl->query_safe($ending);
 	is($node->sql("SELECT count(DISTINCT k), (SELECT count(*) FROM txtable.verify('locked')) FROM locked"),
 		'20000|0', ($statements =~ s/ \(k int.*?off\)| SELECT g.*?\) g//gr) . "; $ending");

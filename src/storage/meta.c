@@ -4,14 +4,11 @@
  */
 #include "postgres.h"
 
-#include <unistd.h>
-
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/storage_xlog.h"
 #include "miscadmin.h"
 #include "port/pg_crc32c.h"
-#include "storage/fd.h"
 #include "storage/lmgr.h"
 #include "storage/smgr.h"
 
@@ -51,33 +48,30 @@ checksum(const void *data, size_t size)
 
 /* Returns the page's format version, or zero if the page is damaged. */
 static int
-decode(const TxPageHeader *header, const MetaPayload *payload, TxMeta *meta, TxLayout *layout)
-{
-	*meta = payload->meta;
-	if (layout != NULL)
-		*layout = payload->layout;
-	if (header->kind != TX_PAGE_META)
-		return 0;
-	if (header->format == TX_FORMAT_VERSION &&
-		(payload->meta_crc != checksum(meta, sizeof(*meta)) ||
-		 (layout != NULL && payload->layout_crc != checksum(layout, sizeof(*layout)))))
-		return 0;
-	return header->format;
-}
-
-static int
 copy_out(Buffer buffer, TxMeta *meta, TxLayout *layout)
 {
 	Page page = BufferGetPage(buffer);
+	const MetaPayload *payload = (const MetaPayload *) tx_page_payload(page);
 	TxPageHeader header;
-	MetaPayload payload;
+	pg_crc32c meta_crc;
+	pg_crc32c layout_crc;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	header = *tx_page_header(page);
-	memcpy(&payload, tx_page_payload(page),
-		   layout != NULL ? META_PAYLOAD_SIZE : offsetof(MetaPayload, layout));
+	*meta = payload->meta;
+	meta_crc = payload->meta_crc;
+	layout_crc = payload->layout_crc;
+	if (layout != NULL)
+		*layout = payload->layout;
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	return decode(&header, &payload, meta, layout);
+
+	if (header.kind != TX_PAGE_META)
+		return 0;
+	if (header.format == TX_FORMAT_VERSION &&
+		(meta_crc != checksum(meta, sizeof(*meta)) ||
+		 (layout != NULL && layout_crc != checksum(layout, sizeof(*layout)))))
+		return 0;
+	return header.format;
 }
 
 static Buffer
@@ -137,33 +131,6 @@ tx_meta_try_storage(Relation rel, TxStorage *storage)
 		return false;
 	tx_meta_storage(rel, &meta, storage);
 	return true;
-}
-
-/* Only a lock makes it safe to load a buffer, but anyone may write buffers out. */
-TxPeek
-tx_meta_peek(const RelFileLocator *locator, TxMeta *meta)
-{
-	SMgrRelation smgr = tx_smgr_open(*locator);
-	PGAlignedBlock block;
-	Page page = (Page) block.data;
-	ssize_t size;
-	int file;
-
-	FlushRelationsAllBuffers(&smgr, 1);
-	smgrclose(smgr);
-	file = OpenTransientFile(tx_main_fork_path(*locator), O_RDONLY | PG_BINARY);
-	if (file < 0)
-		return errno == ENOENT ? TX_PEEK_GONE : TX_PEEK_UNREADABLE;
-	size = read(file, page, BLCKSZ);
-	CloseTransientFile(file);
-
-	/* A dropped file is empty until the next checkpoint. */
-	if (size == 0)
-		return TX_PEEK_GONE;
-	if (size == BLCKSZ && decode(tx_page_header(page), (const MetaPayload *) tx_page_payload(page),
-								 meta, NULL) == TX_FORMAT_VERSION)
-		return TX_PEEK_READ;
-	return TX_PEEK_UNREADABLE;
 }
 
 void
@@ -265,12 +232,6 @@ tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout)
 
 	tx_page_write(rel, &buffer, &write, 1);
 	ReleaseBuffer(buffer);
-	tx_meta_reset_init_fork(rel, layout);
-}
-
-void
-tx_meta_reset_init_fork(Relation rel, const TxLayout *layout)
-{
 	if (rel->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
 		write_init_fork(RelationGetSmgr(rel), layout);
 }

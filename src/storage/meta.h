@@ -9,7 +9,6 @@
 #include "storage/lwlock.h"
 #include "utils/rel.h"
 
-#include "compat.h"
 #include "storage/page.h"
 #include "storage/ring.h"
 #include "storage/storage.h"
@@ -46,16 +45,6 @@ extern void tx_meta_read_layout(Relation rel, TxMeta *meta, TxLayout *layout);
 extern bool tx_meta_try_read(Relation rel, TxMeta *meta);
 extern bool tx_meta_try_storage(Relation rel, TxStorage *storage);
 
-/* For a relation file whose table someone else has locked, and may drop at any moment. */
-typedef enum TxPeek
-{
-	TX_PEEK_READ,
-	TX_PEEK_GONE,
-	TX_PEEK_UNREADABLE /* damaged, or being written */
-} TxPeek;
-
-extern TxPeek tx_meta_peek(const RelFileLocator *locator, TxMeta *meta);
-
 extern void tx_meta_storage(Relation rel, const TxMeta *meta, TxStorage *storage);
 
 /* An empty storage with a new id, whose versions continue after last_version. */
@@ -67,9 +56,6 @@ extern void tx_meta_create(SMgrRelation smgr, char persistence, const TxMeta *me
 
 /* For txn/lifecycle.c: overwrites a metapage that no other transaction can see. */
 extern void tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout);
-
-/* The same for the layout that an unlogged table has after a crash; other tables have none. */
-extern void tx_meta_reset_init_fork(Relation rel, const TxLayout *layout);
 
 /*
  * Changes to a storage's pages, and to its key locks, are serialized by its gate: one of a few

@@ -232,6 +232,12 @@ tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout)
 
 	tx_page_write(rel, &buffer, &write, 1);
 	ReleaseBuffer(buffer);
+	tx_meta_reset_init_fork(rel, layout);
+}
+
+void
+tx_meta_reset_init_fork(Relation rel, const TxLayout *layout)
+{
 	if (rel->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
 		write_init_fork(RelationGetSmgr(rel), layout);
 }

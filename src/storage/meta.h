@@ -57,6 +57,9 @@ extern void tx_meta_create(SMgrRelation smgr, char persistence, const TxMeta *me
 /* For txn/lifecycle.c: overwrites a metapage that no other transaction can see. */
 extern void tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout);
 
+/* The same for the layout that an unlogged table has after a crash; other tables have none. */
+extern void tx_meta_reset_init_fork(Relation rel, const TxLayout *layout);
+
 /*
  * Changes to a storage's pages, and to its key locks, are serialized by its gate: one of a few
  * lightweight locks that storages share.  Whoever needs several takes them in index order.

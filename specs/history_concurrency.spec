@@ -10,6 +10,7 @@ teardown { DROP TABLE t; }
 session s1
 setup { BEGIN; }
 step write1		{ INSERT INTO t VALUES (3, 30); }
+step files1		{ SET LOCAL txtable.tail_limit = 0; }
 step tag1		{ SELECT txtable.create_tag('t', 'v', 1); }
 step untag1		{ DO $$ BEGIN PERFORM txtable.drop_tag('t', 'v'); END $$; }
 step restore1	{ SELECT txtable.restore('t', 1); }
@@ -46,6 +47,12 @@ permutation rr2 write1 c1 latest2 second2 c2 latest2
 
 # Its own latest version does not expire under it, even if a gap follows.
 permutation forget2 write1 gap1 abort1 rr2 age3 expire3 latest2 first2 c2 first2
+
+# Nor does the record of that version, when history is trimmed up to the flush that ended with it.
+permutation forget2 expire2 write1 gap1 abort1 rr2 age3 expire3 latest2 c2
+
+# A commit that wrote files and then aborted holds back neither the list nor a restore.
+permutation files1 write1 gap1 age3 latest2 abort1 rr2 latest2 restore2 c2 read2
 
 # A tag's name is taken when its creator commits.
 permutation tag1 tags2 tag2 c1 tags2

@@ -27,6 +27,7 @@ session writer
 step change		{ UPDATE t SET a = a + 1; DELETE FROM t WHERE k % 10 = 0; }
 step compact	{ DO $$ BEGIN PERFORM txtable.compact('t'); END $$; }
 step expire		{ DO $$ BEGIN PERFORM txtable.expire('t'); END $$; }
+step rewrite	{ VACUUM FULL t; }
 step now		{ SELECT count(*), sum(a) FROM t; }
 
 session slow
@@ -38,6 +39,7 @@ permutation rr sum change compact expire change compact expire sum get now done
 
 # The snapshot is older than the transaction's first look at the table.
 permutation compact rr change compact expire sum get done
+permutation rr change rewrite sum get done
 permutation compact open change compact expire drain done
 permutation compact open_past change compact expire drain done
 

@@ -203,6 +203,7 @@ INSERT INTO t VALUES (1, 101, 'again');
 SELECT version, upserted, (SELECT count(*) FROM version_as_of(NULL::t, version)) FROM history('t');
 SELECT * FROM changes(NULL::t, 5, 7);
 SELECT * FROM changes(NULL::t, 7, 6);
+SELECT oldest_version, latest_version FROM table_status('t');
 SELECT count(*) FROM tags('t');
 
 -- Changes are what the merge engine made of each record.

@@ -298,10 +298,9 @@ open_for_restore(Oid relid)
 static void
 check_snapshot_is_current(Relation rel)
 {
-	TxVisibility visibility;
+	TxVersion seen = tx_readable_prefix(rel, GetTransactionSnapshot());
 
-	tx_visibility_of_snapshot(rel, GetTransactionSnapshot(), &visibility);
-	if (tx_visible_prefix(&visibility) < tx_latest_readable(tx_table(rel)))
+	if (seen < tx_latest_readable(tx_table(rel)))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"),
 				errdetail("Table \"%s\" has changed since this transaction's snapshot.",

@@ -18,6 +18,7 @@
 #include "maintenance/progress.h"
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
+#include "txn/as_of.h"
 
 PG_FUNCTION_INFO_V1(txtable_table_status);
 PG_FUNCTION_INFO_V1(txtable_running_jobs);
@@ -80,15 +81,6 @@ report_files(Report *report, const TxTable *table)
 	set(report, DELTA_BYTES, Int64GetDatum(bytes[TX_ROLE_DELTA]));
 }
 
-static TxVersion
-latest_version(const TxTable *table)
-{
-	for (int i = table->nsettled - 1; i >= 0; i--)
-		if (table->commits[i].state == TX_COMMIT_COMMITTED && !table->commits[i].locks_only)
-			return table->commits[i].info.version;
-	return table->manifest->newest.version;
-}
-
 /* Says why the backlog is not shrinking, if it is not. */
 static const char *
 describe_status(Relation rel, const TxTable *table, const TxTableStatus *queue)
@@ -127,8 +119,8 @@ report_table(Relation rel, void *arg)
 	report_files(report, table);
 	set(report, TAIL_BYTES, Int64GetDatum(table->meta.tail_bytes));
 	set(report, UNFLUSHED_COMMITS, Int64GetDatum(table->ncommits));
-	set(report, OLDEST_VERSION, Int64GetDatum(table->manifest->oldest_version));
-	set(report, LATEST_VERSION, Int64GetDatum(latest_version(table)));
+	set(report, OLDEST_VERSION, Int64GetDatum(tx_oldest_readable(table)));
+	set(report, LATEST_VERSION, Int64GetDatum(tx_latest_readable(table)));
 	set(report, WRITER_BYTES,
 		Int64GetDatum(report->queue.writer_bytes + tx_commits_bytes(table, table->ncommits)));
 	set(report, STATUS, CStringGetTextDatum(describe_status(rel, table, &report->queue)));

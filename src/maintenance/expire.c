@@ -95,7 +95,8 @@ tx_advance_versions(TxJob *job)
 	kept = manifest->kept_version;
 	if (kept < oldest)
 	{
-		TxVersion visible = tx_history_visible_to_all(job->rel);
+		TransactionId horizon = GetOldestNonRemovableTransactionId(job->original);
+		TxVersion visible = tx_history_visible_to_all(job->rel, horizon);
 
 		kept = Max(kept, Min(visible, oldest));
 	}

@@ -26,8 +26,11 @@ tx_job_init(TxJob *job, Relation rel, bool wait)
 			errmsg("cannot maintain table \"%s\" during recovery", RelationGetRelationName(rel)),
 			errhint("Maintenance on the primary reaches its standbys."));
 
-	*job = (TxJob){
-		.rel = rel, .relid = RelationGetRelid(rel), .schema = tx_table(rel)->schema, .wait = wait};
+	*job = (TxJob){.rel = rel,
+				   .original = rel,
+				   .relid = RelationGetRelid(rel),
+				   .schema = tx_table(rel)->schema,
+				   .wait = wait};
 }
 
 static bool

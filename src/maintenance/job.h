@@ -16,6 +16,8 @@
 typedef struct TxJob
 {
 	Relation rel; /* locked by the caller, in any mode */
+	Relation
+		original; /* in a rewrite, the old relation: only its horizon counts others' snapshots */
 	Oid relid;	  /* under which the work is reported */
 	TxSchema *schema;
 	bool wait;		/* for tasks that others are running; otherwise they are skipped */

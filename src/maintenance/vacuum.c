@@ -229,6 +229,7 @@ tx_relation_copy_for_cluster(Relation old_rel, Relation new_rel, Relation old_in
 	tx_storage_inherit(old_rel, new_rel);
 	tx_job_init(&job, new_rel, true);
 	job.schema = tx_table(old_rel)->schema; /* the new relation has no indexes yet */
+	job.original = old_rel;
 	job.relid = RelationGetRelid(old_rel);
 	job.unshared = true;
 

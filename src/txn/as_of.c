@@ -189,15 +189,32 @@ tx_nth_commit_upto(Relation rel, TxVersion upto, int64 n, TxCommitInfo *commit)
 	}
 }
 
+/* A commit that aborted is hidden for as long as it has files, but it is only a gap. */
+TxVersion
+tx_readable_prefix(Relation rel, Snapshot snapshot)
+{
+	const TxTable *table = tx_table(rel);
+	TxVisibility visibility;
+	TxVersion prefix;
+
+	tx_visibility_of_snapshot(rel, snapshot, &visibility);
+	prefix = visibility.upto;
+	for (int i = visibility.nhidden - 1; i >= 0; i--)
+	{
+		const TxCommit *commit = tx_table_commit(table, visibility.hidden[i]);
+
+		if (commit == NULL || commit->state != TX_COMMIT_ABORTED)
+			prefix = visibility.hidden[i] - 1;
+	}
+	return Min(prefix, tx_latest_readable(table));
+}
+
 bool
 tx_nth_latest_commit(Relation rel, Snapshot snapshot, int64 n, TxCommitInfo *commit)
 {
 	const TxTable *table = tx_table(rel);
-	TxVisibility visibility;
-	TxVersion upto;
+	TxVersion upto = tx_readable_prefix(rel, snapshot);
 
-	tx_visibility_of_snapshot(rel, snapshot, &visibility);
-	upto = Min(tx_visible_prefix(&visibility), tx_latest_readable(table));
 	if (n == 1)
 	{
 		const TxCommit *unflushed = unflushed_commit_upto(table, upto);
@@ -228,10 +245,10 @@ tx_view_of_version(Relation rel, Snapshot snapshot, TxVersion version)
 	tx_pin_files();
 	table = tx_table_refresh(rel);
 
-	/* Files serve the snapshot from kept_version on, and any versions in between are gaps. */
+	/* Expiry keeps a snapshot's latest version, though on a standby it may overtake the search. */
 	if (version < tx_oldest_readable(table) && tx_nth_latest_commit(rel, snapshot, 1, &present) &&
-		present.version == version)
-		return tx_view_at_version(table, Max(version, table->manifest->kept_version));
+		present.version == version && version >= table->manifest->kept_version)
+		return tx_view_at_version(table, version);
 	tx_check_version(table, version);
 	return tx_view_at_version(table, version);
 }

@@ -17,6 +17,9 @@ extern TxVersion tx_oldest_readable(const TxTable *table);
 extern TxVersion tx_latest_readable(const TxTable *table);
 extern int tx_errdetail_readable(const TxTable *table);
 
+/* Refreshes the table, and returns the highest readable version that the snapshot sees whole. */
+extern TxVersion tx_readable_prefix(Relation rel, Snapshot snapshot);
+
 /* Each raises an error that gives the readable range.  A span needs every version in it. */
 extern void tx_check_version(const TxTable *table, TxVersion version);
 extern void tx_check_span(const TxTable *table, TxVersion after, TxVersion upto);

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/procarray.h"
 
 #include "txn/history.h"
 #include "txn/log.h"
@@ -200,25 +199,24 @@ stop_at_horizon(const TxCommitInfo *commit, void *arg)
 {
 	HorizonSearch *search = arg;
 
-	if (commit->xid < search->horizon)
-		return true;
-	search->version = Min(search->version, commit->version - 1);
-	return false;
+	if (commit->xid >= search->horizon)
+		return false;
+	search->version = commit->version;
+	return true;
 }
 
 TxVersion
-tx_history_visible_to_all(Relation rel)
+tx_history_visible_to_all(Relation rel, TransactionId horizon)
 {
-	HorizonSearch search = {tx_full_xid(GetOldestNonRemovableTransactionId(rel))};
-	const TxTable *table = tx_table_refresh(rel);
-	const TxManifest *manifest = table->manifest;
+	HorizonSearch search = {tx_full_xid(horizon)};
+	const TxManifest *manifest = tx_table_refresh(rel)->manifest;
 	TxVersion after = manifest->kept_version;
 
-	search.version = tx_table_settled_version(table);
 	for (int i = 0; i < manifest->nmarks && manifest->marks[i].max_xid < search.horizon; i++)
 		after = Max(after, manifest->marks[i].version);
 	if (manifest->newest.max_xid < search.horizon)
 		after = manifest->newest.version;
+	search.version = after;
 	tx_history_walk(rel, after, stop_at_horizon, &search);
 	return search.version;
 }

@@ -23,8 +23,11 @@ extern bool tx_history_walk_flushed(Relation rel, const TxTable *table, TxVersio
 /* The last settled commit at or before the time; false if none is on record. */
 extern bool tx_history_at_time(Relation rel, TimestampTz time, TxCommitInfo *commit);
 
-/* The highest settled version that every snapshot, present or future, sees whole. */
-extern TxVersion tx_history_visible_to_all(Relation rel);
+/*
+ * The last settled commit up to which all xids are below the horizon.  It is never a gap, so that
+ * the commit which an old snapshot calls the latest stays on record.
+ */
+extern TxVersion tx_history_visible_to_all(Relation rel, TransactionId horizon);
 
 /* Adds a commit, later than the edit's `newest`, to those that it moves to the history ring. */
 extern void tx_edit_record_commit(TxEdit *edit, const TxCommitInfo *commit);

@@ -59,3 +59,25 @@ SELECT ctid AS old FROM mine WHERE k = 1 \gset
 SELECT * FROM mine WHERE ctid = :'old';
 DROP TABLE twin, mine;
 DROP FUNCTION follow_rows;
+
+-- A trigger's DELETE has a later command id than the row that its statement writes next.
+CREATE TABLE replaced (k int PRIMARY KEY, a int) USING txtable;
+CREATE FUNCTION make_room() RETURNS trigger LANGUAGE plpgsql
+	AS $$ BEGIN DELETE FROM replaced WHERE k = NEW.k; RETURN NEW; END $$;
+INSERT INTO replaced SELECT generate_series(1, 1500);
+CREATE TRIGGER make_room BEFORE INSERT ON replaced FOR EACH ROW EXECUTE FUNCTION make_room();
+BEGIN;
+SET LOCAL txtable.write_buffer = '64kB';
+INSERT INTO replaced SELECT generate_series(1, 1500), 1;
+SELECT count(a) FROM replaced WHERE ctid = ANY (ARRAY(SELECT ctid FROM replaced));
+ROLLBACK;
+
+-- One statement reaches a TID from RETURNING twice, and locks it for a trigger.
+CREATE TRIGGER same BEFORE UPDATE ON replaced
+	FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+INSERT INTO replaced VALUES (0, 1) RETURNING ctid AS new \gset
+UPDATE replaced SET a = a + 1 FROM generate_series(1, 2) WHERE ctid = :'new' RETURNING k, a;
+ROLLBACK;
+DROP TABLE replaced;
+DROP FUNCTION make_room;

@@ -24,15 +24,27 @@ typedef struct Sighting
 	bool changed;
 } Sighting;
 
+/* A statement's triggers and functions can write a key before it does, with later command ids. */
+static int
+first_later_record(const TxNamedRow *named, const TxRecordInfo *records, int count)
+{
+	int first = named->own ? count : 0;
+
+	while (first > 0 && records[first - 1].version >= named->command)
+		first--;
+	return first;
+}
+
 /* Follows the row through this transaction's later writes.  Returns its key, or NULL. */
 static const Datum *
-follow_own_writes(Sighting *sighting, TxLookup *lookup, const Datum *key, TxVersion command)
+follow_own_writes(Sighting *sighting, TxLookup *lookup, const Datum *key, const TxNamedRow *named)
 {
 	const TxRecordInfo *records;
 	int count = tx_lookup_own_records(lookup, key, &records);
+	TxVersion command = named->command;
 	bool arriving = false;
 
-	for (int i = 0; i < count; i++)
+	for (int i = first_later_record(named, records, count); i < count; i++)
 	{
 		TxFate fate;
 
@@ -73,7 +85,7 @@ sight_row(Relation rel, const TxNamedRow *named, Snapshot snapshot, Sighting *si
 	tx_declare_key_read(rel, snapshot, first_key);
 	sighting->view = tx_view_of_snapshot(rel, snapshot);
 	lookup = tx_lookup_begin(sighting->view, NULL, true, NULL);
-	key = follow_own_writes(sighting, lookup, first_key, named->command);
+	key = follow_own_writes(sighting, lookup, first_key, named);
 	if (key != NULL)
 		sighting->row = tx_lookup_row(lookup, key, &sighting->origin);
 	sighting->changed |= sighting->row == NULL ||

@@ -127,14 +127,16 @@ probe_key(Relation rel, const Datum *values, ItemPointer tid)
 	TxRecordInfo own_write;
 	const TxRow *row;
 	TxKey key;
+	bool own;
 
 	tx_as_of_refuse_write(rel);
 	tx_key_init(&key, rel, values);
+	own = tx_key_own_write(&key, &own_write);
 	row = tx_find_or_claim_key(&key);
 	if (row != NULL)
 	{
 		tx_tid_of_latest_row(key.table, row, key.table->meta.last_version,
-							 GetCurrentCommandId(false), false, tid);
+							 own ? (CommandId) own_write.version + 1 : FirstCommandId, own, tid);
 		if (IsolationIsSerializable())
 			tx_declare_key_read(rel, GetTransactionSnapshot(), values);
 	}
@@ -143,7 +145,7 @@ probe_key(Relation rel, const Datum *values, ItemPointer tid)
 		claimed_relid = RelationGetRelid(rel);
 		claimed_hash = key.hash;
 	}
-	if (IsolationUsesXactSnapshot() && !tx_key_own_write(&key, &own_write))
+	if (IsolationUsesXactSnapshot() && !own)
 		tx_check_first_writer(&key);
 	return row != NULL;
 }

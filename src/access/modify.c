@@ -249,6 +249,13 @@ changed_since_apply_read(Target *target)
 	return row == NULL || !tx_rows_identical(target->key.table->schema, row, &target->named->row);
 }
 
+/* Only ON CONFLICT's probe finds a row that this command, or a later one, wrote. */
+static bool
+is_too_new(const TxNamedRow *named, CommandId command)
+{
+	return named->latest && named->command > command;
+}
+
 /* Locks the row's key, and if asked the keys that it has moved to in turn. */
 static TM_Result
 lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mode,
@@ -261,7 +268,7 @@ lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mod
 	for (;;)
 	{
 		if (is_self_modified(target, command, failure))
-			return target->named->latest && !follow ? TM_Invisible : TM_SelfModified;
+			return is_too_new(target->named, command) && !follow ? TM_Invisible : TM_SelfModified;
 		if (!lock_unless_doomed(target, snapshot, mode, false, policy))
 			return TM_WouldBlock;
 		result = check_others(target, snapshot, known, arrived, failure);

@@ -14,6 +14,7 @@
 #include "parser/parsetree.h"
 
 #include "access/conflict.h"
+#include "access/insertplan.h"
 #include "access/statement.h"
 #include "txn/table.h"
 
@@ -67,6 +68,24 @@ has_triggers_that_matter(Relation rel)
 	return false;
 }
 
+/* A generated key may move; foreign keys act when an equal key is spelled anew, as 1.0 to 1.00. */
+static bool
+keeps_key(Relation rel, const ModifyTable *plan)
+{
+	const TxSchema *schema = tx_table(rel)->schema;
+
+	for (int i = 0; i < schema->layout.nkeys; i++)
+	{
+		const TxKeyColumn *column = &schema->key.columns[i];
+
+		if (TupleDescAttr(schema->desc, column->attno - 1)->attgenerated ||
+			(rel->trigdesc != NULL && list_member_int(plan->onConflictCols, column->attno) &&
+			 !tx_equal_means_identical(column)))
+			return false;
+	}
+	return schema->layout.nkeys > 0;
+}
+
 static void
 make_blind_if_possible(Plan *node, const List *rtable)
 {
@@ -77,8 +96,7 @@ make_blind_if_possible(Plan *node, const List *rtable)
 		plan->returningLists != NIL || plan->withCheckOptionLists != NIL)
 		return;
 	rel = table_open(rt_fetch(linitial_int(plan->resultRelations), rtable)->relid, NoLock);
-	if (tx_is_txtable(rel) && !has_triggers_that_matter(rel) &&
-		tx_table(rel)->schema->layout.nkeys > 0)
+	if (tx_is_txtable(rel) && !has_triggers_that_matter(rel) && keeps_key(rel, plan))
 	{
 		plan->onConflictAction = ONCONFLICT_NONE;
 		plan->onConflictSet = NIL;

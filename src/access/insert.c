@@ -21,6 +21,35 @@
 #include "txn/isolation.h"
 #include "txtable.h"
 
+/* A generated key can depend on a kept column.  Only an UPDATE may move a row. */
+static void
+generate_columns(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(plan->estate));
+	const TxSchema *schema = tx_table(rel)->schema;
+	Datum values[TX_MAX_KEY_COLUMNS];
+	const Datum *locked;
+	TxRow row;
+	bool moves = false;
+
+	tx_slot_to_row(slot, &row);
+	tx_row_key(schema, &row, values);
+	locked = tx_key_copy(&schema->key, values);
+	ExecComputeStoredGenerated(plan->result, plan->estate, slot, CMD_INSERT);
+
+	schema = tx_table(rel)->schema;
+	tx_slot_to_row(slot, &row);
+	for (int i = 0; i < schema->layout.nkeys; i++)
+		moves |= row.isnull[schema->layout.key_attno[i] - 1];
+	if (!moves)
+		tx_row_key(schema, &row, values);
+	if (moves || tx_key_compare(&schema->key, locked, values, schema->key.ncolumns) != 0)
+		tx_refuse(
+			schema->name, "an upsert that changes a generated key",
+			"Name every column that the key is generated from, or use INSERT ... ON CONFLICT.");
+	MemoryContextSwitchTo(caller);
+}
+
 /* Core did this for the proposed row.  It may run users' functions, which may write in turn. */
 static void
 complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
@@ -38,16 +67,15 @@ complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	}
 	ResetPerTupleExprContext(plan->estate);
 	if (constraints != NULL && constraints->has_generated_stored)
-		ExecComputeStoredGenerated(plan->result, plan->estate, slot, CMD_INSERT);
+		generate_columns(plan, rel, slot);
 	if (constraints != NULL)
 		ExecConstraints(plan->result, slot, plan->estate);
 	if (rel->rd_rel->relispartition)
 		ExecPartitionCheck(plan->result, slot, plan->estate, true);
 
 	/* Through a partitioned table, transition tables would take the row as it was proposed. */
-	if (tx_statement != NULL && tx_statement->modify != NULL &&
-		tx_statement->modify->mt_transition_capture != NULL)
-		tx_statement->modify->mt_transition_capture->tcs_original_insert_tuple = NULL;
+	if (plan->transitions != NULL)
+		plan->transitions->tcs_original_insert_tuple = NULL;
 }
 
 /* The slot may own the proposed row's values, so they are copied before it is cleared. */

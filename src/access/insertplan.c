@@ -5,18 +5,17 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
+#include "commands/copyfrom_internal.h"
 #include "commands/trigger.h"
-#include "access/table.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_relation.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/partcache.h"
 #include "utils/rls.h"
 
 #include "access/conflict.h"
@@ -35,6 +34,7 @@ typedef struct Request
 	Bitmapset *root_columns; /* attribute numbers in the root */
 	Bitmapset *columns;		 /* and in the relation */
 	Oid view_owner;			 /* whose privileges count as well, or invalid */
+	TransitionCaptureState *transitions;
 	bool overwrite;
 	bool sees_result;
 	bool sees_old_row;
@@ -53,6 +53,7 @@ read_modify(const ModifyTableState *modify, Request *request)
 	request->root = root->ri_RelationDesc;
 	request->all_named = false;
 	request->view_owner = permissions->checkAsUser;
+	request->transitions = modify->mt_transition_capture;
 	request->overwrite = tx_conflict_is_blind(plan);
 	request->sees_old_row = tx_returns_old(&modify->resultRelInfo[0]);
 	request->sees_result = plan->returningLists != NIL || plan->withCheckOptionLists != NIL;
@@ -64,18 +65,16 @@ read_modify(const ModifyTableState *modify, Request *request)
 			bms_add_member(request->root_columns, bit + FirstLowInvalidHeapAttributeNumber);
 }
 
-/* COPY keeps the table open, so the reference stays good after this closes it. */
 static void
-read_copy(const CopyStmt *copy, Request *request)
+read_copy(CopyFromState copy, Request *request)
 {
 	ListCell *cell;
 
-	request->root = table_open(RangeVarGetRelid(copy->relation, NoLock, false), NoLock);
-	table_close(request->root, NoLock);
-	request->all_named = copy->attlist == NIL;
-	foreach(cell, copy->attlist)
-		request->root_columns = bms_add_member(
-			request->root_columns, attnameAttNum(request->root, strVal(lfirst(cell)), false));
+	request->root = copy->rel;
+	request->all_named = false;
+	request->transitions = copy->transition_capture;
+	foreach(cell, copy->attnumlist)
+		request->root_columns = bms_add_member(request->root_columns, lfirst_int(cell));
 }
 
 static bool
@@ -113,9 +112,8 @@ find_columns(Request *request)
 	}
 }
 
-/* Whether equal keys are the same bit for bit, so that it does not matter whose is kept. */
-static bool
-equal_means_identical(const TxKeyColumn *column)
+bool
+tx_equal_means_identical(const TxKeyColumn *column)
 {
 	switch (column->type)
 	{
@@ -149,7 +147,7 @@ replaces_row(const Request *request)
 	for (int i = 0; i < schema->key.ncolumns; i++)
 	{
 		if (!bms_is_member(schema->key.columns[i].attno, request->columns) &&
-			!equal_means_identical(&schema->key.columns[i]))
+			!tx_equal_means_identical(&schema->key.columns[i]))
 			return false;
 	}
 	for (int i = 0; i < schema->desc->natts; i++)
@@ -218,16 +216,14 @@ why_not_overwrite(const Request *request)
 
 /* A constraint holds for the merged row if its columns all come from one of the two rows. */
 static bool
-check_needs_merged_row(const Request *request, const ConstrCheck *check)
+needs_merged_row(const Request *request, Node *constraint)
 {
 	bool folds = !request->overwrite && request->schema->layout.engine == TX_ENGINE_AGGREGATION;
 	bool has_named = false;
 	bool has_kept = false;
 	Bitmapset *bits = NULL;
 
-	if (!check->ccvalid)
-		return true;
-	pull_varattnos(stringToNode(check->ccbin), 1, &bits);
+	pull_varattnos(constraint, 1, &bits);
 	for (int bit = -1; (bit = bms_next_member(bits, bit)) >= 0;)
 	{
 		int attno = bit + FirstLowInvalidHeapAttributeNumber;
@@ -271,19 +267,27 @@ why_merge(const Request *request, const TxInsertPlan *plan)
 	}
 	for (int i = 0; desc->constr != NULL && i < desc->constr->num_check; i++)
 	{
-		if (check_needs_merged_row(request, &desc->constr->check[i]))
+		const ConstrCheck *check = &desc->constr->check[i];
+
+		if (!check->ccvalid || needs_merged_row(request, stringToNode(check->ccbin)))
 			return "a CHECK constraint needs the merged row";
 	}
+
+	/* A partition can have a key of its own, without the columns that it is partitioned by. */
+	if (needs_merged_row(request, (Node *) RelationGetPartitionQual(request->rel)))
+		return "the partition constraint needs the merged row";
 	return NULL;
 }
 
 static void
 plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 {
+	CopyFromState copy = tx_statement_copy_state(statement);
+
 	if (statement != NULL && statement->modify != NULL)
 		read_modify(statement->modify, request);
-	else if (statement != NULL && statement->copy != NULL && statement->copy->is_from)
-		read_copy(statement->copy, request);
+	else if (copy != NULL)
+		read_copy(copy, request);
 	find_columns(request);
 
 	if (!request->overwrite)
@@ -303,6 +307,7 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 		plan->mask = tx_mask_make(request->columns);
 		plan->may_fail = !request->overwrite && tx_engine_may_fail(request->schema, plan->mask);
 	}
+	plan->transitions = request->transitions;
 	plan->returns_old = request->sees_old_row;
 	plan->reason = why_merge(request, plan);
 	plan->path = plan->reason != NULL ? TX_PATH_MERGE : TX_PATH_BLIND;

@@ -8,6 +8,7 @@
 #include "nodes/execnodes.h"
 
 #include "access/statement.h"
+#include "format/key.h"
 
 typedef enum TxWritePath
 {
@@ -29,6 +30,8 @@ typedef struct TxInsertPlan
 	bool may_fail;	  /* merging them may raise an error */
 	bool started;	  /* a row has been written */
 
+	struct TransitionCaptureState *transitions; /* the statement's, or NULL */
+
 	/* Made when the first merged row needs checking. */
 	MemoryContext context;
 	EState *estate;
@@ -37,5 +40,8 @@ typedef struct TxInsertPlan
 
 /* With no statement, the plan is for whole rows, and is made in the current memory context. */
 extern TxInsertPlan *tx_insert_plan(TxStatement *statement, Relation rel);
+
+/* Whether equal keys are the same bit for bit, so that it does not matter whose is kept. */
+extern bool tx_equal_means_identical(const TxKeyColumn *column);
 
 #endif

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "commands/copy.h"
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
@@ -52,6 +53,20 @@ tx_statement_end_utility(TxStatement *statement)
 	pfree(statement);
 }
 
+/* Core passes it to no hook.  Looking up the statement's names again could find another table. */
+CopyFromState
+tx_statement_copy_state(const TxStatement *statement)
+{
+	if (statement == NULL || statement->copy == NULL || !statement->copy->is_from)
+		return NULL;
+	for (ErrorContextCallback *entry = error_context_stack; entry != NULL; entry = entry->previous)
+	{
+		if (entry->callback == CopyFromErrorCallback)
+			return entry->arg;
+	}
+	elog(ERROR, "COPY FROM wrote a row outside its error context");
+}
+
 static TupleTableSlot *
 run_wrapped(PlanState *state)
 {
@@ -86,6 +101,9 @@ wrap(PlanState *state, int eflags)
 	EState *estate = state->state;
 	Wrapped *wrapped;
 
+	/* PL/pgSQL can open a SCROLL cursor for a statement with RETURNING. */
+	if (IsA(state, MaterialState))
+		state = outerPlanState(state);
 	if (!IsA(state, ModifyTableState) || state->ExecProcNodeReal == run_wrapped)
 		return;
 	wrapped = palloc0(sizeof(Wrapped));

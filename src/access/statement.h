@@ -33,6 +33,9 @@ extern TxStatement *tx_statement;
 extern TxStatement *tx_statement_begin_utility(Node *statement);
 extern void tx_statement_end_utility(TxStatement *statement);
 
+/* While it writes a row: the state of a COPY FROM, or NULL for any other statement or none. */
+extern struct CopyFromStateData *tx_statement_copy_state(const TxStatement *statement);
+
 extern void tx_statement_init(void);
 
 #endif

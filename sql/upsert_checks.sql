@@ -29,6 +29,13 @@ INSERT INTO p VALUES (1.00) ON CONFLICT (k) DO UPDATE SET k = EXCLUDED.k;
 TABLE c;
 $$);
 
+-- A key's new spelling must suit the columns that are kept.
+CALL twin($$
+CREATE TABLE t (k numeric PRIMARY KEY, digits int, CHECK (scale(k) = digits));
+INSERT INTO t VALUES (1.0, 1);
+INSERT INTO t VALUES (1.00) /*upsert k*/;
+$$);
+
 -- A cursor's plan has another node on top.
 CALL twin($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b int);

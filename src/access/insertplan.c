@@ -77,15 +77,15 @@ read_copy(CopyFromState copy, Request *request)
 		request->root_columns = bms_add_member(request->root_columns, lfirst_int(cell));
 }
 
-static bool
-is_key_column(const TxLayout *layout, int attno)
+static const TxKeyColumn *
+find_key_column(const TxSchema *schema, int attno)
 {
-	for (int i = 0; i < layout->nkeys; i++)
+	for (int i = 0; i < schema->key.ncolumns; i++)
 	{
-		if (layout->key_attno[i] == attno)
-			return true;
+		if (schema->key.columns[i].attno == attno)
+			return &schema->key.columns[i];
 	}
-	return false;
+	return NULL;
 }
 
 static AttrNumber
@@ -155,7 +155,7 @@ replaces_row(const Request *request)
 		Form_pg_attribute column = TupleDescAttr(schema->desc, i);
 
 		if (!column->attisdropped && !column->attgenerated &&
-			!bms_is_member(i + 1, request->columns) && !is_key_column(&schema->layout, i + 1))
+			!bms_is_member(i + 1, request->columns) && find_key_column(schema, i + 1) == NULL)
 			return false;
 	}
 	return true;
@@ -171,7 +171,7 @@ may_update(const Request *request, Oid role)
 		return true;
 	for (int attno = -1; (attno = bms_next_member(request->columns, attno)) >= 0;)
 	{
-		if (!is_key_column(&request->schema->layout, attno) &&
+		if (find_key_column(request->schema, attno) == NULL &&
 			pg_attribute_aclcheck(root, column_in(request->root, request->rel, attno), role,
 								  ACL_UPDATE) != ACLCHECK_OK)
 			return false;
@@ -221,23 +221,28 @@ needs_merged_row(const Request *request, Node *constraint)
 	bool folds = !request->overwrite && request->schema->layout.engine == TX_ENGINE_AGGREGATION;
 	bool has_named = false;
 	bool has_kept = false;
+	bool has_folded = false;
 	Bitmapset *bits = NULL;
 
 	pull_varattnos(constraint, 1, &bits);
 	for (int bit = -1; (bit = bms_next_member(bits, bit)) >= 0;)
 	{
 		int attno = bit + FirstLowInvalidHeapAttributeNumber;
+		const TxKeyColumn *key = find_key_column(request->schema, attno);
 
 		if (attno <= 0)
 			return true;
-		if (is_key_column(&request->schema->layout, attno))
+		if (key != NULL && tx_equal_means_identical(key))
 			continue;
 		if (bms_is_member(attno, request->columns))
+		{
 			has_named = true;
+			has_folded |= folds && key == NULL;
+		}
 		else
 			has_kept = true;
 	}
-	return has_named && (has_kept || folds);
+	return (has_named && has_kept) || has_folded;
 }
 
 static bool

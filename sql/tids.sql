@@ -81,3 +81,14 @@ UPDATE replaced SET a = a + 1 FROM generate_series(1, 2) WHERE ctid = :'new' RET
 ROLLBACK;
 DROP TABLE replaced;
 DROP FUNCTION make_room;
+
+-- A query on a parent offers each TID to all of its partitions.
+CREATE TABLE parent (k int PRIMARY KEY) PARTITION BY HASH (k) USING txtable;
+CREATE TABLE even PARTITION OF parent FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE odd PARTITION OF parent FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO parent SELECT generate_series(1, 100);
+SELECT FROM txtable.compact('even');
+DELETE FROM parent WHERE ctid = ANY (ARRAY(SELECT ctid FROM parent WHERE k > 20));
+DELETE FROM parent WHERE (tableoid, ctid) IN (SELECT tableoid, ctid FROM parent WHERE k = 20);
+SELECT count(*), max(k) FROM parent;
+DROP TABLE parent;

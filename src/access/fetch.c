@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -111,11 +112,20 @@ tx_fetch_row_version(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTabl
 	return true;
 }
 
-/* Fetching is what refuses a stale TID; saying "invalid" here would silently match no row. */
+/*
+ * Fetching is what refuses a stale TID; saying "invalid" here would silently match no row.  But a
+ * query on a parent offers each TID to all of the family's tables.
+ */
 bool
 tx_tid_valid(TableScanDesc scan, ItemPointer tid)
 {
-	return ItemPointerIsValid(tid);
+	Relation rel = scan->rs_rd;
+
+	if (!ItemPointerIsValid(tid))
+		return false;
+	return !tx_tid_is_of_other_storage(rel, tid) ||
+		   !(rel->rd_rel->relispartition || rel->rd_rel->relhassubclass ||
+			 has_superclass(RelationGetRelid(rel)));
 }
 
 void

@@ -408,6 +408,24 @@ tx_tid_fetch(Relation rel, ItemPointer tid)
 	return named;
 }
 
+bool
+tx_tid_is_of_other_storage(Relation rel, ItemPointer tid)
+{
+	uint64 storage_id = tx_table(rel)->storage.id;
+	uint32 slot = ItemPointerGetOffsetNumberNoCheck(tid) - 1U;
+	uint32 index = ItemPointerGetBlockNumberNoCheck(tid) - first_block;
+	const TidBlock *block;
+	SpooledRow header;
+
+	if (registry == NULL || index >= registry->nblocks || slot >= BLOCK_SLOTS)
+		return false;
+	block = &registry->blocks[index];
+	if (block->chunk != NULL)
+		return block->chunk->storage_id != storage_id;
+	return tx_spool_read((block->spool_step + slot) * SPOOL_STEP, &header, sizeof(header)) &&
+		   header.storage_id != (storage_id ^ spool_secret);
+}
+
 static void
 forget_tids(XactEvent event, void *arg)
 {

@@ -36,6 +36,9 @@ typedef struct TxNamedRow
 /* Lives until the next call.  Raises 0A000 for a TID that this transaction did not hand out. */
 extern const TxNamedRow *tx_tid_fetch(Relation rel, ItemPointer tid);
 
+/* Whether this transaction handed the TID out, but not for the relation's present storage. */
+extern bool tx_tid_is_of_other_storage(Relation rel, ItemPointer tid);
+
 extern void tx_tid_init(void);
 
 #endif

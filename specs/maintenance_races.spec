@@ -28,6 +28,7 @@ session control
 step hold_compaction { SELECT pg_advisory_lock(hashtext('compact-midway')); }
 step hold_publishing { SELECT pg_advisory_lock(hashtext('compact-written')); }
 step hold_flush { SELECT pg_advisory_lock(hashtext('flush-written')); }
+step hold_expiry { SELECT pg_advisory_lock(hashtext('expire-begin')); }
 step release { SELECT pg_advisory_unlock_all(); }
 step jobs { SELECT relid, job, bucket, rows_total, background FROM txtable.jobs WHERE relid = 't'::regclass; }
 step files { SELECT kind, current, rows FROM txtable.files('t'); }
@@ -37,12 +38,15 @@ session maintainer
 setup { SET txtable.enable_wait_points = on; }
 step flush { SELECT txtable.flush('t'); }
 step compact { SELECT txtable.compact('t'); }
+step m_expire { SELECT txtable.expire('t'); }
 step m_begin { BEGIN; }
 step m_commit { COMMIT; }
 
 session other
 step delete { DELETE FROM t WHERE k = 1; }
 step insert { INSERT INTO t VALUES (4, 4); }
+step retain { ALTER TABLE t SET (retention = '1 day'); }
+step past { SELECT sum(a) FROM txtable.version_as_of(NULL::t, 1); }
 step analyze { ANALYZE t; }
 step expire { CALL outwait_autovacuum(); SELECT txtable.expire('t'); }
 step compact_too { SELECT txtable.compact('t'); }
@@ -74,3 +78,6 @@ permutation snapshot delete compact expire files read r_commit expire files
 
 # A running query keeps its files, though no version needs them.
 permutation declare compact expire files fetch r_commit expire files
+
+# An expiry that is under way obeys a retention that is raised meanwhile.
+permutation hold_expiry m_expire retain insert release m_begin past m_commit

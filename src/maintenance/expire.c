@@ -8,6 +8,7 @@
 #include "common/int.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
+#include "utils/inval.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -88,8 +89,11 @@ tx_advance_versions(TxJob *job)
 	oldest = manifest->oldest_version;
 	if (oldest < manifest->newest.version)
 	{
-		TxVersion wanted = version_at_retention(job->rel, task->table->options.retention);
+		TxVersion wanted;
 
+		/* Raising the retention does not wait for this job, which may have begun long before. */
+		AcceptInvalidationMessages();
+		wanted = version_at_retention(job->rel, tx_table(job->rel)->options.retention);
 		oldest = Max(oldest, Min(wanted, manifest->newest.version));
 	}
 	kept = manifest->kept_version;

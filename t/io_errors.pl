@@ -35,10 +35,11 @@ for my $fault (sort keys %faults)
 	for my $kind (sort keys %work)
 	{
 		my ($prepare, $statement) = map { s/:n/$seed/gr } @{ $work{$kind} };
+		my $start_afresh = "SELECT txtable.compact('t'), txtable.expire('t'); $prepare";
 		my @wrong;
 
 		$seed++;
-		$node->sql("SELECT txtable.compact('t'), txtable.expire('t'); $prepare");
+		$node->sql($start_afresh);
 
 		# Ends at the first call that the statement does not make: then it has succeeded.
 		for (my $at = 1;; $at += $ENV{TXTABLE_LONG} ? 1 : 1 + int($at / 3))
@@ -56,6 +57,9 @@ for my $fault (sort keys %faults)
 			push @wrong, "call $at: $messages" if $messages !~ ($struck ? $faults{$fault}{says} : '^$');
 			push @wrong, $node->differences('TABLE t', 'TABLE twin') || ();
 			last if !$struck || @wrong;
+
+			# A late fault lets the work succeed, and the next try would have more calls, or none.
+			$node->sql($start_afresh) if $messages !~ /ERROR/;
 		}
 		is("@wrong", '', "$fault during $kind: a clear error, and then work resumes");
 	}

@@ -92,3 +92,16 @@ DELETE FROM parent WHERE ctid = ANY (ARRAY(SELECT ctid FROM parent WHERE k > 20)
 DELETE FROM parent WHERE (tableoid, ctid) IN (SELECT tableoid, ctid FROM parent WHERE k = 20);
 SELECT count(*), max(k) FROM parent;
 DROP TABLE parent;
+
+-- A TID finds its row in a later statement, even where reading the whole table looks cheaper.
+CREATE TABLE tiny (k int PRIMARY KEY) USING txtable WITH (auto_maintenance = off);
+INSERT INTO tiny VALUES (1), (2), (3);
+ANALYZE tiny;
+BEGIN;
+SELECT min(ctid) AS one, array_agg(ctid) AS every FROM tiny \gset
+SELECT count(*) FROM tiny WHERE ctid = ANY (:'every');
+DELETE FROM tiny WHERE ctid = :'one';
+SET LOCAL txtable.enable_custom_scan = off;
+UPDATE tiny SET k = -k WHERE ctid = ANY (:'every') RETURNING k < 0;
+COMMIT;
+DROP TABLE tiny;

@@ -7,7 +7,9 @@
 #include "access/sysattr.h"
 #include "catalog/pg_operator.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
 #include "planner/ctid.h"
@@ -55,4 +57,28 @@ tx_restrict_ctid_use(RelOptInfo *rel, Oid relid)
 	rel->partial_pathlist = NIL;
 	foreach(cell, rel->pathlist)
 		((Path *) lfirst(cell))->parallel_safe = false;
+}
+
+/* Core made this path before, but may have dropped it for a cheaper one. */
+Path *
+tx_ctid_path(PlannerInfo *root, RelOptInfo *rel)
+{
+	List *others = rel->pathlist;
+	Path *found = NULL;
+	ListCell *cell;
+
+	if (planner_rt_fetch(rel->relid, root)->tablesample != NULL ||
+		!mentions_ctid((Node *) extract_actual_clauses(rel->baserestrictinfo, false), NULL))
+		return NULL;
+	rel->pathlist = NIL;
+	create_tidscan_paths(root, rel);
+	foreach(cell, rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+
+		if (IsA(path, TidPath) && bms_equal(PATH_REQ_OUTER(path), rel->lateral_relids))
+			found = path;
+	}
+	rel->pathlist = others;
+	return found;
 }

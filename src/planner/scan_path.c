@@ -67,7 +67,7 @@ tx_rel_schema(PlannerInfo *root, RelOptInfo *rel)
 	if (!tx_enable_custom_scan || !IS_SIMPLE_REL(rel))
 		return NULL;
 	rte = planner_rt_fetch(rel->relid, root);
-	if (!is_txtable_rel(rel, rte) || has_current_of(rel))
+	if (!is_txtable_rel(rel, rte) || has_current_of(rel) || tx_ctid_path(root, rel) != NULL)
 		return NULL;
 	if (rte->tablesample != NULL && !tx_is_time_travel(rte))
 		return NULL;
@@ -285,9 +285,13 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte
 	if (is_txtable_rel(rel, rte))
 	{
 		const TxSchema *schema = tx_rel_schema(root, rel);
+		Path *by_ctid;
 
 		tx_restrict_ctid_use(rel, rte->relid);
-		if (schema != NULL)
+		by_ctid = tx_ctid_path(root, rel);
+		if (by_ctid != NULL)
+			rel->pathlist = list_make1(by_ctid);
+		else if (schema != NULL)
 		{
 			remove_plain_scans(rel);
 			add_own_paths(root, rel, &schema->key);

@@ -28,6 +28,8 @@ step second2	{ INSERT INTO t (k, a) VALUES (2, 22); }
 step new2		{ INSERT INTO t (k, b) VALUES (3, 'new'); }
 step sink2		{ INSERT INTO t (k, a) VALUES (1, 12) ON CONFLICT (k) DO UPDATE SET a = EXCLUDED.a; }
 step add2		{ UPDATE t SET a = a + 100 WHERE k = 1; }
+step bump2		{ INSERT INTO t (k) VALUES (1) ON CONFLICT (k) DO UPDATE SET a = t.a + 100; }
+step lock2		{ SELECT a FROM t WHERE k = 1 FOR UPDATE; }
 step delete2	{ DELETE FROM t WHERE k = 1; }
 step share2		{ SELECT a FROM t WHERE k = 1 FOR SHARE; }
 step compact2	{ DO 'BEGIN PERFORM txtable.compact(''t''); END'; }
@@ -64,3 +66,8 @@ permutation ser2 text2 add1 c1 c2 read3
 permutation rr2 a1 c1 add2 c2 read3
 permutation rr2 a2 second1 c1 c2 read3
 permutation rr2 a2 a1 c2 c1 read3
+
+# An own INSERT does not let a later statement build on a commit that the snapshot does not see.
+permutation rr2 text2 a1 c1 bump2 c2 read3
+permutation rr2 text2 a1 c1 add2 c2 read3
+permutation rr2 text2 a1 c1 lock2 c2 read3

@@ -145,8 +145,9 @@ probe_key(Relation rel, const Datum *values, ItemPointer tid)
 		claimed_relid = RelationGetRelid(rel);
 		claimed_hash = key.hash;
 	}
-	if (IsolationUsesXactSnapshot() && !own)
-		tx_check_first_writer(&key);
+
+	/* Even after an own write: a blind one has not kept others from committing theirs. */
+	tx_check_first_writer(&key);
 	return row != NULL;
 }
 

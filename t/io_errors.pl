@@ -45,7 +45,9 @@ for my $fault (sort keys %faults)
 		for (my $at = 1;; $at += $ENV{TXTABLE_LONG} ? 1 : 1 + int($at / 3))
 		{
 			$node->inject(%{ $faults{$fault} }, at => $at);
-			my $messages = $node->messages($statement);
+
+			# A failure to tidy up after the commit is only logged.
+			my $messages = $node->messages("SET client_min_messages = log; $statement");
 			my $struck = $node->heal;
 
 			# After a failed fsync PostgreSQL's rule is to stop and recover.

@@ -14,7 +14,7 @@
 
 /* Costs, in records merged: of a lookup, and of its probing one more source. */
 #define LOOKUP_COST 40
-#define PROBE_COST 2
+#define PROBE_COST 2.0
 
 struct TxPass
 {

@@ -86,7 +86,7 @@ prepare_to_fold(TxResolver *resolver)
 	for (int changing = 1; changing >= 0; changing--)
 	{
 		resolver->nchanging = resolver->ncolumns;
-		for (AttrNumber attno = 1; attno <= schema->desc->natts; attno++)
+		for (int attno = 1; attno <= schema->desc->natts; attno++)
 			if ((spec->all_columns || bms_is_member(attno, resolver->folder.columns)) &&
 				can_change(resolver, attno) == changing)
 				columns[resolver->ncolumns++] = attno;

@@ -4,7 +4,7 @@
  *
  * A record that replaces or deletes an anchor row contends for that row's place, and the newest
  * wins.  The rest, which must be folded or have keys that the anchor lacks, are sorted and go
- *through the resolver as they would have come from the heap.
+ * through the resolver as they would have come from the heap.
  */
 #include "postgres.h"
 

@@ -206,8 +206,12 @@ parse_retention(const char *value)
 
 	if (interval != NULL && strchr(value, '-') == NULL &&
 		!(parse_number(value, &number) && number != 0))
-		days = (double) (interval->month / MONTHS_PER_YEAR) * DAYS_PER_YEAR +
-			   (double) (interval->month % MONTHS_PER_YEAR) * DAYS_PER_MONTH + interval->day;
+	{
+		int years = interval->month / MONTHS_PER_YEAR;
+		int months = interval->month % MONTHS_PER_YEAR;
+
+		days = years * DAYS_PER_YEAR + months * DAYS_PER_MONTH + interval->day;
+	}
 	if (days < 0 || interval->time < 0 ||
 		days + (double) interval->time / USECS_PER_DAY > MAX_RETENTION_YEARS * DAYS_PER_YEAR)
 		reject_value(spellings[TX_OPTION_RETENTION].name, value,

@@ -4,7 +4,7 @@
  *
  * Files are written, and lock holders waited for, with nothing held.  Then, under the gates of all
  * its tables at once, the transaction takes a version in each and appends its entries.  Whether
- *they count is decided later, by its commit record.
+ * they count is decided later, by its commit record.
  */
 #include "postgres.h"
 

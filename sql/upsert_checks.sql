@@ -69,6 +69,37 @@ COPY parent (k, a) FROM stdin;
 1	3
 \.
 
+-- The same from each kind of source, with dropped and added columns, and beside a heap partition.
+CREATE TABLE mixed (gone int, k int PRIMARY KEY, a text) PARTITION BY LIST (k);
+ALTER TABLE mixed DROP gone, ADD b text DEFAULT 'default';
+CREATE TABLE mixed_plain PARTITION OF mixed FOR VALUES IN (1);
+CREATE TABLE mixed_heap PARTITION OF mixed FOR VALUES IN (4, 5, 6) USING heap;
+CREATE TABLE mixed_middle (b text, k int NOT NULL, a text) PARTITION BY LIST (k);
+CREATE TABLE mixed_leaf (a text, b text, k int NOT NULL);
+CREATE TABLE mixed_alike (gone int, k int NOT NULL, a text, b text);
+ALTER TABLE mixed_alike DROP gone;
+ALTER TABLE mixed_middle ATTACH PARTITION mixed_leaf DEFAULT;
+ALTER TABLE mixed ATTACH PARTITION mixed_middle FOR VALUES IN (2);
+ALTER TABLE mixed ATTACH PARTITION mixed_alike FOR VALUES IN (3);
+CREATE FUNCTION compare() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	RAISE NOTICE '% rows, % not as stored', (SELECT count(*) FROM n),
+		(SELECT count(*) FROM (TABLE n EXCEPT TABLE mixed) odd);
+	RETURN NULL;
+END $$;
+CREATE TRIGGER compare AFTER INSERT ON mixed REFERENCING NEW TABLE n EXECUTE FUNCTION compare();
+INSERT INTO mixed SELECT k, 'first', 'kept ' || k FROM generate_series(1, 3) k;
+INSERT INTO mixed (k, a) VALUES (1, 'values'), (4, 'values'), (2, 'values'), (3, 'values');
+INSERT INTO mixed (k, a) SELECT k, 'sorted' FROM unnest('{5, 3, 2, 1}'::int[]) k ORDER BY k;
+WITH written AS (INSERT INTO mixed (k, a) SELECT k, a || ' again' FROM mixed WHERE k < 4 RETURNING *)
+SELECT * FROM written ORDER BY k;
+COPY mixed (k, a) FROM stdin;
+2	copied
+6	copied
+1	copied
+3	copied
+\.
+
 -- COPY checks privileges on its own table, whatever the name has come to mean.
 CREATE TABLE guarded (k int PRIMARY KEY, a int);
 INSERT INTO guarded VALUES (1, 1);

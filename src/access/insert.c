@@ -6,7 +6,6 @@
 
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
-#include "commands/trigger.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 
@@ -16,6 +15,7 @@
 #include "access/row.h"
 #include "access/slot.h"
 #include "access/tid.h"
+#include "access/transition.h"
 #include "txn/as_of.h"
 #include "txn/folds.h"
 #include "txn/isolation.h"
@@ -72,10 +72,7 @@ complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 		ExecConstraints(plan->result, slot, plan->estate);
 	if (rel->rd_rel->relispartition)
 		ExecPartitionCheck(plan->result, slot, plan->estate, true);
-
-	/* Through a partitioned table, transition tables would take the row as it was proposed. */
-	if (plan->transitions != NULL)
-		plan->transitions->tcs_original_insert_tuple = NULL;
+	tx_transition_use_merged(plan, slot);
 }
 
 /* The slot may own the proposed row's values, so they are copied before it is cleared. */

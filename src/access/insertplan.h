@@ -31,6 +31,8 @@ typedef struct TxInsertPlan
 	bool started;	  /* a row has been written */
 
 	struct TransitionCaptureState *transitions; /* the statement's, or NULL */
+	struct TupleConversionMap *to_root;			/* for them, or NULL if the columns match */
+	bool has_to_root;
 
 	/* Made when the first merged row needs checking. */
 	MemoryContext context;

@@ -15,6 +15,7 @@
 #include "access/slot.h"
 #include "access/statement.h"
 #include "access/tid.h"
+#include "access/transition.h"
 #include "compat.h"
 #include "txn/writeset.h"
 
@@ -115,6 +116,7 @@ wrap(PlanState *state, int eflags)
 	dlist_push_head(&wrapped_nodes, &wrapped->node);
 	ExecSetExecProcNode(state, run_wrapped);
 	tx_skip_indexes(wrapped->statement.modify);
+	tx_transition_watch_source(&wrapped->statement);
 
 	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0)
 		tx_explain_write_path(&wrapped->statement, eflags);

@@ -5,7 +5,7 @@
 #ifndef TX_STATEMENT_H
 #define TX_STATEMENT_H
 
-#include "nodes/parsenodes.h"
+#include "nodes/execnodes.h"
 
 /* Private to access/. */
 typedef struct TxStatement
@@ -21,6 +21,10 @@ typedef struct TxStatement
 	struct TupleTableSlot **waiting;
 	int nwaiting;
 	CommandId command;
+
+	/* The plan that feeds an INSERT, if transition.c watches it, and its latest row. */
+	ExecProcNodeMtd run_source;
+	TupleTableSlot *source_row;
 } TxStatement;
 
 /* The innermost one running, or NULL. */

@@ -64,7 +64,9 @@ psql:
 	@$(TOP)scripts/demo --prompt
 
 test-all:
-	@for version in 15 16 17 18; do PG=$$version UPGRADE_FROM=15 $(TOP)scripts/test || exit; done
+	@for version in 15 16 17 18; do \
+		PG=$$version UPGRADE_FROM=15 $(TOP)scripts/test || failed="$$failed $$version"; \
+	done; [ -z "$$failed" ] || { echo "failed on PostgreSQL$$failed"; false; }
 
 test-sanitize:
 	@PG=assert SANITIZE=1 $(TOP)scripts/test

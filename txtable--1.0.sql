@@ -132,25 +132,25 @@ COMMENT ON FUNCTION txtable.changes
 
 CREATE FUNCTION txtable.restore(relation regclass, version bigint)
 	RETURNS bigint
-	AS 'MODULE_PATHNAME', 'txtable_restore' LANGUAGE C STRICT;
+	AS 'MODULE_PATHNAME', 'txtable_restore' LANGUAGE C;
 COMMENT ON FUNCTION txtable.restore
 	IS 'writes back the rows of an earlier version; returns how many differed';
 
 CREATE FUNCTION txtable.create_tag(relation regclass, name text)
 	RETURNS bigint
-	AS 'MODULE_PATHNAME', 'txtable_create_tag' LANGUAGE C STRICT;
+	AS 'MODULE_PATHNAME', 'txtable_create_tag' LANGUAGE C;
 COMMENT ON FUNCTION txtable.create_tag(regclass, text)
 	IS 'keeps the latest version readable past the retention';
 
 CREATE FUNCTION txtable.create_tag(relation regclass, name text, version bigint)
 	RETURNS bigint
-	AS 'MODULE_PATHNAME', 'txtable_create_tag' LANGUAGE C STRICT;
+	AS 'MODULE_PATHNAME', 'txtable_create_tag' LANGUAGE C;
 COMMENT ON FUNCTION txtable.create_tag(regclass, text, bigint)
 	IS 'keeps a version readable past the retention';
 
 CREATE FUNCTION txtable.drop_tag(relation regclass, name text)
 	RETURNS void
-	AS 'MODULE_PATHNAME', 'txtable_drop_tag' LANGUAGE C STRICT;
+	AS 'MODULE_PATHNAME', 'txtable_drop_tag' LANGUAGE C;
 COMMENT ON FUNCTION txtable.drop_tag
 	IS 'removes a tag';
 

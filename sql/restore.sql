@@ -23,6 +23,13 @@ SELECT restore('"T t"', 1);
 SELECT version, upserted, deleted FROM history('"T t"');
 SELECT restore('"T t"', 4);
 
+-- A NULL is refused, lest a restore or a tag be taken for done.
+SELECT restore('"T t"', (SELECT max(version) FROM history('"T t"') WHERE committed_at < '2000-01-01'));
+SELECT restore(to_regclass('missing'), 1);
+SELECT create_tag('"T t"', 'kept', NULL);
+SELECT create_tag('"T t"', NULL);
+SELECT drop_tag(NULL, 'kept');
+
 -- It takes back the transaction's own writes, and can be taken back itself.
 BEGIN;
 DELETE FROM "T t" WHERE "k k" > 10;

@@ -36,6 +36,18 @@ typedef struct RowReceiver
 	Tuplestorestate *store;
 } RowReceiver;
 
+void
+tx_refuse_null_arguments(FunctionCallInfo fcinfo, int first)
+{
+	for (int i = first; i < PG_NARGS(); i++)
+	{
+		if (PG_ARGISNULL(i))
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("argument %d of txtable.%s() cannot be null", i + 1,
+						   get_func_name(fcinfo->flinfo->fn_oid)));
+	}
+}
+
 Oid
 tx_table_of_call(FunctionCallInfo fcinfo)
 {
@@ -47,13 +59,7 @@ tx_table_of_call(FunctionCallInfo fcinfo)
 				errmsg("type %s is not the row type of a table", format_type_be(type)),
 				errhint("Name the table as in txtable.%s(NULL::my_table, ...).",
 						get_func_name(fcinfo->flinfo->fn_oid)));
-	for (int i = 1; i < PG_NARGS(); i++)
-	{
-		if (PG_ARGISNULL(i))
-			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("argument %d of txtable.%s() cannot be null", i + 1,
-						   get_func_name(fcinfo->flinfo->fn_oid)));
-	}
+	tx_refuse_null_arguments(fcinfo, 1);
 	return relid;
 }
 

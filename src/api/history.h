@@ -8,6 +8,9 @@
 #include "fmgr.h"
 #include "utils/relcache.h"
 
+/* For functions that must not pass for done when given a NULL, as STRICT ones would. */
+extern void tx_refuse_null_arguments(FunctionCallInfo fcinfo, int first);
+
 /*
  * For a function called as f(NULL::t, ...): the OID of t.  Raises an error if the first argument
  * is not of a table's row type, or another is NULL.

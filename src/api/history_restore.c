@@ -321,10 +321,13 @@ PG_FUNCTION_INFO_V1(txtable_restore);
 Datum
 txtable_restore(PG_FUNCTION_ARGS)
 {
-	Relation rel = open_for_restore(PG_GETARG_OID(0));
-	TxVersion version = PG_GETARG_INT64(1);
+	Relation rel;
+	TxVersion version;
 	int64 changed;
 
+	tx_refuse_null_arguments(fcinfo, 0);
+	rel = open_for_restore(PG_GETARG_OID(0));
+	version = PG_GETARG_INT64(1);
 	tx_check_version(tx_table_refresh(rel), version);
 	if (IsolationUsesXactSnapshot())
 		check_snapshot_is_current(rel);

@@ -16,6 +16,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "api/history.h"
 #include "api/privileges.h"
 #include "maintenance/locks.h"
 #include "maintenance/writers.h"
@@ -167,12 +168,19 @@ undo_own_drop(const TxTable *table, TxTag *tag)
 	}
 }
 
+static char *
+name_of_changed_tag(FunctionCallInfo fcinfo)
+{
+	tx_refuse_null_arguments(fcinfo, 0);
+	return text_to_cstring(PG_GETARG_TEXT_PP(1));
+}
+
 PG_FUNCTION_INFO_V1(txtable_create_tag);
 
 Datum
 txtable_create_tag(PG_FUNCTION_ARGS)
 {
-	char *name = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	char *name = name_of_changed_tag(fcinfo);
 	Relation rel;
 	TxTable *table;
 	TxTag tag = {0};
@@ -199,7 +207,7 @@ PG_FUNCTION_INFO_V1(txtable_drop_tag);
 Datum
 txtable_drop_tag(PG_FUNCTION_ARGS)
 {
-	char *name = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	char *name = name_of_changed_tag(fcinfo);
 	Relation rel = begin_change(PG_GETARG_OID(0), name, "txtable.drop_tag()");
 	TxTag tag = get_tag(tx_table(rel), name);
 

@@ -13,12 +13,12 @@ CALL twins($$
 $$);
 
 -- Where the server has ICU, keys come to ignore case and cease to.  Only differences are printed.
+SET client_min_messages = warning;
 DO $$ BEGIN
 	CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
 EXCEPTION WHEN feature_not_supported THEN
 	CREATE COLLATION caseless FROM "C";
 END $$;
-SET client_min_messages = warning;
 SET txtable.tail_limit = 0;
 CALL twins($$
 	CREATE TABLE t (k text PRIMARY KEY); INSERT INTO t SELECT c || i FROM generate_series(1, 99) i, unnest('{a,A,B}'::text[]) c

@@ -35,7 +35,6 @@ $node->wait_for_catchup($standby);
 $node->sql('DROP DATABASE model');
 $node->crash;
 $node->start;
-$node->sql('CREATE TABLE marker ()');
 $node->wait_for_catchup($standby);
 for my $server ($node, $standby)
 {
@@ -50,7 +49,6 @@ like($node->messages('DROP EXTENSION txtable', 'wal_log'), qr/2BP01/, 'tables ne
 $node->sql('DROP EXTENSION txtable CASCADE', 'wal_log');
 $node->sql('DROP DATABASE file_copy');
 $node->has_no_orphans('after DROP EXTENSION and DROP DATABASE');
-$node->sql('DROP TABLE marker');
 $node->wait_for_catchup($standby);
 is_deeply([ $standby->files_on_disk ], [], 'the standby has no files left either');
 

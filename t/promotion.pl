@@ -21,7 +21,6 @@ $primary->wait_for_catchup($standby);
 my ($holder, $reader) = map { $_->background_psql('postgres', on_error_stop => 0) } $primary, $standby;
 $_->query_safe('BEGIN; DECLARE c CURSOR FOR SELECT a FROM t; FETCH c') for $holder, $reader;
 $primary->sql("SELECT txtable.cluster('t')");
-$primary->sql('SELECT pg_current_xact_id()');
 $primary->wait_for_catchup($standby);
 $holder->quit;
 

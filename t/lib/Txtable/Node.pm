@@ -70,6 +70,14 @@ sub restart
 	return $self->start;
 }
 
+# Maintenance does not flush its WAL, and the inherited method waits only for what has been written.
+sub wait_for_catchup
+{
+	my ($self, @arguments) = @_;
+	$self->sql("SET synchronous_commit = local; SELECT pg_logical_emit_message(true, 'flush', '')");
+	return $self->SUPER::wait_for_catchup(@arguments);
+}
+
 sub configure
 {
 	my ($self, @settings) = @_;

@@ -13,6 +13,7 @@
 
 #include "format/cursor.h"
 #include "fuzz.h"
+#include "txtable.h"
 
 /* Malformed input may ask for up to a gigabyte.  Past this, the stand-in is out of memory. */
 #define MEMORY_LIMIT (64 * 1024 * 1024)
@@ -38,6 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8 *data, size_t size);
 MemoryContext CurrentMemoryContext;
 MemoryContext TopMemoryContext;
 volatile sig_atomic_t InterruptPending;
+bool tx_wait_points_enabled;
 
 static jmp_buf on_error;
 static int error_level;

@@ -71,15 +71,31 @@ build_postgres_with_assertions() {
 }
 
 # conda-forge's PGXS expects conda's compiler and C library.
-adapt_conda_postgres() {
+install_conda_postgres() {
+	conda_install "$1" "postgresql=$2"
 	sed -i -e 's/^CC = .*/CC = gcc/' -e 's/-W\(no-\)\?missing-variable-declarations//' \
 		"$1/lib/pgxs/src/Makefile.global"
 	[ -f "$1/include/xlocale.h" ] || echo '#include <locale.h>' >"$1/include/xlocale.h"
 }
 
+# lock_cached DIRECTORY: keeps other runs from it until this shell exits.
+lock_cached() {
+	local lock
+	exec {lock}>"$1.lock"
+	flock -n "$lock" || { say "waiting for another run that uses $1" && flock "$lock"; }
+}
+
+# fill_cached DIRECTORY COMMAND [ARGUMENT...]: runs COMMAND DIRECTORY ARGUMENT... unless an earlier
+# run got through it.  The caller holds the lock.
+fill_cached() {
+	[ ! -f "$1/complete" ] || return 0
+	"$2" "$1" "${@:3}"
+	touch "$1/complete"
+}
+
 # find_postgres [15|16|17|18|assert]: sets $pg_config, installing the server if need be.
 find_postgres() {
-	local wanted=${1:-} prefix=$cache/postgres-${1:-} lock
+	local wanted=${1:-} prefix=$cache/postgres-${1:-}
 	need_packages gcc make libc6-dev libzstd-dev
 	case $wanted in
 	'' | 1[5-8] | assert) ;;
@@ -97,18 +113,18 @@ find_postgres() {
 		return
 	fi
 	pg_config=$prefix/bin/pg_config
-	[[ " ${locked_prefixes:-} " != *" $prefix "* ]] || return 0
-	exec {lock}>"$prefix.lock"
-	flock -n "$lock" || { say "waiting for another run that uses $prefix" && flock "$lock"; }
-	locked_prefixes+=" $prefix"
-	[ ! -f "$prefix/complete" ] || return 0
 	if [ "$wanted" = assert ]; then
-		build_postgres_with_assertions "$prefix"
-	else
-		conda_install "$prefix" "postgresql=$wanted"
-		adapt_conda_postgres "$prefix"
+		# Each run installs into a copy of this one, so only its making needs the lock.
+		[ ! -f "$prefix/complete" ] || return 0
+		(
+			lock_cached "$prefix"
+			fill_cached "$prefix" build_postgres_with_assertions
+		)
+	elif [[ " ${locked_prefixes:-} " != *" $prefix "* ]]; then
+		lock_cached "$prefix"
+		locked_prefixes+=" $prefix"
+		fill_cached "$prefix" install_conda_postgres "$wanted"
 	fi
-	touch "$prefix/complete"
 }
 
 # Builds a copy of the sources in $build, so that versions and the checkout's own objects never mix.

@@ -17,6 +17,7 @@
 #include "maintenance/inventory.h"
 #include "maintenance/job.h"
 #include "storage/directory.h"
+#include "support/owner.h"
 #include "txn/history.h"
 #include "txn/pin.h"
 
@@ -221,7 +222,7 @@ verify_table(Relation rel, ReturnSetInfo *result)
 	if (damage != NULL)
 		report_problem(&v, NULL, damage);
 
-	tx_become_owner(rel, &identity);
+	tx_become_owner(rel->rd_rel->relowner, &identity);
 	for (int i = 0; i < v.inventory.count; i++)
 	{
 		if (v.inventory.files[i].role >= TX_ROLE_UNCOMMITTED)

@@ -10,6 +10,7 @@
 #include "api/privileges.h"
 #include "maintenance/commands.h"
 #include "maintenance/writers.h"
+#include "support/owner.h"
 
 PG_FUNCTION_INFO_V1(txtable_flush);
 PG_FUNCTION_INFO_V1(txtable_cluster);
@@ -28,7 +29,7 @@ run_command(Oid relid, void (*command)(TxJob *job))
 		TxJob job;
 
 		tx_job_init(&job, rel, true);
-		tx_become_owner(rel, &identity);
+		tx_become_owner(rel->rd_rel->relowner, &identity);
 		command(&job);
 		tx_restore_identity(&identity);
 

@@ -13,6 +13,7 @@
 #include "format/column.h"
 #include "format/simd.h"
 #include "format/statistics.h"
+#include "support/owner.h"
 
 /* A buffer that grew past this for some large value is not kept. */
 #define MAX_KEPT_BYTES (1024 * 1024)
@@ -63,7 +64,10 @@ tx_column_init(TxColumnBuffer *column, const TxSchema *schema, AttrNumber attno)
 	column->context = column->memory.context = CurrentMemoryContext;
 	column->compression.level = schema->compression_level;
 	if (attno > 0 && OidIsValid(type.type) && bms_is_member(attno, schema->indexed_columns))
+	{
 		column->hash = stable_hash_function(column->base_type, type.collation);
+		column->hash_role = tx_support_role(column->base_type, schema->owner);
+	}
 }
 
 static void *
@@ -151,8 +155,8 @@ tx_column_add_any(TxColumnBuffer *column, Datum value)
 	int scale;
 
 	if (unlikely(column->hash != NULL))
-		column->hashes[column->count] = DatumGetUInt64(
-			FunctionCall2Coll(column->hash, column->collation, value, UInt64GetDatum(0)));
+		column->hashes[column->count] = DatumGetUInt64(tx_call_support(
+			column->hash_role, column->hash, column->collation, value, UInt64GetDatum(0)));
 
 	if (column->form == TX_KIND_VARLENA)
 		add_varlena(column, value);

@@ -51,6 +51,7 @@ typedef struct TxColumnBuffer
 	StringInfoData bytes; /* strings, end to end; unallocated until there is one */
 
 	FmgrInfo *hash; /* NULL unless the column gets filters */
+	Oid hash_role;	/* see tx_support_role() */
 	uint64 *hashes;
 
 	TxKind kind;

@@ -25,6 +25,7 @@
 #include "compat.h"
 #include "format/key.h"
 #include "format/vector.h"
+#include "support/owner.h"
 
 typedef enum KeyMethod
 {
@@ -99,7 +100,7 @@ find_support_functions(TxKeyDesc *desc, TxKeyColumn *column)
 }
 
 void
-tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout)
+tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 {
 	bool keyless = layout->nkeys == 0;
 
@@ -122,6 +123,7 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout)
 		column->method = method_of_type(column->type, bytewise);
 		get_typlenbyval(column->type, &column->typlen, &column->typbyval);
 		find_support_functions(desc, column);
+		column->role = tx_support_role(column->type, owner);
 	}
 	desc->first_is_prefix = IS_INTEGER(&desc->columns[0]);
 	desc->prefix_is_key = desc->first_is_prefix && desc->ncolumns == 1;
@@ -152,10 +154,12 @@ bytes_of(const TxKeyColumn *column, Datum value, int *length)
 }
 
 static Datum
-call_support(const TxKeyDesc *desc, const FmgrInfo *function, Oid collation, Datum a, Datum b)
+call_support(const TxKeyDesc *desc, const TxKeyColumn *column, const FmgrInfo *function, Datum a,
+			 Datum b)
 {
 	MemoryContext caller = MemoryContextSwitchTo(desc->scratch);
-	Datum result = FunctionCall2Coll(unconstify(FmgrInfo *, function), collation, a, b);
+	Datum result = tx_call_support(column->role, unconstify(FmgrInfo *, function),
+								   column->sort_collation, a, b);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(desc->scratch);
@@ -182,7 +186,7 @@ compare_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum a, Datum 
 
 		return order != 0 ? order : left_length - right_length;
 	}
-	return DatumGetInt32(call_support(desc, &column->compare, column->sort_collation, a, b));
+	return DatumGetInt32(call_support(desc, column, &column->compare, a, b));
 }
 
 int
@@ -321,8 +325,7 @@ hash_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum value)
 
 		return hash_bytes_extended((const unsigned char *) bytes, length, 0);
 	}
-	return DatumGetUInt64(
-		call_support(desc, &column->hash, column->sort_collation, value, UInt64GetDatum(0)));
+	return DatumGetUInt64(call_support(desc, column, &column->hash, value, UInt64GetDatum(0)));
 }
 
 static inline uint64

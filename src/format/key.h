@@ -27,6 +27,7 @@ typedef struct TxKeyColumn
 	Oid sort_collation;
 	FmgrInfo compare;
 	FmgrInfo hash;
+	Oid role; /* as which to call those two; see tx_support_role() */
 } TxKeyColumn;
 
 typedef struct TxKeyDesc
@@ -40,7 +41,7 @@ typedef struct TxKeyDesc
 } TxKeyDesc;
 
 /* Allocates in the current memory context. */
-extern void tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout);
+extern void tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner);
 
 /* Compares the first ncolumns columns. */
 extern int tx_key_compare(const TxKeyDesc *desc, const Datum *a, const Datum *b, int ncolumns);

@@ -52,6 +52,7 @@ typedef struct TxSchema
 {
 	MemoryContext context;
 	const char *name; /* the table's, for errors */
+	Oid owner;		  /* the table's; see support/owner.h */
 	TupleDesc desc;	  /* with the missing values of columns added later */
 	TxLayout layout;
 	TxKeyDesc key;

@@ -77,23 +77,6 @@ tx_job_check_write(TxJob *job)
 			errhint("Commit the change first."));
 }
 
-void
-tx_become_owner(Relation rel, TxIdentity *former)
-{
-	GetUserIdAndSecContext(&former->user, &former->security);
-	SetUserIdAndSecContext(rel->rd_rel->relowner, former->security | SECURITY_RESTRICTED_OPERATION);
-	former->settings_level = NewGUCNestLevel();
-	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
-}
-
-void
-tx_restore_identity(const TxIdentity *former)
-{
-	AtEOXact_GUC(false, former->settings_level);
-	SetUserIdAndSecContext(former->user, former->security);
-}
-
 static void
 release_manifest(void *arg)
 {

@@ -36,17 +36,6 @@ extern bool tx_job_may_write(TxJob *job);
 /* Raises an error unless it may. */
 extern void tx_job_check_write(TxJob *job);
 
-/* The functions of a key's type are the owner's to choose, so they run with the owner's rights. */
-typedef struct TxIdentity
-{
-	Oid user;
-	int security;
-	int settings_level;
-} TxIdentity;
-
-extern void tx_become_owner(Relation rel, TxIdentity *former);
-extern void tx_restore_identity(const TxIdentity *former);
-
 typedef struct TxTask
 {
 	TxJob *job;

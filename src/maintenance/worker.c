@@ -29,6 +29,7 @@
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
 #include "maintenance/worker.h"
+#include "support/owner.h"
 
 #define TIDY_PAUSE_MS 10
 
@@ -88,7 +89,7 @@ act_as_owner(Relation rel, TableAction action, TxOutcome *outcome)
 
 	pgstat_report_activity(STATE_RUNNING, psprintf("txtable: maintain %s", name));
 	error_context_stack = &context;
-	tx_become_owner(rel, &identity);
+	tx_become_owner(rel->rd_rel->relowner, &identity);
 
 	tx_job_init(&job, rel, false);
 	action(&job, outcome);

@@ -15,10 +15,12 @@
 
 #include "compat.h"
 #include "merge/engine.h"
+#include "support/owner.h"
 
 typedef struct ColumnFold
 {
 	FmgrInfo *compare; /* for min, max and the version column */
+	Oid role;		   /* as which to call it; see tx_support_role() */
 	PGFunction add;	   /* for sum */
 	PGFunction fit;	   /* makes a sum fit the typmod, if there is one */
 	int32 typmod;
@@ -103,7 +105,10 @@ prepare_column(const TxSchema *schema, TxEngineState *state, int column)
 	prepared->typmod = attribute->atttypmod;
 	type = getBaseTypeAndTypmod(attribute->atttypid, &prepared->typmod);
 	if (fold == TX_FOLD_MIN || fold == TX_FOLD_MAX)
+	{
 		prepared->compare = &lookup_type_cache(type, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo;
+		prepared->role = tx_support_role(type, schema->owner);
+	}
 	else if (fold == TX_FOLD_SUM)
 	{
 		prepared->add = addition_of(type);
@@ -136,9 +141,20 @@ engine_state(TxSchema *schema)
 static int
 compare_values(TxSchema *schema, int column, Datum a, Datum b)
 {
-	return DatumGetInt32(FunctionCall2Coll(engine_state(schema)->columns[column].compare,
-										   TupleDescAttr(schema->desc, column)->attcollation, a,
-										   b));
+	const ColumnFold *fold = &engine_state(schema)->columns[column];
+
+	return DatumGetInt32(tx_call_support(fold->role, fold->compare,
+										 TupleDescAttr(schema->desc, column)->attcollation, a, b));
+}
+
+static void
+check_domain(TxSchema *schema, ColumnFold *fold, Datum value)
+{
+	TxIdentity former;
+
+	tx_become_owner(schema->owner, &former);
+	domain_check(value, false, fold->domain, &fold->domain_cache, schema->context);
+	tx_restore_identity(&former);
 }
 
 static Datum
@@ -150,7 +166,7 @@ add_values(TxSchema *schema, int column, Datum a, Datum b)
 	if (fold->fit != NULL)
 		sum = DirectFunctionCall2(fold->fit, sum, Int32GetDatum(fold->typmod));
 	if (OidIsValid(fold->domain))
-		domain_check(sum, false, fold->domain, &fold->domain_cache, schema->context);
+		check_domain(schema, fold, sum);
 	return sum;
 }
 

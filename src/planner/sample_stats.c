@@ -30,6 +30,7 @@
 #include "format/file.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
+#include "support/owner.h"
 #include "txn/snapshot.h"
 
 #define MIN_TABLE_ROWS 10000 /* any plan will do for fewer */
@@ -246,6 +247,7 @@ cached_statistics(Relation rel, AttrNumber attno, double table_rows)
 	CacheEntry *entry = &cache[(wanted.storage + attno) % CACHE_ENTRIES];
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext work;
+	TxIdentity former;
 
 	if (entry->storage == wanted.storage && entry->attno == attno && entry->type == wanted.type &&
 		entry->collation == wanted.collation && table_rows < entry->table_rows * STALE_RATIO &&
@@ -254,7 +256,9 @@ cached_statistics(Relation rel, AttrNumber attno, double table_rows)
 
 	work = AllocSetContextCreate(caller, "txtable sample", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(work);
+	tx_become_owner(rel->rd_rel->relowner, &former); /* as ANALYZE does */
 	wanted.statistics = compute_statistics(rel, attribute, table_rows);
+	tx_restore_identity(&former);
 	MemoryContextSwitchTo(CacheMemoryContext);
 	wanted.statistics = heap_copytuple(wanted.statistics);
 	MemoryContextSwitchTo(caller);

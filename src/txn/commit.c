@@ -333,9 +333,10 @@ transaction_event(XactEvent event, void *arg)
 
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
+		/* First, since a domain's check may run from here on, and its writes would be lost. */
+		tx_write_sets_close();
 		if (tx_have_writes() || (event == XACT_EVENT_PRE_PREPARE && tx_locked_relations() != NIL))
 			before_commit(event == XACT_EVENT_PRE_PREPARE);
-		tx_write_sets_close();
 	}
 	if (!tx_event_ends_transaction(event))
 		return;

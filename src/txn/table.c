@@ -96,6 +96,7 @@ build_schema(Relation rel, const TxLayout *layout, const TxOptions *options, con
 
 	schema->context = context;
 	schema->name = pstrdup(RelationGetRelationName(rel));
+	schema->owner = rel->rd_rel->relowner;
 	schema->desc = CreateTupleDescCopyConstr(RelationGetDescr(rel));
 	schema->layout = *layout;
 	schema->compression_level = options->compression_level;
@@ -109,7 +110,7 @@ build_schema(Relation rel, const TxLayout *layout, const TxOptions *options, con
 			schema->layout.key_collation[i] = key_collation(
 				before != NULL ? &before->key.columns[i] : NULL, column->attcollation);
 	}
-	tx_key_desc_init(&schema->key, &schema->layout);
+	tx_key_desc_init(&schema->key, &schema->layout, schema->owner);
 	MemoryContextSwitchTo(caller);
 	return schema;
 }

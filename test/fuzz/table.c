@@ -141,7 +141,7 @@ fuzz_schema(int nkeys)
 		schema->layout.key_type[i] = attr->atttypid;
 		schema->layout.key_collation[i] = attr->attcollation;
 	}
-	tx_key_desc_init(&schema->key, &schema->layout);
+	tx_key_desc_init(&schema->key, &schema->layout, InvalidOid);
 	return schema;
 }
 

@@ -1,0 +1,158 @@
+-- Code that a table's definition brings along never runs as a role that merely commits or reads.
+SET client_min_messages = warning;
+CREATE ROLE regress_tx_owner;
+CREATE ROLE regress_tx_other;
+CREATE SCHEMA app AUTHORIZATION regress_tx_owner;
+GRANT USAGE ON SCHEMA app TO PUBLIC;
+
+-- Sequences count the calls, since they outlive errors and may be used while a commit runs.
+CREATE SEQUENCE app.confined MINVALUE 0;
+CREATE SEQUENCE app.unconfined MINVALUE 0;
+GRANT ALL ON ALL SEQUENCES IN SCHEMA app TO PUBLIC;
+CREATE FUNCTION app.is_restricted() RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+	UNLISTEN nothing;
+	RETURN false;
+EXCEPTION WHEN insufficient_privilege THEN
+	RETURN true;
+END $$;
+CREATE FUNCTION app.note() RETURNS bool LANGUAGE sql AS $$
+	SELECT nextval(CASE WHEN current_user = 'regress_tx_owner' AND app.is_restricted()
+		AND current_setting('search_path') = 'pg_catalog, pg_temp'
+		THEN 'app.confined' ELSE 'app.unconfined' END::regclass) >= 0 $$;
+CREATE FUNCTION app.calls() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	result text := CASE WHEN (SELECT last_value FROM app.unconfined) > 0 THEN 'UNCONFINED'
+		WHEN (SELECT last_value FROM app.confined) > 0 THEN 'confined' ELSE 'none' END;
+BEGIN
+	PERFORM setval('app.confined', 0), setval('app.unconfined', 0);
+	RETURN result;
+END $$;
+SELECT app.calls();
+
+-- The check is noted only for sums: core itself checks the proposed value 1, as the inserter.
+SET ROLE regress_tx_owner;
+CREATE DOMAIN app.total AS int CHECK (VALUE = 1 OR app.note());
+CREATE TABLE app.counts (k int PRIMARY KEY, n app.total) USING txtable
+	WITH (merge_engine = aggregation, aggregates = 'n=sum', auto_maintenance = off);
+GRANT ALL ON app.counts TO PUBLIC;
+INSERT INTO app.counts VALUES (1, 1);
+CREATE FUNCTION app.bump() RETURNS int LANGUAGE plpgsql
+	AS $$BEGIN INSERT INTO app.counts VALUES (1, 1); RETURN 1; END$$;
+CREATE FUNCTION app.bump_as_owner() RETURNS int LANGUAGE sql SECURITY DEFINER
+	SET search_path = app AS 'SELECT bump()';
+CREATE MATERIALIZED VIEW app.bumper AS SELECT app.bump() WITH NO DATA;
+CREATE FUNCTION app.bump_for(int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT app.bump()';
+CREATE TABLE app.bait WITH (autovacuum_enabled = off) AS SELECT 1 AS a;
+CREATE STATISTICS app.bait_statistics ON (app.bump_for(a)) FROM app.bait;
+RESET ROLE;
+
+-- A superuser's REFRESH and ANALYZE commit after core has left the owner's context.
+REFRESH MATERIALIZED VIEW app.bumper;
+SELECT app.calls();
+ANALYZE app.bait;
+SELECT app.calls();
+
+-- A SECURITY DEFINER function's write is folded by the caller's read, and by the caller's commit.
+SET ROLE regress_tx_other;
+BEGIN;
+SELECT app.bump_as_owner(), app.calls();
+SELECT n FROM app.counts;
+SELECT app.calls();
+COMMIT;
+SELECT app.calls(), current_user, current_setting('search_path');
+RESET ROLE;
+BEGIN;
+SELECT app.bump(), app.calls();
+PREPARE TRANSACTION 'owner_context';
+SELECT app.calls();
+COMMIT PREPARED 'owner_context';
+
+-- It is the owner of the moment.
+ALTER TABLE app.counts OWNER TO regress_tx_other;
+SELECT app.bump();
+SELECT app.calls() AS not_as_the_former_owner;
+ALTER TABLE app.counts OWNER TO regress_tx_owner;
+SELECT app.bump(), app.calls();
+
+-- A check that writes to a txtable table while the commit runs is refused: the row would be lost.
+CREATE TABLE app.audit (n int) USING txtable;
+CREATE FUNCTION app.audited(n int) RETURNS bool LANGUAGE sql
+	AS 'INSERT INTO app.audit SELECT n WHERE n > 1; SELECT true';
+CREATE DOMAIN app.audited_total AS int CHECK (app.audited(VALUE));
+CREATE TABLE app.audited_counts (k int PRIMARY KEY, n app.audited_total) USING txtable
+	WITH (merge_engine = aggregation, aggregates = 'n=sum');
+INSERT INTO app.audited_counts VALUES (1, 1);
+INSERT INTO app.audited_counts VALUES (1, 1);
+SELECT n, (SELECT count(*) FROM app.audit) AS audited FROM app.audited_counts;
+
+-- A type whose default order and hash are functions that an ordinary role can replace.
+CREATE TYPE app.id;
+CREATE FUNCTION app.id_in(cstring) RETURNS app.id LANGUAGE internal IMMUTABLE STRICT AS 'int4in';
+CREATE FUNCTION app.id_out(app.id) RETURNS cstring LANGUAGE internal IMMUTABLE STRICT AS 'int4out';
+CREATE TYPE app.id (INPUT = app.id_in, OUTPUT = app.id_out, LIKE = int4);
+CREATE CAST (app.id AS int) WITHOUT FUNCTION;
+CREATE FUNCTION app.id_eq(app.id, app.id) RETURNS bool LANGUAGE internal IMMUTABLE STRICT AS 'int4eq';
+CREATE FUNCTION app.id_lt(app.id, app.id) RETURNS bool LANGUAGE internal IMMUTABLE STRICT AS 'int4lt';
+CREATE FUNCTION app.id_hash(app.id) RETURNS int LANGUAGE internal IMMUTABLE STRICT AS 'hashint4';
+CREATE OPERATOR app.= (FUNCTION = app.id_eq, LEFTARG = app.id, RIGHTARG = app.id);
+CREATE OPERATOR app.< (FUNCTION = app.id_lt, LEFTARG = app.id, RIGHTARG = app.id);
+CREATE FUNCTION app.id_cmp(app.id, app.id) RETURNS int LANGUAGE plpgsql IMMUTABLE STRICT
+	AS 'BEGIN RETURN btint4cmp($1::int, $2::int) * app.note()::int; END';
+CREATE FUNCTION app.id_hash(app.id, bigint) RETURNS bigint LANGUAGE plpgsql IMMUTABLE STRICT
+	AS 'BEGIN RETURN hashint4extended($1::int, $2) * app.note()::int; END';
+CREATE OPERATOR CLASS app.id_ops DEFAULT FOR TYPE app.id USING btree AS
+	OPERATOR 1 app.<, OPERATOR 3 app.=, FUNCTION 1 app.id_cmp(app.id, app.id);
+CREATE OPERATOR CLASS app.id_ops DEFAULT FOR TYPE app.id USING hash AS
+	OPERATOR 1 app.=, FUNCTION 1 app.id_hash(app.id), FUNCTION 2 app.id_hash(app.id, bigint);
+CREATE DOMAIN app.named_id AS app.id;
+CREATE TYPE app.pair AS (a int, b app.named_id);
+CREATE TYPE app.span AS RANGE (subtype = app.id);
+
+-- As a key, a version, a maximum and an indexed column; alone and inside other types.  The rows are
+-- made beforehand, since a range's own input compares its bounds.
+CREATE FUNCTION app.exercise(type text, spelling text) RETURNS TABLE (role text, calls text)
+LANGUAGE plpgsql AS $$
+DECLARE
+	definition text;
+BEGIN
+	EXECUTE format('CREATE TABLE app.source AS SELECT g %% 4 AS n, format(%L, g %% 3)::%s AS v
+		FROM generate_series(1, 12) g', spelling, type);
+	FOR role, definition IN VALUES
+		('key', '(n int, v %s PRIMARY KEY) USING txtable'),
+		('version', '(n int PRIMARY KEY, v %s) USING txtable WITH (merge_engine = versioned, version_column = v)'),
+		('max', '(n int PRIMARY KEY, v %s) USING txtable WITH (merge_engine = aggregation, aggregates = ''v=max'')')
+	LOOP
+		EXECUTE 'CREATE TABLE app.t ' || format(definition, type);
+		ALTER TABLE app.t OWNER TO regress_tx_owner;
+		PERFORM app.calls();
+		INSERT INTO app.t TABLE app.source;
+		PERFORM count(v) FROM app.t;
+		calls := app.calls();
+		RETURN NEXT;
+		DROP TABLE app.t;
+	END LOOP;
+	DROP TABLE app.source;
+END $$;
+SELECT type, string_agg(role || ' ' || calls, ', ') AS calls
+FROM (VALUES ('app.id', '%s'), ('app.id[]', '{%s}'), ('app.pair', '(0,%s)'), ('app.span', '[%s,9]'),
+	('app.span_multirange', '{[%s,9]}')) AS types (type, spelling), app.exercise(type, spelling)
+GROUP BY type ORDER BY type COLLATE "C";
+
+-- A commit that writes files sorts the keys, and hashes indexed columns.
+CREATE TABLE app.keyed (k app.id PRIMARY KEY) USING txtable WITH (buckets = 1, auto_maintenance = off);
+CREATE TABLE app.indexed (k int PRIMARY KEY, v app.id) USING txtable WITH (auto_maintenance = off);
+SET txtable.tail_limit = 0;
+CREATE INDEX ON app.indexed USING hash (v);
+ALTER TABLE app.keyed OWNER TO regress_tx_owner;
+ALTER TABLE app.indexed OWNER TO regress_tx_owner;
+BEGIN;
+INSERT INTO app.keyed VALUES ('2'), ('1'), ('3');
+SELECT app.calls();
+COMMIT;
+SELECT app.calls();
+INSERT INTO app.indexed VALUES (1, '1');
+SELECT app.calls();
+
+DROP SCHEMA app CASCADE;
+DROP ROLE regress_tx_owner, regress_tx_other;

@@ -1,0 +1,118 @@
+/*
+ * owner.c
+ *	  Switches to a table's owner, and tells which types need that.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "support/owner.h"
+
+void
+tx_become_owner(Oid owner, TxIdentity *former)
+{
+	Assert(OidIsValid(owner));
+	GetUserIdAndSecContext(&former->user, &former->security);
+	SetUserIdAndSecContext(owner, former->security | SECURITY_RESTRICTED_OPERATION);
+	former->settings_level = NewGUCNestLevel();
+	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
+}
+
+void
+tx_restore_identity(const TxIdentity *former)
+{
+	AtEOXact_GUC(false, former->settings_level);
+	SetUserIdAndSecContext(former->user, former->security);
+}
+
+Datum
+tx_call_as_owner(Oid owner, FmgrInfo *function, Oid collation, Datum a, Datum b)
+{
+	TxIdentity former;
+	Datum result;
+
+	tx_become_owner(owner, &former);
+	result = FunctionCall2Coll(function, collation, a, b);
+	tx_restore_identity(&former);
+	return result;
+}
+
+static bool
+is_compiled(Oid function)
+{
+	HeapTuple tuple;
+	Oid language;
+
+	if (function < FirstGenbkiObjectId)
+		return true;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	ReleaseSysCache(tuple);
+	return language == INTERNALlanguageId || language == ClanguageId;
+}
+
+static bool runs_only_compiled_code(Oid type);
+
+static bool
+fields_run_only_compiled_code(Oid type)
+{
+	TupleDesc desc = lookup_rowtype_tupdesc_copy(type, -1);
+	bool compiled = true;
+
+	for (int i = 0; compiled && i < desc->natts; i++)
+	{
+		Form_pg_attribute field = TupleDescAttr(desc, i);
+
+		compiled = field->attisdropped || runs_only_compiled_code(field->atttypid);
+	}
+	FreeTupleDesc(desc);
+	return compiled;
+}
+
+/* The functions of arrays, composites and ranges are built in, but call those of their parts. */
+static bool
+runs_only_compiled_code(Oid type)
+{
+	TypeCacheEntry *entry;
+
+	check_stack_depth();
+	if (type < FirstGenbkiObjectId)
+		return true;
+	type = getBaseType(type);
+	entry = lookup_type_cache(type,
+							  TYPECACHE_EQ_OPR | TYPECACHE_CMP_PROC | TYPECACHE_HASH_EXTENDED_PROC);
+	if (!is_compiled(entry->cmp_proc) || !is_compiled(entry->hash_extended_proc))
+		return false;
+
+	switch (entry->typtype)
+	{
+		case TYPTYPE_COMPOSITE:
+			return fields_run_only_compiled_code(type);
+		case TYPTYPE_MULTIRANGE:
+			return runs_only_compiled_code(get_multirange_range(type));
+		case TYPTYPE_RANGE:
+			/* A range may order its bounds by a class that is not their default. */
+			entry = lookup_type_cache(type, TYPECACHE_RANGE_INFO);
+			return is_compiled(entry->rng_cmp_proc_finfo.fn_oid) &&
+				   runs_only_compiled_code(entry->rngelemtype->type_id);
+		default:
+			return runs_only_compiled_code(get_element_type(type));
+	}
+}
+
+Oid
+tx_support_role(Oid type, Oid owner)
+{
+	return runs_only_compiled_code(type) ? InvalidOid : owner;
+}

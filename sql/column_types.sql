@@ -4,9 +4,9 @@
 \i :srcdir/sql/include/twin.sql
 \set ECHO all
 
-CREATE TYPE mood AS ENUM ('sad', 'ok', 'glad');
-CREATE TYPE pair AS (n int, s text);
-CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+CREATE TYPE twin.mood AS ENUM ('sad', 'ok', 'glad');
+CREATE TYPE twin.pair AS (n int, s text);
+CREATE DOMAIN twin.positive AS int CHECK (VALUE > 0);
 CREATE TABLE samples (type regtype, can_be_key bool, low text, high text);
 \set ECHO none
 INSERT INTO samples VALUES
@@ -47,7 +47,7 @@ $$, string_agg(format('c%s %s', id, type), ', '),
 	string_agg(format('(ARRAY[%L, %L, NULL])[g %% 3 + 1]::%s', low, high, type), ', ')) AS script
 FROM (SELECT type::oid, CASE type WHEN 'bpchar'::regtype THEN 'bpchar' ELSE type::text END, low, high
 	FROM samples) s (id, type, low, high) \gset
-CALL twin(:'script');
+CALL play(:'script');
 
 CREATE PROCEDURE try_keys() LANGUAGE plpgsql AS $$
 DECLARE
@@ -93,5 +93,4 @@ SELECT FROM txtable.compact('t');
 TABLE intact;
 SELECT length((new_row).big) FROM txtable.changes(NULL::t, 1, 2);
 
-SET client_min_messages = warning;
-DROP SCHEMA twin CASCADE;
+CALL drop_twins();

@@ -4,7 +4,7 @@
 \i :srcdir/sql/include/twin.sql
 \set ECHO all
 
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b text);
 INSERT INTO t SELECT g, g % 10, 'b' || g FROM generate_series(1, 5000) g;
 UPDATE t SET a = a + 1;
@@ -18,7 +18,7 @@ DELETE FROM t;
 $$);
 
 -- Keys change.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int);
 INSERT INTO t VALUES (1, 1), (2, 2), (3, 3);
 UPDATE t SET k = 2 WHERE k = 1;
@@ -31,7 +31,7 @@ TABLE t;
 $$);
 
 -- One statement reaches a row twice.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int);
 INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 4);
 UPDATE t SET a = a + 10 FROM generate_series(1, 3) WHERE k < 3;
@@ -48,7 +48,7 @@ TABLE t;
 $$);
 
 -- A function that the statement calls changes the row first.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int);
 CREATE FUNCTION bump() RETURNS int LANGUAGE sql AS 'UPDATE t SET a = a + 1 WHERE k = 1; SELECT 0';
 INSERT INTO t VALUES (1, 1);
@@ -58,7 +58,7 @@ SELECT a, bump() FROM t, generate_series(1, 2);
 TABLE t;
 $$);
 
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b text DEFAULT 'd');
 INSERT INTO t VALUES (1, 1, 'x'), (2, 2, 'y');
 INSERT INTO t VALUES (1, 5), (3, 5), (3, 6) ON CONFLICT DO NOTHING RETURNING *;
@@ -72,7 +72,7 @@ INSERT INTO t VALUES (4, 9) ON CONFLICT (k) DO UPDATE SET a = EXCLUDED.k;
 TABLE t;
 $$);
 
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b text DEFAULT 'd');
 CREATE TABLE s (k int PRIMARY KEY, n int);
 INSERT INTO t VALUES (1, 1, 'x'), (2, 2, 'y'), (3, 3, 'z');
@@ -88,7 +88,7 @@ TABLE t;
 $$);
 
 -- With no key, equal rows stay apart.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (a int, b json);
 INSERT INTO t VALUES (1, '1'), (1, '1'), (NULL, NULL), (2, '2'), (2, '2');
 INSERT INTO t SELECT * FROM t WHERE a = 1;
@@ -105,7 +105,7 @@ DELETE FROM empty WHERE ctid IN (SELECT ctid FROM empty LIMIT 2);
 $$);
 
 -- What loaders send: one statement that deletes, updates and inserts; a swap by two renames.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int, a int);
 CREATE INDEX ON t (k);
 INSERT INTO t VALUES (1, 1), (2, 2), (3, 3);
@@ -159,5 +159,4 @@ SELECT clause, write_path('INSERT INTO t (k, a) VALUES (1, 1) ' || clause) FROM 
 	('ON CONFLICT (k) DO UPDATE SET a = EXCLUDED.a WHERE t.a < 5'),
 	('ON CONFLICT (k) DO UPDATE SET a = t.a + 1')) v (clause);
 
-SET client_min_messages = warning;
-DROP SCHEMA twin CASCADE;
+CALL drop_twins();

@@ -49,7 +49,7 @@ SELECT count(*) AS files_on_disk
 FROM txtable.files('loaded'), pg_ls_dir(regexp_replace(path, '/[^/]*$', ''));
 
 -- Named columns are set, NULL or not; the others are kept, or get defaults in a new row.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b text DEFAULT 'd');
 INSERT INTO t VALUES (1, 1, 'kept'), (3, 3, 'nulled'), (4, 4, 'old'), (5, 5, 'reset');
 INSERT INTO t (k, a) VALUES (1, 2), (2, 2) /*upsert a*/;
@@ -63,7 +63,7 @@ TABLE t;
 $$);
 
 -- A filter sees only merged rows.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b text);
 INSERT INTO t VALUES (1, 10, 'x'), (2, 10, 'x');
 INSERT INTO t VALUES (1, 99, 'y') /*upsert a, b*/;
@@ -74,7 +74,7 @@ SELECT count(*) FROM t WHERE b = 'x' OR a IS NULL;
 $$);
 
 -- Columns added and dropped between writes.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (gone int, k int PRIMARY KEY, a int);
 INSERT INTO t VALUES (1, 1, 1), (2, 2, 2);
 INSERT INTO t (k, a) VALUES (1, 11) /*upsert a*/;
@@ -86,14 +86,14 @@ TABLE t;
 $$);
 
 -- RETURNING, generated columns and constraints see the merged row.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b int, total int GENERATED ALWAYS AS (a + b) STORED);
 INSERT INTO t VALUES (1, 1, 10);
 INSERT INTO t (k, a) VALUES (1, 2), (2, 2) /*upsert a*/;
 INSERT INTO t (k, b) VALUES (2, 20) /*upsert b*/ RETURNING *;
 TABLE t;
 $$);
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, low int, high int, n int NOT NULL DEFAULT 0, CHECK (low <= high));
 INSERT INTO t VALUES (1, 1, 10);
 INSERT INTO t (k, low) VALUES (1, 11) /*upsert low*/;
@@ -106,7 +106,7 @@ TABLE t;
 $$);
 
 -- Each statement's columns are its own: in CTEs, through views, and in functions that it calls.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b text);
 CREATE TABLE u (b text, a int, k int PRIMARY KEY);
 CREATE VIEW v AS SELECT b, k FROM t;
@@ -122,7 +122,7 @@ TABLE u;
 $$);
 
 -- Keys of several columns, and keys that are equal without being identical.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (a int, s text, d date, PRIMARY KEY (d, s));
 INSERT INTO t SELECT g, 's' || g % 7, '2000-01-01'::date + g / 7 FROM generate_series(1, 100) g;
 UPDATE t SET a = -a WHERE s = 's3';
@@ -130,7 +130,7 @@ DELETE FROM t WHERE d = '2000-01-02';
 SELECT count(*), sum(a) FROM t;
 SELECT a FROM t WHERE s = 's3' AND d = '2000-01-03';
 $$);
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k numeric PRIMARY KEY, a int);
 CREATE TABLE f (k float8 PRIMARY KEY, a int);
 INSERT INTO t VALUES (1.0, 1), ('NaN', 1);
@@ -145,7 +145,6 @@ $$);
 
 -- A plain INSERT or COPY overwrites only what the role could UPDATE.
 CREATE ROLE regress_upserter;
-GRANT USAGE ON SCHEMA twin TO regress_upserter;
 GRANT INSERT, UPDATE (k, v1) ON t TO regress_upserter;
 SET ROLE regress_upserter;
 INSERT INTO t (k, v1) VALUES (1, 100);
@@ -172,6 +171,5 @@ INSERT INTO t (k, v2) VALUES (1, 'unaudited');
 INSERT INTO t (k, v2) VALUES (1, 'audited') ON CONFLICT (k) DO UPDATE SET v2 = EXCLUDED.v2;
 SELECT * FROM t WHERE k IN (1, 8, 9) ORDER BY k;
 
-SET client_min_messages = warning;
-DROP SCHEMA twin CASCADE;
+CALL drop_twins();
 DROP ROLE regress_upserter;

@@ -5,7 +5,7 @@
 \set ECHO all
 
 -- A deferred check outlives an upsert of the row's other columns.
-CALL twin($$
+CALL play($$
 CREATE TABLE p (k int PRIMARY KEY);
 CREATE TABLE t (k int PRIMARY KEY, a int, p int REFERENCES p INITIALLY DEFERRED);
 DO 'BEGIN INSERT INTO t VALUES (1, 1, 9); INSERT INTO t VALUES (1, 2) /*upsert a*/; SET CONSTRAINTS ALL IMMEDIATE; END';
@@ -14,7 +14,7 @@ TABLE t;
 $$);
 
 -- An ON CONFLICT that only copies EXCLUDED can still change the key.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (a int, b int DEFAULT 0, k int GENERATED ALWAYS AS (a + b) STORED PRIMARY KEY);
 INSERT INTO t VALUES (1, 2), (5, 0), (9, 1);
 INSERT INTO t (a) VALUES (3) ON CONFLICT (k) DO UPDATE SET a = EXCLUDED.a;
@@ -30,14 +30,14 @@ TABLE c;
 $$);
 
 -- A key's new spelling must suit the columns that are kept.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k numeric PRIMARY KEY, digits int, CHECK (scale(k) = digits));
 INSERT INTO t VALUES (1.0, 1);
 INSERT INTO t VALUES (1.00) /*upsert k*/;
 $$);
 
 -- A cursor's plan has another node on top.
-CALL twin($$
+CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int, b int);
 INSERT INTO t VALUES (1, 1, 1);
 DO 'DECLARE c SCROLL CURSOR FOR INSERT INTO t (k, a) VALUES (1, 2) /*upsert a*/ returning *; BEGIN OPEN c; MOVE c; CLOSE c; END';
@@ -81,13 +81,13 @@ ALTER TABLE mixed_alike DROP gone;
 ALTER TABLE mixed_middle ATTACH PARTITION mixed_leaf DEFAULT;
 ALTER TABLE mixed ATTACH PARTITION mixed_middle FOR VALUES IN (2);
 ALTER TABLE mixed ATTACH PARTITION mixed_alike FOR VALUES IN (3);
-CREATE FUNCTION compare() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION check_stored() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
 	RAISE NOTICE '% rows, % not as stored', (SELECT count(*) FROM n),
 		(SELECT count(*) FROM (TABLE n EXCEPT TABLE mixed) odd);
 	RETURN NULL;
 END $$;
-CREATE TRIGGER compare AFTER INSERT ON mixed REFERENCING NEW TABLE n EXECUTE FUNCTION compare();
+CREATE TRIGGER check_stored AFTER INSERT ON mixed REFERENCING NEW TABLE n EXECUTE FUNCTION check_stored();
 INSERT INTO mixed SELECT k, 'first', 'kept ' || k FROM generate_series(1, 3) k;
 INSERT INTO mixed (k, a) VALUES (1, 'values'), (4, 'values'), (2, 'values'), (3, 'values');
 INSERT INTO mixed (k, a) SELECT k, 'sorted' FROM unnest('{5, 3, 2, 1}'::int[]) k ORDER BY k;
@@ -106,15 +106,13 @@ INSERT INTO guarded VALUES (1, 1);
 CREATE FUNCTION shadow() RETURNS bool LANGUAGE sql
 	AS 'CREATE TEMP TABLE guarded (k int, a int); SELECT true';
 CREATE ROLE regress_loader;
-GRANT USAGE ON SCHEMA twin TO regress_loader;
 GRANT INSERT ON guarded TO regress_loader;
 SET ROLE regress_loader;
 COPY guarded FROM stdin WHERE shadow();
 1	2
 \.
 RESET ROLE;
-TABLE twin.guarded;
+TABLE tx.guarded;
 
-SET client_min_messages = warning;
-DROP SCHEMA twin CASCADE;
+CALL drop_twins();
 DROP ROLE regress_loader;

@@ -1,21 +1,22 @@
 -- Filters and row group skipping give SQL's answers, and run where they should.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/test/scan_twins.sql
+\i :srcdir/sql/include/twin.sql
 \set ECHO all
+SET txtable.enable_vector_agg = off;
 SET timezone = 'America/New_York';
 CREATE TYPE twin.mood AS ENUM ('sad', 'fine', 'glad');
 CREATE DOMAIN twin.amount AS numeric(10, 2);
 CALL create_both('t', 'k int PRIMARY KEY, s smallint, i int, b bigint, r real, f float8, n amount,
   any_n numeric, flag boolean, d date, ts timestamp, tz timestamptz, tag varchar(10), pad char(5),
   note text, m mood, u uuid', 'buckets = 1');
-CALL run_both($$INSERT INTO t SELECT k, k % 100, nullif(k / 10, 7), k * 1000000000::bigint, k / 10.0,
+CALL on_both($$INSERT INTO t SELECT k, k % 100, nullif(k / 10, 7), k * 1000000000::bigint, k / 10.0,
   k - 3000, k / 100.0, k % 7 * 0.5, nullif(k % 3, 2) = 1, date '2024-01-01' + k / 20,
   timestamp '2024-03-09' + k * interval '1 min', timestamptz '2024-03-09' + k * interval '1 min',
   (ARRAY['red', 'green', 'Blue', '', NULL])[1 + k % 5], (ARRAY['a', 'a b', 'b'])[1 + k % 3],
   CASE WHEN k % 1000 > 0 THEN 'é' || md5(k::text) || '_%' END, (enum_range(NULL::mood))[1 + k % 3],
   md5(k::text)::uuid FROM generate_series(1, 6000) k$$);
-CALL run_both($$INSERT INTO t (k, s, i, b, r, f, n, any_n, d, ts, tz) VALUES
+CALL on_both($$INSERT INTO t (k, s, i, b, r, f, n, any_n, d, ts, tz) VALUES
   (7001, 32767, 2147483647, 9223372036854775807, 'NaN', 'NaN', 'NaN', 'NaN', 'infinity', 'infinity', 'infinity'),
   (7002, -32768, -2147483648, -9223372036854775808, '-inf', '-inf', -1, '-inf', '-infinity', '-infinity', '-infinity'),
   (7003, 0, 0, 0, '-0', '-0', 0, 1.000, '5874897-12-31', NULL, NULL),
@@ -71,10 +72,10 @@ EXECUTE some_rows(NULL, 'r%');
 -- A filter neither revives a replaced row, nor hides one that a partial record patches, nor sees a
 -- dead one.
 CALL create_both('v', 'k int PRIMARY KEY, a int, b text');
-CALL run_both($$INSERT INTO v SELECT k, 10, CASE WHEN k % 9 = 0 THEN 'x' ELSE (k % 9)::text END
+CALL on_both($$INSERT INTO v SELECT k, 10, CASE WHEN k % 9 = 0 THEN 'x' ELSE (k % 9)::text END
   FROM generate_series(1, 900) k$$);
 SELECT FROM txtable.compact('v');
-CALL run_both($$DELETE FROM v WHERE b = 'x'$$);
+CALL on_both($$DELETE FROM v WHERE b = 'x'$$);
 INSERT INTO v (k, a) SELECT k, 99 FROM generate_series(1, 8) k;
 UPDATE heap.v SET a = 99 WHERE k <= 8;
 \set checks 'SELECT * FROM compare(''SELECT * FROM v WHERE %s'', ''a = 10'', ''a = 99 AND b > ''''4'''''', ''b::int = 3'')'
@@ -99,5 +100,5 @@ SELECT count(*) FROM barrier WHERE peek(b) AND a = 10;
 EXPLAIN (COSTS OFF) SELECT k FROM v WHERE peek(b) AND a = 10 AND b LIKE '%1' AND k > 5;
 RESET ROLE;
 
-DROP SCHEMA tx, heap, twin CASCADE;
+CALL drop_twins();
 DROP ROLE regress_scan_reader;

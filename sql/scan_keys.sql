@@ -1,21 +1,22 @@
 -- Lookups, key ranges, bucket pruning, key order, and joins on the key.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/test/scan_twins.sql
+\i :srcdir/sql/include/twin.sql
 \set ECHO all
+SET txtable.enable_vector_agg = off;
 CALL create_both('t', 'k bigint PRIMARY KEY, a int, b text');
 CALL create_both('c', 'x int, y text COLLATE "C", z smallint, v int, PRIMARY KEY (x, y, z)',
   $$buckets = 4, bucket_key = 'y'$$);
 CALL create_both('small', 'k int PRIMARY KEY, ref int', 'buckets = 1');
-CALL run_both($$INSERT INTO t SELECT k, k % 10, 'b' || k FROM generate_series(2, 60000, 2) k$$);
-CALL run_both($$INSERT INTO c SELECT x, 'y' || y, z, x + y + z
+CALL on_both($$INSERT INTO t SELECT k, k % 10, 'b' || k FROM generate_series(2, 60000, 2) k$$);
+CALL on_both($$INSERT INTO c SELECT x, 'y' || y, z, x + y + z
   FROM generate_series(1, 200) x, generate_series(1, 9) y, generate_series(1, 9) z$$);
-CALL run_both($$INSERT INTO small VALUES (1, 10), (2, 11), (3, NULL), (4, 10), (5, 200)$$);
+CALL on_both($$INSERT INTO small VALUES (1, 10), (2, 11), (3, NULL), (4, 10), (5, 200)$$);
 SELECT FROM txtable.compact('t'), txtable.compact('c') c;
-CALL run_both($$UPDATE t SET a = -1 WHERE k % 1000 = 0$$);
+CALL on_both($$UPDATE t SET a = -1 WHERE k % 1000 = 0$$);
 SELECT FROM txtable.flush('t');
-CALL run_both($$DELETE FROM t WHERE k IN (4, 59998)$$);
-CALL run_both($$INSERT INTO t VALUES (11, 1, 'new'), (9223372036854775807, 1, 'last')$$);
+CALL on_both($$DELETE FROM t WHERE k IN (4, 59998)$$);
+CALL on_both($$INSERT INTO t VALUES (11, 1, 'new'), (9223372036854775807, 1, 'last')$$);
 
 -- The tables have never been analyzed.
 SELECT * FROM compare('SELECT * FROM t WHERE %s', 'k = 10', 'k = 4', '11::smallint = k',
@@ -40,7 +41,7 @@ SELECT * FROM compare('SELECT * FROM %s', 't ORDER BY k LIMIT 5', 't ORDER BY k 
   't WHERE k IN (8, 2, 11) ORDER BY k DESC', 'c ORDER BY x, y, z LIMIT 100',
   'c WHERE x = 7 ORDER BY y DESC, z DESC LIMIT 20', 'c WHERE x IN (9, 3) ORDER BY x, y, z LIMIT 90',
   'c ORDER BY x DESC, y, z LIMIT 20');
-SELECT same, how ~ 'forward.*backward' AS from_ends FROM compare('SELECT min(k), max(k) FROM %s', 't');
+SELECT result, how ~ 'forward.*backward' AS from_ends FROM compare('SELECT min(k), max(k) FROM %s', 't');
 
 SELECT * FROM compare('SELECT * FROM small s %s', 'JOIN t ON t.k = s.ref',
   'LEFT JOIN t ON t.k = s.ref + 1 AND t.a < s.k', 'JOIN c ON c.x = s.ref WHERE s.k = 1',
@@ -74,7 +75,7 @@ SELECT (s->'Plan Rows')::int < 500 AS guessed FROM scans('SELECT * FROM t WHERE 
 RESET txtable.skip_files;
 
 -- In a table large enough to be probed, a condition may have only another table's column.
-CREATE TABLE large (k int PRIMARY KEY) USING txtable;
+CREATE TABLE large (k int PRIMARY KEY) USING txtable WITH (autovacuum_enabled = off, auto_maintenance = off);
 INSERT INTO large SELECT generate_series(1, 210000);
 SELECT format('CREATE TABLE wide USING heap AS SELECT %s', string_agg(g || ' AS c' || g, ', ')) AS wide
 FROM generate_series(1, 1000) g \gset
@@ -91,7 +92,7 @@ CALL create_both('w', 'k varchar PRIMARY KEY');
 CALL create_both('r', 'k int[] PRIMARY KEY');
 CALL create_both('h', 'k int PRIMARY KEY');
 CALL create_both('o', 'k boolean PRIMARY KEY');
-CALL run_both($$INSERT INTO n VALUES (1.0), (2.50), ('NaN'); INSERT INTO f VALUES ('-0'), ('NaN'), (1);
+CALL on_both($$INSERT INTO n VALUES (1.0), (2.50), ('NaN'); INSERT INTO f VALUES ('-0'), ('NaN'), (1);
   INSERT INTO d VALUES ('2024-01-01'), ('2024-01-02'), ('infinity'); INSERT INTO p VALUES ('a'), ('b');
   INSERT INTO w VALUES ('a'), ('B'), (repeat('c', 200)); INSERT INTO r VALUES ('{1,2}'), ('{}');
   INSERT INTO o VALUES (true), (false); INSERT INTO h VALUES (hashint4(1))$$);
@@ -109,14 +110,14 @@ BEGIN
   CREATE COLLATION twin.caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
   CALL create_both('e', 'k text COLLATE english PRIMARY KEY, v text COLLATE caseless');
   CALL create_both('i', 'k text COLLATE caseless PRIMARY KEY, v text COLLATE english');
-  CALL run_both($q$INSERT INTO e VALUES ('a', 'X'), ('B', 'Y'), ('c', 'Z'); INSERT INTO i TABLE e$q$);
+  CALL on_both($q$INSERT INTO e VALUES ('a', 'X'), ('B', 'Y'), ('c', 'Z'); INSERT INTO i TABLE e$q$);
 EXCEPTION WHEN feature_not_supported THEN
   CALL create_both('e', 'k text PRIMARY KEY, v text');
   CALL create_both('i', 'k text PRIMARY KEY, v text');
 END $$;
 SELECT FROM txtable.compact('e'), txtable.compact('i') i;
-SELECT bool_and(same) FROM unnest(ARRAY['e', 'i']) name, compare('SELECT * FROM ' || name || ' %s',
+SELECT bool_and(result ~ '^\d+ rows$') FROM unnest(ARRAY['e', 'i']) name, compare('SELECT * FROM ' || name || ' %s',
   $$WHERE k = 'b'$$, $$WHERE k = 'b' COLLATE "C"$$, $$WHERE k > 'a'$$, $$WHERE k > 'a' COLLATE "C"$$,
   $$WHERE k IN ('A', 'b', 'B')$$, $$WHERE v = 'y'$$, $$WHERE v > 'x'$$, 'ORDER BY k LIMIT 2');
 
-DROP SCHEMA tx, heap, twin CASCADE;
+CALL drop_twins();

@@ -1,10 +1,11 @@
 -- Cursors, system columns, parallel scans, partitions and historical reads.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/test/scan_twins.sql
+\i :srcdir/sql/include/twin.sql
 \set ECHO all
+SET txtable.enable_vector_agg = off;
 CALL create_both('t', 'k int PRIMARY KEY, gone int, a int, b text, n numeric(8, 2)');
-CALL run_both($$ALTER TABLE t DROP gone; INSERT INTO t
+CALL on_both($$ALTER TABLE t DROP gone; INSERT INTO t
   SELECT k, k % 10, 'b' || k, k / 100.0 FROM generate_series(1, 30000) k$$);
 SELECT FROM txtable.compact('t');
 SELECT txtable.latest_version('t') AS first \gset
@@ -89,7 +90,7 @@ CREATE TABLE heap.p (k int PRIMARY KEY, a int) PARTITION BY RANGE (k);
 CREATE TABLE tx.p (k int PRIMARY KEY, a int) PARTITION BY RANGE (k);
 CALL create_both('p1', 'k int PRIMARY KEY, a int');
 CALL create_both('p2', 'a int, k int PRIMARY KEY', 'buckets = 1');
-CALL run_both($$ALTER TABLE p ATTACH PARTITION p1 FOR VALUES FROM (0) TO (10000);
+CALL on_both($$ALTER TABLE p ATTACH PARTITION p1 FOR VALUES FROM (0) TO (10000);
   ALTER TABLE p ATTACH PARTITION p2 FOR VALUES FROM (10000) TO (MAXVALUE);
   INSERT INTO p SELECT k, k % 10 FROM generate_series(1, 30000) k$$);
 SELECT FROM txtable.compact('p1'), txtable.compact('p2') p2;
@@ -102,12 +103,12 @@ SELECT count(*), currval('ticks')
 FROM p TABLESAMPLE txtable.timestamp_as_of(now() + nextval('ticks') * interval '1 s');
 
 -- A hash join has the scans below it drop rows, if it would drop them itself.
-CALL run_both($$CREATE TABLE few USING heap AS SELECT g * 7::bigint AS k, g % 3 AS part
+CALL on_both($$CREATE TABLE few USING heap AS SELECT g * 7::bigint AS k, g % 3 AS part
   FROM generate_series(-10, 4000) g UNION ALL VALUES (NULL, 0), (1e18::bigint, 1); ANALYZE few$$);
 SET enable_nestloop = off;
 SET enable_mergejoin = off;
 SET join_collapse_limit = 1;
-CREATE VIEW joins AS SELECT left(item, 70), same, result,
+CREATE VIEW joins AS SELECT left(item, 70), result,
   (SELECT sum((s->'Rows Removed by Hash Join')::int) > 0
    FROM scans('SELECT * FROM ' || item, 'ANALYZE') s) AS dropped
 FROM compare('SELECT * FROM %s', 't JOIN few USING (k)', 't JOIN few USING (k) WHERE part = 2',
@@ -124,14 +125,14 @@ RESET enable_nestloop;
 
 -- Workers share buckets and key ranges, and their reads are counted.
 SELECT * FROM reads('SELECT * FROM %s WHERE a = 1', 't', 'p2');
-CALL favor_parallel();
+CALL use_workers(true);
 SET parallel_leader_participation = off;
 SELECT * FROM reads('SELECT * FROM %s WHERE a = 1', 't', 'p2');
 SELECT * FROM compare('SELECT * FROM %s', 't', 't WHERE k BETWEEN 5 AND 25000 AND a < 1',
   'p2 WHERE k > 12000', 'p WHERE a = 1', 'before WHERE a = 3', 't JOIN p USING (k, a)');
 SELECT lookups FROM reads('SELECT * FROM t JOIN p1 ON p1.k = t.k %s', $$WHERE b IN ('b1', 'b2', 'b3')$$);
 SET enable_nestloop = off;
-SELECT bool_and(same), count(*) FILTER (WHERE dropped) >= 5 AS dropped FROM joins;
+SELECT bool_and(result ~ '^\d+ rows$'), count(*) FILTER (WHERE dropped) >= 5 AS dropped FROM joins;
 RESET enable_nestloop;
 SET enable_material = off;
 SELECT * FROM compare('SELECT * FROM (VALUES (1), (2)) v LEFT JOIN (%s) s ON true',
@@ -148,4 +149,4 @@ SELECT how('SELECT ctid FROM t'), how($$SELECT k FROM t WHERE ctid::text <> ''$$
 SET txtable.enable_custom_scan = off;
 EXPLAIN (COSTS OFF) SELECT ctid FROM t;
 
-DROP SCHEMA tx, heap, twin CASCADE;
+CALL drop_twins();

@@ -1,11 +1,12 @@
 -- Seeded random queries agree with heap, wherever the rows lie and however they are scanned.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/test/scan_twins.sql
+\i :srcdir/sql/include/twin.sql
 \set ECHO all
+SET txtable.enable_vector_agg = off;
 SELECT FROM setseed(0.42);
-CREATE FUNCTION twin.pick(choices text[]) RETURNS text LANGUAGE sql
-  AS $$ SELECT coalesce(choices[1 + floor(random() * cardinality(choices))], 'NULL') $$;
+CREATE FUNCTION twin.any_of(choices text[]) RETURNS text LANGUAGE sql
+  AS $$ SELECT coalesce(one_of(VARIADIC choices), 'NULL') $$;
 
 -- For each column: values to store, and further operands to compare them with.
 CREATE TABLE twin.pool (name text, stored text[], operands text[]);
@@ -24,26 +25,26 @@ DECLARE
   c pool := (SELECT pool FROM pool ORDER BY random() LIMIT 1);
   col text := alias || '.' || c.name;
   vals text[] := c.stored || c.operands;
-  op text := pick('{=,=,<>,<,<=,>,>=}');
+  op text := any_of('{=,=,<>,<,<=,>,>=}');
 BEGIN
   IF depth > 0 AND random() < 0.6 THEN
-    RETURN format(pick('{(%s AND %s),(%s AND %s),(%s OR %s),NOT (%s OR %s)}'),
+    RETURN format(any_of('{(%s AND %s),(%s AND %s),(%s OR %s),NOT (%s OR %s)}'),
                   condition(alias, depth - 1), condition(alias, depth - 1));
   END IF;
-  RETURN pick(ARRAY[
-    format('%s %s %s', col, op, pick(vals)), format('%s %s %s', pick(vals), op, col),
-    format('%s BETWEEN %s AND %s', col, pick(vals), pick(vals)),
-    format('%s %s (%s, %s, %s)', col, pick('{IN,IN,NOT IN}'), pick(vals), pick(vals), pick(vals)),
-    format('%s IS %s', col, pick('{NULL,NOT NULL}')),
+  RETURN any_of(ARRAY[
+    format('%s %s %s', col, op, any_of(vals)), format('%s %s %s', any_of(vals), op, col),
+    format('%s BETWEEN %s AND %s', col, any_of(vals), any_of(vals)),
+    format('%s %s (%s, %s, %s)', col, any_of('{IN,IN,NOT IN}'), any_of(vals), any_of(vals), any_of(vals)),
+    format('%s IS %s', col, any_of('{NULL,NOT NULL}')),
     format('length(%s::text) %s 2', col, op),
-    format('%s.s %s %L', alias, pick('{LIKE,NOT LIKE}'), pick('{a%,%b%,%c,_,a_%,%1%2%}')),
-    format('%s.g = %s AND %1$s.k %3$s (SELECT %4$s)', alias, pick('{0,1,4}'), op, pick('{1,700,2999}')),
-    format('(%s.g, %1$s.k) IN ((4, %2$s), (%3$s, 700), (0, 2))', alias, pick('{1,3000}'), pick('{0,2}')),
-    format('(%s.g, %1$s.k) %s (%s, %s)', alias, op, pick('{0,2,4}'), pick('{1,700,NULL}'))]);
+    format('%s.s %s %L', alias, any_of('{LIKE,NOT LIKE}'), any_of('{a%,%b%,%c,_,a_%,%1%2%}')),
+    format('%s.g = %s AND %1$s.k %3$s (SELECT %4$s)', alias, any_of('{0,1,4}'), op, any_of('{1,700,2999}')),
+    format('(%s.g, %1$s.k) IN ((4, %2$s), (%3$s, 700), (0, 2))', alias, any_of('{1,3000}'), any_of('{0,2}')),
+    format('(%s.g, %1$s.k) %s (%s, %s)', alias, op, any_of('{0,2,4}'), any_of('{1,700,NULL}'))]);
 END $$;
 
 CREATE FUNCTION twin.random_query() RETURNS text LANGUAGE sql AS $$
-  SELECT format(pick(ARRAY[
+  SELECT format(any_of(ARRAY[
     'SELECT count(*), sum(hashtext(x::text)) FROM %1$s x WHERE %3$s',
     'SELECT k, s FROM %1$s x WHERE %3$s AND k %% 16 = 0',
     'SELECT * FROM %1$s x WHERE %3$s ORDER BY g, k LIMIT 30',
@@ -60,14 +61,14 @@ CREATE FUNCTION twin.random_query() RETURNS text LANGUAGE sql AS $$
      WHERE y.g = x.k %% 4 AND y.k BETWEEN x.k AND x.k + x.k %% 37 AND %4$s ORDER BY k DESC LIMIT 9) l',
     'SELECT x.k, l.* FROM %1$s x, LATERAL (SELECT * FROM %2$s y WHERE y.g = x.g AND y.k > x.k
      AND y.i <> x.i AND %4$s ORDER BY k LIMIT 2) l WHERE x.k = 700']),
-    pick('{one,many,keyless}'), pick('{one,many}'), condition('x', 2), condition('y', 1)) $$;
+    any_of('{one,many,keyless}'), any_of('{one,many}'), condition('x', 2), condition('y', 1)) $$;
 
 -- Runs of equal values make statistics matter; the share says how many keys are written.
 CREATE PROCEDURE twin.write(share float8) LANGUAGE plpgsql AS $$
 DECLARE
   columns text := (SELECT string_agg(format(
       '(ARRAY[%s]::%s[])[1 + (g + k / %s + %s) %% %s]', array_to_string(stored, ',', 'NULL'),
-      atttypid::regtype, pick('{1,3,5000}'), pick('{0,1,2,3}'), cardinality(stored)), ', ' ORDER BY attnum)
+      atttypid::regtype, any_of('{1,3,5000}'), any_of('{0,1,2,3}'), cardinality(stored)), ', ' ORDER BY attnum)
     FROM pool JOIN pg_attribute ON attrelid = 'heap.one'::regclass AND attname = name WHERE attnum > 2);
   chosen text := 'hashint4(g * 3000 + k + %s) & 1023 < ' || share * 1024;
   written text := format(chosen, (random() * 1e6)::int);
@@ -76,8 +77,8 @@ DECLARE
   target text;
 BEGIN
   FOREACH target IN ARRAY '{one,many,keyless}'::text[] LOOP
-    CALL run_both(format('DELETE FROM %s WHERE %s OR %s', target, deleted, written));
-    CALL run_both(format('INSERT INTO %s SELECT g, k, %s FROM generate_series(0, 4) g,
+    CALL on_both(format('DELETE FROM %s WHERE %s OR %s', target, deleted, written));
+    CALL on_both(format('INSERT INTO %s SELECT g, k, %s FROM generate_series(0, 4) g,
       generate_series(1, 2999) k WHERE %s', target, columns, written));
     EXECUTE format(CASE WHEN target = 'keyless' THEN 'UPDATE tx.%s SET s = k WHERE %s'
       ELSE 'INSERT INTO tx.%s (g, k, s) SELECT g, k, k FROM tx.%1$s WHERE %s' END, target, patched);
@@ -89,7 +90,7 @@ END $$;
 CREATE FUNCTION twin.trial(queries int, OUT wrong text[], OUT kinds text) LANGUAGE sql AS $$
   WITH results AS (SELECT * FROM compare('%s', VARIADIC
     ARRAY(SELECT random_query() FROM generate_series(1, queries))))
-  SELECT ARRAY(SELECT item FROM results WHERE NOT same OR result LIKE 'error%'),
+  SELECT ARRAY(SELECT item FROM results WHERE result !~ '^\d+ rows$'),
          (SELECT string_agg(DISTINCT kind, ' ' ORDER BY kind)
           FROM results, regexp_split_to_table(how, '[; ]+') kind) $$;
 
@@ -115,9 +116,9 @@ SELECT * FROM trial(80);
 COMMIT;
 
 ANALYZE one, many, keyless;
-CALL favor_parallel();
+CALL use_workers(true);
 SELECT * FROM trial(50);
 SET txtable.enable_custom_scan = off;
 SELECT wrong, kinds IS NULL AS plain FROM trial(20);
 
-DROP SCHEMA tx, heap, twin CASCADE;
+CALL drop_twins();

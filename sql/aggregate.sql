@@ -1,12 +1,15 @@
 -- The vector aggregate gives heap's answers and errors.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/sql/include/agg_twins.sql
+\i :srcdir/sql/include/twin.sql
 \set ECHO all
+\pset tuples_only on
+\pset format unaligned
+SET jit = off;
 
-CALL on_both($$CREATE TABLE t (k int PRIMARY KEY, g int, s smallint, a int, big bigint,
+CALL create_both('t', 'k int PRIMARY KEY, g int, s smallint, a int, big bigint,
   n numeric(12,2), odd numeric, f float8, r float4, b text, d date, ts timestamptz, i interval,
-  ok bool) WITH (buckets = 2, auto_maintenance = off)$$);
+  ok bool', 'buckets = 2');
 CALL on_both($$INSERT INTO t SELECT k, nullif(k % 7, 0), k % 300, nullif(k % 1000, 3) - 200,
   hashint8extended(k, 0), nullif(k % 977, 5) * 0.25,
   CASE WHEN k > 9000 THEN round(k / 7.0, k % 5) WHEN k > 6000 THEN k * 1e25 ELSE k % 3 END,
@@ -80,14 +83,14 @@ INSERT INTO queries VALUES
 ('anonymous record', 'SELECT (v.r).f1, count(*) FROM (SELECT ROW(x) r, x FROM generate_series(1, 5) x OFFSET 0) v JOIN t ON g = x GROUP BY 1'),
 ('whole row', 'SELECT count(t) FROM t');
 \set ECHO all
-SELECT name, same(query) FROM queries;
+SELECT name, same_via(query) FROM queries;
 
 -- The same with rows in deltas, the tail and the write set, with little memory, and in parallel.
 CREATE TEMP VIEW summary AS
   SELECT count(*) FILTER (WHERE outcome ~ 'Aggregate') > 35 AS vectorized,
          count(*) FILTER (WHERE outcome ~ 'Partial') > 25 AS parallel,
          array_agg(name || ': ' || outcome) FILTER (WHERE outcome ~ 'WRONG') AS wrong
-  FROM queries, same(query) outcome;
+  FROM queries, same_via(query) outcome;
 SET txtable.tail_limit = 0;
 CALL on_both('UPDATE t SET a = 0, b = NULL, odd = 0.001 WHERE k % 11 = 0');
 RESET txtable.tail_limit;
@@ -105,11 +108,11 @@ CALL use_workers(false);
 
 -- Dead rows raise no errors.
 CALL on_both('DELETE FROM t WHERE a = 0');
-SELECT same('SELECT sum(1000 / a) FROM t');
+SELECT same_via('SELECT sum(1000 / a) FROM t');
 
 -- Statistics answer for whole row groups.
 SELECT FROM txtable.compact('tx.t');
-SELECT same(q), measured(q, 'Chunks Answered by Statistics') > 0
+SELECT same_via(q), measured(q, 'Chunks Answered by Statistics') > 0
 FROM (VALUES ('SELECT sum(a), avg(n), min(ts), max(f), count(b) FROM t'),
              ('SELECT sum(a), min(ts) FROM t WHERE s % 2 = 0')) v(q);
 
@@ -118,11 +121,11 @@ SET work_mem = '64kB';
 SET hash_mem_multiplier = 1;
 ALTER TABLE tx.t ALTER big SET (n_distinct = 5);
 ANALYZE tx.t;
-SELECT same(q), measured(q, 'Disk Usage') > 0, measured(q, 'Memory Usage') < 72
+SELECT same_via(q), measured(q, 'Disk Usage') > 0, measured(q, 'Memory Usage') < 72
 FROM (VALUES ('SELECT big + g, count(*), sum(odd), avg(f), max(b) FROM t GROUP BY big + g'),
              ('SELECT repeat(b, 100) || s || g, min(i) FROM t GROUP BY 1')) v(q);
 CALL use_workers(true);
-SELECT same('SELECT big % 5000, sum(big), sum(odd), max(b) FROM t GROUP BY 1');
+SELECT same_via('SELECT big % 5000, sum(big), sum(odd), max(b) FROM t GROUP BY 1');
 CALL use_workers(false);
 RESET work_mem;
 RESET hash_mem_multiplier;
@@ -131,7 +134,7 @@ RESET hash_mem_multiplier;
 CALL on_both('CREATE TABLE clock AS SELECT timestamptz ''2006-03-30 00:00+00'' + m * interval ''7 min'' + '
   'h * interval ''210 days'' AS ts FROM generate_series(0, 1200) m, generate_series(0, 1) h');
 CALL on_both($$INSERT INTO clock VALUES ('infinity'), ('-infinity'), (NULL), ('1883-11-18 17:00+00'), ('0044-03-15 BC')$$);
-SELECT set_config('timezone', zone, true), same($$SELECT date_trunc('hour', ts), date_trunc('day', ts),
+SELECT set_config('timezone', zone, true), same_via($$SELECT date_trunc('hour', ts), date_trunc('day', ts),
   date_trunc('week', ts), ts::date, extract(dow FROM ts), count(*) FROM clock GROUP BY 1, 2, 3, 4, 5$$)
 FROM unnest('{UTC,America/New_York,America/St_Johns,Australia/Lord_Howe,Asia/Kathmandu}'::text[]) zone;
 
@@ -139,20 +142,20 @@ FROM unnest('{UTC,America/New_York,America/St_Johns,Australia/Lord_Howe,Asia/Kat
 CALL on_both($$CREATE TABLE alike AS SELECT round(1, k % 3) AS n, (ARRAY['0', '-0'])[1 + k % 2]::float8 AS f,
   (ARRAY['a', 'a '])[1 + k % 2]::bpchar AS c, (ARRAY['1 day', '24 hours'])[1 + k % 2]::interval AS i
   FROM generate_series(1, 3000) k$$);
-SELECT same('SELECT count(*), sum(n) FROM alike GROUP BY n, f, c, i');
+SELECT same_via('SELECT count(*), sum(n) FROM alike GROUP BY n, f, c, i');
 
 -- More dictionary values than get lasting numbers.
 CALL on_both($$CREATE TABLE words AS SELECT 'w' || k / 10 AS w, 'v' || k / 999 % 3 AS v, NULL::int AS z
   FROM generate_series(1, 12000) k$$);
 SELECT FROM txtable.compact('tx.words');
-SELECT same('SELECT w, v, count(*) FROM words GROUP BY w, v'), same('SELECT sum(z), min(z), avg(z) FROM words');
+SELECT same_via('SELECT w, v, count(*) FROM words GROUP BY w, v'), same_via('SELECT sum(z), min(z), avg(z) FROM words');
 
 -- Columns that the files do not have, a condition that is tested once, and values of a megabyte.
 CALL on_both('ALTER TABLE words ADD n numeric DEFAULT 1.50, ADD o oid DEFAULT 4294967290, DROP v');
 CALL on_both('INSERT INTO words (n, o) VALUES (2, 4294967290)');
-SELECT same('SELECT sum(n), max(n), count(o) FROM words'), same('SELECT o, n FROM words GROUP BY o, n');
-SELECT same($$SELECT o, sum(n) FROM words WHERE current_user <> '' GROUP BY o$$);
-SELECT same('SELECT max(md5(x)), count(*) FROM (SELECT repeat(b || g, 500000) FROM t WHERE s = 8) v(x) GROUP BY x');
+SELECT same_via('SELECT sum(n), max(n), count(o) FROM words'), same_via('SELECT o, n FROM words GROUP BY o, n');
+SELECT same_via($$SELECT o, sum(n) FROM words WHERE current_user <> '' GROUP BY o$$);
+SELECT same_via('SELECT max(md5(x)), count(*) FROM (SELECT repeat(b || g, 500000) FROM t WHERE s = 8) v(x) GROUP BY x');
 
 -- Wide results do not pile up among the remembered ones.
 CREATE FUNCTION pg_temp.wide(k int) RETURNS text LANGUAGE plpgsql STABLE AS $$
@@ -165,7 +168,7 @@ END $$;
 SET work_mem = '64MB';
 SELECT count(pg_temp.wide(k)) = count(*) FROM tx.t;
 RESET work_mem;
-SELECT same('SELECT repeat(''x'', s), count(*) FROM t GROUP BY 1');
+SELECT same_via('SELECT repeat(''x'', s), count(*) FROM t GROUP BY 1');
 
 -- Partitions, one of them heap and one with its columns in another order.
 CALL on_both('CREATE TABLE p (k int, g int, b text) PARTITION BY RANGE (k)');
@@ -176,44 +179,43 @@ CALL on_both('CREATE TABLE p3 PARTITION OF p DEFAULT USING heap');
 CALL on_both('INSERT INTO p SELECT k, g, b FROM t');
 CALL on_both('ANALYZE p');
 EXPLAIN (COSTS OFF) SELECT upper(b), sum(g) FROM tx.p GROUP BY 1;
-SELECT same('SELECT upper(b), sum(g), count(*) FROM p GROUP BY 1');
-SELECT same('SELECT (SELECT sum(g) FROM p WHERE k > x) FROM generate_series(0, 12000, 4000) x');
+SELECT same_via('SELECT upper(b), sum(g), count(*) FROM p GROUP BY 1');
+SELECT same_via('SELECT (SELECT sum(g) FROM p WHERE k > x) FROM generate_series(0, 12000, 4000) x');
 CALL use_workers(true);
-SELECT same('SELECT upper(b), sum(g), count(*) FROM p WHERE k > (SELECT 7000) GROUP BY 1');
+SELECT same_via('SELECT upper(b), sum(g), count(*) FROM p WHERE k > (SELECT 7000) GROUP BY 1');
 CALL use_workers(false);
 SET enable_partitionwise_aggregate = on;
-SELECT same('SELECT k, max(b) FROM p GROUP BY k') ~ '^\d+ rows: Aggregate';
+SELECT same_via('SELECT k, max(b) FROM p GROUP BY k') ~ '^\d+ rows: Aggregate';
 RESET enable_partitionwise_aggregate;
 
 -- Parameters of a generic plan.
 SET plan_cache_mode = force_generic_plan;
 PREPARE scaled(int, text) AS
-  SELECT (SELECT sum(a * $1) FILTER (WHERE b = $2) FROM tx.t) = (SELECT sum(a * $1) FROM hp.t WHERE b = $2);
+  SELECT (SELECT sum(a * $1) FILTER (WHERE b = $2) FROM tx.t) = (SELECT sum(a * $1) FROM heap.t WHERE b = $2);
 EXECUTE scaled(2, 'x');
 EXECUTE scaled(3, 'y');
 
 -- Hidden rows are neither counted nor evaluated, and kernels need their functions' privileges.
 CREATE ROLE regress_agg_reader;
-GRANT USAGE ON SCHEMA tx, hp TO regress_agg_reader;
 CALL on_both('GRANT SELECT ON t TO regress_agg_reader');
 CALL on_both('ALTER TABLE t ENABLE ROW LEVEL SECURITY');
 CALL on_both('CREATE POLICY some_rows ON t USING (s <> 0)');
 BEGIN;
 REVOKE EXECUTE ON FUNCTION int4mul, date_eq, max(float8) FROM PUBLIC;
 SET LOCAL ROLE regress_agg_reader;
-SELECT same('SELECT count(*), sum(a), min(s), sum(100 / s) FROM t');
-SELECT answer('hp', q), answer('tx', q)
+SELECT same_via('SELECT count(*), sum(a), min(s), sum(100 / s) FROM t');
+SELECT answer('heap', q), answer('tx', q)
 FROM unnest(ARRAY['SELECT sum(a * a) FROM t', 'SELECT d FROM t GROUP BY d', 'SELECT max(f) FROM t']) q;
 ROLLBACK;
 
 -- History.
-SELECT txtable.latest_version('tx.t') AS version, answer('hp', 'SELECT g, sum(n) FROM t GROUP BY g') AS past \gset
+SELECT txtable.latest_version('tx.t') AS version, answer('heap', 'SELECT g, sum(n) FROM t GROUP BY g') AS past \gset
 UPDATE tx.t SET n = 0 WHERE k < 100;
 SELECT answer('tx', q) = :'past', fast_paths(q)
 FROM format('SELECT g, sum(n) FROM txtable.version_as_of(NULL::t, %s) GROUP BY g', :version) q;
 
 SET txtable.enable_vector_agg = off;
-SELECT same('SELECT g, sum(a) FROM t GROUP BY g');
+SELECT same_via('SELECT g, sum(a) FROM t GROUP BY g');
 
 CALL drop_twins();
 DROP ROLE regress_agg_reader;

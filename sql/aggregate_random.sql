@@ -1,12 +1,13 @@
 -- Seeded random queries, against heap, with rows in every kind of storage and each fast path on and off.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/sql/include/agg_twins.sql
+\i :srcdir/sql/include/twin.sql
 \set ECHO all
+\pset tuples_only on
+\pset format unaligned
+SET jit = off;
 
 SELECT FROM setseed(0.25);
-CREATE FUNCTION pg_temp.pick(VARIADIC choices text[]) RETURNS text LANGUAGE sql
-  AS 'SELECT choices[1 + floor(random() * cardinality(choices))]';
 
 -- Rows are a function of key and round.  Extreme values come in runs, so that most chunks are plain.
 -- Floats add exactly, and equal values look alike, so no answer depends on the order of rows.
@@ -25,38 +26,38 @@ LANGUAGE sql IMMUTABLE AS $$
 
 CREATE FUNCTION pg_temp.number(depth int) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-  RETURN CASE WHEN depth = 0 OR random() < 0.4 THEN pg_temp.pick('t.a', 't.big', 't.n', 't.n', 't.g', '2', '1.50')
+  RETURN CASE WHEN depth = 0 OR random() < 0.4 THEN one_of('t.a', 't.big', 't.n', 't.n', 't.g', '2', '1.50')
     WHEN random() < 0.2 THEN format('CASE WHEN %s THEN %s ELSE %s END', pg_temp.condition(depth - 1),
                                     pg_temp.number(depth - 1), pg_temp.number(0))
-    ELSE format('(%s %s %s)', pg_temp.number(depth - 1), pg_temp.pick('+', '-', '*'), pg_temp.number(0)) END;
+    ELSE format('(%s %s %s)', pg_temp.number(depth - 1), one_of('+', '-', '*'), pg_temp.number(0)) END;
 END $$;
 
 CREATE FUNCTION pg_temp.condition(depth int) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
   RETURN CASE WHEN depth > 0 AND random() < 0.4 THEN
-      format('(%s %s %s)', pg_temp.condition(depth - 1), pg_temp.pick('AND', 'OR', 'AND NOT'), pg_temp.condition(0))
-    WHEN random() < 0.5 THEN format('%s %s %s', pg_temp.pick('t.a', 't.big', 't.n', 't.f'),
-      pg_temp.pick('<', '<=', '=', '<>', '>=', '>'), pg_temp.pick('t.g', '5', '2.5'))
-    ELSE pg_temp.pick('t.b = ''a''', 't.b > ''B''', 't.g IS NULL', 't.n IS NOT NULL', 't.g IN (1, 2)',
+      format('(%s %s %s)', pg_temp.condition(depth - 1), one_of('AND', 'OR', 'AND NOT'), pg_temp.condition(0))
+    WHEN random() < 0.5 THEN format('%s %s %s', one_of('t.a', 't.big', 't.n', 't.f'),
+      one_of('<', '<=', '=', '<>', '>=', '>'), one_of('t.g', '5', '2.5'))
+    ELSE one_of('t.b = ''a''', 't.b > ''B''', 't.g IS NULL', 't.n IS NOT NULL', 't.g IN (1, 2)',
                       't.k BETWEEN 100 AND 8000', 't.ts < ''2024-03-15''') END;
 END $$;
 
 CREATE FUNCTION pg_temp.aggregate() RETURNS text LANGUAGE sql AS $$
-  SELECT CASE WHEN random() < 0.5 THEN format('%s(%s)', pg_temp.pick('sum', 'avg', 'count'), pg_temp.number(2))
-    WHEN random() < 0.4 THEN format('%s(%s)', pg_temp.pick('sum', 'avg'), pg_temp.pick('t.f', 't.f * t.g'))
-    WHEN random() < 0.7 THEN format('%s(t.%s)', pg_temp.pick('min', 'max'), pg_temp.pick('a', 'big', 'n', 'f', 'b', 'ts'))
-    ELSE pg_temp.pick('count(*)', 'count(*)', 'bit_xor(t.a)') END
+  SELECT CASE WHEN random() < 0.5 THEN format('%s(%s)', one_of('sum', 'avg', 'count'), pg_temp.number(2))
+    WHEN random() < 0.4 THEN format('%s(%s)', one_of('sum', 'avg'), one_of('t.f', 't.f * t.g'))
+    WHEN random() < 0.7 THEN format('%s(t.%s)', one_of('min', 'max'), one_of('a', 'big', 'n', 'f', 'b', 'ts'))
+    ELSE one_of('count(*)', 'count(*)', 'bit_xor(t.a)') END
     || CASE WHEN random() < 0.3 THEN format(' FILTER (WHERE %s)', pg_temp.condition(1)) ELSE '' END $$;
 
 CREATE FUNCTION pg_temp.query() RETURNS text LANGUAGE sql AS $$
   SELECT concat('SELECT ', keys || ', ', pg_temp.aggregate(), ', ', pg_temp.aggregate(), ' FROM t ',
-    CASE WHEN random() < 0.3 THEN pg_temp.pick('JOIN', 'LEFT JOIN', 'FULL JOIN') || ' u ON u.k = t.k AND u.v <> 3' END,
+    CASE WHEN random() < 0.3 THEN one_of('JOIN', 'LEFT JOIN', 'FULL JOIN') || ' u ON u.k = t.k AND u.v <> 3' END,
     ' WHERE ', CASE WHEN random() < 0.5 THEN pg_temp.condition(2) ELSE 'true' END,
-    CASE WHEN random() < 0.1 THEN pg_temp.pick(' AND', ' AND NOT') || ' EXISTS (SELECT FROM u WHERE u.k = t.k)' END,
+    CASE WHEN random() < 0.1 THEN one_of(' AND', ' AND NOT') || ' EXISTS (SELECT FROM u WHERE u.k = t.k)' END,
     ' GROUP BY ' || keys, CASE WHEN random() < 0.2 THEN ' HAVING count(t.g) > 1' END,
     CASE WHEN keys IS NOT NULL AND random() < 0.3 THEN
-      format(' ORDER BY %s %s, %s LIMIT 7', pg_temp.aggregate(), pg_temp.pick('ASC', 'DESC'), keys) END)
-  FROM pg_temp.pick(NULL, NULL, NULL, 't.g', 't.b', 't.a', 't.big', 't.n', 't.f', 't.k', 't.g, t.b', 't.b, t.a',
+      format(' ORDER BY %s %s, %s LIMIT 7', pg_temp.aggregate(), one_of('ASC', 'DESC'), keys) END)
+  FROM one_of(NULL, NULL, NULL, 't.g', 't.b', 't.a', 't.big', 't.n', 't.f', 't.k', 't.g, t.b', 't.b, t.a',
                     't.k, t.g', 'date_trunc(''hour'', t.ts)') keys $$;
 
 CREATE TEMP TABLE outcomes (query text, settings text, outcome text);
@@ -67,13 +68,13 @@ BEGIN
     query := pg_temp.query();
     CALL use_workers(random() < 0.25);
     settings := concat_ws(' ', current_setting('max_parallel_workers_per_gather'),
-      set_config('work_mem', pg_temp.pick('64kB', '192kB', '4MB'), true),
+      set_config('work_mem', one_of('64kB', '192kB', '4MB'), true),
       set_config('enable_mergejoin', (random() < 0.2)::text, true),
       set_config('enable_nestloop', 'off', true),
       set_config('txtable.enable_vector_agg', (random() < 0.9)::text, true),
       set_config('txtable.enable_bucket_local', (random() < 0.8)::text, true),
       set_config('txtable.enable_custom_scan', (random() < 0.95)::text, true));
-    INSERT INTO outcomes VALUES (query, settings, same(query));
+    INSERT INTO outcomes VALUES (query, settings, same_via(query));
   END LOOP;
 END $$;
 
@@ -85,9 +86,9 @@ BEGIN
   CALL on_both(format('UPDATE u SET v = v + 1 WHERE k %% 401 = %s', round));
 END $$;
 
-CALL on_both('CREATE TABLE t (k int PRIMARY KEY, g int, a int, big bigint, n numeric, f float8, b text,
-  ts timestamptz) WITH (buckets = 2, auto_maintenance = off)');
-CALL on_both('CREATE TABLE u (k int PRIMARY KEY, v int) WITH (buckets = 2, auto_maintenance = off)');
+CALL create_both('t', 'k int PRIMARY KEY, g int, a int, big bigint, n numeric, f float8, b text,
+  ts timestamptz', 'buckets = 2');
+CALL create_both('u', 'k int PRIMARY KEY, v int', 'buckets = 2');
 CALL on_both('INSERT INTO u SELECT k, k % 5 FROM generate_series(2000, 14000) k');
 
 -- base
@@ -108,7 +109,7 @@ CALL pg_temp.write(3, 31);
 CALL pg_temp.run(30);
 COMMIT;
 
-SELECT * FROM outcomes WHERE outcome ~ 'WRONG';
+SELECT * FROM outcomes WHERE outcome !~ '^(\d+ rows|error 22)';
 SELECT kind, count(*) FILTER (WHERE outcome ~ kind) >= 3 AS seen
 FROM outcomes, unnest('{": Aggregate",PartialAggregate,BucketLocalGroup,BucketLocalJoin,HashJoin,ordinary,error}'::text[]) kind
 GROUP BY kind ORDER BY kind COLLATE "C";

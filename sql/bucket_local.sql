@@ -1,16 +1,19 @@
 -- Bucket-local GROUP BY and joins give heap's answers, in little memory.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/sql/include/agg_twins.sql
+\i :srcdir/sql/include/twin.sql
 \set ECHO all
+\pset tuples_only on
+\pset format unaligned
+SET jit = off;
 
-CALL on_both('CREATE TABLE o (id int PRIMARY KEY, c int, note text) WITH (buckets = 2)');
-CALL on_both($$CREATE TABLE l (id bigint, line int, n numeric, PRIMARY KEY (id, line))
-  WITH (buckets = 2, bucket_key = 'id')$$);
-CALL on_both($$CREATE TABLE late (day int, id int, PRIMARY KEY (day, id)) WITH (buckets = 2, bucket_key = 'id')$$);
-CALL on_both('CREATE TABLE three (id int PRIMARY KEY) WITH (buckets = 3)');
-CALL on_both('CREATE TABLE w1 (name varchar PRIMARY KEY, v int) WITH (buckets = 1)');
-CALL on_both('CREATE TABLE w2 (name varchar PRIMARY KEY, v int) WITH (buckets = 1)');
+CALL create_both('o', 'id int PRIMARY KEY, c int, note text', 'buckets = 2');
+CALL create_both('l', 'id bigint, line int, n numeric, PRIMARY KEY (id, line)',
+  $$buckets = 2, bucket_key = 'id'$$);
+CALL create_both('late', 'day int, id int, PRIMARY KEY (day, id)', $$buckets = 2, bucket_key = 'id'$$);
+CALL create_both('three', 'id int PRIMARY KEY', 'buckets = 3');
+CALL create_both('w1', 'name varchar PRIMARY KEY, v int', 'buckets = 1');
+CALL create_both('w2', 'name varchar PRIMARY KEY, v int', 'buckets = 1');
 CALL on_both($$INSERT INTO o SELECT k, k % 100, 'note ' || k FROM generate_series(1, 20000) k WHERE k % 10 <> 0$$);
 CALL on_both('INSERT INTO l SELECT k / 3, k % 3, CASE WHEN k % 9000 = 0 THEN 7 ELSE k % 17 * 0.5 END FROM generate_series(3000, 40000) k');
 CALL on_both('INSERT INTO late SELECT k % 3, k / 2 FROM generate_series(1, 15000) k');
@@ -56,7 +59,7 @@ INSERT INTO queries VALUES
 ('other column', 'SELECT * FROM l JOIN o ON o.id = l.line'),
 ('other equality', 'SELECT * FROM l JOIN o ON o.id::numeric = l.id');
 \set ECHO all
-SELECT name, same(query) FROM queries;
+SELECT name, same_via(query) FROM queries;
 
 -- Key ranges keep the hash tables in memory.
 SELECT name, measured(query, 'Parts') > 2,
@@ -64,22 +67,22 @@ SELECT name, measured(query, 'Parts') > 2,
 FROM queries WHERE name IN ('group', 'anti');
 
 -- Few values of the first key column make parts that are too large for the vector join.
-CALL on_both($$CREATE TABLE tenants (tenant int, id int, v int, PRIMARY KEY (tenant, id))
-  WITH (buckets = 2, bucket_key = 'tenant')$$);
+CALL create_both('tenants', 'tenant int, id int, v int, PRIMARY KEY (tenant, id)',
+  $$buckets = 2, bucket_key = 'tenant'$$);
 CALL on_both('INSERT INTO tenants SELECT k % 2, k, k FROM generate_series(1, 24000) k');
 CALL on_both('ANALYZE tenants');
-SELECT same('SELECT count(*) FROM tenants a JOIN tenants b USING (tenant, v)') ~ '^1 rows(?!.*HashJoin)';
+SELECT same_via('SELECT count(*) FROM tenants a JOIN tenants b USING (tenant, v)') ~ '^1 rows(?!.*HashJoin)';
 
 -- A key that WHERE makes constant leaves nothing to sort by.
 CREATE FUNCTION tx.dear(int) RETURNS int LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1000 AS 'BEGIN RETURN $1; END';
 CALL use_workers(true);
-SELECT same('SELECT tenant, count(DISTINCT tx.dear(v)) FROM tenants WHERE tenant = 1 GROUP BY tenant') ~ '^1 rows';
+SELECT same_via('SELECT tenant, count(DISTINCT tx.dear(v)) FROM tenants WHERE tenant = 1 GROUP BY tenant') ~ '^1 rows';
 CALL use_workers(false);
 
 -- Inner rows that do not fit are taken in several loads.
 SET work_mem = '64kB';
 SET hash_mem_multiplier = 1;
-SELECT name, same(query), measured(query, 'Hash Batches') > 1, measured(query, 'Memory Usage') < 100
+SELECT name, same_via(query), measured(query, 'Hash Batches') > 1, measured(query, 'Memory Usage') < 100
 FROM queries WHERE name IN ('inner', 'anti', 'vector left', 'vector semi');
 -- The other side must then give the same rows each time: none comes twice, and none loses its partner.
 SELECT count(*) - count(DISTINCT (id, line)), count(*) FILTER (WHERE c IS NULL AND id % 10 <> 0)
@@ -91,13 +94,13 @@ RESET hash_mem_multiplier;
 CREATE TEMP VIEW summary AS
   SELECT count(*) FILTER (WHERE outcome ~ 'BucketLocal') > 12 AS local,
          array_agg(name || ': ' || outcome) FILTER (WHERE outcome ~ 'WRONG') AS wrong
-  FROM queries, same(query) outcome;
+  FROM queries, same_via(query) outcome;
 CALL on_both('DELETE FROM o WHERE id % 7 = 0');
 CALL on_both('UPDATE l SET n = 9 WHERE id % 500 = 0');
 CALL use_workers(true);
 BEGIN;
 CALL on_both($$INSERT INTO o VALUES (5000, 1, 'own'), (99999, 2, 'own')$$);
-SELECT name, same(query) FROM queries WHERE name IN ('dependent columns', 'inner');
+SELECT name, same_via(query) FROM queries WHERE name IN ('dependent columns', 'inner');
 COMMIT;
 TABLE summary;
 EXPLAIN (COSTS OFF) SELECT id, sum(n) FROM tx.l GROUP BY id;
@@ -109,11 +112,10 @@ SELECT fast_paths('SELECT * FROM l JOIN o USING (id) FOR UPDATE OF o');
 -- The vector join needs the privilege to call the operator that it stands in for.
 BEGIN;
 CREATE ROLE regress_join_reader;
-GRANT USAGE ON SCHEMA tx, hp TO regress_join_reader;
 CALL on_both('GRANT SELECT ON l, o TO regress_join_reader');
 REVOKE EXECUTE ON FUNCTION int48eq, int84eq FROM PUBLIC;
 SET LOCAL ROLE regress_join_reader;
-SELECT answer('hp', q), answer('tx', q) FROM text('SELECT * FROM l JOIN o USING (id)') q;
+SELECT answer('heap', q), answer('tx', q) FROM text('SELECT * FROM l JOIN o USING (id)') q;
 ROLLBACK;
 
 -- Which rows of one side are tested tells nothing of the other side's hidden rows.
@@ -128,7 +130,6 @@ BEGIN
   IF id IN (2, 8) THEN PERFORM set_config('regress.saw_' || id, 'yes', true); END IF;
   RETURN true;
 END $$;
-GRANT USAGE ON SCHEMA tx TO regress_join_reader;
 GRANT SELECT ON tx.pay, tx.three TO regress_join_reader;
 SET LOCAL ROLE regress_join_reader;
 SELECT count(*) FROM tx.pay WHERE amount > 500 AND NOT EXISTS (SELECT FROM tx.three WHERE id = pay.id AND tx.seen(id));
@@ -136,8 +137,8 @@ SELECT current_setting('regress.saw_2', true) IS NOT DISTINCT FROM current_setti
 ROLLBACK;
 
 SET txtable.enable_vector_agg = off;
-SELECT name, same(query) FROM queries WHERE name IN ('group', 'inner');
+SELECT name, same_via(query) FROM queries WHERE name IN ('group', 'inner');
 SET txtable.enable_bucket_local = off;
-SELECT name, same(query) FROM queries WHERE name IN ('group', 'inner');
+SELECT name, same_via(query) FROM queries WHERE name IN ('group', 'inner');
 
 CALL drop_twins();

@@ -1,21 +1,21 @@
 -- Each merge engine, against its ON CONFLICT spelling on a heap twin, and then at its edges.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/sql/include/merge.sql
+\i :srcdir/sql/include/random_writes.sql
 \set ECHO all
 
-CALL run('k int', 'n', 'buckets = 2', keys => 40, batch => 30, transactions => 25, seed => 0.1);
-CALL run('k int', 'n', 'buckets = 2, merge_engine = strict', '{"strict": true}',
+CALL random_writes('k int', 'n', 'buckets = 2', keys => 40, batch => 30, transactions => 25, seed => 0.1);
+CALL random_writes('k int', 'n', 'buckets = 2, merge_engine = strict', '{"strict": true}',
 	keys => 40, batch => 30, transactions => 10, seed => 0.2);
-CALL run('k int', 'n', 'buckets = 2, merge_engine = first_row', '{"where": "false"}',
+CALL random_writes('k int', 'n', 'buckets = 2, merge_engine = first_row', '{"where": "false"}',
 	keys => 40, batch => 30, transactions => 25, seed => 0.3);
-CALL run('k int', 'n', 'buckets = 2, merge_engine = versioned, version_column = a',
+CALL random_writes('k int', 'n', 'buckets = 2, merge_engine = versioned, version_column = a',
 	'{"where": "o.a IS NULL OR EXCLUDED.a >= o.a"}', keys => 40, batch => 30, transactions => 25, seed => 0.4);
-CALL run('k int', 'n', $$buckets = 2, merge_engine = aggregation, aggregates = 'a=sum, b=min, c=sum, d=bool_and, e=sum'$$,
+CALL random_writes('k int', 'n', $$buckets = 2, merge_engine = aggregation, aggregates = 'a=sum, b=min, c=sum, d=bool_and, e=sum'$$,
 	'{"a": "coalesce(o.a + EXCLUDED.a, o.a, EXCLUDED.a)", "b": "least(o.b, EXCLUDED.b)",
 	  "c": "coalesce(o.c + EXCLUDED.c, o.c, EXCLUDED.c)", "d": "least(o.d, EXCLUDED.d)",
 	  "e": "coalesce(o.e + EXCLUDED.e, o.e, EXCLUDED.e)"}', keys => 40, batch => 30, transactions => 25, seed => 0.5);
-CALL run('k text', 'n::text', $$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_value, c=max, d=bool_or, e=last_value'$$,
+CALL random_writes('k text', 'n::text', $$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_value, c=max, d=bool_or, e=last_value'$$,
 	'{"a": "o.a", "b": "coalesce(EXCLUDED.b, o.b)", "c": "greatest(o.c, EXCLUDED.c)", "d": "greatest(o.d, EXCLUDED.d)"}',
 	keys => 40, batch => 30, transactions => 25, seed => 0.6);
 
@@ -63,5 +63,4 @@ INSERT INTO c VALUES (1, 1, NULL), (2, 9, 'named');
 SELECT * FROM c ORDER BY k;
 SELECT * FROM c WHERE k = 1;
 
-SET client_min_messages = warning;
-DROP SCHEMA merging CASCADE;
+CALL drop_twins();

@@ -1,22 +1,14 @@
 -- The merge over many row groups, many files, long histories and large values.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
-\i :srcdir/sql/include/merge.sql
+\i :srcdir/sql/include/random_writes.sql
 \set ECHO all
 
 -- Whole rows go by survivor maps and windows; partial ones by windows and folds.
-CALL run('k bigint', 'n * 3', 'buckets = 1', keys => 19000, batch => 3000, transactions => 5, partial => 0, seed => 0.1);
-CALL run('k int', 'hashint4(n)', 'buckets = 2', keys => 9000, batch => 3000, transactions => 5, seed => 0.2);
-CALL run('k text COLLATE "C", l int', $$'customer' || n / 3, n % 3$$, 'buckets = 1', keys => 6000, batch => 2500,
+CALL random_writes('k bigint', 'n * 3', 'buckets = 1', keys => 19000, batch => 3000, transactions => 5, partial => 0, seed => 0.1);
+CALL random_writes('k int', 'hashint4(n)', 'buckets = 2', keys => 9000, batch => 3000, transactions => 5, seed => 0.2);
+CALL random_writes('k text COLLATE "C", l int', $$'customer' || n / 3, n % 3$$, 'buckets = 1', keys => 6000, batch => 2500,
 	transactions => 4, partial => 0.3, seed => 0.3);
-
-CREATE FUNCTION counter(name text, query text) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-	plan jsonb;
-BEGIN
-	EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
-	RETURN coalesce(sum(n::bigint), 0) FROM jsonb_path_query(plan, format('strict $.**."%s"', name)::jsonpath, silent => true) n;
-END $$;
 
 -- A map is built once for each set of files, and a filter never revives an old row.
 SET txtable.tail_limit = 0;
@@ -25,8 +17,8 @@ INSERT INTO t SELECT generate_series(1, 300000), 10;
 SELECT FROM txtable.compact('t');
 INSERT INTO t SELECT generate_series(1, 300000, 100), 99, 'new';
 SELECT txtable.latest_version('t') AS older \gset
-SELECT counter('Survivor Maps Built', 'SELECT sum(a) FROM t') AS built,
-	counter('Survivor Maps Reused', 'SELECT b FROM t') AS reused;
+SELECT measured('SELECT sum(a) FROM t', 'Survivor Maps Built') AS built,
+	measured('SELECT b FROM t', 'Survivor Maps Reused') AS reused;
 DELETE FROM t WHERE k % 1000 < 2;
 SELECT a, count(*) FROM t GROUP BY a ORDER BY a;
 SELECT count(*) FROM t WHERE a = 10;
@@ -39,7 +31,7 @@ SELECT txtable.latest_version('t') AS before \gset
 INSERT INTO t (k, b) VALUES (1, 'was deleted'), (2, 'kept'), (250101, 'kept');
 SELECT txtable.latest_version('t') AS after \gset
 SELECT * FROM txtable.version_between(NULL::t, :before, :after) ORDER BY k;
-SELECT counter('Row Groups Read', format('SELECT * FROM txtable.version_between(NULL::t, %s, %s)', :before, :after)) AS groups;
+SELECT measured(format('SELECT * FROM txtable.version_between(NULL::t, %s, %s)', :before, :after), 'Row Groups Read') AS groups;
 DROP TABLE t;
 
 -- One key's records span row groups and files.
@@ -99,5 +91,4 @@ CREATE FUNCTION merge_memory(text) RETURNS numeric LANGUAGE sql AS
 	$$ SELECT sum(total_bytes) FROM pg_backend_memory_contexts WHERE name IN ('txtable batch', 'txtable fold') $$;
 SELECT sum(a), sum(length(b)), max(merge_memory(b)) BETWEEN 1e6 AND 24e6 AS bounded FROM t;
 
-SET client_min_messages = warning;
-DROP SCHEMA merging CASCADE;
+CALL drop_twins();

@@ -1,29 +1,16 @@
 -- Seeded random writes, savepoints and maintenance, against a heap twin that uses ON CONFLICT.
 -- Reads are compared as the run goes, and then every version with what the twin held at the time.
-CREATE SCHEMA model;
-SET search_path = model;
 \set ECHO none
-CREATE TABLE states (version bigint, k int, a int, b text, c numeric);
-CREATE TABLE written (version bigint, k int);
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/twin.sql
+CREATE TABLE heap.states (version bigint, k int, a int, b text, c numeric);
+CREATE TABLE heap.written (version bigint, k int);
 CREATE TABLE tally (what text);
 
-CREATE FUNCTION pick(n int) RETURNS int LANGUAGE sql AS 'SELECT floor(random() * n)::int';
-CREATE FUNCTION one_of(VARIADIC choices text[]) RETURNS text LANGUAGE sql
-	AS 'SELECT choices[pick(cardinality(choices)) + 1]';
-
-CREATE FUNCTION compare(what text, ours text, twins text) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-	digest text := 'SELECT (count(*), sum(hashtext(r::text)))::text FROM (%s) r';
-	got text;
-	expected text;
-BEGIN
-	EXECUTE format(digest, ours) INTO got;
-	EXECUTE format(digest, twins) INTO expected;
-	IF got <> expected THEN
-		RAISE '% gave %, not % (custom scan %)', ours, got, expected, current_setting('txtable.enable_custom_scan');
-	END IF;
+CREATE FUNCTION tallied(what text, ours text, twins text) RETURNS void LANGUAGE sql AS $$
+	CALL on_both(ours, twins);
 	INSERT INTO tally VALUES (what);
-END $$;
+$$;
 
 CREATE FUNCTION random_filter(keys int) RETURNS text LANGUAGE sql AS $$
 	SELECT format(one_of('true', 'k = %1$s', 'k = %1$s', 'k IN (%1$s, %1$s + 3, 7)', 'k BETWEEN %1$s AND %1$s + 40',
@@ -39,7 +26,7 @@ DECLARE
 	filter text := random_filter(keys);
 BEGIN
 	PERFORM set_config('txtable.enable_custom_scan', one_of('on', 'on', 'off'), true);
-	PERFORM compare('read', format(query, ours, filter), format(query, twins, filter));
+	PERFORM tallied('read', format(query, ours, filter), format(query, twins, filter));
 END $$;
 
 CREATE FUNCTION random_write(keys int) RETURNS void LANGUAGE plpgsql AS $$
@@ -49,27 +36,19 @@ DECLARE
 		'b' || nullif((g * %2$s) %% 9, 8) AS b, (g + %2$s) %% 40 / 4.0 AS c
 		FROM generate_series(%3$s, %3$s + %4$s, %5$s) g) s$s$,
 		named, pick(100), pick(keys), one_of('0', '5', '50', (keys / 2)::text), 1 + pick(3));
-	upsert text := format('INSERT INTO @ AS o (k, %s) %s', named, source);
+	upsert text := format('INSERT INTO t AS o (k, %s) %s', named, source);
 	copying text := ' ON CONFLICT (k) DO UPDATE SET ' || regexp_replace(named, '\w', '\& = EXCLUDED.\&', 'g');
 	statement text := one_of(upsert, upsert, upsert, upsert || copying, upsert || ' ON CONFLICT DO NOTHING',
 		upsert || ' ON CONFLICT (k) DO UPDATE SET a = (o.a + 1) % 9',
-		'UPDATE @ SET a = (a + 1) % 9, c = a WHERE ' || random_filter(keys),
-		'UPDATE @ SET b = ''b'' || a WHERE ' || random_filter(keys),
-		format('UPDATE @ SET k = %1$s WHERE k = %2$s AND NOT EXISTS (SELECT FROM @ WHERE k = %1$s)', pick(keys), pick(keys)),
-		'DELETE FROM @ WHERE k % 4 <> 0 AND ' || random_filter(keys),
-		format('DELETE FROM @ WHERE k = %s', pick(keys)),
-		format('MERGE INTO @ o USING (%s) s ON s.k = o.k WHEN MATCHED AND o.a < 3 THEN DELETE
+		'UPDATE t SET a = (a + 1) % 9, c = a WHERE ' || random_filter(keys),
+		'UPDATE t SET b = ''b'' || a WHERE ' || random_filter(keys),
+		format('UPDATE t SET k = %1$s WHERE k = %2$s AND NOT EXISTS (SELECT FROM t WHERE k = %1$s)', pick(keys), pick(keys)),
+		'DELETE FROM t WHERE k % 4 <> 0 AND ' || random_filter(keys),
+		format('DELETE FROM t WHERE k = %s', pick(keys)),
+		format('MERGE INTO t o USING (%s) s ON s.k = o.k WHEN MATCHED AND o.a < 3 THEN DELETE
 			WHEN MATCHED THEN UPDATE SET b = NULL WHEN NOT MATCHED THEN INSERT (k) VALUES (s.k)', source));
-	ours bigint;
-	twins bigint;
 BEGIN
-	EXECUTE replace(statement, '@', 't');
-	GET DIAGNOSTICS ours = ROW_COUNT;
-	EXECUTE replace(statement, '@', 'twin') || CASE statement WHEN upsert THEN copying ELSE '' END;
-	GET DIAGNOSTICS twins = ROW_COUNT;
-	IF ours <> twins THEN
-		RAISE '% changed % rows, not %', statement, ours, twins;
-	END IF;
+	CALL on_both(statement, statement || CASE statement WHEN upsert THEN copying ELSE '' END);
 END $$;
 
 CREATE FUNCTION random_steps(keys int, depth int) RETURNS void LANGUAGE plpgsql AS $$
@@ -84,7 +63,7 @@ BEGIN
 		ELSE
 			PERFORM random_write(keys);
 		END IF;
-		PERFORM check_read(keys, 't', 'twin');
+		PERFORM check_read(keys, 't', 't');
 	END LOOP;
 END $$;
 
@@ -99,7 +78,7 @@ DECLARE
 	later bigint;
 BEGIN
 	FOR i IN 1 .. cardinality(versions) LOOP
-		PERFORM compare('version', format('SELECT * FROM txtable.version_as_of(NULL::t, %s)', versions[i]),
+		PERFORM tallied('version', format('SELECT * FROM txtable.version_as_of(NULL::t, %s)', versions[i]),
 			format(state, versions[i]));
 		PERFORM check_read(keys, format('txtable.timestamp_as_of(NULL::t, %L)', committed_at),
 			format(state || ' s', version)) FROM txtable.history('t') WHERE version = versions[i];
@@ -108,7 +87,7 @@ BEGIN
 			format('(SELECT * FROM ' || state || ' s WHERE k IN
 				(SELECT k FROM written WHERE version > %s AND version <= %1$s)) s', later, versions[i]));
 	END LOOP;
-	PERFORM compare('changes',
+	PERFORM tallied('changes',
 		format('SELECT version, operation, old_row::text, new_row::text FROM txtable.changes(NULL::t, %s, %s)',
 			versions[1], versions[cardinality(versions)]),
 		format($q$SELECT version, CASE WHEN o.k IS NULL THEN 'insert' WHEN n.k IS NULL THEN 'delete' ELSE 'update' END,
@@ -126,10 +105,10 @@ DECLARE
 	latest bigint;
 BEGIN
 	PERFORM setseed(seed);
-	TRUNCATE states, written;
+	TRUNCATE heap.states, heap.written;
 	EXECUTE format('CREATE TABLE t (k int PRIMARY KEY, a int, b text DEFAULT ''b1'', c numeric) USING txtable WITH (%s)', options);
-	CREATE TABLE twin (LIKE t INCLUDING ALL, writer xid8) USING heap;
-	CREATE TRIGGER stamp BEFORE INSERT OR UPDATE ON twin FOR EACH ROW EXECUTE FUNCTION stamp();
+	CREATE TABLE heap.t (LIKE t INCLUDING ALL, writer xid8) USING heap;
+	CREATE TRIGGER stamp BEFORE INSERT OR UPDATE ON heap.t FOR EACH ROW EXECUTE FUNCTION stamp();
 	COMMIT;
 	FOR i IN 1 .. transactions LOOP
 		PERFORM set_config('txtable.tail_limit', one_of('0', '1MB', '1MB'), true),
@@ -139,22 +118,22 @@ BEGIN
 		IF pick(8) = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
 
 		latest := txtable.latest_version('t');
-		IF NOT EXISTS (SELECT FROM states WHERE version = latest) THEN
-			INSERT INTO states SELECT latest, k, a, b, c FROM twin;
-			INSERT INTO written SELECT latest, k FROM twin WHERE writer = me;
+		IF NOT EXISTS (SELECT FROM heap.states WHERE version = latest) THEN
+			INSERT INTO heap.states SELECT latest, k, a, b, c FROM heap.t;
+			INSERT INTO heap.written SELECT latest, k FROM heap.t WHERE writer = me;
 		END IF;
 		IF pick(3) = 0 THEN
 			EXECUTE format('SELECT txtable.%s(''t'')', one_of('flush', 'cluster', 'compact', 'expire'));
 		END IF;
-		PERFORM check_read(keys, 't', 'twin');
+		PERFORM check_read(keys, 't', 't');
 		COMMIT;
 	END LOOP;
 	PERFORM check_history(keys);
 	PERFORM txtable.compact('t'), txtable.expire('t');
-	PERFORM compare('read', 'TABLE t', 'SELECT k, a, b, c FROM twin');
+	PERFORM tallied('read', 'TABLE t', 'SELECT k, a, b, c FROM t');
 	ASSERT NOT EXISTS (SELECT FROM txtable.verify('t'));
 	ASSERT pg_relation_size('t_pkey') = current_setting('block_size')::int;
-	DROP TABLE t, twin;
+	DROP TABLE t, heap.t;
 END $$;
 \set ECHO all
 
@@ -164,5 +143,4 @@ CALL run(0.3, 6000, 12, 'buckets = 2, auto_maintenance = off');
 SELECT what, count(*) >= CASE what WHEN 'read' THEN 500 WHEN 'version' THEN 70 ELSE 3 END AS compared
 FROM tally GROUP BY what ORDER BY what;
 
-SET client_min_messages = warning;
-DROP SCHEMA model CASCADE;
+CALL drop_twins();

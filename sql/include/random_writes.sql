@@ -1,13 +1,9 @@
--- CALL run(...) makes a txtable table and a heap twin, and puts them through seeded random upserts,
--- updates, deletes, savepoints and maintenance.  Reads of every kind are compared as it goes, and
--- at the end every version.  It prints nothing but differences.  Drop schema merging when done.
-CREATE SCHEMA merging;
-SET search_path = merging, public;
+-- A workload for the harness in twin.sql, which this includes.  CALL random_writes(...) makes a pair
+-- t with the given key, and puts it through seeded random upserts, updates, deletes, savepoints and
+-- maintenance.  Reads of every kind are compared as it goes, and at the end every version.  It
+-- prints nothing but differences.
+\ir twin.sql
 SET intervalstyle = postgres;
-SET parallel_setup_cost = 0;
-SET parallel_tuple_cost = 0;
-SET min_parallel_table_scan_size = 0;
-SET max_parallel_workers_per_gather = 0;
 
 CREATE TYPE trial AS (
 	key_names text,		-- 'k, l'
@@ -16,26 +12,6 @@ CREATE TYPE trial AS (
 	batch int,			-- the most keys in a statement
 	partial float8,		-- the share of INSERTs that leave columns out
 	rules jsonb);		-- how ON CONFLICT spells the engine: an expression for a column, and "where"
-
-CREATE FUNCTION pick(n int) RETURNS int LANGUAGE sql AS 'SELECT floor(random() * n)::int';
-CREATE FUNCTION one_of(VARIADIC choices text[]) RETURNS text LANGUAGE sql
-	AS 'SELECT choices[pick(cardinality(choices)) + 1]';
-
--- Both queries are `query`, with @ as the table.
-CREATE FUNCTION compare(query text, ours text DEFAULT 't', twins text DEFAULT 'twin') RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-	digest text := format('SELECT (count(*), %s)::text FROM (%s) r', CASE WHEN query ~ 'ORDER BY'
-		THEN 'md5(string_agg(r::text, ''''))' ELSE 'sum(hashtext(r::text))' END, query);
-	got text;
-	expected text;
-BEGIN
-	EXECUTE replace(digest, '@', ours) INTO got;
-	EXECUTE replace(digest, '@', twins) INTO expected;
-	IF got <> expected THEN
-		RAISE '% gave %, not %', replace(query, '@', ours), got, expected;
-	END IF;
-END $$;
 
 CREATE FUNCTION random_key(trial trial) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -54,19 +30,24 @@ CREATE FUNCTION random_filter(trial trial) RETURNS text LANGUAGE sql AS $$
 		trial.key_names, random_key(trial), random_key(trial), pick(9))
 $$;
 
-CREATE FUNCTION check_read(trial trial, ours text DEFAULT 't', twins text DEFAULT 'twin') RETURNS void
-LANGUAGE sql SET enable_sort = off SET txtable.enable_custom_scan = on
-SET max_parallel_workers_per_gather = 0 AS $$
-	SELECT set_config('txtable.enable_custom_scan', one_of('on', 'on', 'on', 'off'), true),
+-- With sorting disabled, costs are so high that JIT would compile many of the queries.
+CREATE FUNCTION check_read(trial trial, ours text DEFAULT 't', twins text DEFAULT 't') RETURNS void
+LANGUAGE plpgsql SET enable_sort = off SET jit = off SET txtable.enable_custom_scan = on
+SET max_parallel_workers_per_gather = 0 SET parallel_setup_cost = 0 SET parallel_tuple_cost = 0
+SET min_parallel_table_scan_size = 0 AS $$
+DECLARE
+	query text;
+BEGIN
+	PERFORM set_config('txtable.enable_custom_scan', one_of('on', 'on', 'on', 'off'), true),
 		set_config('max_parallel_workers_per_gather', CASE WHEN trial.keys > 5000 THEN one_of('0', '2') ELSE '0' END, true);
-	SELECT compare(format('SELECT %s FROM @ WHERE %s %s',
-			one_of(trial.key_names || ', a, b, c, d, e', trial.key_names || ', a, b, c, d, e',
-				trial.key_names, 'a', 'b', 'c, d', 'e, a', '1'),
-			random_filter(trial),
-			one_of('', '', '', 'ORDER BY ' || trial.key_names,
-				'ORDER BY ' || regexp_replace(trial.key_names, '\w', '\& DESC', 'g') || one_of('', ' LIMIT 20'))),
-		ours, twins);
-$$;
+	query := format('SELECT %s FROM @ WHERE %s %s',
+		one_of(trial.key_names || ', a, b, c, d, e', trial.key_names || ', a, b, c, d, e',
+			trial.key_names, 'a', 'b', 'c, d', 'e, a', '1'),
+		random_filter(trial),
+		one_of('', '', '', 'ORDER BY ' || trial.key_names,
+			'ORDER BY ' || regexp_replace(trial.key_names, '\w', '\& DESC', 'g') || one_of('', ' LIMIT 20')));
+	CALL on_both(replace(query, '@', ours), replace(query, '@', twins));
+END $$;
 
 -- One statement proposes each key once or twice; the twin takes the two turns one by one.
 CREATE FUNCTION random_upsert(trial trial, keys text) RETURNS void LANGUAGE plpgsql AS $$
@@ -87,10 +68,10 @@ BEGIN
 	overwrite := overwrite OR trial.rules ? 'strict';
 	EXECUTE format('INSERT INTO t (%s) %s %s', named, source, CASE WHEN overwrite THEN copying END);
 	FOR turn IN 1 .. turns LOOP
-		EXECUTE format('INSERT INTO twin AS o (%s) %s WHERE turn = %s %s', named, source, turn,
+		EXECUTE format('INSERT INTO heap.t AS o (%s) %s WHERE turn = %s %s', named, source, turn,
 			CASE WHEN overwrite THEN copying ELSE by_engine END);
 	END LOOP;
-	EXECUTE format('INSERT INTO written SELECT NULL, %s FROM (%s) s', trial.key_names, source);
+	EXECUTE format('INSERT INTO heap.written SELECT NULL, %s FROM (%s) s', trial.key_names, source);
 END $$;
 
 CREATE FUNCTION random_write(trial trial) RETURNS void LANGUAGE plpgsql AS $$
@@ -99,14 +80,13 @@ DECLARE
 	keys text := format('generate_series(%1$s, least(%1$s + %2$s, %3$s), %4$s)',
 		pick(trial.keys) / (1 + pick(9)), pick(trial.batch) / (1 + pick(2) * 20) * step, trial.keys - 1, step);
 	chosen text := format('(%s) IN (SELECT %s FROM %s n, (SELECT 0) x (v))', trial.key_names, trial.key_values, keys);
-	statement text := one_of('DELETE FROM @ WHERE ', 'UPDATE @ SET a = (a + 1) % 9, b = NULL WHERE ') || chosen;
+	statement text := one_of('DELETE FROM t WHERE ', 'UPDATE t SET a = (a + 1) % 9, b = NULL WHERE ') || chosen;
 BEGIN
 	IF pick(4) > 0 THEN
 		PERFORM random_upsert(trial, keys);
 	ELSE
-		EXECUTE format('INSERT INTO written SELECT NULL, %s FROM twin WHERE %s', trial.key_names, chosen);
-		EXECUTE replace(statement, '@', 't');
-		EXECUTE replace(statement, '@', 'twin');
+		EXECUTE format('INSERT INTO heap.written SELECT NULL, %s FROM heap.t WHERE %s', trial.key_names, chosen);
+		CALL on_both(statement);
 	END IF;
 END $$;
 
@@ -124,7 +104,7 @@ END $$;
 
 CREATE FUNCTION check_history(trial trial) RETURNS void LANGUAGE plpgsql SET enable_nestloop = off AS $$
 DECLARE
-	versions bigint[] := ARRAY(SELECT DISTINCT version FROM states ORDER BY 1);
+	versions bigint[] := ARRAY(SELECT DISTINCT version FROM heap.states ORDER BY 1);
 	later bigint;
 BEGIN
 	FOR i IN 1 .. cardinality(versions) LOOP
@@ -138,7 +118,7 @@ BEGIN
 	END LOOP;
 END $$;
 
-CREATE PROCEDURE run(key_columns text, key_values text, options text DEFAULT 'buckets = 3',
+CREATE PROCEDURE random_writes(key_columns text, key_values text, options text DEFAULT 'buckets = 3',
 	rules jsonb DEFAULT '{}', keys int DEFAULT 150, batch int DEFAULT 100, transactions int DEFAULT 6,
 	partial float8 DEFAULT 0.5, seed float8 DEFAULT 0.5) LANGUAGE plpgsql AS $$
 DECLARE
@@ -147,11 +127,10 @@ DECLARE
 	latest bigint;
 BEGIN
 	PERFORM setseed(seed);
-	EXECUTE format('CREATE TABLE t (%s, a int DEFAULT 4, b text DEFAULT ''b1'', c numeric(9, 2), d bool, e float8,
-		PRIMARY KEY (%s)) USING txtable WITH (auto_maintenance = off, %s)', key_columns, key_names, options);
-	CREATE TABLE twin (LIKE t INCLUDING ALL) USING heap;
-	CREATE TABLE states (version bigint, LIKE t) USING heap;
-	EXECUTE format('CREATE TABLE written (version bigint, %s) USING heap', key_columns);
+	CALL create_both('t', format('%s, a int DEFAULT 4, b text DEFAULT ''b1'', c numeric(9, 2), d bool, e float8,
+		PRIMARY KEY (%s)', key_columns, key_names), options);
+	CREATE TABLE heap.states (version bigint, LIKE t) USING heap;
+	EXECUTE format('CREATE TABLE heap.written (version bigint, %s) USING heap', key_columns);
 	PERFORM random_upsert(trial, format('generate_series(0, %s)', keys * 4 / 5));
 	FOR i IN 0 .. transactions LOOP
 		IF i > 0 THEN
@@ -160,17 +139,19 @@ BEGIN
 		IF i > 0 AND pick(10) = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
 
 		latest := txtable.latest_version('t');
-		UPDATE written SET version = latest WHERE version IS NULL;
-		INSERT INTO states SELECT latest, * FROM twin WHERE NOT EXISTS (SELECT FROM states WHERE version = latest);
+		UPDATE heap.written SET version = latest WHERE version IS NULL;
+		INSERT INTO heap.states SELECT latest, * FROM heap.t WHERE NOT EXISTS (SELECT FROM heap.states WHERE version = latest);
 		IF i = 0 OR pick(2) = 0 THEN
 			PERFORM set_config('txtable.base_file_size', one_of('16kB', '16kB', '16MB'), true);
 			EXECUTE format('SELECT txtable.%s(''t'')',
 				CASE i WHEN 0 THEN 'compact' ELSE one_of('flush', 'flush', 'cluster', 'cluster', 'compact') END);
 		END IF;
-		PERFORM compare('TABLE @'), check_read(trial);
+		CALL on_both('TABLE t');
+		PERFORM check_read(trial);
 		COMMIT;
 	END LOOP;
-	PERFORM check_history(trial), txtable.compact('t'), compare('TABLE @');
-	ASSERT (SELECT count(*) FROM twin) > 0 AND NOT EXISTS (SELECT FROM txtable.verify('t'));
-	DROP TABLE t, twin, states, written;
+	PERFORM check_history(trial), txtable.compact('t');
+	CALL on_both('TABLE t');
+	ASSERT (SELECT count(*) FROM heap.t) > 0 AND NOT EXISTS (SELECT FROM txtable.verify('t'));
+	DROP TABLE t, heap.t, heap.states, heap.written;
 END $$;

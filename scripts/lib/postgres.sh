@@ -93,13 +93,13 @@ fill_cached() {
 	touch "$1/complete"
 }
 
-# find_postgres [15|16|17|18|assert]: sets $pg_config, installing the server if need be.
+# find_postgres [MAJOR|MAJOR.MINOR|assert]: sets $pg_config, installing the server if need be.
 find_postgres() {
 	local wanted=${1:-} prefix=$cache/postgres-${1:-}
 	need_packages gcc make libc6-dev libzstd-dev
 	case $wanted in
-	'' | 1[5-8] | assert) ;;
-	*) die "PG must be 15, 16, 17, 18 or assert, not \"$wanted\"" ;;
+	'' | 1[5-8] | 1[5-8].[0-9] | 1[5-8].[0-9][0-9] | assert) ;;
+	*) die "PG must be 15, 16, 17, 18, a minor release such as 17.2, or assert, not \"$wanted\"" ;;
 	esac
 	if [ -z "$wanted" ] && [ -n "${PG_CONFIG:-}" ]; then
 		pg_config=$(command -v "$PG_CONFIG") || die "PG_CONFIG: $PG_CONFIG was not found"
@@ -127,13 +127,17 @@ find_postgres() {
 	fi
 }
 
+postgres_version() { "$pg_config" --version | cut -d ' ' -f 2; }
+
+is_conda_postgres() { [ -d "${pg_config%/bin/*}/conda-meta" ]; }
+
 # Builds a copy of the sources in $build, so that versions and the checkout's own objects never mix.
 build_txtable() {
 	local flags=${COPT:-} version
 	if [ -n "${SANITIZE:-}" ]; then
 		flags+=" -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"
 	fi
-	version=$("$pg_config" --version | cut -d ' ' -f 2)
+	version=$(postgres_version)
 	build=$root/build/$version-$({ "$pg_config" && echo "$flags"; } | cksum | cut -d ' ' -f 1)
 	say "building txtable for PostgreSQL $version"
 	mkdir -p "$build"
@@ -142,14 +146,16 @@ build_txtable() {
 	quietly make -C "$build" -s -j "$(nproc)" PG_CONFIG="$pg_config" COPT="$flags"
 }
 
-# Sets $bindir to that of a copy of the installation, and $destdir to where its root is.  PostgreSQL
-# finds its files relative to its programs, except conda-forge's, which is used in place.
+# copy_installation [DIRECTORY]: sets $bindir to that of a copy of the installation, and $destdir to
+# where its root is.  PostgreSQL finds its files relative to its programs, except conda-forge's,
+# which is used in place.
+# shellcheck disable=SC2120
 copy_installation() {
 	local option directory
 	destdir=
-	if [ ! -d "${pg_config%/bin/*}/conda-meta" ]; then
-		destdir=$(mktemp -d "$scratch/install.XXXXXX")
-		chmod 755 "$destdir"
+	if ! is_conda_postgres; then
+		destdir=${1:-$(mktemp -d "$scratch/install.XXXXXX")}
+		install -d -m 755 "$destdir"
 		for option in --bindir --pkglibdir --sharedir; do
 			directory=$("$pg_config" "$option")
 			mkdir -p "$destdir$directory"

@@ -1,5 +1,9 @@
 -- A TID names one version of one row, as on heap, wherever the row is stored.
-CREATE FUNCTION follow_rows(method text, place text) RETURNS text LANGUAGE plpgsql AS $$
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/twin.sql
+\set ECHO all
+CREATE FUNCTION twin.follow_rows(place text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	c refcursor;
 	old tid;
@@ -9,56 +13,50 @@ BEGIN
 		SET LOCAL txtable.write_buffer = '64kB';
 	END IF;
 	IF place IN ('buffer', 'spilled') THEN
-		EXECUTE format('INSERT INTO %I SELECT g, 0 FROM generate_series(1, 3000) g', method);
+		INSERT INTO t SELECT g, 0 FROM generate_series(1, 3000) g;
 	END IF;
 
-	OPEN c FOR EXECUTE format('SELECT * FROM %I WHERE k = 1 FOR UPDATE', method);
+	OPEN c FOR SELECT * FROM t WHERE k = 1 FOR UPDATE;
 	MOVE c;
-	EXECUTE format('DELETE FROM %I WHERE CURRENT OF %I', method, c);
-	EXECUTE format('INSERT INTO %I VALUES (1, 0)', method);
-	EXECUTE format('UPDATE %I SET a = 1 WHERE CURRENT OF %I', method, c);
+	DELETE FROM t WHERE CURRENT OF c;
+	INSERT INTO t VALUES (1, 0);
+	UPDATE t SET a = 1 WHERE CURRENT OF c;
 	CLOSE c;
 
-	OPEN c FOR EXECUTE format('SELECT * FROM %I WHERE k = 2 FOR UPDATE', method);
+	OPEN c FOR SELECT * FROM t WHERE k = 2 FOR UPDATE;
 	MOVE c;
-	EXECUTE format('UPDATE %I SET k = -1 WHERE CURRENT OF %I', method, c);
-	EXECUTE format('DELETE FROM %I WHERE k = 3', method);
-	EXECUTE format('UPDATE %I SET k = 3 WHERE CURRENT OF %I', method, c);
-	EXECUTE format('UPDATE %I SET a = 2 WHERE CURRENT OF %I', method, c);
+	UPDATE t SET k = -1 WHERE CURRENT OF c;
+	DELETE FROM t WHERE k = 3;
+	UPDATE t SET k = 3 WHERE CURRENT OF c;
+	UPDATE t SET a = 2 WHERE CURRENT OF c;
 	CLOSE c;
 
-	EXECUTE format('SELECT ctid FROM %I WHERE k = 4', method) INTO old;
-	EXECUTE format('UPDATE %I SET a = a WHERE ctid = $1', method) USING old;
-	EXECUTE format('UPDATE %I SET a = 4 WHERE ctid = $1', method) USING old;
-	EXECUTE format('UPDATE %I SET a = 5 WHERE k = 5 RETURNING ctid', method) INTO old;
-	EXECUTE format('UPDATE %I SET a = a + 1 WHERE ctid = $1', method) USING old;
+	SELECT ctid INTO old FROM t WHERE k = 4;
+	UPDATE t SET a = a WHERE ctid = old;
+	UPDATE t SET a = 4 WHERE ctid = old;
+	UPDATE t SET a = 5 WHERE k = 5 RETURNING ctid INTO old;
+	UPDATE t SET a = a + 1 WHERE ctid = old;
 
-	EXECUTE format('SELECT count(*) FROM %1$I x JOIN %1$I y ON x.ctid = y.ctid AND x.k = y.k', method)
-		INTO seen;
-	EXECUTE format('SELECT string_agg(r::text, '''' ORDER BY k) FROM %I r WHERE k < 6', method)
-		INTO place;
-	RETURN place || ' of ' || seen;
+	SELECT count(*) INTO seen FROM t x JOIN t y ON x.ctid = y.ctid AND x.k = y.k;
+	RETURN string_agg(t::text, '' ORDER BY k) || ' of ' || seen FROM t WHERE k < 6;
 END $$;
 
-CREATE TABLE twin (k int PRIMARY KEY, a int) USING heap;
-CREATE TABLE mine (k int PRIMARY KEY, a int) USING txtable WITH (auto_maintenance = off);
+CALL create_both('t', 'k int PRIMARY KEY, a int');
 \pset tuples_only on
 \pset format unaligned
-BEGIN; SELECT follow_rows('twin', 'buffer'); ROLLBACK;
-BEGIN; SELECT follow_rows('mine', 'buffer'); ROLLBACK;
-BEGIN; SELECT follow_rows('mine', 'spilled'); ROLLBACK;
-INSERT INTO mine SELECT g, 0 FROM generate_series(1, 3000) g;
-BEGIN; SELECT follow_rows('mine', 'tail'); ROLLBACK;
-SELECT FROM txtable.compact('mine');
-BEGIN; SELECT follow_rows('mine', 'base'); ROLLBACK;
-INSERT INTO mine (k) SELECT generate_series(1, 3000);
-BEGIN; SELECT follow_rows('mine', 'folded'); ROLLBACK;
+BEGIN; SELECT follow_rows('buffer'); ROLLBACK;
+BEGIN; CALL on_both($$SELECT follow_rows('buffer')$$); ROLLBACK;
+BEGIN; CALL on_both($$SELECT follow_rows('spilled')$$); ROLLBACK;
+CALL on_both('INSERT INTO t SELECT g, 0 FROM generate_series(1, 3000) g');
+BEGIN; CALL on_both($$SELECT follow_rows('tail')$$); ROLLBACK;
+SELECT FROM txtable.compact('t');
+BEGIN; CALL on_both($$SELECT follow_rows('base')$$); ROLLBACK;
+INSERT INTO t (k) SELECT generate_series(1, 3000);
+BEGIN; CALL on_both($$SELECT follow_rows('folded')$$); ROLLBACK;
 
 -- It is refused, not misread, in a later transaction.
-SELECT ctid AS old FROM mine WHERE k = 1 \gset
-SELECT * FROM mine WHERE ctid = :'old';
-DROP TABLE twin, mine;
-DROP FUNCTION follow_rows;
+SELECT ctid AS old FROM t WHERE k = 1 \gset
+SELECT * FROM t WHERE ctid = :'old';
 
 -- A trigger's DELETE has a later command id than the row that its statement writes next.
 CREATE TABLE replaced (k int PRIMARY KEY, a int) USING txtable;
@@ -104,4 +102,5 @@ DELETE FROM tiny WHERE ctid = :'one';
 SET LOCAL txtable.enable_custom_scan = off;
 UPDATE tiny SET k = -k WHERE ctid = ANY (:'every') RETURNING k < 0;
 COMMIT;
-DROP TABLE tiny;
+
+CALL drop_twins();

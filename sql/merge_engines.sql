@@ -47,10 +47,10 @@ INSERT INTO s (k, d) VALUES (1, 1);
 \set VERBOSITY default
 SELECT k, i, n, f, d, extract(epoch FROM t)::int AS t FROM s;
 
-CREATE TABLE others (k int PRIMARY KEY, b bigint, r real, m money) USING txtable
-	WITH (merge_engine = aggregation, aggregates = 'b=sum, r=sum, m=sum');
-INSERT INTO others VALUES (1, 4000000000, 0.5, 3), (1, 1, 0.25, 4);
-SELECT b, r, m = 7::money AS m FROM others;
+CREATE TABLE others (k int PRIMARY KEY, b bigint, r real, m money, t interval minute) USING txtable
+	WITH (merge_engine = aggregation, aggregates = 'b=sum, r=sum, m=sum, t=sum');
+INSERT INTO others VALUES (1, 4000000000, 0.5, 3, '50 min'), (1, 1, 0.25, 4, '20 min');
+SELECT b, r, m = 7::money AS m, t FROM others;
 
 -- Columns that come and go between the records of one key.
 CREATE TABLE c (k int PRIMARY KEY, gone text, a int) USING txtable

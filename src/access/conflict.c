@@ -10,15 +10,12 @@
 #include "access/table.h"
 #include "catalog/pg_trigger.h"
 #include "nodes/execnodes.h"
-#include "optimizer/planner.h"
 #include "parser/parsetree.h"
 
 #include "access/conflict.h"
 #include "access/insertplan.h"
 #include "access/statement.h"
 #include "txn/table.h"
-
-static planner_hook_type next_planner;
 
 bool
 tx_conflict_is_blind(const ModifyTable *plan)
@@ -105,22 +102,13 @@ make_blind_if_possible(Plan *node, const List *rtable)
 	table_close(rel, NoLock);
 }
 
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+void
+tx_make_conflicts_blind(PlannedStmt *statement)
 {
-	PlannedStmt *statement =
-		(next_planner ? next_planner : standard_planner)(query, text, options, parameters);
+
 	ListCell *cell;
 
 	make_blind_if_possible(statement->planTree, statement->rtable);
 	foreach(cell, statement->subplans)
 		make_blind_if_possible(lfirst(cell), statement->rtable);
-	return statement;
-}
-
-void
-tx_conflict_init(void)
-{
-	next_planner = planner_hook;
-	planner_hook = plan_query;
 }

@@ -13,6 +13,7 @@ extern bool tx_conflict_is_blind(const ModifyTable *plan);
 /* Whether the running statement is such an ON CONFLICT that had to stay on core's path. */
 extern bool tx_statement_copies_excluded(void);
 
-extern void tx_conflict_init(void);
+/* After planning. */
+extern void tx_make_conflicts_blind(PlannedStmt *statement);
 
 #endif

@@ -13,6 +13,7 @@
 #include "access/row.h"
 #include "access/slot.h"
 #include "access/tid.h"
+#include "history/as_of.h"
 #include "txn/snapshot.h"
 
 /* What a snapshot sees of a named row, in a memory context of its own. */
@@ -84,7 +85,7 @@ sight_row(Relation rel, const TxNamedRow *named, Snapshot snapshot, Sighting *si
 	MemoryContextSwitchTo(sighting->context);
 	tx_row_key(tx_table(rel)->schema, &named->row, first_key);
 	tx_declare_key_read(rel, snapshot, first_key);
-	sighting->view = tx_view_of_snapshot(rel, snapshot);
+	sighting->view = tx_view_for_query(rel, snapshot);
 	lookup = tx_lookup_begin(sighting->view, NULL, true, NULL);
 	key = follow_own_writes(sighting, lookup, first_key, named);
 	if (key != NULL)

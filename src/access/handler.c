@@ -11,7 +11,6 @@
 #include "access/keyindex.h"
 #include "access/slot.h"
 #include "maintenance/vacuum.h"
-#include "txtable.h"
 
 PG_FUNCTION_INFO_V1(txtable_handler);
 

@@ -16,10 +16,10 @@
 #include "access/slot.h"
 #include "access/tid.h"
 #include "access/transition.h"
-#include "txn/as_of.h"
+#include "history/as_of.h"
+#include "support/refuse.h"
 #include "txn/folds.h"
 #include "txn/isolation.h"
-#include "txtable.h"
 
 /* A generated key can depend on a kept column.  Only an UPDATE may move a row. */
 static void

@@ -11,9 +11,9 @@
 #include "access/genam.h"
 #include "access/relscan.h"
 #include "access/tableam.h"
-#include "optimizer/plancat.h"
-#include "storage/lock.h"
+#include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/lock.h"
 #include "utils/snapmgr.h"
 
 #include "access/callbacks.h"
@@ -21,10 +21,10 @@
 #include "access/row.h"
 #include "access/tid.h"
 #include "compat.h"
-#include "txn/as_of.h"
+#include "history/as_of.h"
+#include "support/refuse.h"
 #include "txn/isolation.h"
 #include "txn/snapshot.h"
-#include "txtable.h"
 
 typedef struct Probe
 {
@@ -33,7 +33,6 @@ typedef struct Probe
 	TupleTableSlot *slot;
 } Probe;
 
-static get_relation_info_hook_type next_get_relation_info;
 static Oid claimed_relid;
 static uint64 claimed_hash;
 
@@ -272,14 +271,11 @@ tx_skip_indexes(ModifyTableState *modify)
 	}
 }
 
-/* The planner may still conclude from the key that rows are unique, but never scans an index. */
-static void
-hide_indexes(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
+void
+tx_hide_indexes(Oid relid, RelOptInfo *rel)
 {
 	ListCell *cell;
 
-	if (next_get_relation_info)
-		next_get_relation_info(root, relid, is_parent, rel);
 	if (rel->indexlist == NIL || !tx_relid_is_txtable(relid))
 		return;
 	foreach(cell, rel->indexlist)
@@ -291,11 +287,4 @@ hide_indexes(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 		index->amcanparallel = false;
 		index->hypothetical = true;
 	}
-}
-
-void
-tx_key_index_init(void)
-{
-	next_get_relation_info = get_relation_info_hook;
-	get_relation_info_hook = hide_indexes;
 }

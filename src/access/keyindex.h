@@ -6,6 +6,7 @@
 #define TX_KEYINDEX_H
 
 #include "nodes/execnodes.h"
+#include "nodes/pathnodes.h"
 
 /*
  * Makes the table's indexes that are open for writing take no entries, and answer scans from the
@@ -19,6 +20,7 @@ extern void tx_skip_indexes(ModifyTableState *modify);
 /* Whether ON CONFLICT's probe has just found this key absent, and so holds its lock. */
 extern bool tx_probe_claimed(Relation rel, uint64 hash);
 
-extern void tx_key_index_init(void);
+/* The planner may still conclude from the key that rows are unique, but never scans an index. */
+extern void tx_hide_indexes(Oid relid, RelOptInfo *rel);
 
 #endif

@@ -14,7 +14,7 @@
 #include "access/row.h"
 #include "access/slot.h"
 #include "access/tid.h"
-#include "txn/as_of.h"
+#include "history/as_of.h"
 #include "txn/isolation.h"
 
 /* The row that a callback was asked about. */

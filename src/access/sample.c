@@ -15,7 +15,7 @@
 
 #include "access/callbacks.h"
 #include "access/scan.h"
-#include "planner/time_travel.h"
+#include "history/time_travel.h"
 
 /* Core keeps 300 rows for each unit of a statistics target; this leaves room for higher ones. */
 #define ANALYZE_ROWS_PER_TARGET 1200

@@ -15,8 +15,9 @@
 #include "access/scan.h"
 #include "access/statement.h"
 #include "access/tid.h"
+#include "history/as_of.h"
+#include "support/refuse.h"
 #include "txn/snapshot.h"
-#include "txtable.h"
 
 typedef struct ParallelScan
 {
@@ -72,7 +73,7 @@ tx_scan_prepare(TxScan *scan, TupleDesc desc)
 	if (scan->view == NULL)
 	{
 		tx_declare_table_read(rel, scan->base.rs_snapshot);
-		scan->view = tx_view_of_snapshot(rel, scan->base.rs_snapshot);
+		scan->view = tx_view_for_query(rel, scan->base.rs_snapshot);
 	}
 
 	/* A rewrite reads the old rows when the catalog already describes the new ones. */

@@ -6,12 +6,13 @@
 
 #include "access/detoast.h"
 #include "access/sysattr.h"
+#include "access/xact.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "access/slot.h"
 #include "compat.h"
-#include "txtable.h"
+#include "support/refuse.h"
 
 typedef struct TxSlot
 {

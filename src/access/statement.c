@@ -1,6 +1,6 @@
 /*
  * statement.c
- *	  The executor hooks: keeps track of the running statement, and vets plans as they start.
+ *	  Keeps track of the running statement, and vets plans as they start.
  */
 #include "postgres.h"
 
@@ -9,12 +9,10 @@
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
-#include "access/conflict.h"
 #include "access/explain.h"
 #include "access/keyindex.h"
 #include "access/slot.h"
 #include "access/statement.h"
-#include "access/tid.h"
 #include "access/transition.h"
 #include "compat.h"
 #include "txn/writeset.h"
@@ -31,8 +29,6 @@ typedef struct Wrapped
 TxStatement *tx_statement;
 
 static dlist_head wrapped_nodes = DLIST_STATIC_INIT(wrapped_nodes);
-static ExecutorStart_hook_type next_executor_start;
-static ExecutorCheckPerms_hook_type next_check_permissions;
 
 /* A procedure may commit while its CALL runs, so this is in no transaction's memory. */
 TxStatement *
@@ -122,32 +118,32 @@ wrap(PlanState *state, int eflags)
 		tx_explain_write_path(&wrapped->statement, eflags);
 }
 
-static void
-start_executor(QueryDesc *query, int eflags)
+/* The plan may be cached, so this changes a copy. */
+void
+tx_keep_writer_serial(QueryDesc *query)
 {
-	MemoryContext caller;
+	if (!query->plannedstmt->parallelModeNeeded || !tx_have_writes())
+		return;
+	query->plannedstmt =
+		memcpy(MemoryContextAlloc(GetMemoryChunkContext(query), sizeof(PlannedStmt)),
+			   query->plannedstmt, sizeof(PlannedStmt));
+	query->plannedstmt->parallelModeNeeded = false;
+}
+
+void
+tx_statement_watch_query(QueryDesc *query, int eflags)
+{
+	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	ListCell *cell;
 
-	/* Workers cannot see write sets.  The plan may be cached, so this changes a copy. */
-	if (query->plannedstmt->parallelModeNeeded && tx_have_writes())
-	{
-		query->plannedstmt =
-			memcpy(MemoryContextAlloc(GetMemoryChunkContext(query), sizeof(PlannedStmt)),
-				   query->plannedstmt, sizeof(PlannedStmt));
-		query->plannedstmt->parallelModeNeeded = false;
-	}
-	(next_executor_start ? next_executor_start : standard_ExecutorStart)(query, eflags);
-
-	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	wrap(query->planstate, eflags);
 	foreach(cell, query->estate->es_auxmodifytables)
 		wrap(lfirst(cell), eflags);
 	MemoryContextSwitchTo(caller);
 }
 
-/* This hook is where a query's columns are known, whatever plan reads them. */
-static bool
-refuse_system_columns(TX_PERMISSION_PARAMS)
+void
+tx_refuse_system_columns(const List *permissions)
 {
 	static const AttrNumber refused[] = {
 		MinTransactionIdAttributeNumber, MinCommandIdAttributeNumber,
@@ -166,17 +162,4 @@ refuse_system_columns(TX_PERMISSION_PARAMS)
 				tx_refuse_system_column(entry->relid);
 		}
 	}
-	return next_check_permissions == NULL || next_check_permissions(TX_PERMISSION_ARGS);
-}
-
-void
-tx_statement_init(void)
-{
-	next_executor_start = ExecutorStart_hook;
-	ExecutorStart_hook = start_executor;
-	next_check_permissions = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = refuse_system_columns;
-	tx_conflict_init();
-	tx_key_index_init();
-	tx_tid_init();
 }

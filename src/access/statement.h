@@ -5,6 +5,7 @@
 #ifndef TX_STATEMENT_H
 #define TX_STATEMENT_H
 
+#include "executor/execdesc.h"
 #include "nodes/execnodes.h"
 
 /* Private to access/. */
@@ -40,6 +41,13 @@ extern void tx_statement_end_utility(TxStatement *statement);
 /* While it writes a row: the state of a COPY FROM, or NULL for any other statement or none. */
 extern struct CopyFromStateData *tx_statement_copy_state(const TxStatement *statement);
 
-extern void tx_statement_init(void);
+/* Before the executor starts: parallel workers cannot see write sets. */
+extern void tx_keep_writer_serial(QueryDesc *query);
+
+/* After it has started: brackets the query's ModifyTable nodes. */
+extern void tx_statement_watch_query(QueryDesc *query, int eflags);
+
+/* The check of privileges is where a query's columns are known, whatever plan reads them. */
+extern void tx_refuse_system_columns(const List *permissions);
 
 #endif

@@ -16,7 +16,7 @@
 #include "access/tid.h"
 #include "compat.h"
 #include "storage/directory.h"
-#include "txtable.h"
+#include "support/refuse.h"
 
 #define BLOCK_SLOTS 2048
 #define SPOOL_STEP 8
@@ -426,19 +426,12 @@ tx_tid_is_of_other_storage(Relation rel, ItemPointer tid)
 		   header.storage_id != (storage_id ^ spool_secret);
 }
 
-static void
-forget_tids(XactEvent event, void *arg)
+void
+tx_tids_end_transaction(void)
 {
-	if (!tx_event_ends_transaction(event))
-		return;
+
 	if (registry != NULL)
 		first_block += registry->nblocks;
 	registry = NULL;
 	tx_spool_reset();
-}
-
-void
-tx_tid_init(void)
-{
-	RegisterXactCallback(forget_tids, NULL);
 }

@@ -39,6 +39,6 @@ extern const TxNamedRow *tx_tid_fetch(Relation rel, ItemPointer tid);
 /* Whether this transaction handed the TID out, but not for the relation's present storage. */
 extern bool tx_tid_is_of_other_storage(Relation rel, ItemPointer tid);
 
-extern void tx_tid_init(void);
+extern void tx_tids_end_transaction(void);
 
 #endif

@@ -12,11 +12,11 @@
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
-#include "api/privileges.h"
 #include "format/file.h"
 #include "maintenance/inventory.h"
 #include "storage/directory.h"
 #include "txn/pin.h"
+#include "txn/privileges.h"
 
 PG_FUNCTION_INFO_V1(txtable_chunks);
 
@@ -129,7 +129,7 @@ describe_table(Relation rel, ReturnSetInfo *result)
 Datum
 txtable_chunks(PG_FUNCTION_ARGS)
 {
-	List *tables = tx_api_lock_tables(PG_GETARG_OID(0), TX_RIGHT_OWN, AccessShareLock);
+	List *tables = tx_user_lock_tables(PG_GETARG_OID(0), TX_RIGHT_OWN, AccessShareLock);
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);

@@ -12,14 +12,14 @@
 #include "utils/tuplestore.h"
 
 #include "api/attempt.h"
-#include "api/privileges.h"
 #include "format/file.h"
 #include "maintenance/inventory.h"
 #include "maintenance/job.h"
 #include "storage/directory.h"
 #include "support/owner.h"
-#include "txn/history.h"
+#include "txn/commit_history.h"
 #include "txn/pin.h"
+#include "txn/privileges.h"
 
 PG_FUNCTION_INFO_V1(txtable_files);
 PG_FUNCTION_INFO_V1(txtable_table_size);
@@ -29,7 +29,7 @@ PG_FUNCTION_INFO_V1(txtable_verify);
 static Datum
 for_each_table(FunctionCallInfo fcinfo, TxRight right, void (*action)(Relation, ReturnSetInfo *))
 {
-	List *tables = tx_api_lock_tables(PG_GETARG_OID(0), right, AccessShareLock);
+	List *tables = tx_user_lock_tables(PG_GETARG_OID(0), right, AccessShareLock);
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable files", ALLOCSET_DEFAULT_SIZES);
 	ListCell *cell;
@@ -108,7 +108,7 @@ txtable_table_size(PG_FUNCTION_ARGS)
 	int64 bytes = 0;
 	ListCell *cell;
 
-	foreach(cell, tx_api_lock_tables(PG_GETARG_OID(0), TX_RIGHT_INSPECT, AccessShareLock))
+	foreach(cell, tx_user_lock_tables(PG_GETARG_OID(0), TX_RIGHT_INSPECT, AccessShareLock))
 	{
 		Relation rel = relation_open(lfirst_oid(cell), NoLock);
 

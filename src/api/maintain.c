@@ -7,10 +7,10 @@
 #include "access/relation.h"
 #include "fmgr.h"
 
-#include "api/privileges.h"
 #include "maintenance/commands.h"
 #include "maintenance/writers.h"
 #include "support/owner.h"
+#include "txn/privileges.h"
 
 PG_FUNCTION_INFO_V1(txtable_flush);
 PG_FUNCTION_INFO_V1(txtable_cluster);
@@ -22,7 +22,7 @@ run_command(Oid relid, void (*command)(TxJob *job))
 {
 	ListCell *cell;
 
-	foreach(cell, tx_api_lock_tables(relid, TX_RIGHT_MAINTAIN, AccessShareLock))
+	foreach(cell, tx_user_lock_tables(relid, TX_RIGHT_MAINTAIN, AccessShareLock))
 	{
 		Relation rel = relation_open(lfirst_oid(cell), NoLock);
 		TxIdentity identity;

@@ -13,12 +13,12 @@
 #include "utils/tuplestore.h"
 
 #include "api/attempt.h"
-#include "api/privileges.h"
+#include "history/versions.h"
 #include "maintenance/inventory.h"
 #include "maintenance/progress.h"
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
-#include "txn/as_of.h"
+#include "txn/privileges.h"
 
 PG_FUNCTION_INFO_V1(txtable_table_status);
 PG_FUNCTION_INFO_V1(txtable_running_jobs);
@@ -157,7 +157,7 @@ report_if_unlocked(Report *report, Oid relid)
 		return true;
 	}
 	rel = try_relation_open(relid, NoLock);
-	found = rel != NULL && tx_is_txtable(rel) && tx_api_is_reachable(rel);
+	found = rel != NULL && tx_is_txtable(rel) && tx_is_reachable(rel);
 	if (found)
 	{
 		char *damage = tx_catch_damage(report_table, rel, report);
@@ -183,7 +183,7 @@ txtable_table_status(PG_FUNCTION_ARGS)
 	Report report = {0};
 
 	InitMaterializedSRF(fcinfo, 0);
-	if (!tx_relid_is_txtable(relid) || !tx_api_has_right(relid, TX_RIGHT_INSPECT))
+	if (!tx_relid_is_txtable(relid) || !tx_user_has_right(relid, TX_RIGHT_INSPECT))
 		return (Datum) 0;
 
 	memset(report.nulls, true, sizeof(report.nulls));
@@ -214,7 +214,7 @@ txtable_running_jobs(PG_FUNCTION_ARGS)
 						  BoolGetDatum(job->background)};
 		bool nulls[lengthof(values)] = {false, false, false, job->bucket < 0};
 
-		if (tx_api_has_right(job->relid, TX_RIGHT_INSPECT))
+		if (tx_user_has_right(job->relid, TX_RIGHT_INSPECT))
 			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	return (Datum) 0;

@@ -26,8 +26,8 @@
 #include "compat.h"
 #include "ddl/checks.h"
 #include "merge/engine.h"
+#include "support/refuse.h"
 #include "txn/table.h"
-#include "txtable.h"
 
 #define USE_HEAP_HINT "Create the table USING heap, or run ALTER TABLE ... SET ACCESS METHOD heap."
 #define OTHER_UNIQUE_INDEX "a unique index or constraint other than the primary key"

@@ -16,9 +16,9 @@
 #include "ddl/publication.h"
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
+#include "support/refuse.h"
 #include "txn/snapshot.h"
 #include "txn/writeset.h"
-#include "txtable.h"
 
 TxTouch *
 tx_command_touch(TxCommand *command, Oid relid, int flags)

@@ -136,20 +136,12 @@ tx_check_upgrade_directory(void)
 					TX_ROOT_DIRECTORY));
 }
 
-static void
-end_transaction(XactEvent event, void *arg)
+void
+tx_database_end_transaction(bool aborted)
 {
 	Oid database = unfinished_copy;
 
-	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT)
-		return;
 	unfinished_copy = InvalidOid;
-	if (event == XACT_EVENT_ABORT && OidIsValid(database))
+	if (aborted && OidIsValid(database))
 		tx_remove_database(database);
-}
-
-void
-tx_database_init(void)
-{
-	RegisterXactCallback(end_transaction, NULL);
 }

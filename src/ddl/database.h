@@ -19,6 +19,6 @@ extern void tx_database_dropped(Oid database);
 extern void tx_ensure_database_directory(void);
 extern void tx_check_upgrade_directory(void);
 
-extern void tx_database_init(void);
+extern void tx_database_end_transaction(bool aborted);
 
 #endif

@@ -13,8 +13,8 @@
 
 #include "ddl/publication.h"
 #include "ddl/reloptions.h"
+#include "support/refuse.h"
 #include "txn/table.h"
-#include "txtable.h"
 
 /* Those of the relations that are txtable tables, and that a publication could cover. */
 static List *

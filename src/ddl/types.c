@@ -20,8 +20,8 @@
 #include "utils/typcache.h"
 
 #include "ddl/types.h"
+#include "support/refuse.h"
 #include "txn/table.h"
-#include "txtable.h"
 
 /*
  * Appends their ObjectAddresses.  Arrays, domains and ranges depend on the types that they contain,

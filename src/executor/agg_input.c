@@ -29,9 +29,9 @@ static TupleTableSlot offer_marker;
 static TxOffer offer;
 
 TupleTableSlot *
-tx_offer_batch(PlanState *sender, const TxSlice *slice, TxColumnSource source)
+tx_offer_batch(PlanState *sender, const TxSlice *slice, TxColumnReader read_column)
 {
-	offer = (TxOffer){sender, *slice, source};
+	offer = (TxOffer){sender, *slice, read_column};
 	tx_offer_relay(&offer_marker, sender);
 	return &offer_marker;
 }
@@ -52,7 +52,7 @@ offer_slice(PlanState *scan)
 {
 	TxSlice slice;
 
-	return tx_source_fetch(tx_scan_source(scan), &slice) ? tx_offer_batch(scan, &slice, NULL) :
+	return tx_scanner_fetch(tx_scanner_of(scan), &slice) ? tx_offer_batch(scan, &slice, NULL) :
 														   NULL;
 }
 
@@ -71,7 +71,7 @@ ask_for_slices(PlanState *node)
 	}
 	if (in_loop != NULL)
 		tx_join_ask_for_batches(in_loop);
-	else if (tx_scan_source(node) != NULL)
+	else if (tx_scanner_of(node) != NULL)
 		ExecSetExecProcNode(node, offer_slice);
 }
 
@@ -251,8 +251,8 @@ tx_agg_input_column(TxAggInput *input, int column, const TxRowSet *set)
 	const TxVector *whole = input->columns[column];
 	TxVector *part;
 
-	if (whole == NULL && input->offer.source != NULL)
-		whole = input->offer.source(input->offer.sender, slice_attno(input, column) - 1);
+	if (whole == NULL && input->offer.read_column != NULL)
+		whole = input->offer.read_column(input->offer.sender, slice_attno(input, column) - 1);
 	else if (whole == NULL)
 		whole = tx_slice_column(&input->offer.slice, slice_attno(input, column));
 	input->columns[column] = whole;

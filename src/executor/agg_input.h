@@ -9,7 +9,7 @@
 #ifndef TX_AGG_INPUT_H
 #define TX_AGG_INPUT_H
 
-#include "executor/source.h"
+#include "executor/scanner.h"
 
 /* Some rows of the current batch; at least one. */
 typedef struct TxRowSet
@@ -21,20 +21,20 @@ typedef struct TxRowSet
 } TxRowSet;
 
 /* Yields a column of the sender's current batch, by position in its target list. */
-typedef const TxVector *(*TxColumnSource)(PlanState *sender, int column);
+typedef const TxVector *(*TxColumnReader)(PlanState *sender, int column);
 
 /* What a node hands over instead of a row. */
 typedef struct TxOffer
 {
 	PlanState *sender;
 	TxSlice slice;
-	TxColumnSource source; /* NULL if the slice has a batch */
-	List *tlist;		   /* Vars that say where the consumer's columns are */
+	TxColumnReader read_column; /* NULL if the slice has a batch */
+	List *tlist;				/* Vars that say where the consumer's columns are */
 } TxOffer;
 
 /* Returns a marker, which the sender returns as its slot. */
 extern TupleTableSlot *tx_offer_batch(PlanState *sender, const TxSlice *slice,
-									  TxColumnSource source);
+									  TxColumnReader read_column);
 
 /* If the slot is the marker, a node between sender and consumer passes it on as its own. */
 extern bool tx_offer_relay(TupleTableSlot *slot, PlanState *relay);

@@ -68,7 +68,7 @@ find_scans(Loop *loop, PlanState *node)
 {
 	if (node == NULL)
 		return;
-	if (tx_scan_source(node) != NULL)
+	if (tx_scanner_of(node) != NULL)
 	{
 		loop->scans = lappend(loop->scans, node);
 		return;
@@ -102,7 +102,7 @@ begin_loop(CustomScanState *css, EState *estate, int eflags)
 static TxView *
 cutting_view(Loop *loop)
 {
-	return tx_source_view(tx_scan_source(llast(loop->scans)));
+	return tx_scanner_view(tx_scanner_of(llast(loop->scans)));
 }
 
 /* Adds the ranges into which rising keys cut a bucket. */
@@ -148,7 +148,7 @@ choose_parts(Loop *loop)
 	ListCell *lc;
 
 	foreach(lc, loop->scans)
-		if (tx_source_view(tx_scan_source(lfirst(lc)))->schema->key.nbuckets != loop->spec.nbuckets)
+		if (tx_scanner_view(tx_scanner_of(lfirst(lc)))->schema->key.nbuckets != loop->spec.nbuckets)
 			elog(ERROR, "the number of buckets has changed since the query was planned");
 
 	loop->cuts = makeStringInfo();
@@ -198,7 +198,7 @@ needs_bucket(Loop *loop, int bucket)
 	ListCell *lc;
 
 	foreach(lc, loop->scans)
-		if (tx_source_needs_bucket(tx_scan_source(lfirst(lc)), bucket))
+		if (tx_scanner_needs_bucket(tx_scanner_of(lfirst(lc)), bucket))
 			return true;
 	return false;
 }
@@ -235,7 +235,7 @@ start_part(Loop *loop, const TxPart *part)
 
 		bms_free(scan->chgParam);
 		scan->chgParam = NULL;
-		tx_source_restrict(tx_scan_source(scan), part);
+		tx_scanner_restrict(tx_scanner_of(scan), part);
 		if (scan->instrument)
 			InstrEndLoop(scan->instrument);
 	}

@@ -123,7 +123,7 @@ collect_outer_keys(const TxJoinSide *side, Keys *keys)
 	PlanState *scan = ExecInitNode(outerPlan(side->join->js.ps.plan), estate, 0);
 	TxSlice slice;
 
-	while (keys->count <= limit && tx_source_read(tx_scan_source(scan), &slice))
+	while (keys->count <= limit && tx_scanner_read(tx_scanner_of(scan), &slice))
 	{
 		const TxVector *column = tx_slice_column(&slice, side->key);
 

@@ -21,7 +21,6 @@
 #define LARGE_INNER_RATIO 4
 
 static bool links_wanted = false;
-static ExecutorStart_hook_type next_executor_start;
 
 static Var *
 plain_var(Expr *expr)
@@ -64,15 +63,15 @@ link_scans(const TxJoinSide *side, PlanState *node, AttrNumber column)
 {
 	Plan *plan = node->plan;
 	Var *var = output_var(node, column);
-	TxSource *source = tx_scan_source(node);
+	TxScanner *scanner = tx_scanner_of(node);
 
 	check_stack_depth();
 	if (var == NULL ||
 		contain_volatile_functions((Node *) list_make2(plan->qual, plan->targetlist)))
 		return;
-	if (source != NULL && !source->spec.lookup)
-		source->hash_filters =
-			lappend(source->hash_filters, tx_hash_filter_create(side, var->varattno));
+	if (scanner != NULL && !scanner->spec.lookup)
+		scanner->hash_filters =
+			lappend(scanner->hash_filters, tx_hash_filter_create(side, var->varattno));
 	else if (IsA(node, AppendState))
 	{
 		for (int i = 0; i < ((AppendState *) node)->as_nplans; i++)
@@ -104,10 +103,10 @@ static bool
 outer_should_filter_inner(HashJoinState *join)
 {
 	PlanState *outer = outerPlanState(join);
-	TxSource *source = tx_scan_source(outer);
+	TxScanner *scanner = tx_scanner_of(outer);
 	Plan *plan = outer->plan;
 
-	return source != NULL && source->spec.history_args == NIL && plan->initPlan == NIL &&
+	return scanner != NULL && scanner->spec.history_args == NIL && plan->initPlan == NIL &&
 		   plan->qual == NIL && follows_outer_rows(&join->js.ps) &&
 		   plan->plan_rows * LARGE_INNER_RATIO < innerPlan(join->js.ps.plan)->plan_rows &&
 		   !may_vary((Node *) list_make2(((CustomScan *) plan)->custom_exprs, plan->targetlist),
@@ -163,10 +162,10 @@ link_joins(PlanState *node, void *context)
 	return planstate_tree_walker(node, link_joins, context);
 }
 
-static void
-start_executor(QueryDesc *query, int eflags)
+void
+tx_link_hash_joins(QueryDesc *query)
 {
-	(next_executor_start != NULL ? next_executor_start : standard_ExecutorStart)(query, eflags);
+
 	if (links_wanted)
 	{
 		MemoryContext old = MemoryContextSwitchTo(query->estate->es_query_cxt);
@@ -181,11 +180,4 @@ void
 tx_hash_links_wanted(void)
 {
 	links_wanted = true;
-}
-
-void
-tx_hash_links_init(void)
-{
-	next_executor_start = ExecutorStart_hook;
-	ExecutorStart_hook = start_executor;
 }

@@ -9,7 +9,7 @@
 #define TX_KEY_RANGES_H
 
 #include "executor/scan_spec.h"
-#include "executor/source.h"
+#include "executor/scanner.h"
 
 typedef struct TxKeyRanges TxKeyRanges;
 

@@ -1,6 +1,6 @@
 /*
  * scan.c
- *	  The custom scan node: hands out a source's rows one at a time.
+ *	  The custom scan node: hands out a scanner's rows one at a time.
  */
 #include "postgres.h"
 
@@ -20,7 +20,7 @@
 typedef struct TxScanState
 {
 	CustomScanState node;
-	TxSource source;
+	TxScanner scanner;
 
 	bool may_scroll;
 	bool set_up;
@@ -47,18 +47,18 @@ typedef struct TxScanState
 
 static const CustomExecMethods exec_methods;
 
-static TxSource *
-source_of(CustomScanState *node)
+static TxScanner *
+scanner_of(CustomScanState *node)
 {
-	return &((TxScanState *) node)->source;
+	return &((TxScanState *) node)->scanner;
 }
 
-TxSource *
-tx_scan_source(PlanState *node)
+TxScanner *
+tx_scanner_of(PlanState *node)
 {
 	if (!IsA(node, CustomScanState) || ((CustomScanState *) node)->methods != &exec_methods)
 		return NULL;
-	return source_of((CustomScanState *) node);
+	return scanner_of((CustomScanState *) node);
 }
 
 static Node *
@@ -75,16 +75,16 @@ static void
 begin_scan(CustomScanState *node, EState *estate, int eflags)
 {
 	TxScanState *state = (TxScanState *) node;
-	const TxScanSpec *spec = &state->source.spec;
+	const TxScanSpec *spec = &state->scanner.spec;
 
-	tx_source_begin(&state->source, &node->ss);
+	tx_scanner_begin(&state->scanner, &node->ss);
 	state->may_scroll = (eflags & EXEC_FLAG_BACKWARD) != 0;
 	if (estate->es_epq_active != NULL)
 	{
 		List *pushed = list_concat_copy(spec->key_clauses, spec->vector_clauses);
 
 		state->pushed_qual = ExecInitQual(list_concat(pushed, spec->batch_clauses), &node->ss.ps);
-		state->recheck_slot = table_slot_create(state->source.rel, &estate->es_tupleTable);
+		state->recheck_slot = table_slot_create(state->scanner.rel, &estate->es_tupleTable);
 	}
 
 	/* WHERE CURRENT OF looks for its scan by this field, and must not update from the past. */
@@ -129,10 +129,10 @@ set_up_rows(TxScanState *state)
 	Plan *plan = scan->ps.plan;
 	MemoryContext old = MemoryContextSwitchTo(scan->ps.state->es_query_cxt);
 
-	state->source.needs_tids |= may_be_current_of(scan);
-	state->source.listed.may_list_ranges = !state->may_scroll;
+	state->scanner.needs_tids |= may_be_current_of(scan);
+	state->scanner.listed.may_list_ranges = !state->may_scroll;
 	state->direct =
-		scan->ps.qual == NULL && !state->source.needs_tids && !state->may_scroll &&
+		scan->ps.qual == NULL && !state->scanner.needs_tids && !state->may_scroll &&
 		state->recheck_slot == NULL &&
 		tx_slot_loader_init_result(&state->loader, scan->ps.ps_ResultTupleSlot, plan->targetlist);
 	if (!state->direct)
@@ -141,7 +141,7 @@ set_up_rows(TxScanState *state)
 		bool reads_tid;
 
 		tx_columns_read((Node *) plan->qual, desc, &reads_tid);
-		state->tids_early = state->source.needs_tids &&
+		state->tids_early = state->scanner.needs_tids &&
 							(reads_tid || state->may_scroll || state->recheck_slot != NULL);
 		tx_slot_loader_init(
 			&state->loader, scan->ss_ScanTupleSlot,
@@ -153,13 +153,13 @@ set_up_rows(TxScanState *state)
 
 /* Either loads a single row, or leaves a slice's remaining. */
 static bool
-step_source(TxScanState *state)
+step_scanner(TxScanState *state)
 {
-	TxSource *source = &state->source;
+	TxScanner *scanner = &state->scanner;
 	const TxRow *row;
 	TxOrigin origin;
 
-	if (!tx_source_step(source, &state->slice, &row, &origin))
+	if (!tx_scanner_step(scanner, &state->slice, &row, &origin))
 		return false;
 	if (row == NULL)
 	{
@@ -169,23 +169,23 @@ step_source(TxScanState *state)
 	}
 	state->row = NO_ROW;
 	tx_slot_loader_store(&state->loader, row);
-	if (source->needs_tids)
-		tx_tid_of_row(source->view, row, &origin, &state->loader.slot->tts_tid);
+	if (scanner->needs_tids)
+		tx_tid_of_row(scanner->view, row, &origin, &state->loader.slot->tts_tid);
 	return true;
 }
 
 static void
 set_tid(TxScanState *state)
 {
-	tx_tid_of_batch_row(state->source.view, state->slice.batch, state->row,
+	tx_tid_of_batch_row(state->scanner.view, state->slice.batch, state->row,
 						&state->loader.slot->tts_tid);
 }
 
-/* Loads the source's next row into the loader's slot. */
+/* Loads the scanner's next row into the loader's slot. */
 static pg_attribute_always_inline bool
 load_next_row(TxScanState *state)
 {
-	TxSource *source = &state->source;
+	TxScanner *scanner = &state->scanner;
 	TxSlice *slice = &state->slice;
 	ExprContext *econtext = state->node.ss.ps.ps_ExprContext;
 	MemoryContext old;
@@ -193,14 +193,14 @@ load_next_row(TxScanState *state)
 
 	if (unlikely(state->remaining == 0))
 	{
-		if (!step_source(state))
+		if (!step_scanner(state))
 			return false;
 		if (state->remaining == 0)
 			return true;
 	}
 	state->remaining--;
-	row = tx_slice_row(slice, source->spec.backward ? state->remaining :
-													  slice->count - 1 - state->remaining);
+	row = tx_slice_row(slice, scanner->spec.backward ? state->remaining :
+													   slice->count - 1 - state->remaining);
 
 	old = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
 	tx_slot_loader_load(&state->loader, row);
@@ -219,13 +219,13 @@ start_scrolling(TxScanState *state)
 
 	state->scroll = tx_scroll_begin(scan->ss_ScanTupleSlot);
 	state->remaining = 0;
-	tx_source_rescan(&state->source, false);
+	tx_scanner_rescan(&state->scanner, false);
 	for (int64 i = 0; i < state->nfetched; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		ResetExprContext(scan->ps.ps_ExprContext);
 		if (!load_next_row(state))
-			elog(ERROR, "a cursor on \"%s\" has lost its rows", state->source.schema->name);
+			elog(ERROR, "a cursor on \"%s\" has lost its rows", state->scanner.schema->name);
 		tx_scroll_append(state->scroll);
 	}
 	if (state->exhausted)
@@ -319,7 +319,7 @@ exec_with_expressions(TxScanState *state)
 		econtext->ecxt_scantuple = slot;
 		if (ExecQual(scan->ps.qual, econtext))
 		{
-			if (state->source.needs_tids && !state->tids_early && state->row != NO_ROW)
+			if (state->scanner.needs_tids && !state->tids_early && state->row != NO_ROW)
 				set_tid(state);
 			return scan->ps.ps_ProjInfo != NULL ? ExecProject(scan->ps.ps_ProjInfo) : slot;
 		}
@@ -362,7 +362,7 @@ static void
 rescan_scan(CustomScanState *node)
 {
 	tx_scan_forget_position(&node->ss);
-	tx_source_rescan(source_of(node), node->ss.ps.chgParam != NULL);
+	tx_scanner_rescan(scanner_of(node), node->ss.ps.chgParam != NULL);
 	ExecScanReScan(&node->ss);
 }
 
@@ -370,19 +370,19 @@ static void
 end_scan(CustomScanState *node)
 {
 	tx_scan_forget_position(&node->ss);
-	tx_source_end(source_of(node));
+	tx_scanner_end(scanner_of(node));
 }
 
 static Size
 estimate_shared(CustomScanState *node, ParallelContext *context)
 {
-	return tx_parallel_estimate(source_of(node), context);
+	return tx_parallel_estimate(scanner_of(node), context);
 }
 
 static void
 initialize_shared(CustomScanState *node, ParallelContext *context, void *shared)
 {
-	tx_parallel_initialize(source_of(node), shared);
+	tx_parallel_initialize(scanner_of(node), shared);
 }
 
 static void
@@ -394,19 +394,19 @@ reinitialize_shared(CustomScanState *node, ParallelContext *context, void *share
 static void
 initialize_worker(CustomScanState *node, shm_toc *toc, void *shared)
 {
-	tx_parallel_attach(source_of(node), shared);
+	tx_parallel_attach(scanner_of(node), shared);
 }
 
 static void
 shut_down_scan(CustomScanState *node)
 {
-	tx_parallel_shutdown(source_of(node));
+	tx_parallel_shutdown(scanner_of(node));
 }
 
 static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 {
-	tx_source_explain(source_of(node), ancestors, es);
+	tx_scanner_explain(scanner_of(node), ancestors, es);
 }
 
 static const CustomExecMethods exec_methods = {

@@ -48,18 +48,18 @@ typedef struct TxParallelScan
 } TxParallelScan;
 
 void
-tx_parallel_begin(TxSource *source)
+tx_parallel_begin(TxScanner *scanner)
 {
-	PlanState *node = &source->scan->ps;
+	PlanState *node = &scanner->scan->ps;
 	EState *estate = node->state;
 	bool counted = estate->es_instrument != 0 &&
 				   (IsParallelWorker() || estate->es_plannedstmt->parallelModeNeeded);
 
 	if (!node->plan->parallel_aware && !counted)
 		return;
-	source->parallel = palloc0(sizeof(TxParallelScan));
-	source->parallel->plan = node->plan;
-	source->parallel->context =
+	scanner->parallel = palloc0(sizeof(TxParallelScan));
+	scanner->parallel->plan = node->plan;
+	scanner->parallel->context =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable parts", ALLOCSET_SMALL_SIZES);
 
 	/*
@@ -74,17 +74,17 @@ tx_parallel_begin(TxSource *source)
 }
 
 static void
-list_parts_of_bucket(TxSource *source, int bucket, int nparts)
+list_parts_of_bucket(TxScanner *scanner, int bucket, int nparts)
 {
-	TxParallelScan *parallel = source->parallel;
+	TxParallelScan *parallel = scanner->parallel;
 	SharedPart part = {bucket, NO_KEY, NO_KEY};
-	List *cuts = nparts > 1 ? tx_reader_split(source->view, bucket, nparts) : NIL;
+	List *cuts = nparts > 1 ? tx_reader_split(scanner->view, bucket, nparts) : NIL;
 	ListCell *cell;
 
 	foreach(cell, cuts)
 	{
 		part.upper = parallel->keys.len;
-		tx_key_serialize(&source->schema->key, lfirst(cell), &parallel->keys);
+		tx_key_serialize(&scanner->schema->key, lfirst(cell), &parallel->keys);
 		appendBinaryStringInfo(&parallel->parts, (char *) &part, sizeof(part));
 		part.lower = part.upper;
 	}
@@ -93,10 +93,10 @@ list_parts_of_bucket(TxSource *source, int bucket, int nparts)
 }
 
 Size
-tx_parallel_estimate(TxSource *source, ParallelContext *context)
+tx_parallel_estimate(TxScanner *scanner, ParallelContext *context)
 {
-	TxParallelScan *parallel = source->parallel;
-	int nbuckets = source->schema->key.nbuckets;
+	TxParallelScan *parallel = scanner->parallel;
+	int nbuckets = scanner->schema->key.nbuckets;
 	int wanted = (context->nworkers + 1) * PARTS_PER_PROCESS;
 	MemoryContext old = MemoryContextSwitchTo(parallel->context);
 
@@ -104,14 +104,14 @@ tx_parallel_estimate(TxSource *source, ParallelContext *context)
 	initStringInfo(&parallel->keys);
 	if (parallel->plan->parallel_aware)
 	{
-		tx_source_view(source);
+		tx_scanner_view(scanner);
 		for (int bucket = 0; bucket < nbuckets; bucket++)
 		{
-			int nneeded = tx_key_ranges_count_buckets(source->ranges);
+			int nneeded = tx_key_ranges_count_buckets(scanner->ranges);
 
 			list_parts_of_bucket(
-				source, bucket,
-				tx_source_needs_bucket(source, bucket) ? (wanted + nneeded - 1) / nneeded : 1);
+				scanner, bucket,
+				tx_scanner_needs_bucket(scanner, bucket) ? (wanted + nneeded - 1) / nneeded : 1);
 		}
 	}
 	MemoryContextSwitchTo(old);
@@ -119,9 +119,9 @@ tx_parallel_estimate(TxSource *source, ParallelContext *context)
 }
 
 void
-tx_parallel_initialize(TxSource *source, void *memory)
+tx_parallel_initialize(TxScanner *scanner, void *memory)
 {
-	TxParallelScan *parallel = source->parallel;
+	TxParallelScan *parallel = scanner->parallel;
 	SharedScan *shared = memory;
 
 	for (int i = 0; i < NCOUNTERS; i++)
@@ -141,24 +141,24 @@ tx_parallel_reinitialize(void *shared)
 }
 
 void
-tx_parallel_attach(TxSource *source, void *shared)
+tx_parallel_attach(TxScanner *scanner, void *shared)
 {
-	source->parallel->shared = shared;
+	scanner->parallel->shared = shared;
 }
 
 bool
-tx_parallel_divides(const TxSource *source)
+tx_parallel_divides(const TxScanner *scanner)
 {
-	return source->parallel != NULL && source->parallel->shared != NULL &&
-		   source->parallel->shared->nparts > 0;
+	return scanner->parallel != NULL && scanner->parallel->shared != NULL &&
+		   scanner->parallel->shared->nparts > 0;
 }
 
 /* Workers hand their counts over; the leader takes what has been handed over. */
 static void
-exchange_counters(TxSource *source)
+exchange_counters(TxScanner *scanner)
 {
-	SharedScan *shared = source->parallel->shared;
-	int64 *counters = (int64 *) &source->counters;
+	SharedScan *shared = scanner->parallel->shared;
+	int64 *counters = (int64 *) &scanner->counters;
 
 	for (int i = 0; i < NCOUNTERS; i++)
 	{
@@ -173,10 +173,10 @@ exchange_counters(TxSource *source)
 }
 
 static TxKeyBound
-read_bound(TxSource *source, int offset, bool inclusive)
+read_bound(TxScanner *scanner, int offset, bool inclusive)
 {
-	const SharedScan *shared = source->parallel->shared;
-	const TxKeyDesc *desc = &source->schema->key;
+	const SharedScan *shared = scanner->parallel->shared;
+	const TxKeyDesc *desc = &scanner->schema->key;
 	const char *keys = (const char *) &shared->parts[shared->nparts];
 	const char *next;
 	Datum *key;
@@ -186,21 +186,21 @@ read_bound(TxSource *source, int offset, bool inclusive)
 	next = keys + offset;
 	key = palloc(sizeof(Datum) * desc->ncolumns);
 	if (!tx_key_deserialize(desc, &next, keys + shared->key_bytes, key))
-		elog(ERROR, "invalid key in a parallel scan of \"%s\"", source->schema->name);
+		elog(ERROR, "invalid key in a parallel scan of \"%s\"", scanner->schema->name);
 	return (TxKeyBound){desc->ncolumns, inclusive, key};
 }
 
 bool
-tx_parallel_next_part(TxSource *source, TxPart *part)
+tx_parallel_next_part(TxScanner *scanner, TxPart *part)
 {
-	TxParallelScan *parallel = source->parallel;
+	TxParallelScan *parallel = scanner->parallel;
 	uint32 index = pg_atomic_fetch_add_u32(&parallel->shared->next_part, 1);
 	const SharedPart *taken;
 	MemoryContext old;
 
 	/* Under a LIMIT, the leader may shut down before this process does. */
-	if (source->scan->ps.instrument != NULL)
-		exchange_counters(source);
+	if (scanner->scan->ps.instrument != NULL)
+		exchange_counters(scanner);
 	if (index >= parallel->shared->nparts)
 		return false;
 
@@ -208,19 +208,19 @@ tx_parallel_next_part(TxSource *source, TxPart *part)
 	MemoryContextReset(parallel->context);
 	old = MemoryContextSwitchTo(parallel->context);
 	part->bucket = taken->bucket;
-	part->lower = read_bound(source, taken->lower, true);
-	part->upper = read_bound(source, taken->upper, false);
+	part->lower = read_bound(scanner, taken->lower, true);
+	part->upper = read_bound(scanner, taken->upper, false);
 	MemoryContextSwitchTo(old);
 	return true;
 }
 
 void
-tx_parallel_shutdown(TxSource *source)
+tx_parallel_shutdown(TxScanner *scanner)
 {
-	if (source->parallel == NULL)
+	if (scanner->parallel == NULL)
 		return;
-	if (source->parallel->shared != NULL)
-		exchange_counters(source);
-	source->parallel->shared = NULL;
-	source->scan->ps.plan = source->parallel->plan;
+	if (scanner->parallel->shared != NULL)
+		exchange_counters(scanner);
+	scanner->parallel->shared = NULL;
+	scanner->scan->ps.plan = scanner->parallel->plan;
 }

@@ -15,19 +15,20 @@
 #include "executor/scan_state.h"
 
 static char *
-deparse(TxSource *source, Node *expr, List *ancestors, ExplainState *es)
+deparse(TxScanner *scanner, Node *expr, List *ancestors, ExplainState *es)
 {
-	List *context = set_deparse_context_plan(es->deparse_cxt, source->scan->ps.plan, ancestors);
+	List *context = set_deparse_context_plan(es->deparse_cxt, scanner->scan->ps.plan, ancestors);
 
 	return deparse_expression(expr, context, es->verbose, false);
 }
 
 static void
-show_clauses(TxSource *source, const char *label, List *clauses, List *ancestors, ExplainState *es)
+show_clauses(TxScanner *scanner, const char *label, List *clauses, List *ancestors,
+			 ExplainState *es)
 {
 	if (clauses != NIL)
 		ExplainPropertyText(
-			label, deparse(source, (Node *) make_ands_explicit(clauses), ancestors, es), es);
+			label, deparse(scanner, (Node *) make_ands_explicit(clauses), ancestors, es), es);
 }
 
 static void
@@ -67,23 +68,23 @@ show_counters(const TxScanCounters *counters, ExplainState *es)
 }
 
 void
-tx_source_explain(TxSource *source, List *ancestors, ExplainState *es)
+tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es)
 {
-	const TxScanSpec *spec = &source->spec;
+	const TxScanSpec *spec = &scanner->spec;
 
 	if (OidIsValid(spec->history_method))
 		ExplainPropertyText("Time Travel",
 							psprintf("%s (%s)", get_func_name(spec->history_method),
-									 deparse(source, (Node *) spec->history_args, ancestors, es)),
+									 deparse(scanner, (Node *) spec->history_args, ancestors, es)),
 							es);
 	if (spec->ordered)
 		ExplainPropertyText("Key Order", spec->backward ? "backward" : "forward", es);
-	show_clauses(source, spec->lookup ? "Key Lookup" : "Key Range", spec->key_clauses, ancestors,
+	show_clauses(scanner, spec->lookup ? "Key Lookup" : "Key Range", spec->key_clauses, ancestors,
 				 es);
-	show_clauses(source, "Vector Filter", spec->vector_clauses, ancestors, es);
-	show_clauses(source, "Batch Filter", spec->batch_clauses, ancestors, es);
+	show_clauses(scanner, "Vector Filter", spec->vector_clauses, ancestors, es);
+	show_clauses(scanner, "Batch Filter", spec->batch_clauses, ancestors, es);
 	if (es->analyze)
-		show_counters(&source->counters, es);
+		show_counters(&scanner->counters, es);
 }
 
 static void
@@ -98,17 +99,17 @@ count_reads(Relation rel, int64 scans, int64 returned, int64 fetched)
 
 /* Reads by key count as scans of the key's index, as they would on heap. */
 void
-tx_source_report_usage(const TxSource *source)
+tx_scanner_report_usage(const TxScanner *scanner)
 {
-	Relation rel = source->rel;
+	Relation rel = scanner->rel;
 	Relation index;
 	Oid index_id;
 
-	if (source->passes == 0 || !rel->pgstat_enabled)
+	if (scanner->passes == 0 || !rel->pgstat_enabled)
 		return;
-	if (source->spec.key_clauses == NIL && !source->spec.ordered)
+	if (scanner->spec.key_clauses == NIL && !scanner->spec.ordered)
 	{
-		count_reads(rel, source->passes, source->rows_read, 0);
+		count_reads(rel, scanner->passes, scanner->rows_read, 0);
 		return;
 	}
 
@@ -120,7 +121,7 @@ tx_source_report_usage(const TxSource *source)
 	index = try_relation_open(index_id, NoLock);
 	if (index != NULL)
 	{
-		count_reads(index, source->passes, source->rows_read, source->rows_read);
+		count_reads(index, scanner->passes, scanner->rows_read, scanner->rows_read);
 		relation_close(index, NoLock);
 	}
 	UnlockRelationOid(index_id, AccessShareLock);

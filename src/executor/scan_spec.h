@@ -48,7 +48,7 @@ typedef struct TxScanSpec
 	List *vector_clauses;
 	List *batch_clauses;
 
-	Oid history_method; /* planner/time_travel.h; invalid for the present */
+	Oid history_method; /* history/time_travel.h; invalid for the present */
 	List *history_args;
 } TxScanSpec;
 

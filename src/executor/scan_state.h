@@ -1,6 +1,6 @@
 /*
  * scan_state.h
- *	  The source inside a scan node, as the files that make up the node see it.
+ *	  The scanner inside a scan node, as the files that make up the node see it.
  */
 #ifndef TX_SCAN_STATE_H
 #define TX_SCAN_STATE_H
@@ -12,8 +12,8 @@
 #include "executor/operand.h"
 #include "executor/row_filter.h"
 #include "executor/vector_filter.h"
+#include "history/time_travel.h"
 #include "merge/lookup.h"
-#include "planner/time_travel.h"
 
 /* For EXPLAIN, over all passes.  Nothing but int64s, which are summed as an array. */
 typedef struct TxScanCounters
@@ -41,7 +41,7 @@ typedef struct TxListedKeys
 	MemoryContext context;
 } TxListedKeys;
 
-struct TxSource
+struct TxScanner
 {
 	ScanState *scan;
 	Relation rel;
@@ -85,39 +85,40 @@ struct TxSource
 	int64 rows_read;
 };
 
-/* source.c */
-extern void tx_source_begin(TxSource *source, ScanState *scan);
-extern void tx_source_rescan(TxSource *source, bool parameters_changed);
-extern void tx_source_end(TxSource *source);
+/* scanner.c */
+extern void tx_scanner_begin(TxScanner *scanner, ScanState *scan);
+extern void tx_scanner_rescan(TxScanner *scanner, bool parameters_changed);
+extern void tx_scanner_end(TxScanner *scanner);
 
 /* The next slice that passes all but the plan's qual. */
-extern bool tx_source_read(TxSource *source, TxSlice *slice);
+extern bool tx_scanner_read(TxScanner *scanner, TxSlice *slice);
 
 /* The same; or, where that is quicker, a single row.  *row is NULL for a slice. */
-extern bool tx_source_step(TxSource *source, TxSlice *slice, const TxRow **row, TxOrigin *origin);
+extern bool tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row,
+							TxOrigin *origin);
 
-/* source_lookup.c: lists the key of source->range, or if they are few those of read_spec. */
-extern void tx_source_list_key(TxSource *source);
-extern bool tx_source_list_range(TxSource *source);
-extern const TxRow *tx_source_next_listed(TxSource *source, TxOrigin *origin);
+/* scanner_lookup.c: lists the key of scanner->range, or if they are few those of read_spec. */
+extern void tx_scanner_list_key(TxScanner *scanner);
+extern bool tx_scanner_list_range(TxScanner *scanner);
+extern const TxRow *tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin);
 
 /* scan.c: forgets the slice that rows were being fetched from. */
 extern void tx_scan_forget_position(ScanState *scan);
 
 /* scan_parallel.c */
-extern void tx_parallel_begin(TxSource *source);
-extern Size tx_parallel_estimate(TxSource *source, ParallelContext *context);
-extern void tx_parallel_initialize(TxSource *source, void *shared);
+extern void tx_parallel_begin(TxScanner *scanner);
+extern Size tx_parallel_estimate(TxScanner *scanner, ParallelContext *context);
+extern void tx_parallel_initialize(TxScanner *scanner, void *shared);
 extern void tx_parallel_reinitialize(void *shared);
-extern void tx_parallel_attach(TxSource *source, void *shared);
-extern void tx_parallel_shutdown(TxSource *source);
+extern void tx_parallel_attach(TxScanner *scanner, void *shared);
+extern void tx_parallel_shutdown(TxScanner *scanner);
 
 /* Whether this pass shares its parts with other processes; and if so, the next one. */
-extern bool tx_parallel_divides(const TxSource *source);
-extern bool tx_parallel_next_part(TxSource *source, TxPart *part);
+extern bool tx_parallel_divides(const TxScanner *scanner);
+extern bool tx_parallel_next_part(TxScanner *scanner, TxPart *part);
 
 /* scan_report.c */
-extern void tx_source_report_usage(const TxSource *source);
-extern void tx_source_explain(TxSource *source, List *ancestors, ExplainState *es);
+extern void tx_scanner_report_usage(const TxScanner *scanner);
+extern void tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es);
 
 #endif

@@ -7,8 +7,8 @@
 #include "access/sysattr.h"
 #include "nodes/nodeFuncs.h"
 
+#include "executor/scanner.h"
 #include "executor/slot_loader.h"
-#include "executor/source.h"
 
 /* A run of rows this much shorter than its batch is decoded by itself. */
 #define SHORT_RUN_RATIO 8

@@ -166,7 +166,7 @@ tx_packed_write(const TxPacked *packed, const int64 *values, StringInfo out)
 }
 
 bool
-tx_packed_open(TxPacked *packed, TxCursor *in, int count)
+tx_packed_open(TxPacked *packed, TxBytes *in, int count)
 {
 	int header;
 

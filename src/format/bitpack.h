@@ -7,7 +7,7 @@
 #ifndef TX_BITPACK_H
 #define TX_BITPACK_H
 
-#include "format/cursor.h"
+#include "format/bytes.h"
 
 typedef struct TxPacked
 {
@@ -25,7 +25,7 @@ extern size_t tx_packed_plan(TxPacked *packed, const int64 *values, int count);
 extern void tx_packed_write(const TxPacked *packed, const int64 *values, StringInfo out);
 
 /* Steps over an array.  False if it is malformed. */
-extern bool tx_packed_open(TxPacked *packed, TxCursor *in, int count);
+extern bool tx_packed_open(TxPacked *packed, TxBytes *in, int count);
 extern int64 tx_packed_get(const TxPacked *packed, int index);
 
 /* `first` is a multiple of four. */

@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "format/bloom.h"
-#include "format/cursor.h"
+#include "format/bytes.h"
 #include "format/simd.h"
 #include "format/vector.h"
 

@@ -12,8 +12,8 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "format/bytes.h"
 #include "format/cache.h"
-#include "format/cursor.h"
 
 #define BLOCK_SPACE(size) (offsetof(TxBlock, data) + (size) + TX_SLACK)
 

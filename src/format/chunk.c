@@ -181,7 +181,7 @@ bits_set_before(const uint8 *bitmap, int row)
 
 /* Finds the bitmap (or NULL) and the stream, and prepares a request for all of its values. */
 static inline bool
-open_chunk(const TxChunk *chunk, const uint8 **nulls, TxCursor *in, TxRequest *request)
+open_chunk(const TxChunk *chunk, const uint8 **nulls, TxBytes *in, TxRequest *request)
 {
 	int count = chunk->nrows - chunk->entry->nnulls;
 	TxKind kind = chunk->kind;
@@ -325,7 +325,7 @@ tx_chunk_decode(const TxChunk *chunk, const uint16 *rows, int nrows, TxVector *v
 	uint16 picks[TX_GROUP_ROWS];
 	const uint8 *nulls;
 	TxRequest request;
-	TxCursor in;
+	TxBytes in;
 
 	*vector = (TxVector){.nrows = chunk->nrows, .nvalues = chunk->nrows};
 	vector->values = palloc(chunk->nrows * sizeof(Datum));
@@ -362,7 +362,7 @@ tx_chunk_fetch(const TxChunk *chunk, int row, Datum *value, bool *isnull)
 	TxVector vector = {.values = value};
 	const uint8 *nulls;
 	TxRequest request;
-	TxCursor in;
+	TxBytes in;
 	uint16 pick;
 
 	if (chunk->entry->size == 0)
@@ -388,7 +388,7 @@ tx_chunk_pick(const TxChunk *chunk, const uint16 *rows, int nrows, int64 *values
 {
 	TxRequest request = {chunk->kind, chunk->nrows, nrows, rows};
 	TxVector vector = {.values = (Datum *) values};
-	TxCursor in = chunk->bytes;
+	TxBytes in = chunk->bytes;
 
 	Assert(TX_KIND_BY_VALUE(chunk->kind));
 	if (chunk->entry->nnulls > 0 || (chunk->entry->flags & TX_CHUNK_ALL_NULL))
@@ -405,7 +405,7 @@ tx_chunk_search(const TxChunk *chunk, const TxNeedle *needle, uint16 *rows, int 
 	bool found[TX_GROUP_ROWS + 1] = {0};
 	const uint8 *nulls;
 	TxRequest request;
-	TxCursor in;
+	TxBytes in;
 	int count = 0;
 
 	*nrows = 0;

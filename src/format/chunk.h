@@ -35,7 +35,7 @@ typedef struct TxChunk
 	TxKind kind;
 	int16 typlen;
 	uint8 alignment; /* that by-reference Datums need */
-	TxCursor bytes;
+	TxBytes bytes;
 } TxChunk;
 
 /* These return false if the chunk is malformed, and allocate in the current memory context. */

@@ -272,7 +272,7 @@ write_integers(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInf
 }
 
 static void
-write_strings(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo heap,
+write_strings(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo literals,
 			  StringInfo out)
 {
 	uint32 starts[TX_GROUP_ROWS];
@@ -301,11 +301,11 @@ write_strings(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo
 		values.starts = distinct.starts;
 		values.lengths = distinct.lengths;
 	}
-	tx_statistics_compute(&values, column->base_type, entry, heap);
+	tx_statistics_compute(&values, column->base_type, entry, literals);
 }
 
 void
-tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo heap,
+tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo literals,
 				StringInfo out)
 {
 	memset(entry, 0, sizeof(*entry));
@@ -314,7 +314,7 @@ tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringIn
 	if (column->count == 0)
 		entry->flags = TX_CHUNK_ALL_NULL;
 	else if (TX_KIND_IS_STRING(column->form))
-		write_strings(column, nrows, entry, heap, out);
+		write_strings(column, nrows, entry, literals, out);
 	else
 		write_integers(column, nrows, entry, out);
 

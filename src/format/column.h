@@ -142,7 +142,7 @@ tx_column_add_constant(TxColumnBuffer *column, int64 value, int count)
 extern void tx_column_write_filter(TxColumnBuffer *column, StringInfo out);
 
 /* Appends the chunk and describes it, but for its offset.  The buffer is then empty. */
-extern void tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo heap,
-							StringInfo out);
+extern void tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry,
+							StringInfo literals, StringInfo out);
 
 #endif

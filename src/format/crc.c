@@ -10,8 +10,8 @@
 
 #include "port/pg_crc32c.h"
 
+#include "format/bytes.h"
 #include "format/crc.h"
-#include "format/cursor.h"
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <nmmintrin.h>

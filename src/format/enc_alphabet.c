@@ -126,7 +126,7 @@ alphabet_encode(const TxValues *values, size_t budget, StringInfo out)
 }
 
 static bool
-alphabet_open(TxCursor *in, const TxRequest *request, Alphabet *alphabet, TxSpans *spans)
+alphabet_open(TxBytes *in, const TxRequest *request, Alphabet *alphabet, TxSpans *spans)
 {
 	const char *letters;
 
@@ -189,7 +189,7 @@ unpack_letters(const Alphabet *alphabet, uint64 first, uint64 count, char *restr
 }
 
 static bool
-alphabet_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+alphabet_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	Alphabet alphabet;
 	TxSpans spans;
@@ -220,7 +220,7 @@ alphabet_decode(TxCursor *in, const TxRequest *request, TxVector *out)
 }
 
 static bool
-alphabet_search(TxCursor *in, int count, const TxNeedle *needle, bool *found)
+alphabet_search(TxBytes *in, int count, const TxNeedle *needle, bool *found)
 {
 	TxRequest all = {.count = count, .nwanted = count};
 	Alphabet alphabet;

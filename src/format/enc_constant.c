@@ -22,7 +22,7 @@ fill(Datum *out, int count, Datum value)
 }
 
 static bool
-constant_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+constant_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int64 value;
 

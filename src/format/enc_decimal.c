@@ -15,7 +15,7 @@ decimal_encode(const TxValues *values, size_t budget, StringInfo out)
 }
 
 static bool
-decimal_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+decimal_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	out->form = TX_VECTOR_DECIMAL;
 	return tx_take_byte(in, TX_MAX_DECIMAL_SCALE, &out->scale) &&

@@ -58,7 +58,7 @@ accumulate(int64 *block, int count, uint64 anchor)
 }
 
 static bool
-delta_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+delta_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int64 *values = (int64 *) out->values;
 	int64 block[BLOCK_VALUES];

@@ -126,7 +126,7 @@ dictionary_encode(const TxValues *values, size_t budget, StringInfo out)
 }
 
 static bool
-dictionary_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+dictionary_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	uint16 picks[TX_GROUP_ROWS];
 	TxRequest entries = *request;
@@ -154,13 +154,13 @@ dictionary_decode(TxCursor *in, const TxRequest *request, TxVector *out)
 }
 
 static bool
-dictionary_search(TxCursor *in, int count, const TxNeedle *needle, bool *found)
+dictionary_search(TxBytes *in, int count, const TxNeedle *needle, bool *found)
 {
 	uint16 codes[TX_GROUP_ROWS];
 	bool entry_found[TX_GROUP_ROWS];
 	TxRequest all = {.count = count, .nwanted = count};
 	TxRequest none = {.count = count, .picks = codes};
-	TxCursor at_codes;
+	TxBytes at_codes;
 	int nentries;
 
 	/* The codes are stepped over, and read only if some entry matches. */

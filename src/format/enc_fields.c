@@ -142,7 +142,7 @@ fields_encode(const TxValues *values, size_t budget, StringInfo out)
 }
 
 static bool
-read_pattern(TxCursor *in, Pattern *pattern)
+read_pattern(TxBytes *in, Pattern *pattern)
 {
 	const char *separators;
 
@@ -156,8 +156,8 @@ read_pattern(TxCursor *in, Pattern *pattern)
 
 /* Sets pieces[row * stride] for each wanted row, and adds up their lengths. */
 static bool
-decode_field(TxCursor *in, const TxRequest *request, Datum *scratch, const char **pieces,
-			 int stride, uint64 *total_length)
+decode_field(TxBytes *in, const TxRequest *request, Datum *scratch, const char **pieces, int stride,
+			 uint64 *total_length)
 {
 	TxVector field = {.values = scratch};
 	uint64 total = 0;
@@ -176,7 +176,7 @@ decode_field(TxCursor *in, const TxRequest *request, Datum *scratch, const char 
 }
 
 static bool
-fields_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+fields_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int count = request->nwanted;
 	const char **pieces;
@@ -217,9 +217,9 @@ fields_decode(TxCursor *in, const TxRequest *request, TxVector *out)
 }
 
 static bool
-fields_search(TxCursor *in, int count, const TxNeedle *needle, bool *found)
+fields_search(TxBytes *in, int count, const TxNeedle *needle, bool *found)
 {
-	TxCursor start = *in;
+	TxBytes start = *in;
 	Pattern pattern;
 
 	if (!read_pattern(in, &pattern))

@@ -46,7 +46,7 @@ lookup_encode(const TxValues *values, size_t budget, StringInfo out)
 }
 
 static bool
-lookup_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+lookup_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int64 entries[MAX_ENTRIES];
 	uint16 codes[TX_GROUP_ROWS];

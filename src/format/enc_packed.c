@@ -19,7 +19,7 @@ packed_encode(const TxValues *values, size_t budget, StringInfo out)
 }
 
 static bool
-packed_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+packed_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	TxPacked packed;
 

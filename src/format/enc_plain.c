@@ -15,7 +15,7 @@ plain_encode(const TxValues *values, size_t budget, StringInfo out)
 }
 
 static const char *
-plain_open(TxCursor *in, const TxRequest *request, TxSpans *spans)
+plain_open(TxBytes *in, const TxRequest *request, TxSpans *spans)
 {
 	if (!tx_spans_read(in, request, TX_ENCODING_PLAIN, spans))
 		return NULL;
@@ -23,7 +23,7 @@ plain_open(TxCursor *in, const TxRequest *request, TxSpans *spans)
 }
 
 static bool
-plain_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+plain_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	TxSpans spans;
 	const char *bytes = plain_open(in, request, &spans);
@@ -32,7 +32,7 @@ plain_decode(TxCursor *in, const TxRequest *request, TxVector *out)
 }
 
 static bool
-plain_search(TxCursor *in, int count, const TxNeedle *needle, bool *found)
+plain_search(TxBytes *in, int count, const TxNeedle *needle, bool *found)
 {
 	TxRequest all = {.count = count, .nwanted = count};
 	TxSpans spans;

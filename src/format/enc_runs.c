@@ -70,7 +70,7 @@ find_run(const int64 *ends, int nruns, int index)
 }
 
 static bool
-runs_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+runs_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int64 ends[TX_GROUP_ROWS];
 	int64 run_values[TX_GROUP_ROWS];

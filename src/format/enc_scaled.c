@@ -87,7 +87,7 @@ to_floats(int64 *values, int count, double power, TxKind kind)
 }
 
 static bool
-scaled_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+scaled_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int exponent;
 

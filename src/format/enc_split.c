@@ -46,7 +46,7 @@ join_parts(Datum *restrict values, const int64 *restrict high, int count, int sh
 }
 
 static bool
-split_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+split_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int64 high[TX_GROUP_ROWS];
 

@@ -84,7 +84,7 @@ symbols_encode(const TxValues *values, size_t budget, StringInfo out)
 
 /* A code that has no symbol spells nothing. */
 static bool
-read_table(TxCursor *in, Speller *speller)
+read_table(TxBytes *in, Speller *speller)
 {
 	const char *lengths;
 	int count;
@@ -137,7 +137,7 @@ expand(const Speller *speller, const uint8 *codes, const uint8 *end, char *out)
 }
 
 static bool
-symbols_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+symbols_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	const uint8 *codes;
 	uint64 room = 0;

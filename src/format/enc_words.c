@@ -27,7 +27,7 @@ words_encode(const TxValues *values, size_t budget, StringInfo out)
 }
 
 static bool
-words_decode(TxCursor *in, const TxRequest *request, TxVector *out)
+words_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int64 words[TX_GROUP_ROWS];
 	size_t length = request->typlen;

@@ -149,7 +149,7 @@ tx_encode_integers(const int64 *integers, int count, TxEncoding within, StringIn
 }
 
 static inline const TxCodec *
-take_codec(TxCursor *in, TxKind kind, TxEncoding within)
+take_codec(TxBytes *in, TxKind kind, TxEncoding within)
 {
 	int encoding;
 
@@ -159,7 +159,7 @@ take_codec(TxCursor *in, TxKind kind, TxEncoding within)
 }
 
 static pg_noinline bool
-decode_and_pick(const TxCodec *codec, TxCursor *in, const TxRequest *request, TxVector *out)
+decode_and_pick(const TxCodec *codec, TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	Datum all[TX_GROUP_ROWS];
 	TxRequest whole = {.kind = request->kind, .count = request->count, .nwanted = request->count};
@@ -173,7 +173,7 @@ decode_and_pick(const TxCodec *codec, TxCursor *in, const TxRequest *request, Tx
 }
 
 bool
-tx_decode(TxCursor *in, const TxRequest *request, TxEncoding within, TxVector *out)
+tx_decode(TxBytes *in, const TxRequest *request, TxEncoding within, TxVector *out)
 {
 	const TxCodec *codec = take_codec(in, request->kind, within);
 
@@ -186,7 +186,7 @@ tx_decode(TxCursor *in, const TxRequest *request, TxEncoding within, TxVector *o
 }
 
 bool
-tx_search(TxCursor *in, int count, TxEncoding within, const TxNeedle *needle, bool *found)
+tx_search(TxBytes *in, int count, TxEncoding within, const TxNeedle *needle, bool *found)
 {
 	const TxCodec *codec = take_codec(in, TX_KIND_VARLENA, within);
 
@@ -198,7 +198,7 @@ tx_search(TxCursor *in, int count, TxEncoding within, const TxNeedle *needle, bo
 }
 
 bool
-tx_decode_integers(TxCursor *in, const TxRequest *request, TxEncoding within, int64 *out)
+tx_decode_integers(TxBytes *in, const TxRequest *request, TxEncoding within, int64 *out)
 {
 	TxRequest integers = {TX_KIND_INTEGER, request->count, request->nwanted, request->picks};
 	TxVector vector = {.values = (Datum *) out};
@@ -207,7 +207,7 @@ tx_decode_integers(TxCursor *in, const TxRequest *request, TxEncoding within, in
 }
 
 bool
-tx_decode_all_integers(TxCursor *in, int count, TxEncoding within, int64 *out)
+tx_decode_all_integers(TxBytes *in, int count, TxEncoding within, int64 *out)
 {
 	TxRequest all = {.count = count, .nwanted = count};
 
@@ -228,8 +228,7 @@ narrow_codes(const int64 *restrict wide, int count, uint64 ncodes, uint16 *restr
 }
 
 bool
-tx_decode_codes(TxCursor *in, const TxRequest *request, TxEncoding within, int ncodes,
-				uint16 *codes)
+tx_decode_codes(TxBytes *in, const TxRequest *request, TxEncoding within, int ncodes, uint16 *codes)
 {
 	int64 wide[TX_GROUP_ROWS];
 

@@ -11,7 +11,7 @@
 #ifndef TX_ENCODING_H
 #define TX_ENCODING_H
 
-#include "format/cursor.h"
+#include "format/bytes.h"
 #include "format/vector.h"
 
 /* How a column's values are represented.  Stored on disk. */
@@ -129,10 +129,10 @@ typedef struct TxCodec
 	 * Given a flat vector with room for the wanted values, fills in one entry for each, or makes
 	 * it a vector of another form with as many rows.  Leaves the cursor after the stream.
 	 */
-	bool (*decode)(TxCursor *in, const TxRequest *request, TxVector *out);
+	bool (*decode)(TxBytes *in, const TxRequest *request, TxVector *out);
 
 	/* Optional.  Sets found[i] where string i contains the needle, and leaves the rest alone. */
-	bool (*search)(TxCursor *in, int count, const TxNeedle *needle, bool *found);
+	bool (*search)(TxBytes *in, int count, const TxNeedle *needle, bool *found);
 } TxCodec;
 
 #define TX_KINDS_FLOAT ((1 << TX_KIND_FLOAT4) | (1 << TX_KIND_FLOAT8))
@@ -162,17 +162,17 @@ extern void tx_encode_as(const TxValues *values, TxEncoding encoding, StringInfo
 extern void tx_encode_integers(const int64 *integers, int count, TxEncoding within, StringInfo out);
 
 /* As TxCodec's functions, for a whole stream.  They allocate in the current memory context. */
-extern bool tx_decode(TxCursor *in, const TxRequest *request, TxEncoding within, TxVector *out);
-extern bool tx_search(TxCursor *in, int count, TxEncoding within, const TxNeedle *needle,
+extern bool tx_decode(TxBytes *in, const TxRequest *request, TxEncoding within, TxVector *out);
+extern bool tx_search(TxBytes *in, int count, TxEncoding within, const TxNeedle *needle,
 					  bool *found);
 
 /* Reads the values that the request picks, whatever its kind, or else all `count`. */
-extern bool tx_decode_integers(TxCursor *in, const TxRequest *request, TxEncoding within,
+extern bool tx_decode_integers(TxBytes *in, const TxRequest *request, TxEncoding within,
 							   int64 *out);
-extern bool tx_decode_all_integers(TxCursor *in, int count, TxEncoding within, int64 *out);
+extern bool tx_decode_all_integers(TxBytes *in, int count, TxEncoding within, int64 *out);
 
 /* Reads indexes into a table of ncodes entries. */
-extern bool tx_decode_codes(TxCursor *in, const TxRequest *request, TxEncoding within, int ncodes,
+extern bool tx_decode_codes(TxBytes *in, const TxRequest *request, TxEncoding within, int ncodes,
 							uint16 *codes);
 
 #endif

@@ -118,6 +118,8 @@ extern bool tx_file_chunk_may_have(TxFileReader *reader, int group, AttrNumber a
 extern List *tx_file_verify(TxSchema *schema, const TxStorage *storage, const TxFile *file);
 
 /* Settings and transaction callbacks. */
-extern void tx_format_init(void);
+
+/* Closes every descriptor, since a failed query's readers may outlive the transaction. */
+extern void tx_files_end_transaction(void);
 
 #endif

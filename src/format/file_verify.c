@@ -61,7 +61,7 @@ check_chunk(TxFileReader *reader, int group, AttrNumber attno, TxVector *vector)
 {
 	const TxColumnEntry *column = tx_input_column(reader, attno);
 	const char *problem;
-	TxCursor filter;
+	TxBytes filter;
 	TxChunk chunk;
 
 	if ((problem = tx_input_chunk(reader, group, attno, TX_ACCESS_SCAN, &chunk)) != NULL)
@@ -111,7 +111,7 @@ is_footer_key(TxFileReader *reader, const Datum *key, uint32 place, int64 prefix
 
 /* `filter` is that of the group's keys, if it has one that could be read. */
 static const char *
-check_keys(Verifier *verifier, int group, const TxVector *vectors, const TxCursor *filter)
+check_keys(Verifier *verifier, int group, const TxVector *vectors, const TxBytes *filter)
 {
 	TxFileReader *reader = verifier->reader;
 	const TxKeyDesc *desc = &reader->schema->key;
@@ -164,7 +164,7 @@ verify_group(Verifier *verifier, int group)
 	const char *problem;
 	bool sound = true;
 	bool has_filter = false;
-	TxCursor filter;
+	TxBytes filter;
 
 	for (AttrNumber attno = TX_ATTR_DETAIL; attno <= natts && tx_input_column(reader, attno);
 		 attno++)

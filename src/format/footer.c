@@ -17,7 +17,8 @@ groups_are_sound(const TxFooter *footer)
 		const TxGroupEntry *group = &footer->groups[i];
 
 		if (group->end_row <= start || group->end_row > start + TX_GROUP_ROWS ||
-			group->first_key > footer->head.heap_size || group->last_key > footer->head.heap_size)
+			group->first_key > footer->head.literals_size ||
+			group->last_key > footer->head.literals_size)
 			return false;
 		start = group->end_row;
 	}
@@ -66,7 +67,7 @@ columns_are_sound(const TxFooter *footer)
 bool
 tx_footer_open(TxFooter *footer, const char *data, size_t size)
 {
-	TxCursor in = {data, data + size};
+	TxBytes in = {data, data + size};
 	const TxFooterHead *head = (const TxFooterHead *) tx_take_bytes(&in, sizeof(TxFooterHead));
 
 	if (head == NULL || head->ngroups == 0 || head->ncolumns < TX_HIDDEN_COLUMNS ||
@@ -80,9 +81,9 @@ tx_footer_open(TxFooter *footer, const char *data, size_t size)
 	footer->chunks = (const void *) tx_take_bytes(&in, head->nchunks * sizeof(TxChunkEntry));
 	footer->filters = (const void *) tx_take_bytes(&in, head->nfilters * sizeof(TxExtent));
 	footer->columns = (const void *) tx_take_bytes(&in, head->ncolumns * sizeof(TxColumnEntry));
-	footer->heap = tx_take_bytes(&in, head->heap_size);
+	footer->literals = tx_take_bytes(&in, head->literals_size);
 	return footer->groups != NULL && footer->chunks != NULL && footer->filters != NULL &&
-		   footer->columns != NULL && footer->heap != NULL && in.next == in.end &&
+		   footer->columns != NULL && footer->literals != NULL && in.next == in.end &&
 		   groups_are_sound(footer) && columns_are_sound(footer);
 }
 
@@ -92,5 +93,5 @@ tx_footer_string(const TxFooter *footer, int64 reference, uint32 *length)
 	uint64 offset = (uint32) reference;
 
 	*length = (uint64) reference >> 32;
-	return offset + *length <= footer->head.heap_size ? footer->heap + offset : NULL;
+	return offset + *length <= footer->head.literals_size ? footer->literals + offset : NULL;
 }

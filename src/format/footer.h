@@ -3,8 +3,8 @@
  *	  The structures at the end of a file, which are used in place.
  *
  * A file is its chunks and filters, then the footer, then the trailer.  The footer is a head and
- * arrays of groups, chunks, filters and columns, then a heap of keys and bounds.  docs/format.md
- * has the details.
+ * arrays of groups, chunks, filters and columns, then the literals: keys, and bounds that are
+ *strings.  docs/format.md has the details.
  */
 #ifndef TX_FOOTER_H
 #define TX_FOOTER_H
@@ -35,7 +35,7 @@ typedef struct TxFooterHead
 	uint32 nfilters;
 	uint32 nkey_filters; /* the first of the filters; zero in a base file */
 	uint32 ncolumns;	 /* by TX_COLUMN_INDEX */
-	uint32 heap_size;
+	uint32 literals_size;
 } TxFooterHead;
 
 typedef struct TxGroupEntry
@@ -44,7 +44,7 @@ typedef struct TxGroupEntry
 	int64 end_row;
 	int64 first_prefix; /* tx_key_prefix() */
 	int64 last_prefix;
-	uint32 first_key; /* in the heap */
+	uint32 first_key; /* in the literals */
 	uint32 last_key;
 } TxGroupEntry;
 
@@ -66,7 +66,7 @@ typedef struct TxChunkEntry
 	uint16 nnulls;
 	uint8 flags;
 	uint8 encoding; /* the stream's; for decimals, TX_CHUNK_DECIMAL plus the scale */
-	int64 min;		/* a Datum, a decimal, or a string's TX_HEAP_STRING */
+	int64 min;		/* a Datum, a decimal, or a string's TX_LITERAL */
 	int64 max;
 	int64 sum;
 } TxChunkEntry;
@@ -79,7 +79,7 @@ tx_chunk_encoding(const TxChunkEntry *chunk)
 	return chunk->encoding & TX_CHUNK_DECIMAL ? TX_ENCODING_DECIMAL : (TxEncoding) chunk->encoding;
 }
 
-#define TX_HEAP_STRING(offset, length) ((int64) (((uint64) (length) << 32) | (offset)))
+#define TX_LITERAL(offset, length) ((int64) (((uint64) (length) << 32) | (offset)))
 
 /* Where a filter lies.  Size zero stands for a filter of no values. */
 typedef struct TxExtent
@@ -115,7 +115,7 @@ typedef struct TxFooter
 	const TxChunkEntry *chunks;
 	const TxExtent *filters;
 	const TxColumnEntry *columns;
-	const char *heap;
+	const char *literals;
 } TxFooter;
 
 /*

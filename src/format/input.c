@@ -117,8 +117,8 @@ close_descriptor(TxFileReader *reader)
 }
 
 /* An open descriptor would keep a removed file's space from being given back. */
-static void
-at_transaction_end(XactEvent event, void *arg)
+void
+tx_files_end_transaction(void)
 {
 	while (!dlist_is_empty(&open_readers))
 		close_descriptor(dlist_head_element(TxFileReader, open_node, &open_readers));
@@ -355,7 +355,7 @@ tx_input_read_ahead(TxFileReader *reader, uint64 end)
 
 static const char *
 load_part(TxFileReader *reader, const TxExtent *part, bool compressed, TxAccess access,
-		  TxCursor *bytes)
+		  TxBytes *bytes)
 {
 	TxBlockId id = {reader->file.number, part->offset};
 	bool use_cache = reader->footer_block != NULL && (compressed || reader->contents == NULL);
@@ -368,7 +368,7 @@ load_part(TxFileReader *reader, const TxExtent *part, bool compressed, TxAccess 
 		return "it points outside itself";
 	if ((block = use_cache ? tx_cache_find(id) : NULL) != NULL)
 	{
-		*bytes = (TxCursor){block->data, block->data + block->size};
+		*bytes = (TxBytes){block->data, block->data + block->size};
 		return NULL;
 	}
 	if ((problem = read_part(reader, part, &data)) != NULL)
@@ -390,7 +390,7 @@ load_part(TxFileReader *reader, const TxExtent *part, bool compressed, TxAccess 
 		memcpy(block->data, data, size);
 	if (block != NULL)
 		tx_cache_insert(block, id);
-	*bytes = (TxCursor){data, data + size};
+	*bytes = (TxBytes){data, data + size};
 	return NULL;
 }
 
@@ -416,12 +416,12 @@ tx_input_chunk(TxFileReader *reader, int group, AttrNumber attno, TxAccess acces
 }
 
 const char *
-tx_input_filter(TxFileReader *reader, int index, TxAccess access, TxCursor *filter)
+tx_input_filter(TxFileReader *reader, int index, TxAccess access, TxBytes *filter)
 {
 	const TxExtent *entry = &reader->footer->filters[index];
 	const char *problem = NULL;
 
-	*filter = (TxCursor){0};
+	*filter = (TxBytes){0};
 	if (entry->size > 0)
 		problem = load_part(reader, entry, false, access, filter);
 	if (problem == NULL && (filter->end - filter->next) % TX_BLOOM_BLOCK != 0)
@@ -432,7 +432,7 @@ tx_input_filter(TxFileReader *reader, int index, TxAccess access, TxCursor *filt
 bool
 tx_input_may_have(TxFileReader *reader, int index, uint64 hash)
 {
-	TxCursor filter;
+	TxBytes filter;
 
 	tx_input_check(reader, tx_input_filter(reader, index, TX_ACCESS_RANDOM, &filter));
 	return tx_bloom_may_have(filter.next, filter.end - filter.next, hash);
@@ -442,17 +442,10 @@ const char *
 tx_input_key(const TxFileReader *reader, uint32 place, Datum *key)
 {
 	const TxFooter *footer = reader->footer;
-	const char *next = footer->heap + place;
+	const char *next = footer->literals + place;
 
-	if (!tx_key_deserialize(&reader->schema->key, &next, footer->heap + footer->head.heap_size,
-							key))
+	if (!tx_key_deserialize(&reader->schema->key, &next,
+							footer->literals + footer->head.literals_size, key))
 		return "a key in its footer is malformed";
 	return NULL;
-}
-
-void
-tx_format_init(void)
-{
-	tx_cache_init();
-	RegisterXactCallback(at_transaction_end, NULL);
 }

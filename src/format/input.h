@@ -58,7 +58,7 @@ tx_input_column(const TxFileReader *reader, AttrNumber attno)
 extern const char *tx_input_chunk(TxFileReader *reader, int group, AttrNumber attno,
 								  TxAccess access, TxChunk *chunk);
 extern const char *tx_input_filter(TxFileReader *reader, int index, TxAccess access,
-								   TxCursor *filter);
+								   TxBytes *filter);
 
 /* Until this is called with zero, a read of a chunk may take in the bytes up to `end` as well. */
 extern void tx_input_read_ahead(TxFileReader *reader, uint64 end);
@@ -69,7 +69,7 @@ extern bool tx_input_may_have(TxFileReader *reader, int index, uint64 hash);
 /* Frees the memory of a large chunk early. */
 extern void tx_input_release(void);
 
-/* Deserializes a key in the footer's heap into the current memory context. */
+/* Deserializes a key in the footer's literals into the current memory context. */
 extern const char *tx_input_key(const TxFileReader *reader, uint32 place, Datum *key);
 
 extern const char *tx_input_check_size(TxFileReader *reader);

@@ -41,7 +41,7 @@ check_spans(const uint64 *starts, const uint64 *ends, int count, uint64 total, u
 
 /* A string starts where the one before it ends, so this reads both ends in one pass. */
 static bool
-read_picked_spans(TxCursor *in, const TxRequest *request, TxEncoding within, TxSpans *spans)
+read_picked_spans(TxBytes *in, const TxRequest *request, TxEncoding within, TxSpans *spans)
 {
 	int64 offsets[TX_GROUP_ROWS + 1];
 	uint16 pairs[TX_GROUP_ROWS];
@@ -69,7 +69,7 @@ read_picked_spans(TxCursor *in, const TxRequest *request, TxEncoding within, TxS
 }
 
 bool
-tx_spans_read(TxCursor *in, const TxRequest *request, TxEncoding within, TxSpans *spans)
+tx_spans_read(TxBytes *in, const TxRequest *request, TxEncoding within, TxSpans *spans)
 {
 	if (!tx_take_varint(in, &spans->total) || spans->total > MaxAllocSize)
 		return false;
@@ -196,8 +196,7 @@ tx_search_spans(const char *bytes, const int64 *starts, const int64 *ends, int c
 }
 
 bool
-tx_search_decoded(const TxCodec *codec, TxCursor *in, int count, const TxNeedle *needle,
-				  bool *found)
+tx_search_decoded(const TxCodec *codec, TxBytes *in, int count, const TxNeedle *needle, bool *found)
 {
 	Datum values[TX_GROUP_ROWS];
 	int64 starts[TX_GROUP_ROWS];

@@ -20,8 +20,7 @@ typedef struct TxSpans
 
 /* The total, then a stream of ends.  Each span that is read is known to lie within the total. */
 extern void tx_spans_write(const uint32 *lengths, int count, TxEncoding within, StringInfo out);
-extern bool tx_spans_read(TxCursor *in, const TxRequest *request, TxEncoding within,
-						  TxSpans *spans);
+extern bool tx_spans_read(TxBytes *in, const TxRequest *request, TxEncoding within, TxSpans *spans);
 
 /* Lays the strings end to end.  `out` has slack. */
 extern void tx_strings_gather(const TxValues *values, char *out);
@@ -65,7 +64,7 @@ extern void tx_search_spans(const char *bytes, const int64 *starts, const int64 
 							const TxNeedle *needle, bool *found);
 
 /* A search for any encoding that decodes to a flat vector. */
-extern bool tx_search_decoded(const TxCodec *codec, TxCursor *in, int count, const TxNeedle *needle,
+extern bool tx_search_decoded(const TxCodec *codec, TxBytes *in, int count, const TxNeedle *needle,
 							  bool *found);
 
 #endif

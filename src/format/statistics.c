@@ -120,10 +120,10 @@ float_bounds(const TxValues *values, TxChunkEntry *entry)
 }
 
 static int64
-put_string(StringInfo heap, const char *bytes, uint32 length)
+put_string(StringInfo literals, const char *bytes, uint32 length)
 {
-	appendBinaryStringInfo(heap, bytes, length);
-	return TX_HEAP_STRING(heap->len - length, length);
+	appendBinaryStringInfo(literals, bytes, length);
+	return TX_LITERAL(literals->len - length, length);
 }
 
 static int
@@ -186,7 +186,7 @@ raisable_prefix(const char *string, uint32 length, Oid type)
 }
 
 static void
-bytewise_bounds(const TxValues *values, Oid type, TxChunkEntry *entry, StringInfo heap)
+bytewise_bounds(const TxValues *values, Oid type, TxChunkEntry *entry, StringInfo literals)
 {
 	uint32 trimmed[TX_GROUP_ROWS];
 	const uint32 *lengths = type == BPCHAROID ? trimmed : values->lengths;
@@ -217,10 +217,10 @@ bytewise_bounds(const TxValues *values, Oid type, TxChunkEntry *entry, StringInf
 		min_length == values->lengths[least] && max_length == values->lengths[greatest] ?
 			EXACT_BOUNDS :
 			TX_CHUNK_BOUNDS;
-	entry->min = put_string(heap, min, min_length);
-	entry->max = put_string(heap, max, max_length);
+	entry->min = put_string(literals, min, min_length);
+	entry->max = put_string(literals, max, max_length);
 	if (max_length < values->lengths[greatest])
-		heap->data[heap->len - 1]++;
+		literals->data[literals->len - 1]++;
 }
 
 typedef union SmallDatum
@@ -245,7 +245,8 @@ compare_small(PGFunction compare, SmallDatum *a, SmallDatum *b)
 }
 
 static void
-compared_bounds(const TxValues *values, PGFunction compare, TxChunkEntry *entry, StringInfo heap)
+compared_bounds(const TxValues *values, PGFunction compare, TxChunkEntry *entry,
+				StringInfo literals)
 {
 	SmallDatum min;
 	SmallDatum max;
@@ -264,13 +265,14 @@ compared_bounds(const TxValues *values, PGFunction compare, TxChunkEntry *entry,
 			load_small_datum(values, greatest = i, &max);
 	}
 	entry->flags |= EXACT_BOUNDS;
-	entry->min = put_string(heap, values->bytes + values->starts[least], values->lengths[least]);
+	entry->min =
+		put_string(literals, values->bytes + values->starts[least], values->lengths[least]);
 	entry->max =
-		put_string(heap, values->bytes + values->starts[greatest], values->lengths[greatest]);
+		put_string(literals, values->bytes + values->starts[greatest], values->lengths[greatest]);
 }
 
 static void
-string_bounds(const TxValues *values, Oid type, TxChunkEntry *entry, StringInfo heap)
+string_bounds(const TxValues *values, Oid type, TxChunkEntry *entry, StringInfo literals)
 {
 	switch (type)
 	{
@@ -281,31 +283,32 @@ string_bounds(const TxValues *values, Oid type, TxChunkEntry *entry, StringInfo 
 		case UUIDOID:
 		case MACADDROID:
 		case MACADDR8OID:
-			bytewise_bounds(values, type, entry, heap);
+			bytewise_bounds(values, type, entry, literals);
 			break;
 		case NUMERICOID:
-			compared_bounds(values, numeric_cmp, entry, heap);
+			compared_bounds(values, numeric_cmp, entry, literals);
 			break;
 		case INTERVALOID:
-			compared_bounds(values, interval_cmp, entry, heap);
+			compared_bounds(values, interval_cmp, entry, literals);
 			break;
 		case TIMETZOID:
-			compared_bounds(values, timetz_cmp, entry, heap);
+			compared_bounds(values, timetz_cmp, entry, literals);
 			break;
 		case INETOID:
 		case CIDROID:
-			compared_bounds(values, network_cmp, entry, heap);
+			compared_bounds(values, network_cmp, entry, literals);
 			break;
 	}
 }
 
 void
-tx_statistics_compute(const TxValues *values, Oid base_type, TxChunkEntry *entry, StringInfo heap)
+tx_statistics_compute(const TxValues *values, Oid base_type, TxChunkEntry *entry,
+					  StringInfo literals)
 {
 	if (values->kind == TX_KIND_INTEGER || values->kind == TX_KIND_NUMERIC)
 		integer_statistics(values, base_type, entry);
 	else if (TX_KIND_BY_VALUE(values->kind))
 		float_bounds(values, entry);
 	else
-		string_bounds(values, base_type, entry, heap);
+		string_bounds(values, base_type, entry, literals);
 }

@@ -9,9 +9,9 @@
 
 /*
  * Sets the entry's min, max and sum and their flags, as far as the base type has them.  Bounds that
- * are strings go to the footer's heap.  Uses no catalog.
+ * are strings go to the footer's literals.  Uses no catalog.
  */
 extern void tx_statistics_compute(const TxValues *values, Oid base_type, TxChunkEntry *entry,
-								  StringInfo heap);
+								  StringInfo literals);
 
 #endif

@@ -69,7 +69,7 @@ struct TxWriter
 	int ngroups;
 	StringInfoData groups;
 	StringInfoData key_filters;
-	StringInfoData heap;
+	StringInfoData literals;
 };
 
 static inline TxColumnBuffer *
@@ -138,7 +138,7 @@ tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *
 	initStringInfo(&writer->pending);
 	initStringInfo(&writer->groups);
 	initStringInfo(&writer->key_filters);
-	initStringInfo(&writer->heap);
+	initStringInfo(&writer->literals);
 	MemoryContextSwitchTo(caller);
 	return writer;
 }
@@ -260,7 +260,7 @@ flush_column(TxWriter *writer, Column *column)
 		add_filter_entry(writer, start, column->filters);
 	}
 	offset = tx_writer_bytes(writer) - writer->group.offset;
-	tx_column_flush(&column->buffer, writer->nrows, &entry, &writer->heap, &writer->pending);
+	tx_column_flush(&column->buffer, writer->nrows, &entry, &writer->literals, &writer->pending);
 	if (offset > PG_UINT32_MAX)
 		report_too_large(writer, "a row");
 	if (entry.size > 0)
@@ -273,9 +273,9 @@ flush_column(TxWriter *writer, Column *column)
 static void
 put_group_key(TxWriter *writer, const Datum *key, uint32 *place, int64 *prefix)
 {
-	*place = writer->heap.len;
+	*place = writer->literals.len;
 	*prefix = tx_key_prefix(&writer->schema->key, key[0]);
-	tx_key_serialize(&writer->schema->key, key, &writer->heap);
+	tx_key_serialize(&writer->schema->key, key, &writer->literals);
 }
 
 static void
@@ -515,13 +515,13 @@ put_footer(TxWriter *writer, StringInfo out)
 						 .file_number = writer->file.number,
 						 .ngroups = writer->ngroups,
 						 .ncolumns = writer->ncolumns,
-						 .heap_size = writer->heap.len};
+						 .literals_size = writer->literals.len};
 	TxTrailer trailer = {.format_version = TX_FORMAT_VERSION, .magic = TX_FILE_MAGIC};
 
 	tx_put_space(out, sizeof(head));
 	appendBinaryStringInfo(out, writer->groups.data, writer->groups.len);
 	put_columns(writer, &head, out);
-	appendBinaryStringInfo(out, writer->heap.data, writer->heap.len);
+	appendBinaryStringInfo(out, writer->literals.data, writer->literals.len);
 	memcpy(out->data + start, &head, sizeof(head));
 
 	trailer.footer_size = out->len - start;

@@ -8,9 +8,9 @@
 #include "utils/memutils.h"
 
 #include "maintenance/cluster.h"
-#include "maintenance/inventory.h"
 #include "maintenance/filesink.h"
-#include "txtable.h"
+#include "maintenance/inventory.h"
+#include "support/wait_point.h"
 
 #define MB ((int64) 1024 * 1024)
 

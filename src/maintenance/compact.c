@@ -12,11 +12,11 @@
 
 #include "maintenance/cluster.h"
 #include "maintenance/compact.h"
+#include "maintenance/filesink.h"
 #include "maintenance/inventory.h"
 #include "maintenance/settings.h"
-#include "maintenance/filesink.h"
 #include "merge/merger.h"
-#include "txtable.h"
+#include "support/wait_point.h"
 
 typedef struct Compaction
 {

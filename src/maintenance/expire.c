@@ -15,9 +15,9 @@
 #include "maintenance/expire.h"
 #include "maintenance/inventory.h"
 #include "storage/directory.h"
-#include "txn/history.h"
+#include "support/wait_point.h"
+#include "txn/commit_history.h"
 #include "txn/pin.h"
-#include "txtable.h"
 
 /* Deltas smaller than this are quick to read, however small the base that would spare it. */
 #define MIN_BYTES_BETWEEN_BASES (256 * 1024)

@@ -8,8 +8,8 @@
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
-#include "maintenance/queue.h"
 #include "maintenance/filesink.h"
+#include "maintenance/queue.h"
 #include "merge/merger.h"
 
 TxFileSink *

@@ -8,7 +8,7 @@
 #include "maintenance/flush.h"
 #include "maintenance/inventory.h"
 #include "maintenance/queue.h"
-#include "txtable.h"
+#include "support/wait_point.h"
 
 void
 tx_flush_tail(TxTask *task, const TxTable *table, TxEdit *edit)

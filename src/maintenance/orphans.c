@@ -21,7 +21,7 @@
 #include "maintenance/inventory.h"
 #include "maintenance/orphans.h"
 #include "storage/directory.h"
-#include "txtable.h"
+#include "support/wait_point.h"
 
 static List *
 list_directory(const char *path)

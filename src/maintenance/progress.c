@@ -13,7 +13,6 @@
 #include "utils/timestamp.h"
 
 #include "maintenance/progress.h"
-#include "txtable.h"
 
 typedef struct Slot
 {
@@ -93,41 +92,27 @@ tx_progress_list(void)
 	return list;
 }
 
-static void
-on_transaction(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_ABORT)
-		tx_progress_end();
-}
-
-static void
-on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		tx_progress_end();
-}
-
 static Size
 shared_size(void)
 {
 	return mul_size(MaxBackends, sizeof(Slot));
 }
 
-static void
-attach(void *memory, bool found)
+void
+tx_progress_shmem_request(void)
 {
-	slots = memory;
+	RequestAddinShmemSpace(shared_size());
+}
+
+void
+tx_progress_shmem_startup(void)
+{
+	bool found;
+
+	slots = ShmemInitStruct("txtable jobs", shared_size(), &found);
 	for (int i = 0; !found && i < MaxBackends; i++)
 	{
 		SpinLockInit(&slots[i].mutex);
 		slots[i].progress.pid = 0;
 	}
-}
-
-void
-tx_progress_init(void)
-{
-	tx_register_shared_struct("txtable jobs", shared_size, attach);
-	RegisterXactCallback(on_transaction, NULL);
-	RegisterSubXactCallback(on_subtransaction, NULL);
 }

@@ -42,6 +42,7 @@ extern void tx_progress_end(void);
 /* A TxProgress for each task that is running in this database. */
 extern List *tx_progress_list(void);
 
-extern void tx_progress_init(void);
+extern void tx_progress_shmem_request(void);
+extern void tx_progress_shmem_startup(void);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * settings.c
- *	  Defines the settings of maintenance, and starts its parts.
+ *	  Defines the settings of maintenance.
  */
 #include "postgres.h"
 
@@ -8,19 +8,14 @@
 
 #include "utils/guc.h"
 
-#include "maintenance/launcher.h"
-#include "maintenance/progress.h"
-#include "maintenance/queue.h"
 #include "maintenance/settings.h"
-#include "maintenance/writers.h"
-#include "txtable.h"
 
 int tx_naptime = 1000;
 int tx_max_workers = 2;
 int tx_base_file_size = 16 * 1024;
 
 void
-tx_maintenance_init(void)
+tx_maintenance_settings_init(void)
 {
 	DefineCustomIntVariable("txtable.naptime", "Sets the pace of background maintenance.",
 							"The workers' delays are multiples of this.", &tx_naptime, 1000, 10,
@@ -33,9 +28,4 @@ tx_maintenance_init(void)
 							"Sets the size at which compaction starts another base file.", NULL,
 							&tx_base_file_size, 16 * 1024, 16, 1024 * 1024, PGC_SUSET, GUC_UNIT_KB,
 							NULL, NULL, NULL);
-
-	tx_register_shmem(tx_queue_shmem_request, tx_queue_shmem_startup);
-	tx_progress_init();
-	tx_writers_init();
-	tx_launcher_register();
 }

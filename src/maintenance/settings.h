@@ -24,4 +24,6 @@ tx_naps(int count)
 	return (int64) count * tx_naptime * 1000;
 }
 
+extern void tx_maintenance_settings_init(void);
+
 #endif

@@ -19,15 +19,15 @@
 #include "compat.h"
 #include "maintenance/commands.h"
 #include "maintenance/expire.h"
+#include "maintenance/filesink.h"
 #include "maintenance/flush.h"
 #include "maintenance/inventory.h"
-#include "maintenance/filesink.h"
 #include "maintenance/vacuum.h"
 #include "maintenance/writers.h"
 #include "merge/reader.h"
+#include "support/wait_point.h"
 #include "txn/lifecycle.h"
 #include "txn/snapshot.h"
-#include "txtable.h"
 
 /* Negative unless the bases hold the whole table: otherwise only a merge could tell. */
 static double

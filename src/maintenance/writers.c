@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
@@ -39,7 +38,6 @@ typedef struct Touched
 static Touched *touched = NULL;
 static int64 rest_owed = 0; /* microseconds; short transactions run up a debt */
 static TimestampTz rested_at = 0;
-static object_access_hook_type next_object_access;
 
 static void
 forget_touched(void *arg)
@@ -124,8 +122,8 @@ try_command(Relation rel, void (*command)(TxJob *job))
 	PopActiveSnapshot();
 }
 
-static void
-before_publish(Relation rel, const TxTable *table, const TxMeta *meta)
+void
+tx_writer_before_publish(Relation rel, const TxTable *table, const TxMeta *meta)
 {
 	Oid relid = RelationGetRelid(rel);
 	bool automatic = table->options.auto_maintenance;
@@ -142,8 +140,8 @@ before_publish(Relation rel, const TxTable *table, const TxMeta *meta)
 		slow_down(relid);
 }
 
-static void
-after_commit(Oid relid, const TxStorage *storage, const TxMeta *meta)
+void
+tx_writer_after_publish(Oid relid, const TxStorage *storage, const TxMeta *meta)
 {
 	double urgency = (double) meta->tail_bytes / TX_FLUSH_BYTES;
 	int naps = urgency >= 1 ? 0 : meta->pending_files > 0 ? 1 : TX_FLUSH_AGE;
@@ -152,37 +150,16 @@ after_commit(Oid relid, const TxStorage *storage, const TxMeta *meta)
 		tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp() + tx_naps(naps), urgency);
 }
 
-static void
-on_transaction(XactEvent event, void *arg)
+void
+tx_maintenance_post_notices(void)
 {
 	ListCell *cell;
 
-	if (event != XACT_EVENT_COMMIT || touched == NULL)
+	if (touched == NULL)
 		return;
 	foreach(cell, touched->noticed)
 	{
 		tx_queue_post(MyDatabaseId, lfirst_oid(cell), GetCurrentTimestamp() + tx_naps(1), 0);
 		tx_queue_retry_now(lfirst_oid(cell));
 	}
-}
-
-/* ALTER TABLE may have turned maintenance on, or shortened the retention. */
-static void
-on_object_access(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
-{
-	if (next_object_access != NULL)
-		next_object_access(access, class, object, column, arg);
-	if (access == OAT_POST_ALTER && class == RelationRelationId && column == 0 &&
-		tx_relid_is_txtable(object))
-		tx_maintenance_notice(object);
-}
-
-void
-tx_writers_init(void)
-{
-	tx_before_publish_hook = before_publish;
-	tx_after_commit_hook = after_commit;
-	next_object_access = object_access_hook;
-	object_access_hook = on_object_access;
-	RegisterXactCallback(on_transaction, NULL);
 }

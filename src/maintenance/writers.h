@@ -8,9 +8,18 @@
 #ifndef TX_WRITERS_H
 #define TX_WRITERS_H
 
+#include "txn/table.h"
+
 /* Has a worker look at the table once this transaction commits: its options or tags changed. */
 extern void tx_maintenance_notice(Oid relid);
 
-extern void tx_writers_init(void);
+/* For tx_commit_publish(). */
+extern void tx_writer_before_publish(Relation rel, const TxTable *table, const TxMeta *meta);
+
+/* For tx_commit_end_transaction(). */
+extern void tx_writer_after_publish(Oid relid, const TxStorage *storage, const TxMeta *meta);
+
+/* Once the transaction has committed. */
+extern void tx_maintenance_post_notices(void);
 
 #endif

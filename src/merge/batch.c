@@ -25,7 +25,7 @@ typedef struct TxColumnPart
 typedef struct WholeBatch
 {
 	TxBatch batch;
-	TxBatchSource source;
+	TxBatchState state;
 } WholeBatch;
 
 TxBatchPool *
@@ -59,12 +59,12 @@ create_batch(TxBatchPool *pool, const TxMergeSource *from, int capacity)
 	else
 		context = AllocSetContextCreate(pool->context, "txtable batch", ALLOCSET_DEFAULT_SIZES);
 	whole = MemoryContextAlloc(context, sizeof(WholeBatch));
-	whole->batch = (TxBatch){.schema = pool->schema, .context = context, .source = &whole->source};
-	whole->source = (TxBatchSource){.pool = pool,
-									.refcount = 1,
-									.flags = TX_FILE_NO_DELETES | TX_FILE_NO_PARTIALS,
-									.from = from,
-									.capacity = capacity};
+	whole->batch = (TxBatch){.schema = pool->schema, .context = context, .state = &whole->state};
+	whole->state = (TxBatchState){.pool = pool,
+								  .refcount = 1,
+								  .flags = TX_FILE_NO_DELETES | TX_FILE_NO_PARTIALS,
+								  .from = from,
+								  .capacity = capacity};
 	pool->nlive++;
 	pool->ncreated++;
 	return &whole->batch;
@@ -80,8 +80,8 @@ tx_batch_of_group(TxBatchPool *pool, const TxMergeSource *from, const TxFile *fi
 	batch->nrows = nrows;
 	batch->file = reader;
 	batch->group = group;
-	batch->source->file = file;
-	batch->source->flags = from->flags;
+	batch->state->file = file;
+	batch->state->flags = from->flags;
 	return batch;
 }
 
@@ -90,7 +90,7 @@ tx_batch_for_records(TxBatchPool *pool, const TxMergeSource *from, int capacity)
 {
 	TxBatch *batch = create_batch(pool, from, capacity);
 
-	batch->source->indexes = MemoryContextAlloc(batch->context, capacity * sizeof(int32));
+	batch->state->indexes = MemoryContextAlloc(batch->context, capacity * sizeof(int32));
 	return batch;
 }
 
@@ -99,8 +99,8 @@ tx_batch_for_folded(TxBatchPool *pool, int capacity)
 {
 	TxBatch *batch = create_batch(pool, NULL, capacity);
 
-	batch->source->rows = MemoryContextAlloc(batch->context, capacity * sizeof(TxRow));
-	batch->source->origins = MemoryContextAlloc(batch->context, capacity * sizeof(TxOrigin));
+	batch->state->rows = MemoryContextAlloc(batch->context, capacity * sizeof(TxRow));
+	batch->state->origins = MemoryContextAlloc(batch->context, capacity * sizeof(TxOrigin));
 	return batch;
 }
 
@@ -113,44 +113,44 @@ unpacked_size(const TxSchema *schema)
 void
 tx_batch_add_record(TxBatch *batch, int index)
 {
-	TxBatchSource *source = batch->source;
-	const TxRecord *record = source->from->run->records[index];
+	TxBatchState *state = batch->state;
+	const TxRecord *record = state->from->run->records[index];
 
 	Assert(!tx_batch_is_full(batch));
-	source->indexes[batch->nrows++] = index;
-	source->bytes += record->size + unpacked_size(batch->schema);
+	state->indexes[batch->nrows++] = index;
+	state->bytes += record->size + unpacked_size(batch->schema);
 	if (record->flags & TX_RECORD_DELETE)
-		source->flags &= ~TX_FILE_NO_DELETES;
+		state->flags &= ~TX_FILE_NO_DELETES;
 	if (record->flags & TX_RECORD_PARTIAL)
-		source->flags &= ~TX_FILE_NO_PARTIALS;
+		state->flags &= ~TX_FILE_NO_PARTIALS;
 }
 
 void
 tx_batch_add_folded(TxBatch *batch, const TxRow *row, const TxOrigin *origin)
 {
-	TxBatchSource *source = batch->source;
+	TxBatchState *state = batch->state;
 
 	Assert(!tx_batch_is_full(batch));
-	source->bytes += tx_row_copy(batch->schema, row, &source->rows[batch->nrows], batch->context);
-	source->origins[batch->nrows++] = *origin;
+	state->bytes += tx_row_copy(batch->schema, row, &state->rows[batch->nrows], batch->context);
+	state->origins[batch->nrows++] = *origin;
 }
 
 void
 tx_batch_retain(TxBatch *batch)
 {
-	batch->source->refcount++;
+	batch->state->refcount++;
 }
 
 void
 tx_batch_release(TxBatch *batch)
 {
-	TxBatchSource *source = batch->source;
-	TxBatchPool *pool = source->pool;
+	TxBatchState *state = batch->state;
+	TxBatchPool *pool = state->pool;
 
-	Assert(source->refcount > 0);
-	if (source->refcount > 1)
-		source->refcount--;
-	else if (source->awaits_slice)
+	Assert(state->refcount > 0);
+	if (state->refcount > 1)
+		state->refcount--;
+	else if (state->awaits_slice)
 		pool->finished(pool->finished_arg, batch);
 	else
 	{
@@ -164,9 +164,9 @@ tx_batch_release(TxBatch *batch)
 static const TxRow *
 unpacked_rows(TxBatch *batch)
 {
-	TxBatchSource *source = batch->source;
+	TxBatchState *state = batch->state;
 
-	if (source->rows == NULL)
+	if (state->rows == NULL)
 	{
 		size_t size = unpacked_size(batch->schema);
 		TxRow *rows = MemoryContextAlloc(batch->context, batch->nrows * (sizeof(TxRow) + size));
@@ -178,9 +178,9 @@ unpacked_rows(TxBatch *batch)
 			rows[i].isnull = (bool *) (rows[i].values + batch->schema->desc->natts);
 			tx_record_unpack(batch->schema, tx_batch_record(batch, i), &rows[i]);
 		}
-		source->rows = rows;
+		state->rows = rows;
 	}
-	return source->rows;
+	return state->rows;
 }
 
 static inline Datum
@@ -231,24 +231,24 @@ static inline const TxVector *
 decoded_column(const TxBatch *batch, AttrNumber attno)
 {
 	Assert(attno >= TX_ATTR_DETAIL && attno <= batch->schema->desc->natts);
-	return batch->source->columns != NULL ? batch->source->columns[TX_COLUMN_INDEX(attno)] : NULL;
+	return batch->state->columns != NULL ? batch->state->columns[TX_COLUMN_INDEX(attno)] : NULL;
 }
 
 static pg_noinline const TxVector *
 decode_column(TxBatch *batch, AttrNumber attno)
 {
-	TxBatchSource *source = batch->source;
+	TxBatchState *state = batch->state;
 	MemoryContext caller = MemoryContextSwitchTo(batch->context);
 	const TxVector *vector;
 
-	if (source->columns == NULL)
-		source->columns =
+	if (state->columns == NULL)
+		state->columns =
 			palloc0((batch->schema->desc->natts + TX_HIDDEN_COLUMNS) * sizeof(TxVector *));
 	if (batch->file != NULL)
 		vector = tx_file_read_column(batch->file, batch->group, attno, NULL, 0);
 	else
 		vector = gather_column(batch, attno);
-	source->columns[TX_COLUMN_INDEX(attno)] = vector;
+	state->columns[TX_COLUMN_INDEX(attno)] = vector;
 	MemoryContextSwitchTo(caller);
 	return vector;
 }
@@ -285,7 +285,7 @@ decode_part(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows, TxC
 const TxVector *
 tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows)
 {
-	TxBatchSource *source = batch->source;
+	TxBatchState *state = batch->state;
 	const TxVector *vector = decoded_column(batch, attno);
 	TxColumnPart *part;
 
@@ -295,11 +295,11 @@ tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int n
 		batch->nrows <= NEARBY_ROWS)
 		return decode_column(batch, attno);
 
-	if (source->parts == NULL)
-		source->parts = MemoryContextAllocZero(batch->context,
-											   (batch->schema->desc->natts + TX_HIDDEN_COLUMNS) *
-												   sizeof(TxColumnPart));
-	part = &source->parts[TX_COLUMN_INDEX(attno)];
+	if (state->parts == NULL)
+		state->parts = MemoryContextAllocZero(batch->context,
+											  (batch->schema->desc->natts + TX_HIDDEN_COLUMNS) *
+												  sizeof(TxColumnPart));
+	part = &state->parts[TX_COLUMN_INDEX(attno)];
 	if (part->vector == NULL)
 		decode_part(batch, attno, rows, nrows, part);
 	else if (rows[0] < part->first || rows[nrows - 1] >= part->end)
@@ -310,7 +310,7 @@ tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int n
 const Datum *
 tx_batch_decode_flags(TxBatch *batch)
 {
-	return batch->source->record_flags = tx_batch_column(batch, TX_ATTR_FLAGS)->values;
+	return batch->state->record_flags = tx_batch_column(batch, TX_ATTR_FLAGS)->values;
 }
 
 const bytea *
@@ -329,7 +329,7 @@ tx_batch_detail(TxBatch *batch, int index)
 TxVersion
 tx_batch_version(TxBatch *batch, int index)
 {
-	const TxMergeSource *from = batch->source->from;
+	const TxMergeSource *from = batch->state->from;
 
 	if (!from->own && from->version != TX_VERSION_VARIES)
 		return from->version;
@@ -397,11 +397,11 @@ tx_batch_row(TxBatch *batch, int index, TxRow *row)
 		read_identity(batch, index, row);
 		MemoryContextSwitchTo(caller);
 	}
-	else if (batch->source->from != NULL)
+	else if (batch->state->from != NULL)
 		tx_record_unpack(batch->schema, tx_batch_record(batch, index), row);
 	else
 	{
-		const TxRow *folded = &batch->source->rows[index];
+		const TxRow *folded = &batch->state->rows[index];
 
 		memcpy(row->values, folded->values, desc->natts * sizeof(Datum));
 		memcpy(row->isnull, folded->isnull, desc->natts * sizeof(bool));
@@ -415,17 +415,17 @@ tx_batch_row(TxBatch *batch, int index, TxRow *row)
 void
 tx_batch_origin(TxBatch *batch, int index, TxOrigin *origin)
 {
-	const TxBatchSource *source = batch->source;
+	const TxBatchState *state = batch->state;
 
-	if (source->from == NULL)
+	if (state->from == NULL)
 	{
-		*origin = source->origins[index];
+		*origin = state->origins[index];
 		return;
 	}
-	origin->file = source->file;
+	origin->file = state->file;
 	origin->position = batch->file != NULL ?
 						   tx_file_group_start(batch->file, batch->group) + index :
-						   source->indexes[index];
-	origin->own = source->from->own;
+						   state->indexes[index];
+	origin->own = state->from->own;
 	origin->folded = false;
 }

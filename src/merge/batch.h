@@ -21,7 +21,7 @@ typedef struct TxBatch
 	TxFileReader *file;
 	int group;
 
-	struct TxBatchSource *source; /* private to the merge */
+	struct TxBatchState *state; /* private to the merge */
 } TxBatch;
 
 extern const TxVector *tx_batch_column(TxBatch *batch, AttrNumber attno);

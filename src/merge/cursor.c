@@ -51,7 +51,7 @@ batch_of_group(const TxCursor *cursor)
 									   cursor->range.reader, cursor->range.group);
 
 	if (cursor->source.skippable)
-		batch->source->skip = TX_SKIP_NO;
+		batch->state->skip = TX_SKIP_NO;
 	cursor->shared->spec.stats->groups_read++;
 	return batch;
 }

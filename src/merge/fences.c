@@ -24,7 +24,7 @@ struct TxFences
 	int capacity;
 	int64 rows;
 	int64 base_rows;
-	binaryheap *heap;
+	binaryheap *queue;
 };
 
 static void
@@ -102,20 +102,20 @@ tx_fences_collect(TxView *view, const TxReadSpec *spec, const List *sources)
 			add_file_fences(fences, view, spec, source);
 	}
 
-	/* A heap, since most backward reads stop after the first few. */
-	fences->heap = binaryheap_allocate(fences->count, compare_fences, fences);
+	/* A priority queue, since most backward reads stop after the first few. */
+	fences->queue = binaryheap_allocate(fences->count, compare_fences, fences);
 	for (int i = fences->count - 1; i >= 0; i--)
-		binaryheap_add_unordered(fences->heap, PointerGetDatum(&fences->all[i]));
-	binaryheap_build(fences->heap);
+		binaryheap_add_unordered(fences->queue, PointerGetDatum(&fences->all[i]));
+	binaryheap_build(fences->queue);
 	return fences;
 }
 
 const TxFence *
 tx_fences_pop(TxFences *fences)
 {
-	if (binaryheap_empty(fences->heap))
+	if (binaryheap_empty(fences->queue))
 		return NULL;
-	return (const TxFence *) DatumGetPointer(binaryheap_remove_first(fences->heap));
+	return (const TxFence *) DatumGetPointer(binaryheap_remove_first(fences->queue));
 }
 
 List *
@@ -125,14 +125,14 @@ tx_reader_split(TxView *view, int bucket, int nparts)
 	const TxReadSpec whole = {.bucket = bucket};
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext work = AllocSetContextCreate(caller, "txtable split", ALLOCSET_DEFAULT_SIZES);
-	TxPassSources input;
+	TxPassInput input;
 	TxFences *fences;
 	const TxFence *fence;
 	List *keys = NIL;
 	int64 rows_above = 0;
 
 	MemoryContextSwitchTo(work);
-	tx_pass_sources(view, bucket, bucket + 1, &input);
+	tx_pass_input(view, bucket, bucket + 1, &input);
 	fences = tx_fences_collect(view, &whole, input.sources);
 	MemoryContextSwitchTo(caller);
 

@@ -372,25 +372,25 @@ older_first(Datum a, Datum b, void *arg)
 
 /* Its top is the stretch with the oldest record. */
 static binaryheap *
-heap_of_stretches(const TxLookup *lookup)
+queue_of_stretches(const TxLookup *lookup)
 {
-	binaryheap *heap = binaryheap_allocate(list_length(lookup->stretches), older_first, NULL);
+	binaryheap *queue = binaryheap_allocate(list_length(lookup->stretches), older_first, NULL);
 	ListCell *cell;
 
 	foreach(cell, lookup->stretches)
-		binaryheap_add(heap, PointerGetDatum(lfirst(cell)));
-	return heap;
+		binaryheap_add(queue, PointerGetDatum(lfirst(cell)));
+	return queue;
 }
 
 static void
-pass_oldest_record(TxLookup *lookup, binaryheap *heap)
+pass_oldest_record(TxLookup *lookup, binaryheap *queue)
 {
-	Datum oldest = binaryheap_first(heap);
+	Datum oldest = binaryheap_first(queue);
 
 	if (advance_stretch(lookup, (Stretch *) DatumGetPointer(oldest)))
-		binaryheap_replace_first(heap, oldest);
+		binaryheap_replace_first(queue, oldest);
 	else
-		binaryheap_remove_first(heap);
+		binaryheap_remove_first(queue);
 }
 
 /* Returns whether the key is live.  Every record past the floor is PARTIAL. */
@@ -398,14 +398,14 @@ static bool
 fold_stretches(TxLookup *lookup, TxOrigin *origin)
 {
 	TxFolder *folder = &lookup->folder;
-	binaryheap *heap = heap_of_stretches(lookup);
+	binaryheap *queue = queue_of_stretches(lookup);
 	bool past_floor = lookup->floor == NULL;
 	bool live = false;
 
 	MemoryContextSwitchTo(folder->context);
-	while (!binaryheap_empty(heap))
+	while (!binaryheap_empty(queue))
 	{
-		Stretch *stretch = (Stretch *) DatumGetPointer(binaryheap_first(heap));
+		Stretch *stretch = (Stretch *) DatumGetPointer(binaryheap_first(queue));
 
 		past_floor |= stretch == lookup->floor;
 		origin->folded = live;
@@ -421,7 +421,7 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 		}
 		else
 			tx_folder_reset(folder);
-		pass_oldest_record(lookup, heap);
+		pass_oldest_record(lookup, queue);
 	}
 	return live;
 }
@@ -475,7 +475,7 @@ static int
 describe_stretches(TxLookup *lookup, const TxRecordInfo **records)
 {
 	TxRecordInfo *infos;
-	binaryheap *heap;
+	binaryheap *queue;
 	ListCell *cell;
 	size_t most = 0;
 	int count = 0;
@@ -486,10 +486,10 @@ describe_stretches(TxLookup *lookup, const TxRecordInfo **records)
 	foreach(cell, lookup->stretches)
 		most += ((Stretch *) lfirst(cell))->end - ((Stretch *) lfirst(cell))->first;
 	*records = infos = palloc_extended(most * sizeof(TxRecordInfo), MCXT_ALLOC_HUGE);
-	for (heap = heap_of_stretches(lookup); !binaryheap_empty(heap);
-		 pass_oldest_record(lookup, heap))
+	for (queue = queue_of_stretches(lookup); !binaryheap_empty(queue);
+		 pass_oldest_record(lookup, queue))
 	{
-		const Stretch *stretch = (const Stretch *) DatumGetPointer(binaryheap_first(heap));
+		const Stretch *stretch = (const Stretch *) DatumGetPointer(binaryheap_first(queue));
 
 		read_header(lookup, stretch, stretch->first);
 		describe_record(lookup, stretch, &infos[count++]);

@@ -14,7 +14,6 @@
 #include "utils/guc.h"
 
 #include "merge/map_cache.h"
-#include "txtable.h"
 
 #define CACHE_NAME "txtable merge cache"
 #define MAX_ENTRIES 2048
@@ -118,15 +117,15 @@ tx_map_cache_put(const StringInfoData *name, const void *map, size_t size)
 	LWLockRelease(lock);
 }
 
-static void
-request_shmem(void)
+void
+tx_map_cache_shmem_request(void)
 {
 	RequestAddinShmemSpace(offsetof(Cache, ring) + ring_size());
 	RequestNamedLWLockTranche(CACHE_NAME, 1);
 }
 
-static void
-start_shmem(void)
+void
+tx_map_cache_shmem_startup(void)
 {
 	bool found;
 
@@ -143,5 +142,4 @@ tx_map_cache_init(void)
 		"txtable.merge_cache", "Shared memory that remembers which rows outlive unmerged deltas.",
 		"It takes about one bit for each row. With 0, every scan merges anew.", &merge_cache_kb,
 		merge_cache_kb, 0, 1024 * 1024, PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
-	tx_register_shmem(request_shmem, start_shmem);
 }

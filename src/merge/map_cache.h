@@ -20,4 +20,8 @@ extern void tx_map_cache_put(const StringInfoData *name, const void *map, size_t
 
 extern void tx_map_cache_init(void);
 
+extern void tx_map_cache_shmem_request(void);
+
+extern void tx_map_cache_shmem_startup(void);
+
 #endif

@@ -1,6 +1,6 @@
 /*
  * merger.c
- *	  Merges the cursors of several sources through a heap.
+ *	  Merges the cursors of several sources through a priority queue.
  *
  * The cursor on top runs until it meets the key of the next, so a step costs the logarithm of the
  * number of sources and may yield anything up to a whole row group.
@@ -18,7 +18,7 @@ struct TxMerger
 {
 	TxCursorShared shared;
 	TxReadStats unwanted_stats;
-	TxCursor **heap;
+	TxCursor **queue;
 	int count;
 	int capacity;
 	TxBatch *held;	 /* what the last step returned */
@@ -38,24 +38,24 @@ precedes(const TxMerger *merger, const TxCursor *a, const TxCursor *b)
 	return a->source.rank < b->source.rank;
 }
 
-/* Restores the heap after its top cursor has moved. */
+/* Restores the queue after its top cursor has moved. */
 static inline void
 settle_top(TxMerger *merger)
 {
-	TxCursor **heap = merger->heap;
-	TxCursor *cursor = heap[0]->key != NULL ? heap[0] : heap[--merger->count];
+	TxCursor **queue = merger->queue;
+	TxCursor *cursor = queue[0]->key != NULL ? queue[0] : queue[--merger->count];
 	int hole = 0;
 
 	for (int child = 1; child < merger->count; child = 2 * hole + 1)
 	{
 		if (child + 1 < merger->count)
-			child += precedes(merger, heap[child + 1], heap[child]);
-		if (!precedes(merger, heap[child], cursor))
+			child += precedes(merger, queue[child + 1], queue[child]);
+		if (!precedes(merger, queue[child], cursor))
 			break;
-		heap[hole] = heap[child];
+		queue[hole] = queue[child];
 		hole = child;
 	}
-	heap[hole] = cursor;
+	queue[hole] = cursor;
 }
 
 static void
@@ -63,18 +63,18 @@ insert_cursor(TxMerger *merger, TxCursor *cursor)
 {
 	int hole = merger->count++;
 
-	for (; hole > 0 && precedes(merger, cursor, merger->heap[(hole - 1) / 2]);
+	for (; hole > 0 && precedes(merger, cursor, merger->queue[(hole - 1) / 2]);
 		 hole = (hole - 1) / 2)
-		merger->heap[hole] = merger->heap[(hole - 1) / 2];
-	merger->heap[hole] = cursor;
+		merger->queue[hole] = merger->queue[(hole - 1) / 2];
+	merger->queue[hole] = cursor;
 }
 
 static inline const TxCursor *
 runner_up(const TxMerger *merger)
 {
 	if (merger->count < 3)
-		return merger->count == 2 ? merger->heap[1] : NULL;
-	return merger->heap[1 + precedes(merger, merger->heap[2], merger->heap[1])];
+		return merger->count == 2 ? merger->queue[1] : NULL;
+	return merger->queue[1 + precedes(merger, merger->queue[2], merger->queue[1])];
 }
 
 TxMerger *
@@ -86,7 +86,7 @@ tx_merger_begin_in(TxBatchPool *pool, TxView *view, const TxReadSpec *spec)
 	if (spec->stats == NULL)
 		merger->shared.spec.stats = &merger->unwanted_stats;
 	merger->capacity = 16;
-	merger->heap = MemoryContextAlloc(pool->context, merger->capacity * sizeof(TxCursor *));
+	merger->queue = MemoryContextAlloc(pool->context, merger->capacity * sizeof(TxCursor *));
 	return merger;
 }
 
@@ -111,7 +111,7 @@ tx_merger_add_source(TxMerger *merger, const TxMergeSource *source)
 	if (merger->count == merger->capacity)
 	{
 		merger->capacity *= 2;
-		merger->heap = repalloc(merger->heap, merger->capacity * sizeof(TxCursor *));
+		merger->queue = repalloc(merger->queue, merger->capacity * sizeof(TxCursor *));
 	}
 	tx_cursor_start(cursor, &merger->shared, source);
 	if (cursor->key != NULL)
@@ -151,12 +151,12 @@ tx_merger_add_own_writes(TxMerger *merger, int bucket)
 static inline void
 take_records(TxMerger *merger, int end, TxRecords *records)
 {
-	TxCursor *top = merger->heap[0];
+	TxCursor *top = merger->queue[0];
 
 	*records = (TxRecords){top->batch, top->position, end - top->position, true,
 						   true,	   true,		  top->source.version};
 	merger->held = top->batch;
-	top->batch->source->refcount++;
+	top->batch->state->refcount++;
 	tx_cursor_move(top, end);
 	settle_top(merger);
 }
@@ -167,7 +167,7 @@ has_more_of(TxMerger *merger, int64 prefix, const Datum *key)
 {
 	while (merger->count > 0)
 	{
-		TxCursor *top = merger->heap[0];
+		TxCursor *top = merger->queue[0];
 
 		if (tx_compare_prefixed(merger->shared.desc, top->prefix, top->key, prefix, key) != 0)
 			break;
@@ -182,7 +182,7 @@ has_more_of(TxMerger *merger, int64 prefix, const Datum *key)
 static inline void
 take_one_of_key(TxMerger *merger, TxRecords *records)
 {
-	const TxCursor *top = merger->heap[0];
+	const TxCursor *top = merger->queue[0];
 	int64 prefix = top->prefix;
 	const Datum *key = top->key;
 
@@ -204,7 +204,7 @@ tx_merger_next(TxMerger *merger, TxRecords *records)
 		tx_batch_release(merger->held);
 	merger->held = NULL;
 
-	while (merger->count > 0 && (top = merger->heap[0])->batch == NULL)
+	while (merger->count > 0 && (top = merger->queue[0])->batch == NULL)
 	{
 		TxBatch *group = tx_cursor_take_group(top, runner_up(merger));
 
@@ -221,7 +221,7 @@ tx_merger_next(TxMerger *merger, TxRecords *records)
 	if (merger->count == 0)
 		return false;
 
-	top = merger->heap[0];
+	top = merger->queue[0];
 	end = merger->within_key ? top->position : tx_cursor_alone_until(top, runner_up(merger));
 	if (end > top->position)
 		take_records(merger, end, records);
@@ -236,13 +236,13 @@ tx_merger_try_window(TxMerger *merger, TxWindow *window)
 	int count = merger->count;
 	bool merged;
 
-	if (merger->within_key || !tx_window_applies(window, merger->heap, count))
+	if (merger->within_key || !tx_window_applies(window, merger->queue, count))
 		return false;
-	merged = tx_window_merge(window, merger->heap, count);
+	merged = tx_window_merge(window, merger->queue, count);
 
 	merger->count = 0;
 	for (int i = 0; i < count; i++)
-		if (merger->heap[i]->key != NULL)
-			insert_cursor(merger, merger->heap[i]);
+		if (merger->queue[i]->key != NULL)
+			insert_cursor(merger, merger->queue[i]);
 	return merged;
 }

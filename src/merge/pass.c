@@ -49,7 +49,7 @@ rows_without(const TxView *view, const List *sources, uint8 flags)
  * keys up, unless they are so many that merging everything costs less.
  */
 void
-tx_pass_sources(const TxView *view, int first, int end, TxPassSources *input)
+tx_pass_input(const TxView *view, int first, int end, TxPassInput *input)
 {
 	TxVersion base_version = tx_visible_prefix(&view->visibility);
 	List *changes = NIL;
@@ -63,14 +63,14 @@ tx_pass_sources(const TxView *view, int first, int end, TxPassSources *input)
 		lookups = rows_without(view, changes, TX_FILE_NO_PARTIALS);
 	}
 
-	*input = (TxPassSources){NIL, false};
+	*input = (TxPassInput){NIL, false};
 	for (int bucket = first; bucket < end && (lookups > 0 || !view->incremental); bucket++)
 		input->sources = tx_merge_sources_from_base(input->sources, view, bucket, base_version);
 
 	if (view->incremental &&
 		lookups * (LOOKUP_COST + PROBE_COST * list_length(input->sources) / (end - first)) <=
 			rows_without(view, input->sources, PG_UINT8_MAX))
-		*input = (TxPassSources){changes, true};
+		*input = (TxPassInput){changes, true};
 }
 
 static bool
@@ -85,7 +85,7 @@ has_partials(const List *sources)
 }
 
 TxPass *
-tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassSources *input)
+tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 {
 	TxBatchPool *pool = tx_pool_create(view->schema);
 	MemoryContext caller = MemoryContextSwitchTo(pool->context);

@@ -8,14 +8,14 @@
 #include "merge/reader.h"
 
 /* What a pass merges. */
-typedef struct TxPassSources
+typedef struct TxPassInput
 {
 	List *sources;	   /* of TxMergeSource */
 	bool changes_only; /* see tx_resolver_create() */
-} TxPassSources;
+} TxPassInput;
 
 /* For buckets first .. end - 1, in the current memory context. */
-extern void tx_pass_sources(const TxView *view, int first, int end, TxPassSources *input);
+extern void tx_pass_input(const TxView *view, int first, int end, TxPassInput *input);
 
 typedef struct TxPass TxPass;
 
@@ -23,7 +23,7 @@ typedef struct TxPass TxPass;
  * Lives in a child of the current memory context.  The spec's stats must not be NULL.  If it is
  * backward, the whole range is merged before the first slice is returned.
  */
-extern TxPass *tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassSources *input);
+extern TxPass *tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input);
 
 /* The caller gets a reference to the batch.  After false the pass is gone, but for such batches. */
 extern bool tx_pass_next(TxPass *pass, TxSlice *slice);

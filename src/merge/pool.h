@@ -36,7 +36,7 @@ typedef enum TxSkipState
 	TX_SKIP_YES
 } TxSkipState;
 
-typedef struct TxBatchSource
+typedef struct TxBatchState
 {
 	TxBatchPool *pool;
 	int refcount;
@@ -55,7 +55,7 @@ typedef struct TxBatchSource
 	const Datum *record_flags;
 	uint64 *survivors; /* a bit for each live row found so far, or NULL */
 	bool awaits_slice;
-} TxBatchSource;
+} TxBatchState;
 
 /* In a child of the current memory context. */
 extern TxBatchPool *tx_pool_create(TxSchema *schema);
@@ -76,14 +76,14 @@ extern void tx_batch_add_folded(TxBatch *batch, const TxRow *row, const TxOrigin
 static inline bool
 tx_batch_is_full(const TxBatch *batch)
 {
-	return batch->nrows == batch->source->capacity || batch->source->bytes >= TX_BATCH_BYTES;
+	return batch->nrows == batch->state->capacity || batch->state->bytes >= TX_BATCH_BYTES;
 }
 
 /* The record that lies at a place in a batch of a run. */
 static inline const TxRecord *
 tx_batch_record(const TxBatch *batch, int index)
 {
-	return batch->source->from->run->records[batch->source->indexes[index]];
+	return batch->state->from->run->records[batch->state->indexes[index]];
 }
 
 /* These read a record's hidden columns, and decode no more than they must. */
@@ -95,11 +95,11 @@ extern const Datum *tx_batch_decode_flags(TxBatch *batch);
 static inline uint8
 tx_batch_flags(TxBatch *batch, int index)
 {
-	const TxBatchSource *source = batch->source;
+	const TxBatchState *state = batch->state;
 
-	if (source->record_flags != NULL)
-		return source->record_flags[index];
-	if ((source->flags & TX_FILE_NO_DELETES) && (source->flags & TX_FILE_NO_PARTIALS))
+	if (state->record_flags != NULL)
+		return state->record_flags[index];
+	if ((state->flags & TX_FILE_NO_DELETES) && (state->flags & TX_FILE_NO_PARTIALS))
 		return 0;
 	if (batch->file == NULL)
 		return tx_batch_record(batch, index)->flags;

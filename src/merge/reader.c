@@ -26,7 +26,7 @@ struct TxReader
 	TxReadStats unwanted_stats;
 	int bucket; /* the first that no pass has started on */
 	int end_bucket;
-	TxPassSources input;
+	TxPassInput input;
 	TxPass *pass;
 	TxMappedRead *mapped; /* instead of a pass */
 	TxBatch *held;		  /* the last slice's */
@@ -69,7 +69,7 @@ begin_window(TxReader *reader)
 
 	if (reader->fences == NULL)
 	{
-		tx_pass_sources(reader->view, reader->bucket, reader->end_bucket, &reader->input);
+		tx_pass_input(reader->view, reader->bucket, reader->end_bucket, &reader->input);
 		reader->fences = tx_fences_collect(reader->view, &reader->spec, reader->input.sources);
 		reader->window_pieces = 1;
 	}
@@ -100,7 +100,7 @@ begin_next_part(TxReader *reader)
 	}
 	reader->bucket = reader->spec.ordered ? reader->end_bucket : first + 1;
 	list_free_deep(reader->input.sources);
-	tx_pass_sources(reader->view, first, reader->bucket, &reader->input);
+	tx_pass_input(reader->view, first, reader->bucket, &reader->input);
 	if (reader->input.sources == NIL)
 		return;
 	reader->mapped = tx_mapped_begin(reader->view, &reader->spec, reader->input.sources);

@@ -247,9 +247,9 @@ resolve_alone(TxResolver *resolver, const TxRecords *records)
 	int first = records->first;
 	int end = first + records->count;
 
-	if ((batch->source->flags & TX_FILE_NO_DELETES) == 0)
+	if ((batch->state->flags & TX_FILE_NO_DELETES) == 0)
 		unusual |= TX_RECORD_DELETE;
-	if ((batch->source->flags & TX_FILE_NO_PARTIALS) == 0 && resolver->changes_only)
+	if ((batch->state->flags & TX_FILE_NO_PARTIALS) == 0 && resolver->changes_only)
 		unusual |= TX_RECORD_PARTIAL;
 	if (records->version != TX_VERSION_VARIES && is_too_old(resolver, records, first))
 		return;

@@ -70,8 +70,8 @@ queue_survivors(void *arg, TxBatch *batch)
 {
 	TxSlice slice;
 
-	tx_slice_of_survivors(batch, batch->source->survivors, &slice);
-	batch->source->awaits_slice = false;
+	tx_slice_of_survivors(batch, batch->state->survivors, &slice);
+	batch->state->awaits_slice = false;
 	if (slice.count > 0)
 		*append_slice(arg) = slice;
 	else
@@ -98,7 +98,7 @@ queue_rows(TxSlices *slices, TxBatch *batch, int first, int count)
 	else
 	{
 		*append_slice(slices) = (TxSlice){batch, count, first, NULL};
-		batch->source->refcount++;
+		batch->state->refcount++;
 	}
 }
 
@@ -107,30 +107,30 @@ is_skipped(const TxSlices *slices, TxBatch *batch)
 {
 	const TxReadSpec *spec = slices->spec;
 
-	if (batch->source->skip == TX_SKIP_UNKNOWN)
+	if (batch->state->skip == TX_SKIP_UNKNOWN)
 	{
 		bool skip = spec->skip_group != NULL && batch->file != NULL &&
 					spec->skip_group(spec->skip_arg, batch->file, batch->group);
 
-		batch->source->skip = skip ? TX_SKIP_YES : TX_SKIP_NO;
+		batch->state->skip = skip ? TX_SKIP_YES : TX_SKIP_NO;
 		spec->stats->groups_read -= skip;
 		spec->stats->groups_skipped += skip;
 	}
-	return batch->source->skip == TX_SKIP_YES;
+	return batch->state->skip == TX_SKIP_YES;
 }
 
 uint64 *
 tx_slices_survivors(TxSlices *slices, TxBatch *batch)
 {
-	TxBatchSource *source = batch->source;
+	TxBatchState *state = batch->state;
 
-	if (source->survivors == NULL && !is_skipped(slices, batch))
+	if (state->survivors == NULL && !is_skipped(slices, batch))
 	{
-		source->survivors =
+		state->survivors =
 			MemoryContextAllocZero(batch->context, (batch->nrows + 63) / 64 * sizeof(uint64));
-		source->awaits_slice = true;
+		state->awaits_slice = true;
 	}
-	return source->survivors;
+	return state->survivors;
 }
 
 void

@@ -234,7 +234,7 @@ map_of_batch(const TxMappedRead *read, const TxBatch *batch)
 	{
 		const Piece *piece = lfirst(cell);
 
-		if (piece->range.file == batch->source->file)
+		if (piece->range.file == batch->state->file)
 			return read->maps[piece->first_map + batch->group - piece->range.group];
 	}
 	elog(ERROR, "the merge returned a row of an unknown file");
@@ -246,7 +246,7 @@ build_maps(TxMappedRead *read)
 	TxReadStats uncounted = {0};
 	TxReadSpec spec = {
 		.lower = read->segment.lower, .upper = read->segment.upper, .stats = &uncounted};
-	TxPass *pass = tx_pass_begin(read->view, &spec, &(TxPassSources){read->sources, false});
+	TxPass *pass = tx_pass_begin(read->view, &spec, &(TxPassInput){read->sources, false});
 	TxSlice slice;
 
 	memset(read->maps, 0, read->ngroups * sizeof(GroupMap));
@@ -257,7 +257,7 @@ build_maps(TxMappedRead *read)
 		if (slice.rows == NULL)
 			tx_set_bits(map, slice.first, slice.first + slice.count);
 		else
-			memcpy(map, slice.batch->source->survivors,
+			memcpy(map, slice.batch->state->survivors,
 				   (slice.batch->nrows + 63) / 64 * sizeof(uint64));
 		tx_batch_release(slice.batch);
 	}

@@ -4,7 +4,7 @@
  *
  * A record that replaces or deletes an anchor row contends for that row's place, and the newest
  * wins.  The rest, which must be folded or have keys that the anchor lacks, are sorted and go
- * through the resolver as they would have come from the heap.
+ * through the resolver as they would have come from the queue.
  */
 #include "postgres.h"
 
@@ -16,7 +16,7 @@
 /* Every window looks at every cursor. */
 #define MAX_CURSORS 128
 
-/* With fewer rows than this left in the anchor's batch, the heap is quicker. */
+/* With fewer rows than this left in the anchor's batch, the queue is quicker. */
 #define MIN_ANCHOR_ROWS 64
 
 /* A record: which of the window's cursors, and where in its batch. */
@@ -176,7 +176,7 @@ list_cursors(TxWindow *window, TxCursor *const *cursors, int ncursors, const TxC
 		window->cursors[slot] = cursor;
 		window->ends[slot] = end;
 		window->ncursors++;
-		window->has_deletes |= (cursor->batch->source->flags & TX_FILE_NO_DELETES) == 0;
+		window->has_deletes |= (cursor->batch->state->flags & TX_FILE_NO_DELETES) == 0;
 		nrecords += end - cursor->position;
 	}
 	tx_finder_expect(window->finder, nrecords);
@@ -231,7 +231,7 @@ place_records(TxWindow *window, int number, const uint16 *places, bool plain)
 	const TxCursor cursor = *window->cursors[number];
 	const int64 *rows = window->anchor->prefixes;
 	Contest *contest = window->contest;
-	bool has_partials = !plain && (cursor.batch->source->flags & TX_FILE_NO_PARTIALS) == 0;
+	bool has_partials = !plain && (cursor.batch->state->flags & TX_FILE_NO_PARTIALS) == 0;
 	bool exact = plain || window->desc->prefix_is_key;
 	int end = window->ends[number];
 	int nwon = contest->nwon;
@@ -275,7 +275,7 @@ place_cursor(TxWindow *window, int number, int anchor_end)
 		tx_finder_places(window->finder, cursor, window->ends[number], anchor_end);
 
 	if (window->desc->prefix_is_key && cursor->versions == NULL && cursor->hidden == NULL &&
-		(cursor->batch->source->flags & TX_FILE_NO_PARTIALS))
+		(cursor->batch->state->flags & TX_FILE_NO_PARTIALS))
 		place_records(window, number, places, true);
 	else
 		place_records(window, number, places, false);
@@ -425,7 +425,7 @@ crown_winners(TxWindow *window, uint64 *anchor_survivors)
 		TxBatch *batch = window->cursors[i]->batch;
 
 		survivors[i] = tx_slices_survivors(window->slices, batch);
-		has_deletes[i] = (batch->source->flags & TX_FILE_NO_DELETES) == 0;
+		has_deletes[i] = (batch->state->flags & TX_FILE_NO_DELETES) == 0;
 	}
 	for (int i = 0; i < contest->nwon; i++)
 	{

@@ -2,7 +2,7 @@
  * window.h
  *	  Merges a range of keys at once, for reads in no order.
  *
- * The heap pays for every change of source, which is once in a few rows when deltas are spread
+ * The queue pays for every change of source, which is once in a few rows when deltas are spread
  * over a base.  Here the oldest source is the anchor: the other sources' records are placed in its
  * batch by searching, and its untouched rows are never visited.
  */

@@ -21,11 +21,10 @@
 
 #include "executor/agg_node.h"
 #include "executor/join_node.h"
+#include "planner/agg_path.h"
 #include "planner/agg_vector.h"
 #include "planner/bucket_path.h"
-#include "planner/join_path.h"
 #include "planner/scan_path.h"
-#include "txtable.h"
 
 typedef struct Grouping
 {
@@ -36,8 +35,6 @@ typedef struct Grouping
 	TxAggQuery *query; /* NULL if the vector aggregate is out */
 	double ngroups;
 } Grouping;
-
-static create_upper_paths_hook_type next_create_upper_paths;
 
 static void
 add_vector_paths(const Grouping *grouping)
@@ -211,19 +208,17 @@ consider_grouping(Grouping *grouping)
 		add_bucket_local_paths(grouping);
 }
 
-static void
-add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
-				void *extra)
+void
+tx_add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+				   RelOptInfo *output, void *extra)
 {
 	if (stage == UPPERREL_GROUP_AGG && root->parse->groupingSets == NIL && !IS_DUMMY_REL(input) &&
 		scans_txtable(root))
 		consider_grouping(&(Grouping){root, input, output, extra});
-	if (next_create_upper_paths != NULL)
-		next_create_upper_paths(root, stage, input, output, extra);
 }
 
 void
-tx_aggregate_init(void)
+tx_agg_path_init(void)
 {
 	DefineCustomBoolVariable(
 		"txtable.enable_vector_agg",
@@ -236,8 +231,4 @@ tx_aggregate_init(void)
 	tx_agg_node_register();
 	tx_join_node_register();
 	tx_loop_register();
-	tx_join_path_init();
-
-	next_create_upper_paths = create_upper_paths_hook;
-	create_upper_paths_hook = add_upper_paths;
 }

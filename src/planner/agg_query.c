@@ -252,7 +252,7 @@ add_scan(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, Scans *scans)
 		return false;
 	scans->any_txtable |= tx_rel_schema(root, rel) != NULL;
 	if (!scans->partial || workers > 0)
-		path = tx_source_path(root, rel, target, false, workers);
+		path = tx_scanner_path(root, rel, target, false, workers);
 	if (path == NULL)
 	{
 		if ((path = row_path(root, rel, target, scans->partial)) == NULL)

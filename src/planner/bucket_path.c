@@ -80,7 +80,7 @@ Path *
 tx_part_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, const TxLoopSpec *spec,
 			 bool for_rows)
 {
-	Path *path = tx_source_path(root, rel, target, false, 0);
+	Path *path = tx_scanner_path(root, rel, target, false, 0);
 
 	if (path == NULL)
 		return NULL;

@@ -27,7 +27,7 @@ tx_loop_parts(const TxLoopSpec *spec)
 	return (double) spec->nbuckets * spec->nranges;
 }
 
-/* A scan of one part, for rows or for slices.  NULL when tx_source_path() is. */
+/* A scan of one part, for rows or for slices.  NULL when tx_scanner_path() is. */
 extern Path *tx_part_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target,
 						  const TxLoopSpec *spec, bool for_rows);
 

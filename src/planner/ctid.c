@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "planner/ctid.h"
-#include "txtable.h"
+#include "support/refuse.h"
 
 static bool
 is_ctid(Node *node)

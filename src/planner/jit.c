@@ -6,7 +6,6 @@
 
 #include "jit/jit.h"
 #include "miscadmin.h"
-#include "optimizer/planner.h"
 
 #include "executor/scan.h"
 #include "executor/scan_spec.h"
@@ -14,8 +13,6 @@
 
 /* All of this module's plan nodes are named so. */
 #define NODE_PREFIX "Tx"
-
-static planner_hook_type next_planner;
 
 static List *
 children_of(Plan *plan)
@@ -69,16 +66,15 @@ vector_cost(Plan *plan)
 	return works_on_vectors(plan) ? below + Max(own, 0) : below;
 }
 
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+void
+tx_reconsider_jit(PlannedStmt *statement)
 {
-	PlannedStmt *statement =
-		(next_planner != NULL ? next_planner : standard_planner)(query, text, options, parameters);
+
 	Cost spared;
 	Cost rest;
 
 	if (statement->jitFlags == PGJIT_NONE || (spared = vector_cost(statement->planTree)) == 0)
-		return statement;
+		return;
 
 	rest = Max(statement->planTree->total_cost - spared, 0);
 	if (rest < jit_optimize_above_cost)
@@ -87,12 +83,4 @@ plan_query(Query *query, const char *text, int options, ParamListInfo parameters
 		statement->jitFlags &= ~PGJIT_INLINE;
 	if (rest < jit_above_cost)
 		statement->jitFlags = PGJIT_NONE;
-	return statement;
-}
-
-void
-tx_jit_init(void)
-{
-	next_planner = planner_hook;
-	planner_hook = plan_query;
 }

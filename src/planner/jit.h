@@ -5,6 +5,8 @@
 #ifndef TX_JIT_H
 #define TX_JIT_H
 
-extern void tx_jit_init(void);
+#include "nodes/plannodes.h"
+
+extern void tx_reconsider_jit(PlannedStmt *statement);
 
 #endif

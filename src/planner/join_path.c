@@ -37,8 +37,6 @@ typedef struct JoinSides
 	List *hash_clauses;
 } JoinSides;
 
-static set_join_pathlist_hook_type next_set_join_pathlist;
-
 static List *
 find_hash_clauses(const JoinSides *join)
 {
@@ -246,9 +244,9 @@ consider_join(JoinSides *join)
 		add_paths(join, workers, add_partial_path);
 }
 
-static void
-add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
-			   JoinType type, JoinPathExtraData *extra)
+void
+tx_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+				  JoinType type, JoinPathExtraData *extra)
 {
 	/* Rechecking a locked row runs the plan for that row alone, which lies in no part. */
 	bool rechecked = root->rowMarks != NIL || (root->parse->commandType != CMD_SELECT &&
@@ -257,13 +255,4 @@ add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo
 	if (tx_enable_bucket_local && enable_hashjoin && !rechecked && type != JOIN_UNIQUE_OUTER &&
 		type != JOIN_UNIQUE_INNER && bms_is_empty(rel->lateral_relids))
 		consider_join(&(JoinSides){root, rel, outer, inner, .type = type, .extra = extra});
-	if (next_set_join_pathlist != NULL)
-		next_set_join_pathlist(root, rel, outer, inner, type, extra);
-}
-
-void
-tx_join_path_init(void)
-{
-	next_set_join_pathlist = set_join_pathlist_hook;
-	set_join_pathlist_hook = add_join_paths;
 }

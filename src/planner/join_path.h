@@ -5,6 +5,9 @@
 #ifndef TX_JOIN_PATH_H
 #define TX_JOIN_PATH_H
 
-extern void tx_join_path_init(void);
+#include "nodes/pathnodes.h"
+
+extern void tx_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
+							  RelOptInfo *inner, JoinType type, JoinPathExtraData *extra);
 
 #endif

@@ -63,7 +63,6 @@ typedef struct CacheEntry
 
 /* Indexed by hash; a newcomer evicts the entry in its place. */
 static CacheEntry cache[CACHE_ENTRIES];
-static get_relation_stats_hook_type next_get_relation_stats;
 
 /* Planning must not fail on a damaged file that the scan would leave out. */
 static bool
@@ -290,14 +289,13 @@ rel_to_sample(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno)
 	return NULL;
 }
 
-static bool
-supply_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, VariableStatData *data)
+bool
+tx_supply_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno,
+					 VariableStatData *data)
 {
 	RelOptInfo *planned;
 	Relation rel;
 
-	if (next_get_relation_stats != NULL && next_get_relation_stats(root, rte, attno, data))
-		return true;
 	planned = rel_to_sample(root, rte, attno);
 	if (planned == NULL)
 		return false;
@@ -354,11 +352,4 @@ tx_column_is_clustered(Oid relid, AttrNumber attno)
 	}
 	table_close(rel, NoLock);
 	return clustered;
-}
-
-void
-tx_sample_stats_init(void)
-{
-	next_get_relation_stats = get_relation_stats_hook;
-	get_relation_stats_hook = supply_statistics;
 }

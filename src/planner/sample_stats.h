@@ -6,11 +6,15 @@
 #define TX_SAMPLE_STATS_H
 
 #include "access/attnum.h"
+#include "utils/selfuncs.h"
 
 /* Whether the column rises or falls with the key, so that row groups hold disjoint values. */
 extern bool tx_column_is_clustered(Oid relid, AttrNumber attno);
 
 /* From then on, columns that have not been analyzed are sampled. */
-extern void tx_sample_stats_init(void);
+
+/* For a column that ANALYZE has not seen.  False if there are none to offer. */
+extern bool tx_supply_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno,
+								 VariableStatData *data);
 
 #endif

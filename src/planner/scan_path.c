@@ -17,17 +17,13 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
-#include "executor/hash_links.h"
 #include "executor/operand.h"
 #include "executor/scan.h"
+#include "history/time_travel.h"
 #include "planner/ctid.h"
-#include "planner/jit.h"
-#include "planner/sample_stats.h"
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"
-#include "planner/time_travel.h"
 #include "txn/table.h"
-#include "txtable.h"
 
 /* Bounds the planning time of a table that is joined to many others on its key. */
 #define MAX_PARAMETERIZATIONS 32
@@ -36,8 +32,6 @@
 #define ROWS_PER_PAGE 100
 
 bool tx_enable_custom_scan = true;
-
-static set_rel_pathlist_hook_type next_set_rel_pathlist;
 
 static bool
 is_txtable_rel(RelOptInfo *rel, RangeTblEntry *rte)
@@ -279,8 +273,8 @@ remove_plain_scans(RelOptInfo *rel)
 	}
 }
 
-static void
-add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+void
+tx_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 {
 	if (is_txtable_rel(rel, rte))
 	{
@@ -299,8 +293,6 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte
 				add_parameterized_paths(root, rel, &schema->key);
 		}
 	}
-	if (next_set_rel_pathlist != NULL)
-		next_set_rel_pathlist(root, rel, rti, rte);
 }
 
 int
@@ -313,7 +305,7 @@ tx_scan_workers(PlannerInfo *root, RelOptInfo *rel)
 }
 
 Path *
-tx_source_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool ordered, int workers)
+tx_scanner_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool ordered, int workers)
 {
 	const TxSchema *schema = tx_rel_schema(root, rel);
 	TxScanChoice choice = {.use_arrays = true, .ordered = ordered, .slices = true};
@@ -333,17 +325,11 @@ tx_source_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool orde
 }
 
 void
-tx_planner_init(void)
+tx_scan_path_init(void)
 {
 	DefineCustomBoolVariable("txtable.enable_custom_scan",
 							 "Lets the planner use txtable's own scans, with pruning and lookups.",
 							 NULL, &tx_enable_custom_scan, true, PGC_USERSET, GUC_EXPLAIN, NULL,
 							 NULL, NULL);
 	RegisterCustomScanMethods(&tx_scan_methods);
-	tx_sample_stats_init();
-	tx_jit_init();
-	tx_hash_links_init();
-
-	next_set_rel_pathlist = set_rel_pathlist_hook;
-	set_rel_pathlist_hook = add_scan_paths;
 }

@@ -16,7 +16,7 @@ extern const TxSchema *tx_rel_schema(PlannerInfo *root, RelOptInfo *rel);
 
 /*
  * A new path, not added to the relation, that applies all of its restrictions.  Put it in a
- * CustomPath's custom_paths, and its plan is a batch source (executor/source.h).  It is in stored
+ * CustomPath's custom_paths, and its plan is a scanner (executor/scanner.h).  It is in stored
  * key order if `ordered`, and parallel-aware if `workers` is positive; not both.
  *
  * Its target is `target`, which must hold every Var that the consumer reads.  Its cost is that of
@@ -25,12 +25,16 @@ extern const TxSchema *tx_rel_schema(PlannerInfo *root, RelOptInfo *rel);
  * NULL if the custom scan does not serve the relation, if the relation has lateral references, or
  * if it has pseudoconstant restrictions, for which the server would put a Result above the scan.
  */
-extern Path *tx_source_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool ordered,
-							int workers);
+extern Path *tx_scanner_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool ordered,
+							 int workers);
 
 extern Cost tx_scan_row_cost(const PathTarget *target);
 
 /* How many workers a scan of the relation deserves; zero if it may not run in parallel. */
 extern int tx_scan_workers(PlannerInfo *root, RelOptInfo *rel);
+
+extern void tx_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte);
+
+extern void tx_scan_path_init(void);
 
 #endif

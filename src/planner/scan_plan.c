@@ -11,9 +11,9 @@
 #include "parser/parsetree.h"
 
 #include "executor/scan.h"
+#include "history/time_travel.h"
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"
-#include "planner/time_travel.h"
 
 /* Distributes the clauses, which come in the order to run them, and returns those for the qual. */
 static List *

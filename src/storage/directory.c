@@ -21,7 +21,6 @@
 #include "storage/directory.h"
 #include "storage/disk.h"
 #include "storage/wal.h"
-#include "txtable.h"
 
 #define OUTPUT_BUFFER_SIZE (1024 * 1024)
 #define REMOVALS_PER_RECORD 1024
@@ -346,9 +345,8 @@ tx_create_database_directory(Oid database)
 	pfree(path);
 }
 
-/* Removes the files still provisional that this subtransaction or a later one made. */
-static void
-remove_provisional_files(SubTransactionId first_subid)
+void
+tx_remove_provisional_files(SubTransactionId first_subid)
 {
 	while (!dlist_is_empty(&provisional_files))
 	{
@@ -363,26 +361,4 @@ remove_provisional_files(SubTransactionId first_subid)
 			tx_remove_files(&entry->storage, &entry->file, 1, 0);
 		pfree(entry);
 	}
-}
-
-static void
-transaction_ended(XactEvent event, void *arg)
-{
-	if (tx_event_ends_transaction(event))
-		remove_provisional_files(InvalidSubTransactionId);
-}
-
-static void
-subtransaction_ended(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		remove_provisional_files(subid);
-}
-
-void
-tx_directory_init(void)
-{
-	tx_wal_init();
-	RegisterXactCallback(transaction_ended, NULL);
-	RegisterSubXactCallback(subtransaction_ended, NULL);
 }

@@ -56,6 +56,7 @@ extern void tx_create_database_directory(Oid database);
 /* Copies one file into a new database, which the caller must remove if it aborts. */
 extern void tx_copy_file(const TxStorage *from, const TxStorage *to, const TxFile *file);
 
-extern void tx_directory_init(void);
+/* Removes the files still provisional that this subtransaction or a later one made. */
+extern void tx_remove_provisional_files(SubTransactionId first_subid);
 
 #endif

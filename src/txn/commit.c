@@ -9,17 +9,18 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "support/wait_point.h"
 #include "txn/blind.h"
 #include "txn/commit.h"
 #include "txn/folds.h"
 #include "txn/isolation.h"
-#include "txtable.h"
 
 /* A committer that has been turned back this often holds new lockers off, for longer each time. */
 #define ROUNDS_BEFORE_BARRIER 2
@@ -37,9 +38,6 @@ typedef struct TableCommit
 	StringInfoData entry;
 	TxMeta meta; /* afterwards */
 } TableCommit;
-
-TxBeforePublishHook tx_before_publish_hook;
-TxAfterCommitHook tx_after_commit_hook;
 
 static int tail_limit_kb = 256;
 static List *publications;
@@ -122,14 +120,13 @@ fits_tail(const TxWriteSet *set, const TxMeta *meta)
 }
 
 static void
-write_files(TableCommit *publication)
+write_files(TableCommit *publication, TxBeforePublish before)
 {
 	TxWriteSet *set = publication->set;
 	TxMeta meta;
 
 	tx_meta_read(publication->rel, &meta);
-	if (tx_before_publish_hook != NULL)
-		tx_before_publish_hook(publication->rel, tx_table(publication->rel), &meta);
+	before(publication->rel, tx_table(publication->rel), &meta);
 	if (set->has_folds)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
@@ -288,7 +285,7 @@ publish_all(void)
 }
 
 static void
-before_commit(bool prepare)
+before_commit(bool prepare, TxBeforePublish before)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	ListCell *cell;
@@ -300,7 +297,7 @@ before_commit(bool prepare)
 		TableCommit *publication = lfirst(cell);
 
 		if (publication->set != NULL)
-			write_files(publication);
+			write_files(publication, before);
 	}
 	tx_wait_point("commit_after_files");
 	foreach(cell, publications)
@@ -325,31 +322,30 @@ before_commit(bool prepare)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-transaction_event(XactEvent event, void *arg)
+void
+tx_commit_publish(bool prepare, TxBeforePublish before)
+{
+	/* First, since a domain's check may run from here on, and its writes would be lost. */
+	tx_write_sets_close();
+	if (tx_have_writes() || (prepare && tx_locked_relations() != NIL))
+		before_commit(prepare, before);
+}
+
+/* An entry that aborted or was prepared needs flushing as much as any. */
+void
+tx_commit_end_transaction(TxAfterPublish after)
 {
 	List *published = publications;
 	ListCell *cell;
 
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		/* First, since a domain's check may run from here on, and its writes would be lost. */
-		tx_write_sets_close();
-		if (tx_have_writes() || (event == XACT_EVENT_PRE_PREPARE && tx_locked_relations() != NIL))
-			before_commit(event == XACT_EVENT_PRE_PREPARE);
-	}
-	if (!tx_event_ends_transaction(event))
-		return;
-
-	/* An entry that aborted or was prepared needs flushing as much as any. */
 	publications = NIL;
-	foreach(cell, tx_after_commit_hook != NULL ? published : NIL)
+	foreach(cell, published)
 	{
 		const TableCommit *publication = lfirst(cell);
 
 		if (publication->set == NULL ? publication->meta.last_version > 0 :
 									   publication->set->published)
-			tx_after_commit_hook(publication->relid, &publication->storage, &publication->meta);
+			after(publication->relid, &publication->storage, &publication->meta);
 	}
 }
 
@@ -360,8 +356,4 @@ tx_commit_init(void)
 							"A commit larger than this writes delta files instead of the tail.",
 							NULL, &tail_limit_kb, tail_limit_kb, 0, 16 * 1024, PGC_USERSET,
 							GUC_UNIT_KB, NULL, NULL, NULL);
-	tx_write_set_init();
-	tx_lock_table_init();
-	tx_key_access_init();
-	RegisterXactCallback(transaction_event, NULL);
 }

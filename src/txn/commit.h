@@ -7,16 +7,15 @@
 
 #include "txn/table.h"
 
-/*
- * How maintenance hears of writers.  `before` runs for each table ahead of publishing, with no
- * lightweight lock held, and may flush or sleep.  `after` runs once the transaction has committed,
- * prepared or aborted, if it published; it must not fail.
+/* Runs for each table ahead of publishing, with no lightweight lock held.  It may flush or sleep.
  */
-typedef void (*TxBeforePublishHook)(Relation rel, const TxTable *table, const TxMeta *meta);
-typedef void (*TxAfterCommitHook)(Oid relid, const TxStorage *storage, const TxMeta *meta);
+typedef void (*TxBeforePublish)(Relation rel, const TxTable *table, const TxMeta *meta);
 
-extern TxBeforePublishHook tx_before_publish_hook;
-extern TxAfterCommitHook tx_after_commit_hook;
+/* Runs for each table that got an entry, however the transaction ended.  It must not fail. */
+typedef void (*TxAfterPublish)(Oid relid, const TxStorage *storage, const TxMeta *meta);
+
+extern void tx_commit_publish(bool prepare, TxBeforePublish before);
+extern void tx_commit_end_transaction(TxAfterPublish after);
 
 /* Every reader keeps a copy of the tail, so past this size commits write files instead. */
 #define TX_TAIL_MAX_BYTES (64 * 1024 * 1024)

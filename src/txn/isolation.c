@@ -13,7 +13,7 @@
 #include "storage/predicate.h"
 #include "utils/snapmgr.h"
 
-#include "txn/history.h"
+#include "txn/commit_history.h"
 #include "txn/isolation.h"
 #include "txn/pin.h"
 #include "txn/snapshot.h"

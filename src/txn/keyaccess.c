@@ -13,13 +13,13 @@
 
 #include "compat.h"
 #include "merge/engine.h"
+#include "support/wait_point.h"
 #include "txn/keyaccess.h"
 #include "txn/locktable.h"
 #include "txn/pin.h"
 #include "txn/snapshot.h"
 #include "txn/visibility.h"
 #include "txn/writeset.h"
-#include "txtable.h"
 
 #define PROBES 8
 
@@ -352,15 +352,9 @@ tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived)
 	return fate;
 }
 
-static void
-forget_probes(XactEvent event, void *arg)
-{
-	if (tx_event_ends_transaction(event))
-		memset(probes, 0, sizeof(probes));
-}
-
 void
-tx_key_access_init(void)
+tx_key_access_end_transaction(void)
 {
-	RegisterXactCallback(forget_probes, NULL);
+
+	memset(probes, 0, sizeof(probes));
 }

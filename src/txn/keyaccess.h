@@ -84,6 +84,6 @@ extern int tx_key_published_records(TxKey *key, TxVersion after, const TxRecordI
 /* A prepared transaction whose stored locks conflict, or none. */
 extern TransactionId tx_prepared_blocker(const TxTable *table, uint64 hash, LockTupleMode mode);
 
-extern void tx_key_access_init(void);
+extern void tx_key_access_end_transaction(void);
 
 #endif

@@ -7,7 +7,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/objectaccess.h"
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/predicate.h"
@@ -15,10 +15,10 @@
 
 #include "compat.h"
 #include "storage/directory.h"
-#include "txn/history.h"
+#include "support/wait_point.h"
+#include "txn/commit_history.h"
 #include "txn/lifecycle.h"
 #include "txn/writeset.h"
-#include "txtable.h"
 
 #define INHERITED_HISTORY_BYTES (256 * 1024) /* in one entry */
 
@@ -39,7 +39,6 @@ typedef struct Replacement
 
 static List *pending_removals;
 static const Replacement *replacement;
-static object_access_hook_type next_object_access;
 
 static void
 schedule_removal(const TxStorage *storage, bool at_commit)
@@ -212,26 +211,19 @@ tx_storage_inherit(Relation old_rel, Relation new_rel)
 	}
 }
 
-static void
-object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+void
+tx_storage_of_table_dropped(Oid relid)
 {
-	if (next_object_access)
-		next_object_access(access, class_id, object_id, sub_id, arg);
-	if (access == OAT_DROP && class_id == RelationRelationId && sub_id == 0 &&
-		tx_relid_is_txtable(object_id))
-	{
-		Relation rel = relation_open(object_id, AccessExclusiveLock);
+	Relation rel = relation_open(relid, AccessExclusiveLock);
 
-		tx_storage_dropped(rel);
-		relation_close(rel, NoLock);
-	}
+	tx_storage_dropped(rel);
+	relation_close(rel, NoLock);
 }
 
-static void
-subtransaction_ended(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+void
+tx_storages_abort_subtransaction(SubTransactionId subid)
 {
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
+
 	for (int i = list_length(pending_removals) - 1; i >= 0; i--)
 	{
 		PendingRemoval *removal = list_nth(pending_removals, i);
@@ -242,15 +234,13 @@ subtransaction_ended(SubXactEvent event, SubTransactionId subid, SubTransactionI
 	}
 }
 
-static void
-transaction_ended(XactEvent event, void *arg)
+void
+tx_storages_end_transaction(XactEvent event)
 {
 	List *removals = pending_removals;
 	List *storages = NIL;
 	ListCell *cell;
 
-	if (!tx_event_ends_transaction(event))
-		return;
 	pending_removals = NIL;
 	if (event == XACT_EVENT_PREPARE || IsBinaryUpgrade)
 		return;
@@ -264,13 +254,4 @@ transaction_ended(XactEvent event, void *arg)
 			storages = lappend(storages, &removal->storage);
 	}
 	tx_remove_storages(storages);
-}
-
-void
-tx_lifecycle_init(void)
-{
-	next_object_access = object_access_hook;
-	object_access_hook = object_accessed;
-	RegisterXactCallback(transaction_ended, NULL);
-	RegisterSubXactCallback(subtransaction_ended, NULL);
 }

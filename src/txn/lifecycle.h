@@ -5,6 +5,8 @@
 #ifndef TX_LIFECYCLE_H
 #define TX_LIFECYCLE_H
 
+#include "access/xact.h"
+
 #include "txn/table.h"
 
 /* Its directory goes if the current subtransaction aborts. */
@@ -12,6 +14,7 @@ extern void tx_storage_created(const TxStorage *storage);
 
 /* The relation's present directory goes if the current subtransaction commits. */
 extern void tx_storage_dropped(Relation rel);
+extern void tx_storage_of_table_dropped(Oid relid);
 
 /*
  * Gives the relation a new, empty storage with this layout, transactionally.  Versions continue
@@ -31,6 +34,8 @@ extern void tx_storage_start(Relation rel, SMgrRelation smgr, char persistence);
  */
 extern void tx_storage_inherit(Relation old_rel, Relation new_rel);
 
-extern void tx_lifecycle_init(void);
+extern void tx_storages_abort_subtransaction(SubTransactionId subid);
+
+extern void tx_storages_end_transaction(XactEvent event);
 
 #endif

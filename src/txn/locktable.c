@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -17,7 +18,6 @@
 #include "utils/timestamp.h"
 
 #include "txn/locktable.h"
-#include "txtable.h"
 
 #define CHAINS_PER_GATE 32768
 #define WHOLE_TABLE_RESERVE 16384 /* entries that key locks may not use */
@@ -455,24 +455,21 @@ tx_locks_held(const TxStorage *storage, TxHeldLock **locks)
 }
 
 /* This runs before the lock on the xid is released, so waiters find the keys free. */
-static void
-transaction_ended(XactEvent event, void *arg)
+void
+tx_locks_end_transaction(void)
 {
-	if (!tx_event_ends_transaction(event))
-		return;
+
 	release_locks(0);
 	locked_storages = NIL;
 	own_locks = NULL;
 	own_locks_allocated = 0;
 }
 
-static void
-subtransaction_ended(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+void
+tx_locks_abort_subtransaction(SubTransactionId subid)
 {
 	int keep = nown_locks;
 
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
 	while (keep > 0 && own_locks[keep - 1].subid >= subid)
 		keep--;
 	release_locks(keep);
@@ -485,10 +482,18 @@ shared_size(void)
 					mul_size(sizeof(Entry), 1 + max_key_locks + WHOLE_TABLE_RESERVE));
 }
 
-static void
-attach(void *memory, bool found)
+void
+tx_lock_table_shmem_request(void)
 {
-	lock_table = memory;
+	RequestAddinShmemSpace(shared_size());
+}
+
+void
+tx_lock_table_shmem_startup(void)
+{
+	bool found;
+
+	lock_table = ShmemInitStruct("txtable key locks", shared_size(), &found);
 	if (found)
 		return;
 	memset(lock_table, 0, offsetof(LockTable, entries));
@@ -504,7 +509,4 @@ tx_lock_table_init(void)
 		"A transaction that holds a quarter of them on one table locks all of "
 		"that table's keys instead.",
 		&max_key_locks, max_key_locks, 16, 32 * 1000 * 1000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
-	tx_register_shared_struct("txtable key locks", shared_size, attach);
-	RegisterXactCallback(transaction_ended, NULL);
-	RegisterSubXactCallback(subtransaction_ended, NULL);
 }

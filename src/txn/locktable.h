@@ -73,4 +73,11 @@ extern int tx_locks_held(const TxStorage *storage, TxHeldLock **locks);
 
 extern void tx_lock_table_init(void);
 
+extern void tx_locks_abort_subtransaction(SubTransactionId subid);
+
+extern void tx_locks_end_transaction(void);
+
+extern void tx_lock_table_shmem_request(void);
+extern void tx_lock_table_shmem_startup(void);
+
 #endif

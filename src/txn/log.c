@@ -7,7 +7,7 @@
 #include "utils/memutils.h"
 
 #include "storage/directory.h"
-#include "txn/history.h"
+#include "txn/commit_history.h"
 #include "txn/log.h"
 
 /* The log is trimmed once this much of it is useless, and more than a checkpoint would add. */

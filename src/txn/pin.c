@@ -10,15 +10,14 @@
 #include "access/transam.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
-#include "storage/shmem.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
+#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
 #include "txn/pin.h"
 #include "txn/table.h"
-#include "txtable.h"
 
 typedef union Pin
 {
@@ -114,10 +113,10 @@ tx_pin_standby_horizon(void)
 	return TransactionIdIsValid(oldest) ? tx_full_xid(oldest) : PG_UINT64_MAX;
 }
 
-static void
-unpin(XactEvent event, void *arg)
+void
+tx_unpin_files(void)
 {
-	if (pinned && tx_event_ends_transaction(event))
+	if (pinned)
 	{
 		pg_atomic_write_u64(&shared->pins[TX_MY_BACKEND_INDEX].since, 0);
 		pinned = false;
@@ -130,23 +129,23 @@ shared_size(void)
 	return add_size(offsetof(PinTable, pins), mul_size(sizeof(Pin), MaxBackends));
 }
 
-static void
-attach(void *memory, bool found)
+void
+tx_pin_shmem_request(void)
 {
+	RequestAddinShmemSpace(shared_size());
+}
+
+void
+tx_pin_shmem_startup(void)
+{
+	bool found;
 	uint64 now = (uint64) Max(GetCurrentTimestamp(), 1);
 
-	shared = memory;
+	shared = ShmemInitStruct("txtable pins", shared_size(), &found);
 	if (found)
 		return;
 	for (int i = 0; i < MaxBackends; i++)
 		pg_atomic_init_u64(&shared->pins[i].since, 0);
 	pg_atomic_init_u64(&shared->clock.since, now);
 	pg_atomic_init_u64(&shared->first_tick.since, now + 1);
-}
-
-void
-tx_pin_init(void)
-{
-	tx_register_shared_struct("txtable pins", shared_size, attach);
-	RegisterXactCallback(unpin, NULL);
 }

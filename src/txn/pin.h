@@ -26,6 +26,10 @@ extern uint64 tx_pin_horizon(Relation rel);
 /* Garbage whose xid is below the result can go, as far as standbys' feedback cares. */
 extern uint64 tx_pin_standby_horizon(void);
 
-extern void tx_pin_init(void);
+/* At the end of the transaction. */
+extern void tx_unpin_files(void);
+
+extern void tx_pin_shmem_request(void);
+extern void tx_pin_shmem_startup(void);
 
 #endif

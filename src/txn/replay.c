@@ -11,8 +11,8 @@
 #include "storage/procarray.h"
 #include "utils/memutils.h"
 
+#include "support/wait_point.h"
 #include "txn/log.h"
-#include "txtable.h"
 
 void
 tx_log_forget(TxTable *table)

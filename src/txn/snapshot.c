@@ -6,13 +6,11 @@
 
 #include "utils/memutils.h"
 
-#include "txn/as_of.h"
 #include "txn/pin.h"
 #include "txn/salvage.h"
 #include "txn/snapshot.h"
 #include "txn/visibility.h"
 #include "txn/writeset.h"
-#include "txtable.h"
 
 typedef struct HeldView
 {
@@ -172,8 +170,6 @@ tx_view_of_snapshot(Relation rel, Snapshot snapshot)
 		return tx_view_latest(rel);
 	tx_pin_files();
 	table = tx_table(rel);
-	if (tx_as_of_is_set())
-		return tx_as_of_view(rel, snapshot);
 
 	held = find_shared_view(table, snapshot);
 	if (held != NULL)
@@ -190,16 +186,9 @@ tx_view_of_snapshot(Relation rel, Snapshot snapshot)
 }
 
 /* A failed query's memory, and so its views, can outlast the transaction. */
-static void
-end_views(XactEvent event, void *arg)
-{
-	while (tx_event_ends_transaction(event) && !dlist_is_empty(&live_views))
-		end_view(dlist_head_element(HeldView, node, &live_views));
-}
-
 void
-tx_snapshot_init(void)
+tx_views_end_transaction(void)
 {
-	tx_salvage_init();
-	RegisterXactCallback(end_views, NULL);
+	while (!dlist_is_empty(&live_views))
+		end_view(dlist_head_element(HeldView, node, &live_views));
 }

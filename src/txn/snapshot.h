@@ -14,14 +14,14 @@
 
 /*
  * What the snapshot sees, own writes included; any snapshot that is not MVCC sees the latest.
- * Scans of one statement share one view.  Obeys txtable.as_of.
+ * Scans of one statement share one view.  Queries use tx_view_for_query().
  */
 extern TxView *tx_view_of_snapshot(Relation rel, Snapshot snapshot);
 
-/* Which versions an MVCC snapshot sees.  Pins files, refreshes, and ignores txtable.as_of. */
+/* Which versions an MVCC snapshot sees.  Pins files, and refreshes. */
 extern void tx_visibility_of_snapshot(Relation rel, Snapshot snapshot, TxVisibility *visibility);
 
-/* Every commit so far and every own write, whatever txtable.as_of says. */
+/* Every commit so far and every own write. */
 extern TxView *tx_view_latest(Relation rel);
 
 /*
@@ -37,6 +37,6 @@ extern TxView *tx_view_at_version(TxTable *table, TxVersion version);
 extern void tx_declare_table_read(Relation rel, Snapshot snapshot);
 extern void tx_declare_key_read(Relation rel, Snapshot snapshot, const Datum *key);
 
-extern void tx_snapshot_init(void);
+extern void tx_views_end_transaction(void);
 
 #endif

@@ -13,15 +13,12 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "storage/directory.h"
 #include "txn/log.h"
-#include "txn/snapshot.h"
-#include "txtable.h"
 
 static HTAB *tables;
 static TxTable *last_used;
@@ -274,8 +271,8 @@ tx_full_xid(TransactionId xid)
 	return U64FromFullTransactionId(next) + (int32) (xid - XidFromFullTransactionId(next));
 }
 
-static void
-invalidate(Datum arg, Oid relid)
+void
+tx_table_invalidate(Datum arg, Oid relid)
 {
 	HASH_SEQ_STATUS scan;
 	TxTable *table;
@@ -298,13 +295,13 @@ invalidate(Datum arg, Oid relid)
 }
 
 /* This is also how the entries of dropped tables go. */
-static void
-remove_invalid_tables(XactEvent event, void *arg)
+void
+tx_tables_end_transaction(void)
 {
 	HASH_SEQ_STATUS scan;
 	TxTable *table;
 
-	if (!have_invalid_tables || !tx_event_ends_transaction(event))
+	if (!have_invalid_tables)
 		return;
 	have_invalid_tables = false;
 	last_used = NULL;
@@ -326,8 +323,4 @@ tx_table_init(void)
 	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(TxTable)};
 
 	tables = hash_create("txtable tables", 16, &control, HASH_ELEM | HASH_BLOBS);
-	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
-	RegisterXactCallback(remove_invalid_tables, NULL);
-	tx_register_shmem(tx_meta_shmem_request, tx_meta_shmem_startup);
-	tx_snapshot_init();
 }

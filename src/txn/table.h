@@ -79,6 +79,9 @@ typedef struct TxTable
 	struct TxVisibilityCache *visibility_cache;
 } TxTable;
 
+/* Filled in by access/handler.c; only its address matters here. */
+extern const struct TableAmRoutine tx_table_am;
+
 extern bool tx_is_txtable(Relation rel);
 extern bool tx_relid_is_txtable(Oid relid);
 
@@ -121,5 +124,10 @@ extern void tx_edit_publish(Relation rel, TxEdit *edit);
 extern uint64 tx_table_oldest_xid(const TxTable *table);
 
 extern void tx_table_init(void);
+
+/* A relcache callback. */
+extern void tx_table_invalidate(Datum arg, Oid relid);
+
+extern void tx_tables_end_transaction(void);
 
 #endif

@@ -11,7 +11,7 @@
 #include "lib/qunique.h"
 #include "utils/snapmgr.h"
 
-#include "txn/history.h"
+#include "txn/commit_history.h"
 #include "txn/pin.h"
 #include "txn/snapshot.h"
 #include "txn/visibility.h"

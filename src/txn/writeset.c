@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
@@ -14,8 +15,8 @@
 
 #include "format/writer.h"
 #include "storage/directory.h"
+#include "support/refuse.h"
 #include "txn/writeset.h"
-#include "txtable.h"
 
 #define FIRST_ROW_NUMBERS 8
 #define MOST_ROW_NUMBERS 65536
@@ -385,20 +386,18 @@ end_subtransaction(TxWriteSet *set, SubTransactionId subid, SubTransactionId par
 	}
 }
 
-static void
-subtransaction_ended(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+void
+tx_write_sets_end_subtransaction(SubTransactionId subid, SubTransactionId parent, bool commit)
 {
 	dlist_mutable_iter iter;
 
-	if (event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB)
-		return;
 	dlist_foreach_modify(iter, &sets)
 	{
 		TxWriteSet *set = dlist_container(TxWriteSet, node, iter.cur);
 
 		if (set->touched < subid)
 			break;
-		end_subtransaction(set, subid, parent, event == SUBXACT_EVENT_COMMIT_SUB);
+		end_subtransaction(set, subid, parent, commit);
 	}
 }
 
@@ -415,15 +414,13 @@ tx_write_sets_closed(void)
 }
 
 /* Files that the log names are left to maintenance, even after an abort: others may be reading. */
-static void
-transaction_ended(XactEvent event, void *arg)
+void
+tx_write_sets_end_transaction(void)
 {
 	List *ended;
 	List *rolled_back = discarded;
 	ListCell *cell;
 
-	if (!tx_event_ends_transaction(event))
-		return;
 	ended = tx_write_sets();
 	dlist_init(&sets);
 	sets_by_storage = NULL;
@@ -455,6 +452,4 @@ tx_write_set_init(void)
 		"txtable.write_buffer", "Memory for a transaction's writes, over all tables.",
 		"Past it, they are spilled as delta files.", &write_buffer_kb, write_buffer_kb, 64,
 		1024 * 1024, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
-	RegisterXactCallback(transaction_ended, NULL);
-	RegisterSubXactCallback(subtransaction_ended, NULL);
 }

@@ -81,4 +81,9 @@ extern bool tx_write_sets_closed(void);
 
 extern void tx_write_set_init(void);
 
+extern void tx_write_sets_end_subtransaction(SubTransactionId subid, SubTransactionId parent,
+											 bool commit);
+
+extern void tx_write_sets_end_transaction(void);
+
 #endif

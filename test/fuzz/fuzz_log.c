@@ -9,7 +9,7 @@
 #include "utils/memutils.h"
 
 #include "fuzz.h"
-#include "txn/history.h"
+#include "txn/commit_history.h"
 #include "txn/log.h"
 
 static FuzzInput ring;

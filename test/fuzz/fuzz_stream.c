@@ -81,8 +81,8 @@ fuzz_one(FuzzInput *input)
 	Header header;
 	TxRequest request;
 	TxVector vector = {0};
-	TxCursor start;
-	TxCursor in;
+	TxBytes start;
+	TxBytes in;
 
 	fuzz_bytes(input, &header, sizeof(header));
 	request = (TxRequest){header.kind % TX_NKINDS, 1 + header.count % TX_GROUP_ROWS};

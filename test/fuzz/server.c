@@ -11,9 +11,9 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
-#include "format/cursor.h"
+#include "format/bytes.h"
 #include "fuzz.h"
-#include "txtable.h"
+#include "support/wait_point.h"
 
 /* Malformed input may ask for up to a gigabyte.  Past this, the stand-in is out of memory. */
 #define MEMORY_LIMIT (64 * 1024 * 1024)

@@ -1,6 +1,6 @@
 /*
- * hooks.c
- *	  The utility hook, which runs a TxCommand around each statement.
+ * utility.c
+ *	  Runs a TxCommand around each utility statement.
  */
 #include "postgres.h"
 
@@ -17,19 +17,15 @@
 #include "ddl/objects.h"
 #include "ddl/publication.h"
 #include "ddl/reloptions.h"
-#include "txtable.h"
-
-static ProcessUtility_hook_type next_utility;
-static object_access_hook_type next_object_access;
+#include "ddl/utility.h"
 
 /* The innermost running statement. */
 static TxCommand *current_command = NULL;
 
-static void
-object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+void
+tx_ddl_object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id)
 {
-	if (next_object_access)
-		next_object_access(access, class_id, object_id, sub_id, arg);
+
 	if (access == OAT_POST_CREATE && current_command != NULL)
 		tx_object_created(current_command, class_id, object_id, sub_id);
 	else if (access == OAT_POST_ALTER && current_command != NULL)
@@ -67,12 +63,12 @@ finish(TxCommand *command)
 		tx_database_dropped(command->dropped_database);
 }
 
-static void
-process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
-				DestReceiver *dest, QueryCompletion *completion)
+void
+tx_run_utility(ProcessUtility_hook_type run, PlannedStmt *planned, const char *query,
+			   bool read_only_tree, ProcessUtilityContext context, ParamListInfo params,
+			   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
 {
-	ProcessUtility_hook_type run = next_utility ? next_utility : standard_ProcessUtility;
+
 	TxCommand command = {.statement = planned->utilityStmt, .context = CurrentMemoryContext};
 	TxCommand *outer = current_command;
 	bool preparing = needs_preparing(&command);
@@ -97,14 +93,4 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 		tx_statement_end_utility(statement);
 	}
 	PG_END_TRY();
-}
-
-void
-tx_ddl_init(void)
-{
-	tx_database_init();
-	next_utility = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
-	next_object_access = object_access_hook;
-	object_access_hook = object_access;
 }

@@ -1,9 +1,9 @@
 /*
- * history_policy.h
+ * row_security.h
  *	  Row security for rows that do not come from a scan.
  */
-#ifndef TX_HISTORY_POLICY_H
-#define TX_HISTORY_POLICY_H
+#ifndef TX_ROW_SECURITY_H
+#define TX_ROW_SECURITY_H
 
 #include "utils/relcache.h"
 

@@ -1,16 +1,23 @@
 /*
- * time_travel_rewrite.h
+ * rewrite.h
  *	  Turns calls of the history functions in FROM into scans of the table.
  *
  * A call that this misses (in a select list, a rule or a policy, or WITH ORDINALITY) runs as a
  * function, which gives the same rows but needs SELECT on every column.
  */
-#ifndef TX_TIME_TRAVEL_REWRITE_H
-#define TX_TIME_TRAVEL_REWRITE_H
+#ifndef TX_HISTORY_REWRITE_H
+#define TX_HISTORY_REWRITE_H
+
+#include "parser/parse_node.h"
 
 /* Old rows may break a CHECK constraint that was added since.  Holds until the plan is made. */
 extern void tx_distrust_constraints(void);
 
-extern void tx_time_travel_rewrite_init(void);
+/* After parse analysis. */
+extern void tx_rewrite_history_calls(ParseState *pstate, Query *query);
+
+/* Around the planner.  The second takes what the first returned; an error needs no ending. */
+extern int tx_history_begin_planning(Query *query);
+extern void tx_history_end_planning(int token);
 
 #endif

@@ -11,6 +11,7 @@
 
 #include "nodes/execnodes.h"
 #include "nodes/parsenodes.h"
+#include "nodes/pathnodes.h"
 
 #include "merge/view.h"
 
@@ -48,5 +49,9 @@ extern TxView *tx_time_travel_view(Relation rel, Snapshot snapshot, Oid method, 
  * lasts until the next change but one.
  */
 extern TxView *tx_time_travel_sample_view(SampleScanState *node);
+
+/* For each relation that the planner opens: foreign partitions too, which ignore the clause. */
+extern void tx_check_historical_relation(PlannerInfo *root, Oid relid, bool is_parent,
+										 RelOptInfo *rel);
 
 #endif

@@ -1,9 +1,9 @@
 /*
- * history.h
+ * functions.h
  *	  What the history functions share.
  */
-#ifndef TX_API_HISTORY_H
-#define TX_API_HISTORY_H
+#ifndef TX_HISTORY_FUNCTIONS_H
+#define TX_HISTORY_FUNCTIONS_H
 
 #include "fmgr.h"
 #include "utils/relcache.h"

@@ -1,5 +1,5 @@
 /*
- * history.c
+ * commit_history.c
  *	  Reads and packs the record of commits.
  *
  * Flushed commits are in the history ring, each as five variable-length integers: its version, xid
@@ -9,7 +9,7 @@
 
 #include "miscadmin.h"
 
-#include "txn/history.h"
+#include "txn/commit_history.h"
 #include "txn/log.h"
 
 #define COMMIT_FIELDS 5

@@ -1,5 +1,5 @@
 /*
- * history.c
+ * functions.c
  *	  SQL functions that list versions, and historical reads that were not planned as scans.
  *
  * Versions are listed as the caller's snapshot sees them, so they agree with what it reads from
@@ -15,13 +15,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "api/history.h"
-#include "api/privileges.h"
-#include "planner/time_travel.h"
-#include "txn/as_of.h"
-#include "txn/history.h"
+#include "history/functions.h"
+#include "history/time_travel.h"
+#include "history/versions.h"
+#include "txn/commit_history.h"
+#include "txn/privileges.h"
 #include "txn/snapshot.h"
-#include "txtable.h"
 
 typedef struct HistoryListing
 {
@@ -77,7 +76,7 @@ tx_quoted_table_name(Oid relid)
 static TxCommitInfo
 nth_latest_commit(Oid relid, int64 n)
 {
-	Relation rel = tx_api_open(relid, TX_RIGHT_READ, AccessShareLock);
+	Relation rel = tx_user_open(relid, TX_RIGHT_READ, AccessShareLock);
 	TxCommitInfo commit;
 
 	if (n < 1)
@@ -110,7 +109,7 @@ latest_time_of_partitions(Oid relid)
 	TimestampTz unseen = DT_NOEND;
 	ListCell *cell;
 
-	foreach(cell, tx_api_lock_tables(relid, TX_RIGHT_READ, AccessShareLock))
+	foreach(cell, tx_user_lock_tables(relid, TX_RIGHT_READ, AccessShareLock))
 	{
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
 		TxCommitInfo commit;
@@ -161,7 +160,7 @@ PG_FUNCTION_INFO_V1(txtable_history);
 Datum
 txtable_history(PG_FUNCTION_ARGS)
 {
-	Relation rel = tx_api_open(PG_GETARG_OID(0), TX_RIGHT_READ, AccessShareLock);
+	Relation rel = tx_user_open(PG_GETARG_OID(0), TX_RIGHT_READ, AccessShareLock);
 	HistoryListing listing = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
 	TxCommitInfo latest;
 

@@ -19,21 +19,21 @@ typedef enum TxRight
 } TxRight;
 
 /* For the current user.  False if the relation does not exist. */
-extern bool tx_api_has_right(Oid relid, TxRight right);
+extern bool tx_user_has_right(Oid relid, TxRight right);
 
 /*
  * Checks the right, then opens and locks a txtable table.  Refuses any other relation, another
  * session's temporary table, and an unlogged table on a standby.
  */
-extern Relation tx_api_open(Oid relid, TxRight right, LOCKMODE lockmode);
+extern Relation tx_user_open(Oid relid, TxRight right, LOCKMODE lockmode);
 
 /*
  * The same for a table that may be partitioned: returns the OIDs of the table itself or of its
  * txtable partitions, all locked.  As in a query, the right to the parent is enough.
  */
-extern List *tx_api_lock_tables(Oid relid, TxRight right, LOCKMODE lockmode);
+extern List *tx_user_lock_tables(Oid relid, TxRight right, LOCKMODE lockmode);
 
 /* Whether this session can read the relation's pages at all. */
-extern bool tx_api_is_reachable(Relation rel);
+extern bool tx_is_reachable(Relation rel);
 
 #endif

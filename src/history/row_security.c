@@ -1,5 +1,5 @@
 /*
- * history_policy.c
+ * row_security.c
  *	  Row security for rows that do not come from a scan.
  *
  * The rewriter says which conditions a scan of the table would get.  They become the query
@@ -16,10 +16,10 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "api/history_policy.h"
 #include "compat.h"
-#include "txn/as_of.h"
-#include "txtable.h"
+#include "history/as_of.h"
+#include "history/row_security.h"
+#include "support/refuse.h"
 
 #define QUERY_TEXT "row security of txtable.changes()"
 

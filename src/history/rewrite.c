@@ -1,5 +1,5 @@
 /*
- * time_travel_rewrite.c
+ * rewrite.c
  *	  Turns calls of the history functions in FROM into scans of the table.
  *
  * This happens right after parse analysis, so PostgreSQL's own rewriter and plan cache see an
@@ -28,9 +28,9 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
-#include "planner/time_travel.h"
-#include "planner/time_travel_rewrite.h"
-#include "txn/as_of.h"
+#include "history/as_of.h"
+#include "history/rewrite.h"
+#include "history/time_travel.h"
 
 /* A call that can become a scan. */
 typedef struct Call
@@ -55,9 +55,6 @@ typedef struct QueryWalk
 	void (*visit)(Query *query, bool may_be_stored);
 	bool may_be_stored;
 } QueryWalk;
-
-static post_parse_analyze_hook_type next_post_parse_analyze;
-static planner_hook_type next_planner;
 
 static Oid
 method_of(Form_pg_proc proc)
@@ -350,16 +347,14 @@ convert_statement(Query *query, bool may_be_stored)
 	}
 }
 
-static void
-after_parse_analysis(ParseState *pstate, Query *query, JumbleState *jumble)
+void
+tx_rewrite_history_calls(ParseState *pstate, Query *query)
 {
 	/*
 	 * A statement with parameters is never a view's.  That covers SQL functions, which the planner
 	 * inlines too late for stand-ins.
 	 */
 	convert_statement(query, pstate->p_paramref_hook == NULL);
-	if (next_post_parse_analyze)
-		next_post_parse_analyze(pstate, query, jumble);
 }
 
 void
@@ -370,26 +365,20 @@ tx_distrust_constraints(void)
 								 GUC_ACTION_SAVE, true, 0, false);
 }
 
-static PlannedStmt *
-plan_query(Query *query, const char *text, int options, ParamListInfo params)
+int
+tx_history_begin_planning(Query *query)
 {
 	/* Any query may turn out to read history, once the planner has inlined its functions. */
 	int guc_level = NewGUCNestLevel();
-	PlannedStmt *plan;
 
 	walk_queries((Node *) query, &(QueryWalk){use_stand_ins});
 	if (tx_as_of_is_set())
 		tx_distrust_constraints();
-	plan = (next_planner ? next_planner : standard_planner)(query, text, options, params);
-	AtEOXact_GUC(true, guc_level);
-	return plan;
+	return guc_level;
 }
 
 void
-tx_time_travel_rewrite_init(void)
+tx_history_end_planning(int token)
 {
-	next_post_parse_analyze = post_parse_analyze_hook;
-	post_parse_analyze_hook = after_parse_analysis;
-	next_planner = planner_hook;
-	planner_hook = plan_query;
+	AtEOXact_GUC(true, token);
 }

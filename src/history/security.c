@@ -1,5 +1,5 @@
 /*
- * time_travel_security.c
+ * security.c
  *	  Refuses reads under txtable.as_of that may be deciding what the user has access to.
  *
  * The test is made as each read begins, since the setting can change while a statement runs.  A
@@ -21,19 +21,12 @@
 #include "utils/rls.h"
 
 #include "compat.h"
-#include "planner/time_travel_security.h"
-#include "txn/as_of.h"
-#include "txtable.h"
+#include "history/security.h"
+#include "support/refuse.h"
 
 #define ALL_COMMANDS '*'
 
 #define HINT "Reset txtable.as_of, and read the past with txtable.timestamp_as_of()."
-
-typedef struct Running
-{
-	QueryDesc *query;
-	struct Running *outer;
-} Running;
 
 typedef struct ReadSearch
 {
@@ -41,9 +34,7 @@ typedef struct ReadSearch
 	bool in_function; /* any function may be the reader */
 } ReadSearch;
 
-static Running *innermost;
-static ExecutorRun_hook_type next_executor_run;
-static ExecutorFinish_hook_type next_executor_finish;
+const TxRunningQuery *tx_innermost_query;
 
 static bool may_read(Node *node, ReadSearch *search);
 
@@ -140,8 +131,8 @@ barrier_conditions(const RangeTblEntry *rte)
 	return (Node *) query;
 }
 
-static void
-check_read(Relation rel)
+void
+tx_check_as_of_read(Relation rel)
 {
 	ListCell *cell;
 
@@ -149,9 +140,10 @@ check_read(Relation rel)
 		tx_refuse(RelationGetRelationName(rel), "txtable.as_of in a security definer function",
 				  HINT);
 
-	for (const Running *running = innermost; running != NULL; running = running->outer)
+	for (const TxRunningQuery *running = tx_innermost_query; running != NULL;
+		 running = running->outer)
 	{
-		ReadSearch search = {RelationGetRelid(rel), running != innermost};
+		ReadSearch search = {RelationGetRelid(rel), running != tx_innermost_query};
 
 		foreach(cell, running->query->plannedstmt->rtable)
 		{
@@ -163,49 +155,4 @@ check_read(Relation rel)
 						  "txtable.as_of while a row security policy may be consulting it", HINT);
 		}
 	}
-}
-
-static void
-run_executor(QueryDesc *query, TX_EXECUTOR_RUN_PARAMS)
-{
-	Running running = {query, innermost};
-
-	innermost = &running;
-	PG_TRY();
-	{
-		(next_executor_run ? next_executor_run : standard_ExecutorRun)(query, TX_EXECUTOR_RUN_ARGS);
-	}
-	PG_FINALLY();
-	{
-		innermost = running.outer;
-	}
-	PG_END_TRY();
-}
-
-/* Writes in WITH may run only now. */
-static void
-finish_executor(QueryDesc *query)
-{
-	Running running = {query, innermost};
-
-	innermost = &running;
-	PG_TRY();
-	{
-		(next_executor_finish ? next_executor_finish : standard_ExecutorFinish)(query);
-	}
-	PG_FINALLY();
-	{
-		innermost = running.outer;
-	}
-	PG_END_TRY();
-}
-
-void
-tx_time_travel_security_init(void)
-{
-	tx_as_of_read_hook = check_read;
-	next_executor_run = ExecutorRun_hook;
-	ExecutorRun_hook = run_executor;
-	next_executor_finish = ExecutorFinish_hook;
-	ExecutorFinish_hook = finish_executor;
 }

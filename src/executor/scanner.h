@@ -1,31 +1,31 @@
 /*
- * source.h
- *	  A batch source: the rows of a table that pass a scan's conditions, by slices.
+ * scanner.h
+ *	  A scanner: the rows of a table that pass a scan's conditions, by slices.
  *
- * A source is described by a scan plan (planner/scan_path.h), and a node that consumes slices
- * keeps that plan as its child.  The server then does for the source what it does for any child:
+ * A scanner is described by a scan plan (planner/scan_path.h), and a node that consumes slices
+ * keeps that plan as its child.  The server then does for the scanner what it does for any child:
  * copies and serializes it, fixes its Vars and parameters, checks privileges, sets up its part of
  * a parallel query's shared memory, and explains it.  So, for the consumer:
  *
- *	begin		child = ExecInitNode(plan), listed in custom_ps; source = tx_scan_source(child)
+ *	begin		child = ExecInitNode(plan), listed in custom_ps; scanner = tx_scanner_of(child)
  *	rescan		UpdateChangedParamSet(child, chgParam) if that is set, then always ExecReScan(child)
- *	next		tx_source_next(), or ExecProcNode(child) for rows; not both in one pass
+ *	next		tx_scanner_next(), or ExecProcNode(child) for rows; not both in one pass
  *	end			ExecEndNode(child)
  *
  * A parallel-aware child hands each process a share of the rows.  Any other gives each process
- * all of them, and the consumer may divide the work itself with tx_source_restrict().
+ * all of them, and the consumer may divide the work itself with tx_scanner_restrict().
  */
-#ifndef TX_SOURCE_H
-#define TX_SOURCE_H
+#ifndef TX_SCANNER_H
+#define TX_SCANNER_H
 
 #include "nodes/execnodes.h"
 
 #include "merge/reader.h"
 
-typedef struct TxSource TxSource;
+typedef struct TxScanner TxScanner;
 
 /* NULL if the node is not a txtable scan. */
-extern TxSource *tx_scan_source(PlanState *node);
+extern TxScanner *tx_scanner_of(PlanState *node);
 
 /*
  * The next rows that pass every condition of the scan, valid until the next call.  The columns
@@ -36,10 +36,10 @@ extern TxSource *tx_scan_source(PlanState *node);
  * rows, and nothing has been decoded where statistics settled the conditions.  In an ordered scan
  * slices come in key order, but `rows` may be set.
  */
-extern bool tx_source_next(TxSource *source, TxSlice *slice);
+extern bool tx_scanner_next(TxScanner *scanner, TxSlice *slice);
 
 /* The same, but the caller sees to the scan's instrumentation. */
-extern bool tx_source_fetch(TxSource *source, TxSlice *slice);
+extern bool tx_scanner_fetch(TxScanner *scanner, TxSlice *slice);
 
 /* A column in which at least the slice's rows are valid. */
 static inline const TxVector *
@@ -63,12 +63,13 @@ typedef struct TxPart
  * across rescans too.  Cheap, like a rescan with no changed parameter.  Not for a parallel-aware
  * scan.
  */
-extern void tx_source_restrict(TxSource *source, const TxPart *part);
+extern void tx_scanner_restrict(TxScanner *scanner, const TxPart *part);
 
 /* False if the conditions rule out every row of the bucket.  Evaluates parameters. */
-extern bool tx_source_needs_bucket(TxSource *source, int bucket);
+extern bool tx_scanner_needs_bucket(TxScanner *scanner, int bucket);
 
-/* What the source reads; for tx_reader_split().  Valid until a rescan.  Not under plain EXPLAIN. */
-extern TxView *tx_source_view(TxSource *source);
+/* What the scanner reads; for tx_reader_split().  Valid until a rescan.  Not under plain EXPLAIN.
+ */
+extern TxView *tx_scanner_view(TxScanner *scanner);
 
 #endif

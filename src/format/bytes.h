@@ -1,9 +1,9 @@
 /*
- * cursor.h
+ * bytes.h
  *	  Reads bytes and variable-length integers from untrusted input, and writes them.
  */
-#ifndef TX_CURSOR_H
-#define TX_CURSOR_H
+#ifndef TX_BYTES_H
+#define TX_BYTES_H
 
 #include "lib/stringinfo.h"
 
@@ -16,15 +16,15 @@
 /* 2^64 over the golden ratio: the top bits of a product with it depend on every bit. */
 #define TX_HASH_MULTIPLIER UINT64CONST(0x9E3779B97F4A7C15)
 
-typedef struct TxCursor
+typedef struct TxBytes
 {
 	const char *next;
 	const char *end;
-} TxCursor;
+} TxBytes;
 
 /* NULL if there are too few. */
 static inline const char *
-tx_take_bytes(TxCursor *in, uint64 size)
+tx_take_bytes(TxBytes *in, uint64 size)
 {
 	const char *bytes = in->next;
 
@@ -36,7 +36,7 @@ tx_take_bytes(TxCursor *in, uint64 size)
 
 /* False if it is missing or above the maximum. */
 static inline bool
-tx_take_byte(TxCursor *in, int maximum, int *value)
+tx_take_byte(TxBytes *in, int maximum, int *value)
 {
 	if (in->next == in->end)
 		return false;
@@ -46,7 +46,7 @@ tx_take_byte(TxCursor *in, int maximum, int *value)
 
 /* Seven bits a byte, least significant first; the top bit says that more follow. */
 static inline bool
-tx_take_varint(TxCursor *in, uint64 *value)
+tx_take_varint(TxBytes *in, uint64 *value)
 {
 	*value = 0;
 	for (int shift = 0; shift < 64 && in->next < in->end; shift += 7)
@@ -62,7 +62,7 @@ tx_take_varint(TxCursor *in, uint64 *value)
 
 /* A varint from 1 to the maximum. */
 static inline bool
-tx_take_count(TxCursor *in, int maximum, int *count)
+tx_take_count(TxBytes *in, int maximum, int *count)
 {
 	uint64 value;
 
@@ -74,7 +74,7 @@ tx_take_count(TxCursor *in, int maximum, int *count)
 
 /* A varint with the sign in its lowest bit. */
 static inline bool
-tx_take_signed(TxCursor *in, int64 *value)
+tx_take_signed(TxBytes *in, int64 *value)
 {
 	uint64 folded;
 

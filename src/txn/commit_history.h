@@ -1,9 +1,9 @@
 /*
- * history.h
+ * commit_history.h
  *	  The record of which versions were committed, by whom and when.
  */
-#ifndef TX_HISTORY_H
-#define TX_HISTORY_H
+#ifndef TX_COMMIT_HISTORY_H
+#define TX_COMMIT_HISTORY_H
 
 #include "txn/table.h"
 

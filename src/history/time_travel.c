@@ -19,14 +19,13 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
-#include "planner/time_travel.h"
-#include "planner/time_travel_guard.h"
-#include "planner/time_travel_rewrite.h"
-#include "planner/time_travel_security.h"
-#include "txn/as_of.h"
+#include "history/as_of.h"
+#include "history/rewrite.h"
+#include "history/time_travel.h"
+#include "history/versions.h"
+#include "support/refuse.h"
 #include "txn/pin.h"
 #include "txn/snapshot.h"
-#include "txtable.h"
 
 /* A guess at the share of a table that an incremental query returns. */
 #define INCREMENTAL_SELECTIVITY 0.01
@@ -46,8 +45,6 @@ static const TxTravelForm forms[] = {
 	{.name = "timestamp_as_of", .by_time = true},
 	{.name = "timestamp_between", .by_time = true, .between = true},
 };
-
-static get_relation_info_hook_type next_get_relation_info;
 
 static bool
 is_our_function(Form_pg_proc proc)
@@ -246,9 +243,8 @@ txtable_time_travel_method(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(method);
 }
 
-/* Sees each partition that survives pruning, foreign ones too, which would ignore the clause. */
-static void
-check_historical_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
+void
+tx_check_historical_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 {
 	const TxTravelForm *form = form_of_entry(planner_rt_fetch(rel->relid, root));
 
@@ -266,16 +262,4 @@ check_historical_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptIn
 	}
 	if (form != NULL || tx_as_of_is_set())
 		tx_forget_not_null(rel);
-	if (next_get_relation_info)
-		next_get_relation_info(root, relid, is_parent, rel);
-}
-
-void
-tx_time_travel_init(void)
-{
-	next_get_relation_info = get_relation_info_hook;
-	get_relation_info_hook = check_historical_relation;
-	tx_time_travel_rewrite_init();
-	tx_time_travel_guard_init();
-	tx_time_travel_security_init();
 }

@@ -14,12 +14,12 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "api/privileges.h"
 #include "compat.h"
+#include "txn/privileges.h"
 #include "txn/table.h"
 
 bool
-tx_api_has_right(Oid relid, TxRight right)
+tx_user_has_right(Oid relid, TxRight right)
 {
 	Oid user = GetUserId();
 
@@ -32,8 +32,8 @@ tx_api_has_right(Oid relid, TxRight right)
 			return true;
 		case TX_RIGHT_INSPECT:
 			return has_privs_of_role(user, ROLE_PG_READ_ALL_STATS) ||
-				   tx_api_has_right(relid, TX_RIGHT_READ) ||
-				   tx_api_has_right(relid, TX_RIGHT_MAINTAIN);
+				   tx_user_has_right(relid, TX_RIGHT_READ) ||
+				   tx_user_has_right(relid, TX_RIGHT_MAINTAIN);
 		case TX_RIGHT_READ:
 			return pg_class_aclcheck(relid, user, ACL_SELECT) == ACLCHECK_OK ||
 				   pg_attribute_aclcheck_all(relid, user, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
@@ -52,7 +52,7 @@ open_with_right(Oid relid, TxRight right, LOCKMODE lockmode)
 	char *name = get_rel_name(relid);
 	Relation rel = NULL;
 
-	if (name != NULL && !tx_api_has_right(relid, right))
+	if (name != NULL && !tx_user_has_right(relid, right))
 		aclcheck_error(right >= TX_RIGHT_MAINTAIN ? ACLCHECK_NOT_OWNER : ACLCHECK_NO_PRIV,
 					   get_relkind_objtype(get_rel_relkind(relid)), name);
 	if (name != NULL)
@@ -64,7 +64,7 @@ open_with_right(Oid relid, TxRight right, LOCKMODE lockmode)
 }
 
 bool
-tx_api_is_reachable(Relation rel)
+tx_is_reachable(Relation rel)
 {
 	return !RELATION_IS_OTHER_TEMP(rel) && (RelationIsPermanent(rel) || !RecoveryInProgress());
 }
@@ -88,14 +88,14 @@ check_table(Relation rel)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot access temporary table \"%s\" of another session", name),
 				errhint("Call the function in the session that made the table."));
-	if (!tx_api_is_reachable(rel))
+	if (!tx_is_reachable(rel))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot access unlogged table \"%s\" during recovery", name),
 				errhint("Call the function on the primary."));
 }
 
 Relation
-tx_api_open(Oid relid, TxRight right, LOCKMODE lockmode)
+tx_user_open(Oid relid, TxRight right, LOCKMODE lockmode)
 {
 	Relation rel = open_with_right(relid, right, lockmode);
 
@@ -104,7 +104,7 @@ tx_api_open(Oid relid, TxRight right, LOCKMODE lockmode)
 }
 
 List *
-tx_api_lock_tables(Oid relid, TxRight right, LOCKMODE lockmode)
+tx_user_lock_tables(Oid relid, TxRight right, LOCKMODE lockmode)
 {
 	Relation parent = open_with_right(relid, right, lockmode);
 	List *tables = NIL;

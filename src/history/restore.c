@@ -1,5 +1,5 @@
 /*
- * history_restore.c
+ * restore.c
  *	  txtable.restore(): makes a table's rows those of an earlier version.
  *
  * One SQL statement finds the rows that differ, then deletes, updates and inserts them.  So
@@ -20,14 +20,15 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
-#include "api/history.h"
-#include "api/privileges.h"
+#include "history/as_of.h"
+#include "history/functions.h"
+#include "history/versions.h"
 #include "maintenance/inventory.h"
-#include "txn/as_of.h"
-#include "txn/history.h"
+#include "support/refuse.h"
+#include "txn/commit_history.h"
+#include "txn/privileges.h"
 #include "txn/snapshot.h"
 #include "txn/writeset.h"
-#include "txtable.h"
 
 #define NEEDED_PRIVILEGES (ACL_SELECT | ACL_INSERT | ACL_UPDATE | ACL_DELETE)
 
@@ -275,12 +276,12 @@ open_for_restore(Oid relid)
 	PreventCommandDuringRecovery("txtable.restore()");
 	if (!isTempNamespace(get_rel_namespace(relid)))
 		PreventCommandIfReadOnly("txtable.restore()");
-	if (tx_api_has_right(relid, TX_RIGHT_READ) &&
+	if (tx_user_has_right(relid, TX_RIGHT_READ) &&
 		pg_class_aclmask(relid, GetUserId(), NEEDED_PRIVILEGES, ACLMASK_ALL) != NEEDED_PRIVILEGES)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for table %s", get_rel_name(relid)),
 				errdetail("txtable.restore() needs SELECT, INSERT, UPDATE and DELETE."));
-	rel = tx_api_open(relid, TX_RIGHT_READ, ShareRowExclusiveLock);
+	rel = tx_user_open(relid, TX_RIGHT_READ, ShareRowExclusiveLock);
 	tx_as_of_refuse_write(rel);
 
 	if (check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED)

@@ -1,5 +1,5 @@
 /*
- * history_tags.c
+ * tags.c
  *	  Tags: names that keep a version readable past the retention.
  *
  * Tags are in the manifest, whose edits do not roll back.  So each carries the subtransactions
@@ -16,12 +16,13 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "api/history.h"
-#include "api/privileges.h"
+#include "history/as_of.h"
+#include "history/functions.h"
+#include "history/versions.h"
 #include "maintenance/locks.h"
 #include "maintenance/writers.h"
-#include "txn/as_of.h"
-#include "txtable.h"
+#include "support/refuse.h"
+#include "txn/privileges.h"
 
 static bool
 has_name(const TxTag *tag, const char *name)
@@ -85,7 +86,7 @@ begin_change(Oid relid, const char *name, const char *command)
 
 	PreventCommandDuringRecovery(command);
 	PreventCommandIfReadOnly(command);
-	rel = tx_api_open(relid, TX_RIGHT_OWN, RowExclusiveLock);
+	rel = tx_user_open(relid, TX_RIGHT_OWN, RowExclusiveLock);
 	tx_as_of_refuse_write(rel);
 	(void) GetCurrentTransactionId();
 	for (;;)
@@ -221,7 +222,7 @@ PG_FUNCTION_INFO_V1(txtable_tag_version);
 Datum
 txtable_tag_version(PG_FUNCTION_ARGS)
 {
-	Relation rel = tx_api_open(PG_GETARG_OID(0), TX_RIGHT_READ, AccessShareLock);
+	Relation rel = tx_user_open(PG_GETARG_OID(0), TX_RIGHT_READ, AccessShareLock);
 	TxTag tag = get_tag(tx_table_refresh(rel), text_to_cstring(PG_GETARG_TEXT_PP(1)));
 
 	table_close(rel, NoLock);
@@ -233,7 +234,7 @@ PG_FUNCTION_INFO_V1(txtable_tags);
 Datum
 txtable_tags(PG_FUNCTION_ARGS)
 {
-	Relation rel = tx_api_open(PG_GETARG_OID(0), TX_RIGHT_READ, AccessShareLock);
+	Relation rel = tx_user_open(PG_GETARG_OID(0), TX_RIGHT_READ, AccessShareLock);
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	const TxManifest *manifest;
 

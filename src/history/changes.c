@@ -1,5 +1,5 @@
 /*
- * history_changes.c
+ * changes.c
  *	  txtable.changes(): what each version did to each key.
  *
  * Only the records of the versions asked for are read, key by key.  A key's row at the start
@@ -20,16 +20,16 @@
 #include "utils/timestamp.h"
 #include "utils/tuplesort.h"
 
-#include "api/history.h"
-#include "api/history_policy.h"
-#include "api/privileges.h"
 #include "compat.h"
+#include "history/functions.h"
+#include "history/row_security.h"
+#include "history/versions.h"
 #include "merge/engine.h"
 #include "merge/lookup.h"
 #include "merge/merger.h"
-#include "txn/as_of.h"
-#include "txn/history.h"
+#include "txn/commit_history.h"
 #include "txn/pin.h"
+#include "txn/privileges.h"
 #include "txn/snapshot.h"
 
 enum
@@ -387,7 +387,7 @@ PG_FUNCTION_INFO_V1(txtable_changes);
 Datum
 txtable_changes(PG_FUNCTION_ARGS)
 {
-	Relation rel = tx_api_open(tx_table_of_call(fcinfo), TX_RIGHT_READ, AccessShareLock);
+	Relation rel = tx_user_open(tx_table_of_call(fcinfo), TX_RIGHT_READ, AccessShareLock);
 	Changes changes = {.desc = RelationGetDescr(rel),
 					   .after = PG_GETARG_INT64(1),
 					   .upto = PG_GETARG_INT64(2),

@@ -1,12 +1,12 @@
 /*
- * as_of.h
- *	  Which versions users may read, and the txtable.as_of setting.
+ * versions.h
+ *	  Which versions users may read.
  *
  * Readable are the versions from the oldest retained one to the latest settled one, and those
  * that a tag keeps.  A number that no commit has reads as the version before it.
  */
-#ifndef TX_AS_OF_H
-#define TX_AS_OF_H
+#ifndef TX_VERSIONS_H
+#define TX_VERSIONS_H
 
 #include "utils/snapshot.h"
 
@@ -56,21 +56,5 @@ extern TxVersion tx_version_at_time(Relation rel, TimestampTz time);
  * the answer still while commits arrive.  The view is not shared.
  */
 extern TxView *tx_view_at_time(Relation rel, Snapshot snapshot, TimestampTz time);
-
-extern bool tx_as_of_is_set(void);
-
-/* tx_view_at_time() for the time that txtable.as_of names. */
-extern TxView *tx_as_of_view(Relation rel, Snapshot snapshot);
-
-/* Set while a command runs that must see the present; tx_as_of_view() then refuses. */
-extern bool tx_as_of_needs_present;
-
-/* Called by tx_as_of_view(), to refuse for reasons that only the executor knows. */
-extern void (*tx_as_of_read_hook)(Relation rel);
-
-/* Raises an error if txtable.as_of is set. */
-extern void tx_as_of_refuse_write(Relation rel);
-
-extern void tx_as_of_init(void);
 
 #endif

@@ -1,0 +1,353 @@
+/*
+ * hooks.c
+ *	  Every hook and transaction callback that txtable has, in the order in which they run.
+ *
+ * No other file installs one, and "make lint" sees to that.  Each function here only says which
+ * parts are called, and in what order; `next` is the server, or a library loaded before this one.
+ * They run for statements on heap tables too, so each part must leave quickly when it has no work.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "optimizer/planner.h"
+#include "parser/analyze.h"
+#include "storage/ipc.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+#include "utils/selfuncs.h"
+
+#include "access/conflict.h"
+#include "access/keyindex.h"
+#include "access/statement.h"
+#include "access/tid.h"
+#include "compat.h"
+#include "ddl/database.h"
+#include "ddl/utility.h"
+#include "executor/hash_links.h"
+#include "format/file.h"
+#include "history/as_of.h"
+#include "history/guard.h"
+#include "history/rewrite.h"
+#include "history/security.h"
+#include "history/time_travel.h"
+#include "hooks.h"
+#include "maintenance/progress.h"
+#include "maintenance/queue.h"
+#include "maintenance/writers.h"
+#include "merge/map_cache.h"
+#include "planner/agg_path.h"
+#include "planner/jit.h"
+#include "planner/join_path.h"
+#include "planner/sample_stats.h"
+#include "planner/scan_path.h"
+#include "storage/directory.h"
+#include "txn/commit.h"
+#include "txn/keyaccess.h"
+#include "txn/lifecycle.h"
+#include "txn/locktable.h"
+#include "txn/pin.h"
+#include "txn/snapshot.h"
+#include "txn/writeset.h"
+
+static struct
+{
+	shmem_request_hook_type request_shmem;
+	shmem_startup_hook_type start_shmem;
+	post_parse_analyze_hook_type after_parse_analysis;
+	planner_hook_type plan_query;
+	get_relation_info_hook_type inspect_relation;
+	get_relation_stats_hook_type find_statistics;
+	set_rel_pathlist_hook_type add_scan_paths;
+	set_join_pathlist_hook_type add_join_paths;
+	create_upper_paths_hook_type add_upper_paths;
+	ExecutorStart_hook_type start_executor;
+	ExecutorCheckPerms_hook_type check_permissions;
+	ExecutorRun_hook_type run_executor;
+	ExecutorFinish_hook_type finish_executor;
+	ProcessUtility_hook_type process_utility;
+	object_access_hook_type object_accessed;
+} next;
+
+/* Server start */
+
+static void
+request_shmem(void)
+{
+	if (next.request_shmem)
+		next.request_shmem();
+	tx_meta_shmem_request();
+	tx_map_cache_shmem_request();
+	tx_pin_shmem_request();
+	tx_lock_table_shmem_request();
+	tx_queue_shmem_request();
+	tx_progress_shmem_request();
+}
+
+static void
+start_shmem(void)
+{
+	if (next.start_shmem)
+		next.start_shmem();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	tx_meta_shmem_startup();
+	tx_map_cache_shmem_startup();
+	tx_pin_shmem_startup();
+	tx_lock_table_shmem_startup();
+	tx_queue_shmem_startup();
+	tx_progress_shmem_startup();
+	LWLockRelease(AddinShmemInitLock);
+}
+
+/* Parsing and planning */
+
+static void
+after_parse_analysis(ParseState *pstate, Query *query, JumbleState *jumble)
+{
+	tx_rewrite_history_calls(pstate, query);
+	if (next.after_parse_analysis)
+		next.after_parse_analysis(pstate, query, jumble);
+}
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo params)
+{
+	int token = tx_history_begin_planning(query);
+	PlannedStmt *plan =
+		(next.plan_query ? next.plan_query : standard_planner)(query, text, options, params);
+
+	tx_make_conflicts_blind(plan);
+	tx_reconsider_jit(plan);
+	tx_history_end_planning(token);
+	return plan;
+}
+
+static void
+inspect_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
+{
+	tx_check_historical_relation(root, relid, is_parent, rel);
+	if (next.inspect_relation)
+		next.inspect_relation(root, relid, is_parent, rel);
+
+	/* Last, so as to hide any that another library has made up. */
+	tx_hide_indexes(relid, rel);
+}
+
+static bool
+find_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, VariableStatData *data)
+{
+	return (next.find_statistics && next.find_statistics(root, rte, attno, data)) ||
+		   tx_supply_statistics(root, rte, attno, data);
+}
+
+static void
+add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
+{
+	tx_add_scan_paths(root, rel, rte);
+	if (next.add_scan_paths)
+		next.add_scan_paths(root, rel, rti, rte);
+}
+
+static void
+add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+			   JoinType type, JoinPathExtraData *extra)
+{
+	tx_add_join_paths(root, rel, outer, inner, type, extra);
+	if (next.add_join_paths)
+		next.add_join_paths(root, rel, outer, inner, type, extra);
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+				void *extra)
+{
+	tx_add_upper_paths(root, stage, input, output, extra);
+	if (next.add_upper_paths)
+		next.add_upper_paths(root, stage, input, output, extra);
+}
+
+/* Execution */
+
+static void
+start_executor(QueryDesc *query, int eflags)
+{
+	tx_guard_plan(query);
+	tx_keep_writer_serial(query);
+	(next.start_executor ? next.start_executor : standard_ExecutorStart)(query, eflags);
+	tx_statement_watch_query(query, eflags);
+	tx_link_hash_joins(query);
+	if (tx_as_of_is_set())
+		tx_guard_remember_query(query);
+}
+
+/* Called from within the start of the executor, and by COPY. */
+static bool
+check_permissions(TX_PERMISSION_PARAMS)
+{
+	tx_refuse_system_columns(permissions);
+	return next.check_permissions == NULL || next.check_permissions(TX_PERMISSION_ARGS);
+}
+
+static void
+run_executor(QueryDesc *query, TX_EXECUTOR_RUN_PARAMS)
+{
+	TxRunningQuery running = {query, tx_innermost_query};
+
+	tx_innermost_query = &running;
+	PG_TRY();
+	{
+		int token = tx_guard_resume_query(query);
+
+		(next.run_executor ? next.run_executor : standard_ExecutorRun)(query, TX_EXECUTOR_RUN_ARGS);
+		tx_guard_suspend_query(token);
+	}
+	PG_FINALLY();
+	{
+		tx_innermost_query = running.outer;
+	}
+	PG_END_TRY();
+}
+
+/* Writes in WITH may run only now. */
+static void
+finish_executor(QueryDesc *query)
+{
+	TxRunningQuery running = {query, tx_innermost_query};
+
+	tx_innermost_query = &running;
+	PG_TRY();
+	{
+		(next.finish_executor ? next.finish_executor : standard_ExecutorFinish)(query);
+	}
+	PG_FINALLY();
+	{
+		tx_innermost_query = running.outer;
+	}
+	PG_END_TRY();
+}
+
+/* Utility statements */
+
+static void
+process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *environment,
+				DestReceiver *dest, QueryCompletion *completion)
+{
+	bool needed_present = tx_as_of_needs_present;
+
+	tx_as_of_needs_present |= tx_utility_needs_present(planned->utilityStmt);
+	PG_TRY();
+	{
+		tx_run_utility(next.process_utility ? next.process_utility : standard_ProcessUtility,
+					   planned, text, read_only_tree, context, params, environment, dest,
+					   completion);
+	}
+	PG_FINALLY();
+	{
+		tx_as_of_needs_present = needed_present;
+	}
+	PG_END_TRY();
+}
+
+static void
+object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+{
+	bool whole_relation = class_id == RelationRelationId && sub_id == 0;
+
+	if (access == OAT_TRUNCATE && whole_relation)
+		tx_guard_write(object_id);
+	if (next.object_accessed)
+		next.object_accessed(access, class_id, object_id, sub_id, arg);
+	if (access == OAT_DROP && whole_relation && tx_relid_is_txtable(object_id))
+		tx_storage_of_table_dropped(object_id);
+	tx_ddl_object_accessed(access, class_id, object_id, sub_id);
+
+	/* ALTER TABLE may have turned maintenance on, or shortened the retention. */
+	if (access == OAT_POST_ALTER && whole_relation && tx_relid_is_txtable(object_id))
+		tx_maintenance_notice(object_id);
+}
+
+/* The end of a transaction */
+
+static void
+subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_COMMIT_SUB)
+		tx_write_sets_end_subtransaction(subid, parent, true);
+	else if (event == SUBXACT_EVENT_ABORT_SUB)
+	{
+		tx_progress_end();
+		tx_locks_abort_subtransaction(subid);
+		tx_write_sets_end_subtransaction(subid, parent, false);
+		tx_storages_abort_subtransaction(subid);
+		tx_remove_provisional_files(subid);
+	}
+}
+
+/* The outcome is decided, but the server still holds the transaction's locks.  Nothing may fail. */
+static void
+end_transaction(XactEvent event)
+{
+	if (event == XACT_EVENT_COMMIT)
+		tx_maintenance_post_notices();
+	tx_progress_end();
+	tx_database_end_transaction(event == XACT_EVENT_ABORT);
+	tx_tids_end_transaction();
+
+	/* This looks at the write sets, so it comes before their end. */
+	tx_commit_end_transaction(tx_writer_after_publish);
+	tx_key_access_end_transaction();
+
+	/* Waiters need not wait for the removal of files, which follows. */
+	tx_locks_end_transaction();
+	tx_write_sets_end_transaction();
+	tx_storages_end_transaction(event);
+	tx_unpin_files();
+
+	/* Views point into tables, and both into files. */
+	tx_views_end_transaction();
+	tx_tables_end_transaction();
+	tx_files_end_transaction();
+	tx_remove_provisional_files(InvalidSubTransactionId);
+}
+
+static void
+transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, tx_writer_before_publish);
+	else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT)
+		end_transaction(event);
+}
+
+#define INSTALL(hook, function) (next.function = (hook), (hook) = function)
+
+void
+tx_install_hooks(void)
+{
+	INSTALL(shmem_request_hook, request_shmem);
+	INSTALL(shmem_startup_hook, start_shmem);
+	INSTALL(post_parse_analyze_hook, after_parse_analysis);
+	INSTALL(planner_hook, plan_query);
+	INSTALL(get_relation_info_hook, inspect_relation);
+	INSTALL(get_relation_stats_hook, find_statistics);
+	INSTALL(set_rel_pathlist_hook, add_scan_paths);
+	INSTALL(set_join_pathlist_hook, add_join_paths);
+	INSTALL(create_upper_paths_hook, add_upper_paths);
+	INSTALL(ExecutorStart_hook, start_executor);
+	INSTALL(ExecutorCheckPerms_hook, check_permissions);
+	INSTALL(ExecutorRun_hook, run_executor);
+	INSTALL(ExecutorFinish_hook, finish_executor);
+	INSTALL(ProcessUtility_hook, process_utility);
+	INSTALL(object_access_hook, object_accessed);
+	RegisterSubXactCallback(subtransaction_event, NULL);
+	RegisterXactCallback(transaction_event, NULL);
+
+	/* At any time that the server accepts invalidations. */
+	CacheRegisterRelcacheCallback(tx_table_invalidate, (Datum) 0);
+}

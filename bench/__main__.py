@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from . import bulk, chart, datasets, mirror, report, small, upkeep
+from . import bulk, chart, datasets, mirror, preload, report, small, upkeep
 from .engines import DUCKDB, HEAP, BenchError
 from .figures import NAMES, Section
 from .harness import Bench, Settings, Unavailable, progress
@@ -32,6 +32,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Orders, Section], None]]] = {
     "flights": ("Real data: US flights", datasets.flights),
     "joins": ("Joins", datasets.joins),
     "apply": ("As a logical subscriber", mirror.apply),
+    "preload": ("Heap tables on a server that preloads txtable", preload.preload),
     "scale": ("Ten times the rows", bulk.scale),
     "soak": ("Soak", upkeep.soak),
 }

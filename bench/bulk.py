@@ -76,6 +76,7 @@ def writes(orders: Orders, section: Section) -> None:
                 within(1.2, "parsing the file", required=False), headline=True)
     section.add("the compaction after it", "s", medians["first compaction"])
     section.add("peak private memory of both", "MB", medians["memory"], under(300e6))
+    section.add("both, where the others add their key after COPY", "s", medians["quickest load"])
     section.add("ten batch upserts", "s", medians["batches"], better(8, aim="20"), headline=True)
     section.add("their WAL", "MB", medians["wal"], better(15, aim="30"))
     section.add("ten batch upserts and the compaction after them", "s",

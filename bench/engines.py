@@ -70,10 +70,21 @@ class Session:
         return self.run(self.copy_statement(table, path)).seconds
 
     def load(self, table: str, columns: str, key: str, path: Path, options: str = "") -> None:
-        """Makes a table ready for queries by the quickest way, for loads that are not measured."""
-        self.create(table, f"{columns}, PRIMARY KEY ({key})", options)
-        self.copy(table, path)
+        """Makes a table ready for queries, for loads that are not measured."""
+        self.load_unique(table, columns, key, path, options)
+        self.sort(table, key)
         self.settle(table)
+
+    def load_unique(self, table: str, columns: str, key: str, path: Path,
+                    options: str = "") -> float:
+        """Times the quickest way to a table with its key, for rows whose keys do not repeat."""
+        self.create(table, columns)
+        return (self.copy(table, path)
+                + self.run(f"ALTER TABLE {table} ADD PRIMARY KEY ({key})").seconds)
+
+    def sort(self, table: str, key: str) -> None:
+        """Stores the rows in key order, as txtable does, so that all can prune and join by it."""
+        raise NotImplementedError
 
     def upsert(self, table: str, columns: list[str], source: str) -> str:
         """The engine's best statement for setting these columns; the first one is the key."""
@@ -91,6 +102,11 @@ class DuckDB(Session):
         super().__init__(DUCKDB, [program, "-batch", "-bail", "-init", "/dev/null", "-csv",
                                   "-noheader", "-nullvalue", "", str(database)], ".print")
         self.run("SET autoinstall_known_extensions = false; SET TimeZone = 'UTC'")
+
+    def sort(self, table: str, key: str) -> None:
+        self.run(f"CREATE TABLE sorted AS FROM {table} ORDER BY {key}; DROP TABLE {table};"
+                 f"ALTER TABLE sorted RENAME TO {table};"
+                 f"ALTER TABLE {table} ADD PRIMARY KEY ({key})")
 
     def settle(self, table: str) -> None:
         self.run("CHECKPOINT")
@@ -121,17 +137,15 @@ class Postgres(Session):
 class Heap(Postgres):
     def __init__(self, database: str) -> None:
         super().__init__(HEAP, database)
-        self.run("CREATE EXTENSION IF NOT EXISTS pg_prewarm SCHEMA public")
+        self.run("CREATE EXTENSION IF NOT EXISTS pg_prewarm SCHEMA public;"
+                 "SET maintenance_work_mem = '1GB'")
 
     def create(self, table: str, columns: str, options: str = "") -> None:
         super().create(table, columns)
         self.run(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
 
-    def load(self, table: str, columns: str, key: str, path: Path, options: str = "") -> None:
-        self.create(table, columns)
-        self.copy(table, path)
-        self.run(f"ALTER TABLE {table} ADD PRIMARY KEY ({key})")
-        self.settle(table)
+    def sort(self, table: str, key: str) -> None:
+        self.run(f"ANALYZE {table}; CLUSTER {table} USING {table}_pkey")
 
     def settle(self, table: str) -> None:
         self.run(f"VACUUM (ANALYZE) {table}")
@@ -146,6 +160,14 @@ class Txtable(Postgres):
         settings = ", ".join(filter(None, ["auto_maintenance = off", options]))
         self.run(f"DROP TABLE IF EXISTS {table};"
                  f"CREATE TABLE {table} ({columns}) USING txtable WITH ({settings})")
+
+    def load_unique(self, table: str, columns: str, key: str, path: Path,
+                    options: str = "") -> float:
+        self.create(table, f"{columns}, PRIMARY KEY ({key})", options)
+        return self.copy(table, path) + self.call("compact", table)
+
+    def sort(self, table: str, key: str) -> None:
+        """Its files are in key order already."""
 
     def upsert(self, table: str, columns: list[str], source: str) -> str:
         return f"INSERT INTO {table} ({', '.join(columns)}) {source}"

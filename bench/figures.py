@@ -9,7 +9,7 @@ from .engines import DUCKDB, HEAP, TXTABLE
 Values = dict[str, float]
 
 # Values are kept in seconds and bytes, and scaled for display.
-UNITS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9, "MB": 1e6, "/s": 1.0, "": 1.0}
+UNITS = {"s": 1.0, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9, "MB": 1e6, "/s": 1.0, "%": 0.01, "": 1.0}
 NAMES = {TXTABLE: "txtable", HEAP: "heap", DUCKDB: "DuckDB"}
 
 
@@ -18,7 +18,7 @@ def number(value: float) -> str:
 
 
 def quantity(value: float, unit: str) -> str:
-    return (number(value / UNITS[unit]) + ("" if unit == "/s" else " ") + unit).strip()
+    return (number(value / UNITS[unit]) + ("" if unit in ("/s", "%") else " ") + unit).strip()
 
 
 @dataclass

@@ -66,14 +66,17 @@ class Orders:
         progress("loading orders")
         load = load_txtable(bench, path)
         seconds = {TXTABLE: load.copy_seconds}
+        quickest = {TXTABLE: load.copy_seconds + load.compact_seconds}
         for engine in bench.engines[1:]:
+            bench.quiesce()
+            quickest[engine.name] = engine.load_unique("orders", COLUMNS, "id", path)
             engine.create("orders", KEYED_COLUMNS)
             bench.quiesce()
             seconds[engine.name] = engine.copy("orders", path)
-            if engine is bench.heap:
-                engine.run("REINDEX TABLE orders")
+            engine.sort("orders", "id")
             engine.settle("orders")
         self.samples["copy"].append({**seconds, "parsing the file": self.time_parsing(path)})
+        self.samples["quickest load"].append(quickest)
         self.samples["first compaction"].append({TXTABLE: load.compact_seconds})
         self.samples["memory"].append({TXTABLE: load.peak_memory})
 

@@ -137,6 +137,12 @@ EXCEPTION WHEN OTHERS THEN
 	RETURN 'error ' || SQLSTATE || CASE WHEN SQLSTATE ~ '^(XX|0A|42(?!501))' THEN ' ' || SQLERRM ELSE '' END;
 END $$;
 
+-- Digests are left out: they tell a reader nothing, and depend on the machine's byte order.
+CREATE FUNCTION complaint(statement text, got text, expected text) RETURNS text LANGUAGE sql AS $$
+	SELECT format('WRONG: %s gave %s, not %s', statement, ours, CASE theirs WHEN ours THEN 'the same as heap''s' ELSE theirs END)
+	FROM regexp_replace(got, ': -?[0-9a-f]+(?=,|$)', '', 'g') ours, regexp_replace(expected, ': -?[0-9a-f]+(?=,|$)', '', 'g') theirs
+$$;
+
 CREATE FUNCTION same(statement text, for_heap text DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	expected text := twin.answer('heap', coalesce(for_heap, statement));
@@ -145,7 +151,7 @@ BEGIN
 	IF got = expected THEN
 		RETURN regexp_replace(got, ' rows: .*', ' rows');
 	END IF;
-	RAISE WARNING 'WRONG: % gave "%", not "%"', statement, got, expected;
+	RAISE WARNING '%', twin.complaint(statement, got, expected);
 	RETURN 'WRONG';
 END $$;
 
@@ -156,7 +162,7 @@ DECLARE
 	fresh record;
 BEGIN
 	IF got IS DISTINCT FROM expected THEN
-		RAISE 'WRONG: % gave "%", not "%"', statement, got, expected;
+		RAISE '%', twin.complaint(statement, got, expected);
 	END IF;
 	IF statement LIKE '%CREATE %' THEN
 		FOR fresh IN SELECT * FROM unnest('{tx,heap}'::text[]) side, twin.tables_in(side)
@@ -347,7 +353,7 @@ EXCEPTION WHEN OTHERS THEN
 END $$;
 
 CREATE FUNCTION trial_contents() RETURNS text LANGUAGE sql AS $$
-	SELECT string_agg(name || ' ' || twin.outcome(format('SELECT * FROM ONLY %s', name)), ', ')
+	SELECT string_agg(name || ' with ' || twin.outcome(format('SELECT * FROM ONLY %s', name)), ', ')
 	FROM twin.tables_in('trial')
 $$;
 
@@ -386,7 +392,7 @@ BEGIN
 	contents := contents || twin.trial_contents();
 	IF EXISTS (SELECT FROM twin.tables_in('trial') JOIN pg_index ON indrelid = name
 			WHERE method = 'txtable' AND pg_relation_size(indexrelid) > current_setting('block_size')::int) THEN
-		RAISE WARNING 'WRONG in state %: a B-tree has contents', state;
+		RAISE WARNING 'WRONG: in state %, a B-tree has contents', state;
 	END IF;
 	SET LOCAL client_min_messages = warning;
 	DROP SCHEMA trial CASCADE;
@@ -412,8 +418,8 @@ BEGIN
 		CALL twin.play_once(steps, state, ddl, got, contents);
 		FOR i IN 1 .. cardinality(contents) LOOP
 			CONTINUE WHEN (got[i], contents[i]) IS NOT DISTINCT FROM (expected[i], expected_contents[i]);
-			RAISE WARNING 'WRONG in state %: % gave "%", not "%"', state, coalesce(steps[i], 'the script'),
-				concat_ws('; ', got[i], contents[i]), concat_ws('; ', expected[i], expected_contents[i]);
+			RAISE WARNING '%', twin.complaint(format('in state %s, %s', state, coalesce(steps[i], 'the script')),
+				concat_ws('; ', got[i], contents[i]), concat_ws('; ', expected[i], expected_contents[i]));
 			EXIT;
 		END LOOP;
 	END LOOP;

@@ -3,26 +3,33 @@
 setup
 {
 	CREATE TABLE t (k int PRIMARY KEY, a int) USING txtable
-		WITH (buckets = 1, retention = '0', auto_maintenance = off);
+		WITH (buckets = 1, retention = '0', auto_maintenance = off, autovacuum_enabled = off);
 	INSERT INTO t VALUES (1, 1), (2, 2), (3, 3);
 
-	-- A snapshot or an xid of autovacuum's that predates a commit would keep the version before it.
-	CREATE PROCEDURE outwait_autovacuum() LANGUAGE plpgsql AS $$
+	-- As in sql/include/outwait.sql, but it passes over this test's own sessions.
+	CREATE PROCEDURE outwait_others() LANGUAGE plpgsql AS $$
 	DECLARE
 		upto xid := pg_snapshot_xmax(pg_current_snapshot())::xid;
+		deadline timestamptz := clock_timestamp() + interval '1 min';
+		snapshots bool;
 	BEGIN
-		FOR i IN 1 .. 6000 LOOP
-			PERFORM pg_stat_clear_snapshot();
-			EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type <> 'client backend'
-				AND greatest(age(backend_xid), age(backend_xmin)) > age(upto));
-			PERFORM pg_sleep(0.01);
+		FOREACH snapshots IN ARRAY ARRAY[false, true] LOOP
+			LOOP
+				PERFORM pg_stat_clear_snapshot();
+				EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity
+					WHERE application_name NOT LIKE 'isolation/%' AND (age(backend_xid) > age(upto) OR
+						snapshots AND age(backend_xmin) > age(upto) AND (datname = current_database()) IS NOT FALSE));
+				ASSERT clock_timestamp() < deadline, 'another process holds the horizon back';
+				PERFORM pg_sleep(0.01);
+			END LOOP;
 		END LOOP;
 	END $$;
 }
+setup { CALL outwait_others(); }
 setup { DO $$ BEGIN PERFORM txtable.compact('t'), txtable.expire('t'); END $$; }
 setup { UPDATE t SET a = 20 WHERE k = 2; }
-setup { CALL outwait_autovacuum(); }
-teardown { DROP TABLE t; DROP PROCEDURE outwait_autovacuum; }
+setup { CALL outwait_others(); }
+teardown { DROP TABLE t; DROP PROCEDURE outwait_others; }
 
 session control
 step hold_compaction { SELECT pg_advisory_lock(hashtext('compact-midway')); }
@@ -48,7 +55,7 @@ step insert { INSERT INTO t VALUES (4, 4); }
 step retain { ALTER TABLE t SET (retention = '1 day'); }
 step past { SELECT sum(a) FROM txtable.version_as_of(NULL::t, 1); }
 step analyze { ANALYZE t; }
-step expire { CALL outwait_autovacuum(); SELECT txtable.expire('t'); }
+step expire { CALL outwait_others(); SELECT txtable.expire('t'); }
 step compact_too { SELECT txtable.compact('t'); }
 
 session reader

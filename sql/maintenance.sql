@@ -1,6 +1,10 @@
 -- Flushing, clustering, compaction and expiry: what they do to files, and that no answer changes.
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/outwait.sql
+\set ECHO all
 CREATE TABLE m (k int PRIMARY KEY, a int, b text) USING txtable
-	WITH (buckets = 2, auto_maintenance = off);
+	WITH (buckets = 2, auto_maintenance = off, autovacuum_enabled = off);
 CREATE TABLE m_past (version bigint, LIKE m);
 CREATE PROCEDURE m_remember() LANGUAGE sql AS $$
 	INSERT INTO m_past SELECT txtable.latest_version('m'), * FROM m
@@ -24,15 +28,6 @@ CREATE FUNCTION m_files(OUT kind text, OUT "current" bool, OUT files bigint, OUT
 RETURNS SETOF record LANGUAGE sql AS $$
 	SELECT kind, "current", count(*), sum("rows") FROM txtable.files('m') GROUP BY 1, 2 ORDER BY 2 DESC, 1
 $$;
--- Expires once no passing autovacuum holds an old snapshot.
-CREATE FUNCTION m_expire() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
-	FOR i IN 1 .. 3000 LOOP
-		EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity
-			WHERE backend_type <> 'client backend' AND datname = current_database() AND backend_xmin IS NOT NULL);
-		PERFORM pg_sleep(0.01), pg_stat_clear_snapshot();
-	END LOOP;
-	PERFORM txtable.expire('m');
-END $$;
 CREATE PROCEDURE m_restart() LANGUAGE plpgsql AS $$ BEGIN TRUNCATE m, m_past; END $$;
 
 -- An empty table has nothing to do.
@@ -80,16 +75,19 @@ ALTER TABLE m SET (retention = '0');
 DELETE FROM m_past WHERE version <> txtable.tag_version('m', 'kept');
 CALL m_remember();
 SELECT txtable.compact('m');
-SELECT m_expire();
+CALL pg_temp.outwait_others();
+SELECT txtable.expire('m');
 SELECT *, m_faults() FROM m_files();
 SELECT oldest_version = latest_version AS expired FROM txtable.tables WHERE relid = 'm'::regclass;
 BEGIN;
 SELECT FROM txtable.drop_tag('m', 'kept');
-SELECT m_expire();
+CALL pg_temp.outwait_others();
+SELECT txtable.expire('m');
 ROLLBACK;
 SELECT m_faults();
 SELECT FROM txtable.drop_tag('m', 'kept');
-SELECT m_expire();
+CALL pg_temp.outwait_others();
+SELECT txtable.expire('m');
 SELECT * FROM m_files();
 SELECT txtable.table_size('m') = pg_relation_size('m') + sum((pg_stat_file(path)).size) AS all_counted,
 	bool_and(bytes = (pg_stat_file(path)).size) AS sizes_right
@@ -97,7 +95,8 @@ FROM txtable.files('m');
 
 -- A base can be empty.
 DELETE FROM m;
-SELECT txtable.compact('m'), m_expire();
+CALL pg_temp.outwait_others();
+SELECT txtable.compact('m'), txtable.expire('m');
 SELECT * FROM m_files();
 ALTER TABLE m RESET (retention);
 
@@ -176,7 +175,9 @@ DO $$ BEGIN
 	FOR i IN 1 .. 50 LOOP
 		UPDATE m SET a = a + 1;
 		IF i % 2 = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
-		PERFORM txtable.compact('m'), m_expire();
+		CALL pg_temp.outwait_others();
+		COMMIT;
+		PERFORM txtable.compact('m'), txtable.expire('m');
 		INSERT INTO m_sizes VALUES (i, txtable.table_size('m'));
 		COMMIT;
 	END LOOP;
@@ -221,4 +222,4 @@ RESET txtable.tail_limit;
 SELECT count(*), sum(a), (SELECT count(*) < 12 FROM txtable.files('m_temp')) AS few_files FROM m_temp;
 
 DROP TABLE m, m_past, m_before, m_sizes, m_keyless, m_temp;
-DROP ROUTINE m_remember, m_faults, m_files, m_expire, m_restart;
+DROP ROUTINE m_remember, m_faults, m_files, m_restart;

@@ -140,8 +140,8 @@ FROM (VALUES ('app.id', '%s'), ('app.id[]', '{%s}'), ('app.pair', '(0,%s)'), ('a
 GROUP BY type ORDER BY type COLLATE "C";
 
 -- A commit that writes files sorts the keys, and hashes indexed columns.
-CREATE TABLE app.keyed (k app.id PRIMARY KEY) USING txtable WITH (buckets = 1, auto_maintenance = off);
-CREATE TABLE app.indexed (k int PRIMARY KEY, v app.id) USING txtable WITH (auto_maintenance = off);
+CREATE TABLE app.keyed (k app.id PRIMARY KEY) USING txtable WITH (buckets = 1, auto_maintenance = off, autovacuum_enabled = off);
+CREATE TABLE app.indexed (k int PRIMARY KEY, v app.id) USING txtable WITH (auto_maintenance = off, autovacuum_enabled = off);
 SET txtable.tail_limit = 0;
 CREATE INDEX ON app.indexed USING hash (v);
 ALTER TABLE app.keyed OWNER TO regress_tx_owner;

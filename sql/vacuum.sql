@@ -1,4 +1,8 @@
 -- VACUUM lets go of xids; VACUUM FULL and CLUSTER compact, and keep history.
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/outwait.sql
+\set ECHO all
 CREATE TABLE vac (k int PRIMARY KEY, a int, gone text) USING txtable
 	WITH (buckets = 2, auto_maintenance = off, autovacuum_enabled = off);
 INSERT INTO vac SELECT g, g, 'x' FROM generate_series(1, 100) g;
@@ -11,14 +15,7 @@ DELETE FROM vac WHERE k > 90;
 SELECT pg_current_xact_id()::xid AS last_writer \gset
 COMMIT;
 
--- A passing autovacuum would hold the horizon back.
-DO $$ BEGIN
-	FOR i IN 1 .. 3000 LOOP
-		EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity
-			WHERE backend_type <> 'client backend' AND datname = current_database() AND backend_xmin IS NOT NULL);
-		PERFORM pg_sleep(0.01), pg_stat_clear_snapshot();
-	END LOOP;
-END $$;
+CALL pg_temp.outwait_others();
 VACUUM FREEZE vac;
 SELECT age(relfrozenxid) < age(:'last_writer'::xid) AS advanced FROM pg_class WHERE relname = 'vac';
 SELECT unflushed_commits FROM txtable.tables WHERE relid = 'vac'::regclass;
@@ -64,6 +61,7 @@ SELECT txtable.latest_version('vac');
 -- With no history to keep, only the bases are left.
 SELECT FROM txtable.drop_tag('vac', 'first');
 ALTER TABLE vac SET (retention = '0');
+CALL pg_temp.outwait_others();
 VACUUM FULL vac;
 SELECT kind, current, count(*), sum(rows) FROM txtable.files('vac') GROUP BY 1, 2;
 

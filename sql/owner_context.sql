@@ -75,16 +75,36 @@ SELECT app.calls() AS not_as_the_former_owner;
 ALTER TABLE app.counts OWNER TO regress_tx_owner;
 SELECT app.bump(), app.calls();
 
--- A check that writes to a txtable table while the commit runs is refused: the row would be lost.
-CREATE TABLE app.audit (n int) USING txtable;
-CREATE FUNCTION app.audited(n int) RETURNS bool LANGUAGE sql
-	AS 'INSERT INTO app.audit SELECT n WHERE n > 1; SELECT true';
-CREATE DOMAIN app.audited_total AS int CHECK (app.audited(VALUE));
-CREATE TABLE app.audited_counts (k int PRIMARY KEY, n app.audited_total) USING txtable
+-- A check runs in the middle of a merge.  It may read other txtable tables, and do no more.
+CREATE TABLE app.limits (k int PRIMARY KEY, most int) USING txtable;
+INSERT INTO app.limits VALUES (1, 3);
+CREATE FUNCTION app.allows(n int) RETURNS bool LANGUAGE plpgsql AS $$
+BEGIN
+	IF n > 1 THEN EXECUTE current_setting('regress.statement'); END IF;
+	RETURN n <= (SELECT most FROM app.limits WHERE k = 1);
+END $$;
+CREATE DOMAIN app.limited AS int CHECK (app.allows(VALUE));
+CREATE TABLE app.usage (k int PRIMARY KEY, n app.limited) USING txtable
 	WITH (merge_engine = aggregation, aggregates = 'n=sum');
-INSERT INTO app.audited_counts VALUES (1, 1);
-INSERT INTO app.audited_counts VALUES (1, 1);
-SELECT n, (SELECT count(*) FROM app.audit) AS audited FROM app.audited_counts;
+INSERT INTO app.usage VALUES (1, 1);
+\set SHOW_CONTEXT never
+SET regress.statement = 'INSERT INTO app.limits VALUES (2, 0)';
+INSERT INTO app.usage VALUES (1, 1);
+SET regress.statement = 'SELECT FROM app.limits FOR UPDATE';
+INSERT INTO app.usage VALUES (1, 1);
+SET regress.statement = 'SELECT txtable.flush(''app.usage'')';
+INSERT INTO app.usage VALUES (1, 1);
+SET regress.statement = 'SELECT';
+INSERT INTO app.usage VALUES (1, 1);
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+INSERT INTO app.usage VALUES (1, 1);
+SET LOCAL regress.statement = 'INSERT INTO app.limits VALUES (2, 0)';
+COMMIT;
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+INSERT INTO app.usage VALUES (1, 1);
+COMMIT;
+INSERT INTO app.usage VALUES (1, 1);
+SELECT n, (SELECT count(*) FROM app.limits) AS limits FROM app.usage;
 
 -- A type whose default order and hash are functions that an ordinary role can replace.
 CREATE TYPE app.id;

@@ -17,6 +17,7 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
+#include "replication/logicalworker.h"
 #include "storage/ipc.h"
 #include "tcop/utility.h"
 #include "utils/inval.h"
@@ -48,11 +49,13 @@
 #include "planner/scan_path.h"
 #include "storage/directory.h"
 #include "txn/commit.h"
+#include "txn/isolation.h"
 #include "txn/keyaccess.h"
 #include "txn/lifecycle.h"
 #include "txn/locktable.h"
 #include "txn/pin.h"
 #include "txn/snapshot.h"
+#include "txn/wait.h"
 #include "txn/writeset.h"
 
 static struct
@@ -73,6 +76,10 @@ static struct
 	ProcessUtility_hook_type process_utility;
 	object_access_hook_type object_accessed;
 } next;
+
+static bool has_early_callback = false;
+
+static void stay_first_at_commit(void);
 
 /* Server start */
 
@@ -229,6 +236,7 @@ finish_executor(QueryDesc *query)
 		tx_innermost_query = running.outer;
 	}
 	PG_END_TRY();
+	stay_first_at_commit();
 }
 
 /* Utility statements */
@@ -252,6 +260,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 		tx_as_of_needs_present = needed_present;
 	}
 	PG_END_TRY();
+	stay_first_at_commit();
 }
 
 static void
@@ -289,10 +298,45 @@ subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionI
 	}
 }
 
+static void
+publish_before_commit(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, tx_writer_before_publish);
+}
+
+static void
+drop_early_callback(void)
+{
+	if (has_early_callback)
+		UnregisterXactCallback(publish_before_commit, NULL);
+	has_early_callback = false;
+}
+
+/*
+ * Publishing can fail, so it must come before postgres_fdw and its like commit elsewhere.  The
+ * server calls the newest callback first, and they register theirs at first use; so after each
+ * statement of a transaction that has written, this registers an early one again.  The apply worker
+ * writes with no statement, and so may write after the last one.
+ *
+ * Once the commit has begun, the server is walking the list, which must then stay as it is.
+ */
+static void
+stay_first_at_commit(void)
+{
+	if (!(tx_have_writes() || IsLogicalWorker()) || tx_write_sets_closed())
+		return;
+	drop_early_callback();
+	RegisterXactCallback(publish_before_commit, NULL);
+	has_early_callback = true;
+}
+
 /* The outcome is decided, but the server still holds the transaction's locks.  Nothing may fail. */
 static void
 end_transaction(XactEvent event)
 {
+	drop_early_callback(); /* being newer than this one, it has been passed */
+	tx_wait_end_transaction();
 	if (event == XACT_EVENT_COMMIT)
 		tx_maintenance_post_notices();
 	tx_progress_end();
@@ -302,6 +346,7 @@ end_transaction(XactEvent event)
 	/* This looks at the write sets, so it comes before their end. */
 	tx_commit_end_transaction(tx_writer_after_publish);
 	tx_key_access_end_transaction();
+	tx_isolation_end_transaction();
 
 	/* Waiters need not wait for the removal of files, which follows. */
 	tx_locks_end_transaction();
@@ -320,7 +365,7 @@ static void
 transaction_event(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, tx_writer_before_publish);
+		publish_before_commit(event, arg); /* unless the early callback has */
 	else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT)
 		end_transaction(event);
 }

@@ -7,16 +7,6 @@ use Txtable::Node;
 
 my $node = Txtable::Node->create('node', conf => ['txtable.max_key_locks = 400']);
 
-# Runs the statements in a transaction that stays open until end_jobs().
-sub hold
-{
-	my ($statements) = @_;
-	my $job = $node->spawn("$statements; SELECT pg_sleep(600);");
-
-	$node->wait_until("SELECT wait_event = 'PgSleep' FROM pg_stat_activity WHERE application_name = '$job->{name}'");
-	return $job;
-}
-
 sub waits
 {
 	my ($statements) = @_;
@@ -29,7 +19,7 @@ $node->sql(<<~'END');
 	END
 
 # The exporter has not read the table, and its own writes are not part of the snapshot.
-my $exporter = hold(<<~'END');
+my $exporter = $node->hold(<<~'END');
 	BEGIN ISOLATION LEVEL REPEATABLE READ;
 	INSERT INTO t VALUES (0, 1);
 	SELECT pg_export_snapshot()
@@ -42,13 +32,13 @@ is($node->sql("$import SELECT count(*), sum(a), txtable.latest_version('t') FROM
 like($node->messages("$import DELETE FROM t WHERE k = 1"), qr/ERROR:  40001/, 'and is the second writer');
 $node->end_jobs($exporter);
 
-my $few = hold('BEGIN; UPDATE t SET a = 0 WHERE k = 4000');
+my $few = $node->hold('BEGIN; UPDATE t SET a = 0 WHERE k = 4000');
 my $spilled = "SET txtable.write_buffer = '64kB'; INSERT INTO t SELECT g, 3 FROM generate_series";
 ok(waits("$spilled(1, 5000) g"), 'a spilled INSERT waits for a lock on one of its keys');
 ok(!waits("$spilled(1, 3999) g"), 'but for no other');
 ok(waits('UPDATE t SET a = 0'), 'so does an UPDATE that has gone on to lock the whole table');
 
-my $many = hold('BEGIN; UPDATE t SET a = 0 WHERE k <= 1000');
+my $many = $node->hold('BEGIN; UPDATE t SET a = 0 WHERE k <= 1000');
 ok(waits($_), "$_ waits for a transaction with too many locks")
   for 'UPDATE t SET a = 9 WHERE k = 1000', 'INSERT INTO t VALUES (1000, 9)';
 is($node->sql('SELECT sum(a) FROM t'), '15000', 'readers do not');
@@ -70,7 +60,7 @@ is($node->sql("SELECT max(tail_bytes) - min(tail_bytes) FROM txtable.tables WHER
 	16, 'writing to keys that were locked one by one takes a single lock on the whole table');
 $node->sql("ROLLBACK PREPARED 'locks'");
 
-my $undone = hold('BEGIN; SAVEPOINT s; DELETE FROM t; ROLLBACK TO s');
+my $undone = $node->hold('BEGIN; SAVEPOINT s; DELETE FROM t; ROLLBACK TO s');
 is($node->messages("SET lock_timeout = '60s'; UPDATE t SET a = a + 1"),
 	'', 'a savepoint gives the whole table back');
 $node->end_jobs($undone);

@@ -171,6 +171,8 @@ insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId com
 
 		if (plan->path == TX_PATH_APPEND)
 			row.row_number = tx_write_set_next_row_number(set, rel);
+		else if (IsolationUsesXactSnapshot())
+			tx_check_blind_write(rel, set, &row);
 		row.flags = plan->flags;
 		row.detail = plan->mask;
 		if (plan->may_fail)

@@ -12,6 +12,7 @@
 #include "access/row.h"
 #include "access/statement.h"
 #include "access/tid.h"
+#include "support/owner.h"
 #include "txn/isolation.h"
 
 MemoryContext
@@ -19,6 +20,7 @@ tx_row_context_enter(void)
 {
 	static MemoryContext context;
 
+	tx_callout_check_write();
 	if (unlikely(context == NULL))
 		context = AllocSetContextCreate(TopMemoryContext, "txtable write", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(context);

@@ -16,6 +16,7 @@
 #include "access/tid.h"
 #include "compat.h"
 #include "storage/directory.h"
+#include "support/owner.h"
 #include "support/refuse.h"
 
 #define BLOCK_SLOTS 2048
@@ -385,6 +386,7 @@ tx_tid_fetch(Relation rel, ItemPointer tid)
 	uint32 index = ItemPointerGetBlockNumberNoCheck(tid) - first_block;
 	MemoryContext caller;
 
+	tx_callout_check_write(); /* the row of the last call may still be in use */
 	if (index >= registry->nblocks || slot >= BLOCK_SLOTS)
 		refuse_tid(table);
 	if (registry->row_schema == table->schema && ItemPointerEquals(&registry->row_tid, tid))

@@ -20,6 +20,7 @@
 #include "maintenance/settings.h"
 #include "maintenance/writers.h"
 #include "txn/commit.h"
+#include "txn/wait.h"
 
 /* Past a pressure of 1, a writer rests for a multiple of the time that it has worked. */
 #define REST_PER_PRESSURE 4.0
@@ -84,7 +85,7 @@ slow_down(Oid relid)
 	worked = GetCurrentTimestamp() - Max(GetCurrentTransactionStartTimestamp(), rested_at);
 	rest_owed +=
 		(int64) (Max(worked, 0) * Min((pressure - 1) * REST_PER_PRESSURE, MAX_REST_FACTOR));
-	rest_owed = Min(rest_owed, MAX_REST);
+	rest_owed = tx_wait_affordable(Min(rest_owed, MAX_REST));
 	while (rest_owed >= 1000)
 	{
 		long slice = Min(rest_owed / 1000, REST_SLICE_MS);

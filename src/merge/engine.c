@@ -147,16 +147,6 @@ compare_values(TxSchema *schema, int column, Datum a, Datum b)
 										 TupleDescAttr(schema->desc, column)->attcollation, a, b));
 }
 
-static void
-check_domain(TxSchema *schema, ColumnFold *fold, Datum value)
-{
-	TxIdentity former;
-
-	tx_become_owner(schema->owner, &former);
-	domain_check(value, false, fold->domain, &fold->domain_cache, schema->context);
-	tx_restore_identity(&former);
-}
-
 static Datum
 add_values(TxSchema *schema, int column, Datum a, Datum b)
 {
@@ -166,7 +156,8 @@ add_values(TxSchema *schema, int column, Datum a, Datum b)
 	if (fold->fit != NULL)
 		sum = DirectFunctionCall2(fold->fit, sum, Int32GetDatum(fold->typmod));
 	if (OidIsValid(fold->domain))
-		check_domain(schema, fold, sum);
+		tx_check_domain_as_owner(schema->owner, schema->desc->tdtypeid, sum, fold->domain,
+								 &fold->domain_cache, schema->context);
 	return sum;
 }
 

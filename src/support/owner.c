@@ -9,12 +9,16 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "support/owner.h"
+#include "support/refuse.h"
+
+const TxCallout *tx_callout = NULL;
 
 void
 tx_become_owner(Oid owner, TxIdentity *former)
@@ -34,14 +38,71 @@ tx_restore_identity(const TxIdentity *former)
 	SetUserIdAndSecContext(former->user, former->security);
 }
 
+void
+tx_callout_check_read(const char *table_name, Oid row_type)
+{
+	for (const TxCallout *callout = tx_callout; callout != NULL; callout = callout->outer)
+	{
+		if (!OidIsValid(callout->row_type))
+			tx_refuse(table_name, "a query by an operator class's function",
+					  "Compare and hash values by their contents alone.");
+		if (callout->row_type == row_type)
+			tx_refuse(table_name, "a query by the domain check of one of its own sums",
+					  "Make the check in a trigger instead.");
+	}
+}
+
+void
+tx_callout_check_write(void)
+{
+	if (unlikely(tx_callout != NULL))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg(
+				"cannot change or lock rows of a txtable table while the rows of one are being merged"),
+			errdetail("The statement comes from a domain's check or an operator class's function."),
+			errhint("Make the change in a trigger instead."));
+}
+
+void
+tx_check_domain_as_owner(Oid owner, Oid row_type, Datum value, Oid domain, void **cache,
+						 MemoryContext context)
+{
+	TxCallout callout = {tx_callout, row_type};
+	TxIdentity former;
+
+	tx_become_owner(owner, &former);
+	tx_callout = &callout;
+	PG_TRY();
+	{
+		domain_check(value, false, domain, cache, context);
+	}
+	PG_FINALLY();
+	{
+		tx_callout = callout.outer;
+	}
+	PG_END_TRY();
+	tx_restore_identity(&former);
+}
+
 Datum
 tx_call_as_owner(Oid owner, FmgrInfo *function, Oid collation, Datum a, Datum b)
 {
+	TxCallout callout = {tx_callout, InvalidOid};
 	TxIdentity former;
-	Datum result;
+	volatile Datum result = (Datum) 0;
 
 	tx_become_owner(owner, &former);
-	result = FunctionCall2Coll(function, collation, a, b);
+	tx_callout = &callout;
+	PG_TRY();
+	{
+		result = FunctionCall2Coll(function, collation, a, b);
+	}
+	PG_FINALLY();
+	{
+		tx_callout = callout.outer;
+	}
+	PG_END_TRY();
 	tx_restore_identity(&former);
 	return result;
 }

@@ -31,6 +31,27 @@ extern void tx_restore_identity(const TxIdentity *former);
  */
 extern Oid tx_support_role(Oid type, Oid owner);
 
+/*
+ * A call to a user's code from the middle of a merge, which holds pointers into the table's state
+ * and into the memory of the row that is being written.  So that code may change and lock no
+ * txtable table, and may not read the one that is being merged.
+ */
+typedef struct TxCallout
+{
+	const struct TxCallout *outer;
+	Oid row_type; /* of that table; if invalid, it may read no txtable table at all */
+} TxCallout;
+
+extern const TxCallout *tx_callout; /* the innermost, or NULL */
+
+/* These raise 0A000 if there is a callout that forbids it. */
+extern void tx_callout_check_read(const char *table_name, Oid row_type);
+extern void tx_callout_check_write(void);
+
+/* As domain_check(), for a value of the table with this row type. */
+extern void tx_check_domain_as_owner(Oid owner, Oid row_type, Datum value, Oid domain, void **cache,
+									 MemoryContext context);
+
 extern Datum tx_call_as_owner(Oid owner, FmgrInfo *function, Oid collation, Datum a, Datum b);
 
 /* `role` is from tx_support_role(). */

@@ -67,8 +67,11 @@ tx_blind_is_clear(TxBlindCheck *check, const TxMeta *meta)
 {
 	int count;
 
+	Assert(tx_gate_is_held(&check->set->storage) && !check->set->published);
 	check->blocker = InvalidTransactionId;
 	check->ndoubts = 0;
+
+	/* A prepared transaction's locks are in the log, which cannot be read under the gate. */
 	if (meta->locks_version > check->locks_version)
 		return false;
 	if (tx_lock_gate_is_empty(&check->set->storage))
@@ -165,6 +168,7 @@ tx_blind_resolve(TxBlindCheck *check)
 	TxVersion locks_version = check->locks_version;
 	TxMeta meta;
 
+	Assert(!tx_gate_is_held(&check->set->storage) && !check->set->published);
 	tx_meta_read(check->rel, &meta);
 	if (meta.locks_version > locks_version)
 	{

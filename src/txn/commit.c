@@ -21,6 +21,7 @@
 #include "txn/commit.h"
 #include "txn/folds.h"
 #include "txn/isolation.h"
+#include "txn/wait.h"
 
 /* A committer that has been turned back this often holds new lockers off, for longer each time. */
 #define ROUNDS_BEFORE_BARRIER 2
@@ -133,6 +134,7 @@ write_files(TableCommit *publication, TxBeforePublish before)
 		tx_settle_folds(publication->rel, set);
 		PopActiveSnapshot();
 	}
+	Assert(!set->published && tx_write_sets_closed());
 	publication->check = (TxBlindCheck){publication->rel, set};
 
 	/* While all the keys are in memory, checking them against locks is cheap. */
@@ -186,6 +188,7 @@ build_entry(TableCommit *publication, bool prepare)
 	tx_entry_seal(entry);
 }
 
+/* In the order of their indexes, as all who take several must. */
 static void
 hold_gates(uint64 gates, bool hold)
 {
@@ -233,7 +236,9 @@ append_entry(TableCommit *publication, TimestampTz now)
 	TxMetaChange change;
 	TxMeta *meta = &change.meta;
 
+	Assert(tx_gate_is_held(&publication->storage));
 	tx_meta_begin(&change, publication->rel);
+	Assert(meta->storage_id == publication->storage.id);
 	meta->last_version++;
 	meta->last_time = Max(now, meta->last_time + 1);
 	meta->tail_bytes += publication->entry.len;
@@ -247,6 +252,10 @@ append_entry(TableCommit *publication, TimestampTz now)
 	publication->meta = *meta;
 }
 
+/*
+ * Checks and appends under one hold of all the gates.  A wait comes with none held and nothing
+ * published, so no one ever waits for an entry whose writer is itself waiting for a lock.
+ */
 static void
 publish_all(void)
 {
@@ -290,7 +299,13 @@ before_commit(bool prepare, TxBeforePublish before)
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	ListCell *cell;
 
+	/* Subtransactions have ended, so nothing can take a write back; and no key is half locked. */
+	Assert(publications == NIL && !IsSubTransaction() && !tx_lock_is_pending());
+	tx_wait_begin_commit();
 	collect_publications(prepare);
+
+	/* One order for all committers, so that those who settle sums cannot deadlock with each other.
+	 */
 	list_sort(publications, compare_storages);
 	foreach(cell, publications)
 	{
@@ -325,6 +340,9 @@ before_commit(bool prepare, TxBeforePublish before)
 void
 tx_commit_publish(bool prepare, TxBeforePublish before)
 {
+	if (tx_write_sets_closed())
+		return;
+
 	/* First, since a domain's check may run from here on, and its writes would be lost. */
 	tx_write_sets_close();
 	if (tx_have_writes() || (prepare && tx_locked_relations() != NIL))

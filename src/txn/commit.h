@@ -14,6 +14,7 @@ typedef void (*TxBeforePublish)(Relation rel, const TxTable *table, const TxMeta
 /* Runs for each table that got an entry, however the transaction ended.  It must not fail. */
 typedef void (*TxAfterPublish)(Oid relid, const TxStorage *storage, const TxMeta *meta);
 
+/* Only the first call in a transaction does anything.  README.md lists what it may do. */
 extern void tx_commit_publish(bool prepare, TxBeforePublish before);
 extern void tx_commit_end_transaction(TxAfterPublish after);
 

@@ -67,6 +67,7 @@ settle_key(const TxRow *unused, const Datum *values, void *arg)
 void
 tx_settle_folds(Relation rel, TxWriteSet *set)
 {
+	Assert(set->has_folds && tx_write_sets_closed());
 	tx_write_set_begin_replacing(set);
 	tx_write_set_each_key(set, settle_key, &(Settlement){rel, set});
 	tx_write_set_end_replacing(set);

@@ -9,23 +9,35 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "storage/lmgr.h"
 #include "storage/predicate.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "support/owner.h"
 #include "txn/commit_history.h"
 #include "txn/isolation.h"
 #include "txn/pin.h"
 #include "txn/snapshot.h"
 #include "txn/visibility.h"
+#include "txn/wait.h"
 
+/* Reports the commits that a read did not see: all of them, or those that wrote one key. */
 typedef struct Read
 {
 	Relation rel;
 	Snapshot snapshot;
-	const TxRecordInfo *records; /* if set, only these versions matter */
-	int nrecords;
+	const TxRecordInfo *next; /* the key's first record that is yet to be reported */
+	const TxRecordInfo *end;
+	TxVersion next_mark; /* past this version, starting afresh is quicker than walking on */
 } Read;
+
+/* A table that this transaction has read whole. */
+typedef struct TableRead
+{
+	uint64 storage_id;
+	TxVersion reported; /* every unseen commit up to this has been */
+} TableRead;
 
 typedef struct Validation
 {
@@ -34,6 +46,8 @@ typedef struct Validation
 	TxVersion version;
 } Validation;
 
+static HTAB *table_reads;
+
 static BlockNumber
 page_of_hash(uint64 hash)
 {
@@ -41,34 +55,105 @@ page_of_hash(uint64 hash)
 }
 
 static bool
-note_unseen_commit(const TxCommitInfo *commit, void *arg)
+report_if_unseen(const TxCommitInfo *commit, void *arg)
 {
 	const Read *read = arg;
-	bool matters = read->records == NULL;
 
-	for (int i = 0; i < read->nrecords; i++)
-		matters |= read->records[i].version == commit->version;
-	if (matters && tx_commit_is_concurrent(commit, read->snapshot))
+	if (tx_commit_is_concurrent(commit, read->snapshot))
 		CheckForSerializableConflictOut(read->rel, (TransactionId) commit->xid, read->snapshot);
 	return true;
 }
 
+static void
+report_unflushed(const TxCommit *commit, Read *read)
+{
+	if (commit->state != TX_COMMIT_ABORTED && !commit->locks_only)
+		(void) report_if_unseen(&commit->info, read);
+}
+
+static bool
+report_if_it_wrote_key(const TxCommitInfo *commit, void *arg)
+{
+	Read *read = arg;
+
+	for (; read->next < read->end && read->next->version <= commit->version; read->next++)
+	{
+		if (read->next->version == commit->version)
+			(void) report_if_unseen(commit, read);
+	}
+	return read->next < read->end && read->next->version <= read->next_mark;
+}
+
+static TxVersion
+first_mark_from(const TxManifest *manifest, TxVersion version)
+{
+	for (int i = 0; i < manifest->nmarks; i++)
+	{
+		if (manifest->marks[i].version >= version)
+			return manifest->marks[i].version;
+	}
+	return TX_VERSION_MAX;
+}
+
 /* What the snapshot does not see stays on record while it lives, so no walk is overtaken. */
 static void
-note_unseen_commits(const TxTable *table, TxVersion after, Read *read)
+report_writers_of_key(const TxTable *table, Read *read)
 {
-	const TxCommit *first = tx_table_commit(table, after + 1);
-
-	(void) tx_history_walk_flushed(read->rel, table, after, note_unseen_commit, read);
-	if (after >= table->meta.last_version)
-		return;
-	for (int64 i = first != NULL ? first - table->commits : 0; i < table->ncommits; i++)
+	while (read->next < read->end)
 	{
-		const TxCommit *commit = &table->commits[i];
+		const TxRecordInfo *record = read->next;
+		const TxCommit *commit = tx_table_commit(table, record->version);
 
-		if (commit->state != TX_COMMIT_ABORTED && !commit->locks_only)
-			note_unseen_commit(&commit->info, read);
+		if (commit != NULL)
+			report_unflushed(commit, read);
+		else
+		{
+			read->next_mark = first_mark_from(table->manifest, record->version);
+			(void) tx_history_walk_flushed(read->rel, table, record->version - 1,
+										   report_if_it_wrote_key, read);
+		}
+		if (read->next == record)
+			read->next++;
 	}
+}
+
+static void
+report_writers_of_table(const TxTable *table, TxVersion after, Read *read)
+{
+	int first = table->ncommits;
+
+	(void) tx_history_walk_flushed(read->rel, table, after, report_if_unseen, read);
+	while (first > 0 && table->commits[first - 1].info.version > after)
+		first--;
+	for (int i = first; i < table->ncommits; i++)
+		report_unflushed(&table->commits[i], read);
+}
+
+static TableRead *
+find_table_read(const TxTable *table)
+{
+	TableRead *entry;
+	bool found;
+
+	if (table_reads == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(uint64),
+						   .entrysize = sizeof(TableRead),
+						   .hcxt = TopTransactionContext};
+
+		table_reads =
+			hash_create("txtable table reads", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+	entry = hash_search(table_reads, &table->storage.id, HASH_ENTER, &found);
+	if (!found)
+		entry->reported = 0;
+	return entry;
+}
+
+void
+tx_isolation_end_transaction(void)
+{
+	table_reads = NULL;
 }
 
 static bool
@@ -91,31 +176,47 @@ seen_prefix(Relation rel, Snapshot snapshot)
 	return prefix;
 }
 
+/* A conflict, once reported, lasts for the transaction, whatever becomes of its savepoints. */
 void
 tx_declare_table_read(Relation rel, Snapshot snapshot)
 {
+	const TxTable *table;
+	TableRead *earlier;
 	TxVersion after;
 
 	if (!is_tracked(rel, snapshot))
 		return;
 	PredicateLockRelation(rel, snapshot);
 	after = seen_prefix(rel, snapshot);
-	note_unseen_commits(tx_table(rel), after, &(Read){rel, snapshot});
+	table = tx_table(rel);
+	if (after >= table->meta.last_version)
+		return;
+	earlier = find_table_read(table);
+	report_writers_of_table(table, Max(after, earlier->reported), &(Read){rel, snapshot});
+	earlier->reported = table->meta.last_version;
 }
 
 void
 tx_declare_key_read(Relation rel, Snapshot snapshot, const Datum *values)
 {
-	Read read = {rel, snapshot};
+	const TxRecordInfo *records;
 	TxKey key;
+	int count;
 
 	if (!is_tracked(rel, snapshot))
 		return;
+
+	/* The merge that called out may be using the probe that a lookup here would take. */
+	if (tx_callout != NULL)
+	{
+		tx_declare_table_read(rel, snapshot);
+		return;
+	}
 	tx_key_init(&key, rel, values);
 	PredicateLockPage(rel, page_of_hash(key.hash), snapshot);
-	read.nrecords = tx_key_published_records(&key, seen_prefix(rel, snapshot), &read.records);
-	if (read.nrecords > 0)
-		note_unseen_commits(key.table, read.records[0].version - 1, &read);
+	count = tx_key_published_records(&key, seen_prefix(rel, snapshot), &records);
+	if (count > 0)
+		report_writers_of_key(key.table, &(Read){rel, snapshot, records, records + count});
 }
 
 void
@@ -140,6 +241,27 @@ tx_check_first_writer(TxKey *key)
 		second_writer();
 }
 
+void
+tx_check_blind_write(Relation rel, TxWriteSet *set, const TxRow *row)
+{
+	Datum values[TX_MAX_KEY_COLUMNS];
+	TxMeta meta;
+	TxKey key;
+
+	Assert(IsolationUsesXactSnapshot());
+
+	/* Mostly no one has committed since the snapshot, which the metapage is enough to tell. */
+	tx_meta_read(rel, &meta);
+	if (meta.last_version <= set->seen_upto)
+		return;
+	set->seen_upto = seen_prefix(rel, GetTransactionSnapshot());
+	if (meta.last_version <= set->seen_upto)
+		return;
+	tx_row_key(set->schema, row, values);
+	tx_key_init(&key, rel, values);
+	tx_check_first_writer(&key);
+}
+
 /* Those that published earlier have done all their waiting, so this cannot deadlock. */
 static void
 validate_key(const TxRow *row, const Datum *values, void *arg)
@@ -161,7 +283,7 @@ validate_key(const TxRow *row, const Datum *values, void *arg)
 			continue;
 		if (commit == NULL || commit->state == TX_COMMIT_COMMITTED)
 			second_writer();
-		XactLockTableWait((TransactionId) commit->info.xid, NULL, NULL, XLTW_None);
+		tx_wait_for_xid((TransactionId) commit->info.xid);
 		tx_table_refresh(validation->rel);
 		count = tx_key_published_records(&key, after, &records);
 		i = -1;
@@ -171,6 +293,7 @@ validate_key(const TxRow *row, const Datum *values, void *arg)
 void
 tx_check_published_writes(Relation rel, TxWriteSet *set, const TxMemRun *records, TxVersion version)
 {
+	Assert(set->published && IsolationUsesXactSnapshot());
 	if (set->blind)
 	{
 		Validation validation = {rel, .version = version};

@@ -11,14 +11,19 @@
 /* At those levels, raises 40001 if a commit that the snapshot does not see wrote the key. */
 extern void tx_check_first_writer(TxKey *key);
 
+/* The same for a blind record, at its statement.  It waits for no one; the commit checks again. */
+extern void tx_check_blind_write(Relation rel, TxWriteSet *set, const TxRow *row);
+
 /* Lets a SERIALIZABLE reading write fail as early as it would on heap. */
 extern void tx_declare_key_write(const TxKey *key);
 
 /*
- * Both of the above for a whole write set, once it is published as this version.  `records` are all
+ * All of the above for a whole write set, once it is published as this version.  `records` are all
  * of its records, or NULL if they are not all in memory.
  */
 extern void tx_check_published_writes(Relation rel, TxWriteSet *set, const TxMemRun *records,
 									  TxVersion version);
+
+extern void tx_isolation_end_transaction(void);
 
 #endif

@@ -19,6 +19,7 @@
 #include "txn/pin.h"
 #include "txn/snapshot.h"
 #include "txn/visibility.h"
+#include "txn/wait.h"
 #include "txn/writeset.h"
 
 #define PROBES 8
@@ -84,6 +85,8 @@ lookup_in(const TxKey *key, bool committed_only)
 	const TxTable *table = key->table->replayed ? key->table : tx_table_refresh(key->rel);
 	Probe *probe = find_probe(table);
 	TxView *view = &probe->view;
+
+	Assert(tx_files_are_pinned());
 
 	view->manifest = table->manifest;
 	view->tail = table->tail->count > 0 ? table->tail : NULL;
@@ -196,6 +199,7 @@ published_blocker(TxKey *key, const TxLockRequest *request)
 	{
 		const TxCommit *commit = tx_table_commit(table, records[i].version);
 
+		Assert(commit != NULL); /* it is above the settled version */
 		if (commit->state == TX_COMMIT_IN_FLIGHT &&
 			(request->mode != LockTupleKeyShare || (records[i].flags & TX_RECORD_DELETE) != 0))
 			return (TransactionId) commit->info.xid;
@@ -254,7 +258,7 @@ acquire(TxKey *key, const TxLockRequest *request, LockWaitPolicy policy)
 		}
 		else if (!queued && !result.upgrade && !request->only_check)
 		{
-			LockTuple(key->rel, &place, queue_modes[request->mode]);
+			tx_wait_in_queue(key->rel, &place, queue_modes[request->mode]);
 			queued = true;
 		}
 		else

@@ -3,7 +3,8 @@
  *	  The shared table of key locks.
  *
  * Each gate guards the hash chains of its storages, so a committer that holds the gate can check
- * its keys and publish with no locker in between.  Entries come from one pool.
+ * its keys and publish with no locker in between.  Entries come from one pool, in which
+ * each process has an allowance of its own, so that no transaction can take a small one's locks.
  */
 #include "postgres.h"
 
@@ -13,6 +14,7 @@
 #include "storage/lmgr.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
+#include "txn/wait.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -20,8 +22,19 @@
 #include "txn/locktable.h"
 
 #define CHAINS_PER_GATE 32768
-#define WHOLE_TABLE_RESERVE 16384 /* entries that key locks may not use */
+#define OWN_ALLOWANCE 1000 /* a sink's batch */
+#define FEW_KEYS 100
+#define WHOLE_TABLE_RESERVE 16384
 #define NO_ENTRY 0
+
+/* The part of the pool that an entry counts against. */
+typedef enum Account
+{
+	ACCOUNT_OWN,		 /* a transaction's first few locks, for which there is always room */
+	ACCOUNT_SHARED,		 /* txtable.max_key_locks */
+	ACCOUNT_WHOLE_TABLE, /* WHOLE_TABLE_RESERVE */
+	NACCOUNTS
+} Account;
 
 typedef struct Entry
 {
@@ -50,7 +63,7 @@ typedef struct LockTable
 	slock_t pool_lock;
 	uint32 free_entry;
 	uint32 never_used; /* entries from here on have not been touched */
-	uint32 nused;
+	int nused[NACCOUNTS];
 	Gate gates[TX_GATES];
 	Entry entries[FLEXIBLE_ARRAY_MEMBER];
 } LockTable;
@@ -130,15 +143,53 @@ locked_storage(const TxTable *table)
 	return where;
 }
 
+static int
+own_allowance(void)
+{
+	return Min(OWN_ALLOWANCE, max_key_locks / 4);
+}
+
+/* Of the lock at this place among the transaction's own, which are released newest first. */
+static Account
+account_of(int place, bool whole_table)
+{
+	if (place < own_allowance())
+		return ACCOUNT_OWN;
+	return whole_table ? ACCOUNT_WHOLE_TABLE : ACCOUNT_SHARED;
+}
+
+/*
+ * How full the shared account may be for the transaction to get another key lock from it.
+ *
+ * It may hold a quarter of what others have left, so the larger a transaction is, the sooner it
+ * gives way.  But to lock all of a table for the sake of a few keys would stop many writers and
+ * save little, so for those it may go on until half of the account is used.
+ */
+static int
+shared_limit(const LockedStorage *where)
+{
+	int limit = max_key_locks - 3 * (nown_locks - own_allowance());
+
+	return where->count < FEW_KEYS ? Max(limit, max_key_locks / 2) : limit;
+}
+
+static Size
+pool_size(void)
+{
+	return NO_ENTRY + 1 + (Size) MaxBackends * own_allowance() + max_key_locks +
+		   WHOLE_TABLE_RESERVE;
+}
+
+/* NO_ENTRY if the account has reached the limit. */
 static uint32
-take_entry(uint32 limit)
+take_entry(Account account, int limit)
 {
 	uint32 index = NO_ENTRY;
 
 	SpinLockAcquire(&lock_table->pool_lock);
-	if (lock_table->nused < limit)
+	if (account == ACCOUNT_OWN || lock_table->nused[account] < limit)
 	{
-		lock_table->nused++;
+		lock_table->nused[account]++;
 		index = lock_table->free_entry;
 		if (index != NO_ENTRY)
 			lock_table->free_entry = lock_table->entries[index].next;
@@ -146,22 +197,31 @@ take_entry(uint32 limit)
 			index = lock_table->never_used++;
 	}
 	SpinLockRelease(&lock_table->pool_lock);
+	Assert(index < pool_size());
 	return index;
 }
 
 static void
 add_lock(LockedStorage *where, const TxLockRequest *request, TransactionId xid)
 {
-	uint32 index = where->count < max_key_locks / 4 ? take_entry(max_key_locks) : NO_ENTRY;
+	uint32 index = where->count < max_key_locks / 4 ?
+					   take_entry(account_of(nown_locks, false), shared_limit(where)) :
+					   NO_ENTRY;
 	bool whole_table = index == NO_ENTRY;
 	uint32 *chain = whole_table ? &where->gate->whole_table_chain :
 								  chain_of(where->gate, where->storage, request->hash);
 
+	Assert(LWLockHeldByMeInMode(where->gate_lock, LW_EXCLUSIVE));
+	Assert(TransactionIdIsNormal(xid) && nown_locks < own_locks_allocated);
 	if (whole_table)
-		index = take_entry(max_key_locks + WHOLE_TABLE_RESERVE);
+		index = take_entry(account_of(nown_locks, true), WHOLE_TABLE_RESERVE);
 	if (index == NO_ENTRY)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of shared memory for key locks"),
-				errhint("You might need to increase txtable.max_key_locks."));
+		ereport(
+			ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of shared memory for key locks"),
+			errdetail("Open transactions have locked all the keys of %d tables.",
+					  WHOLE_TABLE_RESERVE),
+			errhint(
+				"Increase txtable.max_key_locks, or write to fewer tables in one transaction."));
 	lock_table->entries[index] =
 		(Entry){where->storage, request->hash,	 xid,		  *chain, MyProcPid,
 				request->mode,	request->writes, whole_table, true};
@@ -231,8 +291,7 @@ pass_barrier(const LockedStorage *where)
 		   GetCurrentTimestamp() < where->gate->barrier_deadline)
 	{
 		LWLockRelease(where->gate_lock);
-		pg_usleep(1000);
-		CHECK_FOR_INTERRUPTS();
+		tx_wait_briefly(1000);
 		LWLockAcquire(where->gate_lock, LW_EXCLUSIVE);
 	}
 }
@@ -259,6 +318,8 @@ tx_lock_try(const TxTable *table, const TxLockRequest *request)
 	uint32 chain;
 	bool granted;
 
+	/* Others poll for a tentative lock, unseen by the deadlock detector: it must not wait here. */
+	Assert(!tx_lock_is_pending());
 	make_room_for_lock();
 	LWLockAcquire(where->gate_lock, LW_EXCLUSIVE);
 	pass_barrier(where);
@@ -288,12 +349,16 @@ tx_lock_try(const TxTable *table, const TxLockRequest *request)
 }
 
 static void
-unlink_entry(LockedStorage *where, uint32 index)
+release_newest_lock(void)
 {
+	LockedStorage *where = own_locks[--nown_locks].where;
+	uint32 index = own_locks[nown_locks].entry;
 	Entry *entry = &lock_table->entries[index];
 	uint32 *link = entry->whole_table ? &where->gate->whole_table_chain :
 										chain_of(where->gate, entry->storage, entry->hash);
 
+	Assert(LWLockHeldByMeInMode(where->gate_lock, LW_EXCLUSIVE));
+	Assert(entry->owner == MyProcPid && entry->storage == where->storage && where->count > 0);
 	while (*link != index)
 		link = &lock_table->entries[*link].next;
 	*link = entry->next;
@@ -303,7 +368,7 @@ unlink_entry(LockedStorage *where, uint32 index)
 	SpinLockAcquire(&lock_table->pool_lock);
 	entry->next = lock_table->free_entry;
 	lock_table->free_entry = index;
-	lock_table->nused--;
+	lock_table->nused[account_of(nown_locks, entry->whole_table)]--;
 	SpinLockRelease(&lock_table->pool_lock);
 }
 
@@ -318,14 +383,21 @@ release_locks(int keep)
 
 		LWLockAcquire(where->gate_lock, LW_EXCLUSIVE);
 		while (nown_locks > batch_end && own_locks[nown_locks - 1].where == where)
-			unlink_entry(where, own_locks[--nown_locks].entry);
+			release_newest_lock();
 		LWLockRelease(where->gate_lock);
 	}
+}
+
+bool
+tx_lock_is_pending(void)
+{
+	return nown_locks > 0 && lock_table->entries[own_locks[nown_locks - 1].entry].tentative;
 }
 
 void
 tx_lock_undo(void)
 {
+	Assert(nown_locks > 0);
 	release_locks(nown_locks - 1);
 }
 
@@ -336,6 +408,7 @@ tx_lock_keep(bool writes)
 	const OwnLock *lock = &own_locks[nown_locks - 1];
 	volatile Entry *entry = &lock_table->entries[lock->entry];
 
+	Assert(nown_locks > 0 && entry->owner == MyProcPid);
 	if (entry->writes != writes)
 	{
 		LWLockAcquire(lock->where->gate_lock, LW_EXCLUSIVE);
@@ -348,16 +421,17 @@ tx_lock_keep(bool writes)
 void
 tx_wait_for_blocker(TransactionId blocker)
 {
-	CHECK_FOR_INTERRUPTS();
+	Assert(TransactionIdIsValid(blocker) && !tx_lock_is_pending());
 	if (blocker == TX_TENTATIVE_BLOCKER)
-		pg_usleep(50);
+		tx_wait_briefly(50);
 	else
-		XactLockTableWait(blocker, NULL, NULL, XLTW_None);
+		tx_wait_for_xid(blocker);
 }
 
 bool
 tx_lock_gate_is_empty(const TxStorage *storage)
 {
+	Assert(tx_gate_is_held(storage));
 	return gate_of(storage)->nlocks == 0;
 }
 
@@ -370,6 +444,7 @@ tx_lock_upsert_blocker(const TxStorage *storage, uint64 hash)
 	Gate *gate = gate_of(storage);
 	uint32 chain = *chain_of(gate, key, hash);
 
+	Assert(tx_gate_is_held(storage));
 	if (!search_chain(chain, key, &request, &result))
 		search_chain(gate->whole_table_chain, key, &request, &result);
 	return result.blocker;
@@ -383,6 +458,7 @@ tx_lock_upsert_blockers(const TxStorage *storage, TxForeignLock **locks)
 	uint32 unseen = gate->nlocks;
 	int count = 0;
 
+	Assert(tx_gate_is_held(storage));
 	*locks = palloc(sizeof(TxForeignLock) * gate->nlocks);
 	for (int chain = -1; unseen > 0; chain++)
 	{
@@ -405,6 +481,7 @@ tx_lock_set_barrier(const TxStorage *storage, TimestampTz deadline)
 {
 	Gate *gate = gate_of(storage);
 
+	Assert(tx_gate_is_held(storage));
 	gate->barrier_storage = deadline != 0 ? storage_key(storage) : 0;
 	gate->barrier_deadline = deadline;
 }
@@ -478,8 +555,7 @@ tx_locks_abort_subtransaction(SubTransactionId subid)
 static Size
 shared_size(void)
 {
-	return add_size(offsetof(LockTable, entries),
-					mul_size(sizeof(Entry), 1 + max_key_locks + WHOLE_TABLE_RESERVE));
+	return add_size(offsetof(LockTable, entries), mul_size(sizeof(Entry), pool_size()));
 }
 
 void
@@ -506,7 +582,6 @@ tx_lock_table_init(void)
 {
 	DefineCustomIntVariable(
 		"txtable.max_key_locks", "Key locks that all sessions may hold at once.",
-		"A transaction that holds a quarter of them on one table locks all of "
-		"that table's keys instead.",
+		"A transaction that holds a quarter of those left to it locks all of a table's keys instead.",
 		&max_key_locks, max_key_locks, 16, 32 * 1000 * 1000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
 }

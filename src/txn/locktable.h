@@ -3,9 +3,9 @@
  *	  The shared table of key locks.
  *
  * A lock is on the hash of a key, has one of heap's four modes, and is held by a subtransaction's
- * xid, through which others wait.  A transaction with too many locks on one table takes a single
- * lock on all of its keys instead.  That holds off newcomers, while the owner goes on checking
- * each key against those who were there first.
+ * xid, through which others wait.  A transaction with too many locks takes a single lock on all
+ *keys of the table instead.  That holds off newcomers, while the owner goes on checking each key
+ *against those who were there first.
  *
  * A new lock is tentative until its holder has looked at the key, and may be given back.  Waiting
  * for the xid would outlast it, so others poll instead; the holder waits for nothing meanwhile.
@@ -16,6 +16,10 @@
 #include "nodes/lockoptions.h"
 
 #include "txn/log.h"
+
+/* For assertions. */
+#define tx_gate_is_held(storage)                                                                   \
+	LWLockHeldByMeInMode(tx_gate(tx_gate_index((storage)->id)), LW_EXCLUSIVE)
 
 /* Stands for the holder of a tentative lock. */
 #define TX_TENTATIVE_BLOCKER FrozenTransactionId
@@ -41,6 +45,7 @@ extern TxLockResult tx_lock_try(const TxTable *table, const TxLockRequest *reque
 /* One of these must follow each lock added. */
 extern void tx_lock_undo(void);
 extern void tx_lock_keep(bool writes);
+extern bool tx_lock_is_pending(void); /* whether neither has yet */
 
 /* The only call that waits. */
 extern void tx_wait_for_blocker(TransactionId blocker);

@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "storage/directory.h"
+#include "support/owner.h"
 #include "txn/log.h"
 
 static HTAB *tables;
@@ -155,6 +156,8 @@ tx_table(Relation rel)
 	TxTable *table = last_used;
 
 	Assert(tx_is_txtable(rel));
+	if (unlikely(tx_callout != NULL))
+		tx_callout_check_read(RelationGetRelationName(rel), RelationGetDescr(rel)->tdtypeid);
 	if (table == NULL || table->relid != relid)
 	{
 		bool found;

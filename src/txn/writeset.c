@@ -15,6 +15,7 @@
 
 #include "format/writer.h"
 #include "storage/directory.h"
+#include "support/owner.h"
 #include "support/refuse.h"
 #include "txn/writeset.h"
 
@@ -85,6 +86,7 @@ tx_write_set_for_storage(Relation rel, const TxStorage *storage)
 	TxWriteSet *set = MemoryContextAllocZero(TopTransactionContext, sizeof(TxWriteSet));
 	HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(SetEntry)};
 
+	tx_callout_check_write();
 	(void) GetTopFullTransactionId();
 	set->storage = *storage;
 	set->relid = RelationGetRelid(rel);
@@ -222,6 +224,7 @@ tx_write_set_add_locked(TxWriteSet *set, const TxRow *row)
 {
 	size_t before;
 
+	Assert(!set->published && set->schema != NULL);
 	if (buffered_bytes > (size_t) write_buffer_kb * 1024)
 		spill_largest();
 	if (((Mark *) llast(set->marks))->subid != GetCurrentSubTransactionId())
@@ -321,6 +324,7 @@ discard_records(TxWriteSet *set, int first, int end)
 static void
 roll_back_to(TxWriteSet *set, const Mark *mark)
 {
+	Assert(!set->published && mark->first_spilled <= set->nspilled);
 	discard_records(set, mark->first_record, set->buffer->count);
 	discard_files(set, mark->first_spilled, set->nspilled);
 	set->upserted = mark->upserted;

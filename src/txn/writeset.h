@@ -28,6 +28,8 @@ typedef struct TxWriteSet
 	bool blind;		/* some records were written with no lock */
 	bool has_folds; /* some of those may fail to merge */
 	bool published; /* the log names the spilled files */
+	TxVersion
+		seen_upto; /* for isolation.c: the transaction's snapshot sees all versions up to this */
 	int64 next_row_number;
 	int64 end_row_number;
 	int64 row_numbers_taken;

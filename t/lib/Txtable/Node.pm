@@ -124,6 +124,16 @@ sub spawn
 	return $job;
 }
 
+# Runs the statements in a session that stays as they leave it until end_jobs().
+sub hold
+{
+	my ($self, $statements) = @_;
+	my $job = $self->spawn("$statements; SELECT pg_sleep(600);");
+
+	$self->wait_until("SELECT wait_event = 'PgSleep' FROM pg_stat_activity WHERE application_name = '$job->{name}'");
+	return $job;
+}
+
 sub end_jobs
 {
 	my ($self, @jobs) = @_;

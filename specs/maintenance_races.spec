@@ -16,8 +16,9 @@ setup
 		FOREACH snapshots IN ARRAY ARRAY[false, true] LOOP
 			LOOP
 				PERFORM pg_stat_clear_snapshot();
-				EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity
-					WHERE application_name NOT LIKE 'isolation/%' AND (age(backend_xid) > age(upto) OR
+				EXIT WHEN NOT EXISTS (SELECT FROM pg_locks FULL JOIN pg_stat_activity USING (pid)
+					WHERE pid IS NOT NULL AND coalesce(application_name, '') NOT LIKE 'isolation/%' AND
+						(backend_type IS NULL OR age(backend_xid) > age(upto) OR
 						snapshots AND age(backend_xmin) > age(upto) AND (datname = current_database()) IS NOT FALSE));
 				ASSERT clock_timestamp() < deadline, 'another process holds the horizon back';
 				PERFORM pg_sleep(0.01);

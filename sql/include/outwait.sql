@@ -7,12 +7,13 @@ DECLARE
 	deadline timestamptz := clock_timestamp() + interval '1 min';
 	snapshots bool;
 BEGIN
-	-- First the xids, which new snapshots in any database would take for their xmin.
+	-- First the xids, which new snapshots in any database would take for their xmin.  A process
+	-- that is starting has a snapshot before pg_stat_activity lists it.
 	FOREACH snapshots IN ARRAY '{false,true}'::bool[] LOOP
 		LOOP
 			PERFORM pg_stat_clear_snapshot();
-			EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity
-				WHERE pid <> pg_backend_pid() AND (age(backend_xid) > age(upto) OR
+			EXIT WHEN NOT EXISTS (SELECT FROM pg_locks FULL JOIN pg_stat_activity USING (pid)
+				WHERE pid <> pg_backend_pid() AND (backend_type IS NULL OR age(backend_xid) > age(upto) OR
 					snapshots AND age(backend_xmin) > age(upto) AND (datname = current_database()) IS NOT FALSE));
 			ASSERT clock_timestamp() < deadline, 'another process holds the horizon back';
 			PERFORM pg_sleep(0.01);

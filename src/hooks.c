@@ -48,6 +48,7 @@
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
 #include "storage/directory.h"
+#include "support/budget.h"
 #include "txn/commit.h"
 #include "txn/isolation.h"
 #include "txn/keyaccess.h"
@@ -124,6 +125,7 @@ after_parse_analysis(ParseState *pstate, Query *query, JumbleState *jumble)
 static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
+	int mark = tx_budget_mark();
 	int token = tx_history_begin_planning(query);
 	PlannedStmt *plan =
 		(next.plan_query ? next.plan_query : standard_planner)(query, text, options, params);
@@ -131,6 +133,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	tx_make_conflicts_blind(plan);
 	tx_reconsider_jit(plan);
 	tx_history_end_planning(token);
+	tx_budget_release(mark);
 	return plan;
 }
 
@@ -180,9 +183,19 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 
 /* Execution */
 
+/* Planning and starting make no room, since the run that follows wants what they have read. */
+static inline void
+give_back_memory(int mark)
+{
+	tx_budget_release(mark);
+	tx_budget_make_room(0);
+}
+
 static void
 start_executor(QueryDesc *query, int eflags)
 {
+	int mark = tx_budget_mark();
+
 	tx_guard_plan(query);
 	tx_keep_writer_serial(query);
 	(next.start_executor ? next.start_executor : standard_ExecutorStart)(query, eflags);
@@ -190,6 +203,7 @@ start_executor(QueryDesc *query, int eflags)
 	tx_link_hash_joins(query);
 	if (tx_as_of_is_set())
 		tx_guard_remember_query(query);
+	tx_budget_release(mark);
 }
 
 /* Called from within the start of the executor, and by COPY. */
@@ -204,6 +218,7 @@ static void
 run_executor(QueryDesc *query, TX_EXECUTOR_RUN_PARAMS)
 {
 	TxRunningQuery running = {query, tx_innermost_query};
+	int mark = tx_budget_mark();
 
 	tx_innermost_query = &running;
 	PG_TRY();
@@ -212,6 +227,7 @@ run_executor(QueryDesc *query, TX_EXECUTOR_RUN_PARAMS)
 
 		(next.run_executor ? next.run_executor : standard_ExecutorRun)(query, TX_EXECUTOR_RUN_ARGS);
 		tx_guard_suspend_query(token);
+		give_back_memory(mark);
 	}
 	PG_FINALLY();
 	{
@@ -225,11 +241,13 @@ static void
 finish_executor(QueryDesc *query)
 {
 	TxRunningQuery running = {query, tx_innermost_query};
+	int mark = tx_budget_mark();
 
 	tx_innermost_query = &running;
 	PG_TRY();
 	{
 		(next.finish_executor ? next.finish_executor : standard_ExecutorFinish)(query);
+		give_back_memory(mark);
 	}
 	PG_FINALLY();
 	{
@@ -247,6 +265,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 				DestReceiver *dest, QueryCompletion *completion)
 {
 	bool needed_present = tx_as_of_needs_present;
+	int mark = tx_budget_mark();
 
 	tx_as_of_needs_present |= tx_utility_needs_present(planned->utilityStmt);
 	PG_TRY();
@@ -254,6 +273,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 		tx_run_utility(next.process_utility ? next.process_utility : standard_ProcessUtility,
 					   planned, text, read_only_tree, context, params, environment, dest,
 					   completion);
+		give_back_memory(mark);
 	}
 	PG_FINALLY();
 	{
@@ -295,6 +315,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionI
 		tx_write_sets_end_subtransaction(subid, parent, false);
 		tx_storages_abort_subtransaction(subid);
 		tx_remove_provisional_files(subid);
+		tx_budget_abort_subtransaction(subid);
 	}
 }
 
@@ -356,8 +377,10 @@ end_transaction(XactEvent event)
 
 	/* Views point into tables, and both into files. */
 	tx_views_end_transaction();
-	tx_tables_end_transaction();
 	tx_files_end_transaction();
+	tx_budget_release(0);
+	tx_tables_end_transaction();
+	tx_budget_make_room(0);
 	tx_remove_provisional_files(InvalidSubTransactionId);
 }
 

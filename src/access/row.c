@@ -12,19 +12,38 @@
 #include "access/row.h"
 #include "access/statement.h"
 #include "access/tid.h"
+#include "support/budget.h"
 #include "support/owner.h"
 #include "txn/isolation.h"
+
+/* It has the last row written, which may be large. */
+static MemoryContext row_context;
+
+static size_t
+measure_row(TxKept *kept)
+{
+	return MemoryContextMemAllocated(row_context, true);
+}
+
+static void
+evict_row(TxKept *kept)
+{
+	MemoryContextReset(row_context);
+}
+
+static const TxKeptKind row_kind = {measure_row, evict_row};
+static TxKept kept_row = {&row_kind};
 
 MemoryContext
 tx_row_context_enter(void)
 {
-	static MemoryContext context;
-
 	tx_callout_check_write();
-	if (unlikely(context == NULL))
-		context = AllocSetContextCreate(TopMemoryContext, "txtable write", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(context);
-	return MemoryContextSwitchTo(context);
+	if (unlikely(row_context == NULL))
+		row_context =
+			AllocSetContextCreate(TopMemoryContext, "txtable write", ALLOCSET_DEFAULT_SIZES);
+	tx_budget_hold(&kept_row);
+	MemoryContextReset(row_context);
+	return MemoryContextSwitchTo(row_context);
 }
 
 bool

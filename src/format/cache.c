@@ -1,15 +1,12 @@
 /*
  * cache.c
- *	  A hash table of blocks, from which the oldest go first unless they were used meanwhile.
+ *	  A hash table of blocks.
  *
  * It holds footers, filters and the chunks that single rows are read from.  Scans bypass it: the
  * kernel's page cache already shares their data among processes, parallel workers included.
  */
 #include "postgres.h"
 
-#include <limits.h>
-
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "format/bytes.h"
@@ -44,13 +41,33 @@ hash_id(TxBlockId id)
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-static int budget_kb = 16 * 1024;
-
 static MemoryContext cache_context;
 static blocks_hash *table;
-static dlist_head unpinned = DLIST_STATIC_INIT(unpinned); /* newest first */
-static size_t used;
 static TxBlock *unfinished;
+
+/* Besides a block itself: malloc's and the context's headers, and its share of the table. */
+#define BLOCK_OVERHEAD (64 + 2 * sizeof(Slot))
+
+static size_t
+measure_block(TxKept *kept)
+{
+	return BLOCK_SPACE(((TxBlock *) kept)->size) + BLOCK_OVERHEAD;
+}
+
+/* The table never shrinks, so it goes with its last block. */
+static void
+evict_block(TxKept *kept)
+{
+	blocks_delete(table, ((TxBlock *) kept)->id);
+	pfree(kept);
+	if (table->members == 0)
+	{
+		blocks_destroy(table);
+		table = NULL;
+	}
+}
+
+static const TxKeptKind block_kind = {measure_block, evict_block};
 
 TxBlock *
 tx_cache_find(TxBlockId id)
@@ -59,7 +76,7 @@ tx_cache_find(TxBlockId id)
 
 	if (slot == NULL)
 		return NULL;
-	slot->block->reprieves = Max(slot->block->reprieves, 1);
+	tx_budget_touch(&slot->block->kept);
 	return slot->block;
 }
 
@@ -67,56 +84,31 @@ bool
 tx_cache_wants(TxBlockId id, size_t size)
 {
 	static uint32 refused[256];
-	size_t budget = (size_t) budget_kb * 1024;
 	uint32 hash = hash_id(id);
 	uint32 *last = &refused[hash % lengthof(refused)];
 
-	if (size > budget / 2)
+	if (size > tx_budget_size() / 2)
 		return false;
-	if (used + BLOCK_SPACE(size) <= budget || *last == hash)
+	if (tx_budget_has_room(BLOCK_SPACE(size) + BLOCK_OVERHEAD) || *last == hash)
 		return true;
 	*last = hash;
 	return false;
 }
 
-static void
-make_room(size_t needed)
-{
-	while (used + needed > (size_t) budget_kb * 1024 && !dlist_is_empty(&unpinned))
-	{
-		TxBlock *block = dlist_tail_element(TxBlock, node, &unpinned);
-
-		if (block->reprieves > 0)
-		{
-			block->reprieves--;
-			dlist_move_head(&unpinned, &block->node);
-			continue;
-		}
-		dlist_delete(&block->node);
-		blocks_delete(table, block->id);
-		used -= GetMemoryChunkSpace(block);
-		pfree(block);
-	}
-}
-
 TxBlock *
 tx_cache_allocate(size_t size)
 {
-	/* With small blocks, larger chunks go back to malloc and not to lists of one size each. */
 	if (cache_context == NULL)
-		cache_context =
-			AllocSetContextCreate(TopMemoryContext, "txtable read cache", ALLOCSET_SMALL_SIZES);
-	if (table == NULL)
-		table = blocks_create(cache_context, 64, NULL);
+		cache_context = tx_budget_context("txtable read cache");
 	if (unfinished != NULL)
 		pfree(unfinished);
 	unfinished = NULL;
 
-	make_room(BLOCK_SPACE(size));
+	tx_budget_make_room(BLOCK_SPACE(size) + BLOCK_OVERHEAD);
 	unfinished = MemoryContextAllocHuge(cache_context, BLOCK_SPACE(size));
+	unfinished->kept = (TxKept){&block_kind};
 	unfinished->size = size;
 	unfinished->pins = 0;
-	unfinished->reprieves = 0;
 	return unfinished;
 }
 
@@ -126,11 +118,12 @@ tx_cache_insert(TxBlock *block, TxBlockId id)
 	bool found;
 
 	Assert(block == unfinished);
+	if (table == NULL)
+		table = blocks_create(cache_context, 64, NULL);
 	blocks_insert(table, id, &found)->block = block;
 	Assert(!found);
 	block->id = id;
-	dlist_push_head(&unpinned, &block->node);
-	used += GetMemoryChunkSpace(block);
+	tx_budget_keep(&block->kept);
 	unfinished = NULL;
 }
 
@@ -138,7 +131,7 @@ void
 tx_cache_pin(TxBlock *block)
 {
 	if (block->pins++ == 0)
-		dlist_delete(&block->node);
+		tx_budget_pin(&block->kept);
 }
 
 void
@@ -146,16 +139,13 @@ tx_cache_unpin(TxBlock *block)
 {
 	if (--block->pins > 0)
 		return;
-	block->reprieves = PINNED_REPRIEVES;
-	dlist_push_head(&unpinned, &block->node);
-	make_room(0);
+	block->kept.reprieves = PINNED_REPRIEVES;
+	tx_budget_keep(&block->kept);
+	tx_budget_make_room(0);
 }
 
 void
 tx_cache_init(void)
 {
-	DefineCustomIntVariable(
-		"txtable.read_cache",
-		"Memory in which each process keeps footers, filters and looked-up chunks.", NULL,
-		&budget_kb, budget_kb, 0, MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
+	tx_budget_init();
 }

@@ -1,14 +1,15 @@
 /*
  * cache.h
- *	  This process's cache of checked parts of files, within txtable.read_cache.
+ *	  This process's cache of checked parts of files, within its budget.
  *
  * Files never change and their numbers are never reused, so nothing needs to be invalidated.
- * A block that is not pinned lasts until the next call of tx_cache_allocate() or tx_cache_unpin().
+ * A block that is not pinned lasts until room is next made in the budget, as tx_cache_allocate()
+ * and tx_cache_unpin() do.
  */
 #ifndef TX_CACHE_H
 #define TX_CACHE_H
 
-#include "lib/ilist.h"
+#include "support/budget.h"
 
 typedef struct TxBlockId
 {
@@ -18,11 +19,10 @@ typedef struct TxBlockId
 
 typedef struct TxBlock
 {
-	dlist_node node; /* in the queue for eviction, unless pinned */
+	TxKept kept;
 	TxBlockId id;
 	size_t size;
-	int32 pins;
-	int32 reprieves;				  /* times that it will be passed over for eviction */
+	int64 pins;
 	char data[FLEXIBLE_ARRAY_MEMBER]; /* MAXALIGNed, with slack */
 } TxBlock;
 

@@ -14,6 +14,7 @@
 #include "format/chunk.h"
 #include "format/crc.h"
 #include "format/simd.h"
+#include "support/budget.h"
 
 #define BITMAP_SIZE(nrows) (((nrows) + 7) / 8)
 #define EACH_BYTE(value) (UINT64CONST(0x0101010101010101) * (value))
@@ -35,6 +36,24 @@
 static ZSTD_CCtx *compressor;
 static ZSTD_DCtx *decompressor;
 
+static size_t
+measure_zstd(TxKept *kept)
+{
+	return ZSTD_sizeof_CCtx(compressor) + ZSTD_sizeof_DCtx(decompressor);
+}
+
+static void
+evict_zstd(TxKept *kept)
+{
+	ZSTD_freeCCtx(compressor);
+	ZSTD_freeDCtx(decompressor);
+	compressor = NULL;
+	decompressor = NULL;
+}
+
+static const TxKeptKind zstd_kind = {measure_zstd, evict_zstd};
+static TxKept kept_zstd = {&zstd_kind};
+
 static void
 zstd_out_of_memory(void)
 {
@@ -50,6 +69,7 @@ compress(const char *data, size_t size, int level, char *out, size_t capacity)
 	ZSTD_outBuffer output = {out, capacity, 0};
 	size_t pending;
 
+	tx_budget_hold(&kept_zstd);
 	if (compressor == NULL && (compressor = ZSTD_createCCtx()) == NULL)
 		zstd_out_of_memory();
 	ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
@@ -160,6 +180,7 @@ tx_chunk_inflated_size(const char *stored, size_t size, size_t *inflated_size)
 bool
 tx_chunk_inflate(const char *stored, size_t size, char *out, size_t inflated_size)
 {
+	tx_budget_hold(&kept_zstd);
 	if (decompressor == NULL && (decompressor = ZSTD_createDCtx()) == NULL)
 		zstd_out_of_memory();
 	return ZSTD_decompressDCtx(decompressor, out, inflated_size, stored, size) == inflated_size;

@@ -79,6 +79,23 @@ free_scratch(Scratch *scratch)
 	*scratch = (Scratch){0};
 }
 
+static size_t
+measure_scratch(TxKept *kept)
+{
+	return stored_scratch.size + inflated_scratch.size;
+}
+
+static void
+evict_scratch(TxKept *kept)
+{
+	stored_reader = NULL;
+	free_scratch(&stored_scratch);
+	free_scratch(&inflated_scratch);
+}
+
+static const TxKeptKind scratch_kind = {measure_scratch, evict_scratch};
+static TxKept kept_scratch = {&scratch_kind};
+
 static char *
 reserve_scratch(Scratch *scratch, size_t size)
 {
@@ -322,6 +339,7 @@ read_part(TxFileReader *reader, const TxExtent *part, const char **data)
 {
 	uint64 end = part->offset + part->size;
 
+	tx_budget_hold(&kept_scratch);
 	if (reader->contents != NULL)
 		*data = reader->contents + part->offset;
 	else if (stored_reader == reader && part->offset >= stored_start && end <= stored_end)

@@ -30,6 +30,7 @@
 #include "format/file.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
+#include "support/budget.h"
 #include "support/owner.h"
 #include "txn/snapshot.h"
 
@@ -53,6 +54,7 @@ typedef struct Sample
 
 typedef struct CacheEntry
 {
+	TxKept kept;
 	uint64 storage;
 	AttrNumber attno;
 	Oid type;
@@ -63,6 +65,27 @@ typedef struct CacheEntry
 
 /* Indexed by hash; a newcomer evicts the entry in its place. */
 static CacheEntry cache[CACHE_ENTRIES];
+static MemoryContext cache_context;
+
+static size_t
+measure_entry(TxKept *kept)
+{
+	HeapTuple statistics = ((CacheEntry *) kept)->statistics;
+
+	return sizeof(CacheEntry) + (statistics != NULL ? GetMemoryChunkSpace(statistics) : 0);
+}
+
+static void
+evict_entry(TxKept *kept)
+{
+	CacheEntry *entry = (CacheEntry *) kept;
+
+	if (entry->statistics != NULL)
+		heap_freetuple(entry->statistics);
+	*entry = (CacheEntry){0};
+}
+
+static const TxKeptKind entry_kind = {measure_entry, evict_entry};
 
 /* Planning must not fail on a damaged file that the scan would leave out. */
 static bool
@@ -241,8 +264,8 @@ static HeapTuple
 cached_statistics(Relation rel, AttrNumber attno, double table_rows)
 {
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), attno - 1);
-	CacheEntry wanted = {tx_table(rel)->storage.id, attno, attribute->atttypid,
-						 attribute->attcollation, table_rows};
+	CacheEntry wanted = {{&entry_kind},		  tx_table(rel)->storage.id, attno,
+						 attribute->atttypid, attribute->attcollation,	 table_rows};
 	CacheEntry *entry = &cache[(wanted.storage + attno) % CACHE_ENTRIES];
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext work;
@@ -251,21 +274,27 @@ cached_statistics(Relation rel, AttrNumber attno, double table_rows)
 	if (entry->storage == wanted.storage && entry->attno == attno && entry->type == wanted.type &&
 		entry->collation == wanted.collation && table_rows < entry->table_rows * STALE_RATIO &&
 		table_rows > entry->table_rows / STALE_RATIO)
+	{
+		tx_budget_touch(&entry->kept);
 		return entry->statistics;
+	}
+	if (cache_context == NULL)
+		cache_context = tx_budget_context("txtable samples");
 
 	work = AllocSetContextCreate(caller, "txtable sample", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(work);
 	tx_become_owner(rel->rd_rel->relowner, &former); /* as ANALYZE does */
 	wanted.statistics = compute_statistics(rel, attribute, table_rows);
 	tx_restore_identity(&former);
-	MemoryContextSwitchTo(CacheMemoryContext);
+	MemoryContextSwitchTo(cache_context);
 	wanted.statistics = heap_copytuple(wanted.statistics);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(work);
 
-	if (entry->statistics != NULL)
-		heap_freetuple(entry->statistics);
+	tx_budget_forget(&entry->kept);
+	evict_entry(&entry->kept);
 	*entry = wanted;
+	tx_budget_keep(&entry->kept);
 	return entry->statistics;
 }
 

@@ -3,7 +3,8 @@
  *	  The cache of tables that this backend has used.
  *
  * An invalidation only marks an entry.  Its schema is rebuilt at the next use, and the old one is
- * left to the transaction's memory, since scans and write sets may still point to it.
+ * left to the transaction's memory, since scans and write sets may still point to it.  For
+ * the same reason the budget gets a schema only once the transactions that use it have ended.
  */
 #include "postgres.h"
 
@@ -25,6 +26,7 @@ static HTAB *tables;
 static TxTable *last_used;
 static uint64 invalidations;
 static bool have_invalid_tables;
+static slist_head used_tables = SLIST_STATIC_INIT(used_tables); /* by this transaction */
 
 bool
 tx_is_txtable(Relation rel)
@@ -149,6 +151,83 @@ rebuild(Relation rel, TxTable *table)
 	table->schema_valid = invalidations == invalidations_before;
 }
 
+#define TABLE_OF(kept, member) ((TxTable *) ((char *) (kept) -offsetof(TxTable, member)))
+
+static size_t
+measure_log(TxKept *kept)
+{
+	const TxTable *table = TABLE_OF(kept, kept_log);
+	size_t bytes = 0;
+
+	/* An error in replay may have left any of them unmade. */
+	if (table->context != NULL)
+		bytes += MemoryContextMemAllocated(table->context, true);
+	if (table->manifest != NULL)
+		bytes += MemoryContextMemAllocated(table->manifest->context, true);
+	if (table->tail != NULL)
+		bytes += MemoryContextMemAllocated(table->tail->context, true);
+	return bytes;
+}
+
+static void
+evict_log(TxKept *kept)
+{
+	TxTable *table = TABLE_OF(kept, kept_log);
+
+	tx_log_forget(table);
+
+	/* Its schema was spared for its sake. */
+	if (!table->in_transaction && table->kept_schema.state == TX_KEPT_NOWHERE &&
+		table->schema_valid)
+		tx_budget_keep(&table->kept_schema);
+}
+
+static size_t
+measure_schema(TxKept *kept)
+{
+	return sizeof(TxTable) +
+		   MemoryContextMemAllocated(TABLE_OF(kept, kept_schema)->schema->context, true);
+}
+
+/* The caller sees to its schema. */
+static void
+remove_table(TxTable *table)
+{
+	Assert(!table->in_transaction);
+	tx_budget_forget(&table->kept_log);
+	tx_budget_forget(&table->kept_schema);
+	tx_log_forget(table);
+	if (last_used == table)
+		last_used = NULL;
+	hash_search(tables, &table->relid, HASH_REMOVE, NULL);
+}
+
+static void
+evict_schema(TxKept *kept)
+{
+	TxTable *table = TABLE_OF(kept, kept_schema);
+
+	/* A log that is larger than the budget is no use without its schema. */
+	if (table->kept_log.state == TX_KEPT_OVERSIZE)
+		return;
+	MemoryContextDelete(table->schema->context);
+	remove_table(table);
+}
+
+static const TxKeptKind log_kind = {measure_log, evict_log, .may_exceed = true};
+static const TxKeptKind schema_kind = {measure_schema, evict_schema};
+
+static pg_noinline void
+start_using(TxTable *table)
+{
+	tx_budget_hold(&table->kept_log);
+	if (table->in_transaction)
+		return;
+	tx_budget_forget(&table->kept_schema);
+	table->in_transaction = true;
+	slist_push_head(&used_tables, &table->used);
+}
+
 TxTable *
 tx_table(Relation rel)
 {
@@ -164,9 +243,12 @@ tx_table(Relation rel)
 
 		table = hash_search(tables, &relid, HASH_ENTER, &found);
 		if (!found)
-			*table = (TxTable){.relid = relid};
+			*table =
+				(TxTable){.relid = relid, .kept_log = {&log_kind}, .kept_schema = {&schema_kind}};
 		last_used = table;
 	}
+	if (unlikely(table->kept_log.state != TX_KEPT_HELD))
+		start_using(table);
 	if (!table->schema_valid)
 		rebuild(rel, table);
 	return table;
@@ -218,6 +300,8 @@ tx_table_forget(Oid relid)
 
 	if (table != NULL)
 	{
+		if (table->kept_log.state != TX_KEPT_HELD)
+			tx_budget_forget(&table->kept_log);
 		tx_log_forget(table);
 		table->schema_valid = false;
 		have_invalid_tables = true;
@@ -304,19 +388,25 @@ tx_tables_end_transaction(void)
 	HASH_SEQ_STATUS scan;
 	TxTable *table;
 
+	Assert(tx_budget_mark() == 0);
+	while (!slist_is_empty(&used_tables))
+	{
+		table = slist_container(TxTable, used, slist_pop_head_node(&used_tables));
+		table->in_transaction = false;
+		if (table->schema_valid)
+			tx_budget_keep(&table->kept_schema);
+	}
 	if (!have_invalid_tables)
 		return;
 	have_invalid_tables = false;
-	last_used = NULL;
 	hash_seq_init(&scan, tables);
 	while ((table = hash_seq_search(&scan)) != NULL)
 	{
 		if (table->schema_valid)
 			continue;
-		tx_log_forget(table);
 		if (table->schema != NULL)
 			MemoryContextSetParent(table->schema->context, TopTransactionContext);
-		hash_search(tables, &table->relid, HASH_REMOVE, NULL);
+		remove_table(table);
 	}
 }
 

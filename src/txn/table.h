@@ -8,6 +8,7 @@
 #include "merge/view.h"
 #include "storage/meta.h"
 #include "storage/options.h"
+#include "support/budget.h"
 
 typedef enum TxCommitState
 {
@@ -48,7 +49,11 @@ tx_commit_is_version(const TxCommit *commit)
 	return commit->state == TX_COMMIT_COMMITTED && !commit->locks_only;
 }
 
-/* Valid while the relation is locked, to the end of the transaction; refreshing moves its parts. */
+/*
+ * Valid while the relation is locked, to the end of the transaction; refreshing moves its parts.
+ * What was replayed may be evicted between statements, and between planning, starting and running
+ * one: each must refresh for itself, or keep a view.
+ */
 typedef struct TxTable
 {
 	Oid relid;
@@ -77,6 +82,10 @@ typedef struct TxTable
 	TxRingPosition position;
 	MemoryContext context;
 	struct TxVisibilityCache *visibility_cache;
+	TxKept kept_log;	 /* all that was replayed */
+	TxKept kept_schema;	 /* and this entry itself */
+	bool in_transaction; /* this one has used it, and `used` is in a list */
+	slist_node used;
 } TxTable;
 
 /* Filled in by access/handler.c; only its address matters here. */

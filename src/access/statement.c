@@ -145,21 +145,22 @@ tx_statement_watch_query(QueryDesc *query, int eflags)
 void
 tx_refuse_system_columns(const List *permissions)
 {
-	static const AttrNumber refused[] = {
-		MinTransactionIdAttributeNumber, MinCommandIdAttributeNumber,
-		MaxTransactionIdAttributeNumber, MaxCommandIdAttributeNumber};
 	ListCell *cell;
+
+	/* These four have consecutive numbers, from cmax up to xmin. */
+	StaticAssertStmt(MinTransactionIdAttributeNumber - MaxCommandIdAttributeNumber == 3,
+					 "xmin, cmin, xmax and cmax are not neighbors");
 
 	foreach(cell, permissions)
 	{
 		const TxPermissions *entry = lfirst(cell);
+		int first =
+			bms_next_member(entry->selectedCols,
+							MaxCommandIdAttributeNumber - FirstLowInvalidHeapAttributeNumber - 1);
 
-		for (size_t i = 0; i < lengthof(refused); i++)
-		{
-			if (bms_is_member(refused[i] - FirstLowInvalidHeapAttributeNumber,
-							  entry->selectedCols) &&
-				tx_relid_is_txtable(entry->relid))
-				tx_refuse_system_column(entry->relid);
-		}
+		if (first >= 0 &&
+			first + FirstLowInvalidHeapAttributeNumber <= MinTransactionIdAttributeNumber &&
+			tx_relid_is_txtable(entry->relid))
+			tx_refuse_system_column(entry->relid);
 	}
 }

@@ -359,6 +359,7 @@ tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived)
 void
 tx_key_access_end_transaction(void)
 {
-
-	memset(probes, 0, sizeof(probes));
+	/* Their memory goes with the transaction's. */
+	for (int i = 0; i < PROBES; i++)
+		probes[i].context = NULL;
 }

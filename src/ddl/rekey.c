@@ -201,6 +201,9 @@ tx_rekey_transient(Relation transient, Relation old, const TxLayout *layout)
 	TxMeta meta = {0};
 
 	if (tx_is_txtable(old))
+	{
+		tx_meta_check_writable(old);
 		tx_meta_read(old, &meta);
+	}
 	continue_versions(transient, &meta, layout);
 }

@@ -25,6 +25,7 @@ tx_job_init(TxJob *job, Relation rel, bool wait)
 			ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 			errmsg("cannot maintain table \"%s\" during recovery", RelationGetRelationName(rel)),
 			errhint("Maintenance on the primary reaches its standbys."));
+	tx_meta_check_writable(rel);
 
 	*job = (TxJob){.rel = rel,
 				   .original = rel,

@@ -7,8 +7,7 @@
 #include "storage/manifest.h"
 #include "storage/step.h"
 
-StaticAssertDecl(sizeof(TxStep) == 16 && sizeof(TxGarbage) == 72 && sizeof(TxTag) == 96 &&
-					 sizeof(TxHistoryMark) == 40,
+StaticAssertDecl(TX_GARBAGE_BODY_SIZE == 72 && sizeof(TxTag) == 96 && sizeof(TxHistoryMark) == 40,
 				 "these are stored on disk");
 
 void
@@ -23,11 +22,7 @@ tx_edit_init(TxEdit *edit)
 static void
 add_step(TxEdit *edit, TxStepType type, int bucket, int64 argument, const void *data, size_t size)
 {
-	TxStep step = {type, (uint16) bucket, (uint32) size, argument};
-
-	appendBinaryStringInfo(&edit->steps, (const char *) &step, sizeof(step));
-	if (size > 0)
-		appendBinaryStringInfo(&edit->steps, data, (int) size);
+	tx_section_put(&edit->steps, type, bucket, argument, data, size);
 }
 
 static void
@@ -67,7 +62,8 @@ tx_edit_drop_base(TxEdit *edit, int bucket, TxVersion version)
 void
 tx_edit_put_garbage(TxEdit *edit, const TxGarbage *garbage)
 {
-	add_step(edit, TX_STEP_PUT_GARBAGE, 0, 0, garbage, sizeof(*garbage));
+	add_step(edit, TX_STEP_PUT_GARBAGE, 0, (int64) garbage->log_offset, garbage,
+			 TX_GARBAGE_BODY_SIZE);
 }
 
 void

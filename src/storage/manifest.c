@@ -349,16 +349,16 @@ add_mark(TxManifest *manifest, const TxHistoryMark *mark)
 }
 
 static bool
-apply_list_step(TxManifest *manifest, const TxStep *step, const char *data)
+apply_list_step(TxManifest *manifest, const TxSection *step, const char *data)
 {
-	size_t size = step->type == TX_STEP_MARKS ? sizeof(TxHistoryMark) : sizeof(TxFile);
+	size_t size = step->tag == TX_STEP_MARKS ? sizeof(TxHistoryMark) : sizeof(TxFile);
 	int count = (int) (step->size / size);
 	void *elements;
 
 	if (step->size % size != 0)
 		return false;
 	elements = copy_array(manifest->context, data, count, size);
-	if (step->type == TX_STEP_MARKS)
+	if (step->tag == TX_STEP_MARKS)
 	{
 		manifest->marks = elements;
 		manifest->nmarks = count;
@@ -369,14 +369,16 @@ apply_list_step(TxManifest *manifest, const TxStep *step, const char *data)
 	return true;
 }
 
+/* The size of each known step's body; lists have any size. */
+static const uint32 step_sizes[] = {
+	[TX_STEP_ADD_DELTA] = sizeof(TxFile),		  [TX_STEP_DROP_DELTA] = sizeof(TxFile),
+	[TX_STEP_PUT_GARBAGE] = TX_GARBAGE_BODY_SIZE, [TX_STEP_PUT_TAG] = sizeof(TxTag),
+	[TX_STEP_DROP_TAG] = sizeof(TxTag),			  [TX_STEP_EXPIRE] = sizeof(TxVersion),
+	[TX_STEP_FLUSHED] = sizeof(TxHistoryMark),	  [TX_STEP_MARKS] = 0};
+
 static bool
-apply_step(TxManifest *manifest, GarbageIndex *index, const TxStep *step, const char *data)
+apply_step(TxManifest *manifest, GarbageIndex *index, const TxSection *step, const char *data)
 {
-	static const uint32 sizes[] = {
-		[TX_STEP_ADD_DELTA] = sizeof(TxFile),	   [TX_STEP_DROP_DELTA] = sizeof(TxFile),
-		[TX_STEP_PUT_GARBAGE] = sizeof(TxGarbage), [TX_STEP_PUT_TAG] = sizeof(TxTag),
-		[TX_STEP_DROP_TAG] = sizeof(TxTag),		   [TX_STEP_EXPIRE] = sizeof(TxVersion),
-		[TX_STEP_FLUSHED] = sizeof(TxHistoryMark)};
 	TxBucket *bucket = &manifest->buckets[step->bucket];
 	union
 	{
@@ -387,14 +389,14 @@ apply_step(TxManifest *manifest, GarbageIndex *index, const TxStep *step, const 
 		TxHistoryMark mark;
 	} body;
 
-	if (step->type == TX_STEP_ADD_BASE || step->type == TX_STEP_MARKS)
+	if (step->tag == TX_STEP_ADD_BASE || step->tag == TX_STEP_MARKS)
 		return apply_list_step(manifest, step, data);
-	if (step->type >= lengthof(sizes) || step->size != sizes[step->type])
+	if (step->size != step_sizes[step->tag])
 		return false;
 	memset(&body, 0, sizeof(body));
 	memcpy(&body, data, step->size);
 
-	switch (step->type)
+	switch (step->tag)
 	{
 		case TX_STEP_ADD_DELTA:
 			if (body.file.bucket != step->bucket)
@@ -408,6 +410,7 @@ apply_step(TxManifest *manifest, GarbageIndex *index, const TxStep *step, const 
 			replace_base(manifest, bucket, step->argument, NULL);
 			break;
 		case TX_STEP_PUT_GARBAGE:
+			body.garbage.log_offset = (uint64) step->argument;
 			replace_garbage(manifest, index, body.garbage.file.number, &body.garbage);
 			break;
 		case TX_STEP_DROP_GARBAGE:
@@ -415,7 +418,7 @@ apply_step(TxManifest *manifest, GarbageIndex *index, const TxStep *step, const 
 			break;
 		case TX_STEP_PUT_TAG:
 		case TX_STEP_DROP_TAG:
-			replace_tag(manifest, &body.tag, step->type == TX_STEP_PUT_TAG);
+			replace_tag(manifest, &body.tag, step->tag == TX_STEP_PUT_TAG);
 			break;
 		case TX_STEP_EXPIRE:
 			expire(manifest, step->argument, body.version);
@@ -432,25 +435,23 @@ apply_step(TxManifest *manifest, GarbageIndex *index, const TxStep *step, const 
 }
 
 bool
-tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size)
+tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size, const char *table)
 {
+	const char *end = steps + size;
 	GarbageIndex index = {0};
 
 	Assert(manifest->refcount == 1);
-	while (size > 0)
+	while (steps < end)
 	{
-		TxStep step;
+		TxSection step;
+		const char *body = tx_section_take(&steps, end, &step);
 
-		if (size < sizeof(step))
+		if (body == NULL)
 			return false;
-		memcpy(&step, steps, sizeof(step));
-		steps += sizeof(step);
-		size -= sizeof(step);
-		if (step.size > size || step.bucket >= manifest->nbuckets ||
-			!apply_step(manifest, &index, &step, steps))
+		if (step.tag >= lengthof(step_sizes))
+			tx_section_skip(step.tag, table);
+		else if (step.bucket >= manifest->nbuckets || !apply_step(manifest, &index, &step, body))
 			return false;
-		steps += step.size;
-		size -= step.size;
 	}
 	if (index.places != NULL)
 		places_destroy(index.places);

@@ -42,8 +42,9 @@ typedef struct TxBucket
 typedef struct TxGarbage
 {
 	TxFile file;
-	uint64 clock; /* tx_pin_clock_advance() at some time after it became garbage, or zero */
-	uint64 xid;	  /* the next 64-bit xid at that time */
+	uint64 clock;	   /* tx_pin_clock_advance() at some time after it became garbage, or zero */
+	uint64 xid;		   /* the next 64-bit xid at that time */
+	uint64 log_offset; /* the end of the log at that time; zero if release 1.0 set the others */
 } TxGarbage;
 
 /* The xids are 64 bits wide, and zero once known committed (created_by) or if there is none. */
@@ -142,8 +143,12 @@ extern void tx_edit_set_flushed(TxEdit *edit, TxVersion version, const TxHistory
 /* Steps that rebuild the whole manifest from an empty one. */
 extern void tx_edit_from_manifest(TxEdit *edit, const TxManifest *manifest);
 
-/* False if the steps are malformed; the manifest is then useless. */
-extern bool tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size);
+/*
+ * False if the steps are malformed; raises 0A000, naming the table, at one that is unknown and not
+ * skippable.  Either way the manifest is then useless.
+ */
+extern bool tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size,
+							  const char *table);
 extern void tx_manifest_add_delta(TxManifest *manifest, const TxFile *file);
 
 #endif

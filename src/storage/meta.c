@@ -15,24 +15,44 @@
 #include "compat.h"
 #include "storage/directory.h"
 #include "storage/meta.h"
+#include "storage/section.h"
 
 #define GATE_TRANCHE "txtable_gate"
 #define IO_ALIGNMENT 4096
 
-/* The metapage's payload.  Each part is checked apart, since a commit rewrites only the first. */
+/*
+ * The metapage's payload, which sections may follow.  In format version 1 it ends with the layout.
+ * Each part is checked apart, since a commit rewrites only the first.
+ */
 typedef struct MetaPayload
 {
 	TxMeta meta;
 	pg_crc32c meta_crc;
-	pg_crc32c layout_crc;
+	pg_crc32c rest_crc; /* of all that follows */
 	TxLayout layout;
+	TxFeatures features;
 } MetaPayload;
 
-#define META_PAYLOAD_SIZE (offsetof(MetaPayload, layout) + sizeof(TxLayout))
+#define STATE_SIZE offsetof(MetaPayload, rest_crc)
+#define REST_START offsetof(MetaPayload, layout)
+#define VERSION_1_SIZE offsetof(MetaPayload, features)
+#define SECTIONS_START (offsetof(MetaPayload, features) + sizeof(TxFeatures))
 
-StaticAssertDecl(sizeof(TxMeta) == 160, "TxMeta is stored on disk");
+StaticAssertDecl(sizeof(TxMeta) == 160 && SECTIONS_START == 2112, "these are stored on disk");
 
-static const TxPageHeader meta_header = {TX_PAGE_META, TX_FORMAT_VERSION, InvalidBlockNumber, 0};
+typedef struct MetaCopy
+{
+	int format; /* zero if what was copied is damaged */
+	uint16 size;
+	union
+	{
+		MetaPayload payload;
+		char bytes[TX_PAGE_PAYLOAD_SIZE];
+	};
+} MetaCopy;
+
+static const TxPageHeader meta_header = {TX_PAGE_META, TX_PAGE_FORMAT_VERSION, InvalidBlockNumber,
+										 0};
 static LWLockPadded *gates;
 
 static pg_crc32c
@@ -46,90 +66,170 @@ checksum(const void *data, size_t size)
 	return crc;
 }
 
-/* Returns the page's format version, or zero if the page is damaged. */
-static int
-copy_out(Buffer buffer, TxMeta *meta, TxLayout *layout)
+static bool
+rest_is_sound(const MetaCopy *copy)
+{
+	bool fits = copy->format == 1 ?
+					copy->size == VERSION_1_SIZE :
+					copy->size >= SECTIONS_START && copy->size <= sizeof(copy->bytes);
+
+	return fits &&
+		   copy->payload.rest_crc == checksum(copy->bytes + REST_START, copy->size - REST_START);
+}
+
+/* Unless the whole is wanted, copies the state and the features, and checks only the state. */
+static void
+copy_out(Buffer buffer, bool whole, MetaCopy *copy)
 {
 	Page page = BufferGetPage(buffer);
 	const MetaPayload *payload = (const MetaPayload *) tx_page_payload(page);
-	TxPageHeader header;
-	pg_crc32c meta_crc;
-	pg_crc32c layout_crc;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	header = *tx_page_header(page);
-	*meta = payload->meta;
-	meta_crc = payload->meta_crc;
-	layout_crc = payload->layout_crc;
-	if (layout != NULL)
-		*layout = payload->layout;
+	copy->format = tx_page_header(page)->kind == TX_PAGE_META ? tx_page_header(page)->format : 0;
+	copy->size = ((PageHeader) page)->pd_lower - TX_PAGE_PAYLOAD_START;
+	if (whole)
+		memcpy(copy->bytes, payload, sizeof(copy->bytes));
+	else
+		memcpy(copy->bytes, payload, STATE_SIZE);
+	copy->payload.features = copy->format > 1 ? payload->features : (TxFeatures){0};
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
-	if (header.kind != TX_PAGE_META)
-		return 0;
-	if (header.format == TX_FORMAT_VERSION &&
-		(meta_crc != checksum(meta, sizeof(*meta)) ||
-		 (layout != NULL && layout_crc != checksum(layout, sizeof(*layout)))))
-		return 0;
-	return header.format;
+	if (copy->format <= TX_PAGE_FORMAT_VERSION &&
+		(copy->payload.meta_crc != checksum(&copy->payload.meta, sizeof(TxMeta)) ||
+		 (whole && !rest_is_sound(copy))))
+		copy->format = 0;
 }
 
+static uint32
+unknown_features(const MetaCopy *copy, bool to_write)
+{
+	const TxFeatures *features = &copy->payload.features;
+
+	return to_write ? features->to_write & ~TX_KNOWN_WRITE_FEATURES :
+					  features->to_read & ~TX_KNOWN_READ_FEATURES;
+}
+
+/* Takes a whole copy.  False for damage; raises 0A000 for what only a later release understands. */
+static bool
+check_whole(Relation rel, const MetaCopy *copy, bool to_write)
+{
+	const char *name = RelationGetRelationName(rel);
+
+	if (copy->format == 0)
+		return false;
+	if (copy->format > TX_PAGE_FORMAT_VERSION)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("txtable table \"%s\" has format version %d, but this library reads up to %d",
+				   name, copy->format, TX_PAGE_FORMAT_VERSION),
+			tx_hint_later_release(name));
+	if (unknown_features(copy, false) != 0)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("txtable table \"%s\" has features that this library cannot read", name),
+				errdetail("Their flags are 0x%x.", unknown_features(copy, false)),
+				tx_hint_later_release(name));
+	if (to_write && unknown_features(copy, true) != 0)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("txtable table \"%s\" has features that this library cannot write", name),
+				errdetail("Their flags are 0x%x.  The table can be read or dropped.",
+						  unknown_features(copy, true)),
+				tx_hint_later_release(name));
+	return copy->format == 1 ||
+		   tx_sections_skip(copy->bytes + SECTIONS_START, copy->bytes + copy->size, name);
+}
+
+static void
+read_whole(Relation rel, Buffer buffer, bool to_write, MetaCopy *copy)
+{
+	copy_out(buffer, true, copy);
+	if (!check_whole(rel, copy, to_write))
+		tx_page_damaged(rel, TX_META_BLOCK, "the metapage fails its checksum");
+}
+
+/* Only the whole page tells an unknown feature from damage. */
 static Buffer
-read_checked(Relation rel, TxMeta *meta, TxLayout *layout)
+read_state(Relation rel, bool to_write, MetaCopy *copy)
 {
 	Buffer buffer = ReadBuffer(rel, TX_META_BLOCK);
-	int format = copy_out(buffer, meta, layout);
 
-	if (format == 0)
-		tx_page_damaged(rel, TX_META_BLOCK, "the metapage fails its checksum");
-	if (format != TX_FORMAT_VERSION)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("txtable table \"%s\" has format version %d, but this library reads %d",
-					   RelationGetRelationName(rel), format, TX_FORMAT_VERSION),
-				errhint("Install the release of txtable that wrote the table, or a later one."));
+	copy_out(buffer, false, copy);
+	if (unlikely(copy->format == 0 || copy->format > TX_PAGE_FORMAT_VERSION ||
+				 unknown_features(copy, false) != 0 || unknown_features(copy, to_write) != 0))
+		read_whole(rel, buffer, to_write, copy);
 	return buffer;
 }
 
 void
 tx_meta_read(Relation rel, TxMeta *meta)
 {
-	ReleaseBuffer(read_checked(rel, meta, NULL));
+	MetaCopy copy;
+
+	ReleaseBuffer(read_state(rel, false, &copy));
+	*meta = copy.payload.meta;
 }
 
 void
 tx_meta_read_layout(Relation rel, TxMeta *meta, TxLayout *layout)
 {
-	ReleaseBuffer(read_checked(rel, meta, layout));
+	Buffer buffer = ReadBuffer(rel, TX_META_BLOCK);
+	MetaCopy copy;
+
+	read_whole(rel, buffer, false, &copy);
+	ReleaseBuffer(buffer);
+	*meta = copy.payload.meta;
+	*layout = copy.payload.layout;
 }
 
-bool
-tx_meta_try_read(Relation rel, TxMeta *meta)
+void
+tx_meta_check_writable(Relation rel)
+{
+	MetaCopy copy;
+
+	ReleaseBuffer(read_state(rel, true, &copy));
+}
+
+static void
+try_copy_out(Relation rel, bool whole, MetaCopy *copy)
 {
 	Buffer buffer;
-	int format;
 
+	copy->format = 0;
 	if (RELATION_IS_OTHER_TEMP(rel) || !smgrexists(RelationGetSmgr(rel), MAIN_FORKNUM) ||
 		smgrnblocks(RelationGetSmgr(rel), MAIN_FORKNUM) == 0)
-		return false;
+		return;
 
 	/* Zeroing a bad page is for those who go on to drop the table; others must see the error. */
 	buffer = ReadBufferExtended(
 		rel, MAIN_FORKNUM, TX_META_BLOCK,
 		CheckRelationLockedByMe(rel, AccessExclusiveLock, false) ? RBM_ZERO_ON_ERROR : RBM_NORMAL,
 		NULL);
-	format = copy_out(buffer, meta, NULL);
+	copy_out(buffer, whole, copy);
 	ReleaseBuffer(buffer);
-	return format == TX_FORMAT_VERSION;
 }
 
 bool
+tx_meta_try_read_for_write(Relation rel, TxMeta *meta, TxLayout *layout)
+{
+	MetaCopy copy;
+
+	try_copy_out(rel, true, &copy);
+	if (!check_whole(rel, &copy, true))
+		return false;
+	*meta = copy.payload.meta;
+	*layout = copy.payload.layout;
+	return true;
+}
+
+/* No feature may move the storage id, or give a table a second directory. */
+bool
 tx_meta_try_storage(Relation rel, TxStorage *storage)
 {
-	TxMeta meta;
+	MetaCopy copy;
 
-	if (!tx_meta_try_read(rel, &meta))
+	try_copy_out(rel, false, &copy);
+	if (copy.format == 0 || copy.format > TX_PAGE_FORMAT_VERSION)
 		return false;
-	tx_meta_storage(rel, &meta, storage);
+	tx_meta_storage(rel, &copy.payload.meta, storage);
 	return true;
 }
 
@@ -157,36 +257,49 @@ tx_meta_init(TxMeta *meta, TxVersion last_version)
 	meta->free_block = InvalidBlockNumber;
 }
 
-/* With no layout, the write leaves that part alone. */
 static TxPageWrite
-prepare_write(MetaPayload *payload, const TxMeta *meta, const TxLayout *layout)
+prepare_state_write(MetaPayload *payload, const TxMeta *meta, uint16 payload_size)
 {
-	TxPageWrite write = {.header = meta_header,
-						 .size = offsetof(MetaPayload, layout_crc),
-						 .used = META_PAYLOAD_SIZE,
-						 .data = (const char *) payload,
-						 .block = TX_META_BLOCK};
-
 	payload->meta = *meta;
 	payload->meta_crc = checksum(meta, sizeof(*meta));
-	if (layout != NULL)
-	{
-		payload->layout = *layout;
-		payload->layout_crc = checksum(layout, sizeof(*layout));
-		write.size = META_PAYLOAD_SIZE;
-		write.init = true;
-	}
+	return (TxPageWrite){.header = meta_header,
+						 .size = STATE_SIZE,
+						 .used = payload_size,
+						 .data = (const char *) payload,
+						 .block = TX_META_BLOCK};
+}
+
+/* This library has no feature and no section of its own to store. */
+static TxPageWrite
+prepare_whole_write(MetaPayload *payload, const TxMeta *meta, const TxLayout *layout)
+{
+	TxPageWrite write = prepare_state_write(payload, meta, SECTIONS_START);
+
+	payload->layout = *layout;
+	payload->features = (TxFeatures){0};
+	payload->rest_crc = checksum(write.data + REST_START, SECTIONS_START - REST_START);
+	write.size = SECTIONS_START;
+	write.init = true;
 	return write;
+}
+
+/* After a crash an unlogged table is empty, and has no storage id until it is next written to. */
+static void
+init_emptied(TxMeta *meta)
+{
+	tx_meta_init(meta, 0);
+	meta->storage_id = 0;
 }
 
 /* Bypasses shared buffers, and so checkpoints: the caller syncs. */
 static void
-write_fork(SMgrRelation smgr, ForkNumber fork, const TxMeta *meta, const TxLayout *layout, bool log)
+write_new_fork(SMgrRelation smgr, ForkNumber fork, const TxMeta *meta, const TxLayout *layout,
+			   bool log)
 {
 	char *space = palloc(BLCKSZ + IO_ALIGNMENT);
 	Page page = (Page) TYPEALIGN(IO_ALIGNMENT, space);
 	MetaPayload payload;
-	TxPageWrite write = prepare_write(&payload, meta, layout);
+	TxPageWrite write = prepare_whole_write(&payload, meta, layout);
 
 	tx_page_apply(page, &write);
 	if (log)
@@ -196,30 +309,22 @@ write_fork(SMgrRelation smgr, ForkNumber fork, const TxMeta *meta, const TxLayou
 	pfree(space);
 }
 
-/* After a crash the table is empty, and has no storage id until it is next written to. */
-static void
-write_init_fork(SMgrRelation smgr, const TxLayout *layout)
-{
-	TxMeta meta;
-
-	tx_meta_init(&meta, 0);
-	meta.storage_id = 0;
-	write_fork(smgr, INIT_FORKNUM, &meta, layout, true);
-	smgrimmedsync(smgr, INIT_FORKNUM);
-}
-
 void
 tx_meta_create(SMgrRelation smgr, char persistence, const TxMeta *meta, const TxLayout *layout)
 {
-	write_fork(smgr, MAIN_FORKNUM, meta, layout,
-			   persistence == RELPERSISTENCE_PERMANENT && XLogIsNeeded());
+	write_new_fork(smgr, MAIN_FORKNUM, meta, layout,
+				   persistence == RELPERSISTENCE_PERMANENT && XLogIsNeeded());
 	if (persistence != RELPERSISTENCE_TEMP)
 		smgrimmedsync(smgr, MAIN_FORKNUM);
 	if (persistence == RELPERSISTENCE_UNLOGGED)
 	{
+		TxMeta emptied;
+
+		init_emptied(&emptied);
 		smgrcreate(smgr, INIT_FORKNUM, false);
 		log_smgrcreate(TX_SMGR_LOCATOR(smgr), INIT_FORKNUM);
-		write_init_fork(smgr, layout);
+		write_new_fork(smgr, INIT_FORKNUM, &emptied, layout, true);
+		smgrimmedsync(smgr, INIT_FORKNUM);
 	}
 }
 
@@ -228,18 +333,38 @@ tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout)
 {
 	Buffer buffer = ReadBuffer(rel, TX_META_BLOCK);
 	MetaPayload payload;
-	TxPageWrite write = prepare_write(&payload, meta, layout);
+	TxPageWrite write = prepare_whole_write(&payload, meta, layout);
 
+	tx_meta_reset_init_fork(rel, layout);
 	tx_page_write(rel, &buffer, &write, 1);
 	ReleaseBuffer(buffer);
-	tx_meta_reset_init_fork(rel, layout);
 }
 
+/*
+ * The buffer manager treats an init fork as permanent, and redo writes its image straight to disk,
+ * from where the end of recovery copies it.  So a torn write is mended as on any logged page.
+ */
 void
 tx_meta_reset_init_fork(Relation rel, const TxLayout *layout)
 {
-	if (rel->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
-		write_init_fork(RelationGetSmgr(rel), layout);
+	MetaPayload payload;
+	TxPageWrite write;
+	TxMeta emptied;
+	Buffer buffer;
+
+	if (rel->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED)
+		return;
+	init_emptied(&emptied);
+	write = prepare_whole_write(&payload, &emptied, layout);
+	buffer = ReadBufferExtended(rel, INIT_FORKNUM, TX_META_BLOCK, RBM_ZERO_AND_LOCK, NULL);
+
+	START_CRIT_SECTION();
+	tx_page_apply(BufferGetPage(buffer), &write);
+	MarkBufferDirty(buffer);
+	log_newpage_buffer(buffer, true);
+	END_CRIT_SECTION();
+
+	UnlockReleaseBuffer(buffer);
 }
 
 LWLock *
@@ -251,19 +376,35 @@ tx_gate(int index)
 void
 tx_meta_begin(TxMetaChange *change, Relation rel)
 {
+	MetaCopy copy;
+
 	change->rel = rel;
 	change->has_deferred = false;
-	change->buffer = read_checked(rel, &change->meta, NULL);
+	change->buffer = read_state(rel, true, &copy);
+	change->meta = copy.payload.meta;
+	change->gate = tx_gate(tx_gate_index(change->meta.storage_id));
+	change->payload_size = copy.size;
+
+	/* Clearing an optional feature tells a later release that it was not kept up. */
+	if (unlikely(copy.format < TX_PAGE_FORMAT_VERSION ||
+				 (copy.payload.features.optional & ~TX_KNOWN_OPTIONAL_FEATURES) != 0))
+	{
+		Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
+		read_whole(rel, change->buffer, true, &copy);
+		tx_meta_reset(rel, &change->meta, &copy.payload.layout);
+		change->payload_size = SECTIONS_START;
+	}
 }
 
 void
 tx_meta_finish(TxMetaChange *change)
 {
 	MetaPayload payload;
-	TxPageWrite writes[2] = {prepare_write(&payload, &change->meta, NULL)};
+	TxPageWrite writes[2] = {prepare_state_write(&payload, &change->meta, change->payload_size)};
 	Buffer buffers[2] = {change->buffer};
 	int count = 1;
 
+	Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
 	if (change->has_deferred)
 	{
 		writes[count] = change->deferred;

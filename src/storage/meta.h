@@ -38,11 +38,35 @@ typedef struct TxMeta
 	uint32 flags;
 } TxMeta;
 
+/*
+ * What a table uses beyond its format version, a bit for each feature.  A library that does not
+ * know a bit may not read the table, may not change it, or must clear the bit before it changes it.
+ */
+typedef struct TxFeatures
+{
+	uint32 to_read;
+	uint32 to_write;
+	uint32 optional;
+} TxFeatures;
+
+#define TX_KNOWN_READ_FEATURES 0U
+#define TX_KNOWN_WRITE_FEATURES 0U
+#define TX_KNOWN_OPTIONAL_FEATURES 0U
+
+/* These raise XX001 for damage, and 0A000 for a table that this library cannot read. */
 extern void tx_meta_read(Relation rel, TxMeta *meta);
 extern void tx_meta_read_layout(Relation rel, TxMeta *meta, TxLayout *layout);
 
-/* For DROP and sweeps, which must get past damage.  False if the metapage is unreadable. */
-extern bool tx_meta_try_read(Relation rel, TxMeta *meta);
+/*
+ * Also for one that it cannot change.  tx_meta_begin() checks too; this is for failing early, and
+ * for whoever removes a table's files or rewrites it without touching the metapage first.
+ */
+extern void tx_meta_check_writable(Relation rel);
+
+/* For TRUNCATE, which must get past damage: false for that, but 0A000 as above. */
+extern bool tx_meta_try_read_for_write(Relation rel, TxMeta *meta, TxLayout *layout);
+
+/* For DROP and sweeps, which must get past unknown features too.  False if there is no telling. */
 extern bool tx_meta_try_storage(Relation rel, TxStorage *storage);
 
 extern void tx_meta_storage(Relation rel, const TxMeta *meta, TxStorage *storage);
@@ -54,7 +78,7 @@ extern void tx_meta_init(TxMeta *meta, TxVersion last_version);
 extern void tx_meta_create(SMgrRelation smgr, char persistence, const TxMeta *meta,
 						   const TxLayout *layout);
 
-/* For txn/lifecycle.c: overwrites a metapage that no other transaction can see. */
+/* Overwrites the whole metapage: with the gate held, or if no other transaction can see it. */
 extern void tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout);
 
 /* The same for the layout that an unlogged table has after a crash; other tables have none. */
@@ -78,12 +102,17 @@ extern LWLock *tx_gate(int index);
  * With the gate held: begin, change `meta` and append to its rings, then finish.  Nothing shows
  * until then, and an error on the way loses nothing.  Each ring is appended to at most once, from
  * bytes that last until the finish.
+ *
+ * Beginning brings the metapage to the present format version, in a WAL record of its own, so that
+ * an older library refuses the table before there is anything in it to misread.
  */
 typedef struct TxMetaChange
 {
 	Relation rel;
 	Buffer buffer;
 	TxMeta meta;
+	LWLock *gate;
+	uint16 payload_size;
 	bool has_deferred;
 	TxPageWrite deferred; /* the last write, which shares the metapage's WAL record */
 } TxMetaChange;

@@ -28,7 +28,7 @@ tx_page_apply(Page page, const TxPageWrite *write)
 static XLogRecPtr
 log_writes(const Buffer *buffers, const TxPageWrite *writes, int count)
 {
-	uint32 format = TX_FORMAT_VERSION;
+	uint32 format = TX_PAGE_FORMAT_VERSION;
 
 	XLogBeginInsert();
 	XLogRegisterData((char *) &format, sizeof(format));

@@ -108,7 +108,7 @@ tx_meta_append(TxMetaChange *change, TxRing *ring, const void *data, size_t size
 	BlockNumber link = InvalidBlockNumber;
 
 	write.header.kind = ring == &change->meta.log ? TX_PAGE_LOG : TX_PAGE_HISTORY;
-	write.header.format = TX_FORMAT_VERSION;
+	write.header.format = TX_PAGE_FORMAT_VERSION;
 	if (!BlockNumberIsValid(end->block))
 	{
 		link = allocate_page(change, &end->block);

@@ -1,11 +1,14 @@
 /*
  * step.h
- *	  How the steps of an edit are stored: a TxStep, then `size` bytes.
+ *	  The tags of the sections that are the steps of an edit.
+ *
+ * A new step needs a case in manifest.c, and a place in tx_edit_from_manifest() if what it sets is
+ * to outlast a checkpoint.
  */
 #ifndef TX_STEP_H
 #define TX_STEP_H
 
-#include "storage/storage.h"
+#include "storage/section.h"
 
 typedef enum TxStepType
 {
@@ -13,7 +16,7 @@ typedef enum TxStepType
 	TX_STEP_DROP_DELTA,	   /* a TxFile */
 	TX_STEP_ADD_BASE,	   /* its TxFiles; the argument is its version */
 	TX_STEP_DROP_BASE,	   /* the argument is its version */
-	TX_STEP_PUT_GARBAGE,   /* a TxGarbage */
+	TX_STEP_PUT_GARBAGE,   /* a TxGarbage up to its log_offset, which is the argument */
 	TX_STEP_DROP_GARBAGE,  /* the argument is the file's number */
 	TX_STEP_PUT_TAG,	   /* a TxTag */
 	TX_STEP_DROP_TAG,	   /* a TxTag */
@@ -22,12 +25,6 @@ typedef enum TxStepType
 	TX_STEP_MARKS		   /* all TxHistoryMarks */
 } TxStepType;
 
-typedef struct TxStep
-{
-	uint16 type;
-	uint16 bucket;
-	uint32 size;
-	int64 argument;
-} TxStep;
+#define TX_GARBAGE_BODY_SIZE offsetof(TxGarbage, log_offset)
 
 #endif

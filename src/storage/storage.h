@@ -7,7 +7,11 @@
 
 #include "access/htup_details.h"
 
-/* Carried by files, pages and WAL records. */
+/* Carried by pages and WAL records.  Every earlier version is read in place, and none is written.
+ */
+#define TX_PAGE_FORMAT_VERSION 2
+
+/* Carried by files. */
 #define TX_FORMAT_VERSION 1
 
 #define TX_MAX_BUCKETS 4096

@@ -16,6 +16,7 @@
 #include "storage/directory.h"
 #include "storage/disk.h"
 #include "storage/page.h"
+#include "storage/section.h"
 #include "storage/wal.h"
 
 static MemoryContext redo_context;
@@ -24,7 +25,7 @@ XLogRecPtr
 tx_wal_log(uint8 type, const TxStorage *storage, uint64 argument, const TxFile *files, int nfiles,
 		   const void *data, size_t size)
 {
-	TxWalHeader header = {TX_FORMAT_VERSION, storage->database, storage->id, argument};
+	TxWalHeader header = {TX_PAGE_FORMAT_VERSION, storage->database, storage->id, argument};
 	TxWalFile *names = palloc0(sizeof(TxWalFile) * nfiles);
 	XLogRecPtr lsn;
 
@@ -99,18 +100,39 @@ redo_remove_files(const TxStorage *storage, uint64 conflict_xid, const char *dat
 	tx_disk_sync_removals(tx_storage_path(storage));
 }
 
+/* Returns what follows the header, or NULL if there is too little. */
+static const char *
+read_header(XLogReaderState *record, TxWalHeader *header)
+{
+	size_t size = TX_WAL_VERSION_1_HEADER_SIZE;
+
+	memset(header, 0, sizeof(*header));
+	if (XLogRecGetDataLen(record) < size)
+		return NULL;
+	memcpy(header, XLogRecGetData(record), size);
+	if (header->format > 1)
+		size = sizeof(*header);
+	if (XLogRecGetDataLen(record) < size)
+		return NULL;
+	memcpy(header, XLogRecGetData(record), size);
+	return header->sections_size <= XLogRecGetDataLen(record) - size ?
+			   XLogRecGetData(record) + size :
+			   NULL;
+}
+
 static void
 redo_directory_record(XLogReaderState *record, uint8 type)
 {
-	const char *data = XLogRecGetData(record) + sizeof(TxWalHeader);
-	size_t size = XLogRecGetDataLen(record);
 	TxWalHeader header;
+	const char *sections = read_header(record, &header);
+	const char *data;
+	size_t size;
 	TxStorage storage;
 
-	if (size < sizeof(header))
+	if (sections == NULL || !tx_sections_skip(sections, sections + header.sections_size, NULL))
 		malformed_record();
-	size -= sizeof(header);
-	memcpy(&header, XLogRecGetData(record), sizeof(header));
+	data = sections + header.sections_size;
+	size = XLogRecGetData(record) + XLogRecGetDataLen(record) - data;
 	storage = (TxStorage){header.storage_id, header.database, RELPERSISTENCE_PERMANENT};
 
 	/* A removal cannot be undone, so recovery must never again stop short of it. */
@@ -140,6 +162,16 @@ redo_directory_record(XLogReaderState *record, uint8 type)
 }
 
 static void
+redo_pages(XLogReaderState *record)
+{
+	const char *data = XLogRecGetData(record);
+
+	if (!tx_sections_skip(data + sizeof(uint32), data + XLogRecGetDataLen(record), NULL) ||
+		!tx_page_redo(record))
+		malformed_record();
+}
+
+static void
 redo(XLogReaderState *record)
 {
 	uint8 type = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
@@ -149,16 +181,23 @@ redo(XLogReaderState *record)
 	if (XLogRecGetDataLen(record) < sizeof(format))
 		malformed_record();
 	memcpy(&format, XLogRecGetData(record), sizeof(format));
-	if (format != TX_FORMAT_VERSION)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("txtable WAL record has format version %u, but this library reads %d",
-					   format, TX_FORMAT_VERSION),
-				errhint("Install the release of txtable that the primary runs."));
-
-	if (type != TX_WAL_PAGES)
-		redo_directory_record(record, type);
-	else if (!tx_page_redo(record))
+	if (format == 0)
 		malformed_record();
+	if (format > TX_PAGE_FORMAT_VERSION)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("txtable WAL record has format version %u, but this library reads up to %d",
+					   format, TX_PAGE_FORMAT_VERSION),
+				tx_hint_later_release(NULL));
+
+	if (type == TX_WAL_PAGES)
+		redo_pages(record);
+	else if (type <= TX_WAL_CREATE_DATABASE)
+		redo_directory_record(record, type);
+	else if ((type & TX_WAL_SKIPPABLE) == 0 || XLogRecHasAnyBlockRefs(record))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("txtable WAL record has type 0x%02x, which this library cannot replay", type),
+			tx_hint_later_release(NULL));
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(redo_context);
 }
@@ -180,9 +219,9 @@ describe(StringInfo out, XLogReaderState *record)
 {
 	TxWalHeader header;
 
-	if (XLogRecGetDataLen(record) < sizeof(header))
+	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) == TX_WAL_PAGES ||
+		read_header(record, &header) == NULL)
 		return;
-	memcpy(&header, XLogRecGetData(record), sizeof(header));
 	appendStringInfo(out, "database %u, storage %016llx, argument " UINT64_FORMAT, header.database,
 					 (unsigned long long) header.storage_id, header.argument);
 }

@@ -18,14 +18,23 @@
 #define TX_WAL_REMOVE_DATABASE 0x40
 #define TX_WAL_CREATE_DATABASE 0x50
 
-/* The main data of every record starts with this; TX_WAL_PAGES has only the format. */
+/* In a record's type: redo passes over it if it does not know it.  Such a record has no blocks. */
+#define TX_WAL_SKIPPABLE 0x80
+
+/*
+ * The main data of every record starts with this, and goes on with sections and then the body.
+ * TX_WAL_PAGES has only the format and sections.
+ */
 typedef struct TxWalHeader
 {
 	uint32 format;
 	Oid database;
 	uint64 storage_id;
 	uint64 argument;
+	uint64 sections_size; /* absent in format version 1 */
 } TxWalHeader;
+
+#define TX_WAL_VERSION_1_HEADER_SIZE offsetof(TxWalHeader, sections_size)
 
 /* What a file's name is made from. */
 typedef struct TxWalFile
@@ -37,7 +46,7 @@ typedef struct TxWalFile
 	uint8 unused[5];
 } TxWalFile;
 
-StaticAssertDecl(sizeof(TxWalHeader) == 24 && sizeof(TxWalFile) == 24, "stored in WAL");
+StaticAssertDecl(sizeof(TxWalHeader) == 32 && sizeof(TxWalFile) == 24, "stored in WAL");
 
 /* Logs any record but TX_WAL_PAGES. */
 extern XLogRecPtr tx_wal_log(uint8 type, const TxStorage *storage, uint64 argument,

@@ -122,7 +122,8 @@ walk_ring(Relation rel, const TxTable *table, Walk *walk)
 
 		CHECK_FOR_INTERRUPTS();
 		complete = tx_entry_read(rel, TX_RING_HISTORY, &table->meta, &position, &entry, &body);
-		if (complete && (entry.type != TX_ENTRY_HISTORY || !walk_entry(walk, &body)))
+		if (complete && !(entry.type == TX_ENTRY_HISTORY ? walk_entry(walk, &body) :
+														   tx_entry_skip(rel, &entry)))
 			tx_page_damaged(rel, block, "a history entry is malformed");
 	}
 	pfree(body.data);

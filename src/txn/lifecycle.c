@@ -80,13 +80,8 @@ tx_storage_start(Relation rel, SMgrRelation smgr, char persistence)
 	else
 	{
 		/* TRUNCATE is a way out of damage, so it does not insist on the old metapage. */
-		if (tx_meta_try_read(rel, &old))
-			tx_meta_read_layout(rel, &old, &layout);
-		else
-		{
-			memset(&old, 0, sizeof(old));
+		if (!tx_meta_try_read_for_write(rel, &old, &layout))
 			tx_layout_from_catalog(rel, &layout);
-		}
 		tx_storage_dropped(rel);
 	}
 	tx_meta_init(&meta, old.last_version);
@@ -188,6 +183,7 @@ tx_storage_inherit(Relation old_rel, Relation new_rel)
 	TxMeta meta;
 
 	Assert(old->nsettled == old->ncommits);
+	tx_meta_check_writable(old_rel);
 	if (needless != NULL)
 		tx_write_set_discard(needless);
 	tx_meta_init(&meta, old->meta.last_version);

@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "storage/directory.h"
+#include "storage/section.h"
 #include "txn/commit_history.h"
 #include "txn/log.h"
 
@@ -101,6 +102,15 @@ tx_entry_read(Relation rel, TxRingKind kind, const TxMeta *meta, TxRingPosition 
 	return false;
 }
 
+bool
+tx_entry_skip(Relation rel, const TxEntry *entry)
+{
+	if (entry->type <= TX_ENTRY_HISTORY || entry->type > PG_UINT16_MAX)
+		return false;
+	tx_section_skip(entry->type, RelationGetRelationName(rel));
+	return true;
+}
+
 void
 tx_edit_flush(TxEdit *edit, const TxTable *table, int ncommits)
 {
@@ -181,6 +191,9 @@ append_edit(Relation rel, LWLock *gate, TxEdit *edit)
 /*
  * Writes the manifest out whole, as of what this backend has replayed, and recycles the log before
  * the oldest unflushed commit.  Entries that arrive meanwhile are replayed on top of it.
+ *
+ * Steps that replay skipped are not in the manifest, and so end here.  Copying them would be wrong,
+ * as there is no telling whether our edits have made them untrue.
  */
 static void
 trim_log(Relation rel, LWLock *gate, const TxTable *table)

@@ -4,6 +4,9 @@
  *
  * Each is a TxEntry and `size` more bytes.  The checksum covers those bytes and then the rest of
  * the TxEntry, so that most of it can be computed before the version is known.
+ *
+ * An entry's type is a tag, skippable or not as a section's is.  Entries of format version 1 are
+ * those of version 2 that happen to have no section, so replay need not tell them apart.
  */
 #ifndef TX_LOG_H
 #define TX_LOG_H
@@ -14,7 +17,7 @@
 
 typedef enum TxEntryType
 {
-	TX_ENTRY_COMMIT = 1, /* a TxCommitHeader, then TxFiles, TxHeldLocks and TxRecords */
+	TX_ENTRY_COMMIT = 1, /* a TxCommitHeader, then TxFiles, TxHeldLocks, TxRecords and sections */
 	TX_ENTRY_EDIT,		 /* steps */
 	TX_ENTRY_CHECKPOINT, /* steps that rebuild the manifest as of log offset `argument` */
 	TX_ENTRY_HISTORY	 /* commits, packed */
@@ -64,6 +67,9 @@ extern void tx_entry_append(StringInfo entry, TxMetaChange *change, TxRing *ring
  */
 extern bool tx_entry_read(Relation rel, TxRingKind kind, const TxMeta *meta,
 						  TxRingPosition *position, TxEntry *entry, StringInfo body);
+
+/* For an entry that its reader has no use for.  False if it belongs in the other ring, or none. */
+extern bool tx_entry_skip(Relation rel, const TxEntry *entry);
 
 /* Brings the table's picture up to its `meta`.  False as above. */
 extern bool tx_log_replay(Relation rel, TxTable *table);

@@ -11,6 +11,7 @@
 #include "storage/procarray.h"
 #include "utils/memutils.h"
 
+#include "storage/section.h"
 #include "support/wait_point.h"
 #include "txn/log.h"
 
@@ -67,6 +68,7 @@ add_files(TxTable *table, TxVersion version, const char *data, uint32 nfiles)
 	return true;
 }
 
+/* Also passes over the sections after them. */
 static bool
 add_records(TxTable *table, const TxCommit *commit, const char *data, const char *end)
 {
@@ -79,7 +81,7 @@ add_records(TxTable *table, const TxCommit *commit, const char *data, const char
 		record->version = commit->info.version;
 		data += record->size;
 	}
-	return data == end;
+	return tx_sections_skip(data, end, table->schema->name);
 }
 
 /* A checkpoint has the files of the commits before it, but not their records. */
@@ -181,7 +183,7 @@ static bool
 replay_edit(TxTable *table, const StringInfoData *body)
 {
 	table->manifest = tx_manifest_unshare(table->manifest);
-	if (!tx_manifest_apply(table->manifest, body->data, body->len))
+	if (!tx_manifest_apply(table->manifest, body->data, body->len, table->schema->name))
 		return false;
 	drop_flushed_commits(table);
 	return true;
@@ -230,7 +232,7 @@ replay_entry(Relation rel, TxTable *table, StringInfo body, uint64 covered)
 	else if (entry.type == TX_ENTRY_EDIT)
 		sound = !is_new || replay_edit(table, body);
 	else
-		sound = entry.type == TX_ENTRY_CHECKPOINT;
+		sound = entry.type == TX_ENTRY_CHECKPOINT || tx_entry_skip(rel, &entry);
 	if (!sound)
 		tx_page_damaged(rel, start.block, "a log entry is malformed");
 	return true;

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "fuzz.h"
+#include "storage/section.h"
 #include "txn/commit_history.h"
 #include "txn/log.h"
 
@@ -52,7 +53,7 @@ TransactionIdDidCommit(TransactionId xid)
 }
 
 static void
-put_entry(StringInfo seed, TxEntryType type, int64 argument, const StringInfoData *body)
+put_entry(StringInfo seed, uint32 type, int64 argument, const StringInfoData *body)
 {
 	TxEntry entry = {.type = type, .size = body->len, .argument = argument};
 
@@ -60,8 +61,9 @@ put_entry(StringInfo seed, TxEntryType type, int64 argument, const StringInfoDat
 	appendBinaryStringInfo(seed, body->data, body->len);
 }
 
+/* With no tag it has no section, as in format version 1. */
 static void
-put_commit(StringInfo seed, TxVersion version)
+put_commit(StringInfo seed, TxVersion version, uint16 tag)
 {
 	TxCommitHeader header = {.xid = version, .nfiles = 1, .nlocks = 1, .nrecords = 1};
 	TxFile file = {.number = version, .kind = TX_FILE_DELTA};
@@ -77,6 +79,8 @@ put_commit(StringInfo seed, TxVersion version)
 	appendBinaryStringInfo(&body, (char *) &file, sizeof(file));
 	appendBinaryStringInfo(&body, (char *) &lock, sizeof(lock));
 	appendBinaryStringInfo(&body, (const char *) record, record->size);
+	if (tag != 0)
+		tx_section_put(&body, tag, 0, 1, "later", 5);
 	put_entry(seed, TX_ENTRY_COMMIT, version, &body);
 }
 
@@ -92,15 +96,25 @@ fuzz_begin(void)
 	initStringInfo(&seed);
 	put_entry(&seed, TX_ENTRY_CHECKPOINT, 0, &edit.steps);
 	for (TxVersion version = 1; version <= 6; version++)
-		put_commit(&seed, version);
+		put_commit(&seed, version, 0);
 	tx_edit_set_flushed(&edit, 2, &(TxHistoryMark){.version = 1});
 	put_entry(&seed, TX_ENTRY_EDIT, 0, &edit.steps);
+	fuzz_seed(seed.data, seed.len);
+
+	put_commit(&seed, 7, TX_TAG_SKIPPABLE | 1000);
+	put_entry(&seed, TX_TAG_SKIPPABLE | 1000, 0, &edit.steps);
+	tx_section_put(&edit.steps, TX_TAG_SKIPPABLE | 1000, 0, 1, "later", 5);
+	put_entry(&seed, TX_ENTRY_EDIT, 0, &edit.steps);
+	fuzz_seed(seed.data, seed.len);
+	put_commit(&seed, 8, 1000);
 	fuzz_seed(seed.data, seed.len);
 
 	resetStringInfo(&seed);
 	for (TxVersion version = 1; version <= 3; version++)
 		tx_edit_record_commit(&edit, &(TxCommitInfo){version, 700 + version, 1000000 * version, 5});
 	put_entry(&seed, TX_ENTRY_HISTORY, 0, &edit.history);
+	fuzz_seed(seed.data, seed.len);
+	put_entry(&seed, TX_TAG_SKIPPABLE | 1000, 0, &edit.history);
 	fuzz_seed(seed.data, seed.len);
 }
 

@@ -9,6 +9,7 @@
 
 #include "fuzz.h"
 #include "storage/manifest.h"
+#include "storage/section.h"
 
 #define NBUCKETS 3
 
@@ -35,6 +36,14 @@ fuzz_begin(void)
 	tx_edit_drop_tag(&edit, &tag);
 	tx_edit_expire(&edit, 3, 2);
 	fuzz_seed(edit.steps.data, edit.steps.len);
+
+	/* So far format version 1 could have written it. */
+	tx_edit_put_garbage(&edit, &(TxGarbage){files[1], 1, 1, 9000});
+	tx_section_put(&edit.steps, TX_TAG_SKIPPABLE | 1000, NBUCKETS, 1, "later", 5);
+	tx_edit_put_tag(&edit, &tag);
+	fuzz_seed(edit.steps.data, edit.steps.len);
+	tx_section_put(&edit.steps, 1000, 0, 1, "later", 5);
+	fuzz_seed(edit.steps.data, edit.steps.len);
 }
 
 void
@@ -48,12 +57,12 @@ fuzz_one(FuzzInput *input)
 	TopMemoryContext = CurrentMemoryContext;
 	manifest = tx_manifest_create(NBUCKETS);
 	rebuilt = tx_manifest_create(NBUCKETS);
-	if (tx_manifest_apply(manifest, input->data, input->size))
+	if (tx_manifest_apply(manifest, input->data, input->size, "t"))
 	{
 		manifest = tx_manifest_unshare(tx_manifest_retain(manifest));
 		tx_edit_init(&edit);
 		tx_edit_from_manifest(&edit, manifest);
-		Assert(tx_manifest_apply(rebuilt, edit.steps.data, edit.steps.len));
+		Assert(tx_manifest_apply(rebuilt, edit.steps.data, edit.steps.len, "t"));
 		Assert(rebuilt->flushed_version == manifest->flushed_version);
 		Assert(rebuilt->ntags == manifest->ntags);
 		for (int i = 0; i < NBUCKETS; i++)

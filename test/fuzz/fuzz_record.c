@@ -1,6 +1,7 @@
 /*
  * fuzz_record.c
  *	  Reads the input as a serialized key, and as the packed records of a commit in the tail.
+ *	  Both are the same in every format version.
  */
 #include "postgres.h"
 

@@ -14,6 +14,7 @@
 #include "storage/directory.h"
 #include "storage/disk.h"
 #include "storage/page.h"
+#include "storage/section.h"
 #include "storage/wal.h"
 
 #define MAX_BLOCKS 3
@@ -104,20 +105,32 @@ XLogReadBufferForRedo(XLogReaderState *reader, uint8 block, Buffer *buffer)
 	return BLK_NEEDS_REDO;
 }
 
+/* Format version 1 has a shorter header, and no sections. */
 static void
-seed_record(uint8 type, const void *block_data, uint16 block_size)
+put_main_data(StringInfo out, uint32 format, uint8 type)
 {
-	struct
-	{
-		TxWalHeader header;
-		TxWalFile file;
-	} body = {{TX_FORMAT_VERSION, 1, 2, 3}, {.number = 4, .kind = TX_FILE_DELTA}};
-	Header header = {type, block_size > 0, {sizeof(body), block_size}};
+	TxWalHeader header = {format, 1, 2, 3, sizeof(TxSection) + sizeof(Oid)};
+	TxWalFile file = {.number = 4, .kind = TX_FILE_DELTA};
+	size_t size = format == 1 ? TX_WAL_VERSION_1_HEADER_SIZE : sizeof(header);
+	Oid relid = 5;
+
+	appendBinaryStringInfo(out, (char *) &header, type == TX_WAL_PAGES ? sizeof(format) : size);
+	if (format > 1)
+		tx_section_put(out, TX_TAG_SKIPPABLE | 1, 0, 6, &relid, sizeof(relid));
+	if (type != TX_WAL_PAGES)
+		appendBinaryStringInfo(out, (char *) &file, sizeof(file));
+}
+
+static void
+seed_record(uint32 format, uint8 type, const void *block_data, uint16 block_size)
+{
+	Header header = {type, block_size > 0, {0, block_size}};
 	StringInfoData seed;
 
 	initStringInfo(&seed);
 	appendBinaryStringInfo(&seed, (char *) &header, sizeof(header));
-	appendBinaryStringInfo(&seed, (char *) &body, sizeof(body));
+	put_main_data(&seed, format, type);
+	((Header *) seed.data)->lengths[0] = seed.len - sizeof(header);
 	appendBinaryStringInfo(&seed, block_data, block_size);
 	fuzz_seed(seed.data, seed.len);
 }
@@ -131,9 +144,12 @@ fuzz_begin(void)
 	for (int i = 0; i < MAX_BLOCKS; i++)
 		pages[i] = palloc0(BLCKSZ);
 	tx_wal_init();
-	seed_record(TX_WAL_PAGES, &write, TX_PAGE_WRITE_SIZE + write.size);
-	for (int type = TX_WAL_FILE_DATA; type <= TX_WAL_CREATE_DATABASE; type += 0x10)
-		seed_record(type, "", 0);
+	for (uint32 format = 1; format <= TX_PAGE_FORMAT_VERSION; format++)
+	{
+		seed_record(format, TX_WAL_PAGES, &write, TX_PAGE_WRITE_SIZE + write.size);
+		for (int type = TX_WAL_FILE_DATA; type <= TX_WAL_SKIPPABLE; type += 0x10)
+			seed_record(format, type, "", 0);
+	}
 }
 
 static char *

@@ -106,6 +106,7 @@ SELECT * FROM compare('SELECT * FROM %s', 'n WHERE k = 1.000', 'n WHERE k > 2.5'
 -- Under ICU, where the server has it, stored order is not SQL's and equal keys may differ.
 DO $$
 BEGIN
+  SET LOCAL client_min_messages = warning;
   CREATE COLLATION twin.english (provider = icu, locale = 'en');
   CREATE COLLATION twin.caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
   CALL create_both('e', 'k text COLLATE english PRIMARY KEY, v text COLLATE caseless');

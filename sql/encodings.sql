@@ -165,6 +165,96 @@ INSERT INTO cases (name, type, expression, n, level) VALUES
 CALL run();
 SELECT name, type, encodings, bounds, wrong FROM cases ORDER BY id;
 
+-- Values off a column's pattern or alphabet cost in proportion, wherever they fall.
+CREATE FUNCTION code(k int) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+  SELECT word(h(k) % 8) || '/' || word(h(k, 1) % 8) || '/order-' || left(md5(k::text), 12) $$;
+CREATE TABLE twin AS
+SELECT k, h(k, 99) % 100 AS pick, code(k) AS clean,
+       CASE WHEN h(k, 2) % 200 = 0 THEN sentence(k) ELSE code(k) END AS few,
+       CASE WHEN h(k, 2) % 10 = 0 THEN sentence(k) WHEN k % 11 > 0 THEN code(k) END AS many,
+       CASE WHEN k % 2048 IN (0, 1) THEN 'a/b' ELSE code(k) END AS at_ends,
+       CASE WHEN k % 128 = 1 THEN '' ELSE code(k) END AS regular,
+       CASE WHEN h(k, 2) % 200 = 0 THEN code(k) || ' (See Note)' ELSE code(k) END AS in_field,
+       CASE WHEN h(k, 2) % 200 = 0 THEN 'Unknown' ELSE md5(k::text) END AS hex
+FROM generate_series(1, 4096) k;
+CREATE TABLE t (LIKE twin, PRIMARY KEY (k)) USING txtable WITH (buckets = 1, auto_maintenance = off);
+INSERT INTO t SELECT * FROM twin;
+SELECT attname, string_agg(DISTINCT encoding, ' ') AS encodings, round(avg(bytes) / 2048) AS bytes_a_row
+FROM txtable.chunks('t') WHERE attnum > 2 GROUP BY attnum, attname ORDER BY attnum;
+
+CREATE FUNCTION differing_rows(filter text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+  n bigint;
+BEGIN
+  EXECUTE format('SELECT count(*) FROM (SELECT k, t::text AS r FROM t WHERE %1$s) a
+                    FULL JOIN (SELECT k, twin::text AS r FROM twin WHERE %1$s) b USING (k)
+                  WHERE a.r IS DISTINCT FROM b.r', filter) INTO n;
+  RETURN n;
+END $$;
+CREATE VIEW wrong_reads AS
+SELECT (SELECT sum(differing_rows(filter))
+        FROM unnest('{true,pick = 7,pick < 40,k BETWEEN 2040 AND 2060}'::text[]) filter) AS scans,
+       (SELECT count(*) FROM twin WHERE (k % 13 = 0 OR h(k, 2) % 200 = 0 OR k % 2048 < 2) AND
+          twin::text IS DISTINCT FROM (SELECT t::text FROM t WHERE k = twin.k)) AS lookups,
+       (SELECT count(*) FROM txtable.verify('t')) AS problems;
+TABLE wrong_reads;
+SELECT sum(differing_rows(format('%I LIKE %L', name, '%' || needle || '%'))) AS wrong_matches
+FROM unnest('{few,many,at_ends,in_field,hex}'::text[]) name,
+     unnest('{b40,arrived,a/b,the/of/o,Note),nown}'::text[]) needle;
+VACUUM FULL t;
+TABLE wrong_reads;
+DROP VIEW wrong_reads;
+DROP TABLE t, twin;
+
+-- Chunks share a dictionary or a symbol table where they would repeat it, and only there.
+CREATE TABLE twin AS
+SELECT k, h(k, 99) % 100 AS pick, left(md5((h(k) % 300)::text), 12) AS steady,
+       CASE WHEN k % 5 > 0 THEN left(md5((h(k) % (100 + k / 100))::text), 12) END AS growing,
+       md5((h(k) % 300 + (k - 1) / 6144 * 1000)::text)::uuid AS replaced,
+       left(md5((h(k) % 300 + (k - 1) / 2048 * 1000)::text), 12) AS unrelated,
+       repeat(left(md5((h(k) % 100)::text), 12), 5) AS compressed,
+       CASE WHEN (k - 1) / 2048 % 2 = 0 THEN sentence(k) ELSE word(h(k)) || 'ish' END AS by_turns
+FROM generate_series(1, 6 * 2048 + 10) k;
+CREATE TABLE t (LIKE twin, PRIMARY KEY (k)) USING txtable WITH (buckets = 1, auto_maintenance = off);
+INSERT INTO t SELECT * FROM twin;
+SELECT attname, string_agg(DISTINCT encoding, ' ') AS encodings,
+       string_agg((8 * bytes / "rows")::text, ' ' ORDER BY row_group) AS bits_a_row
+FROM txtable.chunks('t') WHERE attnum > 2 AND row_group < 6 GROUP BY attnum, attname ORDER BY attnum;
+CREATE VIEW wrong_reads AS
+SELECT (SELECT sum(differing_rows(filter))
+        FROM unnest(ARRAY['true', 'pick = 7', $$growing > 'f'$$, $$by_turns LIKE '%box%'$$]) filter) AS scans,
+       (SELECT count(*) FROM twin WHERE k % 97 = 0 AND
+          twin::text IS DISTINCT FROM (SELECT t::text FROM t WHERE k = twin.k)) AS lookups,
+       (SELECT count(*) FROM txtable.verify('t')) AS problems;
+SET txtable.read_cache = 0;
+TABLE wrong_reads;
+RESET txtable.read_cache;
+TABLE wrong_reads;
+
+-- A condition runs once for each entry of the first chunk's dictionary and of the shared one, and for
+-- the last ten rows.  With a parameter, its answers do not outlast a scan.
+CREATE SEQUENCE calls;
+CREATE FUNCTION starts_low(s text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+  RETURN nextval('calls') > 0 AND s < '8';
+END $$;
+SELECT count(*) = (SELECT count(*) FROM twin WHERE steady < '8') AS right_answer FROM t WHERE starts_low(steady);
+SELECT currval('calls') <= 2 * 300 + 10 AS once_an_entry;
+SELECT count(*) AS wrong FROM unnest('{0,1,2}'::text[]) digit
+WHERE (SELECT count(*) FROM t WHERE k BETWEEN 2049 AND 9000 AND strpos(steady, digit) = 1) <>
+      (SELECT count(*) FROM twin WHERE k BETWEEN 2049 AND 9000 AND strpos(steady, digit) = 1);
+DROP VIEW wrong_reads;
+DROP TABLE t, twin;
+
+-- A "char" is the same value whether or not its maker extended its sign.
+CREATE TABLE t (k int PRIMARY KEY, c "char", s text) USING txtable WITH (buckets = 1, auto_maintenance = off);
+CREATE INDEX ON t (c);
+INSERT INTO t SELECT k, c, c FROM generate_series(1, 3000) k, CAST(CASE WHEN k <= 2048 THEN k % 3 ELSE k % 3 - 128 END AS "char") c;
+SELECT row_group, min, max, filter_bytes FROM txtable.chunks('t') WHERE attname = 'c';
+SELECT CASE WHEN k % 2 = 0 THEN c ELSE s::"char" END AS c, count(*) FROM t GROUP BY 1 ORDER BY 1;
+SELECT count(*) FILTER (WHERE c > 'z'), (SELECT count(*) FROM t WHERE c = '\201') AS found FROM t;
+DROP TABLE t;
+
 -- Substrings are found in encoded chunks, and never across two values.
 CREATE TABLE twin AS
 SELECT k, CASE WHEN k < 2100 OR k % 7 > 0 THEN sentence(k) END AS sentence,

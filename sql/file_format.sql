@@ -7,7 +7,7 @@ SET txtable.tail_limit = 0;
 CREATE TABLE t (k bigint PRIMARY KEY, same int, nothing text) USING txtable
   WITH (buckets = 1, auto_maintenance = off);
 INSERT INTO t VALUES (0, 7);
-SELECT bytes < 600 AS one_row_is_small FROM txtable.files('t');
+SELECT bytes < 640 AS one_row_is_small FROM txtable.files('t');
 INSERT INTO t SELECT k, 7 FROM generate_series(0, 40959) k;
 SELECT txtable.compact('t');
 SELECT "rows", bytes < 20 * 250 AS small FROM txtable.files('t') WHERE current;
@@ -29,6 +29,21 @@ INSERT INTO t SELECT k, repeat(chr(64 + k), CASE k WHEN 4 THEN 20000000 ELSE 100
 FROM generate_series(1, 7) k;
 SELECT row_group, "rows", encoding, compressed FROM txtable.chunks('t') WHERE attname = 'v';
 SELECT k, length(v), v = repeat(chr(64 + k), length(v)) AS intact FROM t WHERE k IN (3, 4, 7) ORDER BY k;
+DROP TABLE t;
+
+-- A stripe is 64 row groups, with each column's chunks end to end.  A huge value ends it.
+CREATE TABLE t (k int PRIMARY KEY, a int, b text) USING txtable WITH (buckets = 1, auto_maintenance = off);
+CREATE INDEX ON t (a);
+INSERT INTO t SELECT k, hashint4(k), CASE k WHEN 70 * 2048 THEN repeat('x', 9000000) ELSE (k % 7)::text END
+FROM generate_series(0, 74 * 2048) k;
+SELECT array_agg(row_group ORDER BY row_group) AS first_of_stripe
+FROM (SELECT *, lag(file_offset + bytes) OVER (PARTITION BY attnum ORDER BY row_group) AS previous_end
+      FROM txtable.chunks('t')) c
+WHERE attname = 'b' AND file_offset IS DISTINCT FROM previous_end;
+SELECT count(*) FILTER (WHERE a = hashint4(k) AND b = (k % 7)::text) AS intact, max(length(b)),
+       (SELECT k FROM t WHERE a = hashint4(140000)) AS by_filter
+FROM t;
+SELECT count(*) FROM txtable.verify('t');
 DROP TABLE t;
 
 -- Keys are found, and no others, with the cache on and off.  In a clustered file the records of

@@ -49,15 +49,69 @@ sub crc32c
 	return $crc ^ 0xFFFFFFFF;
 }
 
+sub footer_of
+{
+	my ($contents) = @_;
+	return substr $contents, -16 - unpack('V', substr $contents, -16), -16;
+}
+
 # The trailer is the footer's size, the format version, a checksum of all that, and a magic number.
+sub with_footer
+{
+	my ($contents, $footer, $version) = @_;
+	my $checked = $footer . pack 'VV', length $footer, $version;
+
+	return substr($contents, 0, -16 - length footer_of($contents))
+	  . $checked . pack('V', crc32c($checked)) . substr $contents, -4;
+}
+
 sub from_the_future
 {
 	my ($contents) = @_;
-	my $footer_size = unpack 'V', substr $contents, -16;
+	return with_footer($contents, footer_of($contents), 3);
+}
 
-	substr($contents, -12, 4, pack 'V', 2);
-	substr($contents, -8, 4, pack 'V', crc32c(substr $contents, -16 - $footer_size, -8));
-	return $contents;
+# Where the section of this tag starts in the footer, after its head, and its size.
+sub find_section
+{
+	my ($footer, $wanted) = @_;
+
+	for (my $at = 16; $at < length $footer;)
+	{
+		my ($tag, undef, $size) = unpack 'vvV', substr $footer, $at;
+		return ($at + 8, $size) if $tag == $wanted;
+		$at += 8 + $size + -$size % 8;
+	}
+	die "no section $wanted";
+}
+
+# The manifest knows the file's size, so the new section takes the place of the filters of keys.
+sub with_unknown_section
+{
+	my ($contents, $flags) = @_;
+	my $footer = footer_of($contents);
+	my ($at) = find_section($footer, 5);
+
+	substr($footer, $at - 8, 4, pack 'vv', 999, $flags);
+	return with_footer($contents, $footer, 2);
+}
+
+# Changes the first byte of the chunk at this offset in the first stripe, and mends the checksums.
+sub with_chunk_byte
+{
+	my ($contents, $offset, $byte) = @_;
+	my $footer = footer_of($contents);
+	my $stripe = unpack 'Q<', substr $footer, (find_section($footer, 1))[0];
+	my ($start, $size) = find_section($footer, 2);
+
+	substr($contents, $offset, 1, chr $byte);
+	for (my $at = $start; $at < $start + $size; $at += 40)
+	{
+		my ($from, $length) = unpack 'VV', substr $footer, $at;
+		substr($footer, $at + 8, 4, pack 'V', crc32c(substr $contents, $offset, $length))
+		  if $stripe + $from == $offset && $length > 0;
+	}
+	return with_footer($contents, $footer, 2);
 }
 
 my $digest = 'SELECT count(*), sum(hash_record(r)) FROM';
@@ -105,7 +159,7 @@ for my $kind (qw(base delta))
 
 	check_damage("$kind file, $_", $path, $damage{$_}, qr/XX001/) for sort keys %damage;
 	check_damage("$kind file of a newer format", $path, from_the_future($good),
-		qr/0A000.*format version 2/);
+		qr/0A000.*format version 3/);
 
 	# The trailer and the footer are small, so they get flips of their own.
 	for (1 .. ($ENV{TXTABLE_LONG} ? 200 : 5))
@@ -115,12 +169,46 @@ for my $kind (qw(base delta))
 	}
 }
 
+# What a later release may add.
+my $delta = file_of('t', 'delta', 0);
+my $sound = contents($delta);
+check_damage('an unknown required section', $delta, with_unknown_section($sound, 1),
+	qr/0A000.*required section 999.*Install/s);
+replace($delta, with_unknown_section($sound, 0));
+$node->is_sound('with an unknown section that may be skipped');
+replace($delta, $sound);
+
+my $key_chunk = $node->sql("SELECT file_offset FROM txtable.chunks('t') "
+	  . "WHERE path = '$delta' AND attname = 'k' AND row_group = 0 AND NOT compressed");
+check_damage('an unknown encoding', $delta, with_chunk_byte($sound, $key_chunk, 99),
+	qr/0A000.*encoding 99.*Install/s);
+
 my %originals = map { $_ => contents($_) } map { file_of('t', 'base', $_) } 0, 1;
 replace($_, from_the_future($originals{$_})) for keys %originals;
-is($node->sql("SELECT count(*) FROM txtable.verify('t') WHERE problem ~ 'format version 2'"),
+is($node->sql("SELECT count(*) FROM txtable.verify('t') WHERE problem ~ 'format version 3'"),
 	2, 'verify goes on past a file of a newer format');
 replace($_, $originals{$_}) for keys %originals;
 $node->is_sound('with the files put back');
+
+# A scan reads chunks ahead, but checks each only when it needs it.  Shared tables are checked too.
+$node->sql(<<~'END');
+	CREATE TABLE striped (k int PRIMARY KEY, v text) USING txtable WITH (buckets = 1);
+	INSERT INTO striped SELECT k, md5((hashint4(k) % 50)::text) FROM generate_series(0, 8 * 2048 - 1) k
+	END
+my $striped = file_of('striped', 'delta', 0);
+my $whole = contents($striped);
+my $fourth = $node->sql("SELECT file_offset FROM txtable.chunks('striped') WHERE attname = 'v' AND row_group = 3");
+my $table = unpack 'Q<', substr footer_of($whole), (find_section(footer_of($whole), 7))[0];
+my $scan = 'SELECT count(DISTINCT v) FROM striped WHERE k <';
+
+replace($striped, flip_bit($whole, 8 * $fourth + 100));
+is($node->messages("$scan 3 * 2048"), '', 'damage in a chunk that is only read ahead does no harm');
+like($node->messages("$scan 4 * 2048"), qr/XX001.*row group 3/, 'until the scan comes to it');
+replace($striped, flip_bit($whole, 8 * $table + 100));
+like($node->messages($_), qr/XX001.*shared table/, "a damaged dictionary is an error: $_")
+  for "$scan 4 * 2048", 'SELECT v FROM striped WHERE k = 5000';
+like($node->sql("SELECT problem FROM txtable.verify('striped')"), qr/shared table/, 'verify finds it');
+$node->sql('DROP TABLE striped');
 
 # Maintenance must not launder damage into a new file with a good checksum.
 my $path = file_of('t', 'base', 0);

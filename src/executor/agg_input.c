@@ -313,7 +313,6 @@ tx_vector_take(const TxVector *vector, const uint16 *rows, int count)
 
 	*part = *vector;
 	part->nrows = count;
-	part->contiguous = false;
 	if (vector->form == TX_VECTOR_DICTIONARY)
 	{
 		const uint16 *from = vector->codes;
@@ -384,7 +383,9 @@ tx_vector_entry(Datum value, int16 typlen, bool typbyval)
 {
 	if (typbyval)
 	{
-		/* An oid may come with or without its sign extended. */
+		/* An oid or a "char" may come with or without its sign extended. */
+		if (typlen == sizeof(char))
+			return CharGetDatum(DatumGetChar(value));
 		return typlen == sizeof(int32) ? Int32GetDatum(DatumGetInt32(value)) : value;
 	}
 	if (typlen == -1 && (VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||

@@ -6,6 +6,7 @@
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 
 #include "access/tid.h"
 #include "executor/row_filter.h"
@@ -20,8 +21,18 @@ struct TxRowFilter
 	TxSlotLoader loader;
 	bool reads_tid;
 	bool depends_on_one_value;
+	bool may_change; /* from one rescan to the next */
 	uint16 rows[TX_GROUP_ROWS];
+
+	TxDictionaryId answered;
+	uint8 answers[TX_GROUP_ROWS]; /* for its entries */
 };
+
+static bool
+has_param(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, Param) || expression_tree_walker(node, has_param, context));
+}
 
 TxRowFilter *
 tx_row_filter_create(ScanState *scan, List *clauses, ExprState *qual, bool immutable)
@@ -36,6 +47,8 @@ tx_row_filter_create(ScanState *scan, List *clauses, ExprState *qual, bool immut
 	filter->qual = qual;
 	filter->econtext = scan->ps.ps_ExprContext;
 	filter->depends_on_one_value = immutable && filter->loader.ncolumns == 1 && !filter->reads_tid;
+	filter->may_change = filter->depends_on_one_value && has_param((Node *) clauses, NULL);
+	filter->answered = (TxDictionaryId){0};
 	return filter;
 }
 
@@ -55,7 +68,7 @@ bool
 tx_row_filter_apply(TxRowFilter *filter, TxView *view, TxSlice *slice)
 {
 	const TxVector *dictionary = NULL;
-	uint8 answers[TX_GROUP_ROWS];
+	uint8 *answers = filter->answers;
 	MemoryContext old;
 	int kept = 0;
 
@@ -65,7 +78,9 @@ tx_row_filter_apply(TxRowFilter *filter, TxView *view, TxSlice *slice)
 		filter->loader.columns[0].vector.nvalues <= TX_GROUP_ROWS)
 	{
 		dictionary = &filter->loader.columns[0].vector;
-		memset(answers, UNKNOWN, dictionary->nvalues);
+		if (filter->may_change || !tx_vector_has_dictionary(dictionary, filter->answered))
+			memset(answers, UNKNOWN, dictionary->nvalues);
+		filter->answered = dictionary->dictionary;
 	}
 
 	filter->econtext->ecxt_scantuple = filter->loader.slot;

@@ -15,7 +15,7 @@ typedef struct TxRowFilter TxRowFilter;
 
 /*
  * `qual` is the compiled form of `clauses`.  If they are `immutable` and read one column, they run
- * once for each dictionary entry.
+ * once for each dictionary entry, however many row groups share the dictionary.
  */
 extern TxRowFilter *tx_row_filter_create(ScanState *scan, List *clauses, ExprState *qual,
 										 bool immutable);

@@ -13,6 +13,7 @@
 
 #include "format/chunk.h"
 #include "format/crc.h"
+#include "format/sharing.h"
 #include "format/simd.h"
 #include "support/budget.h"
 
@@ -91,6 +92,28 @@ compress(const char *data, size_t size, int level, char *out, size_t capacity)
 	return pending == 0 && input.pos == size && output.pos < capacity ? output.pos : 0;
 }
 
+static inline size_t
+worthwhile_size(size_t size)
+{
+	return size - Max(size / 4, MIN_SAVING);
+}
+
+bool
+tx_chunk_compress_table(StringInfo table, int level)
+{
+	char *compressed;
+	size_t size;
+
+	if (level == 0 || table->len < 2 * MIN_SAVING)
+		return false;
+	compressed = palloc(table->len);
+	size = compress(table->data, table->len, level, compressed, worthwhile_size(table->len));
+	if (size > 0)
+		memcpy(table->data, compressed, table->len = size);
+	pfree(compressed);
+	return size > 0;
+}
+
 /*
  * Replaces the chunk at the end of the output if zstd makes it enough smaller.  Encodings that
  * break strings into bits hide their repeats, so for those it is the plain form that is tried.
@@ -100,8 +123,10 @@ try_zstd(const TxValues *values, int start, int bitmap_size, TxCompression *comp
 		 TxChunkEntry *entry, StringInfo out)
 {
 	size_t size = out->len - start;
-	bool as_plain = entry->encoding == TX_ENCODING_ALPHABET ||
-					entry->encoding == TX_ENCODING_FIELDS || entry->encoding == TX_ENCODING_SYMBOLS;
+	bool as_plain =
+		entry->encoding == TX_ENCODING_ALPHABET || entry->encoding == TX_ENCODING_FIELDS ||
+		entry->encoding == TX_ENCODING_SYMBOLS || entry->encoding == TX_ENCODING_MOSTLY_ALPHABET ||
+		entry->encoding == TX_ENCODING_MOSTLY_FIELDS;
 	StringInfoData plain;
 	size_t capacity;
 	size_t compressed_size;
@@ -116,7 +141,7 @@ try_zstd(const TxValues *values, int start, int bitmap_size, TxCompression *comp
 		return;
 	}
 
-	capacity = size - Max(size / 4, MIN_SAVING);
+	capacity = worthwhile_size(size);
 	compressed = palloc(capacity);
 	if (as_plain)
 	{
@@ -151,16 +176,32 @@ try_zstd(const TxValues *values, int start, int bitmap_size, TxCompression *comp
 	pfree(compressed);
 }
 
+static void
+note_shared_table(const TxValues *values, TxChunkEntry *entry)
+{
+	if (entry->encoding == TX_ENCODING_DICTIONARY)
+		tx_dictionary_note_use(values->sharing);
+	else if (entry->encoding == TX_ENCODING_SYMBOLS)
+		tx_symbols_note_use(values->sharing, values->memory);
+	else
+		return;
+	entry->flags |= TX_CHUNK_SHARED;
+}
+
 void
 tx_chunk_write(const TxValues *values, int nrows, const uint8 *nulls, TxCompression *compression,
 			   TxChunkEntry *entry, StringInfo out)
 {
 	int start = out->len;
 	int bitmap_size = values->count < nrows ? BITMAP_SIZE(nrows) : 0;
+	bool has_mark;
 
 	appendBinaryStringInfo(out, (const char *) nulls, bitmap_size);
 	entry->encoding = tx_encode(values, TX_OUTERMOST, out);
+	has_mark = out->data[start + bitmap_size + 1] == TX_TABLE_IS_SHARED;
 	try_zstd(values, start, bitmap_size, compression, entry, out);
+	if (has_mark)
+		note_shared_table(values, entry);
 	if (values->memory != NULL && values->memory->nplain > 0)
 		values->memory->nplain = entry->flags & TX_CHUNK_ZSTD ? values->memory->nplain - 1 : 0;
 	if (entry->encoding == TX_ENCODING_DECIMAL)
@@ -210,6 +251,8 @@ open_chunk(const TxChunk *chunk, const uint8 **nulls, TxBytes *in, TxRequest *re
 	if (kind == TX_KIND_NUMERIC && tx_chunk_encoding(chunk->entry) != TX_ENCODING_DECIMAL)
 		kind = TX_KIND_VARLENA;
 	*request = (TxRequest){kind, count, count, NULL, chunk->typlen, chunk->alignment};
+	if (chunk->entry->flags & TX_CHUNK_SHARED)
+		request->shared = &chunk->shared;
 	*in = chunk->bytes;
 	*nulls = NULL;
 	if (count == chunk->nrows)
@@ -433,7 +476,7 @@ tx_chunk_search(const TxChunk *chunk, const TxNeedle *needle, uint16 *rows, int 
 	if (chunk->entry->size == 0)
 		return (chunk->entry->flags & TX_CHUNK_ALL_NULL) != 0;
 	if (!open_chunk(chunk, &nulls, &in, &request) ||
-		!tx_search(&in, request.count, TX_OUTERMOST, needle, found))
+		!tx_search(&in, &request, TX_OUTERMOST, needle, found))
 		return false;
 
 	if (nulls == NULL)

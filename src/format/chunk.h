@@ -17,11 +17,15 @@ typedef struct TxCompression
 } TxCompression;
 
 /*
- * Appends a chunk of at least one value, and sets the entry's size, checksum, encoding and
- * TX_CHUNK_ZSTD.  `nulls` has a bit for each row, and is used if there are more rows than values.
+ * Appends a chunk of at least one value, and sets the entry's size, checksum, encoding,
+ * TX_CHUNK_ZSTD and TX_CHUNK_SHARED.  `nulls` has a bit for each row, and is used if there are more
+ * rows than values.
  */
 extern void tx_chunk_write(const TxValues *values, int nrows, const uint8 *nulls,
 						   TxCompression *compression, TxChunkEntry *entry, StringInfo out);
+
+/* Replaces a shared table by a zstd frame, if that saves as much as it must for a chunk. */
+extern bool tx_chunk_compress_table(StringInfo table, int level);
 
 /* These two return false if the chunk is malformed. */
 extern bool tx_chunk_inflated_size(const char *stored, size_t size, size_t *inflated_size);
@@ -36,6 +40,8 @@ typedef struct TxChunk
 	int16 typlen;
 	uint8 alignment; /* that by-reference Datums need */
 	TxBytes bytes;
+	TxBytes shared;		 /* with TX_CHUNK_SHARED, the table */
+	uint32 shared_place; /* and its place among those of the file, from 1 */
 } TxChunk;
 
 /* These return false if the chunk is malformed, and allocate in the current memory context. */

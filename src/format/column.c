@@ -207,7 +207,7 @@ tx_column_add_any_vector(TxColumnBuffer *column, int row, const TxVector *vector
 
 	if (vector->isnull == NULL && as_they_are)
 		tx_column_add_integers(column, vector, first, count);
-	else if (vector->isnull == NULL && vector->contiguous && column->form == TX_KIND_VARLENA &&
+	else if (vector->isnull == NULL && vector->padded && column->form == TX_KIND_VARLENA &&
 			 column->hash == NULL)
 		add_decoded_varlenas(column, vector, first, count);
 	else
@@ -225,11 +225,20 @@ tx_column_add_any_vector(TxColumnBuffer *column, int row, const TxVector *vector
 void
 tx_column_write_filter(TxColumnBuffer *column, StringInfo out)
 {
-	if (column->count > 0)
+	int64 bits = 0;
+
+	/* See tx_file_chunk_may_have(). */
+	for (int i = 0; column->kind == TX_KIND_INTEGER && column->typlen == 1 && i < column->count;
+		 i++)
+		bits |= column->integers[i];
+	if (column->count > 0 && !IS_HIGHBIT_SET(bits))
 		tx_bloom_write(column->hashes, tx_bloom_distinct(column->hashes, column->count), out);
 }
 
-/* Makes each Datum what fetch_att() would give.  An Oid's, for one, is not sign-extended. */
+/*
+ * Makes each Datum what fetch_att() would give.  An Oid's, for one, is not sign-extended.  A single
+ * byte is stored unsigned, whatever the sign of the platform's char.
+ */
 static TX_KERNEL void
 normalize_datums(int64 *values, int count, int typlen)
 {
@@ -241,7 +250,7 @@ normalize_datums(int64 *values, int count, int typlen)
 			values[i] = (int16) values[i];
 	else if (typlen == sizeof(char))
 		for (int i = 0; i < count; i++)
-			values[i] = (int64) CharGetDatum((char) values[i]);
+			values[i] = (uint8) values[i];
 }
 
 static TX_KERNEL bool
@@ -272,8 +281,8 @@ write_integers(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInf
 }
 
 static void
-write_strings(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo literals,
-			  StringInfo out)
+write_strings(TxColumnBuffer *column, int nrows, TxSharing *sharing, TxChunkEntry *entry,
+			  StringInfo literals, StringInfo out)
 {
 	uint32 starts[TX_GROUP_ROWS];
 	uint32 lengths[TX_GROUP_ROWS];
@@ -286,7 +295,8 @@ write_strings(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo
 					   .lengths = lengths,
 					   .total_length = column->bytes.len,
 					   .memory = &column->memory,
-					   .distinct = &distinct};
+					   .distinct = &distinct,
+					   .sharing = sharing};
 
 	for (int i = 0; i < values.count; i++)
 	{
@@ -305,8 +315,8 @@ write_strings(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo
 }
 
 void
-tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringInfo literals,
-				StringInfo out)
+tx_column_flush(TxColumnBuffer *column, int nrows, TxSharing *sharing, TxChunkEntry *entry,
+				StringInfo literals, StringInfo out)
 {
 	memset(entry, 0, sizeof(*entry));
 	if (column->count > 0)
@@ -314,7 +324,7 @@ tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry, StringIn
 	if (column->count == 0)
 		entry->flags = TX_CHUNK_ALL_NULL;
 	else if (TX_KIND_IS_STRING(column->form))
-		write_strings(column, nrows, entry, literals, out);
+		write_strings(column, nrows, sharing, entry, literals, out);
 	else
 		write_integers(column, nrows, entry, out);
 

@@ -10,6 +10,7 @@
 #include "compat.h"
 #include "format/chunk.h"
 #include "format/schema.h"
+#include "format/sharing.h"
 
 /* What the format needs to know of a column's type. */
 typedef struct TxColumnType
@@ -142,7 +143,7 @@ tx_column_add_constant(TxColumnBuffer *column, int64 value, int count)
 extern void tx_column_write_filter(TxColumnBuffer *column, StringInfo out);
 
 /* Appends the chunk and describes it, but for its offset.  The buffer is then empty. */
-extern void tx_column_flush(TxColumnBuffer *column, int nrows, TxChunkEntry *entry,
-							StringInfo literals, StringInfo out);
+extern void tx_column_flush(TxColumnBuffer *column, int nrows, TxSharing *sharing,
+							TxChunkEntry *entry, StringInfo literals, StringInfo out);
 
 #endif

@@ -4,6 +4,8 @@
  *
  * The alphabet, the spans, and each byte's place in the alphabet in as few bits as that takes.
  * Eight places of w bits make a group of w bytes, least significant first.
+ *
+ * Where a few strings would widen the alphabet for all, they become exceptions.
  */
 #include "postgres.h"
 
@@ -11,6 +13,7 @@
 #include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
+#include "format/exceptions.h"
 #include "format/simd.h"
 #include "format/spans.h"
 
@@ -21,6 +24,13 @@
 
 /* Looking at this many strings rules out most columns. */
 #define SAMPLE_STRINGS 32
+
+/* The usual letters are chosen from at most this many strings, and about this many bytes. */
+#define SURVEY_STRINGS 64
+#define SURVEY_BYTES 1024
+
+/* About what an exception's place and span take. */
+#define EXCEPTION_BYTES 3
 
 #ifdef WORDS_BIGENDIAN
 #define LITTLE_ENDIAN_64(word) pg_bswap64(word)
@@ -220,24 +230,130 @@ alphabet_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 }
 
 static bool
-alphabet_search(TxBytes *in, int count, const TxNeedle *needle, bool *found)
+alphabet_search(TxBytes *in, const TxRequest *all, const TxNeedle *needle, bool *found)
 {
-	TxRequest all = {.count = count, .nwanted = count};
 	Alphabet alphabet;
 	TxSpans spans;
 	char *bytes;
 
-	if (!alphabet_open(in, &all, &alphabet, &spans))
+	if (!alphabet_open(in, all, &alphabet, &spans))
 		return false;
 	for (int i = 0; i < needle->length; i++)
 		if (memchr(alphabet.letters, needle->bytes[i], alphabet.nletters) == NULL)
 			return true;
 	bytes = palloc(spans.total + TX_SLACK);
 	unpack_letters(&alphabet, 0, spans.total, bytes);
-	tx_search_spans(bytes, spans.starts, spans.ends, count, needle, found);
+	tx_search_spans(bytes, spans.starts, spans.ends, all->count, needle, found);
 	pfree(bytes);
 	return true;
 }
 
 const TxCodec tx_alphabet_codec = {"alphabet",		1 << TX_KIND_VARLENA, 3,
 								   alphabet_encode, alphabet_decode,	  alphabet_search};
+
+/* Numbers the bytes of every step-th string from the most frequent on.  Returns how many there are.
+ */
+static int
+rank_letters(const TxValues *values, int step, uint8 *ranks)
+{
+	uint32 counts[PG_UINT8_MAX + 1] = {0};
+	uint8 letters[PG_UINT8_MAX + 1];
+	int nletters = 0;
+
+	for (int i = 0; i < values->count; i += step)
+		for (uint32 at = 0; at < values->lengths[i]; at++)
+			counts[(uint8) values->bytes[values->starts[i] + at]]++;
+	for (int byte = 0; byte <= PG_UINT8_MAX; byte++)
+	{
+		int place = nletters;
+
+		if (counts[byte] == 0)
+			continue;
+		for (nletters++; place > 0 && counts[letters[place - 1]] < counts[byte]; place--)
+			letters[place] = letters[place - 1];
+		letters[place] = byte;
+	}
+	memset(ranks, PG_UINT8_MAX, PG_UINT8_MAX + 1);
+	for (int i = 0; i < nletters; i++)
+		ranks[letters[i]] = i;
+	return nletters;
+}
+
+/* A string fits a width if this is below two to that power. */
+static inline int
+rank_bits(const TxValues *values, int index, const uint8 *ranks)
+{
+	const uint8 *bytes = (const uint8 *) values->bytes + values->starts[index];
+	int bits = 0;
+
+	for (uint32 at = 0; at < values->lengths[index]; at++)
+		bits |= ranks[bytes[at]];
+	return bits;
+}
+
+/* The width at which the surveyed strings promise the least size, if that is within the budget. */
+static int
+choose_width(const TxValues *values, int step, const uint8 *ranks, size_t budget)
+{
+	size_t bits[MAX_WIDTH + 1] = {0};
+	size_t length = 0;
+	int best = 1;
+
+	for (int i = 0; i < values->count; i += step)
+	{
+		int needed = rank_bits(values, i, ranks);
+
+		length += values->lengths[i];
+		for (int width = 1; width <= MAX_WIDTH; width++)
+			bits[width] += needed >> width == 0 ?
+							   (size_t) values->lengths[i] * width :
+							   (size_t) (values->lengths[i] + EXCEPTION_BYTES) * BITS_PER_BYTE;
+	}
+	for (int width = 2; width <= MAX_WIDTH; width++)
+		if (bits[width] < bits[best])
+			best = width;
+	if ((double) bits[best] * values->total_length >= (double) budget * length * BITS_PER_BYTE)
+		return 0;
+	return best;
+}
+
+static bool
+mostly_alphabet_encode(const TxValues *values, size_t budget, StringInfo out)
+{
+	int step =
+		Max((size_t) values->count / SURVEY_STRINGS, values->total_length / SURVEY_BYTES) | 1;
+	bool is_exception[TX_GROUP_ROWS];
+	uint8 ranks[PG_UINT8_MAX + 1];
+	TxExceptions *split;
+	int width;
+
+	if (values->count < SURVEY_STRINGS || rank_letters(values, step, ranks) == 0 ||
+		(width = choose_width(values, step, ranks, budget)) == 0)
+		return false;
+	for (int i = 0; i < values->count; i++)
+		is_exception[i] = rank_bits(values, i, ranks) >> width != 0;
+	split = tx_exceptions_begin(values, is_exception, TX_ENCODING_MOSTLY_ALPHABET, out);
+	if (split == NULL)
+		return false;
+	tx_put_byte(out, TX_ENCODING_ALPHABET);
+	return tx_exceptions_end(split, alphabet_encode(&split->usual.values, budget, out), out);
+}
+
+static bool
+mostly_alphabet_decode(TxBytes *in, const TxRequest *request, TxVector *out)
+{
+	return tx_exceptions_decode(in, request, TX_ENCODING_MOSTLY_ALPHABET, out);
+}
+
+static bool
+mostly_alphabet_search(TxBytes *in, const TxRequest *all, const TxNeedle *needle, bool *found)
+{
+	return tx_exceptions_search(in, all, TX_ENCODING_MOSTLY_ALPHABET, needle, found);
+}
+
+const TxCodec tx_mostly_alphabet_codec = {"alphabet",
+										  1 << TX_KIND_VARLENA,
+										  4,
+										  mostly_alphabet_encode,
+										  mostly_alphabet_decode,
+										  mostly_alphabet_search};

@@ -3,8 +3,9 @@
  *	  Strings of one pattern, as codes, addresses, paths and UUIDs in text are.
  *
  * The separators, then a stream for each field between them, which gets the encoding that suits
- * it.  The separators are the ASCII punctuation of the first string.  A field ends at the first
- * place where the next separator occurs, and the last field is the rest.
+ * it.  The separators are the ASCII punctuation that most strings have, or else that of the first.
+ * A field ends at the first place where the next separator occurs, and the last field is the rest.
+ * Strings that lack a separator become exceptions.
  */
 #include "postgres.h"
 
@@ -14,12 +15,16 @@
 
 #include "port/pg_bitutils.h"
 
+#include "format/exceptions.h"
 #include "format/spans.h"
 
 #define MAX_SEPARATORS 15
 
 /* Fewer strings do not repay a stream for each field. */
 #define MIN_STRINGS 64
+
+/* So many strings vote on the pattern.  Half of them must agree, which free text seldom does. */
+#define NVOTERS 16
 
 typedef struct Pattern
 {
@@ -41,14 +46,45 @@ is_separator(char byte)
 		   !((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z');
 }
 
-static bool
-find_pattern(const char *string, uint32 length, Pattern *pattern)
+static void
+find_pattern(const TxValues *values, int index, Pattern *pattern)
 {
-	pattern->nseparators = 0;
-	for (uint32 i = 0; i < length && pattern->nseparators < MAX_SEPARATORS; i++)
+	const char *string = values->bytes + values->starts[index];
+
+	*pattern = (Pattern){0};
+	for (uint32 i = 0; i < values->lengths[index] && pattern->nseparators < MAX_SEPARATORS; i++)
 		if (is_separator(string[i]))
 			pattern->separators[pattern->nseparators++] = string[i];
-	return pattern->nseparators > 0;
+}
+
+/* False if no pattern has half the votes; the result is then the first string's. */
+static bool
+elect_pattern(const TxValues *values, Pattern *elected)
+{
+	Pattern patterns[NVOTERS];
+	int votes[NVOTERS] = {0};
+	int most = 0;
+
+	for (int i = 0; i < NVOTERS && most + NVOTERS - i >= NVOTERS / 2; i++)
+	{
+		int same = 0;
+
+		/* Uneven steps, so that exceptions at regular intervals cannot get every vote. */
+		find_pattern(values, (i * (values->count / NVOTERS) + i * i / 3) % values->count,
+					 &patterns[i]);
+		while (patterns[same].nseparators != patterns[i].nseparators ||
+			   memcmp(patterns[same].separators, patterns[i].separators,
+					  sizeof(elected->separators)) != 0)
+			same++;
+		if (++votes[same] == NVOTERS / 2)
+		{
+			*elected = patterns[same];
+			return true;
+		}
+		most = Max(most, votes[same]);
+	}
+	*elected = patterns[0];
+	return false;
 }
 
 /* Returns the length if the byte is not there.  Fields are too short to repay a call of memchr. */
@@ -111,26 +147,20 @@ split_strings(const TxValues *values, const Pattern *pattern, Field *fields)
 }
 
 static bool
-fields_encode(const TxValues *values, size_t budget, StringInfo out)
+put_fields(const TxValues *values, const Pattern *pattern, size_t budget, StringInfo out)
 {
+	Field *fields = palloc((pattern->nseparators + 1) * sizeof(Field));
+	bool suits = split_strings(values, pattern, fields);
 	int start = out->len;
-	Pattern pattern;
-	Field *fields;
-	bool suits;
 
-	if (values->count < MIN_STRINGS ||
-		!find_pattern(values->bytes + values->starts[0], values->lengths[0], &pattern))
-		return false;
-	fields = palloc((pattern.nseparators + 1) * sizeof(Field));
-	suits = split_strings(values, &pattern, fields);
-
-	tx_put_varint(out, pattern.nseparators);
-	appendBinaryStringInfo(out, pattern.separators, pattern.nseparators);
-	for (int i = 0; suits && i <= pattern.nseparators; i++)
+	tx_put_varint(out, pattern->nseparators);
+	appendBinaryStringInfo(out, pattern->separators, pattern->nseparators);
+	for (int i = 0; suits && i <= pattern->nseparators; i++)
 	{
 		TxValues field = *values;
 
 		field.distinct = NULL;
+		field.sharing = NULL;
 		field.starts = fields[i].starts;
 		field.lengths = fields[i].lengths;
 		field.total_length = fields[i].total_length;
@@ -139,6 +169,51 @@ fields_encode(const TxValues *values, size_t budget, StringInfo out)
 	}
 	pfree(fields);
 	return suits;
+}
+
+static bool
+fields_encode(const TxValues *values, size_t budget, StringInfo out)
+{
+	Pattern pattern;
+
+	if (values->count < MIN_STRINGS)
+		return false;
+	(void) elect_pattern(values, &pattern);
+	return pattern.nseparators > 0 && put_fields(values, &pattern, budget, out);
+}
+
+static inline bool
+fits_pattern(const char *string, uint32 length, const Pattern *pattern)
+{
+	for (int i = 0; i < pattern->nseparators; i++)
+	{
+		uint32 field = find_byte(string, length, pattern->separators[i]);
+
+		if (field == length)
+			return false;
+		string += field + 1;
+		length -= field + 1;
+	}
+	return true;
+}
+
+static bool
+mostly_fields_encode(const TxValues *values, size_t budget, StringInfo out)
+{
+	bool is_exception[TX_GROUP_ROWS];
+	TxExceptions *split;
+	Pattern pattern;
+
+	if (values->count < MIN_STRINGS || !elect_pattern(values, &pattern) || pattern.nseparators == 0)
+		return false;
+	for (int i = 0; i < values->count; i++)
+		is_exception[i] =
+			!fits_pattern(values->bytes + values->starts[i], values->lengths[i], &pattern);
+	split = tx_exceptions_begin(values, is_exception, TX_ENCODING_MOSTLY_FIELDS, out);
+	if (split == NULL)
+		return false;
+	tx_put_byte(out, TX_ENCODING_FIELDS);
+	return tx_exceptions_end(split, put_fields(&split->usual.values, &pattern, budget, out), out);
 }
 
 static bool
@@ -217,7 +292,7 @@ fields_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 }
 
 static bool
-fields_search(TxBytes *in, int count, const TxNeedle *needle, bool *found)
+fields_search(TxBytes *in, const TxRequest *all, const TxNeedle *needle, bool *found)
 {
 	TxBytes start = *in;
 	Pattern pattern;
@@ -230,13 +305,32 @@ fields_search(TxBytes *in, int count, const TxNeedle *needle, bool *found)
 		if (memchr(needle->bytes, pattern.separators[i], needle->length) != NULL)
 		{
 			*in = start;
-			return tx_search_decoded(&tx_fields_codec, in, count, needle, found);
+			return tx_search_decoded(&tx_fields_codec, in, all, needle, found);
 		}
 	for (int i = 0; i <= pattern.nseparators; i++)
-		if (!tx_search(in, count, TX_ENCODING_FIELDS, needle, found))
+		if (!tx_search(in, all, TX_ENCODING_FIELDS, needle, found))
 			return false;
 	return true;
 }
 
 const TxCodec tx_fields_codec = {"fields",		1 << TX_KIND_VARLENA, 5,
 								 fields_encode, fields_decode,		  fields_search};
+
+static bool
+mostly_fields_decode(TxBytes *in, const TxRequest *request, TxVector *out)
+{
+	return tx_exceptions_decode(in, request, TX_ENCODING_MOSTLY_FIELDS, out);
+}
+
+static bool
+mostly_fields_search(TxBytes *in, const TxRequest *all, const TxNeedle *needle, bool *found)
+{
+	return tx_exceptions_search(in, all, TX_ENCODING_MOSTLY_FIELDS, needle, found);
+}
+
+const TxCodec tx_mostly_fields_codec = {"fields",
+										1 << TX_KIND_VARLENA,
+										6,
+										mostly_fields_encode,
+										mostly_fields_decode,
+										mostly_fields_search};

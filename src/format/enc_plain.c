@@ -32,15 +32,14 @@ plain_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 }
 
 static bool
-plain_search(TxBytes *in, int count, const TxNeedle *needle, bool *found)
+plain_search(TxBytes *in, const TxRequest *all, const TxNeedle *needle, bool *found)
 {
-	TxRequest all = {.count = count, .nwanted = count};
 	TxSpans spans;
-	const char *bytes = plain_open(in, &all, &spans);
+	const char *bytes = plain_open(in, all, &spans);
 
 	if (bytes == NULL)
 		return false;
-	tx_search_spans(bytes, spans.starts, spans.ends, count, needle, found);
+	tx_search_spans(bytes, spans.starts, spans.ends, all->count, needle, found);
 	return true;
 }
 

@@ -4,9 +4,11 @@
  *	  one value can be read alone.
  *
  * The number of symbols, their lengths, their bytes, the spans of each value's codes, the codes.
+ * A shared table is the first three of those.
  */
 #include "postgres.h"
 
+#include "format/sharing.h"
 #include "format/spans.h"
 #include "format/symbols.h"
 
@@ -19,6 +21,7 @@
 typedef struct TxSymbolMemo
 {
 	TxSymbolTable table;
+	bool is_stored; /* as a shared table */
 	int uses_left;
 	double ratio; /* of codes to bytes, when it was new */
 } TxSymbolMemo;
@@ -38,6 +41,20 @@ put_table(const TxSymbolTable *table, StringInfo out)
 	for (int i = 0; i < table->count; i++)
 		appendBinaryStringInfo(out, (const char *) &table->symbols[i].bytes,
 							   table->symbols[i].length);
+}
+
+void
+tx_symbols_note_use(TxSharing *sharing, TxEncoderMemory *memory)
+{
+	StringInfoData table;
+
+	if (memory->symbols->is_stored)
+		return;
+	initStringInfo(&table);
+	put_table(&memory->symbols->table, &table);
+	sharing->store(sharing, TX_ENCODING_SYMBOLS, sharing->group, &table);
+	pfree(table.data);
+	memory->symbols->is_stored = true;
 }
 
 static bool
@@ -69,13 +86,19 @@ symbols_encode(const TxValues *values, size_t budget, StringInfo out)
 	ratio = (double) total / values->total_length;
 	if (is_new)
 	{
+		memo->is_stored = false;
 		memo->uses_left = MAX_USES;
 		memo->ratio = ratio;
 	}
 	else if (ratio > memo->ratio * 1.125)
 		memo->uses_left = 0;
 
-	put_table(&memo->table, out);
+	/* Any text gives a symbol, so a table's own first byte is never the mark. */
+	Assert(memo->table.count != TX_TABLE_IS_SHARED);
+	if (values->sharing != NULL && !is_new)
+		tx_put_byte(out, TX_TABLE_IS_SHARED);
+	else
+		put_table(&memo->table, out);
 	tx_spans_write(ncodes, values->count, TX_ENCODING_SYMBOLS, out);
 	memcpy(tx_put_space(out, total), codes, total);
 	pfree(codes);
@@ -144,8 +167,10 @@ symbols_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 	Speller speller;
 	TxSpans spans;
 	TxSink sink;
+	TxBytes shared;
 
-	if (!read_table(in, &speller) || !tx_spans_read(in, request, TX_ENCODING_SYMBOLS, &spans) ||
+	if (!read_table(tx_take_shared_table(in, request, &shared) ? &shared : in, &speller) ||
+		!tx_spans_read(in, request, TX_ENCODING_SYMBOLS, &spans) ||
 		(codes = (const uint8 *) tx_take_bytes(in, spans.total)) == NULL)
 		return false;
 	if (request->picks == NULL)

@@ -18,14 +18,25 @@ StaticAssertDecl(sizeof(Datum) == sizeof(int64), "txtable needs a 64-bit platfor
 #define PICKING_RATIO 12
 
 static const TxCodec *const codecs[TX_NENCODINGS] = {
-	[TX_ENCODING_CONSTANT] = &tx_constant_codec, [TX_ENCODING_PACKED] = &tx_packed_codec,
-	[TX_ENCODING_DELTA] = &tx_delta_codec,		 [TX_ENCODING_RUNS] = &tx_runs_codec,
-	[TX_ENCODING_LOOKUP] = &tx_lookup_codec,	 [TX_ENCODING_DECIMAL] = &tx_decimal_codec,
-	[TX_ENCODING_SCALED] = &tx_scaled_codec,	 [TX_ENCODING_SPLIT] = &tx_split_codec,
-	[TX_ENCODING_PLAIN] = &tx_plain_codec,		 [TX_ENCODING_WORDS] = &tx_words_codec,
-	[TX_ENCODING_ALPHABET] = &tx_alphabet_codec, [TX_ENCODING_DICTIONARY] = &tx_dictionary_codec,
-	[TX_ENCODING_FIELDS] = &tx_fields_codec,	 [TX_ENCODING_SYMBOLS] = &tx_symbols_codec,
+	[TX_ENCODING_CONSTANT] = &tx_constant_codec,
+	[TX_ENCODING_PACKED] = &tx_packed_codec,
+	[TX_ENCODING_DELTA] = &tx_delta_codec,
+	[TX_ENCODING_RUNS] = &tx_runs_codec,
+	[TX_ENCODING_LOOKUP] = &tx_lookup_codec,
+	[TX_ENCODING_DECIMAL] = &tx_decimal_codec,
+	[TX_ENCODING_SCALED] = &tx_scaled_codec,
+	[TX_ENCODING_SPLIT] = &tx_split_codec,
+	[TX_ENCODING_PLAIN] = &tx_plain_codec,
+	[TX_ENCODING_WORDS] = &tx_words_codec,
+	[TX_ENCODING_ALPHABET] = &tx_alphabet_codec,
+	[TX_ENCODING_DICTIONARY] = &tx_dictionary_codec,
+	[TX_ENCODING_FIELDS] = &tx_fields_codec,
+	[TX_ENCODING_SYMBOLS] = &tx_symbols_codec,
+	[TX_ENCODING_MOSTLY_ALPHABET] = &tx_mostly_alphabet_codec,
+	[TX_ENCODING_MOSTLY_FIELDS] = &tx_mostly_fields_codec,
 };
+
+static int unknown_encoding = -1;
 
 /* The best encoding so far, which lies at the end of the output. */
 typedef struct Contest
@@ -59,7 +70,9 @@ enter(Contest *contest, TxEncoding encoding)
 	size_t budget = contest->best_size - contest->best_size / 16;
 	int mark = out->len;
 
-	if (!is_allowed(encoding, contest->values->kind, contest->within))
+	/* If `fields` took every value, there are no exceptions to look for. */
+	if (!is_allowed(encoding, contest->values->kind, contest->within) ||
+		(encoding == TX_ENCODING_MOSTLY_FIELDS && contest->best == TX_ENCODING_FIELDS))
 		return;
 	tx_put_byte(out, encoding);
 	if (codecs[encoding]->encode(contest->values, budget, out) &&
@@ -101,8 +114,9 @@ encode_by_value(const TxValues *values, TxEncoding within, StringInfo out)
 static TxEncoding
 encode_strings(const TxValues *values, TxEncoding within, StringInfo out)
 {
-	static const TxEncoding for_short_strings[] = {TX_ENCODING_WORDS, TX_ENCODING_FIELDS,
-												   TX_ENCODING_ALPHABET, TX_ENCODING_SYMBOLS};
+	static const TxEncoding for_short_strings[] = {
+		TX_ENCODING_WORDS,	  TX_ENCODING_FIELDS,  TX_ENCODING_MOSTLY_FIELDS,
+		TX_ENCODING_ALPHABET, TX_ENCODING_SYMBOLS, TX_ENCODING_MOSTLY_ALPHABET};
 	size_t plain_size = values->total_length + values->count / 2;
 	Contest contest = {values, within, out, out->len, TX_ENCODING_PLAIN, plain_size};
 	bool for_zstd = values->memory != NULL && values->memory->nplain > 0;
@@ -153,9 +167,23 @@ take_codec(TxBytes *in, TxKind kind, TxEncoding within)
 {
 	int encoding;
 
-	if (!tx_take_byte(in, TX_NENCODINGS - 1, &encoding) || !is_allowed(encoding, kind, within))
+	if (!tx_take_byte(in, PG_UINT8_MAX, &encoding))
 		return NULL;
-	return codecs[encoding];
+	if (unlikely(encoding >= TX_NENCODINGS))
+	{
+		unknown_encoding = encoding;
+		return NULL;
+	}
+	return is_allowed(encoding, kind, within) ? codecs[encoding] : NULL;
+}
+
+int
+tx_take_unknown_encoding(void)
+{
+	int encoding = unknown_encoding;
+
+	unknown_encoding = -1;
+	return encoding;
 }
 
 static pg_noinline bool
@@ -186,15 +214,16 @@ tx_decode(TxBytes *in, const TxRequest *request, TxEncoding within, TxVector *ou
 }
 
 bool
-tx_search(TxBytes *in, int count, TxEncoding within, const TxNeedle *needle, bool *found)
+tx_search(TxBytes *in, const TxRequest *all, TxEncoding within, const TxNeedle *needle, bool *found)
 {
 	const TxCodec *codec = take_codec(in, TX_KIND_VARLENA, within);
 
+	Assert(all->kind == TX_KIND_VARLENA && all->picks == NULL && all->nwanted == all->count);
 	if (codec == NULL)
 		return false;
 	if (codec->search != NULL)
-		return codec->search(in, count, needle, found);
-	return tx_search_decoded(codec, in, count, needle, found);
+		return codec->search(in, all, needle, found);
+	return tx_search_decoded(codec, in, all, needle, found);
 }
 
 bool

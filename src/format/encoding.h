@@ -46,6 +46,8 @@ typedef enum TxEncoding
 	TX_ENCODING_DICTIONARY,
 	TX_ENCODING_FIELDS,
 	TX_ENCODING_SYMBOLS,
+	TX_ENCODING_MOSTLY_ALPHABET,
+	TX_ENCODING_MOSTLY_FIELDS,
 	TX_NENCODINGS
 } TxEncoding;
 
@@ -82,8 +84,9 @@ typedef struct TxValues
 	const uint32 *starts;
 	const uint32 *lengths;
 	size_t total_length;
-	TxEncoderMemory *memory; /* or NULL */
-	TxDistinct *distinct;	 /* an output, or NULL */
+	TxEncoderMemory *memory;   /* or NULL */
+	TxDistinct *distinct;	   /* an output, or NULL */
+	struct TxSharing *sharing; /* or NULL, as it is for all but a chunk's own stream */
 } TxValues;
 
 /* Lets an encoder that lists distinct values give up early. */
@@ -102,6 +105,7 @@ typedef struct TxRequest
 	const uint16 *picks; /* their indexes, in any order; NULL for all */
 	int16 typlen;		 /* for strings */
 	uint8 alignment;
+	const TxBytes *shared; /* the table that the chunk shares with others, or NULL */
 } TxRequest;
 
 static inline int
@@ -132,7 +136,7 @@ typedef struct TxCodec
 	bool (*decode)(TxBytes *in, const TxRequest *request, TxVector *out);
 
 	/* Optional.  Sets found[i] where string i contains the needle, and leaves the rest alone. */
-	bool (*search)(TxBytes *in, int count, const TxNeedle *needle, bool *found);
+	bool (*search)(TxBytes *in, const TxRequest *all, const TxNeedle *needle, bool *found);
 } TxCodec;
 
 #define TX_KINDS_FLOAT ((1 << TX_KIND_FLOAT4) | (1 << TX_KIND_FLOAT8))
@@ -153,6 +157,8 @@ extern const TxCodec tx_alphabet_codec;
 extern const TxCodec tx_dictionary_codec;
 extern const TxCodec tx_fields_codec;
 extern const TxCodec tx_symbols_codec;
+extern const TxCodec tx_mostly_alphabet_codec;
+extern const TxCodec tx_mostly_fields_codec;
 
 extern const char *tx_encoding_name(TxEncoding encoding);
 
@@ -163,8 +169,12 @@ extern void tx_encode_integers(const int64 *integers, int count, TxEncoding with
 
 /* As TxCodec's functions, for a whole stream.  They allocate in the current memory context. */
 extern bool tx_decode(TxBytes *in, const TxRequest *request, TxEncoding within, TxVector *out);
-extern bool tx_search(TxBytes *in, int count, TxEncoding within, const TxNeedle *needle,
+extern bool tx_search(TxBytes *in, const TxRequest *all, TxEncoding within, const TxNeedle *needle,
 					  bool *found);
+
+/* After a failure: the encoding, if it was one that this release lacks, or else -1.  Says it once.
+ */
+extern int tx_take_unknown_encoding(void);
 
 /* Reads the values that the request picks, whatever its kind, or else all `count`. */
 extern bool tx_decode_integers(TxBytes *in, const TxRequest *request, TxEncoding within,

@@ -36,7 +36,7 @@ tx_file_info(const TxFileReader *reader)
 int
 tx_file_ngroups(const TxFileReader *reader)
 {
-	return reader->footer->head.ngroups;
+	return reader->footer->ngroups;
 }
 
 int
@@ -112,7 +112,12 @@ bound_datum(TxFileReader *reader, const TxColumnEntry *column, const TxChunkEntr
 	char *datum;
 
 	if (TX_KIND_BY_VALUE(column->kind))
-		return (Datum) bound;
+	{
+		Datum value = (Datum) bound;
+
+		tx_input_convert_bytes(column, &value, 1);
+		return value;
+	}
 	if (column->kind == TX_KIND_NUMERIC && tx_chunk_encoding(entry) == TX_ENCODING_DECIMAL)
 		return tx_decimal_to_numeric(bound, entry->encoding - TX_CHUNK_DECIMAL);
 
@@ -146,7 +151,7 @@ tx_file_chunk_stats(TxFileReader *reader, int group, AttrNumber attno, TxChunkSt
 	if (entry->nnulls >= stats->nrows ||
 		entry->encoding > TX_CHUNK_DECIMAL + TX_MAX_DECIMAL_SCALE ||
 		entry->encoding == TX_ENCODING_DECIMAL)
-		tx_input_damaged(reader, tx_input_malformed(group, attno));
+		tx_input_damaged(reader, tx_input_malformed(reader, group, attno));
 	stats->nnulls = entry->flags & TX_CHUNK_ALL_NULL ? stats->nrows : entry->nnulls;
 	if (!type_is_unchanged(reader, column, attno))
 		return;
@@ -230,8 +235,11 @@ tx_file_read_column(TxFileReader *reader, int group, AttrNumber attno, const uin
 	}
 	tx_input_check(reader, tx_input_chunk(reader, group, attno, TX_ACCESS_SCAN, &chunk));
 	if (!tx_chunk_decode(&chunk, rows, nrows, vector))
-		tx_input_damaged(reader, tx_input_malformed(group, attno));
+		tx_input_damaged(reader, tx_input_malformed(reader, group, attno));
 	tx_input_release();
+	tx_input_convert_bytes(column, vector->values, vector->nrows);
+	if (vector->form == TX_VECTOR_DICTIONARY && chunk.shared_place != 0)
+		vector->dictionary = (TxDictionaryId){reader->file.number, chunk.shared_place};
 	if (vector->form == TX_VECTOR_DECIMAL && !type_is_unchanged(reader, column, attno))
 		flatten_decimals(vector);
 	return vector;
@@ -251,7 +259,7 @@ tx_file_search_column(TxFileReader *reader, int group, AttrNumber attno, const c
 		return -1;
 	tx_input_check(reader, tx_input_chunk(reader, group, attno, TX_ACCESS_SCAN, &chunk));
 	if (!tx_chunk_search(&chunk, &sought, rows, &nrows))
-		tx_input_damaged(reader, tx_input_malformed(group, attno));
+		tx_input_damaged(reader, tx_input_malformed(reader, group, attno));
 	tx_input_release();
 	return nrows;
 }
@@ -259,15 +267,17 @@ tx_file_search_column(TxFileReader *reader, int group, AttrNumber attno, const c
 Datum
 tx_file_read_value(TxFileReader *reader, int group, int row, AttrNumber attno, bool *isnull)
 {
+	const TxColumnEntry *column = tx_input_column(reader, attno);
 	TxChunk chunk;
 	Datum value;
 
-	if (tx_input_column(reader, attno) == NULL)
+	if (column == NULL)
 		return missing_value(reader, attno, isnull);
 	tx_input_check(reader, tx_input_chunk(reader, group, attno, TX_ACCESS_RANDOM, &chunk));
 	if (!tx_chunk_fetch(&chunk, row, &value, isnull))
-		tx_input_damaged(reader, tx_input_malformed(group, attno));
+		tx_input_damaged(reader, tx_input_malformed(reader, group, attno));
 	tx_input_release();
+	tx_input_convert_bytes(column, &value, 1);
 	return value;
 }
 
@@ -287,6 +297,8 @@ end_of_wanted_chunks(const TxFileReader *reader, int group, const Bitmapset *col
 	uint64 worth = 0;
 	uint64 end = 0;
 
+	if (!tx_footer_group_is_alone(footer, group))
+		return 0;
 	if (all_columns)
 		return group + 1 < tx_file_ngroups(reader) ? footer->groups[group + 1].offset :
 													 reader->footer_offset;
@@ -333,9 +345,16 @@ bool
 tx_file_chunk_may_have(TxFileReader *reader, int group, AttrNumber attno, uint64 hash)
 {
 	const TxColumnEntry *column = tx_input_column(reader, attno);
+	const TxChunkEntry *entry;
 
 	if (column == NULL || !(column->flags & TX_COLUMN_FILTERED) ||
 		!type_is_unchanged(reader, column, attno))
 		return true;
-	return tx_input_may_have(reader, column->first_filter + group, hash);
+
+	/* The hash of a byte with its high bit set depends on the sign of the writer's char. */
+	entry = tx_footer_chunk(reader->footer, column, group);
+	if (column->typlen == 1 && column->kind == TX_KIND_INTEGER &&
+		IS_HIGHBIT_SET(entry->min | entry->max))
+		return true;
+	return tx_input_may_have(reader, &reader->footer->filters[column->first_filter + group], hash);
 }

@@ -135,7 +135,7 @@ search_integers(TxFileReader *reader, int group, int64 sought, int least, bool *
 		for (int i = 0; i < count; i++)
 			rows[i] = low + i * stride;
 		if (!tx_chunk_pick(&chunk, rows, count, values))
-			tx_input_damaged(reader, tx_input_malformed(group, attno));
+			tx_input_damaged(reader, tx_input_malformed(reader, group, attno));
 		for (int i = 0; i < count; i++)
 			below += least == 0 ? values[i] < sought : values[i] <= sought;
 		if (stride == 1 || below == 0)
@@ -205,8 +205,9 @@ tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *fir
 
 	*first = 0;
 	if (group == tx_file_ngroups(reader) || compare_group_key(reader, group, false, &sought) > 0 ||
-		(reader->footer->head.nkey_filters > 0 &&
-		 !tx_input_may_have(reader, group / TX_KEY_FILTER_GROUPS, hash)))
+		(reader->footer->nkey_filters > 0 &&
+		 !tx_input_may_have(reader, &reader->footer->key_filters[group / TX_KEY_FILTER_GROUPS],
+							hash)))
 		return 0;
 	row = search_rows(reader, group, &sought, 0, &is_equal);
 	if (!is_equal)
@@ -218,12 +219,12 @@ tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *fir
 bool
 tx_file_may_have_hash(TxFileReader *reader, uint64 hash)
 {
-	int nfilters = reader->footer->head.nkey_filters;
+	int nfilters = reader->footer->nkey_filters;
 
 	if (nfilters == 0 || nfilters > MAX_PROBED_FILTERS)
 		return true;
 	for (int i = 0; i < nfilters; i++)
-		if (tx_input_may_have(reader, i, hash))
+		if (tx_input_may_have(reader, &reader->footer->key_filters[i], hash))
 			return true;
 	return false;
 }

@@ -67,11 +67,13 @@ check_chunk(TxFileReader *reader, int group, AttrNumber attno, TxVector *vector)
 	if ((problem = tx_input_chunk(reader, group, attno, TX_ACCESS_SCAN, &chunk)) != NULL)
 		return problem;
 	if (!tx_chunk_decode(&chunk, NULL, 0, vector))
-		return tx_input_malformed(group, attno);
+		return tx_input_malformed(reader, group, attno);
 	if (!statistics_match(&chunk, vector))
 		return psprintf("column %d of row group %d has wrong statistics", attno, group);
+	tx_input_convert_bytes(column, vector->values, vector->nrows);
 	if (column->flags & TX_COLUMN_FILTERED)
-		return tx_input_filter(reader, column->first_filter + group, TX_ACCESS_SCAN, &filter);
+		return tx_input_filter(reader, &reader->footer->filters[column->first_filter + group],
+							   TX_ACCESS_SCAN, &filter);
 	return NULL;
 }
 
@@ -173,9 +175,11 @@ verify_group(Verifier *verifier, int group)
 		sound &=
 			is_sound(verifier, check_chunk(reader, group, attno, &vectors[TX_COLUMN_INDEX(attno)]));
 	}
-	if (reader->footer->head.nkey_filters > 0)
+	if (reader->footer->nkey_filters > 0)
 	{
-		problem = tx_input_filter(reader, group / TX_KEY_FILTER_GROUPS, TX_ACCESS_SCAN, &filter);
+		problem =
+			tx_input_filter(reader, &reader->footer->key_filters[group / TX_KEY_FILTER_GROUPS],
+							TX_ACCESS_SCAN, &filter);
 		has_filter = problem == NULL;
 		if (group % TX_KEY_FILTER_GROUPS == 0)
 			is_sound(verifier, problem);

@@ -39,6 +39,23 @@ typedef struct FooterBlock
 	char bytes[FLEXIBLE_ARRAY_MEMBER];
 } FooterBlock;
 
+typedef enum PartUse
+{
+	FOR_ONCE,	/* uses the cache, but does not add to it */
+	FOR_SCAN,	/* the same, for a chunk whose successors may be wanted next */
+	FOR_LOOKUP, /* is cached if the cache wants it */
+	FOR_SHARING /* must outlast the loading of a chunk */
+} PartUse;
+
+typedef struct Part
+{
+	TxExtent extent;
+	bool compressed;
+	PartUse use;
+	int column; /* these two are for FOR_SCAN */
+	int group;
+} Part;
+
 typedef struct Scratch
 {
 	char *data;
@@ -47,11 +64,15 @@ typedef struct Scratch
 
 static Scratch stored_scratch;
 static Scratch inflated_scratch;
+static Scratch shared_scratch;
 
 /* If this is set, the stored scratch holds those bytes of its file, read ahead and unchecked. */
 static const TxFileReader *stored_reader;
 static uint64 stored_start;
 static uint64 stored_end;
+
+/* The last chunk's shared table, pinned so that loading the chunk itself cannot evict it. */
+static TxBlock *shared_block;
 
 static dlist_head open_readers = DLIST_STATIC_INIT(open_readers);
 
@@ -65,9 +86,23 @@ tx_input_damaged(const TxFileReader *reader, const char *problem)
 		errhint("txtable.verify() lists the damage. Restore the file from a backup or a standby."));
 }
 
-const char *
-tx_input_malformed(int group, AttrNumber attno)
+static void
+report_newer_format(const TxFileReader *reader, const char *what, uint32 number)
 {
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("file \"%s\" of txtable table \"%s\" has %s %u, which this release cannot read",
+				   tx_file_path(&reader->storage, &reader->file), reader->schema->name, what,
+				   number),
+			errhint("Install the release of txtable that wrote it, or a later one."));
+}
+
+const char *
+tx_input_malformed(const TxFileReader *reader, int group, AttrNumber attno)
+{
+	int encoding = tx_take_unknown_encoding();
+
+	if (encoding >= 0)
+		report_newer_format(reader, "encoding", encoding);
 	return psprintf("column %d of row group %d is malformed", attno, group);
 }
 
@@ -109,9 +144,18 @@ reserve_scratch(Scratch *scratch, size_t size)
 	return scratch->data;
 }
 
+static inline void
+unpin_shared_table(void)
+{
+	if (shared_block != NULL)
+		tx_cache_unpin(shared_block);
+	shared_block = NULL;
+}
+
 void
 tx_input_release(void)
 {
+	unpin_shared_table();
 	if (unlikely(stored_scratch.size > MAX_KEPT_SCRATCH))
 	{
 		stored_reader = NULL;
@@ -119,6 +163,8 @@ tx_input_release(void)
 	}
 	if (unlikely(inflated_scratch.size > MAX_KEPT_SCRATCH))
 		free_scratch(&inflated_scratch);
+	if (unlikely(shared_scratch.size > MAX_KEPT_SCRATCH))
+		free_scratch(&shared_scratch);
 }
 
 static void
@@ -139,6 +185,7 @@ tx_files_end_transaction(void)
 {
 	while (!dlist_is_empty(&open_readers))
 		close_descriptor(dlist_head_element(TxFileReader, open_node, &open_readers));
+	tx_scan_buffers_empty_all();
 	tx_input_release();
 }
 
@@ -149,6 +196,9 @@ close_reader(void *arg)
 
 	if (stored_reader == reader)
 		stored_reader = NULL;
+	for (uint32 i = 0; reader->buffers != NULL && i < reader->footer->ncolumns; i++)
+		if (reader->buffers[i] != NULL)
+			tx_scan_buffer_empty(reader->buffers[i]);
 	close_descriptor(reader);
 	if (reader->footer_block != NULL)
 		tx_cache_unpin(reader->footer_block);
@@ -225,23 +275,21 @@ tx_input_check_size(TxFileReader *reader)
 static const char *
 check_footer(const TxFileReader *reader, const TxTrailer *trailer, FooterBlock *block)
 {
-	bool known = trailer->format_version == TX_FORMAT_VERSION;
+	bool known = trailer->format_version >= 1 && trailer->format_version <= TX_FILE_VERSION;
+	int unknown_tag;
 
 	if (tx_crc(block->bytes, trailer->footer_size + offsetof(TxTrailer, crc)) != trailer->crc)
 		return known ? "its footer has a wrong checksum" :
 					   psprintf("its footer has a wrong checksum, and claims format version %u",
 								trailer->format_version);
 	if (!known)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("file \"%s\" of txtable table \"%s\" has format version %u, but this release "
-				   "reads version %d",
-				   tx_file_path(&reader->storage, &reader->file), reader->schema->name,
-				   trailer->format_version, TX_FORMAT_VERSION),
-			errhint("Install the release of txtable that wrote it."));
-	if (!tx_footer_open(&block->footer, block->bytes, trailer->footer_size))
-		return "its footer is malformed";
-	return NULL;
+		report_newer_format(reader, "format version", trailer->format_version);
+	if (tx_footer_open(&block->footer, trailer->format_version, block->bytes, trailer->footer_size,
+					   &unknown_tag))
+		return NULL;
+	if (unknown_tag >= 0)
+		report_newer_format(reader, "required section", unknown_tag);
+	return "its footer is malformed";
 }
 
 static const char *
@@ -253,7 +301,7 @@ check_identity(const TxFileReader *reader, const FooterBlock *block)
 		footer->head.file_number != reader->file.number)
 		return "it holds the contents of another file";
 	if (block->file_size != reader->file.bytes ||
-		footer->groups[footer->head.ngroups - 1].end_row != reader->file.rows)
+		footer->groups[footer->ngroups - 1].end_row != reader->file.rows)
 		return "its size or its number of rows is not what the table's manifest says";
 	return NULL;
 }
@@ -333,9 +381,39 @@ tx_input_open(TxSchema *schema, const TxStorage *storage, const TxFile *file, bo
 	return NULL;
 }
 
-/* Gets a part's bytes as they are on disk, with as few system calls as it can. */
+static TxScanBuffer *
+buffer_of(TxFileReader *reader, int column)
+{
+	if (reader->buffers == NULL)
+		reader->buffers = MemoryContextAllocZero(reader->context,
+												 reader->footer->ncolumns * sizeof(TxScanBuffer *));
+	if (reader->buffers[column] == NULL)
+		reader->buffers[column] = tx_scan_buffer_create(reader->context, reader->footer, column);
+	return reader->buffers[column];
+}
+
+/* Sets *data if a scan's chunk is in its column's buffer, or is worth filling that for. */
 static const char *
-read_part(TxFileReader *reader, const TxExtent *part, const char **data)
+read_through_buffer(TxFileReader *reader, const Part *part, const char **data)
+{
+	TxScanBuffer *buffer = buffer_of(reader, part->column);
+	const char *problem;
+	size_t size;
+	char *space;
+
+	if ((*data = tx_scan_buffer_find(buffer, part->group, &part->extent)) != NULL ||
+		(space = tx_scan_buffer_move(buffer, part->group, reader->footer_offset, &size)) == NULL)
+		return NULL;
+	if ((problem = read_bytes(reader, part->extent.offset, size, space)) != NULL)
+		return problem;
+	tx_scan_buffer_filled(buffer, part->extent.offset, size);
+	*data = space;
+	return NULL;
+}
+
+/* Gets bytes as they are on disk, with as few system calls as it can. */
+static const char *
+read_extent(TxFileReader *reader, const TxExtent *part, const char **data)
 {
 	uint64 end = part->offset + part->size;
 
@@ -361,7 +439,23 @@ read_part(TxFileReader *reader, const TxExtent *part, const char **data)
 		stored_end = part->offset + size;
 		*data = space;
 	}
-	return tx_crc(*data, part->size) == part->crc ? NULL : "wrong checksum";
+	return NULL;
+}
+
+static const char *
+read_part(TxFileReader *reader, const Part *part, const char **data)
+{
+	const char *problem = NULL;
+
+	*data = NULL;
+	if (part->use == FOR_SCAN && reader->contents == NULL &&
+		!tx_footer_group_is_alone(reader->footer, part->group))
+		problem = read_through_buffer(reader, part, data);
+	if (problem == NULL && *data == NULL)
+		problem = read_extent(reader, &part->extent, data);
+	if (problem == NULL && tx_crc(*data, part->extent.size) != part->extent.crc)
+		problem = "wrong checksum";
+	return problem;
 }
 
 void
@@ -371,44 +465,68 @@ tx_input_read_ahead(TxFileReader *reader, uint64 end)
 	stored_reader = NULL;
 }
 
+/* Gives the checked and inflated bytes, and the block of the cache that has them, or NULL. */
 static const char *
-load_part(TxFileReader *reader, const TxExtent *part, bool compressed, TxAccess access,
-		  TxBytes *bytes)
+load_part(TxFileReader *reader, const Part *part, TxBytes *bytes, TxBlock **block)
 {
-	TxBlockId id = {reader->file.number, part->offset};
-	bool use_cache = reader->footer_block != NULL && (compressed || reader->contents == NULL);
-	size_t size = part->size;
+	const TxExtent *extent = &part->extent;
+	TxBlockId id = {reader->file.number, extent->offset};
+	bool use_cache = reader->footer_block != NULL && (part->compressed || reader->contents == NULL);
+	size_t size = extent->size;
 	const char *problem;
 	const char *data;
-	TxBlock *block;
+	char *space = NULL;
 
-	if (part->offset > reader->footer_offset || size > reader->footer_offset - part->offset)
+	if (extent->offset > reader->footer_offset || size > reader->footer_offset - extent->offset)
 		return "it points outside itself";
-	if ((block = use_cache ? tx_cache_find(id) : NULL) != NULL)
+	if ((*block = use_cache ? tx_cache_find(id) : NULL) != NULL)
 	{
-		*bytes = (TxBytes){block->data, block->data + block->size};
+		*bytes = (TxBytes){(*block)->data, (*block)->data + (*block)->size};
 		return NULL;
 	}
 	if ((problem = read_part(reader, part, &data)) != NULL)
 		return problem;
-	if (compressed && !tx_chunk_inflated_size(data, part->size, &size))
+	if (part->compressed && !tx_chunk_inflated_size(data, extent->size, &size))
 		return "malformed zstd frame";
 
-	if (use_cache && access == TX_ACCESS_RANDOM && tx_cache_wants(id, size))
-		block = tx_cache_allocate(size);
-	if (compressed)
-	{
-		char *space = block != NULL ? block->data : reserve_scratch(&inflated_scratch, size);
+	if (use_cache &&
+		(part->use == FOR_SHARING || (part->use == FOR_LOOKUP && tx_cache_wants(id, size))))
+		space = (*block = tx_cache_allocate(size))->data;
+	else if (part->use == FOR_SHARING)
+		space = reserve_scratch(&shared_scratch, size);
+	else if (part->compressed)
+		space = reserve_scratch(&inflated_scratch, size);
 
-		if (!tx_chunk_inflate(data, part->size, space, size))
-			return "malformed zstd frame";
-		data = space;
-	}
-	else if (block != NULL)
-		memcpy(block->data, data, size);
-	if (block != NULL)
-		tx_cache_insert(block, id);
+	if (part->compressed && !tx_chunk_inflate(data, extent->size, space, size))
+		return "malformed zstd frame";
+	if (!part->compressed && space != NULL)
+		memcpy(space, data, size);
+	if (*block != NULL)
+		tx_cache_insert(*block, id);
+	data = space != NULL ? space : data;
 	*bytes = (TxBytes){data, data + size};
+	return NULL;
+}
+
+static const char *
+load_shared_table(TxFileReader *reader, int group, AttrNumber attno, TxChunk *chunk)
+{
+	const TxSharedEntry *entry = tx_footer_shared_table(reader->footer, TX_COLUMN_INDEX(attno),
+														chunk->entry->encoding, group);
+	const char *problem;
+	TxBlock *block;
+
+	unpin_shared_table();
+	if (entry == NULL || entry->extent.size == 0)
+		return "no shared table";
+	problem =
+		load_part(reader, &(Part){entry->extent, (entry->flags & TX_CHUNK_ZSTD) != 0, FOR_SHARING},
+				  &chunk->shared, &block);
+	if (problem != NULL)
+		return psprintf("%s in a shared table", problem);
+	if ((shared_block = block) != NULL)
+		tx_cache_pin(block);
+	chunk->shared_place = 1 + (entry - reader->footer->shared);
 	return NULL;
 }
 
@@ -419,40 +537,53 @@ tx_input_chunk(TxFileReader *reader, int group, AttrNumber attno, TxAccess acces
 	const TxColumnEntry *column = tx_input_column(reader, attno);
 	const TxChunkEntry *entry = tx_footer_chunk(footer, column, group);
 	TxColumnType type = tx_column_type(reader->schema, attno);
-	TxExtent part = {footer->groups[group].offset + entry->offset, entry->size, entry->crc};
-	const char *problem;
+	const char *problem = NULL;
+	TxBlock *block;
+	Part part;
 
-	Assert(group >= 0 && (uint32) group < footer->head.ngroups);
+	Assert(group >= 0 && (uint32) group < footer->ngroups);
 	if (column->typlen != type.typlen || TX_KIND_BY_VALUE(column->kind) != type.byval)
 		return psprintf("column %d is not of the table's type", attno);
 	*chunk = (TxChunk){entry, tx_footer_group_rows(footer, group), column->kind, type.typlen,
 					   type.alignment};
 	if (entry->size == 0)
 		return NULL;
-	problem = load_part(reader, &part, (entry->flags & TX_CHUNK_ZSTD) != 0, access, &chunk->bytes);
+
+	part = (Part){{footer->groups[group].offset + entry->offset, entry->size, entry->crc},
+				  (entry->flags & TX_CHUNK_ZSTD) != 0,
+				  access == TX_ACCESS_SCAN ? FOR_SCAN : FOR_LOOKUP,
+				  TX_COLUMN_INDEX(attno),
+				  group};
+	if (entry->flags & TX_CHUNK_SHARED)
+		problem = load_shared_table(reader, group, attno, chunk);
+	if (problem == NULL)
+		problem = load_part(reader, &part, &chunk->bytes, &block);
 	return problem == NULL ? NULL : psprintf("%s (column %d, row group %d)", problem, attno, group);
 }
 
 const char *
-tx_input_filter(TxFileReader *reader, int index, TxAccess access, TxBytes *filter)
+tx_input_filter(TxFileReader *reader, const TxExtent *entry, TxAccess access, TxBytes *filter)
 {
-	const TxExtent *entry = &reader->footer->filters[index];
+	Part part = {*entry, false, access == TX_ACCESS_SCAN ? FOR_ONCE : FOR_LOOKUP};
 	const char *problem = NULL;
+	TxBlock *block;
 
 	*filter = (TxBytes){0};
 	if (entry->size > 0)
-		problem = load_part(reader, entry, false, access, filter);
+		problem = load_part(reader, &part, filter, &block);
 	if (problem == NULL && (filter->end - filter->next) % TX_BLOOM_BLOCK != 0)
 		problem = "wrong size";
-	return problem == NULL ? NULL : psprintf("%s (Bloom filter %d)", problem, index);
+	return problem == NULL ?
+			   NULL :
+			   psprintf("%s (Bloom filter at offset " UINT64_FORMAT ")", problem, entry->offset);
 }
 
 bool
-tx_input_may_have(TxFileReader *reader, int index, uint64 hash)
+tx_input_may_have(TxFileReader *reader, const TxExtent *entry, uint64 hash)
 {
 	TxBytes filter;
 
-	tx_input_check(reader, tx_input_filter(reader, index, TX_ACCESS_RANDOM, &filter));
+	tx_input_check(reader, tx_input_filter(reader, entry, TX_ACCESS_RANDOM, &filter));
 	return tx_bloom_may_have(filter.next, filter.end - filter.next, hash);
 }
 
@@ -462,8 +593,8 @@ tx_input_key(const TxFileReader *reader, uint32 place, Datum *key)
 	const TxFooter *footer = reader->footer;
 	const char *next = footer->literals + place;
 
-	if (!tx_key_deserialize(&reader->schema->key, &next,
-							footer->literals + footer->head.literals_size, key))
+	if (!tx_key_deserialize(&reader->schema->key, &next, footer->literals + footer->literals_size,
+							key))
 		return "a key in its footer is malformed";
 	return NULL;
 }

@@ -8,11 +8,13 @@
 #ifndef TX_INPUT_H
 #define TX_INPUT_H
 
+#include "catalog/pg_type_d.h"
 #include "storage/fd.h"
 
 #include "format/cache.h"
 #include "format/chunk.h"
 #include "format/file.h"
+#include "format/scan_buffer.h"
 
 struct TxFileReader
 {
@@ -28,7 +30,8 @@ struct TxFileReader
 	uint64 footer_offset;
 
 	uint64 read_ahead_to;
-	File descriptor; /* or -1 */
+	TxScanBuffer **buffers; /* by TX_COLUMN_INDEX; made as scans need them */
+	File descriptor;		/* or -1 */
 	dlist_node open_node;
 
 	const Datum **group_keys; /* first and last of each group, as they are asked for */
@@ -51,22 +54,34 @@ tx_input_column(const TxFileReader *reader, AttrNumber attno)
 {
 	uint32 index = TX_COLUMN_INDEX(attno);
 
-	return index < reader->footer->head.ncolumns ? &reader->footer->columns[index] : NULL;
+	return index < reader->footer->ncolumns ? &reader->footer->columns[index] : NULL;
+}
+
+/*
+ * Makes stored values of a one-byte type Datums of this platform, whose char may have either sign.
+ * Only the low byte counts: version 1 extended it as the writer's platform did.
+ */
+static inline void
+tx_input_convert_bytes(const TxColumnEntry *column, Datum *values, int count)
+{
+	if (unlikely(column->typlen == 1) && column->kind == TX_KIND_INTEGER && column->type != BOOLOID)
+		for (int i = 0; i < count; i++)
+			values[i] = CharGetDatum((char) values[i]);
 }
 
 /* The bytes that these two give last until the next call of either, for any file. */
 extern const char *tx_input_chunk(TxFileReader *reader, int group, AttrNumber attno,
 								  TxAccess access, TxChunk *chunk);
-extern const char *tx_input_filter(TxFileReader *reader, int index, TxAccess access,
+extern const char *tx_input_filter(TxFileReader *reader, const TxExtent *entry, TxAccess access,
 								   TxBytes *filter);
 
 /* Until this is called with zero, a read of a chunk may take in the bytes up to `end` as well. */
 extern void tx_input_read_ahead(TxFileReader *reader, uint64 end);
 
 /* Probes a filter, and raises any problem. */
-extern bool tx_input_may_have(TxFileReader *reader, int index, uint64 hash);
+extern bool tx_input_may_have(TxFileReader *reader, const TxExtent *entry, uint64 hash);
 
-/* Frees the memory of a large chunk early. */
+/* Lets go of the last chunk: frees the memory of a large one, and unpins its shared table. */
 extern void tx_input_release(void);
 
 /* Deserializes a key in the footer's literals into the current memory context. */
@@ -74,8 +89,9 @@ extern const char *tx_input_key(const TxFileReader *reader, uint32 place, Datum 
 
 extern const char *tx_input_check_size(TxFileReader *reader);
 
-/* Words for a chunk that passed its checksum but cannot be decoded. */
-extern const char *tx_input_malformed(int group, AttrNumber attno);
+/* Words for a chunk that passed its checksum but cannot be decoded.  Raises an error if that is
+ * because a later release wrote it. */
+extern const char *tx_input_malformed(const TxFileReader *reader, int group, AttrNumber attno);
 
 extern void tx_input_damaged(const TxFileReader *reader, const char *problem)
 	__attribute__((noreturn));

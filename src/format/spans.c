@@ -107,7 +107,7 @@ tx_sink_begin(TxSink *sink, const TxRequest *request, uint64 total_length, TxVec
 	if (!AllocSizeIsValid(size))
 		return false;
 	sink->next = palloc(size);
-	out->contiguous = true;
+	out->padded = true;
 	return true;
 }
 
@@ -196,18 +196,19 @@ tx_search_spans(const char *bytes, const int64 *starts, const int64 *ends, int c
 }
 
 bool
-tx_search_decoded(const TxCodec *codec, TxBytes *in, int count, const TxNeedle *needle, bool *found)
+tx_search_decoded(const TxCodec *codec, TxBytes *in, const TxRequest *all, const TxNeedle *needle,
+				  bool *found)
 {
 	Datum values[TX_GROUP_ROWS];
 	int64 starts[TX_GROUP_ROWS];
 	int64 ends[TX_GROUP_ROWS];
-	TxRequest request = {.kind = TX_KIND_VARLENA, .count = count, .nwanted = count};
+	int count = all->count;
 	TxVector vector = {.values = values};
 	char *bytes;
 
-	if (!codec->decode(in, &request, &vector))
+	if (!codec->decode(in, all, &vector))
 		return false;
-	Assert(vector.form == TX_VECTOR_FLAT && vector.contiguous);
+	Assert(vector.form == TX_VECTOR_FLAT);
 	bytes = DatumGetPointer(values[0]);
 	for (int i = 0; i < count; i++)
 	{

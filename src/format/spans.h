@@ -63,8 +63,8 @@ extern bool tx_spans_to_datums(const TxSpans *spans, const char *bytes, const Tx
 extern void tx_search_spans(const char *bytes, const int64 *starts, const int64 *ends, int count,
 							const TxNeedle *needle, bool *found);
 
-/* A search for any encoding that decodes to a flat vector. */
-extern bool tx_search_decoded(const TxCodec *codec, TxBytes *in, int count, const TxNeedle *needle,
-							  bool *found);
+/* A search for any encoding that decodes to a flat vector through one sink. */
+extern bool tx_search_decoded(const TxCodec *codec, TxBytes *in, const TxRequest *all,
+							  const TxNeedle *needle, bool *found);
 
 #endif

@@ -23,6 +23,17 @@ typedef enum TxVectorForm
 	TX_VECTOR_DECIMAL
 } TxVectorForm;
 
+/*
+ * Dictionary vectors of one column that have the same identity, other than zeros, have equal
+ * `values` in the same order, though each has its own copy and may use only some of them.  So what
+ * was worked out for an entry holds for the next row group too.  An identity is never reused.
+ */
+typedef struct TxDictionaryId
+{
+	uint64 file_number;
+	uint64 place;
+} TxDictionaryId;
+
 /* Read-only.  Under a NULL, a code is valid and a by-value or decimal entry is zero. */
 typedef struct TxVector
 {
@@ -34,11 +45,10 @@ typedef struct TxVector
 	uint16 *codes;
 	bool *isnull; /* NULL if there are no NULLs */
 
-	/*
-	 * The valid entries of `values` point into one allocation, at rising addresses, with 64 bytes
-	 * to spare at its end.  Varlenas have four-byte headers.
-	 */
-	bool contiguous;
+	/* The valid entries of `values` have 64 readable bytes after them, and four-byte headers. */
+	bool padded;
+
+	TxDictionaryId dictionary;
 } TxVector;
 
 /* Allocates in the current memory context. */
@@ -51,6 +61,13 @@ static inline bool
 tx_vector_isnull(const TxVector *vector, int row)
 {
 	return vector->isnull != NULL && vector->isnull[row];
+}
+
+static inline bool
+tx_vector_has_dictionary(const TxVector *vector, TxDictionaryId id)
+{
+	return vector->form == TX_VECTOR_DICTIONARY && id.place != 0 &&
+		   vector->dictionary.place == id.place && vector->dictionary.file_number == id.file_number;
 }
 
 /* The row must not be NULL.  A decimal is built in the current memory context. */

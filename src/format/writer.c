@@ -1,6 +1,6 @@
 /*
  * writer.c
- *	  Cuts sorted records into row groups, writes their chunks and filters, and then the footer.
+ *	  Cuts sorted records into row groups, and hands those to an assembly.
  */
 #include "postgres.h"
 
@@ -8,11 +8,9 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "format/assembly.h"
 #include "format/bloom.h"
-#include "format/column.h"
-#include "format/crc.h"
 #include "format/writer.h"
-#include "storage/directory.h"
 
 /*
  * A group's variable-length values get this much for each such column, within the next two limits.
@@ -22,17 +20,10 @@
 #define MIN_GROUP_BYTES (256 * 1024)
 #define MAX_GROUP_BYTES (8 * 1024 * 1024)
 
-#define OUTPUT_BYTES (64 * 1024)
-
 typedef struct Column
 {
 	TxColumnBuffer buffer;
 	bool skipped; /* dropped, and written as NULLs */
-
-	/* While every group's entry is the same, only the first is kept. */
-	TxChunkEntry first_chunk;
-	StringInfo chunks;
-	StringInfo filters;
 } Column;
 
 struct TxWriter
@@ -40,7 +31,6 @@ struct TxWriter
 	MemoryContext context;
 	MemoryContext scratch; /* reset after each group */
 	TxSchema *schema;
-	TxStorage storage;
 	TxFile file;
 
 	int natts;
@@ -62,14 +52,8 @@ struct TxWriter
 	StringInfo last_key_space[TX_MAX_KEY_COLUMNS];
 	StringInfoData key_hashes; /* since the last filter of keys */
 
-	TxOutput *output; /* NULL until there is something to write */
-	uint64 written;
-	StringInfoData pending; /* follows what was written */
-
+	TxAssembly *assembly;
 	int ngroups;
-	StringInfoData groups;
-	StringInfoData key_filters;
-	StringInfoData literals;
 };
 
 static inline TxColumnBuffer *
@@ -92,8 +76,6 @@ init_columns(TxWriter *writer, bool keep_dropped)
 
 		tx_column_init(&column->buffer, writer->schema, attno);
 		column->skipped = !keep_dropped && !OidIsValid(column->buffer.base_type);
-		if (column->buffer.hash != NULL)
-			column->filters = makeStringInfo();
 		if (attno > 0 && !column->skipped && column->buffer.typlen < 0)
 			writer->varlenas[writer->nvarlenas++] = attno;
 		row_width +=
@@ -115,7 +97,6 @@ tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *
 	writer->context = context;
 	writer->scratch = AllocSetContextCreate(context, "txtable row group", ALLOCSET_DEFAULT_SIZES);
 	writer->schema = schema;
-	writer->storage = *storage;
 	writer->file = (TxFile){
 		.writer = spec->writer,
 		.min_version = TX_VERSION_MAX,
@@ -135,10 +116,7 @@ tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *
 		if (!schema->key.columns[i].typbyval)
 			writer->last_key_space[i] = makeStringInfo();
 	initStringInfo(&writer->key_hashes);
-	initStringInfo(&writer->pending);
-	initStringInfo(&writer->groups);
-	initStringInfo(&writer->key_filters);
-	initStringInfo(&writer->literals);
+	writer->assembly = tx_assembly_begin(schema, storage, &writer->file, writer->ncolumns);
 	MemoryContextSwitchTo(caller);
 	return writer;
 }
@@ -146,70 +124,21 @@ tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *
 int64
 tx_writer_bytes(const TxWriter *writer)
 {
-	return writer->written + writer->pending.len;
-}
-
-static void
-write_pending(TxWriter *writer)
-{
-	MemoryContext caller = MemoryContextSwitchTo(writer->context);
-
-	if (writer->output == NULL)
-		writer->output = tx_output_create(&writer->storage, &writer->file);
-	if (writer->pending.len > 0)
-		tx_output_write(writer->output, writer->pending.data, writer->pending.len);
-	writer->written += writer->pending.len;
-	resetStringInfo(&writer->pending);
-	if (writer->pending.maxlen > MAX_GROUP_BYTES)
-	{
-		pfree(writer->pending.data);
-		initStringInfo(&writer->pending);
-	}
-	MemoryContextSwitchTo(caller);
-}
-
-/* Describes the filter that starts at this place in the pending bytes. */
-static void
-add_filter_entry(TxWriter *writer, int start, StringInfo entries)
-{
-	uint32 size = writer->pending.len - start;
-	TxExtent entry = {writer->written + start, size, tx_crc(writer->pending.data + start, size)};
-
-	appendBinaryStringInfo(entries, (char *) &entry, sizeof(entry));
+	return tx_assembly_bytes(writer->assembly);
 }
 
 static void
 flush_key_filter(TxWriter *writer)
 {
-	int start = writer->pending.len;
+	StringInfoData filter;
 
 	if (writer->file.kind != TX_FILE_DELTA)
 		return;
+	initStringInfo(&filter);
 	tx_bloom_write((uint64 *) writer->key_hashes.data, writer->key_hashes.len / sizeof(uint64),
-				   &writer->pending);
-	add_filter_entry(writer, start, &writer->key_filters);
+				   &filter);
+	tx_assembly_add_key_filter(writer->assembly, &filter);
 	resetStringInfo(&writer->key_hashes);
-}
-
-static void
-add_chunk_entry(TxWriter *writer, Column *column, const TxChunkEntry *entry)
-{
-	if (writer->ngroups == 0)
-		column->first_chunk = *entry;
-	if (column->chunks == NULL)
-	{
-		MemoryContext caller;
-
-		if (writer->ngroups == 0 ||
-			(entry->size == 0 && memcmp(entry, &column->first_chunk, sizeof(*entry)) == 0))
-			return;
-		caller = MemoryContextSwitchTo(writer->context);
-		column->chunks = makeStringInfo();
-		MemoryContextSwitchTo(caller);
-		for (int i = 0; i < writer->ngroups; i++)
-			appendBinaryStringInfo(column->chunks, (char *) &column->first_chunk, sizeof(*entry));
-	}
-	appendBinaryStringInfo(column->chunks, (const char *) entry, sizeof(*entry));
 }
 
 /* Works out the file's flags and its range of versions. */
@@ -236,65 +165,32 @@ note_hidden_columns(TxWriter *writer)
 		writer->file.flags &= ~TX_FILE_NO_PARTIALS;
 }
 
-/* Partial upserts can add up to a row that no single statement could have written. */
-static void
-report_too_large(const TxWriter *writer, const char *what)
-{
-	ereport(
-		ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		errmsg("%s of txtable table \"%s\" is too large for a file", what, writer->schema->name),
-		errhint("Make the table's largest values or keys shorter."));
-}
-
-static void
-flush_column(TxWriter *writer, Column *column)
-{
-	TxChunkEntry entry;
-	uint64 offset;
-
-	if (column->filters != NULL)
-	{
-		int start = writer->pending.len;
-
-		tx_column_write_filter(&column->buffer, &writer->pending);
-		add_filter_entry(writer, start, column->filters);
-	}
-	offset = tx_writer_bytes(writer) - writer->group.offset;
-	tx_column_flush(&column->buffer, writer->nrows, &entry, &writer->literals, &writer->pending);
-	if (offset > PG_UINT32_MAX)
-		report_too_large(writer, "a row");
-	if (entry.size > 0)
-		entry.offset = offset;
-	add_chunk_entry(writer, column, &entry);
-	if (writer->pending.len >= OUTPUT_BYTES)
-		write_pending(writer);
-}
-
 static void
 put_group_key(TxWriter *writer, const Datum *key, uint32 *place, int64 *prefix)
 {
-	*place = writer->literals.len;
+	StringInfo literals = tx_assembly_literals(writer->assembly);
+
+	*place = literals->len;
 	*prefix = tx_key_prefix(&writer->schema->key, key[0]);
-	tx_key_serialize(&writer->schema->key, key, &writer->literals);
+	tx_key_serialize(&writer->schema->key, key, literals);
 }
 
 static void
-flush_group(TxWriter *writer)
+flush_group(TxWriter *writer, bool is_last)
 {
 	TxGroupEntry *group = &writer->group;
 
 	Assert(CurrentMemoryContext == writer->scratch && writer->nrows > 0);
 	note_hidden_columns(writer);
-	group->offset = tx_writer_bytes(writer);
 	group->end_row = writer->file.rows;
 	put_group_key(writer, writer->last_key, &group->last_key, &group->last_prefix);
+	tx_assembly_begin_group(writer->assembly, group, writer->nbytes, is_last);
 	for (int i = 0; i < writer->ncolumns; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		flush_column(writer, &writer->columns[i]);
+		tx_assembly_add_chunk(writer->assembly, i, &writer->columns[i].buffer, writer->nrows);
 	}
-	appendBinaryStringInfo(&writer->groups, (char *) group, sizeof(*group));
-	if (++writer->ngroups % TX_KEY_FILTER_GROUPS == 0)
+	if (++writer->ngroups % TX_KEY_FILTER_GROUPS == 0 || is_last)
 		flush_key_filter(writer);
 	writer->nrows = 0;
 	writer->nbytes = 0;
@@ -372,7 +268,7 @@ tx_writer_add_row(TxWriter *writer, const TxRow *row)
 		if (!isnull[writer->varlenas[i] - 1])
 			nbytes += VARSIZE_ANY(DatumGetPointer(values[writer->varlenas[i] - 1]));
 	if (!group_has_room(writer, writer->nrows, writer->nbytes + nbytes))
-		flush_group(writer);
+		flush_group(writer, false);
 	if (writer->nrows == writer->capacity)
 		reserve_rows(writer, writer->nrows + 1);
 
@@ -462,74 +358,10 @@ tx_writer_add_vectors(TxWriter *writer, const TxVector *const *columns, int firs
 		if (fit > 0)
 			add_slice(writer, columns, first + done, fit, version);
 		else
-			flush_group(writer);
+			flush_group(writer, false);
 		done += fit;
 	}
 	MemoryContextSwitchTo(caller);
-}
-
-/* Appends the footer's arrays of chunks, filters and columns, and counts them in its head. */
-static void
-put_columns(TxWriter *writer, TxFooterHead *head, StringInfo out)
-{
-	TxColumnEntry *entries = palloc0(writer->ncolumns * sizeof(TxColumnEntry));
-
-	for (int i = 0; i < writer->ncolumns; i++)
-	{
-		Column *column = &writer->columns[i];
-		TxColumnType type = tx_column_type(writer->schema, TX_ATTR_DETAIL + i);
-
-		entries[i] = (TxColumnEntry){type.type, type.collation, head->nchunks,
-									 0,			type.typlen,	column->buffer.kind};
-		if (column->chunks != NULL)
-			appendBinaryStringInfo(out, column->chunks->data, column->chunks->len);
-		else
-		{
-			appendBinaryStringInfo(out, (char *) &column->first_chunk, sizeof(TxChunkEntry));
-			entries[i].flags |= TX_COLUMN_UNIFORM;
-		}
-		head->nchunks += column->chunks != NULL ? writer->ngroups : 1;
-	}
-
-	appendBinaryStringInfo(out, writer->key_filters.data, writer->key_filters.len);
-	head->nfilters = head->nkey_filters = writer->key_filters.len / sizeof(TxExtent);
-	for (int i = 0; i < writer->ncolumns; i++)
-	{
-		StringInfo filters = writer->columns[i].filters;
-
-		if (filters == NULL)
-			continue;
-		appendBinaryStringInfo(out, filters->data, filters->len);
-		entries[i].flags |= TX_COLUMN_FILTERED;
-		entries[i].first_filter = head->nfilters;
-		head->nfilters += writer->ngroups;
-	}
-	appendBinaryStringInfo(out, (char *) entries, writer->ncolumns * sizeof(TxColumnEntry));
-}
-
-static void
-put_footer(TxWriter *writer, StringInfo out)
-{
-	int start = out->len;
-	TxFooterHead head = {.storage_id = writer->storage.id,
-						 .file_number = writer->file.number,
-						 .ngroups = writer->ngroups,
-						 .ncolumns = writer->ncolumns,
-						 .literals_size = writer->literals.len};
-	TxTrailer trailer = {.format_version = TX_FORMAT_VERSION, .magic = TX_FILE_MAGIC};
-
-	tx_put_space(out, sizeof(head));
-	appendBinaryStringInfo(out, writer->groups.data, writer->groups.len);
-	put_columns(writer, &head, out);
-	appendBinaryStringInfo(out, writer->literals.data, writer->literals.len);
-	memcpy(out->data + start, &head, sizeof(head));
-
-	trailer.footer_size = out->len - start;
-	if (trailer.footer_size > TX_MAX_FOOTER_SIZE)
-		report_too_large(writer, "a footer");
-	appendBinaryStringInfo(out, (char *) &trailer, offsetof(TxTrailer, crc));
-	trailer.crc = tx_crc(out->data + start, out->len - start);
-	appendBinaryStringInfo(out, (char *) &trailer.crc, sizeof(trailer) - offsetof(TxTrailer, crc));
 }
 
 bool
@@ -540,17 +372,8 @@ tx_writer_finish(TxWriter *writer, TxFile *file)
 
 	if (has_records)
 	{
-		flush_group(writer);
-		if (writer->ngroups % TX_KEY_FILTER_GROUPS != 0)
-			flush_key_filter(writer);
-
-		/* The footer needs the file's number. */
-		MemoryContextSwitchTo(writer->context);
-		if (writer->output == NULL)
-			writer->output = tx_output_create(&writer->storage, &writer->file);
-		put_footer(writer, &writer->pending);
-		write_pending(writer);
-		tx_output_finish(writer->output, &writer->file);
+		flush_group(writer, true);
+		tx_assembly_finish(writer->assembly);
 		*file = writer->file;
 	}
 	MemoryContextSwitchTo(caller);

@@ -2,7 +2,8 @@
  * writer.h
  *	  Writes sorted records as one base or delta file.
  *
- * Memory is bounded: row groups end at TX_GROUP_ROWS rows, or sooner when their values are large.
+ * Memory is bounded: row groups end at TX_GROUP_ROWS rows, or sooner when their values are large,
+ * and only one stripe of encoded groups is held back.
  * The records of one key may span row groups.
  */
 #ifndef TX_WRITER_H
@@ -41,7 +42,7 @@ extern void tx_writer_add_row(TxWriter *writer, const TxRow *row);
 extern void tx_writer_add_vectors(TxWriter *writer, const TxVector *const *columns, int first,
 								  int count, TxVersion version);
 
-extern int64 tx_writer_bytes(const TxWriter *writer); /* written so far */
+extern int64 tx_writer_bytes(const TxWriter *writer); /* encoded so far */
 
 /*
  * Syncs the file, describes it (flags and the range of the version column included) and frees

@@ -11,9 +11,6 @@
  */
 #define TX_PAGE_FORMAT_VERSION 2
 
-/* Carried by files. */
-#define TX_FORMAT_VERSION 1
-
 #define TX_MAX_BUCKETS 4096
 #define TX_MAX_KEY_COLUMNS INDEX_MAX_KEYS
 #define TX_MAX_KEY_BYTES 8192

@@ -10,6 +10,7 @@
 #define TX_FUZZ_H
 
 #include "format/schema.h"
+#include "format/sharing.h"
 
 typedef struct FuzzInput
 {
@@ -39,5 +40,8 @@ extern void fuzz_touch(Datum value, bool byval, int typlen);
 #define FUZZ_NATTS 7
 extern TxSchema *fuzz_schema(int nkeys);
 extern void fuzz_row(int number, int style, TxRow *row);
+
+/* Keeps the last shared table that is stored, with slack. */
+extern TxSharing *fuzz_sharing(TxBytes *table);
 
 #endif

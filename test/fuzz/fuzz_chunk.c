@@ -62,7 +62,8 @@ draw_integers(FuzzInput *input, Column *column)
 	}
 }
 
-/* Each string is a few pieces of the input, each perhaps followed by random letters. */
+/* Each string is a few pieces of the input, each perhaps followed by random letters.  Some are odd.
+ */
 static void
 draw_strings(FuzzInput *input, Column *column)
 {
@@ -72,13 +73,18 @@ draw_strings(FuzzInput *input, Column *column)
 	int nletters = 1 + fuzz_number(input, 1);
 	int max_letters = fuzz_number(input, 1) % 12;
 	bool in_order = fuzz_number(input, 1) % 2;
+	int odd_share = Max((int) fuzz_number(input, 1) - 96, 0) / 4;
 	uint32 end = 0;
 
 	fuzz_bytes(input, pieces, sizeof(pieces));
 	for (int i = 0; i < column->values.count; i++)
 	{
+		bool is_odd = (int) draw(PG_UINT8_MAX) < odd_share;
+
 		column->starts[i] = end;
-		for (int part = 0; part < 4; part++)
+		for (int n = is_odd ? draw(MAX_PIECE_LENGTH) : 0; n > 0; n--)
+			bytes[end++] = (char) draw(PG_UINT8_MAX);
+		for (int part = is_odd ? 1 + draw(4) : 0; part < 4; part++)
 		{
 			const char *piece = pieces[in_order ? part % npieces : draw(npieces)];
 
@@ -221,6 +227,21 @@ check_chunk(const Column *column, const TxChunk *chunk, const TxNeedle *needle)
 		check_search(column, chunk, needle);
 }
 
+/* Writes most of the values as an earlier chunk, whose dictionary or symbols may then be shared. */
+static void
+write_predecessor(const Column *column)
+{
+	TxValues values = column->values;
+	TxCompression compression = {0};
+	TxChunkEntry entry = {0};
+	StringInfoData out;
+
+	for (int n = draw(values.count / 2 + 1); n > 0; n--)
+		values.total_length -= column->lengths[--values.count];
+	initStringInfo(&out);
+	tx_chunk_write(&values, values.count, column->nulls, &compression, &entry, &out);
+}
+
 void
 fuzz_begin(void)
 {
@@ -242,6 +263,7 @@ fuzz_one(FuzzInput *input)
 	TxCompression compression = {0};
 	TxChunkEntry entry = {0};
 	TxNeedle needle = {"a", 1};
+	TxBytes table = {0};
 	StringInfoData out;
 	Column *column;
 	TxChunk chunk;
@@ -258,12 +280,19 @@ fuzz_one(FuzzInput *input)
 		needle.length = 1 + draw(Min(column->values.total_length - start, 8));
 	}
 
+	column->values.sharing = fuzz_sharing(&table);
+	if (TX_KIND_IS_STRING(column->values.kind) && draw(2) == 0)
+		write_predecessor(column);
+
 	initStringInfo(&out);
 	entry.nnulls = column->nrows - column->values.count;
 	tx_chunk_write(&column->values, column->nrows, column->nulls, &compression, &entry, &out);
+	tx_dictionary_retire(column->values.sharing);
+	Assert((table.next != NULL) == ((entry.flags & TX_CHUNK_SHARED) != 0));
 	bytes = fuzz_copy_with_slack(out.data, out.len);
-	chunk = (TxChunk){&entry, column->nrows,		   column->values.kind, column->typlen,
-					  8,	  {bytes, bytes + out.len}};
+	chunk = (TxChunk){
+		&entry, column->nrows, column->values.kind, column->typlen, 8, {bytes, bytes + out.len},
+		table};
 	check_chunk(column, &chunk, &needle);
 
 	/* Headers are near the start of a stream, so most changes go there. */
@@ -272,7 +301,10 @@ fuzz_one(FuzzInput *input)
 		int start = entry.nnulls > 0 && round > 0 ? (column->nrows + 7) / 8 : 0;
 		size_t at = fuzz_number(input, 2) >> fuzz_number(input, 1) % 16;
 
-		bytes[(start + at) % out.len] = fuzz_number(input, 1);
+		if (table.next != NULL && round % 2 == 1)
+			unconstify(char *, table.next)[at % (table.end - table.next)] = fuzz_number(input, 1);
+		else
+			bytes[(start + at) % out.len] = fuzz_number(input, 1);
 		check_chunk(NULL, &chunk, &needle);
 	}
 }

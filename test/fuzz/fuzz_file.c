@@ -109,6 +109,45 @@ lappend(List *list, void *element)
 }
 
 static void
+append(const void *data, size_t size)
+{
+	if (size > 0)
+		appendBinaryStringInfo(&written, data, size);
+}
+
+/* Puts a footer of version 1 in place of that of the file just written, which shares no table. */
+static void
+seed_version_1(void)
+{
+	TxTrailer trailer;
+	TxFooter f;
+	int unknown_tag;
+	int start;
+
+	memcpy(&trailer, written.data + written.len - sizeof(trailer), sizeof(trailer));
+	start = written.len - sizeof(trailer) - trailer.footer_size;
+	if (!tx_footer_open(&f, TX_FILE_VERSION,
+						fuzz_copy_with_slack(written.data + start, trailer.footer_size),
+						trailer.footer_size, &unknown_tag) ||
+		f.nshared + f.nfilters > 0)
+		abort();
+
+	written.len = start;
+	append(&f.head, sizeof(f.head));
+	append((uint32[]){f.ngroups, f.nchunks, f.nkey_filters, f.nkey_filters, f.ncolumns,
+					  f.literals_size},
+		   6 * sizeof(uint32));
+	append(f.groups, f.ngroups * sizeof(TxGroupEntry));
+	append(f.chunks, f.nchunks * sizeof(TxChunkEntry));
+	append(f.key_filters, f.nkey_filters * sizeof(TxExtent));
+	append(f.columns, f.ncolumns * sizeof(TxColumnEntry));
+	append(f.literals, f.literals_size);
+	trailer = (TxTrailer){written.len - start, 1, 0, TX_FILE_MAGIC};
+	append(&trailer, sizeof(trailer));
+	fuzz_seed(written.data, written.len);
+}
+
+static void
 seed_file(int nkeys, int nrows, int style)
 {
 	TxWriterSpec spec = {.kind = style == 0 ? TX_FILE_BASE : TX_FILE_DELTA};
@@ -129,6 +168,8 @@ seed_file(int nkeys, int nrows, int style)
 	}
 	tx_writer_finish(writer, &file);
 	fuzz_seed(written.data, written.len);
+	if (nrows <= TX_GROUP_ROWS)
+		seed_version_1();
 }
 
 void
@@ -141,7 +182,10 @@ fuzz_begin(void)
 		seed_file(nkeys, 1, 0);
 		seed_file(nkeys, 70, nkeys);
 	}
-	seed_file(1, TX_GROUP_ROWS + 9, 2);
+	seed_file(1, 200, 0);
+
+	/* Enough groups to share tables, and to be read ahead. */
+	seed_file(1, 2 * TX_GROUP_ROWS + 9, 2);
 }
 
 static void

@@ -5,10 +5,13 @@
 #include "postgres.h"
 
 #include "compat.h"
-#include "format/encoding.h"
+#include "format/chunk.h"
 #include "fuzz.h"
 
 #define UUID_LENGTH 16
+
+/* In the kind: the stream is preceded by a shared table, and that by its size. */
+#define HAS_TABLE 0x80
 
 typedef struct Header
 {
@@ -16,6 +19,37 @@ typedef struct Header
 	uint8 kind;
 	uint8 stride; /* of the picks; zero for all */
 } Header;
+
+/* Writes the values as two chunks, of which the second may share a table. */
+static void
+seed_shared(TxValues values, Header header)
+{
+	TxCompression compression = {0};
+	TxChunkEntry entry = {0};
+	TxBytes table = {0};
+	StringInfoData chunk;
+	StringInfoData out;
+	uint16 size;
+
+	values.sharing = fuzz_sharing(&table);
+	initStringInfo(&chunk);
+	for (int i = 0; i < 2; i++)
+	{
+		resetStringInfo(&chunk);
+		tx_chunk_write(&values, values.count, (const uint8 *) "", &compression, &entry, &chunk);
+	}
+	tx_dictionary_retire(values.sharing);
+	if (table.next == NULL)
+		return;
+	header.kind |= HAS_TABLE;
+	size = table.end - table.next;
+	initStringInfo(&out);
+	appendBinaryStringInfo(&out, (char *) &header, sizeof(header));
+	appendBinaryStringInfo(&out, (char *) &size, sizeof(size));
+	appendBinaryStringInfo(&out, table.next, size);
+	appendBinaryStringInfo(&out, chunk.data, chunk.len);
+	fuzz_seed(out.data, out.len);
+}
 
 static void
 seed_column(int attno, TxKind kind, int count, int style)
@@ -57,6 +91,7 @@ seed_column(int attno, TxKind kind, int count, int style)
 		tx_encode_as(&values, TX_ENCODING_SYMBOLS, &out);
 		fuzz_seed(out.data, out.len);
 	}
+	seed_shared(values, header);
 }
 
 void
@@ -81,11 +116,12 @@ fuzz_one(FuzzInput *input)
 	Header header;
 	TxRequest request;
 	TxVector vector = {0};
+	TxBytes table;
 	TxBytes start;
 	TxBytes in;
 
 	fuzz_bytes(input, &header, sizeof(header));
-	request = (TxRequest){header.kind % TX_NKINDS, 1 + header.count % TX_GROUP_ROWS};
+	request = (TxRequest){(header.kind & ~HAS_TABLE) % TX_NKINDS, 1 + header.count % TX_GROUP_ROWS};
 	request.typlen = request.kind == TX_KIND_FIXED ? UUID_LENGTH : -1;
 	request.nwanted = request.count / Max(header.stride, 1);
 	if (header.stride > 0)
@@ -95,6 +131,15 @@ fuzz_one(FuzzInput *input)
 		for (int i = 0; i < request.nwanted; i++)
 			picks[i] = (request.count - 1 + i * header.stride) % request.count;
 		request.picks = picks;
+	}
+	if (header.kind & HAS_TABLE)
+	{
+		size_t size = fuzz_number(input, sizeof(uint16));
+		char *bytes = palloc(size + TX_SLACK);
+
+		fuzz_bytes(input, bytes, size);
+		table = (TxBytes){bytes, bytes + size};
+		request.shared = &table;
 	}
 	start.next = fuzz_copy_with_slack(input->data, input->size);
 	start.end = start.next + input->size;
@@ -109,6 +154,8 @@ fuzz_one(FuzzInput *input)
 		TxNeedle needle = {"w-1", 1 + header.stride % 3};
 
 		in = start;
-		(void) tx_search(&in, request.count, TX_OUTERMOST, &needle, palloc0(request.count));
+		request.picks = NULL;
+		request.nwanted = request.count;
+		(void) tx_search(&in, &request, TX_OUTERMOST, &needle, palloc0(request.count));
 	}
 }

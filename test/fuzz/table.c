@@ -107,6 +107,29 @@ cstring_to_text_with_len(const char *string, int length)
 	return result;
 }
 
+typedef struct Sharing
+{
+	TxSharing sharing;
+	TxBytes *table;
+} Sharing;
+
+static void
+keep_table(TxSharing *sharing, TxEncoding encoding, int first_group, StringInfo table)
+{
+	char *copy = fuzz_copy_with_slack(table->data, table->len);
+
+	*((Sharing *) sharing)->table = (TxBytes){copy, copy + table->len};
+}
+
+TxSharing *
+fuzz_sharing(TxBytes *table)
+{
+	Sharing *result = palloc(sizeof(Sharing));
+
+	*result = (Sharing){{CurrentMemoryContext, 64 * 1024, .store = keep_table}, table};
+	return &result->sharing;
+}
+
 void
 fuzz_touch(Datum value, bool byval, int typlen)
 {
@@ -164,6 +187,8 @@ fuzz_row(int number, int style, TxRow *row)
 	uuid[0] = hash;
 	row->values[0] = Int32GetDatum(number * 3);
 	row->values[1] = text_datum(psprintf("%s-%x", words[hash % 2], hash));
+	if (style == 0 && number > 100 && number % 50 == 7)
+		row->values[1] = text_datum(number % 100 == 7 ? "Odd" : "new-NOT HEXADECIMAL");
 	row->values[2] = Float8GetDatum((int32) hash / (style == 0 ? 7.0 : 100.0));
 	row->values[3] = tx_decimal_to_numeric(hash % 1000, 2);
 	row->values[4] = PointerGetDatum(uuid);

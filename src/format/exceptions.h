@@ -1,0 +1,39 @@
+/*
+ * exceptions.h
+ *	  What the encodings share that set a few odd strings apart from the usual ones.
+ */
+#ifndef TX_EXCEPTIONS_H
+#define TX_EXCEPTIONS_H
+
+#include "format/encoding.h"
+
+typedef struct TxStringPart
+{
+	TxValues values;
+	uint32 starts[TX_GROUP_ROWS];
+	uint32 lengths[TX_GROUP_ROWS];
+} TxStringPart;
+
+typedef struct TxExceptions
+{
+	TxEncoding encoding;
+	TxStringPart usual;
+	TxStringPart odd;
+} TxExceptions;
+
+/*
+ * Divides the strings and appends the exceptions' places, or returns NULL unless there are strings
+ * of both sorts.  The caller appends a stream of the usual ones, and tells the second function
+ * whether that went well, which it returns.
+ */
+extern TxExceptions *tx_exceptions_begin(const TxValues *values, const bool *is_exception,
+										 TxEncoding encoding, StringInfo out);
+extern bool tx_exceptions_end(TxExceptions *split, bool suits, StringInfo out);
+
+/* As TxCodec's functions. */
+extern bool tx_exceptions_decode(TxBytes *in, const TxRequest *request, TxEncoding encoding,
+								 TxVector *out);
+extern bool tx_exceptions_search(TxBytes *in, const TxRequest *all, TxEncoding encoding,
+								 const TxNeedle *needle, bool *found);
+
+#endif

@@ -6,15 +6,19 @@
 
 #include "access/relation.h"
 #include "access/xlog.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 
 #include "api/attempt.h"
 #include "history/versions.h"
 #include "maintenance/inventory.h"
+#include "maintenance/policy.h"
 #include "maintenance/progress.h"
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
@@ -81,10 +85,51 @@ report_files(Report *report, const TxTable *table)
 	set(report, DELTA_BYTES, Int64GetDatum(bytes[TX_ROLE_DELTA]));
 }
 
+/* The server gives its name only through SQL. */
+static const char *
+describe_prepared(TransactionId xid)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	const char *status = "waiting for a transaction, which is prepared";
+
+	if (!DatumGetBool(DirectFunctionCall2(has_function_privilege_id,
+										  ObjectIdGetDatum(F_PG_PREPARED_XACT),
+										  CStringGetTextDatum("EXECUTE"))))
+		return status;
+	SPI_connect();
+	if (SPI_execute_with_args(
+			"SELECT gid FROM pg_catalog.pg_prepared_xact() WHERE transaction OPERATOR(pg_catalog.=) $1",
+			1, &(Oid){XIDOID}, &(Datum){TransactionIdGetDatum(xid)}, NULL, true,
+			1) != SPI_OK_SELECT)
+		elog(ERROR, "could not list the prepared transactions");
+	if (SPI_processed > 0)
+		status = MemoryContextStrdup(
+			caller, psprintf("waiting for a transaction, prepared as %s",
+							 quote_literal_cstr(
+								 SPI_getvalue(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1))));
+	SPI_finish();
+	return status;
+}
+
+/* The oldest commit in flight, if it has been so for long or has been passed; or NULL. */
+static const char *
+describe_lingering(const TxTable *table)
+{
+	const TxCommit *oldest = &table->commits[table->nsettled];
+
+	if (table->nsettled == table->ncommits ||
+		(table->nsettled >= table->nundecided && !tx_policy_commit_lingers(oldest)))
+		return NULL;
+	return tx_commit_is_prepared(oldest) ? describe_prepared((TransactionId) oldest->info.xid) :
+										   "waiting for a transaction";
+}
+
 /* Says why the backlog is not shrinking, if it is not. */
 static const char *
 describe_status(Relation rel, const TxTable *table, const TxTableStatus *queue)
 {
+	const char *lingering;
+
 	if (RecoveryInProgress())
 		return "maintained by the primary";
 	if (!table->options.auto_maintenance)
@@ -93,6 +138,8 @@ describe_status(Relation rel, const TxTable *table, const TxTableStatus *queue)
 		return "maintained at commit";
 	if (queue->failures > 0)
 		return "failed";
+	if ((lingering = describe_lingering(table)) != NULL)
+		return lingering;
 	if (queue->nworkers > 0)
 		return queue->pressure > 1 ? "running, writers slowed" : "running";
 	if (tx_max_workers == 0)
@@ -118,7 +165,7 @@ report_table(Relation rel, void *arg)
 	table = tx_table_refresh(rel);
 	report_files(report, table);
 	set(report, TAIL_BYTES, Int64GetDatum(table->meta.tail_bytes));
-	set(report, UNFLUSHED_COMMITS, Int64GetDatum(table->ncommits));
+	set(report, UNFLUSHED_COMMITS, Int64GetDatum(table->ncommits - table->nundecided));
 	set(report, OLDEST_VERSION, Int64GetDatum(tx_oldest_readable(table)));
 	set(report, LATEST_VERSION, Int64GetDatum(tx_latest_readable(table)));
 	set(report, WRITER_BYTES,

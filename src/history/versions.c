@@ -37,7 +37,7 @@ tx_oldest_readable(const TxTable *table)
 static const TxCommit *
 unflushed_commit_upto(const TxTable *table, TxVersion upto)
 {
-	for (int i = table->nsettled - 1; i >= 0; i--)
+	for (int i = table->nsettled - 1; i >= table->nundecided; i--)
 	{
 		const TxCommit *commit = &table->commits[i];
 
@@ -48,12 +48,34 @@ unflushed_commit_upto(const TxTable *table, TxVersion upto)
 	return NULL;
 }
 
+/* The newest settled commit that a flush has covered; only its version and time are set. */
+static TxCommitInfo
+latest_flushed(const TxTable *table)
+{
+	const TxManifest *manifest = table->manifest;
+	TxCommitInfo latest = {.version = manifest->newest.version,
+						   .committed_at = manifest->newest.committed_at};
+
+	if (table->nsettled < table->nundecided)
+	{
+		latest.version = manifest->undecided[table->nsettled].previous;
+		latest.committed_at = manifest->undecided[table->nsettled].previous_at;
+	}
+	for (int i = 0; i < Min(table->nsettled, table->nundecided); i++)
+	{
+		if (tx_commit_is_version(&table->commits[i]) &&
+			table->commits[i].info.version > latest.version)
+			latest = table->commits[i].info;
+	}
+	return latest;
+}
+
 TxVersion
 tx_latest_readable(const TxTable *table)
 {
 	const TxCommit *commit = unflushed_commit_upto(table, TX_VERSION_MAX);
 
-	return commit != NULL ? commit->info.version : table->manifest->newest.version;
+	return commit != NULL ? commit->info.version : latest_flushed(table).version;
 }
 
 int
@@ -209,17 +231,16 @@ tx_nth_latest_commit(Relation rel, Snapshot snapshot, int64 n, TxCommitInfo *com
 	if (n == 1)
 	{
 		const TxCommit *unflushed = unflushed_commit_upto(table, upto);
-		const TxHistoryMark *flushed = &table->manifest->newest;
+		TxCommitInfo flushed = latest_flushed(table);
 
 		if (unflushed != NULL)
 		{
 			*commit = unflushed->info;
 			return true;
 		}
-		if (flushed->version > 0 && flushed->version <= upto)
+		if (flushed.version > 0 && flushed.version <= upto)
 		{
-			*commit =
-				(TxCommitInfo){.version = flushed->version, .committed_at = flushed->committed_at};
+			*commit = flushed;
 			return true;
 		}
 	}
@@ -254,17 +275,8 @@ take_first_commit(const TxCommitInfo *commit, void *arg)
 bool
 tx_next_commit(Relation rel, TxVersion after, TxCommitInfo *commit)
 {
-	const TxTable *table = tx_table(rel);
-
 	commit->version = 0;
-	tx_history_walk(rel, after, take_first_commit, commit);
-	for (int i = table->nsettled; i < table->ncommits && commit->version == 0; i++)
-	{
-		const TxCommit *unsettled = &table->commits[i];
-
-		if (unsettled->state != TX_COMMIT_ABORTED && !unsettled->locks_only)
-			*commit = unsettled->info;
-	}
+	tx_history_walk_unsettled(rel, after, take_first_commit, commit);
 	return commit->version != 0;
 }
 
@@ -291,18 +303,10 @@ TxVersion
 tx_version_at_time(Relation rel, TimestampTz time)
 {
 	const TxTable *table = tx_table(rel);
-	TxCommitInfo settled;
-	TxVersion version = tx_history_at_time(rel, time, &settled) ? settled.version : 0;
+	TxVersion version = tx_history_version_at_time(rel, time);
 
 	if (version < tx_oldest_readable(table))
 		report_expired_time(rel, time);
-
-	/* A commit in flight must not hide the later ones that have finished. */
-	for (int i = table->nsettled; i < table->ncommits; i++)
-	{
-		if (table->commits[i].info.committed_at <= time)
-			version = table->commits[i].info.version;
-	}
 	return version;
 }
 
@@ -311,7 +315,6 @@ tx_view_at_time(Relation rel, Snapshot snapshot, TimestampTz time)
 {
 	TxVisibility visibility;
 	TxVersion version;
-	TxView *view;
 
 	tx_pin_files();
 	tx_visibility_of_snapshot(rel, snapshot, &visibility);
@@ -321,15 +324,5 @@ tx_view_at_time(Relation rel, Snapshot snapshot, TimestampTz time)
 				errmsg("table \"%s\" was truncated or rewritten after this snapshot was taken",
 					   RelationGetRelationName(rel)),
 				errhint("The transaction might succeed if retried."));
-	visibility.upto = Min(visibility.upto, version);
-	while (visibility.nhidden > 0 && visibility.hidden[visibility.nhidden - 1] > visibility.upto)
-		visibility.nhidden--;
-
-	view = tx_view_at_version(tx_table(rel), visibility.upto);
-	view->visibility = visibility;
-	view->visibility.hidden =
-		MemoryContextAlloc(view->context, visibility.nhidden * sizeof(TxVersion));
-	for (int i = 0; i < visibility.nhidden; i++)
-		view->visibility.hidden[i] = visibility.hidden[i];
-	return view;
+	return tx_view_of_visibility(tx_table(rel), &visibility, version);
 }

@@ -124,17 +124,19 @@ choose_run(const TxSchema *schema, const TxManifest *manifest, int bucket, TxClu
 	for (int i = files->nbases; i >= 0 && run.nfiles == 0; i--)
 	{
 		const TxBase *next = i < files->nbases ? &files->bases[i] : NULL;
-		int first = tx_bucket_deltas_after(files, i > 0 ? files->bases[i - 1].version : 0);
-		int end = tx_bucket_deltas_after(files, next ? next->version : manifest->flushed_version);
+		const TxFile *deltas;
+		int count;
 		Rule rule = mode == TX_CLUSTER_ALL ? eager_rule : next ? history_rule : current_rule;
 
 		if (next != NULL && next->version <= manifest->oldest_version)
 			break;
-		if (end - first < rule.min_files)
+		deltas = tx_decided_deltas(manifest, bucket, i > 0 ? files->bases[i - 1].version : 0,
+								   next ? next->version : manifest->flushed_version, &count);
+		if (count < rule.min_files)
 			continue;
 		rule.base = next;
-		rule.max_files = fan_in(schema, &files->deltas[first], end - first);
-		run = find_run(&files->deltas[first], end - first, &rule);
+		rule.max_files = fan_in(schema, deltas, count);
+		run = find_run(deltas, count, &rule);
 	}
 	return run;
 }

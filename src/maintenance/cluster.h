@@ -3,7 +3,8 @@
  *	  Merges delta files into larger ones, keeping every record.
  *
  * Only neighbours in a bucket's list are merged, and never across a base.  So no delta straddles a
- * base, history stays apart from current files, and expiry can drop whole files.
+ * base, history stays apart from current files, and expiry can drop whole files.  The files of
+ * undecided commits are left out, as if they were not there.
  */
 #ifndef TX_CLUSTER_H
 #define TX_CLUSTER_H

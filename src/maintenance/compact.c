@@ -12,6 +12,7 @@
 
 #include "maintenance/cluster.h"
 #include "maintenance/compact.h"
+#include "maintenance/decide.h"
 #include "maintenance/filesink.h"
 #include "maintenance/inventory.h"
 #include "maintenance/settings.h"
@@ -258,7 +259,10 @@ build_base(Compaction *c)
 		tx_filesink_reuse(c->sink, &c->deltas[0]);
 		return;
 	}
-	c->replaces_deltas = appends && !some_key_has_two_versions(c);
+
+	/* An undecided commit may yet have put a row under a partial record, which must stay one. */
+	c->replaces_deltas =
+		appends && c->view->manifest->nundecided == 0 && !some_key_has_two_versions(c);
 	write_base(c);
 }
 
@@ -280,6 +284,20 @@ publish_base(TxTask *task, const Compaction *c)
 	tx_task_publish(task, &edit);
 }
 
+/* However they have ended by now: readers rely on every base lacking them. */
+static void
+hide_undecided(TxView *view)
+{
+	const TxManifest *manifest = view->manifest;
+	TxVisibility *visibility = &view->visibility;
+
+	Assert(visibility->nhidden == 0);
+	visibility->hidden = palloc(sizeof(TxVersion) * manifest->nundecided);
+	for (int i = 0; i < manifest->nundecided && manifest->undecided[i].version <= visibility->upto;
+		 i++)
+		visibility->hidden[visibility->nhidden++] = manifest->undecided[i].version;
+}
+
 bool
 tx_compact_bucket(TxJob *job, int bucket)
 {
@@ -291,6 +309,12 @@ tx_compact_bucket(TxJob *job, int bucket)
 		return false;
 
 	tx_cluster_for_compaction(task, bucket);
+	if (tx_bucket_awaits_decision(task->table, bucket))
+	{
+		tx_task_end(task);
+		return false;
+	}
+	hide_undecided(&task->view);
 	tx_backlog_of_bucket(task->view.manifest, bucket, &backlog);
 	c.view = &task->view;
 	c.deltas = backlog.deltas;

@@ -87,14 +87,14 @@ tx_advance_versions(TxJob *job)
 
 	manifest = task->view.manifest;
 	oldest = manifest->oldest_version;
-	if (oldest < manifest->newest.version)
+	if (oldest < tx_manifest_last_decided(manifest))
 	{
 		TxVersion wanted;
 
 		/* Raising the retention does not wait for this job, which may have begun long before. */
 		AcceptInvalidationMessages();
 		wanted = version_at_retention(job->rel, tx_table(job->rel)->options.retention);
-		oldest = Max(oldest, Min(wanted, manifest->newest.version));
+		oldest = Max(oldest, Min(wanted, tx_manifest_last_decided(manifest)));
 	}
 	kept = manifest->kept_version;
 	if (kept < oldest)

@@ -1,16 +1,19 @@
 /*
  * flush.h
- *	  Moves settled commits out of the log: their rows to delta files, their facts to the history.
+ *	  Moves commits out of the log: their rows to delta files, their facts to the history.
  */
 #ifndef TX_FLUSH_H
 #define TX_FLUSH_H
 
 #include "maintenance/job.h"
 
-/* Stops at the first commit in flight.  Returns whether it flushed any. */
+/*
+ * Stops at the first commit in flight, unless that has been so for long; then it is passed, and
+ * left undecided.  Decides those that have ended.  Returns whether it did anything.
+ */
 extern bool tx_flush(TxJob *job);
 
-/* Writes the tail records of the table's settled commits into the task's storage, as deltas. */
-extern void tx_flush_tail(TxTask *task, const TxTable *table, TxEdit *edit);
+/* Writes the tail records of the table's first commits into the task's storage, as deltas. */
+extern void tx_flush_tail(TxTask *task, const TxTable *table, int ncommits, TxEdit *edit);
 
 #endif

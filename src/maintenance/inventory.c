@@ -32,26 +32,13 @@ compare_numbers_and_roles(const void *a, const void *b)
 	return (int) ((const TxListedFile *) a)->role - (int) ((const TxListedFile *) b)->role;
 }
 
-static int
-compare_version_to_commit(const void *key, const void *commit)
-{
-	TxVersion left = *(const TxVersion *) key;
-	TxVersion right = ((const TxCommit *) commit)->info.version;
-
-	return (left > right) - (left < right);
-}
-
 static TxFileRole
 delta_role(const TxTable *table, const TxBucket *bucket, const TxFile *file)
 {
-	if (file->max_version > table->manifest->flushed_version)
-	{
-		const TxCommit *commit = bsearch(&file->max_version, table->commits, table->ncommits,
-										 sizeof(TxCommit), compare_version_to_commit);
+	const TxCommit *commit = tx_table_commit(table, file->max_version);
 
-		return commit != NULL && commit->state == TX_COMMIT_COMMITTED ? TX_ROLE_DELTA :
-																		TX_ROLE_UNCOMMITTED;
-	}
+	if (commit != NULL)
+		return commit->state == TX_COMMIT_COMMITTED ? TX_ROLE_DELTA : TX_ROLE_UNCOMMITTED;
 	if (bucket->nbases > 0 && file->max_version <= bucket->bases[bucket->nbases - 1].version)
 		return TX_ROLE_OLD_DELTA;
 	return TX_ROLE_DELTA;
@@ -113,12 +100,36 @@ tx_inventory_find(const TxInventory *inventory, uint64 number)
 	return bsearch(&key, inventory->files, inventory->count, sizeof(TxListedFile), compare_numbers);
 }
 
+const TxFile *
+tx_decided_deltas(const TxManifest *manifest, int bucket, TxVersion after, TxVersion upto,
+				  int *count)
+{
+	const TxBucket *files = &manifest->buckets[bucket];
+	int first = tx_bucket_deltas_after(files, after);
+	int end = tx_bucket_deltas_after(files, upto);
+	TxFile *decided;
+
+	*count = Max(end - first, 0);
+	if (*count == 0)
+		return NULL;
+	if (manifest->nundecided == 0)
+		return &files->deltas[first];
+
+	decided = palloc(sizeof(TxFile) * *count);
+	*count = 0;
+	for (int i = first; i < end; i++)
+	{
+		if (tx_manifest_undecided(manifest, files->deltas[i].max_version) == NULL)
+			decided[(*count)++] = files->deltas[i];
+	}
+	return decided;
+}
+
 void
 tx_backlog_of_bucket(const TxManifest *manifest, int bucket, TxBacklog *backlog)
 {
 	const TxBucket *files = &manifest->buckets[bucket];
 	const TxBase *base = tx_bucket_base(files, manifest->flushed_version);
-	int first = tx_bucket_deltas_after(files, base != NULL ? base->version : 0);
 
 	*backlog = (TxBacklog){.base = base};
 	if (base != NULL)
@@ -126,13 +137,10 @@ tx_backlog_of_bucket(const TxManifest *manifest, int bucket, TxBacklog *backlog)
 		backlog->base_rows = tx_files_rows(base->files, base->nfiles);
 		backlog->base_bytes = tx_files_bytes(base->files, base->nfiles);
 	}
-	backlog->ndeltas = tx_bucket_deltas_after(files, manifest->flushed_version) - first;
-	if (backlog->ndeltas > 0)
-	{
-		backlog->deltas = &files->deltas[first];
-		backlog->delta_rows = tx_files_rows(backlog->deltas, backlog->ndeltas);
-		backlog->delta_bytes = tx_files_bytes(backlog->deltas, backlog->ndeltas);
-	}
+	backlog->deltas = tx_decided_deltas(manifest, bucket, base != NULL ? base->version : 0,
+										manifest->flushed_version, &backlog->ndeltas);
+	backlog->delta_rows = tx_files_rows(backlog->deltas, backlog->ndeltas);
+	backlog->delta_bytes = tx_files_bytes(backlog->deltas, backlog->ndeltas);
 }
 
 int64

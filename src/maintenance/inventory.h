@@ -37,7 +37,15 @@ extern void tx_inventory_take(const TxTable *table, TxInventory *inventory);
 /* NULL if it is not named. */
 extern TxListedFile *tx_inventory_find(const TxInventory *inventory, uint64 number);
 
-/* A bucket's newest base, and the flushed deltas after it.  Points into the manifest. */
+/*
+ * The bucket's deltas that end above `after` and not above `upto`, less those of undecided commits.
+ * They are in the manifest, or else in the current memory context.
+ */
+extern const TxFile *tx_decided_deltas(const TxManifest *manifest, int bucket, TxVersion after,
+									   TxVersion upto, int *count);
+
+/* A bucket's newest base, and the flushed, decided deltas after it.  May point into the manifest.
+ */
 typedef struct TxBacklog
 {
 	const TxBase *base; /* or NULL */
@@ -54,7 +62,8 @@ extern void tx_backlog_of_bucket(const TxManifest *manifest, int bucket, TxBackl
 extern int64 tx_files_bytes(const TxFile *files, int nfiles);
 extern int64 tx_files_rows(const TxFile *files, int nfiles);
 
-/* What the writers of the table's first unflushed commits stored, in the tail and in files. */
+/* What the writers of the unflushed among the table's first commits stored, in the tail and in
+ * files. */
 extern int64 tx_commits_bytes(const TxTable *table, int ncommits);
 
 /* The main fork and everything in the storage's directory. */

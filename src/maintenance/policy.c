@@ -8,12 +8,16 @@
 
 #include "maintenance/cluster.h"
 #include "maintenance/compact.h"
+#include "maintenance/decide.h"
 #include "maintenance/inventory.h"
 #include "maintenance/policy.h"
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
 
 #define FLUSH_FILES_PER_BUCKET 4
+
+/* With this much behind it, a commit in flight is passed however young it is. */
+#define PASSING_BYTES (4 * TX_FLUSH_BYTES)
 
 /*
  * Compacting when the deltas are a quarter of the base rewrites five bytes for each one written,
@@ -51,8 +55,38 @@ naps_after(TimestampTz time, int naps, TimestampTz now)
 static TimestampTz
 flush_time(const TxTable *table, TimestampTz now)
 {
-	return naps_after(table->commits[0].info.committed_at,
+	return naps_after(table->commits[table->nundecided].info.committed_at,
 					  table->meta.pending_files > 0 ? 1 : TX_FLUSH_AGE, now);
+}
+
+bool
+tx_policy_commit_lingers(const TxCommit *commit)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	return commit->state == TX_COMMIT_IN_FLIGHT &&
+		   naps_after(commit->info.committed_at, TX_FLUSH_AGE, now) <= now;
+}
+
+/* Passing a commit costs files and a decision, so it is done only for the sake of later ones. */
+int
+tx_policy_flush_extent(const TxTable *table, bool by_hand)
+{
+	int64 bytes_behind = table->meta.tail_bytes;
+	int extent = table->nundecided;
+
+	for (int i = table->nundecided; i < table->ncommits; i++)
+	{
+		const TxCommit *commit = &table->commits[i];
+
+		bytes_behind -= commit->tail_bytes;
+		if (commit->state != TX_COMMIT_IN_FLIGHT)
+			extent = i + 1;
+		else if (bytes_behind < PASSING_BYTES && !tx_policy_commit_lingers(commit) &&
+				 !(by_hand && tx_commit_is_prepared(commit)))
+			break;
+	}
+	return extent;
 }
 
 bool
@@ -60,7 +94,7 @@ tx_policy_wants_flush(const TxTable *table)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	return table->nsettled > 0 &&
+	return tx_policy_flush_extent(table, false) > table->nundecided &&
 		   (table->meta.tail_bytes >= TX_FLUSH_BYTES ||
 			table->meta.pending_files >= FLUSH_FILES_PER_BUCKET * table->manifest->nbuckets ||
 			flush_time(table, now) <= now);
@@ -94,6 +128,10 @@ choose_chore(const TxTable *table, int bucket, const TxBacklog *backlog, Timesta
 {
 	bool busy = naps_after(table->meta.last_time, 1, now) > now;
 	bool idle = naps_after(table->meta.last_time, TX_IDLE_AGE, now) <= now;
+
+	/* Even clustering leaves it alone, so that the decision can get its lock. */
+	if (tx_bucket_awaits_decision(table, bucket))
+		return false;
 
 	*chore = (TxChore){TX_TASK_COMPACT, bucket};
 	if (outweighs_base(backlog))
@@ -146,7 +184,8 @@ next_expiry(const TxTable *table, TimestampTz now)
 
 	if (manifest->ngarbage > 0 || manifest->kept_version < manifest->oldest_version)
 		return now + tx_naps(1);
-	if (manifest->oldest_version < manifest->newest.version && delay < tx_naps(TX_ROUND_INTERVAL))
+	if (manifest->oldest_version < tx_manifest_last_decided(manifest) &&
+		delay < tx_naps(TX_ROUND_INTERVAL))
 		return now + delay;
 	return TX_NEVER;
 }
@@ -161,8 +200,12 @@ tx_policy_plan(const TxTable *table, TxPlan *plan)
 
 	*plan = (TxPlan){.chores = palloc(table->manifest->nbuckets * sizeof(TxChore)),
 					 .next_look = next_expiry(table, now)};
-	if (table->ncommits > 0)
+	if (table->ncommits > table->nundecided)
 		plan->next_look = Min(plan->next_look, flush_time(table, now));
+
+	/* COMMIT PREPARED tells no one. */
+	if (table->nundecided > 0)
+		plan->next_look = Min(plan->next_look, now + tx_naps(TX_FLUSH_AGE));
 
 	for (int bucket = 0; bucket < table->manifest->nbuckets; bucket++)
 	{

@@ -32,6 +32,15 @@ typedef struct TxPlan
 	TimestampTz next_look;
 } TxPlan;
 
+/* Whether a commit is in flight, and has been for longer than the tail should wait. */
+extern bool tx_policy_commit_lingers(const TxCommit *commit);
+
+/*
+ * How many of the table's commits a flush should cover.  When asked by hand, it passes any that is
+ * prepared.
+ */
+extern int tx_policy_flush_extent(const TxTable *table, bool by_hand);
+
 extern bool tx_policy_wants_flush(const TxTable *table);
 extern void tx_policy_plan(const TxTable *table, TxPlan *plan);
 

@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "maintenance/commands.h"
+#include "maintenance/decide.h"
 #include "maintenance/expire.h"
 #include "maintenance/filesink.h"
 #include "maintenance/flush.h"
@@ -129,7 +130,7 @@ tx_relation_vacuum(Relation rel, struct VacuumParams *params, BufferAccessStrate
 		errmsg(
 			"vacuumed txtable table \"%s\": oldest version %lld, %d commits not flushed, %d files awaiting removal",
 			RelationGetRelationName(rel), (long long) table->manifest->oldest_version,
-			table->ncommits, table->manifest->ngarbage));
+			table->ncommits - table->nundecided, table->manifest->ngarbage));
 }
 
 /*
@@ -202,12 +203,12 @@ copy_contents(TxJob *job, Relation old_rel)
 	TxEdit edit;
 
 	/* A transaction in flight, even a prepared one, would hold a lock on the table. */
-	if (old->nsettled != old->ncommits)
+	if (old->nsettled != old->ncommits || old->nundecided > 0)
 		elog(ERROR, "table \"%s\" has a commit in flight", RelationGetRelationName(old_rel));
 
 	tx_edit_init(&edit);
 	copy_files(task, old, &edit);
-	tx_flush_tail(task, old, &edit);
+	tx_flush_tail(task, old, old->ncommits, &edit);
 	for (int i = 0; i < old->manifest->ntags; i++)
 		tx_edit_put_tag(&edit, &old->manifest->tags[i]);
 	tx_task_publish(task, &edit);
@@ -224,6 +225,7 @@ tx_relation_copy_for_cluster(Relation old_rel, Relation new_rel, Relation old_in
 
 	/* What has expired need not be copied. */
 	tx_job_init(&job, old_rel, true);
+	tx_decide(&job);
 	tx_expire(&job);
 
 	tx_storage_inherit(old_rel, new_rel);

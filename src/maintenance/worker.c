@@ -22,6 +22,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "maintenance/decide.h"
 #include "maintenance/expire.h"
 #include "maintenance/flush.h"
 #include "maintenance/orphans.h"
@@ -168,7 +169,7 @@ maintain(TxJob *job, TxOutcome *outcome)
 	Oid relid = job->relid;
 	TxTableStatus status;
 	TxPlan plan;
-	bool progressed = false;
+	bool progressed;
 	int start = 0;
 
 	if (!tx_table(job->rel)->options.auto_maintenance)
@@ -179,8 +180,7 @@ maintain(TxJob *job, TxOutcome *outcome)
 	}
 
 	tx_expire(job);
-	if (tx_policy_wants_flush(tx_table_refresh(job->rel)))
-		progressed = tx_flush(job);
+	progressed = tx_policy_wants_flush(tx_table_refresh(job->rel)) ? tx_flush(job) : tx_decide(job);
 
 	tx_policy_plan(tx_table_refresh(job->rel), &plan);
 	tx_queue_set_backlog(relid, plan.nchores > 0 ? plan.chores[0].urgency : 0, plan.pressure);

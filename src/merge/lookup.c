@@ -431,8 +431,8 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 {
 	MemoryContext caller = begin_call(lookup, key, false);
 	const TxView *view = lookup->view;
-	const TxBase *base = tx_bucket_base(&view->manifest->buckets[lookup->bucket],
-										tx_visible_prefix(&view->visibility));
+	const TxBase *base =
+		tx_bucket_base(&view->manifest->buckets[lookup->bucket], tx_view_base_limit(view));
 	TxRow *row = &lookup->folder.row;
 	TxOrigin unwanted;
 	TxMergeSource source;
@@ -504,6 +504,40 @@ tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after, const TxR
 	int count;
 
 	search_versions(lookup, after);
+	count = describe_stretches(lookup, records);
+	MemoryContextSwitchTo(caller);
+	return count;
+}
+
+static void
+search_undecided(TxLookup *lookup, TxVersion upto)
+{
+	const TxManifest *manifest = lookup->view->manifest;
+	const TxBucket *bucket = &manifest->buckets[lookup->bucket];
+	TxMergeSource source;
+
+	for (int u = 0; u < manifest->nundecided && manifest->undecided[u].version <= upto; u++)
+	{
+		TxVersion version = manifest->undecided[u].version;
+
+		for (int i = tx_bucket_deltas_after(bucket, version - 1);
+			 i < bucket->ndeltas && bucket->deltas[i].max_version == version; i++)
+		{
+			if (tx_merge_source_of_delta(lookup->view, &bucket->deltas[i], 0, &source))
+				search_file(lookup, &source, &bucket->deltas[i]);
+		}
+	}
+}
+
+int
+tx_lookup_records_with_undecided(TxLookup *lookup, const Datum *key, TxVersion after,
+								 const TxRecordInfo **records)
+{
+	MemoryContext caller = begin_call(lookup, key, true);
+	int count;
+
+	search_versions(lookup, after);
+	search_undecided(lookup, after);
 	count = describe_stretches(lookup, records);
 	MemoryContextSwitchTo(caller);
 	return count;

@@ -31,6 +31,10 @@ typedef struct TxRecordInfo
 extern int tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after,
 							 const TxRecordInfo **records);
 
+/* The same, together with those of undecided commits, however old. */
+extern int tx_lookup_records_with_undecided(TxLookup *lookup, const Datum *key, TxVersion after,
+											const TxRecordInfo **records);
+
 /* The key's own writes that the view shows, oldest first. */
 extern int tx_lookup_own_records(TxLookup *lookup, const Datum *key, const TxRecordInfo **records);
 

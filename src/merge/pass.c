@@ -51,7 +51,7 @@ rows_without(const TxView *view, const List *sources, uint8 flags)
 void
 tx_pass_input(const TxView *view, int first, int end, TxPassInput *input)
 {
-	TxVersion base_version = tx_visible_prefix(&view->visibility);
+	TxVersion base_version = tx_view_base_limit(view);
 	List *changes = NIL;
 	double lookups = 0;
 

@@ -127,8 +127,7 @@ tx_range_keys(TxView *view, const TxReadSpec *spec, Datum **keys)
 		ListCell *cell;
 
 		CHECK_FOR_INTERRUPTS();
-		foreach(cell,
-				tx_merge_sources_from_base(NIL, view, bucket, tx_visible_prefix(&view->visibility)))
+		foreach(cell, tx_merge_sources_from_base(NIL, view, bucket, tx_view_base_limit(view)))
 		{
 			const TxMergeSource *source = lfirst(cell);
 

@@ -31,6 +31,31 @@ tx_version_visible(const TxVisibility *visibility, TxVersion version)
 	return version <= visibility->upto;
 }
 
+TxVersion
+tx_view_base_limit_past_undecided(const TxView *view)
+{
+	const TxManifest *manifest = view->manifest;
+	const TxVisibility *visibility = &view->visibility;
+	int next_hidden = 0;
+
+	/* Both lists ascend.  The limit lies before the first version on which they differ. */
+	for (int i = 0; i < manifest->nundecided; i++)
+	{
+		const TxUndecided *undecided = &manifest->undecided[i];
+		TxVersion hidden =
+			next_hidden < visibility->nhidden ? visibility->hidden[next_hidden] : TX_VERSION_MAX;
+
+		if (hidden < undecided->version || undecided->version > visibility->upto)
+			break;
+		if (hidden == undecided->version)
+			next_hidden++;
+		else if (undecided->has_files)
+			return undecided->version - 1;
+	}
+	return next_hidden < visibility->nhidden ? visibility->hidden[next_hidden] - 1 :
+											   visibility->upto;
+}
+
 bool
 tx_merge_source_of_base(const TxBase *base, TxMergeSource *source)
 {
@@ -65,8 +90,7 @@ tx_merge_source_of_delta(const TxView *view, const TxFile *file, TxVersion after
 		return tx_merge_source_shows(view, source, file->min_version);
 	}
 	source->version = TX_VERSION_VARIES;
-	source->filtered =
-		file->min_version <= after || file->max_version > tx_visible_prefix(&view->visibility);
+	source->filtered = file->min_version <= after || file->max_version > tx_view_base_limit(view);
 	return file->max_version > after && file->min_version <= view->visibility.upto;
 }
 

@@ -19,7 +19,7 @@ typedef struct TxVisibility
 	TxVersion *hidden; /* ascending */
 } TxVisibility;
 
-/* Nothing at or below this version is hidden, so a base up to it may be used. */
+/* Nothing at or below this version is hidden. */
 static inline TxVersion
 tx_visible_prefix(const TxVisibility *visibility)
 {
@@ -55,6 +55,20 @@ typedef struct TxView
 	struct TxTidMemo *tids; /* belongs to access/tid.c */
 	MemoryContext context;	/* lives as long as the view */
 } TxView;
+
+extern TxVersion tx_view_base_limit_past_undecided(const TxView *view);
+
+/*
+ * The view may use a base up to this version, and sees all that files of several versions hold up
+ * to it.  Neither has an undecided commit's records, so hiding those costs nothing.
+ */
+static inline TxVersion
+tx_view_base_limit(const TxView *view)
+{
+	if (likely(view->manifest->nundecided == 0))
+		return tx_visible_prefix(&view->visibility);
+	return tx_view_base_limit_past_undecided(view);
+}
 
 /*
  * Where a merged row's newest record lies: the same in every read of one view.  If `file` is set

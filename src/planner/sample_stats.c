@@ -98,7 +98,7 @@ files_are_skipped(void)
 static List *
 list_files(const TxView *view, int64 *rows)
 {
-	TxVersion version = tx_visible_prefix(&view->visibility);
+	TxVersion version = tx_view_base_limit(view);
 	List *files = NIL;
 	ListCell *cell;
 
@@ -114,7 +114,10 @@ list_files(const TxView *view, int64 *rows)
 			files = lappend(files, &base->files[j]);
 		for (int j = tx_bucket_deltas_after(bucket, base != NULL ? base->version : 0);
 			 j < bucket->ndeltas && bucket->deltas[j].max_version <= version; j++)
-			files = lappend(files, &bucket->deltas[j]);
+		{
+			if (tx_manifest_undecided(view->manifest, bucket->deltas[j].max_version) == NULL)
+				files = lappend(files, &bucket->deltas[j]);
+		}
 	}
 
 	foreach(cell, files)

@@ -7,7 +7,8 @@
 #include "storage/manifest.h"
 #include "storage/step.h"
 
-StaticAssertDecl(TX_GARBAGE_BODY_SIZE == 72 && sizeof(TxTag) == 96 && sizeof(TxHistoryMark) == 40,
+StaticAssertDecl(TX_GARBAGE_BODY_SIZE == 72 && sizeof(TxTag) == 96 && sizeof(TxHistoryMark) == 40 &&
+					 TX_UNDECIDED_HEAD_SIZE == 64,
 				 "these are stored on disk");
 
 void
@@ -97,6 +98,36 @@ tx_edit_set_flushed(TxEdit *edit, TxVersion version, const TxHistoryMark *newest
 }
 
 void
+tx_edit_add_undecided(TxEdit *edit, const TxUndecided *commit)
+{
+	size_t size = TX_UNDECIDED_HEAD_SIZE + commit->locks_size;
+	char *body = memcpy(palloc(size), commit, TX_UNDECIDED_HEAD_SIZE);
+
+	if (commit->locks_size > 0)
+		memcpy(body + TX_UNDECIDED_HEAD_SIZE, commit->locks, commit->locks_size);
+	add_step(edit, TX_STEP_UNDECIDED, 0, 0, body, size);
+	pfree(body);
+}
+
+void
+tx_edit_drop_undecided(TxEdit *edit, TxVersion version, bool committed)
+{
+	add_step(edit, committed ? TX_STEP_COMMITTED : TX_STEP_ABORTED, 0, version, NULL, 0);
+}
+
+void
+tx_edit_put_void(TxEdit *edit, TxVersion version)
+{
+	add_step(edit, TX_STEP_PUT_VOID, 0, version, NULL, 0);
+}
+
+void
+tx_edit_drop_void(TxEdit *edit, TxVersion version)
+{
+	add_step(edit, TX_STEP_DROP_VOID, 0, version, NULL, 0);
+}
+
+void
 tx_edit_from_manifest(TxEdit *edit, const TxManifest *manifest)
 {
 	for (int b = 0; b < manifest->nbuckets; b++)
@@ -112,6 +143,10 @@ tx_edit_from_manifest(TxEdit *edit, const TxManifest *manifest)
 		tx_edit_put_garbage(edit, &manifest->garbage[i]);
 	for (int i = 0; i < manifest->ntags; i++)
 		tx_edit_put_tag(edit, &manifest->tags[i]);
+	for (int i = 0; i < manifest->nundecided; i++)
+		tx_edit_add_undecided(edit, &manifest->undecided[i]);
+	for (int i = 0; i < manifest->nvoids; i++)
+		tx_edit_put_void(edit, manifest->voids[i]);
 	tx_edit_set_flushed(edit, manifest->flushed_version, &manifest->newest);
 	tx_edit_expire(edit, manifest->oldest_version, manifest->kept_version);
 	add_step(edit, TX_STEP_MARKS, 0, 0, manifest->marks, sizeof(TxHistoryMark) * manifest->nmarks);

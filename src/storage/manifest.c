@@ -112,6 +112,12 @@ tx_manifest_release(TxManifest *manifest)
 		MemoryContextDelete(manifest->context);
 }
 
+static char *
+copy_bytes(MemoryContext context, const char *bytes, size_t size)
+{
+	return size > 0 ? memcpy(MemoryContextAlloc(context, size), bytes, size) : NULL;
+}
+
 TxManifest *
 tx_manifest_unshare(TxManifest *manifest)
 {
@@ -139,6 +145,11 @@ tx_manifest_unshare(TxManifest *manifest)
 	COPY(copy, copy->garbage, copy->ngarbage);
 	COPY(copy, copy->tags, copy->ntags);
 	COPY(copy, copy->marks, copy->nmarks);
+	COPY(copy, copy->voids, copy->nvoids);
+	COPY(copy, copy->undecided, copy->nundecided);
+	for (int i = 0; i < copy->nundecided; i++)
+		copy->undecided[i].locks =
+			copy_bytes(copy->context, copy->undecided[i].locks, copy->undecided[i].locks_size);
 	tx_manifest_release(manifest);
 	return copy;
 }
@@ -170,6 +181,40 @@ tx_bucket_deltas_after(const TxBucket *bucket, TxVersion version)
 			low = middle + 1;
 	}
 	return low;
+}
+
+bool
+tx_bucket_has_version(const TxBucket *bucket, TxVersion version)
+{
+	int after = tx_bucket_deltas_after(bucket, version);
+
+	return after > 0 && bucket->deltas[after - 1].max_version == version;
+}
+
+/* Both undecided commits and voids start with their version. */
+static int
+compare_versions(const void *a, const void *b)
+{
+	TxVersion left = *(const TxVersion *) a;
+	TxVersion right = *(const TxVersion *) b;
+
+	return (left > right) - (left < right);
+}
+
+const TxUndecided *
+tx_manifest_undecided(const TxManifest *manifest, TxVersion version)
+{
+	if (manifest->nundecided == 0)
+		return NULL;
+	return bsearch(&version, manifest->undecided, manifest->nundecided, sizeof(TxUndecided),
+				   compare_versions);
+}
+
+bool
+tx_manifest_is_void(const TxManifest *manifest, TxVersion version)
+{
+	return manifest->nvoids > 0 && bsearch(&version, manifest->voids, manifest->nvoids,
+										   sizeof(TxVersion), compare_versions) != NULL;
 }
 
 static int
@@ -349,6 +394,59 @@ add_mark(TxManifest *manifest, const TxHistoryMark *mark)
 }
 
 static bool
+add_undecided(TxManifest *manifest, const char *data, size_t size)
+{
+	TxUndecided commit;
+
+	if (size < TX_UNDECIDED_HEAD_SIZE)
+		return false;
+	memcpy(&commit, data, TX_UNDECIDED_HEAD_SIZE);
+	if (commit.previous < 0 || commit.version <= commit.previous ||
+		(manifest->nundecided > 0 &&
+		 commit.version <= manifest->undecided[manifest->nundecided - 1].version))
+		return false;
+	commit.locks_size = size - TX_UNDECIDED_HEAD_SIZE;
+	commit.locks = copy_bytes(manifest->context, data + TX_UNDECIDED_HEAD_SIZE, commit.locks_size);
+	INSERT(manifest, manifest->undecided, manifest->nundecided, manifest->nundecided, &commit);
+	return true;
+}
+
+static void
+drop_undecided(TxManifest *manifest, TxVersion version, bool committed)
+{
+	const TxUndecided *commit = tx_manifest_undecided(manifest, version);
+	int index;
+
+	if (commit == NULL)
+		return;
+	index = (int) (commit - manifest->undecided);
+	for (int i = index + 1; i < manifest->nundecided && committed && !commit->locks_only; i++)
+	{
+		if (manifest->undecided[i].previous < version)
+		{
+			manifest->undecided[i].previous = version;
+			manifest->undecided[i].previous_at = commit->committed_at;
+		}
+	}
+	if (commit->locks != NULL)
+		pfree(commit->locks);
+	REMOVE(manifest->undecided, manifest->nundecided, index);
+}
+
+static void
+replace_void(TxManifest *manifest, TxVersion version, bool keep)
+{
+	int index = manifest->nvoids;
+
+	while (index > 0 && manifest->voids[index - 1] >= version)
+		index--;
+	if (index < manifest->nvoids && manifest->voids[index] == version)
+		REMOVE(manifest->voids, manifest->nvoids, index);
+	if (keep)
+		INSERT(manifest, manifest->voids, manifest->nvoids, index, &version);
+}
+
+static bool
 apply_list_step(TxManifest *manifest, const TxSection *step, const char *data)
 {
 	size_t size = step->tag == TX_STEP_MARKS ? sizeof(TxHistoryMark) : sizeof(TxFile);
@@ -374,7 +472,7 @@ static const uint32 step_sizes[] = {
 	[TX_STEP_ADD_DELTA] = sizeof(TxFile),		  [TX_STEP_DROP_DELTA] = sizeof(TxFile),
 	[TX_STEP_PUT_GARBAGE] = TX_GARBAGE_BODY_SIZE, [TX_STEP_PUT_TAG] = sizeof(TxTag),
 	[TX_STEP_DROP_TAG] = sizeof(TxTag),			  [TX_STEP_EXPIRE] = sizeof(TxVersion),
-	[TX_STEP_FLUSHED] = sizeof(TxHistoryMark),	  [TX_STEP_MARKS] = 0};
+	[TX_STEP_FLUSHED] = sizeof(TxHistoryMark),	  [TX_STEP_DROP_VOID] = 0};
 
 static bool
 apply_step(TxManifest *manifest, GarbageIndex *index, const TxSection *step, const char *data)
@@ -391,6 +489,8 @@ apply_step(TxManifest *manifest, GarbageIndex *index, const TxSection *step, con
 
 	if (step->tag == TX_STEP_ADD_BASE || step->tag == TX_STEP_MARKS)
 		return apply_list_step(manifest, step, data);
+	if (step->tag == TX_STEP_UNDECIDED)
+		return add_undecided(manifest, data, step->size);
 	if (step->size != step_sizes[step->tag])
 		return false;
 	memset(&body, 0, sizeof(body));
@@ -427,6 +527,14 @@ apply_step(TxManifest *manifest, GarbageIndex *index, const TxSection *step, con
 			manifest->flushed_version = step->argument;
 			manifest->newest = body.mark;
 			add_mark(manifest, &body.mark);
+			break;
+		case TX_STEP_COMMITTED:
+		case TX_STEP_ABORTED:
+			drop_undecided(manifest, step->argument, step->tag == TX_STEP_COMMITTED);
+			break;
+		case TX_STEP_PUT_VOID:
+		case TX_STEP_DROP_VOID:
+			replace_void(manifest, step->argument, step->tag == TX_STEP_PUT_VOID);
 			break;
 		default:
 			return false;

@@ -8,6 +8,7 @@
  * To read a bucket at version v, take its newest base at or below v (or none), and apply those
  * records of its deltas whose versions are above the base's and at most v, in order of version,
  * file sequence and position.  Deltas' version ranges may overlap each other and a base's.
+ * Bases lack the undecided commits, so whoever sees one of those must take a base below it.
  */
 #ifndef TX_MANIFEST_H
 #define TX_MANIFEST_H
@@ -66,6 +67,25 @@ typedef struct TxHistoryMark
 	TxRingPosition position;
 } TxHistoryMark;
 
+/*
+ * A commit that was in flight when a flush passed it.  Its records are in delta files that hold
+ * nothing else, and whether they count is still for its xid to say.
+ */
+typedef struct TxUndecided
+{
+	TxVersion version;
+	uint64 xid;
+	TimestampTz committed_at;
+	int64 upserted;
+	int64 deleted;
+	TxVersion previous; /* the last decided version before it that committed, or zero */
+	TimestampTz previous_at;
+	uint32 has_files;
+	uint32 locks_only;
+	char *locks; /* as its log entry had them */
+	size_t locks_size;
+} TxUndecided;
+
 typedef struct TxManifest
 {
 	MemoryContext context;
@@ -73,7 +93,8 @@ typedef struct TxManifest
 
 	/*
 	 * Commits up to flushed_version are in files and in the history ring; those of them that
-	 * aborted have left no trace.  `newest` describes the last of them that committed.
+	 * aborted have left no trace.  `newest` describes the last of them that committed.  The
+	 * undecided ones are the exception to all this, but `max_xid` covers them too.
 	 */
 	TxVersion flushed_version;
 	TxHistoryMark newest;
@@ -85,11 +106,15 @@ typedef struct TxManifest
 	int ngarbage;
 	int ntags;
 	int nmarks;
+	int nundecided;
+	int nvoids;
 	int64 nfiles; /* mentions, garbage included */
 	TxBucket *buckets;
 	TxGarbage *garbage; /* in no order */
 	TxTag *tags;
-	TxHistoryMark *marks; /* oldest first; sparse */
+	TxHistoryMark *marks;	/* oldest first; sparse */
+	TxUndecided *undecided; /* oldest first */
+	TxVersion *voids;		/* ascending; in the history ring, although they aborted */
 } TxManifest;
 
 extern TxManifest *tx_manifest_create(int nbuckets);
@@ -105,6 +130,20 @@ extern const TxBase *tx_bucket_base(const TxBucket *bucket, TxVersion version);
 /* The index of the first delta that has records above the version. */
 extern int tx_bucket_deltas_after(const TxBucket *bucket, TxVersion version);
 
+/* Whether a delta ends with this version, as those of an unflushed or undecided commit do. */
+extern bool tx_bucket_has_version(const TxBucket *bucket, TxVersion version);
+
+/* NULL if the version is not undecided. */
+extern const TxUndecided *tx_manifest_undecided(const TxManifest *manifest, TxVersion version);
+extern bool tx_manifest_is_void(const TxManifest *manifest, TxVersion version);
+
+/* The last flushed commit with nothing undecided before it.  No later one may expire. */
+static inline TxVersion
+tx_manifest_last_decided(const TxManifest *manifest)
+{
+	return manifest->nundecided > 0 ? manifest->undecided[0].previous : manifest->newest.version;
+}
+
 /*
  * An edit is a list of steps, applied in order.  A file that loses its last mention becomes
  * garbage, so add before dropping.  Dropping what is not there does nothing.
@@ -119,6 +158,7 @@ typedef struct TxEdit
 	uint64 newest_xid;		   /* of the last commit in `history` */
 	int64 flushed_tail_bytes;
 	int64 flushed_files;
+	TxVersion locks_version; /* the last commit with locks that it leaves undecided, or zero */
 } TxEdit;
 
 extern void tx_edit_init(TxEdit *edit);
@@ -135,10 +175,16 @@ extern void tx_edit_drop_garbage(TxEdit *edit, uint64 number);
 extern void tx_edit_put_tag(TxEdit *edit, const TxTag *tag);
 extern void tx_edit_drop_tag(TxEdit *edit, const TxTag *tag);
 
-/* Neither version ever moves back, and kept_version <= oldest_version <= newest.version. */
+/* Neither version ever moves back, and kept_version <= oldest_version <= the last decided. */
 extern void tx_edit_expire(TxEdit *edit, TxVersion oldest_version, TxVersion kept_version);
 
 extern void tx_edit_set_flushed(TxEdit *edit, TxVersion version, const TxHistoryMark *newest);
+
+/* A new undecided commit must be later than the others. */
+extern void tx_edit_add_undecided(TxEdit *edit, const TxUndecided *commit);
+extern void tx_edit_drop_undecided(TxEdit *edit, TxVersion version, bool committed);
+extern void tx_edit_put_void(TxEdit *edit, TxVersion version);
+extern void tx_edit_drop_void(TxEdit *edit, TxVersion version);
 
 /* Steps that rebuild the whole manifest from an empty one. */
 extern void tx_edit_from_manifest(TxEdit *edit, const TxManifest *manifest);

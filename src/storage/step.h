@@ -22,9 +22,15 @@ typedef enum TxStepType
 	TX_STEP_DROP_TAG,	   /* a TxTag */
 	TX_STEP_EXPIRE,		   /* kept_version; the argument is oldest_version */
 	TX_STEP_FLUSHED,	   /* the newest TxHistoryMark; the argument is flushed_version */
-	TX_STEP_MARKS		   /* all TxHistoryMarks */
+	TX_STEP_MARKS,		   /* all TxHistoryMarks */
+	TX_STEP_UNDECIDED,	   /* a TxUndecided up to its locks, and then those */
+	TX_STEP_COMMITTED,	   /* the argument is an undecided version */
+	TX_STEP_ABORTED,	   /* likewise */
+	TX_STEP_PUT_VOID,	   /* the argument is the version */
+	TX_STEP_DROP_VOID	   /* likewise */
 } TxStepType;
 
 #define TX_GARBAGE_BODY_SIZE offsetof(TxGarbage, log_offset)
+#define TX_UNDECIDED_HEAD_SIZE offsetof(TxUndecided, locks)
 
 #endif

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "txn/blind.h"
+#include "txn/keyaccess.h"
 
 /* With more records than this, it is quicker to go through the locks than through the keys. */
 #define FEW_RECORDS 2048
@@ -161,6 +162,19 @@ want_prepared_locks(TxBlindCheck *check, const TxTable *table, hashes_hash *want
 	}
 }
 
+/* Every commit comes here while a prepared transaction has locks, and it may have very many. */
+static void
+check_few_records_against_prepared(TxBlindCheck *check, const TxTable *table)
+{
+	for (int i = 0; i < check->records->count && !TransactionIdIsValid(check->blocker); i++)
+	{
+		const TxRecord *record = check->records->records[i];
+
+		if (!record->dead)
+			check->blocker = tx_prepared_blocker(table, record->hash, LockTupleNoKeyExclusive);
+	}
+}
+
 void
 tx_blind_resolve(TxBlindCheck *check)
 {
@@ -175,7 +189,10 @@ tx_blind_resolve(TxBlindCheck *check)
 		const TxTable *table = tx_table_refresh(check->rel);
 
 		locks_version = table->meta.last_version;
-		want_prepared_locks(check, table, wanted);
+		if (check->records != NULL && check->records->count <= FEW_RECORDS)
+			check_few_records_against_prepared(check, table);
+		else
+			want_prepared_locks(check, table, wanted);
 	}
 	for (int i = 0; i < check->ndoubts; i++)
 		want(wanted, check->doubts[i].hash, check->doubts[i].xid);

@@ -3,7 +3,9 @@
  *	  Reads and packs the record of commits.
  *
  * Flushed commits are in the history ring, each as five variable-length integers: its version, xid
- * and time as differences from the one before it in the entry, and its two counts.
+ * and time as differences from the one before it in the entry, and its two counts.  The ring is
+ * in order of version, so an undecided commit takes its place there as soon as a later one does.
+ * If it then aborts, the manifest calls that place void.
  */
 #include "postgres.h"
 
@@ -14,11 +16,20 @@
 
 #define COMMIT_FIELDS 5
 
+typedef enum Reach
+{
+	REACH_FLUSHED, /* leaves out the table's `commits` */
+	REACH_SETTLED,
+	REACH_UNSETTLED
+} Reach;
+
 typedef struct Walk
 {
+	Reach reach;
 	TxVersion after;
 	TxCommitVisitor visit;
 	void *arg;
+	const TxTable *table;
 	bool stopped;
 } Walk;
 
@@ -73,8 +84,35 @@ offer(Walk *walk, const TxCommitInfo *commit)
 {
 	if (commit->version <= walk->after)
 		return;
+	if (walk->reach == REACH_SETTLED && commit->version > tx_table_settled_version(walk->table))
+	{
+		walk->stopped = true;
+		return;
+	}
 	walk->after = commit->version;
 	walk->stopped = !walk->visit(commit, walk->arg);
+}
+
+static void
+offer_unflushed(Walk *walk, const TxCommit *commit)
+{
+	if (walk->reach != REACH_FLUSHED && commit->state != TX_COMMIT_ABORTED && !commit->locks_only)
+		offer(walk, &commit->info);
+}
+
+static void
+offer_recorded(Walk *walk, const TxCommitInfo *commit)
+{
+	const TxManifest *manifest = walk->table->manifest;
+	const TxUndecided *undecided;
+
+	if (commit->version <= walk->after)
+		return;
+	undecided = tx_manifest_undecided(manifest, commit->version);
+	if (undecided != NULL)
+		offer_unflushed(walk, &walk->table->commits[undecided - manifest->undecided]);
+	else if (!tx_manifest_is_void(manifest, commit->version))
+		offer(walk, commit);
 }
 
 static bool
@@ -93,7 +131,7 @@ walk_entry(Walk *walk, StringInfo body)
 		}
 		commit = (TxCommitInfo){commit.version + fields[0], commit.xid + (uint64) fields[1],
 								commit.committed_at + fields[2], fields[3], fields[4]};
-		offer(walk, &commit);
+		offer_recorded(walk, &commit);
 	}
 	return true;
 }
@@ -107,6 +145,7 @@ walk_ring(Relation rel, const TxTable *table, Walk *walk)
 	StringInfoData body;
 	bool complete = true;
 
+	walk->table = table;
 	if (walk->after >= manifest->newest.version)
 		return true;
 	for (int i = 0; i < manifest->nmarks && manifest->marks[i].version <= walk->after; i++)
@@ -134,28 +173,35 @@ bool
 tx_history_walk_flushed(Relation rel, const TxTable *table, TxVersion after, TxCommitVisitor visit,
 						void *arg)
 {
-	return walk_ring(rel, table, &(Walk){after, visit, arg});
+	return walk_ring(rel, table, &(Walk){REACH_FLUSHED, after, visit, arg});
+}
+
+static void
+walk_all(Relation rel, Walk *walk)
+{
+	const TxTable *table;
+	const TxCommit *last_seen;
+
+	do
+		table = tx_table_refresh(rel);
+	while (!walk_ring(rel, table, walk));
+
+	last_seen = tx_table_commit(table, Min(walk->after, table->meta.last_version));
+	for (int64 i = last_seen != NULL ? last_seen - table->commits + 1 : 0;
+		 i < table->ncommits && !walk->stopped; i++)
+		offer_unflushed(walk, &table->commits[i]);
 }
 
 void
 tx_history_walk(Relation rel, TxVersion after, TxCommitVisitor visit, void *arg)
 {
-	Walk walk = {after, visit, arg};
-	const TxTable *table;
-	int64 next;
+	walk_all(rel, &(Walk){REACH_SETTLED, after, visit, arg});
+}
 
-	do
-		table = tx_table_refresh(rel);
-	while (!walk_ring(rel, table, &walk));
-
-	next = table->ncommits > 0 ? Max(after - table->commits[0].info.version, 0) : 0;
-	for (; next < table->nsettled && !walk.stopped; next++)
-	{
-		const TxCommit *commit = &table->commits[next];
-
-		if (tx_commit_is_version(commit))
-			offer(&walk, &commit->info);
-	}
+void
+tx_history_walk_unsettled(Relation rel, TxVersion after, TxCommitVisitor visit, void *arg)
+{
+	walk_all(rel, &(Walk){REACH_UNSETTLED, after, visit, arg});
 }
 
 typedef struct TimeSearch
@@ -175,18 +221,36 @@ note_if_not_later(const TxCommitInfo *commit, void *arg)
 	return true;
 }
 
-bool
-tx_history_at_time(Relation rel, TimestampTz time, TxCommitInfo *commit)
+static bool
+search_time(Relation rel, Reach reach, TimestampTz time, TxCommitInfo *commit)
 {
-	const TxManifest *manifest = tx_table_refresh(rel)->manifest;
+	const TxTable *table = tx_table_refresh(rel);
+	const TxManifest *manifest = table->manifest;
+	TxVersion last = reach == REACH_SETTLED ? tx_table_settled_version(table) : TX_VERSION_MAX;
 	TxVersion after = 0;
 
 	/* A mark's own commit lies before its position. */
-	for (int i = 0; i < manifest->nmarks && manifest->marks[i].committed_at <= time; i++)
+	for (int i = 0; i < manifest->nmarks && manifest->marks[i].committed_at <= time &&
+					manifest->marks[i].version <= last;
+		 i++)
 		after = manifest->marks[i].version - 1;
 	commit->version = 0;
-	tx_history_walk(rel, after, note_if_not_later, &(TimeSearch){time, commit});
+	walk_all(rel, &(Walk){reach, after, note_if_not_later, &(TimeSearch){time, commit}});
 	return commit->version > 0;
+}
+
+bool
+tx_history_at_time(Relation rel, TimestampTz time, TxCommitInfo *commit)
+{
+	return search_time(rel, REACH_SETTLED, time, commit);
+}
+
+TxVersion
+tx_history_version_at_time(Relation rel, TimestampTz time)
+{
+	TxCommitInfo commit;
+
+	return search_time(rel, REACH_UNSETTLED, time, &commit) ? commit.version : 0;
 }
 
 typedef struct HorizonSearch

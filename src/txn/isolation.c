@@ -95,6 +95,20 @@ first_mark_from(const TxManifest *manifest, TxVersion version)
 	return TX_VERSION_MAX;
 }
 
+/* A walk leaves undecided commits out, so it must stop short of each. */
+static TxVersion
+end_of_walk(const TxManifest *manifest, TxVersion version)
+{
+	TxVersion mark = first_mark_from(manifest, version);
+
+	for (int i = 0; i < manifest->nundecided; i++)
+	{
+		if (manifest->undecided[i].version > version)
+			return Min(mark, manifest->undecided[i].version - 1);
+	}
+	return mark;
+}
+
 /* What the snapshot does not see stays on record while it lives, so no walk is overtaken. */
 static void
 report_writers_of_key(const TxTable *table, Read *read)
@@ -108,7 +122,7 @@ report_writers_of_key(const TxTable *table, Read *read)
 			report_unflushed(commit, read);
 		else
 		{
-			read->next_mark = first_mark_from(table->manifest, record->version);
+			read->next_mark = end_of_walk(table->manifest, record->version);
 			(void) tx_history_walk_flushed(read->rel, table, record->version - 1,
 										   report_if_it_wrote_key, read);
 		}
@@ -163,6 +177,7 @@ is_tracked(Relation rel, Snapshot snapshot)
 		   CheckForSerializableConflictOutNeeded(rel, snapshot);
 }
 
+/* Undecided commits below it may be unseen, and must be asked about as well. */
 static TxVersion
 seen_prefix(Relation rel, Snapshot snapshot)
 {
@@ -170,7 +185,7 @@ seen_prefix(Relation rel, Snapshot snapshot)
 	TxVersion prefix;
 
 	tx_visibility_of_snapshot(rel, snapshot, &visibility);
-	prefix = tx_visible_prefix(&visibility);
+	prefix = tx_table_seen_prefix(tx_table(rel), &visibility);
 	if (visibility.hidden != NULL)
 		pfree(visibility.hidden);
 	return prefix;
@@ -189,6 +204,8 @@ tx_declare_table_read(Relation rel, Snapshot snapshot)
 	PredicateLockRelation(rel, snapshot);
 	after = seen_prefix(rel, snapshot);
 	table = tx_table(rel);
+	for (int i = 0; i < table->nundecided && table->commits[i].info.version <= after; i++)
+		report_unflushed(&table->commits[i], &(Read){rel, snapshot});
 	if (after >= table->meta.last_version)
 		return;
 	earlier = find_table_read(table);
@@ -245,6 +262,7 @@ void
 tx_check_blind_write(Relation rel, TxWriteSet *set, const TxRow *row)
 {
 	Datum values[TX_MAX_KEY_COLUMNS];
+	TxVersion seen;
 	TxMeta meta;
 	TxKey key;
 
@@ -254,8 +272,11 @@ tx_check_blind_write(Relation rel, TxWriteSet *set, const TxRow *row)
 	tx_meta_read(rel, &meta);
 	if (meta.last_version <= set->seen_upto)
 		return;
-	set->seen_upto = seen_prefix(rel, GetTransactionSnapshot());
-	if (meta.last_version <= set->seen_upto)
+	seen = seen_prefix(rel, GetTransactionSnapshot());
+
+	/* An undecided commit may commit with no new version to show for it. */
+	set->seen_upto = Min(seen, tx_table_settled_version(tx_table(rel)));
+	if (meta.last_version <= seen)
 		return;
 	tx_row_key(set->schema, row, values);
 	tx_key_init(&key, rel, values);
@@ -267,12 +288,13 @@ static void
 validate_key(const TxRow *row, const Datum *values, void *arg)
 {
 	const Validation *validation = arg;
-	TxVersion after = tx_visible_prefix(&validation->visibility);
+	TxVersion after;
 	const TxRecordInfo *records;
 	TxKey key;
 	int count;
 
 	tx_key_init(&key, validation->rel, values);
+	after = tx_table_seen_prefix(key.table, &validation->visibility);
 	count = tx_key_published_records(&key, after, &records);
 	for (int i = 0; i < count && records[i].version < validation->version; i++)
 	{
@@ -284,7 +306,7 @@ validate_key(const TxRow *row, const Datum *values, void *arg)
 		if (commit == NULL || commit->state == TX_COMMIT_COMMITTED)
 			second_writer();
 		tx_wait_for_xid((TransactionId) commit->info.xid);
-		tx_table_refresh(validation->rel);
+		after = tx_table_seen_prefix(tx_table_refresh(validation->rel), &validation->visibility);
 		count = tx_key_published_records(&key, after, &records);
 		i = -1;
 	}

@@ -137,9 +137,9 @@ tx_key_own_write(TxKey *key, TxRecordInfo *record)
 int
 tx_key_published_records(TxKey *key, TxVersion after, const TxRecordInfo **records)
 {
-	if (after >= key->table->meta.last_version)
+	if (after >= key->table->meta.last_version && key->table->nundecided == 0)
 		return 0;
-	return tx_lookup_records(lookup_in(key, false), key->values, after, records);
+	return tx_lookup_records_with_undecided(lookup_in(key, false), key->values, after, records);
 }
 
 static bool
@@ -194,12 +194,13 @@ published_blocker(TxKey *key, const TxLockRequest *request)
 
 	if (table->nin_flight == 0)
 		return InvalidTransactionId;
-	count = tx_key_published_records(key, tx_table_settled_version(table), &records);
+	count = tx_key_published_records(
+		key, Max(tx_table_settled_version(table), table->manifest->flushed_version), &records);
 	for (int i = 0; i < count; i++)
 	{
 		const TxCommit *commit = tx_table_commit(table, records[i].version);
 
-		Assert(commit != NULL); /* it is above the settled version */
+		Assert(commit != NULL); /* it is unflushed or undecided */
 		if (commit->state == TX_COMMIT_IN_FLIGHT &&
 			(request->mode != LockTupleKeyShare || (records[i].flags & TX_RECORD_DELETE) != 0))
 			return (TransactionId) commit->info.xid;
@@ -329,7 +330,7 @@ tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived)
 	int count;
 
 	tx_visibility_of_snapshot(key->rel, snapshot, &visibility);
-	after = Max(Max(known, arrived - 1), tx_visible_prefix(&visibility));
+	after = Max(Max(known, arrived - 1), tx_table_seen_prefix(key->table, &visibility));
 	count = after < key->table->meta.last_version ?
 				tx_lookup_records(lookup_in(key, true), key->values, after, &records) :
 				0;

@@ -78,7 +78,10 @@ extern TxFate tx_fate_of_deleted(const TxSchema *schema, const TxRecordInfo *rec
  */
 extern TxFate tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived);
 
-/* The key's records above a version, in flight or committed.  Aborted ones may be among them. */
+/*
+ * The key's records above a version, in flight or committed, and those of all undecided commits.
+ * Aborted ones may be among them.
+ */
 extern int tx_key_published_records(TxKey *key, TxVersion after, const TxRecordInfo **records);
 
 /* A prepared transaction whose stored locks conflict, or none. */

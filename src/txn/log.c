@@ -8,7 +8,6 @@
 
 #include "storage/directory.h"
 #include "storage/section.h"
-#include "txn/commit_history.h"
 #include "txn/log.h"
 
 /* The log is trimmed once this much of it is useless, and more than a checkpoint would add. */
@@ -111,40 +110,6 @@ tx_entry_skip(Relation rel, const TxEntry *entry)
 	return true;
 }
 
-void
-tx_edit_flush(TxEdit *edit, const TxTable *table, int ncommits)
-{
-	const TxManifest *manifest = table->manifest;
-
-	Assert(ncommits <= table->nsettled && edit->flushed_version == 0);
-	if (ncommits == 0)
-		return;
-	edit->newest = manifest->newest;
-	edit->flushed_version = table->commits[ncommits - 1].info.version;
-	for (int i = 0; i < ncommits; i++)
-	{
-		const TxCommit *commit = &table->commits[i];
-
-		edit->flushed_tail_bytes += commit->tail_bytes;
-		edit->flushed_files += commit->nfiles;
-		if (tx_commit_is_version(commit))
-			tx_edit_record_commit(edit, &commit->info);
-	}
-	for (int b = 0; b < manifest->nbuckets; b++)
-	{
-		const TxBucket *bucket = &manifest->buckets[b];
-
-		for (int i = tx_bucket_deltas_after(bucket, manifest->flushed_version);
-			 i < bucket->ndeltas && bucket->deltas[i].max_version <= edit->flushed_version; i++)
-		{
-			const TxCommit *commit = tx_table_commit(table, bucket->deltas[i].max_version);
-
-			if (commit != NULL && commit->state == TX_COMMIT_ABORTED)
-				tx_edit_drop_delta(edit, &bucket->deltas[i]);
-		}
-	}
-}
-
 static void
 make_entry(StringInfo entry, TxEntryType type, const StringInfoData *body)
 {
@@ -174,7 +139,7 @@ append_edit(Relation rel, LWLock *gate, TxEdit *edit)
 		meta->tail_bytes -= edit->flushed_tail_bytes;
 		meta->pending_files -= edit->flushed_files;
 		if (meta->locks_version <= edit->flushed_version)
-			meta->locks_version = 0;
+			meta->locks_version = edit->locks_version;
 	}
 	make_entry(&entry, TX_ENTRY_EDIT, &edit->steps);
 	tx_entry_append(&entry, &change, &meta->log, 0, 0);
@@ -198,13 +163,18 @@ append_edit(Relation rel, LWLock *gate, TxEdit *edit)
 static void
 trim_log(Relation rel, LWLock *gate, const TxTable *table)
 {
-	TxRingPosition head = table->ncommits > 0 ? table->commits[0].position : table->position;
+	TxRingPosition head = table->ncommits > table->nundecided ?
+							  table->commits[table->nundecided].position :
+							  table->position;
 	uint64 useless = head.offset - table->meta.log.head.offset;
+	uint64 worthwhile = MIN_TRIM_BYTES + 4 * sizeof(TxFile) * table->manifest->nfiles;
 	TxMetaChange change;
 	StringInfoData entry;
 	TxEdit edit;
 
-	if (useless < MIN_TRIM_BYTES + 4 * sizeof(TxFile) * table->manifest->nfiles)
+	for (int i = 0; i < table->manifest->nundecided; i++)
+		worthwhile += table->manifest->undecided[i].locks_size;
+	if (useless < worthwhile)
 		return;
 	tx_edit_init(&edit);
 	tx_edit_from_manifest(&edit, table->manifest);

@@ -33,20 +33,40 @@ tx_log_forget(TxTable *table)
 	table->aborted = NULL;
 	table->naborted = 0;
 	table->visibility_cache = NULL;
-	table->ncommits = table->nsettled = table->nin_flight = table->commits_allocated = 0;
+	table->ncommits = table->nundecided = table->nsettled = table->nin_flight =
+		table->commits_allocated = 0;
+}
+
+static void *
+resize_array(const TxTable *table, void *array, size_t size)
+{
+	return array == NULL ? MemoryContextAllocHuge(table->context, size) :
+						   repalloc_huge(array, size);
+}
+
+static void
+allocate_commits(TxTable *table, int count)
+{
+	count = Max(count, 4);
+	table->commits = resize_array(table, table->commits, sizeof(TxCommit) * count);
+	table->in_flight = resize_array(table, table->in_flight, sizeof(int) * count);
+	table->aborted = resize_array(table, table->aborted, sizeof(TxVersion) * count);
+	table->commits_allocated = count;
+}
+
+static void
+copy_locks(const TxTable *table, TxCommit *commit, const char *locks, size_t size)
+{
+	commit->nlocks = (int) (size / sizeof(TxHeldLock));
+	if (size > 0)
+		commit->locks = memcpy(MemoryContextAlloc(table->context, size), locks, size);
 }
 
 static TxCommit *
 new_commit(TxTable *table)
 {
 	if (table->ncommits == table->commits_allocated)
-	{
-		table->commits_allocated *= 2;
-		table->commits = repalloc_huge(table->commits, sizeof(TxCommit) * table->commits_allocated);
-		table->in_flight = repalloc_huge(table->in_flight, sizeof(int) * table->commits_allocated);
-		table->aborted =
-			repalloc_huge(table->aborted, sizeof(TxVersion) * table->commits_allocated);
-	}
+		allocate_commits(table, table->commits_allocated * 2);
 	table->in_flight[table->nin_flight++] = table->ncommits;
 	return memset(&table->commits[table->ncommits++], 0, sizeof(TxCommit));
 }
@@ -117,13 +137,8 @@ replay_commit(TxTable *table, const TxEntry *entry, const TxRingPosition *positi
 	commit->nfiles = (int) header.nfiles;
 	commit->tail_bytes = (uint32) (sizeof(TxEntry) + entry->size);
 	commit->locks_only = header.locks_only != 0;
-	if (header.nlocks > 0)
-	{
-		commit->nlocks = (int) header.nlocks;
-		commit->locks = MemoryContextAlloc(table->context, sizeof(TxHeldLock) * header.nlocks);
-		memcpy(commit->locks, data, sizeof(TxHeldLock) * header.nlocks);
-		data += sizeof(TxHeldLock) * header.nlocks;
-	}
+	copy_locks(table, commit, data, sizeof(TxHeldLock) * header.nlocks);
+	data += sizeof(TxHeldLock) * header.nlocks;
 	return add_records(table, commit, data, end);
 }
 
@@ -145,38 +160,79 @@ note_if_aborted(TxTable *table, const TxCommit *commit)
 
 /* Views keep the old tail for as long as they need it. */
 static void
-drop_flushed_commits(TxTable *table)
+drop_records(TxTable *table, int count)
 {
 	TxMemRun *old = table->tail;
-	int nflushed = 0;
-	int first_record;
 
-	while (nflushed < table->ncommits &&
-		   table->commits[nflushed].info.version <= table->manifest->flushed_version)
-		forget_locks(&table->commits[nflushed++]);
-	if (nflushed == 0)
+	if (count == 0)
 		return;
-	first_record = nflushed < table->ncommits ? table->commits[nflushed].first_record : old->count;
-
 	table->tail = tx_memrun_create(TopMemoryContext);
-	for (int i = first_record; i < old->count; i++)
+	for (int i = count; i < old->count; i++)
 	{
 		const TxRecord *record = old->records[i];
 
 		tx_memrun_add_packed(table->tail, (const char *) record, record->size)->dead = record->dead;
 	}
 	tx_memrun_release(old);
+}
 
-	table->ncommits -= nflushed;
-	memmove(table->commits, table->commits + nflushed, sizeof(TxCommit) * table->ncommits);
-	table->nin_flight = table->naborted = 0;
-	for (int i = 0; i < table->ncommits; i++)
+/* How it has ended is looked up afresh, once the replay is over. */
+static bool
+restore_undecided(const TxTable *table, const TxUndecided *stored, TxCommit *commit)
+{
+	*commit = (TxCommit){.info = {stored->version, stored->xid, stored->committed_at,
+								  stored->upserted, stored->deleted},
+						 .max_xid = table->manifest->newest.max_xid,
+						 .nfiles = stored->has_files != 0,
+						 .state = TX_COMMIT_IN_FLIGHT,
+						 .locks_only = stored->locks_only != 0};
+	copy_locks(table, commit, stored->locks, stored->locks_size);
+	return stored->locks_size % sizeof(TxHeldLock) == 0 &&
+		   stored->version <= table->manifest->flushed_version;
+}
+
+/* The manifest's undecided commits take the place of all that a flush has covered. */
+static bool
+drop_flushed_commits(TxTable *table)
+{
+	const TxManifest *manifest = table->manifest;
+	TxCommit *old = table->commits;
+	int nflushed = 0;
+	int nunflushed;
+	int first_record;
+	bool sound = true;
+
+	while (nflushed < table->ncommits && old[nflushed].info.version <= manifest->flushed_version)
+		nflushed++;
+
+	/* Only a flush adds undecided commits, and a decision has an edit to itself. */
+	if (nflushed == table->nundecided && manifest->nundecided == table->nundecided)
+		return true;
+	nunflushed = table->ncommits - nflushed;
+	first_record = nunflushed > 0 ? old[nflushed].first_record : table->tail->count;
+	drop_records(table, first_record);
+	for (int i = 0; i < nflushed; i++)
+		forget_locks(&old[i]);
+
+	table->commits = NULL;
+	table->ncommits = table->nundecided = table->nsettled = table->nin_flight = table->naborted = 0;
+	allocate_commits(table, manifest->nundecided + nunflushed);
+	for (int i = 0; i < manifest->nundecided; i++)
+		sound &= restore_undecided(table, &manifest->undecided[i], new_commit(table));
+	table->nundecided = manifest->nundecided;
+	for (int i = 0; i < nunflushed; i++)
 	{
-		table->commits[i].first_record -= first_record;
-		if (table->commits[i].state == TX_COMMIT_IN_FLIGHT)
-			table->in_flight[table->nin_flight++] = i;
-		note_if_aborted(table, &table->commits[i]);
+		TxCommit *commit = &table->commits[table->ncommits];
+
+		*commit = old[nflushed + i];
+		commit->first_record -= first_record;
+		if (commit->state == TX_COMMIT_IN_FLIGHT)
+			table->in_flight[table->nin_flight++] = table->ncommits;
+		note_if_aborted(table, commit);
+		table->ncommits++;
 	}
+	pfree(old);
+	return sound;
 }
 
 static bool
@@ -185,8 +241,7 @@ replay_edit(TxTable *table, const StringInfoData *body)
 	table->manifest = tx_manifest_unshare(table->manifest);
 	if (!tx_manifest_apply(table->manifest, body->data, body->len, table->schema->name))
 		return false;
-	drop_flushed_commits(table);
-	return true;
+	return drop_flushed_commits(table);
 }
 
 /* Sets *covered to the log offset up to which the manifest needs no entries. */
@@ -199,10 +254,7 @@ start_over(Relation rel, TxTable *table, StringInfo body, uint64 *covered)
 	tx_log_forget(table);
 	table->context =
 		AllocSetContextCreate(TopMemoryContext, "txtable commits", ALLOCSET_SMALL_SIZES);
-	table->commits_allocated = 4;
-	table->commits = MemoryContextAlloc(table->context, sizeof(TxCommit) * 4);
-	table->in_flight = MemoryContextAlloc(table->context, sizeof(int) * 4);
-	table->aborted = MemoryContextAlloc(table->context, sizeof(TxVersion) * 4);
+	allocate_commits(table, 0);
 	table->manifest = tx_manifest_create(table->schema->layout.nbuckets);
 	table->tail = tx_memrun_create(TopMemoryContext);
 	table->position = table->meta.log.head;

@@ -103,16 +103,19 @@ add_own_writes(TxView *view, CommandId command)
 }
 
 TxView *
-tx_view_at_version(TxTable *table, TxVersion version)
+tx_view_of_visibility(TxTable *table, const TxVisibility *seen, TxVersion version)
 {
 	TxVisibility visibility;
 
 	Assert(tx_files_are_pinned());
-	tx_visibility_committed(table, &visibility);
-	visibility.upto = version;
-	while (visibility.nhidden > 0 && visibility.hidden[visibility.nhidden - 1] > version)
-		visibility.nhidden--;
+	tx_visibility_narrow(table, seen, version, &visibility);
 	return &new_view(table, &visibility)->view;
+}
+
+TxView *
+tx_view_at_version(TxTable *table, TxVersion version)
+{
+	return tx_view_of_visibility(table, &(TxVisibility){version}, version);
 }
 
 TxView *

@@ -30,6 +30,9 @@ extern TxView *tx_view_latest(Relation rel);
  */
 extern TxView *tx_view_at_version(TxTable *table, TxVersion version);
 
+/* The same for what a snapshot was found to see up to any version, before that refresh or after. */
+extern TxView *tx_view_of_visibility(TxTable *table, const TxVisibility *seen, TxVersion version);
+
 /*
  * A SERIALIZABLE transaction must declare what it reads, before it uses the rows.  These do
  * nothing at other levels.

@@ -11,8 +11,10 @@
 #include "access/tableam.h"
 #include "access/transam.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
+#include "storage/procarray.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -316,16 +318,51 @@ tx_table_settled_version(const TxTable *table)
 	return table->meta.last_version;
 }
 
-/* Versions are handed out one by one, and each has an entry. */
+/* Versions are handed out one by one, and each that is not flushed has an entry. */
 const TxCommit *
 tx_table_commit(const TxTable *table, TxVersion version)
 {
-	int64 index = table->ncommits > 0 ? version - table->commits[0].info.version : -1;
+	int64 index;
 
+	if (table->ncommits == 0)
+		return NULL;
+	if (version <= table->manifest->flushed_version)
+	{
+		const TxUndecided *undecided = tx_manifest_undecided(table->manifest, version);
+
+		if (undecided == NULL)
+			return NULL;
+		index = undecided - table->manifest->undecided;
+	}
+	else
+		index = table->ncommits - 1 - (table->commits[table->ncommits - 1].info.version - version);
 	if (index < 0 || index >= table->ncommits)
 		return NULL;
 	Assert(table->commits[index].info.version == version);
 	return &table->commits[index];
+}
+
+TxVersion
+tx_table_seen_prefix(const TxTable *table, const TxVisibility *visibility)
+{
+	for (int i = 0; i < visibility->nhidden; i++)
+	{
+		const TxCommit *commit = tx_table_commit(table, visibility->hidden[i]);
+
+		if (commit == NULL || commit - table->commits >= table->nundecided ||
+			commit->state == TX_COMMIT_COMMITTED)
+			return visibility->hidden[i] - 1;
+	}
+	return visibility->upto;
+}
+
+bool
+tx_commit_is_prepared(const TxCommit *commit)
+{
+	TransactionId xid = (TransactionId) commit->info.xid;
+
+	return commit->state == TX_COMMIT_IN_FLIGHT && !RecoveryInProgress() &&
+		   BackendXidGetPid(xid) == 0 && TransactionIdIsInProgress(xid);
 }
 
 static uint64

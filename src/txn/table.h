@@ -27,7 +27,7 @@ typedef struct TxCommitInfo
 	int64 deleted;
 } TxCommitInfo;
 
-/* A commit that has not been flushed. */
+/* A commit that has not been flushed, or that a flush has passed and left undecided. */
 typedef struct TxCommit
 {
 	TxCommitInfo info;
@@ -35,7 +35,7 @@ typedef struct TxCommit
 	TxRingPosition position;
 	int first_record; /* in the tail */
 	int nrecords;
-	int nfiles;
+	int nfiles; /* of an undecided one, only whether it has any */
 	int nlocks;
 	struct TxHeldLock *locks; /* of a prepared transaction, sorted by hash */
 	uint32 tail_bytes;
@@ -67,7 +67,9 @@ typedef struct TxTable
 	TxMemRun *tail; /* the records of `commits`, in order; aborted ones are dead */
 	TxCommit *commits;
 	int ncommits;
-	int nsettled; /* commits before this one have committed or aborted */
+	int nundecided; /* the first commits are the manifest's undecided ones, with nothing in the tail
+					 */
+	int nsettled;	/* commits before this one have committed or aborted */
 
 	/* The rest is private to txn/. */
 	bool schema_valid;
@@ -78,7 +80,7 @@ typedef struct TxTable
 	int nin_flight;
 	int *in_flight; /* indexes in `commits`, ascending */
 	int naborted;
-	TxVersion *aborted; /* unflushed commits that aborted and have files */
+	TxVersion *aborted; /* `commits` that aborted and have files */
 	TxRingPosition position;
 	MemoryContext context;
 	struct TxVisibilityCache *visibility_cache;
@@ -113,18 +115,33 @@ extern void tx_table_forget(Oid relid);
 /* The highest version with nothing in flight at or below it; it may itself have aborted. */
 extern TxVersion tx_table_settled_version(const TxTable *table);
 
-/* The unflushed commit with this version, or NULL. */
+/* The unflushed or undecided commit with this version, or NULL. */
 extern const TxCommit *tx_table_commit(const TxTable *table, TxVersion version);
+
+/*
+ * As tx_visible_prefix(), but goes past undecided commits that have not committed, so that those
+ * who look at all later versions do not pay for the age of one.  Holds until the next refresh.
+ */
+extern TxVersion tx_table_seen_prefix(const TxTable *table, const TxVisibility *visibility);
+
+/* Whether it is in flight with no process, as a prepared transaction is. */
+extern bool tx_commit_is_prepared(const TxCommit *commit);
 
 /* The 64-bit form of an xid that is recent, as those in snapshots are. */
 extern uint64 tx_full_xid(TransactionId xid);
 
 /*
- * Adds to the edit that the first ncommits commits (all settled) are flushed: they move to the
- * history ring, and the files of the aborted ones become garbage.  The caller adds delta files for
- * their tail records, and sees to it that flushes of one table do not overlap.
+ * Adds to the edit that the first ncommits commits are flushed: they move to the history ring, the
+ * files of the aborted ones become garbage, and those in flight become undecided.  The caller adds
+ * delta files for their tail records, and sees to it that flushes of one table do not overlap.
  */
 extern void tx_edit_flush(TxEdit *edit, const TxTable *table, int ncommits);
+
+/*
+ * Makes an undecided commit that has ended like any flushed one.  This counts as a flush, and needs
+ * an edit to itself.  If it committed, the caller has dropped the bases that lack it.
+ */
+extern void tx_edit_decide(TxEdit *edit, const TxTable *table, const TxCommit *commit);
 
 /* Appends the edit to the log, and recycles the pages that are no longer needed. */
 extern void tx_edit_publish(Relation rel, TxEdit *edit);

@@ -160,7 +160,12 @@ judge_flushed(Relation rel, const TxTable *table, Search *search)
 static bool
 judge_commits(Relation rel, const TxTable *table, Search *search)
 {
-	for (int i = table->ncommits - 1; i >= 0; i--)
+	for (int i = 0; i < table->nundecided; i++)
+	{
+		if (tx_commit_is_version(&table->commits[i]))
+			judge_committed(&table->commits[i].info, search);
+	}
+	for (int i = table->ncommits - 1; i >= table->nundecided; i--)
 	{
 		const TxCommit *commit = &table->commits[i];
 
@@ -215,6 +220,22 @@ tx_visibility_committed(const TxTable *table, TxVisibility *visibility)
 	finish(table, &hidden, TX_VERSION_MAX, visibility);
 }
 
+void
+tx_visibility_narrow(const TxTable *table, const TxVisibility *seen, TxVersion upto,
+					 TxVisibility *visibility)
+{
+	StringInfoData hidden = {0};
+
+	for (int i = 0; i < seen->nhidden; i++)
+		hide(&hidden, seen->hidden[i]);
+	hide_uncommitted(table, &hidden);
+	finish(table, &hidden, TX_VERSION_MAX, visibility);
+	visibility->upto = Min(seen->upto, upto);
+	while (visibility->nhidden > 0 &&
+		   visibility->hidden[visibility->nhidden - 1] > visibility->upto)
+		visibility->nhidden--;
+}
+
 static void
 copy_visibility(MemoryContext context, const TxVisibility *from, TxVisibility *to)
 {
@@ -241,24 +262,39 @@ remember(TxTable *table, Snapshot snapshot, const TxVisibility *visibility)
 	}
 }
 
+static bool
+cache_serves(const TxTable *table, Snapshot snapshot)
+{
+	const TxVisibilityCache *cache = table->visibility_cache;
+
+	/* Expiry may have overtaken the snapshot on a standby, or passed a version that aborted. */
+	if (cache == NULL || !tx_snapshot_matches(snapshot, &cache->snapshot) ||
+		tx_visible_prefix(&cache->visibility) < table->manifest->kept_version)
+		return false;
+
+	/* A flush that found a commit still in flight may give it files after we saw it abort. */
+	for (int i = 0; i < table->naborted; i++)
+	{
+		if (tx_version_visible(&cache->visibility, table->aborted[i]))
+			return false;
+	}
+	return true;
+}
+
 void
 tx_visibility_of_snapshot(Relation rel, Snapshot snapshot, TxVisibility *visibility)
 {
 	TxTable *table;
-	TxVisibilityCache *cache;
 	uint64 xmin;
 	Search search;
 
 	tx_pin_files();
 	table = tx_table_refresh(rel);
-	cache = table->visibility_cache;
 	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC);
 
-	/* On a standby, expiry may have overtaken the snapshot since it was judged. */
-	if (cache != NULL && tx_snapshot_matches(snapshot, &cache->snapshot) &&
-		tx_visible_prefix(&cache->visibility) >= table->manifest->kept_version)
+	if (cache_serves(table, snapshot))
 	{
-		copy_visibility(CurrentMemoryContext, &cache->visibility, visibility);
+		copy_visibility(CurrentMemoryContext, &table->visibility_cache->visibility, visibility);
 		return;
 	}
 	xmin = tx_full_xid(snapshot->xmin);
@@ -283,6 +319,6 @@ tx_visibility_of_snapshot(Relation rel, Snapshot snapshot, TxVisibility *visibil
 	 * An old snapshot is costly to judge, and its answer never changes.  But expiry may pass a
 	 * version that aborts, so the answer is kept only if a committed one bounds it.
 	 */
-	if (search.lowest_committed_hidden == tx_visible_prefix(visibility) + 1)
+	if (search.lowest_committed_hidden == tx_table_seen_prefix(table, visibility) + 1)
 		remember(table, snapshot, visibility);
 }

@@ -27,6 +27,10 @@ extern bool tx_snapshot_matches(Snapshot snapshot, const TxSnapshotId *id);
  */
 extern void tx_visibility_committed(const TxTable *table, TxVisibility *visibility);
 
+/* What `seen` shows up to a version, less what the table now knows not to have committed. */
+extern void tx_visibility_narrow(const TxTable *table, const TxVisibility *seen, TxVersion upto,
+								 TxVisibility *visibility);
+
 /* Whether a commit is one that the snapshot does not see.  Aborted ones are not asked about. */
 extern bool tx_commit_is_concurrent(const TxCommitInfo *commit, Snapshot snapshot);
 

@@ -10,6 +10,8 @@ SELECT change(:n + 2, 400);
 BEGIN;
 SELECT change(:n + 3, 400);
 PREPARE TRANSACTION 'steps';
+SELECT change(:n + 5, 10, 1);
+SELECT txtable.compact('t');
 COMMIT PREPARED 'steps';
 SELECT txtable.cluster('t');
 SELECT txtable.compact('t');

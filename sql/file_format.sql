@@ -78,6 +78,13 @@ RESET txtable.read_cache;
 DROP VIEW wrong_lookups;
 DROP TABLE t, twin, by_text, by_int;
 
+-- Keys of type "char" go to the same buckets on every platform.
+CREATE TABLE t (c "char" PRIMARY KEY) USING txtable WITH (buckets = 4, auto_maintenance = off);
+INSERT INTO t SELECT n::"char" FROM generate_series(-128, 127) n;
+SELECT bucket, f.rows, max FROM txtable.files('t') f JOIN txtable.chunks('t') USING (path) ORDER BY 1;
+SELECT count((SELECT c FROM t WHERE c = n::"char")) AS found FROM generate_series(-128, 127) n;
+DROP TABLE t;
+
 -- A column that is relabelled keeps its values, but not its bounds or filters.
 CREATE TABLE t (k int PRIMARY KEY, i int, s text COLLATE "C", gone numeric) USING txtable
   WITH (buckets = 1, auto_maintenance = off);

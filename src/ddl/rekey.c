@@ -138,13 +138,17 @@ rekey(Relation rel, const TxLayout *layout, TxView *old_view)
 	MemoryContextDelete(scratch);
 }
 
-/* Collations are left out: a change of one that matters comes with an old view. */
+/*
+ * Collations are left out: a change of one that matters comes with an old view.  So are the flags,
+ * which no command asks for: a storage keeps those that it was made with.
+ */
 static bool
 same_layout(const TxLayout *a, const TxLayout *b)
 {
 	TxLayout copy = *a;
 
 	memcpy(copy.key_collation, b->key_collation, sizeof(copy.key_collation));
+	copy.flags = b->flags;
 	return memcmp(&copy, b, sizeof(copy)) == 0;
 }
 

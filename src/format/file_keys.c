@@ -205,7 +205,7 @@ tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *fir
 
 	*first = 0;
 	if (group == tx_file_ngroups(reader) || compare_group_key(reader, group, false, &sought) > 0 ||
-		(reader->footer->nkey_filters > 0 &&
+		(reader->footer->nkey_filters > 0 && tx_key_hash_is_portable(&reader->schema->key, key) &&
 		 !tx_input_may_have(reader, &reader->footer->key_filters[group / TX_KEY_FILTER_GROUPS],
 							hash)))
 		return 0;
@@ -221,7 +221,8 @@ tx_file_may_have_hash(TxFileReader *reader, uint64 hash)
 {
 	int nfilters = reader->footer->nkey_filters;
 
-	if (nfilters == 0 || nfilters > MAX_PROBED_FILTERS)
+	if (nfilters == 0 || nfilters > MAX_PROBED_FILTERS ||
+		!tx_key_hash_is_portable(&reader->schema->key, NULL))
 		return true;
 	for (int i = 0; i < nfilters; i++)
 		if (tx_input_may_have(reader, &reader->footer->key_filters[i], hash))

@@ -142,7 +142,8 @@ check_keys(Verifier *verifier, int group, const TxVector *vectors, const TxBytes
 			return "keys out of order";
 		if (bucket != reader->file.bucket)
 			return "a key of another bucket";
-		if (filter != NULL && !tx_bloom_may_have(filter->next, filter->end - filter->next, hash))
+		if (filter != NULL && tx_key_hash_is_portable(desc, key) &&
+			!tx_bloom_may_have(filter->next, filter->end - filter->next, hash))
 			return "a key that is not in the Bloom filter";
 		if (row == 0 && !is_footer_key(reader, key, entry->first_key, entry->first_prefix))
 			return "another first key than the footer says";

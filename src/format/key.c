@@ -25,6 +25,7 @@
 #include "compat.h"
 #include "format/key.h"
 #include "format/vector.h"
+#include "storage/layout.h"
 #include "support/owner.h"
 
 typedef enum KeyMethod
@@ -38,6 +39,7 @@ typedef enum KeyMethod
 	KEY_UUID,
 	KEY_FLOAT, /* these two have prefixes, and are otherwise generic */
 	KEY_NUMERIC,
+	KEY_SIGNED_CHAR, /* generic but for its hash */
 	KEY_GENERIC
 } KeyMethod;
 
@@ -108,6 +110,7 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 	desc->nbuckets = layout->nbuckets;
 	desc->columns = palloc0(desc->ncolumns * sizeof(TxKeyColumn));
 	desc->scratch = NULL;
+	desc->hashes_by_platform = false;
 	for (int i = 0; i < desc->ncolumns; i++)
 	{
 		TxKeyColumn *column = &desc->columns[i];
@@ -124,6 +127,12 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 		get_typlenbyval(column->type, &column->typlen, &column->typbyval);
 		find_support_functions(desc, column);
 		column->role = tx_support_role(column->type, owner);
+		if (column->typlen != 1 || !tx_type_hashes_as_char(column->type))
+			continue;
+		if (layout->flags & TX_LAYOUT_SIGNED_CHAR_HASH)
+			column->method = KEY_SIGNED_CHAR;
+		else
+			desc->hashes_by_platform = column->hashes_by_platform = true;
 	}
 	desc->first_is_prefix = IS_INTEGER(&desc->columns[0]);
 	desc->prefix_is_key = desc->first_is_prefix && desc->ncolumns == 1;
@@ -325,6 +334,8 @@ hash_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum value)
 
 		return hash_bytes_extended((const unsigned char *) bytes, length, 0);
 	}
+	if (column->method == KEY_SIGNED_CHAR)
+		return hash_bytes_uint32_extended((int8) value, 0);
 	return DatumGetUInt64(call_support(desc, column, &column->hash, value, UInt64GetDatum(0)));
 }
 
@@ -370,6 +381,15 @@ tx_key_hash(const TxKeyDesc *desc, const Datum *key, int *bucket)
 		*bucket = desc->columns[0].attno == 0 ? bucket_of_row_number(desc, key[0]) :
 												bucket_of_hash(desc, bucket_hash);
 	return hash;
+}
+
+bool
+tx_key_hash_is_portable(const TxKeyDesc *desc, const Datum *key)
+{
+	for (int i = 0; desc->hashes_by_platform && i < desc->ncolumns; i++)
+		if (desc->columns[i].hashes_by_platform && (key == NULL || IS_HIGHBIT_SET(key[i])))
+			return false;
+	return true;
 }
 
 int

@@ -22,8 +22,9 @@ typedef struct TxKeyColumn
 	int16 typlen;
 	bool typbyval;
 	bool in_bucket_key;
-	bool sql_order; /* stored order is ORDER BY's under the column's collation */
-	uint8 method;	/* how to compare and hash; private to key.c */
+	bool sql_order;			 /* stored order is ORDER BY's under the column's collation */
+	bool hashes_by_platform; /* a "char" without TX_LAYOUT_SIGNED_CHAR_HASH */
+	uint8 method;			 /* how to compare and hash; private to key.c */
 	Oid sort_collation;
 	FmgrInfo compare;
 	FmgrInfo hash;
@@ -34,8 +35,9 @@ typedef struct TxKeyDesc
 {
 	int ncolumns; /* at least one */
 	int nbuckets;
-	bool prefix_is_key;	  /* equal prefixes mean equal keys */
-	bool first_is_prefix; /* the first column is an integer, and its own prefix */
+	bool prefix_is_key;		 /* equal prefixes mean equal keys */
+	bool first_is_prefix;	 /* the first column is an integer, and its own prefix */
+	bool hashes_by_platform; /* some column does */
 	TxKeyColumn *columns;
 	MemoryContext scratch; /* takes what the types' own functions leave behind */
 } TxKeyDesc;
@@ -63,6 +65,12 @@ extern size_t tx_key_size(const TxKeyDesc *desc, const Datum *key);
  * is NULL.  Both are stored, and so part of the format.
  */
 extern uint64 tx_key_hash(const TxKeyDesc *desc, const Datum *key, int *bucket);
+
+/*
+ * Whether a stored hash of this key is the same whichever platform stored it, so far as the sign of
+ * char goes.  Without a key, whether that holds for every key.
+ */
+extern bool tx_key_hash_is_portable(const TxKeyDesc *desc, const Datum *key);
 
 /*
  * Looks at the bucket key's columns only.  Values that are equal in one hash operator family

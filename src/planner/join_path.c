@@ -103,7 +103,8 @@ is_bucket_local(const JoinSides *join)
 		i = next_bucket_column(inner, i);
 		if (o == outer->ncolumns || i == inner->ncolumns)
 			return o == outer->ncolumns && i == inner->ncolumns;
-		if (!equates(join, &outer->columns[o], &inner->columns[i]))
+		if (!equates(join, &outer->columns[o], &inner->columns[i]) ||
+			outer->columns[o].hashes_by_platform != inner->columns[i].hashes_by_platform)
 			return false;
 	}
 	return true;

@@ -7,8 +7,10 @@
 #include "catalog/pg_am.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "storage/layout.h"
 #include "storage/options.h"
@@ -128,6 +130,15 @@ tx_layout_key_position(const TxLayout *layout, AttrNumber attno)
 	return -1;
 }
 
+/* A boolean has the same function, but never the high bit. */
+bool
+tx_type_hashes_as_char(Oid type)
+{
+	return type != BOOLOID &&
+		   lookup_type_cache(type, TYPECACHE_HASH_EXTENDED_PROC)->hash_extended_proc ==
+			   F_HASHCHAREXTENDED;
+}
+
 static void
 add_key(Relation rel, TxLayout *layout)
 {
@@ -141,6 +152,8 @@ add_key(Relation rel, TxLayout *layout)
 		layout->key_type[i] = getBaseType(attr->atttypid);
 		layout->key_collation[i] = attr->attcollation;
 		layout->nkeys++;
+		if (attr->attlen == 1 && tx_type_hashes_as_char(layout->key_type[i]))
+			layout->flags |= TX_LAYOUT_SIGNED_CHAR_HASH;
 	}
 }
 

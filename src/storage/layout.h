@@ -22,6 +22,9 @@ extern void tx_layout_from_catalog(Relation rel, TxLayout *layout);
 /* The layout of a table with no key and no options. */
 extern void tx_layout_default(TxLayout *layout);
 
+/* See TX_LAYOUT_SIGNED_CHAR_HASH. */
+extern bool tx_type_hashes_as_char(Oid type);
+
 /* The column's place in the key, or -1. */
 extern int tx_layout_key_position(const TxLayout *layout, AttrNumber attno);
 

@@ -86,6 +86,12 @@ typedef enum TxFold
 } TxFold;
 
 /*
+ * The server's hash of a "char" depends on the sign of the platform's char.  With this flag, keys
+ * hash as if it were signed.  A table that release 1.0 made lacks it, and keeps the server's hash.
+ */
+#define TX_LAYOUT_SIGNED_CHAR_HASH 0x01
+
+/*
  * What decides where records lie and what they mean.  It is kept in the metapage and fixed for
  * the life of a storage; DDL that changes it rewrites the table.  Unused parts are zero, so that
  * layouts compare with memcmp.
@@ -96,7 +102,7 @@ typedef struct TxLayout
 	uint8 nkeys; /* zero: keyed by a hidden row number */
 	uint8 engine;
 	int16 version_column;
-	int16 unused;
+	uint16 flags;
 	uint32 bucket_key; /* bit i: the i-th key column is part of the bucket key */
 	int16 key_attno[TX_MAX_KEY_COLUMNS];
 	Oid key_type[TX_MAX_KEY_COLUMNS]; /* base types */

@@ -30,6 +30,9 @@ static uint64 invalidations;
 static bool have_invalid_tables;
 static slist_head used_tables = SLIST_STATIC_INIT(used_tables); /* by this transaction */
 
+/* The last relation found to be heap, or no table.  Planning a query asks of each several times. */
+static Oid last_plain_relid = InvalidOid;
+
 bool
 tx_is_txtable(Relation rel)
 {
@@ -40,17 +43,23 @@ tx_is_txtable(Relation rel)
 bool
 tx_relid_is_txtable(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	HeapTuple tuple;
 	Oid am = InvalidOid;
 	Oid handler;
 
+	if (relid == last_plain_relid)
+		return false;
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	if (!HeapTupleIsValid(tuple))
 		return false;
 	if (RELKIND_HAS_TABLE_AM(((Form_pg_class) GETSTRUCT(tuple))->relkind))
 		am = ((Form_pg_class) GETSTRUCT(tuple))->relam;
 	ReleaseSysCache(tuple);
 	if (!OidIsValid(am) || am == HEAP_TABLE_AM_OID)
+	{
+		last_plain_relid = relid;
 		return false;
+	}
 
 	tuple = SearchSysCache1(AMOID, ObjectIdGetDatum(am));
 	if (!HeapTupleIsValid(tuple))
@@ -401,6 +410,7 @@ tx_table_invalidate(Datum arg, Oid relid)
 	HASH_SEQ_STATUS scan;
 	TxTable *table;
 
+	last_plain_relid = InvalidOid;
 	if (OidIsValid(relid))
 	{
 		table = hash_search(tables, &relid, HASH_FIND, NULL);

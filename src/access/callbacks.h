@@ -21,10 +21,13 @@ extern Size tx_parallel_scan_estimate(Relation rel);
 extern Size tx_parallel_scan_initialize(Relation rel, ParallelTableScanDesc parallel);
 extern void tx_parallel_scan_reinitialize(Relation rel, ParallelTableScanDesc parallel);
 
-/* sample.c */
+/* analyze.c */
+extern uint64 tx_relation_size(Relation rel, ForkNumber fork);
 extern bool tx_analyze_next_block(TableScanDesc scan, TX_ANALYZE_BLOCK_PARAMS);
 extern bool tx_analyze_next_tuple(TableScanDesc scan, TransactionId oldest_xmin, double *live_rows,
 								  double *dead_rows, TupleTableSlot *slot);
+
+/* sample.c */
 extern bool tx_sample_next_block(TableScanDesc scan, struct SampleScanState *state);
 extern bool tx_sample_next_tuple(TableScanDesc scan, struct SampleScanState *state,
 								 TupleTableSlot *slot);
@@ -70,7 +73,6 @@ extern void tx_set_new_file(Relation rel, const RelFileLocator *locator, char pe
 							TransactionId *frozen_xid, MultiXactId *min_multi);
 extern void tx_truncate_in_place(Relation rel);
 extern void tx_copy_data(Relation rel, const RelFileLocator *locator);
-extern double tx_row_upper_bound(Relation rel);
 extern void tx_estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *tuples,
 							 double *all_visible);
 

@@ -94,7 +94,7 @@ const TableAmRoutine tx_table_am = {
 	.relation_copy_data = tx_copy_data,
 	.relation_copy_for_cluster = tx_relation_copy_for_cluster,
 	.relation_vacuum = tx_relation_vacuum,
-	.relation_size = table_block_relation_size,
+	.relation_size = tx_relation_size,
 	.relation_needs_toast_table = needs_toast_table,
 	.relation_estimate_size = tx_estimate_size,
 };

@@ -100,14 +100,6 @@ count_records(const TxTable *table)
 	return totals;
 }
 
-double
-tx_row_upper_bound(Relation rel)
-{
-	Totals totals = count_records(tx_table_refresh(rel));
-
-	return totals.base_rows + totals.delta_rows;
-}
-
 /* Records beyond the base may be new rows, or changes to old ones: few of them, mostly changes. */
 void
 tx_estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *tuples,

@@ -1,69 +1,18 @@
 /*
  * sample.c
- *	  ANALYZE and TABLESAMPLE, which think in blocks, over a table that has none.
+ *	  TABLESAMPLE, which thinks in blocks, over a table that has none.
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "access/tsmapi.h"
-#include "commands/vacuum.h"
-#include "common/pg_prng.h"
 #include "nodes/execnodes.h"
 #include "pgstat.h"
-#include "storage/bufmgr.h"
 
 #include "access/callbacks.h"
 #include "access/scan.h"
 #include "history/time_travel.h"
 
-/* Core keeps 300 rows for each unit of a statistics target; this leaves room for higher ones. */
-#define ANALYZE_ROWS_PER_TARGET 1200
 #define ROWS_PER_SAMPLE_BLOCK 64
-
-/* The blocks are the main fork's.  All rows are offered with the first. */
-bool
-tx_analyze_next_block(TableScanDesc base, TX_ANALYZE_BLOCK_PARAMS)
-{
-	TxScan *scan = (TxScan *) base;
-	double wanted = (double) ANALYZE_ROWS_PER_TARGET * Max(default_statistics_target, 100);
-
-	if (scan->nblocks == 0)
-	{
-		scan->nblocks = RelationGetNumberOfBlocks(base->rs_rd);
-		scan->sample_rate = wanted / Max(tx_row_upper_bound(base->rs_rd), wanted);
-		tx_scan_prepare(scan, RelationGetDescr(base->rs_rd));
-	}
-	return tx_analyze_has_block();
-}
-
-/* How far it is to the next row, if each is picked with this probability. */
-static int64
-random_gap(double rate)
-{
-	if (rate >= 1)
-		return 1;
-	return 1 + (int64) (log(1 - pg_prng_double(&pg_global_prng_state)) / log(1 - rate));
-}
-
-bool
-tx_analyze_next_tuple(TableScanDesc base, TransactionId oldest_xmin, double *live_rows,
-					  double *dead_rows, TupleTableSlot *slot)
-{
-	TxScan *scan = (TxScan *) base;
-
-	if (!tx_scan_advance(scan, random_gap(scan->sample_rate)))
-	{
-		/* Core scales the count up from the blocks that it sampled to all of them. */
-		*live_rows += (double) scan->position / scan->nblocks;
-		ExecClearTuple(slot);
-		return false;
-	}
-	tx_scan_store(scan, slot);
-	ItemPointerSet(&slot->tts_tid, (BlockNumber) (scan->position / ROWS_PER_SAMPLE_BLOCK),
-				   scan->position % ROWS_PER_SAMPLE_BLOCK + 1);
-	return true;
-}
 
 static void
 start_sampling(TxScan *scan, SampleScanState *state)

@@ -1,280 +1,68 @@
 /*
  * key_ranges.c
- *	  Evaluates key conditions into key ranges and buckets.
+ *	  Walks the key ranges that key conditions leave, and finds their buckets.
+ *
+ * The walk fixes the prefix's columns one after another, as an odometer does.  Where combinations
+ * are many, it fixes a further column only if seeking each of its values costs less than reading
+ * the rows under the columns fixed so far.  Those rows are different for each range of one depth,
+ * so no depth costs more than a scan of the table.
  */
 #include "postgres.h"
 
-#include "lib/qunique.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "executor/int_range.h"
+#include "executor/key_choices.h"
 #include "executor/key_ranges.h"
-#include "executor/operand.h"
 
 /* Past so many combinations for each bucket, hardly any bucket would be spared. */
 #define COMBINATIONS_PER_BUCKET 16
 
-/* The values that a key column may equal.  With those paired to them, they rise and are distinct.
- */
-typedef struct Choices
-{
-	bool restricted;
-	bool paired; /* its position is that of the column before */
-	int count;
-	int position;
-	Datum *values;
-	int stride;
-} Choices;
+/* Costs, in rows read and tested: of looking up a key, and of starting on a range of one bucket. */
+#define LOOKUP_ROWS 16
+#define SEEK_ROWS 64
 
-/* One end of the ranges.  Its key starts with the prefix of the current range. */
-typedef struct End
-{
-	Datum *key;
-	int ncolumns;
-	bool inclusive;
-	bool complete; /* further columns of a row comparison would exclude too much */
-} End;
+/* Seeks that cost no more than a few row groups are not worth weighing. */
+#define CHEAP_ROWS (4 * TX_GROUP_ROWS)
 
 struct TxKeyRanges
 {
 	const TxScanSpec *spec;
 	const TxKeyDesc *desc;
-	TxOperand *operands; /* one for each condition */
-	Choices *choices;	 /* one for each key column */
-	End lower;
-	End upper;
-	bool prefix_has_bucket_key;
+	TxKeyChoices choices;
+	int bucket_depth; /* so many columns hold the whole bucket key */
+	MemoryContext context;
 
-	bool empty;
+	/* The walk. */
 	bool started;
 	bool finished;
-	MemoryContext context;
+	bool weighs;					   /* it may stop short of the whole prefix */
+	int depth;						   /* how many columns the current range fixes */
+	int positions[TX_MAX_KEY_COLUMNS]; /* zero from `depth` on */
 
 	bool buckets_known;
 	int nneeded;
 	bool *needed; /* NULL if all buckets are, or none */
 	int last_needed;
+
+	/* For testing rows; made on demand. */
+	MemoryContext scratch;
+	uint16 *rows;
 };
 
 TxKeyRanges *
 tx_key_ranges_create(const TxScanSpec *spec, const TxKeyDesc *desc, PlanState *parent)
 {
 	TxKeyRanges *ranges = palloc0(sizeof(TxKeyRanges));
-	ListCell *cell;
 
 	ranges->spec = spec;
 	ranges->desc = desc;
-	ranges->operands = palloc(sizeof(TxOperand) * list_length(spec->key_conditions));
-	ranges->choices = palloc0(sizeof(Choices) * desc->ncolumns);
-	ranges->lower.key = palloc0(sizeof(Datum) * desc->ncolumns * 2);
-	ranges->upper.key = ranges->lower.key + desc->ncolumns;
-
-	foreach(cell, spec->key_conditions)
-	{
-		TxKeyCondition *condition = lfirst(cell);
-		const TxKeyColumn *column = &desc->columns[condition->column];
-
-		/* Operands of another type than the column's are by-value, as it is. */
-		tx_operand_init(&ranges->operands[foreach_current_index(cell)], condition->operand,
-						condition->is_array ? -1 : column->typlen,
-						!condition->is_array && column->typbyval, parent);
-	}
-
-	ranges->prefix_has_bucket_key = spec->nprefix > 0;
-	for (int i = spec->nprefix; i < desc->ncolumns; i++)
+	tx_key_choices_init(&ranges->choices, spec, desc, parent);
+	ranges->bucket_depth = 1;
+	for (int i = 0; i < desc->ncolumns; i++)
 		if (desc->columns[i].in_bucket_key)
-			ranges->prefix_has_bucket_key = false;
+			ranges->bucket_depth = i + 1;
 	return ranges;
-}
-
-static int
-compare_tuples(const void *a, const void *b, void *desc)
-{
-	CHECK_FOR_INTERRUPTS();
-	return tx_key_compare(desc, a, b, ((TxKeyDesc *) desc)->ncolumns);
-}
-
-/* Sorts `count` tuples of `width` values, and makes them the choices of the columns from `first`.
- */
-static void
-set_choices(TxKeyRanges *ranges, int first, int width, Datum *tuples, int count)
-{
-	if (count > 1)
-	{
-		TxKeyDesc columns = *ranges->desc;
-
-		columns.columns += first;
-		columns.ncolumns = width;
-		qsort_arg(tuples, count, sizeof(Datum) * width, compare_tuples, &columns);
-		count = qunique_arg(tuples, count, sizeof(Datum) * width, compare_tuples, &columns);
-	}
-	for (int i = 0; i < width; i++)
-		ranges->choices[first + i] = (Choices){.restricted = true,
-											   .paired = i > 0,
-											   .count = count,
-											   .values = tuples + i,
-											   .stride = width};
-	ranges->empty |= count == 0;
-}
-
-static TxIntRange
-equal_integers(const TxKeyRanges *ranges, const TxKeyCondition *condition, Datum operand)
-{
-	return tx_int_range(ranges->desc->columns[condition->column].type, BTEqualStrategyNumber,
-						condition->type, operand, condition->compare);
-}
-
-/* Even for the same type: the hash functions, for one, return an int4 without extending its sign.
- */
-static bool
-needs_conversion(const TxKeyRanges *ranges, const TxKeyCondition *condition)
-{
-	return tx_int_range_supports(ranges->desc->columns[condition->column].type, condition->type);
-}
-
-/* Replaces the values with those of the column's own type that equal them. */
-static int
-convert_values(TxKeyRanges *ranges, const TxKeyCondition *condition, Datum **values, int count)
-{
-	Datum *converted = palloc(sizeof(Datum) * count * 2);
-	int kept = 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		TxIntRange equal = equal_integers(ranges, condition, (*values)[i]);
-
-		/* Two dates begin at once where a time zone skipped one; infinity is an end, too. */
-		if (equal.low <= equal.high)
-			converted[kept++] = Int64GetDatum(equal.low);
-		if (equal.low < equal.high)
-			converted[kept++] = Int64GetDatum(equal.high);
-	}
-	*values = converted;
-	return kept;
-}
-
-static void
-evaluate_equality(TxKeyRanges *ranges, const TxKeyCondition *condition, const TxOperand *operand)
-{
-	Datum *values = palloc(sizeof(Datum));
-	int count = tx_operand_evaluate(operand, values) ? 1 : 0;
-	bool has_null;
-
-	if (count > 0 && condition->is_array)
-		count = tx_array_elements(values[0], &values, &has_null);
-	if (needs_conversion(ranges, condition))
-		count = convert_values(ranges, condition, &values, count);
-	set_choices(ranges, condition->column, 1, values, count);
-}
-
-/* Evaluates `width` conditions from the prefix's column `first` on, whose arrays are paired. */
-static void
-evaluate_paired(TxKeyRanges *ranges, int first, int width)
-{
-	Datum *elements[TX_MAX_KEY_COLUMNS];
-	bool *isnull[TX_MAX_KEY_COLUMNS];
-	Datum *tuples;
-	int count = 0;
-	int kept = 0;
-
-	for (int i = 0; i < width; i++)
-	{
-		Datum array;
-
-		tx_operand_evaluate(&ranges->operands[first + i], &array);
-		count = tx_array_contents(array, &elements[i], &isnull[i]);
-	}
-	tuples = palloc(sizeof(Datum) * width * count);
-	for (int tuple = 0; tuple < count; tuple++)
-	{
-		bool possible = true;
-
-		for (int i = 0; possible && i < width; i++)
-		{
-			TxKeyCondition *condition = list_nth(ranges->spec->key_conditions, first + i);
-			Datum *value = &tuples[kept * width + i];
-
-			*value = elements[i][tuple];
-			possible = !isnull[i][tuple];
-			if (possible && needs_conversion(ranges, condition))
-			{
-				TxIntRange equal = equal_integers(ranges, condition, *value);
-
-				*value = Int64GetDatum(equal.low);
-				possible = equal.low == equal.high;
-			}
-		}
-		kept += possible;
-	}
-	set_choices(ranges, first, width, tuples, kept);
-}
-
-/* Extends one end by a column. */
-static void
-evaluate_bound(TxKeyRanges *ranges, const TxKeyCondition *condition, const TxOperand *operand)
-{
-	Oid type = ranges->desc->columns[condition->column].type;
-	bool is_lower = condition->strategy > BTEqualStrategyNumber;
-	End *end = is_lower ? &ranges->lower : &ranges->upper;
-	bool inclusive = condition->strategy != BTLessStrategyNumber &&
-					 condition->strategy != BTGreaterStrategyNumber;
-	bool satisfiable;
-	bool exact = true;
-	Datum value;
-
-	if (end->complete)
-		return;
-	satisfiable = tx_operand_evaluate(operand, &value);
-	if (satisfiable && tx_int_range_supports(type, condition->type))
-	{
-		TxIntRange range =
-			tx_int_range(type, condition->strategy, condition->type, value, condition->compare);
-		TxIntRange equal =
-			tx_int_range(type, BTEqualStrategyNumber, condition->type, value, condition->compare);
-
-		satisfiable = range.low <= range.high;
-		exact = equal.low == equal.high;
-		value = Int64GetDatum(is_lower ? range.low : range.high);
-		inclusive = true;
-	}
-
-	end->complete = !satisfiable || !exact;
-	if (satisfiable)
-	{
-		end->key[end->ncolumns++] = value;
-		end->inclusive = inclusive;
-	}
-	else if (condition->column == ranges->spec->nprefix)
-		ranges->empty = true;
-}
-
-void
-tx_key_ranges_evaluate(TxKeyRanges *ranges)
-{
-	List *conditions = ranges->spec->key_conditions;
-
-	ranges->context = CurrentMemoryContext;
-	ranges->empty = false;
-	ranges->buckets_known = false;
-	ranges->lower = (End){ranges->lower.key, ranges->spec->nprefix, true, false};
-	ranges->upper = (End){ranges->upper.key, ranges->spec->nprefix, true, false};
-
-	for (int i = 0, width; i < list_length(conditions); i += width)
-	{
-		TxKeyCondition *condition = list_nth(conditions, i);
-
-		width = 1;
-		while (i + width < ranges->spec->nprefix &&
-			   ((TxKeyCondition *) list_nth(conditions, i + width))->paired)
-			width++;
-		if (width > 1)
-			evaluate_paired(ranges, i, width);
-		else if (condition->strategy == BTEqualStrategyNumber)
-			evaluate_equality(ranges, condition, &ranges->operands[i]);
-		else
-			evaluate_bound(ranges, condition, &ranges->operands[i]);
-	}
 }
 
 /* Hashes each combination of the values of the bucket key's columns from `column` on. */
@@ -292,9 +80,10 @@ mark_buckets(TxKeyRanges *ranges, Datum *key, int column)
 		ranges->needed[ranges->last_needed] = true;
 		return;
 	}
-	for (int i = 0; i < ranges->choices[column].count; i++)
+	for (int i = 0; i < ranges->choices.columns[column].count; i++)
 	{
-		key[column] = ranges->choices[column].values[i * ranges->choices[column].stride];
+		key[column] =
+			ranges->choices.columns[column].values[i * ranges->choices.columns[column].stride];
 		mark_buckets(ranges, key, column + 1);
 	}
 }
@@ -310,18 +99,18 @@ find_buckets(TxKeyRanges *ranges)
 		return;
 	ranges->buckets_known = true;
 	ranges->needed = NULL;
-	ranges->nneeded = ranges->empty ? 0 : desc->nbuckets;
+	ranges->nneeded = ranges->choices.empty ? 0 : desc->nbuckets;
 	ranges->last_needed = 0;
-	if (ranges->empty)
+	if (ranges->choices.empty)
 		return;
 
 	for (int i = 0; i < desc->ncolumns; i++)
 	{
 		if (!desc->columns[i].in_bucket_key)
 			continue;
-		if (!ranges->choices[i].restricted)
+		if (!ranges->choices.columns[i].restricted)
 			return;
-		combinations *= ranges->choices[i].count;
+		combinations *= ranges->choices.columns[i].count;
 	}
 	if (combinations > (double) desc->nbuckets * COMBINATIONS_PER_BUCKET)
 		return;
@@ -345,44 +134,111 @@ tx_key_ranges_need_bucket(TxKeyRanges *ranges, int bucket)
 	return ranges->needed != NULL ? ranges->needed[bucket] : ranges->nneeded > 0;
 }
 
+/* What it costs to read a range that fixes so many columns, however few rows it has. */
+static double
+seek_cost(TxKeyRanges *ranges, int depth)
+{
+	if (depth == ranges->desc->ncolumns)
+		return LOOKUP_ROWS;
+	return SEEK_ROWS * (depth >= ranges->bucket_depth ? 1 : tx_key_ranges_count_buckets(ranges));
+}
+
+/* The cost of seeking every combination of the prefix's columns from `first` on. */
+static double
+cost_of_all(TxKeyRanges *ranges, int first)
+{
+	const TxColumnChoices *columns = ranges->choices.columns;
+	double cost = seek_cost(ranges, ranges->spec->nprefix);
+
+	for (int i = first; i < ranges->spec->nprefix; i += columns[i].stride)
+		cost *= columns[i].count;
+	return cost;
+}
+
+void
+tx_key_ranges_evaluate(TxKeyRanges *ranges)
+{
+	const TxColumnChoices *columns = ranges->choices.columns;
+	double nvalues = 0;
+	int nlists = 0;
+
+	ranges->context = CurrentMemoryContext;
+	ranges->buckets_known = false;
+	tx_key_choices_evaluate(&ranges->choices);
+	for (int i = 0; i < ranges->spec->nprefix; i += columns[i].stride)
+	{
+		nvalues += columns[i].count;
+		nlists += columns[i].count > 1;
+	}
+
+	/* A seek for each value given is in proportion to the job, and locks no more than those keys.
+	 */
+	ranges->weighs = nlists > 0 && cost_of_all(ranges, 0) > Max(nvalues * SEEK_ROWS, CHEAP_ROWS);
+}
+
 void
 tx_key_ranges_rewind(TxKeyRanges *ranges)
 {
 	ranges->started = false;
-	ranges->finished = ranges->empty;
-	for (int i = 0; i < ranges->spec->nprefix; i++)
-		ranges->choices[i].position = 0;
+	ranges->finished = ranges->choices.empty;
+	ranges->depth = 0;
+	memset(ranges->positions, 0, sizeof(int) * ranges->spec->nprefix);
 }
 
-/* Moves on to the next combination of the prefix's values, as an odometer does. */
-static bool
-next_prefix(TxKeyRanges *ranges)
+/* Puts the current values of a column, and of those paired to it, in both bounds. */
+static void
+fix_column(TxKeyRanges *ranges, int column)
 {
-	int nprefix = ranges->spec->nprefix;
+	TxKeyChoices *choices = &ranges->choices;
+	const TxColumnChoices *own = &choices->columns[column];
+	int position = ranges->positions[column];
+	int index = ranges->spec->backward ? own->count - 1 - position : position;
 
-	if (ranges->started && !ranges->finished)
+	Assert(!own->paired && position < own->count);
+	for (int i = 0; i < own->stride; i++)
+		choices->lower.key[column + i] = choices->upper.key[column + i] =
+			own->values[index * own->stride + i];
+	ranges->depth = column + own->stride;
+}
+
+/* Moves the last fixed column that has values left on to its next; false if there is none. */
+static bool
+advance(TxKeyRanges *ranges)
+{
+	const TxColumnChoices *columns = ranges->choices.columns;
+
+	for (int column = ranges->depth - 1; column >= 0; column--)
 	{
-		int column = nprefix - 1;
-
-		while (column >= 0 && (ranges->choices[column].paired ||
-							   ++ranges->choices[column].position == ranges->choices[column].count))
-			ranges->choices[column--].position = 0;
-		ranges->finished = column < 0;
+		if (!columns[column].paired && ++ranges->positions[column] < columns[column].count)
+		{
+			fix_column(ranges, column);
+			return true;
+		}
+		ranges->positions[column] = 0;
 	}
-	ranges->started = true;
-	if (ranges->finished)
-		return false;
+	return false;
+}
 
-	for (int i = 0, index = 0; i < nprefix; i++)
+/* Short of the whole prefix, a range runs from the next column's least value to its greatest. */
+static void
+describe_range(TxKeyRanges *ranges, TxPart *range)
+{
+	const TxKeyEnd *lower = &ranges->choices.lower;
+	const TxKeyEnd *upper = &ranges->choices.upper;
+	int depth = ranges->depth;
+
+	range->bucket = TX_ALL_BUCKETS;
+	range->lower = (TxKeyBound){lower->ncolumns, lower->inclusive, lower->key};
+	range->upper = (TxKeyBound){upper->ncolumns, upper->inclusive, upper->key};
+	if (depth < ranges->spec->nprefix)
 	{
-		const Choices *choices = &ranges->choices[i];
+		const TxColumnChoices *next = &ranges->choices.columns[depth];
 
-		if (!choices->paired)
-			index =
-				ranges->spec->backward ? choices->count - 1 - choices->position : choices->position;
-		ranges->lower.key[i] = ranges->upper.key[i] = choices->values[index * choices->stride];
+		lower->key[depth] = next->values[0];
+		upper->key[depth] = next->values[(next->count - 1) * next->stride];
+		range->lower = (TxKeyBound){depth + 1, true, lower->key};
+		range->upper = (TxKeyBound){depth + 1, true, upper->key};
 	}
-	return true;
 }
 
 /* A bound cuts the key order just before (-1) or just after (1) the keys that start with it. */
@@ -430,32 +286,115 @@ cut_to_part(TxKeyRanges *ranges, const TxPart *part, TxPart *range)
 	return compare_bounds(desc, &range->lower, true, &range->upper, false) < 0;
 }
 
-bool
-tx_key_ranges_next(TxKeyRanges *ranges, const TxPart *part, TxPart *range)
+/* Gives the range its bucket, if it has only one.  False if nothing of it is in the part. */
+static bool
+place_range(TxKeyRanges *ranges, const TxPart *part, TxPart *range)
 {
-	bool whole_table =
-		part->bucket == TX_ALL_BUCKETS && part->lower.ncolumns == 0 && part->upper.ncolumns == 0;
+	if (ranges->depth >= ranges->bucket_depth)
+		range->bucket = tx_key_bucket(ranges->desc, range->lower.key);
+	else if (tx_key_ranges_count_buckets(ranges) == 1)
+		range->bucket = ranges->last_needed;
+	return cut_to_part(ranges, part, range);
+}
 
-	while (next_prefix(ranges))
+/* Whether to fix the next column too, rather than to read the range and test its rows. */
+static bool
+should_go_deeper(TxKeyRanges *ranges, TxView *view, const TxPart *range)
+{
+	const TxColumnChoices *next = &ranges->choices.columns[ranges->depth];
+	TxReadSpec spec = {.bucket = range->bucket, .lower = range->lower, .upper = range->upper};
+
+	return next->count == 1 || cost_of_all(ranges, ranges->depth) <= CHEAP_ROWS / 8 ||
+		   next->count * seek_cost(ranges, ranges->depth + next->stride) <
+			   (double) tx_reader_least_records(view, &spec);
+}
+
+/* Fixes as many more columns as pays.  False if the range at which it stops is not in the part. */
+static bool
+descend(TxKeyRanges *ranges, TxView *view, const TxPart *part, TxPart *range)
+{
+	while (ranges->depth < ranges->spec->nprefix)
 	{
-		const End *lower = &ranges->lower;
-		const End *upper = &ranges->upper;
-
-		CHECK_FOR_INTERRUPTS();
-		range->lower = (TxKeyBound){lower->ncolumns, lower->inclusive, lower->key};
-		range->upper = (TxKeyBound){upper->ncolumns, upper->inclusive, upper->key};
-		range->bucket = TX_ALL_BUCKETS;
-
-		/* A lookup hashes the key anyway. */
-		if (ranges->spec->lookup && whole_table)
-			return true;
-
-		if (ranges->prefix_has_bucket_key)
-			range->bucket = tx_key_bucket(ranges->desc, lower->key);
-		else if (tx_key_ranges_count_buckets(ranges) == 1)
-			range->bucket = ranges->last_needed;
-		if (cut_to_part(ranges, part, range))
-			return true;
+		if (ranges->weighs)
+		{
+			describe_range(ranges, range);
+			if (!place_range(ranges, part, range))
+				return false;
+			if (!should_go_deeper(ranges, view, range))
+				return true;
+		}
+		fix_column(ranges, ranges->depth);
 	}
-	return false;
+	describe_range(ranges, range);
+
+	/* A lookup hashes the key anyway. */
+	if (ranges->spec->lookup && part->bucket == TX_ALL_BUCKETS && part->lower.ncolumns == 0 &&
+		part->upper.ncolumns == 0)
+		return true;
+	return place_range(ranges, part, range);
+}
+
+bool
+tx_key_ranges_next(TxKeyRanges *ranges, TxView *view, const TxPart *part, TxPart *range)
+{
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (ranges->started && !ranges->finished)
+			ranges->finished = !advance(ranges);
+		ranges->started = true;
+	} while (!ranges->finished && !descend(ranges, view, part, range));
+	return !ranges->finished;
+}
+
+bool
+tx_key_ranges_is_loose(const TxKeyRanges *ranges)
+{
+	return ranges->depth < ranges->spec->nprefix;
+}
+
+bool
+tx_key_ranges_allow(const TxKeyRanges *ranges, const Datum *key)
+{
+	return !tx_key_ranges_is_loose(ranges) ||
+		   tx_key_choices_allow(&ranges->choices, key, ranges->depth);
+}
+
+void
+tx_key_ranges_filter(TxKeyRanges *ranges, TxSlice *slice)
+{
+	const TxKeyDesc *desc = ranges->desc;
+	const TxVector *vectors[TX_MAX_KEY_COLUMNS];
+	Datum key[TX_MAX_KEY_COLUMNS];
+	MemoryContext caller;
+	int kept = 0;
+
+	Assert(tx_key_ranges_is_loose(ranges));
+	if (ranges->scratch == NULL)
+	{
+		MemoryContext home = GetMemoryChunkContext(ranges);
+
+		ranges->rows = MemoryContextAlloc(home, TX_GROUP_ROWS * sizeof(uint16));
+		ranges->scratch = AllocSetContextCreate(home, "txtable key test", ALLOCSET_DEFAULT_SIZES);
+	}
+	caller = MemoryContextSwitchTo(ranges->scratch);
+	for (int column = ranges->depth; column < desc->ncolumns; column++)
+		vectors[column] = tx_batch_column(slice->batch, desc->columns[column].attno);
+	for (int i = 0; i < slice->count; i++)
+	{
+		int row = tx_slice_row(slice, i);
+
+		for (int column = ranges->depth; column < desc->ncolumns; column++)
+			key[column] = tx_vector_datum(vectors[column], row);
+		ranges->rows[kept] = row;
+		kept += tx_key_choices_allow(&ranges->choices, key, ranges->depth);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(ranges->scratch);
+
+	if (kept < slice->count)
+	{
+		slice->rows = ranges->rows;
+		slice->count = kept;
+	}
 }

@@ -79,6 +79,8 @@ tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es)
 							es);
 	if (spec->ordered)
 		ExplainPropertyText("Key Order", spec->backward ? "backward" : "forward", es);
+	if (spec->by_key)
+		ExplainPropertyBool("Rows Looked Up", true, es);
 	show_clauses(scanner, spec->lookup ? "Key Lookup" : "Key Range", spec->key_clauses, ancestors,
 				 es);
 	show_clauses(scanner, "Vector Filter", spec->vector_clauses, ancestors, es);

@@ -34,6 +34,7 @@ typedef struct TxScanSpec
 	bool ordered;
 	bool backward;
 	bool lookup; /* the prefix is the whole key */
+	bool by_key; /* to save memory, slices give only keys, and rows are then looked up */
 
 	/*
 	 * The first nprefix key columns have one equality each, which come first; any other equality

@@ -33,6 +33,7 @@ typedef struct TxListedKeys
 	const Datum *keys;
 	int count;
 	int remaining;
+	bool tested; /* they are those of a slice's rows, which have passed the filters */
 	TxLookup *lookup;
 	TxRowFilter *filter; /* the vector and batch clauses, or NULL */
 
@@ -49,6 +50,8 @@ struct TxScanner
 	TxScanSpec spec;
 	Bitmapset *columns; /* that any stage or the target list reads */
 	bool needs_tids;
+	Bitmapset *tested_columns; /* in an ordered scan, those that the filters of slices read */
+	bool tests_tids;
 
 	TxKeyRanges *ranges;
 	TxVectorFilter *vector_filter; /* or NULL */
@@ -72,9 +75,12 @@ struct TxScanner
 	TxPart range;
 	bool started;
 	bool in_part;
+	bool at_key;	 /* the range is one whole key, to be looked up */
 	int next_bucket; /* of a range that is read bucket by bucket, else nbuckets */
 	TxReadSpec read_spec;
 	TxReader *reader;
+	bool reads_keys; /* the reader's slices give only keys and tested_columns; see TxScanSpec.by_key
+					  */
 	TxListedKeys listed;
 
 	struct TxParallelScan *parallel; /* or NULL */
@@ -97,8 +103,9 @@ extern bool tx_scanner_read(TxScanner *scanner, TxSlice *slice);
 extern bool tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row,
 							TxOrigin *origin);
 
-/* scanner_lookup.c: lists the key of scanner->range, or if they are few those of read_spec. */
+/* scanner_lookup.c: lists the key of scanner->range, a slice's, or if few those of read_spec. */
 extern void tx_scanner_list_key(TxScanner *scanner);
+extern void tx_scanner_list_slice(TxScanner *scanner, const TxSlice *slice);
 extern bool tx_scanner_list_range(TxScanner *scanner);
 extern const TxRow *tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin);
 

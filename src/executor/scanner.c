@@ -15,23 +15,31 @@
 #include "history/as_of.h"
 #include "txn/snapshot.h"
 
+/* Each batch filter has a slot and a list of rows, so the clauses past these share one. */
+#define MAX_BATCH_FILTERS 16
+
 static void
 init_filters(TxScanner *scanner)
 {
 	PlanState *node = &scanner->scan->ps;
-	ListCell *cell;
+	List *batch_clauses = scanner->spec.batch_clauses;
 
 	if (scanner->spec.vector_clauses != NIL)
 		scanner->vector_filter = tx_vector_filter_create(
 			scanner->spec.vector_clauses, scanner->schema, node, scanner->operand_context);
-	foreach(cell, scanner->spec.batch_clauses)
+	for (int i = 0; i < Min(list_length(batch_clauses), MAX_BATCH_FILTERS); i++)
 	{
-		List *clause = list_make1(lfirst(cell));
+		List *clauses = i < MAX_BATCH_FILTERS - 1 ? list_make1(list_nth(batch_clauses, i)) :
+													list_copy_tail(batch_clauses, i);
 
-		scanner->batch_filters =
-			lappend(scanner->batch_filters,
-					tx_row_filter_create(scanner->scan, clause, ExecInitQual(clause, node), true));
+		scanner->batch_filters = lappend(
+			scanner->batch_filters,
+			tx_row_filter_create(scanner->scan, clauses, ExecInitQual(clauses, node), true));
 	}
+	if (scanner->spec.ordered)
+		scanner->tested_columns =
+			tx_columns_read((Node *) list_make2(scanner->spec.vector_clauses, batch_clauses),
+							RelationGetDescr(scanner->rel), &scanner->tests_tids);
 }
 
 static void
@@ -181,7 +189,7 @@ next_range(TxScanner *scanner)
 	Snapshot snapshot = scanner->scan->ps.state->es_snapshot;
 
 	while (!scanner->in_part ||
-		   !tx_key_ranges_next(scanner->ranges, &scanner->part, &scanner->range))
+		   !tx_key_ranges_next(scanner->ranges, scanner->view, &scanner->part, &scanner->range))
 	{
 		scanner->in_part = false;
 		if (!next_part(scanner))
@@ -193,10 +201,11 @@ next_range(TxScanner *scanner)
 						   tx_key_ranges_need_bucket(scanner->ranges, scanner->part.bucket);
 	}
 
-	scanner->counters.lookups += scanner->spec.lookup;
+	scanner->at_key = scanner->spec.lookup && !tx_key_ranges_is_loose(scanner->ranges);
+	scanner->counters.lookups += scanner->at_key;
 	if (scanner->read_declared)
 		return true;
-	if (scanner->spec.lookup)
+	if (scanner->at_key)
 		tx_declare_key_read(scanner->rel, snapshot, scanner->range.lower.key);
 	else
 	{
@@ -225,9 +234,7 @@ next_bucket(TxScanner *scanner, int *bucket)
 
 		*bucket = scanner->range.bucket;
 		scanner->next_bucket = key->nbuckets;
-		if (scanner->spec.lookup)
-			*bucket = tx_key_bucket(key, scanner->range.lower.key);
-		if (*bucket != TX_ALL_BUCKETS || scanner->spec.ordered ||
+		if (*bucket != TX_ALL_BUCKETS || scanner->at_key || scanner->spec.ordered ||
 			tx_key_ranges_count_buckets(scanner->ranges) == key->nbuckets)
 			return true;
 		scanner->next_bucket = 0;
@@ -262,6 +269,8 @@ open_reader(TxScanner *scanner)
 {
 	MemoryContext old = MemoryContextSwitchTo(scanner->scan->ps.state->es_query_cxt);
 
+	if (scanner->at_key)
+		scanner->read_spec.bucket = tx_key_bucket(&scanner->schema->key, scanner->range.lower.key);
 	scanner->reader = tx_reader_begin(scanner->view, &scanner->read_spec);
 	MemoryContextSwitchTo(old);
 }
@@ -277,9 +286,14 @@ close_reader(TxScanner *scanner)
 static bool
 filter_slice(TxScanner *scanner, TxSlice *slice)
 {
-	int before = slice->count;
+	int before;
 	ListCell *cell;
 
+	if (tx_key_ranges_is_loose(scanner->ranges))
+		tx_key_ranges_filter(scanner->ranges, slice);
+	if (slice->count == 0)
+		return false;
+	before = slice->count;
 	scanner->rows_read += slice->count;
 	if (scanner->vector_filter != NULL)
 	{
@@ -287,7 +301,9 @@ filter_slice(TxScanner *scanner, TxSlice *slice)
 		scanner->counters.removed_by_vector += before - slice->count;
 		before = slice->count;
 	}
-	foreach(cell, scanner->hash_filters)
+
+	/* A join can do without its filter, whose column a scan by key has not read. */
+	foreach(cell, scanner->reads_keys ? NIL : scanner->hash_filters)
 		if (slice->count == 0 || !tx_hash_filter_apply(lfirst(cell), slice))
 			break;
 	scanner->counters.removed_by_hash += before - slice->count;
@@ -325,23 +341,44 @@ tx_scanner_read(TxScanner *scanner, TxSlice *slice)
 	return true;
 }
 
+/* Starts on read_spec, for a consumer of rows. */
+static void
+begin_rows(TxScanner *scanner)
+{
+	if (scanner->at_key)
+		tx_scanner_list_key(scanner);
+	else if (!tx_scanner_list_range(scanner))
+	{
+		/* The planner cannot tell that a loose range will take all buckets at once. */
+		scanner->reads_keys = scanner->spec.by_key ||
+							  (scanner->spec.ordered && tx_key_ranges_is_loose(scanner->ranges) &&
+							   scanner->read_spec.bucket == TX_ALL_BUCKETS);
+		if (scanner->reads_keys)
+		{
+			scanner->read_spec.columns = scanner->tested_columns;
+			scanner->read_spec.all_columns = scanner->tests_tids;
+		}
+		open_reader(scanner);
+	}
+}
+
 bool
 tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row, TxOrigin *origin)
 {
 	for (;;)
 	{
-		if ((*row = tx_scanner_next_listed(scanner, origin)) != NULL || read_slice(scanner, slice))
+		if ((*row = tx_scanner_next_listed(scanner, origin)) != NULL)
 			return true;
-		if (scanner->spec.lookup)
+		if (read_slice(scanner, slice))
 		{
-			if (!next_range(scanner))
-				return false;
-			tx_scanner_list_key(scanner);
+			if (!scanner->reads_keys)
+				return true;
+			tx_scanner_list_slice(scanner, slice);
 		}
-		else if (!next_read(scanner))
+		else if (next_read(scanner))
+			begin_rows(scanner);
+		else
 			return false;
-		else if (!tx_scanner_list_range(scanner))
-			open_reader(scanner);
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
  * scanner_lookup.c
- *	  Fetches rows by their keys: those that the conditions give, or those found in a short range.
+ *	  Fetches rows by their keys: the conditions' own, those of a short range, or a slice's.
  */
 #include "postgres.h"
 
@@ -20,6 +20,42 @@ tx_scanner_list_key(TxScanner *scanner)
 
 	listed->keys = scanner->range.lower.key;
 	listed->count = listed->remaining = 1;
+	listed->tested = false;
+}
+
+/* Switches to empty memory for the keys, and returns the caller's context. */
+static MemoryContext
+begin_list(TxScanner *scanner)
+{
+	TxListedKeys *listed = &scanner->listed;
+
+	if (listed->context == NULL)
+		listed->context = AllocSetContextCreate(scanner->scan->ps.state->es_query_cxt,
+												"txtable range keys", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(listed->context);
+	return MemoryContextSwitchTo(listed->context);
+}
+
+/* The keys may point into the batch: the reader does not move until they are all looked up. */
+void
+tx_scanner_list_slice(TxScanner *scanner, const TxSlice *slice)
+{
+	TxListedKeys *listed = &scanner->listed;
+	const TxKeyDesc *desc = &scanner->schema->key;
+	MemoryContext old = begin_list(scanner);
+	Datum *keys = palloc(sizeof(Datum) * desc->ncolumns * slice->count);
+
+	for (int column = 0; column < desc->ncolumns; column++)
+	{
+		const TxVector *vector = tx_batch_column(slice->batch, desc->columns[column].attno);
+
+		for (int i = 0; i < slice->count; i++)
+			keys[i * desc->ncolumns + column] = tx_vector_datum(vector, tx_slice_row(slice, i));
+	}
+	MemoryContextSwitchTo(old);
+	listed->keys = keys;
+	listed->count = listed->remaining = slice->count;
+	listed->tested = true;
 }
 
 bool
@@ -39,16 +75,13 @@ tx_scanner_list_range(TxScanner *scanner)
 		return false;
 	}
 
-	if (listed->context == NULL)
-		listed->context = AllocSetContextCreate(scanner->scan->ps.state->es_query_cxt,
-												"txtable range keys", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(listed->context);
-	old = MemoryContextSwitchTo(listed->context);
+	old = begin_list(scanner);
 	listed->count = tx_range_keys(scanner->view, spec, &keys);
 	MemoryContextSwitchTo(old);
 
 	listed->keys = keys;
 	listed->remaining = Max(listed->count, 0);
+	listed->tested = false;
 	listed->ranges_to_skip = listed->count < 0 ? RANGES_AFTER_MISS : 0;
 	return listed->count >= 0;
 }
@@ -84,15 +117,19 @@ tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin)
 	{
 		int index =
 			scanner->spec.backward ? listed->remaining - 1 : listed->count - listed->remaining;
+		const Datum *key = listed->keys + index * scanner->schema->key.ncolumns;
 		const TxRow *row;
 
+		listed->remaining--;
+		if (!listed->tested && !tx_key_ranges_allow(scanner->ranges, key))
+			continue;
 		if (listed->lookup == NULL)
 			begin_lookups(scanner);
-		listed->remaining--;
-		row = tx_lookup_row(listed->lookup, listed->keys + index * scanner->schema->key.ncolumns,
-							origin);
+		row = tx_lookup_row(listed->lookup, key, origin);
 		if (row == NULL)
 			continue;
+		if (listed->tested)
+			return row;
 		scanner->rows_read++;
 		if (listed->filter == NULL ||
 			tx_row_filter_test(listed->filter, scanner->view, row, origin))

@@ -131,6 +131,9 @@ apply_predicate(TxPredicate *predicate, const TxFilterRows *rows, uint8 *mask)
 		memset(mask + rows->first, 0, rows->end - rows->first);
 	else if (verdict == TX_PASS_SOME)
 		tx_predicate_apply(predicate, rows, mask);
+
+	/* That is the filter's scratch memory, which thousands of predicates would otherwise fill. */
+	MemoryContextReset(CurrentMemoryContext);
 }
 
 /* Each arm sees only the rows that no earlier one has passed. */
@@ -189,7 +192,6 @@ tx_vector_filter_apply(TxVectorFilter *filter, TxSlice *slice)
 	tx_mask_from_slice(filter->mask, slice);
 	any = apply_term(filter->root, &rows, filter->mask);
 	MemoryContextSwitchTo(old);
-	MemoryContextReset(filter->scratch);
 
 	if (!any)
 		slice->count = 0;

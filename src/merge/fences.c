@@ -1,6 +1,6 @@
 /*
  * fences.c
- *	  Keys that cut sources into pieces: for reading backward, and for dividing work.
+ *	  Keys that cut sources into pieces: for reading backward, and for dividing and weighing work.
  */
 #include "postgres.h"
 
@@ -151,4 +151,47 @@ tx_reader_split(TxView *view, int bucket, int nparts)
 	}
 	MemoryContextDelete(work);
 	return keys;
+}
+
+static int64
+inner_records(TxView *view, const TxReadSpec *spec, const TxMergeSource *source)
+{
+	const TxKeyDesc *desc = &view->schema->key;
+	TxFileRange range = {0};
+	int64 records = 0;
+
+	while (tx_range_next_file(view, source, spec, &range))
+	{
+		int first = range.group;
+		int last = range.end_group - 1;
+
+		first += tx_key_is_below(desc, tx_file_first_key(range.reader, first), &spec->lower);
+		last -= tx_key_is_above(desc, tx_file_last_key(range.reader, last), &spec->upper);
+		if (first <= last)
+			records += tx_file_group_start(range.reader, last) +
+					   tx_file_group_rows(range.reader, last) -
+					   tx_file_group_start(range.reader, first);
+	}
+	return records;
+}
+
+/* Runs are left out: their order takes in later writes, and so would change the answer. */
+int64
+tx_reader_least_records(TxView *view, const TxReadSpec *spec)
+{
+	MemoryContext caller = MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "txtable range size", ALLOCSET_DEFAULT_SIZES));
+	bool all_buckets = spec->bucket == TX_ALL_BUCKETS;
+	TxPassInput input;
+	ListCell *cell;
+	int64 records = 0;
+
+	Assert(spec->stats == NULL);
+	tx_pass_input(view, all_buckets ? 0 : spec->bucket,
+				  all_buckets ? view->schema->layout.nbuckets : spec->bucket + 1, &input);
+	foreach(cell, input.sources)
+		if (((const TxMergeSource *) lfirst(cell))->run == NULL)
+			records += inner_records(view, spec, lfirst(cell));
+	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	return records;
 }

@@ -15,7 +15,10 @@
 #include "merge/pass.h"
 #include "merge/survivors.h"
 
-/* Windows start at one piece and double, up to this many or two for each source. */
+/*
+ * Windows start at one piece and double, up to this many or two for each source: every window
+ * decodes a row group of each source afresh, and that should be no more than its own pieces cost.
+ */
 #define WINDOW_PIECES 16
 
 struct TxReader
@@ -34,6 +37,8 @@ struct TxReader
 	/* Reading backward.  The spec's upper bound falls as windows are taken. */
 	TxFences *fences;
 	int window_pieces;
+	bool window_is_new;
+	Size least_bytes; /* what the smallest window took: mostly the sources' own row groups */
 };
 
 TxReader *
@@ -44,6 +49,9 @@ tx_reader_begin(TxView *view, const TxReadSpec *spec)
 	TxReader *reader = MemoryContextAllocZero(context, sizeof(TxReader));
 	bool all_buckets = spec->bucket == TX_ALL_BUCKETS;
 
+	Assert(all_buckets || (spec->bucket >= 0 && spec->bucket < view->schema->layout.nbuckets));
+	Assert(spec->lower.ncolumns <= view->schema->key.ncolumns);
+	Assert(spec->upper.ncolumns <= view->schema->key.ncolumns);
 	reader->context = context;
 	reader->view = view;
 	reader->spec = *spec;
@@ -75,8 +83,7 @@ begin_window(TxReader *reader)
 	}
 	for (int i = 0; i < reader->window_pieces; i++)
 		fence = tx_fences_pop(reader->fences);
-	if (reader->window_pieces < Max(WINDOW_PIECES, 2 * list_length(reader->input.sources)))
-		reader->window_pieces *= 2;
+	reader->window_is_new = true;
 
 	if (fence == NULL)
 		reader->bucket = reader->end_bucket;
@@ -86,6 +93,25 @@ begin_window(TxReader *reader)
 		reader->spec.upper = (TxKeyBound){window.lower.ncolumns, false, fence->key, true};
 	}
 	return tx_pass_begin(reader->view, &window, &reader->input);
+}
+
+/* A window is merged whole before its first slice, so this is when it takes the most memory. */
+static void
+size_next_window(TxReader *reader)
+{
+	Size bytes = MemoryContextMemAllocated(reader->context, true);
+	Size budget = (Size) work_mem * 1024;
+
+	reader->window_is_new = false;
+	if (reader->window_pieces == 1)
+		reader->least_bytes = bytes;
+	bytes -= Min(bytes, reader->least_bytes);
+	if (bytes > budget)
+		reader->window_pieces /= 2;
+	else if (bytes <= budget / 2 &&
+			 reader->window_pieces < Max(WINDOW_PIECES, 2 * list_length(reader->input.sources)))
+		reader->window_pieces *= 2;
+	Assert(reader->window_pieces >= 1);
 }
 
 static void
@@ -127,6 +153,8 @@ tx_reader_next(TxReader *reader, TxSlice *slice)
 	{
 		MemoryContext caller;
 
+		if (reader->window_is_new)
+			size_next_window(reader);
 		reader->pass = NULL;
 		reader->mapped = NULL;
 		if (reader->bucket == reader->end_bucket)
@@ -136,6 +164,10 @@ tx_reader_next(TxReader *reader, TxSlice *slice)
 		begin_next_part(reader);
 		MemoryContextSwitchTo(caller);
 	}
+	Assert(slice->count > 0 && tx_slice_row(slice, slice->count - 1) < slice->batch->nrows);
+	Assert(slice->rows == NULL || !reader->spec.ordered);
+	if (unlikely(reader->window_is_new))
+		size_next_window(reader);
 	reader->held = slice->batch;
 	return true;
 }

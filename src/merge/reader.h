@@ -86,4 +86,10 @@ extern void tx_reader_end(TxReader *reader);
  */
 extern List *tx_reader_split(TxView *view, int bucket, int nparts);
 
+/*
+ * The records of the row groups that lie wholly within the spec's buckets and bounds, so that no
+ * record counts for two disjoint ranges.  Reads only footers, and never changes for one view.
+ */
+extern int64 tx_reader_least_records(TxView *view, const TxReadSpec *spec);
+
 #endif

@@ -57,10 +57,9 @@ tx_estimate_ranges(PlannerInfo *root, const TxKeyMatch *match)
 	return ranges;
 }
 
-/* How many buckets one key range is read in. */
-static double
-buckets_per_range(PlannerInfo *root, const TxKeyDesc *key, const TxScanChoice *choice,
-				  const TxKeyMatch *match)
+double
+tx_buckets_per_range(PlannerInfo *root, const TxKeyDesc *key, const TxScanChoice *choice,
+					 const TxKeyMatch *match)
 {
 	double buckets = 1;
 
@@ -170,7 +169,7 @@ cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCho
 {
 	RelOptInfo *rel = path->parent;
 	double ranges = tx_estimate_ranges(root, match);
-	double buckets = buckets_per_range(root, key, choice, match);
+	double buckets = tx_buckets_per_range(root, key, choice, match);
 	Cost seek = SEEK_COST + ncolumns * COLUMN_SEEK_COST;
 	double rows =
 		rel->tuples * clauselist_selectivity(root, match->bounding, rel->relid, JOIN_INNER, NULL);
@@ -205,18 +204,22 @@ tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCh
 	RelOptInfo *rel = path->parent;
 	PathTarget *target = path->pathtarget;
 	int ncolumns = count_columns(rel, (Node *) target->exprs);
+	Cost lookup = LOOKUP_COST + ncolumns * COLUMN_SEEK_COST;
 	double rows;
 
 	path->rows = path->param_info != NULL ? path->param_info->ppi_rows : rel->rows;
 	path->startup_cost = path->total_cost = target->cost.startup;
 	if (match->lookup)
 	{
-		Cost lookup = LOOKUP_COST + ncolumns * COLUMN_SEEK_COST;
-
 		rows = tx_estimate_ranges(root, match);
 		path->rows = Min(path->rows, rows);
 		path->startup_cost += lookup;
 		path->total_cost += rows * lookup;
+	}
+	else if (choice->by_key)
+	{
+		rows = cost_ranges(root, path, key, choice, match, key->ncolumns);
+		path->total_cost += path->rows * lookup;
 	}
 	else
 		rows = cost_ranges(root, path, key, choice, match, ncolumns);

@@ -18,6 +18,7 @@ typedef struct TxScanChoice
 	bool use_arrays; /* see tx_match_key() */
 	bool ordered;
 	bool backward;
+	bool by_key; /* see TxScanSpec */
 	bool slices; /* its consumer takes slices, not rows */
 } TxScanChoice;
 
@@ -27,6 +28,10 @@ extern void tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key,
 
 /* How many key ranges the match gives. */
 extern double tx_estimate_ranges(PlannerInfo *root, const TxKeyMatch *match);
+
+/* How many buckets one key range is read in. */
+extern double tx_buckets_per_range(PlannerInfo *root, const TxKeyDesc *key,
+								   const TxScanChoice *choice, const TxKeyMatch *match);
 
 /* How many processes' worth of work that many workers and their leader do. */
 extern double tx_parallel_divisor(int workers);

@@ -23,6 +23,7 @@
 #include "planner/ctid.h"
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"
+#include "planner/vector_memory.h"
 #include "txn/table.h"
 
 /* Bounds the planning time of a table that is joined to many others on its key. */
@@ -125,6 +126,27 @@ uses_join_clause(const TxKeyMatch *match, Path *path)
 	return false;
 }
 
+/* NULL if there is none that fits in memory. */
+static Path *
+ordered_path(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key, TxScanChoice choice,
+			 List *pathkeys)
+{
+	TxKeyMatch match;
+	Path *path =
+		tx_make_scan_path(root, rel, key, rel->reltarget, rel->lateral_relids, 0, &choice, &match);
+	TxOrderedFit fit;
+
+	path->pathkeys = pathkeys;
+	fit = tx_ordered_scan_fit(root, path, key, &choice, &match);
+	if (fit != TX_FIT_KEYS)
+		return fit == TX_FIT_ROWS ? path : NULL;
+	choice.by_key = true;
+	path =
+		tx_make_scan_path(root, rel, key, rel->reltarget, rel->lateral_relids, 0, &choice, &match);
+	path->pathkeys = pathkeys;
+	return path;
+}
+
 static void
 add_ordered_paths(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key, TxScanChoice choice)
 {
@@ -132,16 +154,11 @@ add_ordered_paths(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key, TxSc
 	for (int backward = 0; backward <= 1; backward++)
 	{
 		List *pathkeys = key_pathkeys(root, rel, key, backward);
-		TxKeyMatch match;
 		Path *path;
 
-		if (pathkeys == NIL)
-			continue;
 		choice.backward = backward;
-		path = tx_make_scan_path(root, rel, key, rel->reltarget, rel->lateral_relids, 0, &choice,
-								 &match);
-		path->pathkeys = pathkeys;
-		add_path(rel, path);
+		if (pathkeys != NIL && (path = ordered_path(root, rel, key, choice, pathkeys)) != NULL)
+			add_path(rel, path);
 	}
 }
 

@@ -51,7 +51,8 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
 	CustomScan *plan = makeNode(CustomScan);
 	TxScanSpec spec = {.ordered = lsecond_int(path->custom_private),
-					   .backward = lthird_int(path->custom_private)};
+					   .backward = lthird_int(path->custom_private),
+					   .by_key = lfourth_int(path->custom_private)};
 	TxKeyMatch match;
 
 	tx_match_key(&match, root, rel, &tx_rel_schema(root, rel)->key, clauses,
@@ -96,7 +97,8 @@ tx_make_scan_path(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key, Path
 	path->parallel_workers = workers;
 
 	custom->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
-	custom->custom_private = list_make3_int(choice->use_arrays, choice->ordered, choice->backward);
+	custom->custom_private =
+		list_make4_int(choice->use_arrays, choice->ordered, choice->backward, choice->by_key);
 	custom->methods = &path_methods;
 
 	if (path->param_info != NULL)

@@ -54,6 +54,7 @@ create_batch(TxBatchPool *pool, const TxMergeSource *from, int capacity)
 	MemoryContext context;
 	WholeBatch *whole;
 
+	Assert(capacity > 0 && capacity <= TX_GROUP_ROWS);
 	if (capacity < TINY_BATCH_ROWS)
 		context = AllocSetContextCreate(pool->context, "txtable batch", ALLOCSET_SMALL_SIZES);
 	else
@@ -138,6 +139,7 @@ tx_batch_add_folded(TxBatch *batch, const TxRow *row, const TxOrigin *origin)
 void
 tx_batch_retain(TxBatch *batch)
 {
+	Assert(batch->state->refcount > 0);
 	batch->state->refcount++;
 }
 
@@ -268,6 +270,7 @@ decode_part(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows, TxC
 	int span = rows[nrows - 1] - rows[0] + 1;
 	uint16 nearby[NEARBY_ROWS];
 
+	Assert(batch->nrows > NEARBY_ROWS && span >= nrows);
 	if (span <= NEARBY_ROWS)
 	{
 		part->first = Max(rows[0] - (NEARBY_ROWS - span) / 2, 0);
@@ -291,6 +294,8 @@ tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int n
 
 	if (vector != NULL)
 		return vector;
+
+	/* Picking out more than half of the rows costs as much as decoding them all. */
 	if (batch->file == NULL || rows == NULL || nrows == 0 || nrows > batch->nrows / 2 ||
 		batch->nrows <= NEARBY_ROWS)
 		return decode_column(batch, attno);
@@ -300,6 +305,8 @@ tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int n
 											  (batch->schema->desc->natts + TX_HIDDEN_COLUMNS) *
 												  sizeof(TxColumnPart));
 	part = &state->parts[TX_COLUMN_INDEX(attno)];
+
+	/* A second part would be one of many, so then the column is decoded once and for all. */
 	if (part->vector == NULL)
 		decode_part(batch, attno, rows, nrows, part);
 	else if (rows[0] < part->first || rows[nrows - 1] >= part->end)

@@ -41,7 +41,7 @@ find_next_group(TxCursor *cursor)
 	}
 	cursor->key = tx_file_first_key(cursor->range.reader, cursor->range.group);
 	cursor->prefix = tx_key_prefix(cursor->shared->desc, cursor->key[0]);
-	cursor->version = PG_INT64_MIN;
+	cursor->version = PG_INT64_MIN; /* so it is loaded before any record of this key is taken */
 }
 
 static TxBatch *
@@ -75,6 +75,7 @@ decode_keys(TxCursor *cursor)
 	TxBatch *batch = cursor->batch;
 	const TxVector *leading = key_column(batch, 0);
 
+	/* A single flat column is already in the form of keys, and an integer in that of prefixes. */
 	cursor->keys = leading->values;
 	if (desc->ncolumns > 1 || leading->form != TX_VECTOR_FLAT)
 	{
@@ -174,6 +175,7 @@ tx_cursor_take_group(TxCursor *cursor, const TxCursor *rival)
 	const TxCursorShared *shared = cursor->shared;
 	TxBatch *batch;
 
+	Assert(cursor->batch == NULL && cursor->source.run == NULL);
 	if (cursor->source.filtered || (cursor->source.flags & TX_FILE_UNIQUE_KEYS) == 0 ||
 		tx_key_is_below(shared->desc, cursor->key, &shared->spec.lower))
 		return NULL;
@@ -288,6 +290,8 @@ tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared, const TxMergeSou
 {
 	*cursor = (TxCursor){
 		.shared = shared, .source = *source, .next_index = -1, .batch_rows = FIRST_BATCH_ROWS};
+	Assert((source->run != NULL) != (source->nfiles > 0));
+	Assert(!source->skippable || (source->base && shared->spec.skip_group != NULL));
 	if (source->run != NULL)
 		find_places(cursor);
 	tx_cursor_next_batch(cursor);
@@ -309,6 +313,7 @@ tx_cursor_search(const TxCursor *cursor, int from, int64 prefix, const Datum *ke
 	int low = from;
 	int high = from;
 
+	Assert(cursor->batch != NULL && from <= cursor->end);
 	for (int step = 1; high < cursor->end && is_before(cursor, high, prefix, key); step *= 2)
 	{
 		low = high + 1;
@@ -333,6 +338,7 @@ tx_cursor_alone_until(const TxCursor *cursor, const TxCursor *rival)
 	bool unique = (cursor->source.flags & TX_FILE_UNIQUE_KEYS) != 0;
 	int end = cursor->position;
 
+	Assert(cursor->batch != NULL && rival != cursor);
 	if (unique && cursor->hidden == NULL)
 		return rival == NULL ? cursor->end :
 							   tx_cursor_search(cursor, end, rival->prefix, rival->key);

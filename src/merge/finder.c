@@ -9,6 +9,8 @@
 #include "merge/finder.h"
 
 #define SEARCH_LANES 8
+
+/* Eight slots for each row of a group: about one guess in sixteen is lost to a collision. */
 #define GUESS_BITS 14
 
 /* A batch gets its table once this many keys have been sought in it. */
@@ -70,6 +72,7 @@ search_prefixes(const int64 *rows, int first, int last, const int64 *sought, con
 	}
 }
 
+/* Fibonacci hashing: the factor is 2^64 over the golden ratio, and spreads consecutive keys. */
 static inline uint32
 guess_slot(int64 prefix)
 {
@@ -109,6 +112,7 @@ tx_finder_places(TxFinder *finder, const TxCursor *cursor, int end, int last)
 	const uint16 *guesses = finder->searches >= SEARCHES_BEFORE_GUESSING ? finder->guesses : NULL;
 	int nmissed = 0;
 
+	Assert(end <= cursor->end && finder->anchor->position <= last && last < finder->anchor->end);
 	for (int i = cursor->position; i < end; i++)
 	{
 		int place = guesses != NULL ? Min(guesses[guess_slot(sought[i])], last) : 0;

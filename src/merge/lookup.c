@@ -16,6 +16,7 @@
 #include "merge/lookup.h"
 #include "merge/source.h"
 
+/* Bounds the memory of a long series of lookups; past it, all files are opened afresh. */
 #define MAX_OPEN_FILES 1024
 
 typedef struct OpenFile
@@ -190,6 +191,7 @@ add_stretch(TxLookup *lookup, const Stretch *found, bool replaces)
 {
 	Stretch *stretch = memcpy(palloc(sizeof(Stretch)), found, sizeof(Stretch));
 
+	Assert(found->first < found->end && !(replaces && lookup->whole_history));
 	lookup->stretches = lappend(lookup->stretches, stretch);
 	if (replaces && (lookup->floor == NULL || compare_ages(stretch, lookup->floor) > 0))
 		lookup->floor = stretch;
@@ -247,6 +249,7 @@ search_file(TxLookup *lookup, const TxMergeSource *source, const TxFile *file)
 	lookup->stats->groups_read++;
 	stretch.first = stretch.end = first + count;
 
+	/* Then the key's last record is the answer, and no header need be read. */
 	if (!lookup->whole_history && !source->filtered && source->version != TX_VERSION_VARIES &&
 		(source->flags & TX_FILE_NO_PARTIALS))
 	{
@@ -314,6 +317,8 @@ search_versions(TxLookup *lookup, TxVersion after)
 	{
 		const TxFile *file = &bucket->deltas[i];
 
+		/* Deltas are in order of their last version, so no earlier one can be newer. */
+		Assert(i == 0 || bucket->deltas[i - 1].max_version <= file->max_version);
 		if (file->max_version <= after ||
 			(lookup->floor != NULL && file->max_version < lookup->floor->version))
 			break;

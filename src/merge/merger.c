@@ -63,6 +63,7 @@ insert_cursor(TxMerger *merger, TxCursor *cursor)
 {
 	int hole = merger->count++;
 
+	Assert(cursor->key != NULL && merger->count <= merger->capacity);
 	for (; hole > 0 && precedes(merger, cursor, merger->queue[(hole - 1) / 2]);
 		 hole = (hole - 1) / 2)
 		merger->queue[hole] = merger->queue[(hole - 1) / 2];
@@ -153,6 +154,7 @@ take_records(TxMerger *merger, int end, TxRecords *records)
 {
 	TxCursor *top = merger->queue[0];
 
+	Assert(merger->held == NULL && top->position < end && end <= top->end);
 	*records = (TxRecords){top->batch, top->position, end - top->position, true,
 						   true,	   true,		  top->source.version};
 	merger->held = top->batch;
@@ -186,6 +188,7 @@ take_one_of_key(TxMerger *merger, TxRecords *records)
 	int64 prefix = top->prefix;
 	const Datum *key = top->key;
 
+	/* `key` points into the batch, which `held` keeps even if the cursor leaves it. */
 	take_records(merger, top->position + 1, records);
 	records->starts_key = !merger->within_key;
 	merger->within_key = has_more_of(merger, prefix, key);
@@ -208,6 +211,7 @@ tx_merger_next(TxMerger *merger, TxRecords *records)
 	{
 		TxBatch *group = tx_cursor_take_group(top, runner_up(merger));
 
+		Assert(!merger->within_key);
 		if (group == NULL)
 			tx_cursor_load(top);
 		settle_top(merger);
@@ -240,6 +244,7 @@ tx_merger_try_window(TxMerger *merger, TxWindow *window)
 		return false;
 	merged = tx_window_merge(window, merger->queue, count);
 
+	/* Any cursor may have moved or ended.  Insertion writes only to places already read. */
 	merger->count = 0;
 	for (int i = 0; i < count; i++)
 		if (merger->queue[i]->key != NULL)

@@ -67,6 +67,7 @@ tx_pass_input(const TxView *view, int first, int end, TxPassInput *input)
 	for (int bucket = first; bucket < end && (lookups > 0 || !view->incremental); bucket++)
 		input->sources = tx_merge_sources_from_base(input->sources, view, bucket, base_version);
 
+	/* No source has all eight flags, so the right side counts every row. */
 	if (view->incremental &&
 		lookups * (LOOKUP_COST + PROBE_COST * list_length(input->sources) / (end - first)) <=
 			rows_without(view, input->sources, PG_UINT8_MAX))
@@ -93,9 +94,11 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	bool skips_bases = spec->skip_group != NULL && !has_partials(input->sources);
 	const ListCell *cell;
 
+	Assert(spec->stats != NULL && (spec->ordered || !spec->backward));
+	Assert(view->incremental || !input->changes_only);
 	pass->spec = *spec;
 	pass->pool = pool;
-	pass->slices_wanted = 16;
+	pass->slices_wanted = 16; /* and doubling, so that a read that stops early has merged little */
 	tx_slices_init(&pass->slices, pool, &pass->spec);
 	pass->resolver = tx_resolver_create(view, &pass->slices, input->changes_only);
 	pass->merger = tx_merger_begin_in(pool, view, spec);
@@ -106,6 +109,7 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	{
 		TxMergeSource source = *(const TxMergeSource *) lfirst(cell);
 
+		/* A base hides no other record, so only a PARTIAL one could need its skipped rows. */
 		source.skippable = source.base && skips_bases;
 		tx_merger_add_source(pass->merger, &source);
 	}
@@ -122,6 +126,8 @@ has_enough(const TxPass *pass, int64 batches_before)
 		return false;
 	if (!pass->spec.ordered || slices->end >= pass->slices_wanted)
 		return true;
+
+	/* Stopping seals the folded batch, so go on for longer if there is one to fill. */
 	return pass->pool->ncreated - batches_before >= (slices->folded ? MAX_WAITING_BATCHES : 1);
 }
 

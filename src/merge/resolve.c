@@ -98,6 +98,7 @@ prepare_to_fold(TxResolver *resolver)
 static inline void
 hold_batch(TxResolver *resolver, TxBatch *batch)
 {
+	Assert(resolver->nheld < MAX_HELD);
 	resolver->held[resolver->nheld++] = batch;
 	tx_batch_retain(batch);
 }
@@ -122,6 +123,7 @@ fold_record(TxResolver *resolver, TxBatch *batch, int index)
 	TxFolder *folder = &resolver->folder;
 	MemoryContext caller = MemoryContextSwitchTo(folder->context);
 
+	Assert((resolver->state == ROW_STORED || resolver->state == ROW_FOLDED) && resolver->nheld > 0);
 	if (resolver->state == ROW_STORED)
 	{
 		tx_folder_reset(folder);
@@ -167,6 +169,8 @@ apply_record(TxResolver *resolver, TxBatch *batch, int index)
 		set_state(resolver, ROW_ABSENT);
 		return;
 	}
+
+	/* Onto no row, a PARTIAL record is the row: it carries the defaults of the other columns. */
 	if ((flags & TX_RECORD_PARTIAL) && resolver->state != ROW_ABSENT)
 		effect = tx_resolver_effect(resolver, batch, index);
 	if (effect == TX_EFFECT_REPLACES)
@@ -276,6 +280,8 @@ resolve_alone(TxResolver *resolver, const TxRecords *records)
 void
 tx_resolve(TxResolver *resolver, const TxRecords *records)
 {
+	Assert(records->alone ? records->starts_key && records->ends_key : records->count == 1);
+	Assert(!records->starts_key || (resolver->state == ROW_ABSENT && resolver->nheld == 0));
 	if (records->alone)
 	{
 		resolve_alone(resolver, records);

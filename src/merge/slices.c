@@ -6,6 +6,7 @@
 
 #include "merge/slices.h"
 
+/* Batches of folded rows start small and double, since most passes fold few. */
 #define FIRST_FOLDED_ROWS 32
 
 /* For each byte, the places of its set bits, and how many there are. */
@@ -70,6 +71,7 @@ queue_survivors(void *arg, TxBatch *batch)
 {
 	TxSlice slice;
 
+	Assert(batch->state->refcount == 1 && batch->state->survivors != NULL);
 	tx_slice_of_survivors(batch, batch->state->survivors, &slice);
 	batch->state->awaits_slice = false;
 	if (slice.count > 0)
@@ -124,6 +126,7 @@ tx_slices_survivors(TxSlices *slices, TxBatch *batch)
 {
 	TxBatchState *state = batch->state;
 
+	Assert(!slices->spec->ordered);
 	if (state->survivors == NULL && !is_skipped(slices, batch))
 	{
 		state->survivors =
@@ -136,6 +139,7 @@ tx_slices_survivors(TxSlices *slices, TxBatch *batch)
 void
 tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count)
 {
+	Assert(first >= 0 && count >= 0 && first + count <= batch->nrows);
 	if (count == 0 || is_skipped(slices, batch))
 		return;
 	if (slices->spec->ordered || count == batch->nrows)
@@ -178,6 +182,7 @@ tx_slices_take(TxSlices *slices, TxSlice *slice)
 		slices->first = slices->end = 0;
 		return false;
 	}
+	Assert(slices->folded == NULL || !slices->spec->ordered);
 	*slice = slices->queue[slices->spec->backward ? --slices->end : slices->first++];
 	return true;
 }

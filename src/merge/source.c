@@ -17,6 +17,7 @@ tx_version_visible(const TxVisibility *visibility, TxVersion version)
 	int low = 0;
 	int high = visibility->nhidden;
 
+	Assert(high == 0 || visibility->hidden[0] <= visibility->hidden[high - 1]);
 	while (low < high)
 	{
 		int middle = low + (high - low) / 2;
@@ -115,6 +116,8 @@ tx_merge_source_of_tail(const TxView *view, int bucket, TxVersion after, TxMerge
 	source->after = after;
 	source->version = TX_VERSION_VARIES;
 	source->rank = TAIL_RANK;
+
+	/* The tail is in order of version, so its last record tells whether any is new enough. */
 	return view->visibility.upto > after &&
 		   view->tail->records[view->tail_count - 1]->version > after;
 }

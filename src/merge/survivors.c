@@ -16,7 +16,10 @@
 #include "merge/slices.h"
 #include "merge/survivors.h"
 
+/* Fewer row groups are merged about as soon as their map is named and found. */
 #define MIN_GROUPS 8
+
+/* Of the largest source; their maps take 32 kB. */
 #define SEGMENT_GROUPS 128
 
 /* Every segment opens every source. */
@@ -234,12 +237,15 @@ map_of_batch(const TxMappedRead *read, const TxBatch *batch)
 	{
 		const Piece *piece = lfirst(cell);
 
-		if (piece->range.file == batch->state->file)
-			return read->maps[piece->first_map + batch->group - piece->range.group];
+		if (piece->range.file != batch->state->file)
+			continue;
+		Assert(batch->group >= piece->range.group && batch->group < piece->range.end_group);
+		return read->maps[piece->first_map + batch->group - piece->range.group];
 	}
 	elog(ERROR, "the merge returned a row of an unknown file");
 }
 
+/* Skips no group, since the maps will serve reads with other filters. */
 static void
 build_maps(TxMappedRead *read)
 {
@@ -254,6 +260,8 @@ build_maps(TxMappedRead *read)
 	{
 		uint64 *map = map_of_batch(read, slice.batch);
 
+		/* A batch gives one slice, so a list of rows stands for all of its survivors. */
+		Assert(slice.rows == NULL || slice.batch->state->survivors != NULL);
 		if (slice.rows == NULL)
 			tx_set_bits(map, slice.first, slice.first + slice.count);
 		else

@@ -26,6 +26,9 @@ typedef uint32 RecordId;
 #define CURSOR_OF(id) ((id) >> 16)
 #define POSITION_OF(id) ((id) % 65536)
 
+StaticAssertDecl(TX_GROUP_ROWS < PG_UINT16_MAX && MAX_CURSORS <= PG_UINT16_MAX,
+				 "places, positions and cursors' numbers fit in 16 bits");
+
 /* The newest record that replaces an anchor row.  Its version is zero if there is none. */
 typedef struct Winner
 {
@@ -145,6 +148,7 @@ find_limit(TxWindow *window, TxCursor *const *cursors, int ncursors)
 	return limit;
 }
 
+/* The limit's last key is left out, since it may go on in that cursor's next batch. */
 static int
 end_of_window(const TxCursor *cursor, const TxCursor *limit)
 {
@@ -217,6 +221,7 @@ contend(Contest *contest, int nwon, int place, TxVersion version, RecordId id)
 {
 	Winner *winner = &contest->winners[place];
 
+	/* Winners are unpredictable, so there is no branch: the entry is written, and kept if new. */
 	contest->won[nwon] = place;
 	nwon += winner->version == 0 && version > 0;
 	winner->id = version >= winner->version ? id : winner->id;
@@ -323,6 +328,7 @@ order_leftovers(TxWindow *window)
 	int32 ends[TX_GROUP_ROWS + 1];
 	Leftover *dealt;
 
+	/* Dealing visits every place, which so few do not repay. */
 	if (count < nplaces / 32)
 	{
 		sort_leftovers(window->leftovers, count, window);
@@ -379,6 +385,7 @@ resolve_key(TxWindow *window, const Leftover *next, const Leftover *end, uint64 
 		int place = next->place;
 		Winner *winner = &window->contest->winners[place];
 
+		/* Records older than the one that replaced the row have no effect. */
 		while (next < end && (next->version < winner->version ||
 							  (next->version == winner->version && next->id < winner->id)))
 			next++;
@@ -467,6 +474,8 @@ tx_window_merge(TxWindow *window, TxCursor *const *cursors, int ncursors)
 	int anchor_end = Min(end_of_window(anchor, limit), anchor->end - 1);
 	uint64 *anchor_survivors;
 
+	Assert(cursors[0] == anchor && ncursors <= MAX_CURSORS && !window->slices->spec->ordered);
+	Assert(window->nleftovers == 0 && (window->contest == NULL || window->contest->nwon == 0));
 	if (anchor_end == anchor->position)
 		return false;
 	if (window->contest == NULL)
@@ -478,6 +487,8 @@ tx_window_merge(TxWindow *window, TxCursor *const *cursors, int ncursors)
 		tx_set_bits(anchor_survivors, anchor->position, anchor_end);
 	for (int i = 0; i < window->ncursors; i++)
 		place_cursor(window, i, anchor_end);
+
+	/* One cursor's leftovers are in order as they come. */
 	if (window->ncursors > 1)
 		order_leftovers(window);
 	resolve_leftovers(window, anchor_survivors);

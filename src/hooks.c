@@ -47,7 +47,9 @@
 #include "planner/join_path.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
+#include "storage/backup.h"
 #include "storage/directory.h"
+#include "storage/hot_standby.h"
 #include "support/budget.h"
 #include "txn/commit.h"
 #include "txn/isolation.h"
@@ -90,6 +92,7 @@ request_shmem(void)
 	if (next.request_shmem)
 		next.request_shmem();
 	tx_meta_shmem_request();
+	tx_standby_shmem_request();
 	tx_map_cache_shmem_request();
 	tx_pin_shmem_request();
 	tx_lock_table_shmem_request();
@@ -104,12 +107,15 @@ start_shmem(void)
 		next.start_shmem();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	tx_meta_shmem_startup();
+	tx_standby_shmem_startup();
 	tx_map_cache_shmem_startup();
 	tx_pin_shmem_startup();
 	tx_lock_table_shmem_startup();
 	tx_queue_shmem_startup();
 	tx_progress_shmem_startup();
 	LWLockRelease(AddinShmemInitLock);
+	if (!IsUnderPostmaster)
+		tx_log_backup_problems();
 }
 
 /* Parsing and planning */

@@ -60,7 +60,7 @@ sub is_refused
 
 my @unreadable = qw(version to_read know_metapage know_commit know_step know_entry);
 is_refused($_, "TABLE $_") for @unreadable;
-is_refused($_, "INSERT INTO $_ VALUES (0, 0)"), is_refused($_, "TRUNCATE $_")
+is_refused($_, "BEGIN; INSERT INTO $_ VALUES (0, 0)"), is_refused($_, "TRUNCATE $_")
   for qw(version to_read to_write know_metapage);
 is_refused('know_history', "SELECT txtable.history('know_history')");
 like($node->messages('TABLE cut_short'), qr/XX001/, 'a section that is cut short is damage');

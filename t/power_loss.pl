@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use POSIX qw(SIGSTOP);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep);
@@ -56,7 +57,7 @@ for my $level (qw(replica minimal))
 }
 
 # A standby's restart points do not know the files either.
-my $primary = Txtable::Node->create('primary', conf => ['wal_keep_size = 64MB']);
+my $primary = Txtable::FaultyNode->create('primary', conf => ['wal_keep_size = 64MB']);
 $primary->backup('empty');
 my $standby = Txtable::FaultyNode->new('standby');
 $standby->init_from_backup($primary, 'empty', has_streaming => 1);
@@ -69,6 +70,41 @@ lose_power_after_checkpoint($standby);
 $primary->wait_for_catchup($standby);
 $standby->is_sound('standby');
 $standby->has_history('standby');
+
+# A file of several megabytes takes as many WAL records.
+my $large_file = <<~'END';
+	INSERT INTO large SELECT k, (SELECT string_agg(sha512(int8send(k * 100 + g)), '') FROM generate_series(1, 64) g)
+	FROM generate_series(1, 1000) k
+	END
+$primary->sql('CREATE TABLE large (k int PRIMARY KEY, b bytea) USING txtable WITH (buckets = 1, auto_maintenance = off)');
+$standby->inject(calls => 'fsync', path => 'delta-', at => 1_000_000, errno => 1);
+$primary->sql("$large_file; CHECKPOINT");
+$primary->wait_for_catchup($standby);
+is($primary->sql("SELECT count(*), min(bytes) > 3e6 FROM txtable.files('large')") . '|' . $standby->matched_calls,
+	'1|t|1', 'redo syncs a file once');
+$standby->heal;
+
+# After a restartpoint in the middle of a file, its first records are not replayed again.
+$primary->inject(calls => 'write', path => 'delta-', at => 3, signal => SIGSTOP);
+my $job = $primary->spawn($large_file);
+$primary->eventually('the writer to stop', sub { $primary->matched_calls == 3 });
+my $writer = $primary->sql("SELECT pid FROM pg_stat_activity WHERE application_name = '$job->{name}'");
+$primary->sql('CHECKPOINT');
+$primary->wait_for_catchup($standby);
+lose_power_after_checkpoint($standby);
+$primary->heal;
+kill 'CONT', $writer;
+$job->{harness}->finish;
+$primary->wait_for_catchup($standby);
+is($standby->sql("SELECT count(*) FROM txtable.files('large'); SELECT txtable.verify('large')"), 2,
+	'a file that spans a restartpoint is whole');
+
+# No checkpoint record comes between these files and the end of redo.
+$primary->sql('SELECT change(4, 500)');
+$primary->wait_for_catchup($standby);
+$standby->promote;
+lose_power_after_checkpoint($standby);
+$standby->is_sound('promoted');
 $_->stop for $standby, $primary;
 
 # The test has teeth: with either kind of fsync taken out, the same steps lose rows.

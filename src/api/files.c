@@ -15,6 +15,7 @@
 #include "format/file.h"
 #include "maintenance/inventory.h"
 #include "maintenance/job.h"
+#include "storage/backup.h"
 #include "storage/directory.h"
 #include "support/owner.h"
 #include "txn/commit_history.h"
@@ -144,6 +145,16 @@ report_problem(Verification *v, const TxFile *file, const char *problem)
 	tuplestore_putvalues(v->result->setResult, v->result->setDesc, values, nulls);
 }
 
+/* With no path: the files are sound, and must not be taken for ones to skip or replace. */
+static void
+verify_place_in_backups(Verification *v, const TxFile *file)
+{
+	const char *problem = tx_backup_problem(&v->storage, file);
+
+	if (problem != NULL)
+		report_problem(v, NULL, problem);
+}
+
 static bool
 pass_commit(const TxCommitInfo *commit, void *arg)
 {
@@ -196,6 +207,7 @@ verify_file(Verification *v, Relation rel, const TxListedFile *listed)
 	char *damage;
 	ListCell *cell;
 
+	verify_place_in_backups(v, &listed->file);
 	v->listed = listed;
 	damage = tx_catch_damage(read_file, rel, v);
 	problems = damage != NULL ? list_make1(damage) : v->problems;
@@ -221,6 +233,7 @@ verify_table(Relation rel, ReturnSetInfo *result)
 	damage = tx_catch_damage(read_log, rel, &v);
 	if (damage != NULL)
 		report_problem(&v, NULL, damage);
+	verify_place_in_backups(&v, NULL);
 
 	tx_become_owner(rel->rd_rel->relowner, &identity);
 	for (int i = 0; i < v.inventory.count; i++)

@@ -15,6 +15,7 @@
 #include "utils/memutils.h"
 
 #include "ddl/database.h"
+#include "storage/backup.h"
 #include "storage/directory.h"
 
 /* CREATE DATABASE is alone in its transaction, so there is at most one. */
@@ -27,7 +28,7 @@ has_directory(Oid database)
 	struct stat status;
 
 	if (stat(path, &status) == 0)
-		return true;
+		return !tx_is_leftover(path);
 	if (errno != ENOENT)
 		ereport(ERROR, errcode_for_file_access(),
 				errmsg("could not stat directory \"%s\": %m", path));

@@ -219,9 +219,9 @@ unlink_garbage(TxTask *task)
 	uint64 horizon = job->unshared ? now : tx_pin_horizon(job->rel);
 	bool replicated = RelationIsPermanent(job->rel) && !job->unshared;
 	uint64 standby_horizon = replicated ? tx_pin_standby_horizon() : PG_UINT64_MAX;
-	TxFile *files = palloc(manifest->ngarbage * sizeof(TxFile));
+	uint64 log_end = task->table->meta.log.end.offset;
+	TxGarbage *files = palloc(manifest->ngarbage * sizeof(TxGarbage));
 	int nfiles = 0;
-	uint64 conflict_xid = 0;
 	TxEdit edit;
 
 	tx_edit_init(&edit);
@@ -231,12 +231,13 @@ unlink_garbage(TxTask *task)
 		bool unstamped = !tx_pin_clock_has_shown(garbage.clock);
 
 		if (unstamped)
-			garbage = (TxGarbage){garbage.file, now, next_xid};
+			garbage = (TxGarbage){garbage.file, now, next_xid, garbage.log_offset};
+		if (garbage.log_offset == 0)
+			garbage.log_offset = log_end;
 
 		if (garbage.clock <= horizon && garbage.xid < standby_horizon)
 		{
-			files[nfiles++] = garbage.file;
-			conflict_xid = Max(conflict_xid, garbage.xid);
+			files[nfiles++] = garbage;
 			tx_edit_drop_garbage(&edit, garbage.file.number);
 			continue;
 		}
@@ -248,8 +249,8 @@ unlink_garbage(TxTask *task)
 	for (int done = 0; done < nfiles; done += UNLINK_BATCH)
 	{
 		CHECK_FOR_INTERRUPTS();
-		tx_remove_files(&task->view.storage, &files[done], Min(nfiles - done, UNLINK_BATCH),
-						replicated ? conflict_xid : 0);
+		tx_remove_garbage(&task->view.storage, replicated ? RelationGetRelid(job->rel) : InvalidOid,
+						  &files[done], Min(nfiles - done, UNLINK_BATCH));
 		tx_wait_point("expire-unlinked");
 	}
 	tx_task_publish(task, &edit);

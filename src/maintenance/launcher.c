@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
+#include "postmaster/syslogger.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/lock.h"
@@ -27,6 +28,7 @@
 #include "maintenance/launcher.h"
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
+#include "storage/backup.h"
 #include "storage/directory.h"
 
 #define WATCH_INTERVAL (50 * 1000) /* microseconds between looks at what workers hold up */
@@ -269,6 +271,10 @@ tx_launcher_main(Datum arg)
 	tx_queue_attach_launcher();
 	before_shmem_exit(stop_workers, 0);
 
+	/* The postmaster has said it too, but before the collector's log began. */
+	if (Logging_collector)
+		tx_log_backup_problems();
+
 	while (!ShutdownRequestPending)
 	{
 		TimestampTz now = GetCurrentTimestamp();
@@ -283,6 +289,7 @@ tx_launcher_main(Datum arg)
 		}
 		if (now < last_round || now >= last_round + tx_naps(TX_ROUND_INTERVAL))
 		{
+			tx_remove_leftovers();
 			post_rounds(now);
 			last_round = now;
 		}

@@ -103,7 +103,7 @@ tx_sweep_table(TxJob *job)
 		return;
 
 	foreach(cell, unnamed_files(task->table, finished))
-		tx_remove_files(&storage, lfirst(cell), 1, 0);
+		tx_remove_files(&storage, lfirst(cell), 1);
 	tx_task_end(task);
 }
 

@@ -18,12 +18,13 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "storage/backup.h"
 #include "storage/directory.h"
 #include "storage/disk.h"
+#include "storage/manifest.h"
 #include "storage/wal.h"
 
 #define OUTPUT_BUFFER_SIZE (1024 * 1024)
-#define REMOVALS_PER_RECORD 1024
 
 /* A file that goes if its subtransaction aborts. */
 typedef struct Provisional
@@ -149,7 +150,7 @@ open_output(const TxStorage *storage, const TxFile *file, bool is_copy)
 TxOutput *
 tx_output_create(const TxStorage *storage, TxFile *file)
 {
-	Assert(storage->id != 0);
+	Assert(storage->id != 0 && !RecoveryInProgress());
 	file->number = tx_random_id();
 	return open_output(storage, file, false);
 }
@@ -161,10 +162,11 @@ drain(TxOutput *output)
 	Provisional *target = output->target;
 	StringInfo buffer = &output->buffer;
 
+	Assert(target->handle >= 0);
 	tx_disk_write(target->handle, buffer->data, buffer->len, output->written);
 	if (target->storage.persistence == RELPERSISTENCE_PERMANENT && XLogIsNeeded())
-		(void) tx_wal_log(TX_WAL_FILE_DATA, &target->storage, output->written, &target->file, 1,
-						  buffer->data, buffer->len);
+		tx_wal_log_data(&target->storage, &target->file, output->written, buffer->data,
+						buffer->len);
 	output->written += buffer->len;
 	resetStringInfo(buffer);
 }
@@ -214,8 +216,9 @@ tx_file_keep(uint64 number)
 	{
 		Provisional *entry = dlist_container(Provisional, node, iter.cur);
 
-		if (entry->file.number == number && entry->handle < 0)
+		if (entry->file.number == number)
 		{
+			Assert(entry->handle < 0); /* nothing may name a file before it is synced */
 			dlist_delete(&entry->node);
 			pfree(entry);
 			return;
@@ -248,25 +251,36 @@ tx_copy_file(const TxStorage *from, const TxStorage *to, const TxFile *file)
 }
 
 void
-tx_remove_files(const TxStorage *storage, const TxFile *files, int nfiles, uint64 conflict_xid)
+tx_remove_files(const TxStorage *storage, const TxFile *files, int count)
 {
+	TxGarbage *garbage;
+
+	if (count == 0)
+		return;
+	garbage = palloc(sizeof(TxGarbage) * count);
+	for (int i = 0; i < count; i++)
+		garbage[i] = (TxGarbage){.file = files[i]};
+	tx_remove_garbage(storage, InvalidOid, garbage, count);
+	pfree(garbage);
+}
+
+void
+tx_remove_garbage(const TxStorage *storage, Oid relid, const TxGarbage *garbage, int count)
+{
+	XLogRecPtr lsn = InvalidXLogRecPtr;
 	char *directory;
 
-	if (nfiles == 0)
-		return;
+	/* The flush also covers the edit that made the files garbage. */
 	if (storage->persistence == RELPERSISTENCE_PERMANENT)
 	{
-		XLogRecPtr lsn = InvalidXLogRecPtr;
-
-		for (int i = 0; i < nfiles; i += REMOVALS_PER_RECORD)
-			lsn = tx_wal_log(TX_WAL_REMOVE_FILES, storage, conflict_xid, files + i,
-							 Min(nfiles - i, REMOVALS_PER_RECORD), NULL, 0);
+		lsn = tx_wal_log_removal(storage, relid, garbage, count);
 		XLogFlush(lsn);
 	}
-	for (int i = 0; i < nfiles; i++)
+	for (int i = 0; i < count; i++)
 	{
-		char *path = tx_file_path(storage, &files[i]);
+		char *path = tx_file_path(storage, &garbage[i].file);
 
+		Assert(XLogRecPtrIsInvalid(lsn) || !XLogNeedsFlush(lsn));
 		tx_disk_unlink(path);
 		pfree(path);
 	}
@@ -296,14 +310,16 @@ tx_remove_storages(const List *storages)
 		/* A base backup copies an unlogged table's files too. */
 		if (storage->persistence != RELPERSISTENCE_TEMP)
 		{
-			lsn = tx_wal_log(TX_WAL_REMOVE_STORAGE, storage, 0, NULL, 0, NULL, 0);
+			Assert(logged == NULL || logged->database == storage->database);
+			lsn = tx_wal_log_directory(TX_WAL_REMOVE_STORAGE, storage);
 			logged = storage;
 		}
 	}
 	if (logged != NULL)
 		XLogFlush(lsn);
+	Assert(logged == NULL || !XLogNeedsFlush(lsn));
 	foreach(cell, paths)
-		(void) rmtree(lfirst(cell), true);
+		tx_remove_tree(lfirst(cell));
 	if (logged != NULL)
 		tx_disk_sync_removals(tx_database_path(logged->database));
 	list_free_deep(paths);
@@ -325,7 +341,7 @@ tx_remove_database(Oid database)
 	{
 		/* Redo could not put back the files of a database that takes the OID next. */
 		if (XLogIsNeeded())
-			XLogFlush(tx_wal_log(TX_WAL_REMOVE_DATABASE, &storage, 0, NULL, 0, NULL, 0));
+			XLogFlush(tx_wal_log_directory(TX_WAL_REMOVE_DATABASE, &storage));
 		tx_disk_remove_tree(path);
 	}
 	pfree(path);
@@ -334,15 +350,8 @@ tx_remove_database(Oid database)
 void
 tx_create_database_directory(Oid database)
 {
-	TxStorage storage = {.database = database};
-	char *path = tx_database_path(database);
-
-	if (access(path, F_OK) != 0)
-	{
-		tx_disk_make_directory(path, true);
-		(void) tx_wal_log(TX_WAL_CREATE_DATABASE, &storage, 0, NULL, 0, NULL, 0);
-	}
-	pfree(path);
+	tx_disk_make_database_directory(database);
+	(void) tx_wal_log_directory(TX_WAL_CREATE_DATABASE, &(TxStorage){.database = database});
 }
 
 void
@@ -358,7 +367,7 @@ tx_remove_provisional_files(SubTransactionId first_subid)
 		if (entry->handle >= 0)
 			FileClose(entry->handle);
 		if (!entry->is_copy)
-			tx_remove_files(&entry->storage, &entry->file, 1, 0);
+			tx_remove_files(&entry->storage, &entry->file, 1);
 		pfree(entry);
 	}
 }

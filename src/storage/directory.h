@@ -41,12 +41,14 @@ extern void tx_output_finish(TxOutput *output, TxFile *file);
 extern void tx_file_keep(uint64 number);
 
 /*
- * Removals flush their WAL record first, and warn rather than fail.  On a standby they wait for,
- * or cancel, snapshots whose xmin is at most conflict_xid (a 64-bit xid; zero for files that no
- * reader can have known).
+ * Removals flush their WAL record first, and warn rather than fail.  The first is for files that no
+ * reader can have known.  The second is for those that no reader on this server needs any more; a
+ * standby waits for, or cancels, its own.
  */
-extern void tx_remove_files(const TxStorage *storage, const TxFile *files, int nfiles,
-							uint64 conflict_xid);
+struct TxGarbage;
+extern void tx_remove_files(const TxStorage *storage, const TxFile *files, int count);
+extern void tx_remove_garbage(const TxStorage *storage, Oid relid, const struct TxGarbage *garbage,
+							  int count);
 extern void tx_remove_storage(const TxStorage *storage);
 extern void tx_remove_storages(const List *storages); /* all of one database */
 extern void tx_remove_database(Oid database);

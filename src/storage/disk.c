@@ -3,7 +3,7 @@
  *	  File system calls shared by normal running and by redo.
  *
  * A failed sync is an ordinary error here, where core would panic: the file is new, nothing names
- * it yet, and it is thrown away rather than synced again.
+ * it yet, and it is thrown away rather than synced again.  In redo it is written again first.
  */
 #include "postgres.h"
 
@@ -15,14 +15,15 @@
 #include "common/file_perm.h"
 #include "utils/wait_event.h"
 
+#include "storage/backup.h"
 #include "storage/directory.h"
 #include "storage/disk.h"
 
 /* The last storage whose directory this process has made sure of. */
 static TxStorage synced_storage;
 
-static void
-sync_parents(const char *path)
+void
+tx_disk_sync_parents(const char *path)
 {
 	char *parent = pstrdup(path);
 
@@ -34,8 +35,8 @@ sync_parents(const char *path)
 	pfree(parent);
 }
 
-void
-tx_disk_make_directory(const char *path, bool sync)
+static void
+make_directory(const char *path)
 {
 	char *copy = pstrdup(path);
 
@@ -47,8 +48,17 @@ tx_disk_make_directory(const char *path, bool sync)
 					errmsg("could not create directory \"%s\": %m", path));
 	}
 	pfree(copy);
-	if (sync)
-		sync_parents(path);
+}
+
+void
+tx_disk_make_database_directory(Oid database)
+{
+	char *path = tx_database_path(database);
+
+	tx_reclaim_leftover(path);
+	make_directory(path);
+	tx_disk_sync_parents(path);
+	pfree(path);
 }
 
 File
@@ -59,7 +69,7 @@ tx_disk_create(const TxStorage *storage, const char *path, bool exclusive)
 
 	if (file < 0 && errno == ENOENT)
 	{
-		tx_disk_make_directory(tx_storage_path(storage), false);
+		make_directory(tx_storage_path(storage));
 		synced_storage.id = 0;
 		file = PathNameOpenFile(path, flags);
 	}
@@ -102,10 +112,19 @@ tx_disk_sync(const TxStorage *storage, File file)
 	/* Whoever made the directories may have failed before syncing them. */
 	if (synced_storage.id != storage->id || synced_storage.database != storage->database)
 	{
-		sync_parents(directory);
+		tx_disk_sync_parents(directory);
 		synced_storage = *storage;
 	}
 	pfree(directory);
+}
+
+bool
+tx_disk_sync_if_present(const char *path)
+{
+	if (access(path, F_OK) != 0 && errno == ENOENT)
+		return false;
+	(void) fsync_fname_ext(path, false, false, ERROR);
+	return true;
 }
 
 void
@@ -130,7 +149,7 @@ tx_disk_remove_tree(const char *path)
 
 	if (access(path, F_OK) != 0 && errno == ENOENT)
 		return;
-	(void) rmtree(path, true);
+	tx_remove_tree(path);
 	parent = pstrdup(path);
 	get_parent_directory(parent);
 	tx_disk_sync_removals(parent);

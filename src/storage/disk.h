@@ -9,8 +9,8 @@
 
 #include "storage/storage.h"
 
-/* Makes missing parents too. */
-extern void tx_disk_make_directory(const char *path, bool sync);
+/* Makes and syncs it, and the root if that is missing. */
+extern void tx_disk_make_database_directory(Oid database);
 
 /* Opens a file of the storage for writing, and makes it and its directory if they are missing. */
 extern File tx_disk_create(const TxStorage *storage, const char *path, bool exclusive);
@@ -18,6 +18,10 @@ extern void tx_disk_write(File file, const char *data, size_t size, off_t offset
 
 /* Syncs the file, and every directory that leads to it. */
 extern void tx_disk_sync(const TxStorage *storage, File file);
+
+/* The same in two steps, for a file that has been closed and perhaps removed; false if so. */
+extern bool tx_disk_sync_if_present(const char *path);
+extern void tx_disk_sync_parents(const char *path);
 
 /* These warn rather than fail, and say nothing about what is gone already. */
 extern void tx_disk_unlink(const char *path);

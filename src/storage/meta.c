@@ -14,6 +14,7 @@
 
 #include "compat.h"
 #include "storage/directory.h"
+#include "storage/hot_standby.h"
 #include "storage/meta.h"
 #include "storage/section.h"
 
@@ -51,8 +52,7 @@ typedef struct MetaCopy
 	};
 } MetaCopy;
 
-static const TxPageHeader meta_header = {TX_PAGE_META, TX_PAGE_FORMAT_VERSION, InvalidBlockNumber,
-										 0};
+static const TxPageHeader meta_header = {TX_PAGE_META, TX_FORMAT_VERSION, InvalidBlockNumber, 0};
 static LWLockPadded *gates;
 
 static pg_crc32c
@@ -92,9 +92,11 @@ copy_out(Buffer buffer, bool whole, MetaCopy *copy)
 	else
 		memcpy(copy->bytes, payload, STATE_SIZE);
 	copy->payload.features = copy->format > 1 ? payload->features : (TxFeatures){0};
+	tx_standby_note_read(payload->meta.storage_id, payload->meta.log.end.offset,
+						 payload->meta.last_version);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
-	if (copy->format <= TX_PAGE_FORMAT_VERSION &&
+	if (copy->format <= TX_FORMAT_VERSION &&
 		(copy->payload.meta_crc != checksum(&copy->payload.meta, sizeof(TxMeta)) ||
 		 (whole && !rest_is_sound(copy))))
 		copy->format = 0;
@@ -117,11 +119,11 @@ check_whole(Relation rel, const MetaCopy *copy, bool to_write)
 
 	if (copy->format == 0)
 		return false;
-	if (copy->format > TX_PAGE_FORMAT_VERSION)
+	if (copy->format > TX_FORMAT_VERSION)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("txtable table \"%s\" has format version %d, but this library reads up to %d",
-				   name, copy->format, TX_PAGE_FORMAT_VERSION),
+				   name, copy->format, TX_FORMAT_VERSION),
 			tx_hint_later_release(name));
 	if (unknown_features(copy, false) != 0)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -153,7 +155,7 @@ read_state(Relation rel, bool to_write, MetaCopy *copy)
 	Buffer buffer = ReadBuffer(rel, TX_META_BLOCK);
 
 	copy_out(buffer, false, copy);
-	if (unlikely(copy->format == 0 || copy->format > TX_PAGE_FORMAT_VERSION ||
+	if (unlikely(copy->format == 0 || copy->format > TX_FORMAT_VERSION ||
 				 unknown_features(copy, false) != 0 || unknown_features(copy, to_write) != 0))
 		read_whole(rel, buffer, to_write, copy);
 	return buffer;
@@ -227,7 +229,7 @@ tx_meta_try_storage(Relation rel, TxStorage *storage)
 	MetaCopy copy;
 
 	try_copy_out(rel, false, &copy);
-	if (copy.format == 0 || copy.format > TX_PAGE_FORMAT_VERSION)
+	if (copy.format == 0 || copy.format > TX_FORMAT_VERSION)
 		return false;
 	tx_meta_storage(rel, &copy.payload.meta, storage);
 	return true;
@@ -386,7 +388,7 @@ tx_meta_begin(TxMetaChange *change, Relation rel)
 	change->payload_size = copy.size;
 
 	/* Clearing an optional feature tells a later release that it was not kept up. */
-	if (unlikely(copy.format < TX_PAGE_FORMAT_VERSION ||
+	if (unlikely(copy.format < TX_FORMAT_VERSION ||
 				 (copy.payload.features.optional & ~TX_KNOWN_OPTIONAL_FEATURES) != 0))
 	{
 		Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
@@ -405,6 +407,9 @@ tx_meta_finish(TxMetaChange *change)
 	int count = 1;
 
 	Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
+	Assert(change->meta.log.head.offset <= change->meta.log.end.offset);
+	Assert(change->meta.history.head.offset <= change->meta.history.end.offset);
+	Assert(change->meta.nfree < change->meta.nblocks);
 	if (change->has_deferred)
 	{
 		writes[count] = change->deferred;

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/bufmask.h"
+#include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "access/xlogutils.h"
 #include "miscadmin.h"
@@ -17,6 +18,7 @@
 void
 tx_page_apply(Page page, const TxPageWrite *write)
 {
+	Assert(write->offset + write->size <= write->used && write->used <= TX_PAGE_PAYLOAD_SIZE);
 	if (write->init)
 		PageInit(page, BLCKSZ, 0);
 	*tx_page_header(page) = write->header;
@@ -28,7 +30,7 @@ tx_page_apply(Page page, const TxPageWrite *write)
 static XLogRecPtr
 log_writes(const Buffer *buffers, const TxPageWrite *writes, int count)
 {
-	uint32 format = TX_PAGE_FORMAT_VERSION;
+	uint32 format = TX_FORMAT_VERSION;
 
 	XLogBeginInsert();
 	XLogRegisterData((char *) &format, sizeof(format));
@@ -48,7 +50,8 @@ tx_page_write(Relation rel, const Buffer *buffers, const TxPageWrite *writes, in
 {
 	XLogRecPtr lsn = InvalidXLogRecPtr;
 
-	Assert(count <= MAX_PAGES_PER_RECORD);
+	Assert(count <= MAX_PAGES_PER_RECORD && !RecoveryInProgress());
+	Assert(count == 1 || writes[0].header.kind == TX_PAGE_META);
 	for (int i = 0; i < count; i++)
 		LockBuffer(buffers[i], BUFFER_LOCK_EXCLUSIVE);
 

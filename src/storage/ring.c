@@ -88,6 +88,7 @@ allocate_page(TxMetaChange *change, BlockNumber *block)
 static void
 defer_write(TxMetaChange *change, const TxPageWrite *write)
 {
+	Assert(write->block != TX_META_BLOCK && write->block < change->meta.nblocks);
 	if (change->has_deferred)
 	{
 		Buffer buffer = ReadBuffer(change->rel, change->deferred.block);
@@ -107,8 +108,10 @@ tx_meta_append(TxMetaChange *change, TxRing *ring, const void *data, size_t size
 	TxPageWrite write = {.data = data};
 	BlockNumber link = InvalidBlockNumber;
 
+	Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
+	Assert(ring == &change->meta.log || ring == &change->meta.history);
 	write.header.kind = ring == &change->meta.log ? TX_PAGE_LOG : TX_PAGE_HISTORY;
-	write.header.format = TX_PAGE_FORMAT_VERSION;
+	write.header.format = TX_FORMAT_VERSION;
 	if (!BlockNumberIsValid(end->block))
 	{
 		link = allocate_page(change, &end->block);
@@ -142,6 +145,7 @@ tx_meta_trim(TxMetaChange *change, TxRing *ring, const TxRingPosition *head)
 	uint64 npages = head->offset / TX_PAGE_PAYLOAD_SIZE - ring->head.offset / TX_PAGE_PAYLOAD_SIZE;
 	TxPageWrite write = {.block = ring->head.block, .used = TX_PAGE_PAYLOAD_SIZE};
 
+	Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
 	Assert(head->offset >= ring->head.offset && head->offset <= ring->end.offset);
 	if (npages > 0)
 	{

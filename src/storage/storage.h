@@ -7,9 +7,8 @@
 
 #include "access/htup_details.h"
 
-/* Carried by pages and WAL records.  Every earlier version is read in place, and none is written.
- */
-#define TX_PAGE_FORMAT_VERSION 2
+/* Carried by pages and WAL records.  Earlier versions are read in place, but never written. */
+#define TX_FORMAT_VERSION 2
 
 #define TX_MAX_BUCKETS 4096
 #define TX_MAX_KEY_COLUMNS INDEX_MAX_KEYS

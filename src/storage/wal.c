@@ -9,42 +9,85 @@
 #include "access/xloginsert.h"
 #include "access/xlogutils.h"
 #include "catalog/pg_class.h"
-#include "storage/standby.h"
 #include "utils/memutils.h"
 
-#include "compat.h"
+#include "storage/backup.h"
 #include "storage/directory.h"
 #include "storage/disk.h"
+#include "storage/hot_standby.h"
 #include "storage/page.h"
-#include "storage/section.h"
+#include "storage/unsynced.h"
 #include "storage/wal.h"
 
 static MemoryContext redo_context;
 
-XLogRecPtr
-tx_wal_log(uint8 type, const TxStorage *storage, uint64 argument, const TxFile *files, int nfiles,
-		   const void *data, size_t size)
+static TxWalFile
+name_of(const TxFile *file)
 {
-	TxWalHeader header = {TX_PAGE_FORMAT_VERSION, storage->database, storage->id, argument};
-	TxWalFile *names = palloc0(sizeof(TxWalFile) * nfiles);
+	return (TxWalFile){file->number, file->writer, file->bucket, file->kind};
+}
+
+void
+tx_wal_log_data(const TxStorage *storage, const TxFile *file, uint64 offset, const char *data,
+				size_t size)
+{
+	TxWalHeader header = {TX_FORMAT_VERSION, storage->database, storage->id, offset};
+	TxWalFile name = name_of(file);
+
+	Assert(storage->persistence == RELPERSISTENCE_PERMANENT);
+	XLogBeginInsert();
+	XLogRegisterData((char *) &header, sizeof(header));
+	XLogRegisterData((char *) &name, sizeof(name));
+	if (size > 0)
+		XLogRegisterData((char *) data, size);
+	(void) XLogInsert(TX_RMGR_ID, TX_WAL_FILE_DATA);
+}
+
+XLogRecPtr
+tx_wal_log_removal(const TxStorage *storage, Oid relid, const TxGarbage *garbage, int count)
+{
+	TxWalHeader header = {TX_FORMAT_VERSION, storage->database, storage->id};
+	StringInfoData rest;
 	XLogRecPtr lsn;
 
-	for (int i = 0; i < nfiles; i++)
+	Assert(storage->persistence == RELPERSISTENCE_PERMANENT && count > 0);
+	initStringInfo(&rest);
+	if (OidIsValid(relid))
 	{
-		names[i].number = files[i].number;
-		names[i].writer = files[i].writer;
-		names[i].bucket = files[i].bucket;
-		names[i].kind = files[i].kind;
+		TxFileLife *lives = palloc(sizeof(TxFileLife) * count);
+
+		for (int i = 0; i < count; i++)
+		{
+			Assert(garbage[i].xid != 0 && garbage[i].log_offset != 0);
+			lives[i] = (TxFileLife){garbage[i].file.max_version, garbage[i].log_offset};
+			header.argument = Max(header.argument, garbage[i].xid);
+		}
+		tx_section_put(&rest, TX_WAL_SECTION_LIVES, 0, relid, lives, sizeof(TxFileLife) * count);
+		header.sections_size = rest.len;
+		pfree(lives);
+	}
+	for (int i = 0; i < count; i++)
+	{
+		TxWalFile name = name_of(&garbage[i].file);
+
+		appendBinaryStringInfo(&rest, (const char *) &name, sizeof(name));
 	}
 	XLogBeginInsert();
 	XLogRegisterData((char *) &header, sizeof(header));
-	if (nfiles > 0)
-		XLogRegisterData((char *) names, sizeof(TxWalFile) * nfiles);
-	if (size > 0)
-		XLogRegisterData((char *) data, size);
-	lsn = XLogInsert(TX_RMGR_ID, type);
-	pfree(names);
+	XLogRegisterData(rest.data, rest.len);
+	lsn = XLogInsert(TX_RMGR_ID, TX_WAL_REMOVE_FILES);
+	pfree(rest.data);
 	return lsn;
+}
+
+XLogRecPtr
+tx_wal_log_directory(uint8 type, const TxStorage *storage)
+{
+	TxWalHeader header = {TX_FORMAT_VERSION, storage->database, storage->id};
+
+	XLogBeginInsert();
+	XLogRegisterData((char *) &header, sizeof(header));
+	return XLogInsert(TX_RMGR_ID, type);
 }
 
 static char *
@@ -67,37 +110,53 @@ malformed_record(void)
 	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("malformed txtable WAL record"));
 }
 
-/* Checkpoints do not know these files, so whatever is written is synced at once. */
+/* Never truncates: a base backup may have brought more of the file than this record knows of. */
 static void
 redo_file_data(const TxStorage *storage, uint64 offset, const char *data, size_t size)
 {
+	char *path;
 	File file;
 
 	if (size < sizeof(TxWalFile) || offset > PG_INT64_MAX / 2)
 		malformed_record();
-	file = tx_disk_create(storage, logged_path(storage, data), false);
+	path = logged_path(storage, data);
+	file = tx_disk_create(storage, path, false);
 	tx_disk_write(file, data + sizeof(TxWalFile), size - sizeof(TxWalFile), (off_t) offset);
-	tx_disk_sync(storage, file);
 	FileClose(file);
+	tx_unsynced_add(path);
 }
 
 static void
-redo_remove_files(const TxStorage *storage, uint64 conflict_xid, const char *data, size_t size)
+redo_remove_files(const TxRemoval *removal, const char *data, size_t size)
 {
 	if (size % sizeof(TxWalFile) != 0)
 		malformed_record();
-
-	/* An xid that no WAL has mentioned yet would be taken for an ancient one, and ignored. */
-	if (InHotStandby && conflict_xid != 0)
-	{
-		uint64 next_xid = U64FromFullTransactionId(ReadNextFullTransactionId());
-
-		tx_resolve_snapshot_conflict(FullTransactionIdFromU64(Min(conflict_xid, next_xid)),
-									 TX_LOCATOR_OF_DATABASE(storage->database));
-	}
+	if (InHotStandby && removal->xid != 0)
+		tx_standby_resolve_conflict(removal);
 	for (size_t at = 0; at < size; at += sizeof(TxWalFile))
-		tx_disk_unlink(logged_path(storage, data + at));
-	tx_disk_sync_removals(tx_storage_path(storage));
+		tx_disk_unlink(logged_path(&removal->storage, data + at));
+	tx_disk_sync_removals(tx_storage_path(&removal->storage));
+}
+
+static void
+read_sections(const char *next, const char *end, TxRemoval *removal)
+{
+	while (next < end)
+	{
+		TxSection section;
+		const char *body = tx_section_take(&next, end, &section);
+
+		if (body == NULL)
+			malformed_record();
+		else if (section.tag != TX_WAL_SECTION_LIVES)
+			tx_section_skip(section.tag, NULL);
+		else
+		{
+			removal->relid = (Oid) section.argument;
+			removal->nlives = (int) (section.size / sizeof(TxFileLife));
+			removal->lives = memcpy(palloc(section.size), body, section.size);
+		}
+	}
 }
 
 /* Returns what follows the header, or NULL if there is too little. */
@@ -128,16 +187,25 @@ redo_directory_record(XLogReaderState *record, uint8 type)
 	const char *data;
 	size_t size;
 	TxStorage storage;
+	TxRemoval removal;
 
-	if (sections == NULL || !tx_sections_skip(sections, sections + header.sections_size, NULL))
+	if (sections == NULL)
 		malformed_record();
 	data = sections + header.sections_size;
 	size = XLogRecGetData(record) + XLogRecGetDataLen(record) - data;
 	storage = (TxStorage){header.storage_id, header.database, RELPERSISTENCE_PERMANENT};
+	removal = (TxRemoval){storage, header.argument};
+	read_sections(sections, data, &removal);
 
 	/* A removal cannot be undone, so recovery must never again stop short of it. */
 	if (type != TX_WAL_FILE_DATA && type != TX_WAL_CREATE_DATABASE)
+	{
 		XLogFlush(record->EndRecPtr);
+		Assert(!XLogNeedsFlush(record->EndRecPtr));
+
+		/* A standby has no launcher to do this. */
+		tx_remove_leftovers();
+	}
 
 	switch (type)
 	{
@@ -145,7 +213,7 @@ redo_directory_record(XLogReaderState *record, uint8 type)
 			redo_file_data(&storage, header.argument, data, size);
 			break;
 		case TX_WAL_REMOVE_FILES:
-			redo_remove_files(&storage, header.argument, data, size);
+			redo_remove_files(&removal, data, size);
 			break;
 		case TX_WAL_REMOVE_STORAGE:
 			tx_disk_remove_tree(tx_storage_path(&storage));
@@ -154,7 +222,7 @@ redo_directory_record(XLogReaderState *record, uint8 type)
 			tx_disk_remove_tree(tx_database_path(storage.database));
 			break;
 		case TX_WAL_CREATE_DATABASE:
-			tx_disk_make_directory(tx_database_path(storage.database), true);
+			tx_disk_make_database_directory(storage.database);
 			break;
 		default:
 			malformed_record();
@@ -183,10 +251,10 @@ redo(XLogReaderState *record)
 	memcpy(&format, XLogRecGetData(record), sizeof(format));
 	if (format == 0)
 		malformed_record();
-	if (format > TX_PAGE_FORMAT_VERSION)
+	if (format > TX_FORMAT_VERSION)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("txtable WAL record has format version %u, but this library reads up to %d",
-					   format, TX_PAGE_FORMAT_VERSION),
+					   format, TX_FORMAT_VERSION),
 				tx_hint_later_release(NULL));
 
 	if (type == TX_WAL_PAGES)
@@ -206,11 +274,13 @@ static void
 redo_startup(void)
 {
 	redo_context = AllocSetContextCreate(TopMemoryContext, "txtable redo", ALLOCSET_SMALL_SIZES);
+	tx_unsynced_begin();
 }
 
 static void
 redo_cleanup(void)
 {
+	tx_unsynced_end();
 	MemoryContextDelete(redo_context);
 }
 

@@ -7,7 +7,8 @@
 
 #include "access/xlogreader.h"
 
-#include "storage/storage.h"
+#include "storage/manifest.h"
+#include "storage/section.h"
 
 #define TX_RMGR_ID 173
 
@@ -20,6 +21,9 @@
 
 /* In a record's type: redo passes over it if it does not know it.  Such a record has no blocks. */
 #define TX_WAL_SKIPPABLE 0x80
+
+/* A section of TX_WAL_REMOVE_FILES: a TxFileLife for each file; the argument is the table's OID. */
+#define TX_WAL_SECTION_LIVES (TX_TAG_SKIPPABLE | 1)
 
 /*
  * The main data of every record starts with this, and goes on with sections and then the body.
@@ -48,9 +52,15 @@ typedef struct TxWalFile
 
 StaticAssertDecl(sizeof(TxWalHeader) == 32 && sizeof(TxWalFile) == 24, "stored in WAL");
 
-/* Logs any record but TX_WAL_PAGES. */
-extern XLogRecPtr tx_wal_log(uint8 type, const TxStorage *storage, uint64 argument,
-							 const TxFile *files, int nfiles, const void *data, size_t size);
+extern void tx_wal_log_data(const TxStorage *storage, const TxFile *file, uint64 offset,
+							const char *data, size_t size);
+
+/* With no relation, no reader can have known the files. */
+extern XLogRecPtr tx_wal_log_removal(const TxStorage *storage, Oid relid, const TxGarbage *garbage,
+									 int count);
+
+/* A record with no body, about a storage or a database. */
+extern XLogRecPtr tx_wal_log_directory(uint8 type, const TxStorage *storage);
 
 extern void tx_wal_init(void);
 

@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "storage/hot_standby.h"
 #include "txn/pin.h"
 #include "txn/table.h"
 
@@ -41,6 +42,7 @@ tx_pin_files(void)
 	if (pinned)
 		return;
 	pinned = true;
+	tx_standby_begin_notes();
 	pg_atomic_write_u64(&shared->pins[TX_MY_BACKEND_INDEX].since,
 						pg_atomic_read_u64(&shared->clock.since));
 	pg_memory_barrier(); /* before the manifest is read */
@@ -119,6 +121,7 @@ tx_unpin_files(void)
 	if (pinned)
 	{
 		pg_atomic_write_u64(&shared->pins[TX_MY_BACKEND_INDEX].since, 0);
+		tx_standby_end_notes();
 		pinned = false;
 	}
 }

@@ -4,6 +4,7 @@
  *
  * Before it first reads a manifest, a transaction notes the time on a shared clock.  A file that
  * was already garbage at a later tick is safe from transactions that noted that tick or a later.
+ * Replay on a standby cannot go by that clock, and has storage/hot_standby.h instead.
  */
 #ifndef TX_PIN_H
 #define TX_PIN_H

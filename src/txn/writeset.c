@@ -121,7 +121,10 @@ tx_write_set(Relation rel)
 		tx_refuse(RelationGetRelationName(rel), "writing after the commit has begun",
 				  "Write before the transaction's pre-commit callbacks run.");
 	if (set == NULL)
+	{
+		tx_meta_check_writable(rel);
 		set = tx_write_set_for_storage(rel, &table->storage);
+	}
 	set->schema = table->schema;
 	return set;
 }
@@ -438,13 +441,13 @@ tx_write_sets_end_transaction(void)
 		TxWriteSet *set = lfirst(cell);
 
 		if (!set->published)
-			tx_remove_files(&set->storage, set->spilled, set->nspilled, 0);
+			tx_remove_files(&set->storage, set->spilled, set->nspilled);
 	}
 	foreach(cell, rolled_back)
 	{
 		Discarded *files = lfirst(cell);
 
-		tx_remove_files(&files->storage, files->files, files->nfiles, 0);
+		tx_remove_files(&files->storage, files->files, files->nfiles);
 	}
 	list_free(ended);
 }

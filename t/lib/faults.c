@@ -255,6 +255,12 @@ INTERCEPT_IO(pwrite, "write", const void *, size_t)
 INTERCEPT_IO(pwrite64, "write", const void *, size_t)
 INTERCEPT_IO(pwritev, "write", const struct iovec *, int)
 
+DIR *
+opendir(const char *path)
+{
+	return fails("list", path, -1) ? NULL : REAL(opendir)(path);
+}
+
 int
 mkdir(const char *path, mode_t mode)
 {

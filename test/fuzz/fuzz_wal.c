@@ -7,14 +7,15 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogutils.h"
-#include "storage/standby.h"
 #include "utils/memutils.h"
 
 #include "fuzz.h"
+#include "storage/backup.h"
 #include "storage/directory.h"
 #include "storage/disk.h"
+#include "storage/hot_standby.h"
 #include "storage/page.h"
-#include "storage/section.h"
+#include "storage/unsynced.h"
 #include "storage/wal.h"
 
 #define MAX_BLOCKS 3
@@ -45,18 +46,26 @@ static RmgrData manager;
 IGNORED(MarkBufferDirty, Buffer buffer)
 IGNORED(UnlockReleaseBuffer, Buffer buffer)
 IGNORED(XLogFlush, XLogRecPtr lsn)
-IGNORED(ResolveRecoveryConflictWithSnapshotFullXid, FullTransactionId xid, RelFileNode node)
 IGNORED(FileClose, File file)
-IGNORED(tx_disk_make_directory, const char *path, bool sync)
-IGNORED(tx_disk_sync, const TxStorage *storage, File file)
+IGNORED(tx_remove_leftovers, void)
+IGNORED(tx_unsynced_begin, void)
+IGNORED(tx_unsynced_add, const char *path)
+IGNORED(tx_disk_make_database_directory, Oid database)
 IGNORED(tx_disk_sync_removals, const char *directory)
 IGNORED(tx_disk_unlink, const char *path)
 IGNORED(tx_disk_remove_tree, const char *path)
 
-FullTransactionId
-ReadNextFullTransactionId(void)
+bool
+XLogNeedsFlush(XLogRecPtr lsn)
 {
-	return FullTransactionIdFromU64(1000);
+	return false;
+}
+
+void
+tx_standby_resolve_conflict(const TxRemoval *removal)
+{
+	if (removal->nlives > 0)
+		fuzz_copy_with_slack((const char *) removal->lives, sizeof(TxFileLife) * removal->nlives);
 }
 
 File
@@ -109,14 +118,14 @@ XLogReadBufferForRedo(XLogReaderState *reader, uint8 block, Buffer *buffer)
 static void
 put_main_data(StringInfo out, uint32 format, uint8 type)
 {
-	TxWalHeader header = {format, 1, 2, 3, sizeof(TxSection) + sizeof(Oid)};
+	TxWalHeader header = {format, 1, 2, 3, sizeof(TxSection) + sizeof(TxFileLife)};
 	TxWalFile file = {.number = 4, .kind = TX_FILE_DELTA};
 	size_t size = format == 1 ? TX_WAL_VERSION_1_HEADER_SIZE : sizeof(header);
-	Oid relid = 5;
+	TxFileLife life = {5, 6};
 
 	appendBinaryStringInfo(out, (char *) &header, type == TX_WAL_PAGES ? sizeof(format) : size);
 	if (format > 1)
-		tx_section_put(out, TX_TAG_SKIPPABLE | 1, 0, 6, &relid, sizeof(relid));
+		tx_section_put(out, TX_WAL_SECTION_LIVES, 0, 7, &life, sizeof(life));
 	if (type != TX_WAL_PAGES)
 		appendBinaryStringInfo(out, (char *) &file, sizeof(file));
 }
@@ -144,7 +153,7 @@ fuzz_begin(void)
 	for (int i = 0; i < MAX_BLOCKS; i++)
 		pages[i] = palloc0(BLCKSZ);
 	tx_wal_init();
-	for (uint32 format = 1; format <= TX_PAGE_FORMAT_VERSION; format++)
+	for (uint32 format = 1; format <= TX_FORMAT_VERSION; format++)
 	{
 		seed_record(format, TX_WAL_PAGES, &write, TX_PAGE_WRITE_SIZE + write.size);
 		for (int type = TX_WAL_FILE_DATA; type <= TX_WAL_SKIPPABLE; type += 0x10)

@@ -230,11 +230,9 @@ ExceptionalCondition(const char *condition, const char *type, const char *file, 
 	abort();
 }
 
-/* The client library's would really remove files, and bring its own palloc along. */
-bool
-rmtree(const char *path, bool with_top)
+void
+check_stack_depth(void)
 {
-	abort();
 }
 
 void

@@ -44,8 +44,8 @@ sub start
 	return $self->SUPER::start(@params);
 }
 
-# Among `calls` (open, read, write, fsync, mkdir, unlink) on paths that contain `path`, makes number
-# `at` and all later ones fail with `errno`, or makes number `at` raise `signal`.
+# Among `calls` (open, read, write, fsync, list, mkdir, unlink) on paths that contain `path`, makes
+# number `at` and all later ones fail with `errno`, or makes number `at` raise `signal`.
 sub inject
 {
 	my ($self, %fault) = @_;
@@ -59,6 +59,13 @@ sub inject
 	return;
 }
 
+# How many calls the fault has matched so far.
+sub matched_calls
+{
+	my ($self) = @_;
+	return -s $self->state_dir . '/count' || 0;
+}
+
 # Ends the fault, and says whether it struck.
 sub heal
 {
@@ -66,7 +73,7 @@ sub heal
 	my $state = $self->state_dir;
 
 	unlink "$state/rule";
-	my $count = -s "$state/count" || 0;
+	my $count = $self->matched_calls;
 	unlink "$state/count";
 	return $count >= ($self->{fault_at} // 1);
 }

@@ -14,7 +14,7 @@ MODULE_big = txtable
 DATA = $(call in_tree,txtable--*.sql)
 PGFILEDESC = "txtable - primary-key tables for upserts and analytics"
 
-OBJS := $(patsubst %.c,%.o,$(call in_tree,src/*.c src/*/*.c))
+OBJS := $(patsubst %.c,%.o,$(call in_tree,src/*.c src/*/*.c src/*/*/*.c))
 
 PG_CPPFLAGS = -I$(srcdir)/src
 PG_CFLAGS = -fno-semantic-interposition

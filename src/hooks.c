@@ -30,7 +30,7 @@
 #include "compat.h"
 #include "ddl/database.h"
 #include "ddl/utility.h"
-#include "executor/hash_links.h"
+#include "exec/scan/hash_links.h"
 #include "format/file.h"
 #include "history/as_of.h"
 #include "history/guard.h"

@@ -6,7 +6,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Txtable::Node;
 
-my %points = map { $_ => 1 } map { slurp_file($_) =~ /tx_wait_point\("([^"]+)"\)/g } glob 'src/*/*.c';
+my %points = map { $_ => 1 } map { slurp_file($_) =~ /tx_wait_point\("([^"]+)"\)/g } glob 'src/*/*.c src/*/*/*.c';
 
 # No statement leads to this one, where a worker has only read the catalog; see sweep_races.pl.
 delete $points{'orphans-tables-listed'};

@@ -1,7 +1,7 @@
 /*
  * modify.c
  *	  UPDATE, DELETE and row locks: each locks the row's key, and answers the executor as heap
- *would.
+ * would.
  */
 #include "postgres.h"
 

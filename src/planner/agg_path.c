@@ -19,8 +19,8 @@
 #include "utils/guc.h"
 #include "utils/selfuncs.h"
 
-#include "executor/agg_node.h"
-#include "executor/join_node.h"
+#include "exec/aggregate/node.h"
+#include "exec/join/node.h"
 #include "planner/agg_path.h"
 #include "planner/agg_vector.h"
 #include "planner/bucket_path.h"

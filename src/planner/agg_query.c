@@ -20,11 +20,10 @@
 #include "port/pg_bitutils.h"
 #include "utils/typcache.h"
 
-#include "executor/agg_top.h"
+#include "exec/aggregate/top.h"
 #include "planner/agg_query.h"
 #include "planner/join_vector.h"
 #include "planner/scan_path.h"
-#include "planner/vector_memory.h"
 
 /* Adds what an output expression needs of a group.  True if that is something unknown. */
 static bool
@@ -154,9 +153,7 @@ tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra)
 		return NULL;
 
 	all = (Node *) all_expressions(spec);
-	if (contain_volatile_functions(all) || contain_subplans(all) ||
-		expression_returns_set((Node *) spec->columns) ||
-		!tx_expressions_fit(spec->columns, spec->aggregates))
+	if (!tx_expr_is_supported(all) || !tx_expr_fits_memory(all))
 		return NULL;
 	query->input = create_empty_pathtarget();
 	foreach(lc, pull_var_clause(all, PVC_RECURSE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))

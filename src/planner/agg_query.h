@@ -7,7 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
-#include "executor/agg_table.h"
+#include "exec/aggregate/table.h"
 
 typedef struct TxAggQuery
 {

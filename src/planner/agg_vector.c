@@ -21,8 +21,8 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "executor/agg_function.h"
-#include "executor/agg_node.h"
+#include "exec/aggregate/function.h"
+#include "exec/aggregate/node.h"
 #include "planner/agg_vector.h"
 #include "planner/bucket_path.h"
 #include "planner/scan_cost.h"

@@ -7,7 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
-#include "executor/bucket_loop.h"
+#include "exec/bucket_loop.h"
 #include "format/key.h"
 
 extern bool tx_enable_vector_agg;

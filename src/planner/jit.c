@@ -7,8 +7,8 @@
 #include "jit/jit.h"
 #include "miscadmin.h"
 
-#include "executor/scan.h"
-#include "executor/scan_spec.h"
+#include "exec/scan/node.h"
+#include "exec/scan/spec.h"
 #include "planner/jit.h"
 
 /* All of this module's plan nodes are named so. */

@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "executor/join_node.h"
+#include "exec/join/node.h"
 #include "planner/bucket_path.h"
 #include "planner/join_vector.h"
 #include "planner/scan_path.h"

@@ -18,7 +18,8 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
-#include "executor/predicate.h"
+#include "expr/expr.h"
+#include "expr/predicate.h"
 #include "planner/scan_clauses.h"
 
 typedef struct Matcher
@@ -398,7 +399,7 @@ vector_form(PlannerInfo *root, RelOptInfo *rel, Expr *clause)
 		return clause;
 
 	clause = column_first(root, rel, clause);
-	if (!tx_predicate_parse(&predicate, clause) ||
+	if (!tx_predicate_parse(&predicate, clause) || predicate.attno == InvalidAttrNumber ||
 		(predicate.operand_expr != NULL && !is_operand(root, rel, predicate.operand_expr)))
 		return NULL;
 	return clause;
@@ -418,6 +419,6 @@ tx_is_batch_clause(PlannerInfo *root, RestrictInfo *clause)
 {
 	/* If only some rows may be fetched, the others must cost nothing and raise no error. */
 	return root->tuple_fraction <= 0 && root->limit_tuples < 0 &&
-		   !contain_mutable_functions((Node *) clause->clause) &&
-		   !contain_subplans((Node *) clause->clause);
+		   tx_expr_is_supported((Node *) clause->clause) &&
+		   tx_expr_fits_memory((Node *) clause->clause);
 }

@@ -1,13 +1,13 @@
 /*
  * scan_clauses.h
- *	  Assigns a scan's clauses to its stages (executor/scan_spec.h).
+ *	  Assigns a scan's clauses to its stages (exec/scan/spec.h).
  */
 #ifndef TX_SCAN_CLAUSES_H
 #define TX_SCAN_CLAUSES_H
 
 #include "nodes/pathnodes.h"
 
-#include "executor/scan_spec.h"
+#include "exec/scan/spec.h"
 #include "format/schema.h"
 
 /* Which key conditions to use. */

@@ -17,7 +17,7 @@
 #include "utils/selfuncs.h"
 
 #include "compat.h"
-#include "executor/predicate.h"
+#include "expr/predicate.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_cost.h"
 #include "planner/scan_path.h"

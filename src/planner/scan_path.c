@@ -17,8 +17,8 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
-#include "executor/operand.h"
-#include "executor/scan.h"
+#include "exec/scan/node.h"
+#include "expr/operand.h"
 #include "history/time_travel.h"
 #include "planner/ctid.h"
 #include "planner/scan_path.h"

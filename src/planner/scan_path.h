@@ -16,7 +16,7 @@ extern const TxSchema *tx_rel_schema(PlannerInfo *root, RelOptInfo *rel);
 
 /*
  * A new path, not added to the relation, that applies all of its restrictions.  Put it in a
- * CustomPath's custom_paths, and its plan is a scanner (executor/scanner.h).  It is in stored
+ * CustomPath's custom_paths, and its plan is a scanner (exec/scan/scanner.h).  It is in stored
  * key order if `ordered`, and parallel-aware if `workers` is positive; not both.
  *
  * Its target is `target`, which must hold every Var that the consumer reads.  Its cost is that of

@@ -10,7 +10,7 @@
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
 
-#include "executor/scan.h"
+#include "exec/scan/node.h"
 #include "history/time_travel.h"
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"

@@ -1,6 +1,6 @@
 /*
  * vector_memory.c
- *	  Estimates what scans in key order, and the vector aggregate's expressions, keep in memory.
+ *	  Estimates what scans in key order keep in memory.
  */
 #include "postgres.h"
 
@@ -9,35 +9,19 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "partitioning/partbounds.h"
 #include "utils/lsyscache.h"
 
-#include "executor/agg_operator.h"
 #include "planner/vector_memory.h"
 #include "storage/options.h"
 #include "txn/table.h"
-
-/* Under the default work_mem, tables and queries of no unusual size would lose their plans. */
-#define MIN_BUDGET (8.0 * 1024 * 1024)
+#include "vector/frame.h"
 
 /* A batch's own memory, spread over its rows. */
 #define BATCH_ROW_BYTES 4
-
-/* An expression's values, with their nulls and the list of their rows. */
-#define VECTOR_BYTES (TX_GROUP_ROWS * (sizeof(Datum) + sizeof(bool) + sizeof(uint16)))
-
-/* What executor/agg_rowwise.c remembers for an expression that has no kernel. */
-#define MEMO_BYTES (128 * 1024)
-
-static double
-budget(void)
-{
-	return Max(work_mem * 1024.0, MIN_BUDGET);
-}
 
 /* The decoded width of the columns, which are numbered as pull_varattnos() does. */
 static double
@@ -185,75 +169,12 @@ tx_ordered_scan_fit(PlannerInfo *root, const Path *path, const TxKeyDesc *key,
 	whole_bytes = row_bytes(table, columns);
 	table_close(table, NoLock);
 
-	if (scans * rows * whole_bytes <= budget())
+	if (scans * rows * whole_bytes <= tx_vector_budget())
 		return TX_FIT_ROWS;
 
 	/* Like a Sort under the MergeAppend, each scan may have a budget of its own, if it needs
 	 * little. */
-	if (rows * key_bytes * (buckets > TX_DEFAULT_BUCKETS ? scans : 1) > budget())
+	if (rows * key_bytes * (buckets > TX_DEFAULT_BUCKETS ? scans : 1) > tx_vector_budget())
 		return TX_FIT_NOTHING;
 	return whole_bytes > key_bytes ? TX_FIT_KEYS : TX_FIT_ROWS;
-}
-
-static bool
-has_kernel(Node *node)
-{
-	if (IsA(node, OpExpr))
-	{
-		set_opfuncid((OpExpr *) node);
-		return tx_operator_find(((OpExpr *) node)->opfuncid) != NULL;
-	}
-	if (IsA(node, FuncExpr))
-		return tx_operator_find(((FuncExpr *) node)->funcid) != NULL;
-	return IsA(node, Var) || IsA(node, Const) || IsA(node, Param) || IsA(node, NullTest) ||
-		   is_andclause(node) || is_orclause(node) ||
-		   (IsA(node, CaseExpr) && ((CaseExpr *) node)->arg == NULL);
-}
-
-static bool
-add_vectors(Node *node, double *bytes)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, RelabelType) || IsA(node, CaseWhen))
-		return expression_tree_walker(node, add_vectors, bytes);
-	if (has_kernel(node))
-	{
-		*bytes += VECTOR_BYTES;
-		return expression_tree_walker(node, add_vectors, bytes);
-	}
-
-	/* The interpreter takes all that is below it, and needs a vector only for each column. */
-	*bytes +=
-		MEMO_BYTES +
-		VECTOR_BYTES *
-			(1 + list_length(list_union(NIL, pull_var_clause(node, PVC_INCLUDE_PLACEHOLDERS))));
-	return false;
-}
-
-/* A bare column is the scan's own vector, which any plan would decode. */
-static void
-add_expression(Node *node, double *bytes)
-{
-	if (node != NULL && !IsA(node, Var))
-		add_vectors(node, bytes);
-}
-
-bool
-tx_expressions_fit(List *keys, List *aggregates)
-{
-	double bytes = 0;
-	ListCell *cell;
-
-	foreach(cell, keys)
-		add_expression(lfirst(cell), &bytes);
-	foreach(cell, aggregates)
-	{
-		Aggref *aggref = lfirst_node(Aggref, cell);
-
-		if (aggref->args != NIL)
-			add_expression((Node *) linitial_node(TargetEntry, aggref->args)->expr, &bytes);
-		add_expression((Node *) aggref->aggfilter, &bytes);
-	}
-	return bytes <= budget();
 }

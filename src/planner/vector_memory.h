@@ -2,7 +2,7 @@
  * vector_memory.h
  *	  Whether a path's column vectors fit in memory, which they cannot spill from.
  *
- * The budget is work_mem, but no less than 8 MB.  Vectors are taken to be full however few rows a
+ * The budget is tx_vector_budget().  Vectors are taken to be full however few rows a
  * table has now, since a cached plan may outlast that.
  */
 #ifndef TX_VECTOR_MEMORY_H
@@ -20,8 +20,5 @@ typedef enum TxOrderedFit
 /* A scan in key order holds a row group of every source of every bucket that it reads. */
 extern TxOrderedFit tx_ordered_scan_fit(PlannerInfo *root, const Path *path, const TxKeyDesc *key,
 										const TxScanChoice *choice, const TxKeyMatch *match);
-
-/* The vector aggregate holds a vector for every node of its keys, arguments and filters. */
-extern bool tx_expressions_fit(List *keys, List *aggregates);
 
 #endif

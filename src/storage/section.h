@@ -3,8 +3,8 @@
  *	  Tagged sections: how the metapage, the log and WAL records grow without a new format version.
  *
  * A section is a TxSection and then `size` bytes, with no alignment.  Each place that holds
- *sections numbers its own tags.  A library drops the sections that it has skipped when it writes
- *their place anew, so one that must last comes with a feature flag that keeps such writers out.
+ * sections numbers its own tags.  A library drops the sections that it has skipped when it writes
+ * their place anew, so one that must last comes with a feature flag that keeps such writers out.
  */
 #ifndef TX_SECTION_H
 #define TX_SECTION_H

@@ -4,7 +4,7 @@
  *
  * A resource manager hears nothing of checkpoints, and the checkpointer syncs only the server's own
  * kinds of file.  So while redo runs, this process's entry for the server's XLOG records leads
- *here.
+ * here.
  */
 #include "postgres.h"
 

@@ -4,7 +4,7 @@
  *
  * Keys in memory are checked under the gate.  Those in spilled files cannot be, so the locks are
  * copied out and checked at leisure, until every lock present under the gate is one already
- *cleared.
+ * cleared.
  */
 #include "postgres.h"
 

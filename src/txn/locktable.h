@@ -4,8 +4,8 @@
  *
  * A lock is on the hash of a key, has one of heap's four modes, and is held by a subtransaction's
  * xid, through which others wait.  A transaction with too many locks takes a single lock on all
- *keys of the table instead.  That holds off newcomers, while the owner goes on checking each key
- *against those who were there first.
+ * keys of the table instead.  That holds off newcomers, while the owner goes on checking each key
+ * against those who were there first.
  *
  * A new lock is tentative until its holder has looked at the key, and may be given back.  Waiting
  * for the xid would outlast it, so others poll instead; the holder waits for nothing meanwhile.

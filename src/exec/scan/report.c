@@ -1,0 +1,130 @@
+/*
+ * report.c
+ *	  What EXPLAIN and the cumulative statistics show of a scan.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "nodes/makefuncs.h"
+#include "pgstat.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "compat.h"
+#include "exec/scan/state.h"
+
+static char *
+deparse(TxScanner *scanner, Node *expr, List *ancestors, ExplainState *es)
+{
+	List *context = set_deparse_context_plan(es->deparse_cxt, scanner->scan->ps.plan, ancestors);
+
+	return deparse_expression(expr, context, es->verbose, false);
+}
+
+static void
+show_clauses(TxScanner *scanner, const char *label, List *clauses, List *ancestors,
+			 ExplainState *es)
+{
+	if (clauses != NIL)
+		ExplainPropertyText(
+			label, deparse(scanner, (Node *) make_ands_explicit(clauses), ancestors, es), es);
+}
+
+static void
+show_count(const char *label, int64 count, ExplainState *es)
+{
+	if (count > 0 || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyInteger(label, NULL, count, es);
+}
+
+static void
+show_read_and_skipped(const char *what, int64 read, int64 skipped, ExplainState *es)
+{
+	if (es->format == EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyText(
+			what, psprintf("read=" INT64_FORMAT " skipped=" INT64_FORMAT, read, skipped), es);
+	else
+	{
+		ExplainPropertyInteger(psprintf("%s Read", what), NULL, read, es);
+		ExplainPropertyInteger(psprintf("%s Skipped", what), NULL, skipped, es);
+	}
+}
+
+static void
+show_counters(const TxScanCounters *counters, ExplainState *es)
+{
+	show_count("Rows Removed by Vector Filter", counters->removed_by_vector, es);
+	show_count("Rows Removed by Hash Join", counters->removed_by_hash, es);
+	show_count("Rows Removed by Batch Filter", counters->removed_by_batch, es);
+	show_count("Key Lookups", counters->lookups, es);
+	show_read_and_skipped("Buckets", counters->buckets_read, counters->buckets_skipped, es);
+	show_read_and_skipped("Files", counters->read.files_read, counters->read.files_skipped, es);
+	show_read_and_skipped("Row Groups", counters->read.groups_read, counters->read.groups_skipped,
+						  es);
+	show_count("Rows Folded", counters->read.rows_folded, es);
+	show_count("Survivor Maps Built", counters->read.maps_built, es);
+	show_count("Survivor Maps Reused", counters->read.maps_reused, es);
+}
+
+void
+tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es)
+{
+	const TxScanSpec *spec = &scanner->spec;
+
+	if (OidIsValid(spec->history_method))
+		ExplainPropertyText("Time Travel",
+							psprintf("%s (%s)", get_func_name(spec->history_method),
+									 deparse(scanner, (Node *) spec->history_args, ancestors, es)),
+							es);
+	if (spec->ordered)
+		ExplainPropertyText("Key Order", spec->backward ? "backward" : "forward", es);
+	if (spec->by_key)
+		ExplainPropertyBool("Rows Looked Up", true, es);
+	show_clauses(scanner, spec->lookup ? "Key Lookup" : "Key Range", spec->key_clauses, ancestors,
+				 es);
+	show_clauses(scanner, "Vector Filter", spec->vector_clauses, ancestors, es);
+	show_clauses(scanner, "Batch Filter", spec->batch_clauses, ancestors, es);
+	if (es->analyze)
+		show_counters(&scanner->counters, es);
+}
+
+static void
+count_reads(Relation rel, int64 scans, int64 returned, int64 fetched)
+{
+	if (!pgstat_should_count_relation(rel))
+		return;
+	tx_pending_count(rel, numscans) += scans;
+	tx_pending_count(rel, tuples_returned) += returned;
+	tx_pending_count(rel, tuples_fetched) += fetched;
+}
+
+/* Reads by key count as scans of the key's index, as they would on heap. */
+void
+tx_scanner_report_usage(const TxScanner *scanner)
+{
+	Relation rel = scanner->rel;
+	Relation index;
+	Oid index_id;
+
+	if (scanner->passes == 0 || !rel->pgstat_enabled)
+		return;
+	if (scanner->spec.key_clauses == NIL && !scanner->spec.ordered)
+	{
+		count_reads(rel, scanner->passes, scanner->rows_read, 0);
+		return;
+	}
+
+	if (!rel->rd_indexvalid)
+		list_free(RelationGetIndexList(rel));
+	index_id = rel->rd_pkindex;
+	if (!OidIsValid(index_id) || !ConditionalLockRelationOid(index_id, AccessShareLock))
+		return;
+	index = try_relation_open(index_id, NoLock);
+	if (index != NULL)
+	{
+		count_reads(index, scanner->passes, scanner->rows_read, scanner->rows_read);
+		relation_close(index, NoLock);
+	}
+	UnlockRelationOid(index_id, AccessShareLock);
+}

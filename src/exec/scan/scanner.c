@@ -1,0 +1,499 @@
+/*
+ * scanner.c
+ *	  Walks a scan's parts, key ranges and buckets, and filters what the readers return.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "exec/scan/hash_filter.h"
+#include "exec/scan/hash_links.h"
+#include "exec/scan/slot_loader.h"
+#include "exec/scan/state.h"
+#include "history/as_of.h"
+#include "txn/snapshot.h"
+
+static void
+init_frame(TxScanner *scanner)
+{
+	tx_frame_init_stored(&scanner->frame, scanner->schema->desc->natts);
+}
+
+static void
+init_filters(TxScanner *scanner)
+{
+	const TxScanSpec *spec = &scanner->spec;
+
+	if (spec->vector_clauses == NIL && spec->batch_clauses == NIL)
+		return;
+	init_frame(scanner);
+	scanner->pool = tx_expr_pool_create(&scanner->scan->ps, scanner->schema);
+	scanner->filter_context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable filter", ALLOCSET_DEFAULT_SIZES);
+	scanner->passing = palloc(TX_GROUP_ROWS * sizeof(uint16));
+	if (spec->vector_clauses != NIL)
+		scanner->vector_filter = tx_expr_compile_qual(scanner->pool, spec->vector_clauses);
+	if (spec->batch_clauses != NIL)
+		scanner->batch_filter = tx_expr_compile_qual(scanner->pool, spec->batch_clauses);
+	if (spec->ordered)
+		scanner->tested_columns =
+			tx_columns_read((Node *) list_make2(spec->vector_clauses, spec->batch_clauses),
+							RelationGetDescr(scanner->rel), &scanner->tests_tids);
+}
+
+static bool
+skips_group(void *arg, TxFileReader *file, int group)
+{
+	TxScanner *scanner = arg;
+	MemoryContext old = MemoryContextSwitchTo(scanner->filter_context);
+	bool skip = tx_expr_rules_out(scanner->vector_filter, file, group);
+
+	MemoryContextSwitchTo(old);
+	MemoryContextReset(scanner->filter_context);
+	return skip;
+}
+
+/* Narrows the slice, and returns how many rows that removed. */
+static int
+apply_filter(TxScanner *scanner, TxExpr *filter, TxSlice *slice)
+{
+	MemoryContext old;
+	int before = slice->count;
+
+	if (filter == NULL || before == 0)
+		return 0;
+	old = MemoryContextSwitchTo(scanner->filter_context);
+	tx_frame_fill_from_slice(&scanner->frame, slice);
+	slice->count =
+		tx_expr_filter(filter, &scanner->frame, scanner->passing) ? scanner->frame.live.count : 0;
+	slice->rows = scanner->frame.live.rows;
+	MemoryContextSwitchTo(old);
+	MemoryContextReset(scanner->filter_context);
+	return before - slice->count;
+}
+
+static void
+init_history(TxScanner *scanner)
+{
+	ListCell *cell;
+
+	scanner->history_context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable history", ALLOCSET_DEFAULT_SIZES);
+	scanner->history_operands = palloc(sizeof(TxOperand) * TX_TIME_TRAVEL_MAX_ARGS);
+	foreach(cell, scanner->spec.history_args)
+		tx_operand_init(&scanner->history_operands[foreach_current_index(cell)], lfirst(cell),
+						sizeof(int64), true, &scanner->scan->ps);
+	scanner->read_declared = true;
+}
+
+void
+tx_scanner_begin(TxScanner *scanner, ScanState *scan)
+{
+	Plan *plan = scan->ps.plan;
+	TxScanSpec *spec = &scanner->spec;
+	List *reading;
+
+	scanner->scan = scan;
+	scanner->rel = scan->ss_currentRelation;
+	scanner->schema = tx_table(scanner->rel)->schema;
+	scanner->restriction.bucket = TX_ALL_BUCKETS;
+	scanner->operand_context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable operands", ALLOCSET_SMALL_SIZES);
+	scan->ss_ScanTupleSlot->tts_tableOid = RelationGetRelid(scanner->rel);
+
+	tx_scan_spec_load(spec, (CustomScan *) plan);
+	reading = list_make4(plan->targetlist, plan->qual, spec->vector_clauses, spec->batch_clauses);
+	scanner->columns =
+		tx_columns_read((Node *) reading, RelationGetDescr(scanner->rel), &scanner->needs_tids);
+	scanner->ranges = tx_key_ranges_create(spec, &scanner->schema->key, &scan->ps);
+	init_filters(scanner);
+	if (OidIsValid(spec->history_method))
+		init_history(scanner);
+	if (!spec->lookup && plan->plan_rows > TX_GROUP_ROWS)
+		tx_hash_links_wanted();
+	tx_parallel_begin(scanner);
+}
+
+static void
+open_historical_view(TxScanner *scanner)
+{
+	Datum args[TX_TIME_TRAVEL_MAX_ARGS] = {0};
+	bool isnull[TX_TIME_TRAVEL_MAX_ARGS] = {0};
+	bool same = scanner->view != NULL;
+
+	for (int i = 0; i < list_length(scanner->spec.history_args); i++)
+	{
+		isnull[i] = !tx_operand_evaluate(&scanner->history_operands[i], &args[i]);
+		same &= !isnull[i] && args[i] == scanner->history_args[i];
+	}
+	if (same)
+		return;
+
+	scanner->view = NULL;
+	scanner->listed.lookup = NULL;
+	MemoryContextReset(scanner->history_context);
+	MemoryContextSwitchTo(scanner->history_context);
+	scanner->view = tx_time_travel_view(scanner->rel, scanner->scan->ps.state->es_snapshot,
+										scanner->spec.history_method, args, isnull);
+	memcpy(scanner->history_args, args, sizeof(args));
+}
+
+/* Evaluates the operands and opens the view, if that has not been done. */
+static void
+prepare(TxScanner *scanner)
+{
+	EState *estate = scanner->scan->ps.state;
+	MemoryContext old;
+
+	if (scanner->evaluated)
+		return;
+	MemoryContextReset(scanner->operand_context);
+	if (scanner->pool != NULL)
+		tx_expr_pool_forget(scanner->pool);
+
+	old = MemoryContextSwitchTo(scanner->operand_context);
+	tx_key_ranges_evaluate(scanner->ranges);
+	if (scanner->history_context != NULL)
+		open_historical_view(scanner);
+	else if (scanner->view == NULL)
+	{
+		MemoryContextSwitchTo(estate->es_query_cxt);
+		scanner->view = tx_view_for_query(scanner->rel, estate->es_snapshot);
+	}
+	MemoryContextSwitchTo(old);
+	scanner->evaluated = true;
+}
+
+TxView *
+tx_scanner_view(TxScanner *scanner)
+{
+	prepare(scanner);
+	return scanner->view;
+}
+
+bool
+tx_scanner_needs_bucket(TxScanner *scanner, int bucket)
+{
+	prepare(scanner);
+	return tx_key_ranges_need_bucket(scanner->ranges, bucket);
+}
+
+/* A bucket that is cut into several parts counts with its first. */
+static void
+count_buckets(TxScanner *scanner, const TxPart *part)
+{
+	int total = 1;
+	int needed;
+
+	if (part->lower.ncolumns > 0)
+		return;
+	if (part->bucket == TX_ALL_BUCKETS)
+	{
+		total = scanner->schema->key.nbuckets;
+		needed = tx_key_ranges_count_buckets(scanner->ranges);
+	}
+	else
+		needed = tx_key_ranges_need_bucket(scanner->ranges, part->bucket);
+	scanner->counters.buckets_read += needed;
+	scanner->counters.buckets_skipped += total - needed;
+}
+
+static bool
+next_part(TxScanner *scanner)
+{
+	bool first = !scanner->started;
+
+	prepare(scanner);
+	scanner->started = true;
+	scanner->passes += first;
+	if (tx_parallel_divides(scanner))
+		return tx_parallel_next_part(scanner, &scanner->part);
+	scanner->part = scanner->restriction;
+	return first;
+}
+
+/* Moves scanner->range on, and declares that it is read. */
+static bool
+next_range(TxScanner *scanner)
+{
+	Snapshot snapshot = scanner->scan->ps.state->es_snapshot;
+
+	while (!scanner->in_part ||
+		   !tx_key_ranges_next(scanner->ranges, scanner->view, &scanner->part, &scanner->range))
+	{
+		scanner->in_part = false;
+		if (!next_part(scanner))
+			return false;
+		if (scanner->scan->ps.instrument != NULL)
+			count_buckets(scanner, &scanner->part);
+		tx_key_ranges_rewind(scanner->ranges);
+		scanner->in_part = scanner->part.bucket == TX_ALL_BUCKETS ||
+						   tx_key_ranges_need_bucket(scanner->ranges, scanner->part.bucket);
+	}
+
+	scanner->at_key = scanner->spec.lookup && !tx_key_ranges_is_loose(scanner->ranges);
+	scanner->counters.lookups += scanner->at_key;
+	if (scanner->read_declared)
+		return true;
+	if (scanner->at_key)
+		tx_declare_key_read(scanner->rel, snapshot, scanner->range.lower.key);
+	else
+	{
+		tx_declare_table_read(scanner->rel, snapshot);
+		scanner->read_declared = true;
+	}
+	return true;
+}
+
+/* The next bucket to read scanner->range in, which may be all of them at once. */
+static bool
+next_bucket(TxScanner *scanner, int *bucket)
+{
+	const TxKeyDesc *key = &scanner->schema->key;
+
+	for (;;)
+	{
+		while (scanner->in_part && scanner->next_bucket < key->nbuckets)
+		{
+			*bucket = scanner->next_bucket++;
+			if (tx_key_ranges_need_bucket(scanner->ranges, *bucket))
+				return true;
+		}
+		if (!next_range(scanner))
+			return false;
+
+		*bucket = scanner->range.bucket;
+		scanner->next_bucket = key->nbuckets;
+		if (*bucket != TX_ALL_BUCKETS || scanner->at_key || scanner->spec.ordered ||
+			tx_key_ranges_count_buckets(scanner->ranges) == key->nbuckets)
+			return true;
+		scanner->next_bucket = 0;
+	}
+}
+
+/* Moves on to the next range and bucket, and describes them in read_spec. */
+static bool
+next_read(TxScanner *scanner)
+{
+	int bucket;
+
+	if (!next_bucket(scanner, &bucket))
+		return false;
+	scanner->read_spec = (TxReadSpec){
+		.bucket = bucket,
+		.lower = scanner->range.lower,
+		.upper = scanner->range.upper,
+		.ordered = scanner->spec.ordered,
+		.backward = scanner->spec.backward,
+		.columns = scanner->columns,
+		.all_columns = scanner->needs_tids,
+		.skip_group = scanner->vector_filter != NULL ? skips_group : NULL,
+		.skip_arg = scanner,
+		.stats = &scanner->counters.read,
+	};
+	return true;
+}
+
+static void
+open_reader(TxScanner *scanner)
+{
+	MemoryContext old = MemoryContextSwitchTo(scanner->scan->ps.state->es_query_cxt);
+
+	if (scanner->at_key)
+		scanner->read_spec.bucket = tx_key_bucket(&scanner->schema->key, scanner->range.lower.key);
+	scanner->reader = tx_reader_begin(scanner->view, &scanner->read_spec);
+	MemoryContextSwitchTo(old);
+}
+
+static void
+close_reader(TxScanner *scanner)
+{
+	if (scanner->reader != NULL)
+		tx_reader_end(scanner->reader);
+	scanner->reader = NULL;
+}
+
+static bool
+filter_slice(TxScanner *scanner, TxSlice *slice)
+{
+	int before;
+	ListCell *cell;
+
+	if (tx_key_ranges_is_loose(scanner->ranges))
+		tx_key_ranges_filter(scanner->ranges, slice);
+	if (slice->count == 0)
+		return false;
+	before = slice->count;
+	scanner->rows_read += slice->count;
+	scanner->counters.removed_by_vector += apply_filter(scanner, scanner->vector_filter, slice);
+	before = slice->count;
+
+	/* A join can do without its filter, whose column a scan by key has not read. */
+	foreach(cell, scanner->reads_keys ? NIL : scanner->hash_filters)
+		if (slice->count == 0 || !tx_hash_filter_apply(lfirst(cell), slice))
+			break;
+	scanner->counters.removed_by_hash += before - slice->count;
+	scanner->counters.removed_by_batch += apply_filter(scanner, scanner->batch_filter, slice);
+	return slice->count > 0;
+}
+
+/* The open reader's next slice with rows that pass; at its end, it is closed. */
+static bool
+read_slice(TxScanner *scanner, TxSlice *slice)
+{
+	while (scanner->reader != NULL && tx_reader_next(scanner->reader, slice))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (filter_slice(scanner, slice))
+			return true;
+	}
+	close_reader(scanner);
+	return false;
+}
+
+bool
+tx_scanner_read(TxScanner *scanner, TxSlice *slice)
+{
+	while (!read_slice(scanner, slice))
+	{
+		if (!next_read(scanner))
+			return false;
+		open_reader(scanner);
+	}
+	return true;
+}
+
+/* Starts on read_spec, for a consumer of rows. */
+static void
+begin_rows(TxScanner *scanner)
+{
+	if (scanner->at_key)
+		tx_scanner_list_key(scanner);
+	else if (!tx_scanner_list_range(scanner))
+	{
+		/* The planner cannot tell that a loose range will take all buckets at once. */
+		scanner->reads_keys = scanner->spec.by_key ||
+							  (scanner->spec.ordered && tx_key_ranges_is_loose(scanner->ranges) &&
+							   scanner->read_spec.bucket == TX_ALL_BUCKETS);
+		if (scanner->reads_keys)
+		{
+			scanner->read_spec.columns = scanner->tested_columns;
+			scanner->read_spec.all_columns = scanner->tests_tids;
+		}
+		open_reader(scanner);
+	}
+}
+
+bool
+tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row, TxOrigin *origin)
+{
+	for (;;)
+	{
+		if ((*row = tx_scanner_next_listed(scanner, origin)) != NULL)
+			return true;
+		if (read_slice(scanner, slice))
+		{
+			if (!scanner->reads_keys)
+				return true;
+			tx_scanner_list_slice(scanner, slice);
+		}
+		else if (next_read(scanner))
+			begin_rows(scanner);
+		else
+			return false;
+	}
+}
+
+static bool
+fetch_slice(TxScanner *scanner, TxSlice *slice)
+{
+	PlanState *node = &scanner->scan->ps;
+
+	if (node->qual == NULL)
+		return tx_scanner_read(scanner, slice);
+
+	if (scanner->qual_filter == NULL)
+	{
+		MemoryContext old = MemoryContextSwitchTo(node->state->es_query_cxt);
+
+		scanner->qual_filter = tx_row_filter_create(scanner->scan, node->plan->qual, node->qual);
+		MemoryContextSwitchTo(old);
+	}
+	while (tx_scanner_read(scanner, slice))
+	{
+		int before = slice->count;
+
+		tx_row_filter_apply(scanner->qual_filter, scanner->view, slice);
+		InstrCountFiltered1(node, before - slice->count);
+		if (slice->count > 0)
+			return true;
+	}
+	return false;
+}
+
+TxFrame *
+tx_scanner_next_frame(TxScanner *scanner)
+{
+	TxSlice slice;
+
+	if (!fetch_slice(scanner, &slice))
+		return NULL;
+	if (scanner->frame.columns == NULL)
+	{
+		MemoryContext old = MemoryContextSwitchTo(scanner->scan->ps.state->es_query_cxt);
+
+		init_frame(scanner);
+		MemoryContextSwitchTo(old);
+	}
+	tx_frame_fill_from_slice(&scanner->frame, &slice);
+	return &scanner->frame;
+}
+
+bool
+tx_scanner_next(TxScanner *scanner, TxSlice *slice)
+{
+	PlanState *node = &scanner->scan->ps;
+	bool found;
+
+	if (node->chgParam != NULL)
+		ExecReScan(node);
+	if (node->instrument != NULL)
+		InstrStartNode(node->instrument);
+	found = fetch_slice(scanner, slice);
+	if (node->instrument != NULL)
+		InstrStopNode(node->instrument, found ? slice->count : 0);
+	return found;
+}
+
+void
+tx_scanner_rescan(TxScanner *scanner, bool parameters_changed)
+{
+	ListCell *cell;
+
+	foreach(cell, scanner->hash_filters)
+		tx_hash_filter_reset(lfirst(cell));
+	close_reader(scanner);
+	scanner->listed.remaining = 0;
+	scanner->started = false;
+	scanner->in_part = false;
+	scanner->next_bucket = TX_MAX_BUCKETS;
+	if (parameters_changed)
+		scanner->evaluated = false;
+}
+
+void
+tx_scanner_restrict(TxScanner *scanner, const TxPart *part)
+{
+	tx_scan_forget_position(scanner->scan);
+	tx_scanner_rescan(scanner, false);
+	scanner->restriction = *part;
+}
+
+void
+tx_scanner_end(TxScanner *scanner)
+{
+	close_reader(scanner);
+	tx_scanner_report_usage(scanner);
+}

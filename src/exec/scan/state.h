@@ -1,0 +1,138 @@
+/*
+ * state.h
+ *	  The scanner inside a scan node, as the files that make up the node see it.
+ */
+#ifndef TX_SCAN_STATE_H
+#define TX_SCAN_STATE_H
+
+#include "access/parallel.h"
+
+#include "compat.h"
+#include "exec/scan/key_ranges.h"
+#include "exec/scan/row_filter.h"
+#include "expr/expr.h"
+#include "expr/operand.h"
+#include "history/time_travel.h"
+#include "merge/lookup.h"
+
+/* For EXPLAIN, over all passes.  Nothing but int64s, which are summed as an array. */
+typedef struct TxScanCounters
+{
+	TxReadStats read;
+	int64 buckets_read;
+	int64 buckets_skipped;
+	int64 lookups;
+	int64 removed_by_vector;
+	int64 removed_by_hash;
+	int64 removed_by_batch;
+} TxScanCounters;
+
+/* Keys that are looked up one by one, in place of a reader. */
+typedef struct TxListedKeys
+{
+	const Datum *keys;
+	int count;
+	int remaining;
+	bool tested; /* they are those of a slice's rows, which have passed the filters */
+	TxLookup *lookup;
+	TxRowFilter *filter; /* the vector and batch clauses, or NULL */
+
+	bool may_list_ranges; /* rows then need not come in the same order at each pass */
+	int ranges_to_skip;
+	MemoryContext context;
+} TxListedKeys;
+
+struct TxScanner
+{
+	ScanState *scan;
+	Relation rel;
+	TxSchema *schema;
+	TxScanSpec spec;
+	Bitmapset *columns; /* that any stage or the target list reads */
+	bool needs_tids;
+	Bitmapset *tested_columns; /* in an ordered scan, those that the filters of slices read */
+	bool tests_tids;
+
+	TxKeyRanges *ranges;
+	TxFrame frame;	  /* of the table's columns; set up with the first filter, or the first frame */
+	TxExprPool *pool; /* NULL if there are neither vector nor batch clauses */
+	TxExpr *vector_filter; /* or NULL */
+	List *hash_filters;
+	TxExpr *batch_filter; /* or NULL */
+	MemoryContext filter_context;
+	uint16 *passing;		  /* the rows that the last filter left */
+	TxRowFilter *qual_filter; /* the plan's qual, once slices have been asked for */
+
+	/* Operands' values, which hold until a parameter changes. */
+	MemoryContext operand_context;
+	bool evaluated;
+
+	TxView *view;
+	bool read_declared;
+	MemoryContext history_context; /* holds a historical view */
+	TxOperand *history_operands;
+	Datum history_args[TX_TIME_TRAVEL_MAX_ARGS];
+
+	/* Where the pass is: in a part, at one of its key ranges, in one of that range's buckets. */
+	TxPart restriction;
+	TxPart part;
+	TxPart range;
+	bool started;
+	bool in_part;
+	bool at_key;	 /* the range is one whole key, to be looked up */
+	int next_bucket; /* of a range that is read bucket by bucket, else nbuckets */
+	TxReadSpec read_spec;
+	TxReader *reader;
+	bool reads_keys; /* the reader's slices give only keys and tested_columns; see TxScanSpec.by_key
+					  */
+	TxListedKeys listed;
+
+	struct TxParallelScan *parallel; /* or NULL */
+	TxScanCounters counters;
+
+	/* For the cumulative statistics. */
+	int64 passes;
+	int64 rows_read;
+};
+
+/* scanner.c */
+extern void tx_scanner_begin(TxScanner *scanner, ScanState *scan);
+extern void tx_scanner_rescan(TxScanner *scanner, bool parameters_changed);
+extern void tx_scanner_end(TxScanner *scanner);
+
+/* The next slice that passes all but the plan's qual. */
+extern bool tx_scanner_read(TxScanner *scanner, TxSlice *slice);
+
+/* The next rows that pass the plan's qual too. */
+extern TxFrame *tx_scanner_next_frame(TxScanner *scanner);
+
+/* As tx_scanner_read(); or, where that is quicker, a single row.  *row is NULL for a slice. */
+extern bool tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row,
+							TxOrigin *origin);
+
+/* scanner_lookup.c: lists the key of scanner->range, a slice's, or if few those of read_spec. */
+extern void tx_scanner_list_key(TxScanner *scanner);
+extern void tx_scanner_list_slice(TxScanner *scanner, const TxSlice *slice);
+extern bool tx_scanner_list_range(TxScanner *scanner);
+extern const TxRow *tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin);
+
+/* scan.c: forgets the slice that rows were being fetched from. */
+extern void tx_scan_forget_position(ScanState *scan);
+
+/* exec/scan/parallel.c */
+extern void tx_parallel_begin(TxScanner *scanner);
+extern Size tx_parallel_estimate(TxScanner *scanner, ParallelContext *context);
+extern void tx_parallel_initialize(TxScanner *scanner, void *shared);
+extern void tx_parallel_reinitialize(void *shared);
+extern void tx_parallel_attach(TxScanner *scanner, void *shared);
+extern void tx_parallel_shutdown(TxScanner *scanner);
+
+/* Whether this pass shares its parts with other processes; and if so, the next one. */
+extern bool tx_parallel_divides(const TxScanner *scanner);
+extern bool tx_parallel_next_part(TxScanner *scanner, TxPart *part);
+
+/* exec/scan/report.c */
+extern void tx_scanner_report_usage(const TxScanner *scanner);
+extern void tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es);
+
+#endif

@@ -1,0 +1,165 @@
+/*
+ * compile.c
+ *	  Turns the server's expressions into the engine's, and shares their equal parts.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
+
+#include "expr/node.h"
+#include "expr/privilege.h"
+
+/* Enough to tell the arms of a long CASE or OR apart. */
+#define HASHED_NODES 8
+
+typedef struct Hasher
+{
+	uint32 hash;
+	int nodes;
+} Hasher;
+
+TxExprPool *
+tx_expr_pool_create(PlanState *parent, const TxSchema *schema)
+{
+	TxExprPool *pool = palloc(sizeof(TxExprPool));
+
+	*pool = (TxExprPool){parent, schema, CurrentMemoryContext};
+	pool->pass_context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable expressions", ALLOCSET_SMALL_SIZES);
+	return pool;
+}
+
+void
+tx_expr_pool_forget(TxExprPool *pool)
+{
+	ListCell *cell;
+
+	foreach(cell, pool->members)
+	{
+		TxExpr *expr = lfirst(cell);
+
+		expr->last_set = 0;
+		if (expr->predicate != NULL)
+			tx_predicate_reset(expr->predicate);
+		if (expr->call != NULL)
+			expr->call->state = NULL;
+		if (expr->interpreter != NULL)
+			tx_interpreter_forget(expr->interpreter);
+	}
+	MemoryContextReset(pool->pass_context);
+}
+
+static bool
+hash_node(Node *node, Hasher *hasher)
+{
+	if (node == NULL)
+		return false;
+	hasher->hash = hash_combine(hasher->hash, nodeTag(node));
+	if (IsA(node, Var))
+		hasher->hash = hash_combine(hasher->hash, ((Var *) node)->varattno);
+	else if (IsA(node, Const) && ((Const *) node)->constbyval && !((Const *) node)->constisnull)
+		hasher->hash = hash_combine(hasher->hash, (uint32) ((Const *) node)->constvalue);
+	return ++hasher->nodes == HASHED_NODES || expression_tree_walker(node, hash_node, hasher);
+}
+
+static TxExpr *
+find_member(const TxExprPool *pool, const Expr *source, uint32 hash)
+{
+	ListCell *cell;
+
+	foreach(cell, pool->members)
+	{
+		TxExpr *member = lfirst(cell);
+
+		if (member->hash == hash && equal(member->source, source))
+			return member;
+	}
+	return NULL;
+}
+
+static TxExpr *compile(TxExprPool *pool, Expr *source);
+
+static TxExpr *
+make_node(TxExprPool *pool, TxExprKind kind, List *args)
+{
+	TxExpr *expr = palloc0(sizeof(TxExpr));
+	ListCell *cell;
+
+	expr->kind = kind;
+	expr->pool = pool;
+	expr->harmless = kind != TX_EXPR_KERNEL && kind != TX_EXPR_INTERPRETED;
+	foreach(cell, args)
+	{
+		TxExpr *arg = compile(pool, lfirst(cell));
+
+		expr->args = lappend(expr->args, arg);
+		expr->harmless &= arg->harmless;
+	}
+	return expr;
+}
+
+static TxKernelCall *
+prepare_call(TxExprPool *pool, Expr *source, const TxExprShape *shape)
+{
+	TxKernelCall *call = palloc0(sizeof(TxKernelCall));
+
+	call->kernel = shape->kernel;
+	call->arg_exprs = shape->args;
+	call->args = palloc(list_length(shape->args) * sizeof(TxVector *));
+	call->collation = exprInputCollation((Node *) source);
+	call->context = pool->pass_context;
+	return call;
+}
+
+static TxExpr *
+compile(TxExprPool *pool, Expr *source)
+{
+	Hasher hasher = {0};
+	TxExprShape shape;
+	TxExpr *expr;
+
+	source = tx_strip_relabel(source);
+	hash_node((Node *) source, &hasher);
+	if ((expr = find_member(pool, source, hasher.hash)) != NULL)
+		return expr;
+
+	tx_expr_shape(source, &shape);
+	expr = make_node(pool, shape.kind, shape.args);
+	expr->source = source;
+	expr->hash = hasher.hash;
+	if (shape.kind == TX_EXPR_KERNEL)
+		expr->call = prepare_call(pool, source, &shape);
+	else if (shape.kind == TX_EXPR_PREDICATE)
+	{
+		expr->predicate = palloc(sizeof(TxPredicate));
+		*expr->predicate = shape.predicate;
+		tx_predicate_init(expr->predicate, pool->schema, pool->parent, pool->pass_context);
+	}
+	pool->members = lappend(pool->members, expr);
+	return expr;
+}
+
+TxExpr *
+tx_expr_compile(TxExprPool *pool, Expr *expr)
+{
+	Assert(CurrentMemoryContext == pool->context && tx_expr_is_supported((Node *) expr));
+	tx_check_calls((Node *) expr);
+	return compile(pool, expr);
+}
+
+TxExpr *
+tx_expr_compile_qual(TxExprPool *pool, List *clauses)
+{
+	Assert(CurrentMemoryContext == pool->context && tx_expr_is_supported((Node *) clauses));
+	tx_check_calls((Node *) clauses);
+	return make_node(pool, TX_EXPR_QUAL, tx_as_conditions(clauses));
+}
+
+int
+tx_expr_column(const TxExpr *expr)
+{
+	return expr->kind == TX_EXPR_COLUMN ? ((Var *) expr->source)->varattno - 1 : -1;
+}

@@ -1,0 +1,178 @@
+/*
+ * dense.c
+ *	  Makes and reshapes vectors.
+ */
+#include "postgres.h"
+
+#include "common/int.h"
+#include "fmgr.h"
+#include "utils/datum.h"
+
+#include "compat.h"
+#include "format/simd.h"
+#include "vector/dense.h"
+
+TxVector *
+tx_vector_create(int nrows)
+{
+	TxVector *vector = palloc(sizeof(TxVector) + nrows * sizeof(Datum));
+
+	*vector = (TxVector){.form = TX_VECTOR_FLAT, .nrows = nrows, .values = (Datum *) (vector + 1)};
+	return vector;
+}
+
+TxVector *
+tx_vector_take(const TxVector *vector, const uint16 *rows, int count)
+{
+	TxVector *part = palloc(sizeof(TxVector));
+
+	*part = *vector;
+	part->nrows = count;
+	if (vector->form == TX_VECTOR_DICTIONARY)
+	{
+		const uint16 *from = vector->codes;
+		uint16 *to = part->codes = palloc(count * sizeof(uint16));
+
+#pragma GCC unroll 8
+		for (int i = 0; i < count; i++)
+			to[i] = from[rows[i]];
+	}
+	else
+	{
+		const Datum *from = vector->values;
+		Datum *to = part->values = palloc(count * sizeof(Datum));
+
+#pragma GCC unroll 8
+		for (int i = 0; i < count; i++)
+			to[i] = from[rows[i]];
+	}
+	if (vector->isnull != NULL)
+	{
+		const bool *from = vector->isnull;
+		bool *to = part->isnull = palloc(count);
+
+#pragma GCC unroll 8
+		for (int i = 0; i < count; i++)
+			to[i] = from[rows[i]];
+	}
+	return part;
+}
+
+TxVector *
+tx_vector_run(const TxVector *vector, int first, int count)
+{
+	TxVector *part = palloc(sizeof(TxVector));
+
+	*part = *vector;
+	part->nrows = count;
+	if (part->form == TX_VECTOR_DICTIONARY)
+		part->codes += first;
+	else
+		part->values += first;
+	if (part->isnull != NULL)
+		part->isnull += first;
+	return part;
+}
+
+const TxVector *
+tx_vector_as_decimal(const TxVector *vector)
+{
+	TxVector *decimal;
+	int common_scale = -1;
+	Datum previous = 0;
+	int64 value = 0;
+
+	if (vector->form == TX_VECTOR_DECIMAL)
+		return vector;
+	decimal = tx_vector_create(vector->nrows);
+	for (int i = 0; i < vector->nrows; i++)
+	{
+		bool isnull = tx_vector_isnull(vector, i);
+		int scale;
+
+		if (!isnull && tx_vector_datum(vector, i) != previous)
+		{
+			previous = tx_vector_datum(vector, i);
+			if (!tx_numeric_to_decimal(previous, &value, &scale) ||
+				(scale != common_scale && common_scale >= 0))
+			{
+				pfree(decimal);
+				return vector;
+			}
+			common_scale = scale;
+		}
+		decimal->values[i] = isnull ? 0 : Int64GetDatum(value);
+	}
+	decimal->form = TX_VECTOR_DECIMAL;
+	decimal->scale = Max(common_scale, 0);
+	decimal->isnull = vector->isnull;
+	return decimal;
+}
+
+Datum
+tx_vector_entry(Datum value, int16 typlen, bool typbyval)
+{
+	if (typbyval)
+	{
+		/* An oid or a "char" may come with or without its sign extended. */
+		if (typlen == sizeof(char))
+			return CharGetDatum(DatumGetChar(value));
+		return typlen == sizeof(int32) ? Int32GetDatum(DatumGetInt32(value)) : value;
+	}
+	if (typlen == -1 && (VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
+						 VARATT_IS_COMPRESSED(DatumGetPointer(value))))
+		return PointerGetDatum(PG_DETOAST_DATUM(value));
+	return datumCopy(value, false, typlen);
+}
+
+static TX_KERNEL void
+find_range(const int64 *values, int count, int64 *min, int64 *max)
+{
+	int64 least = values[0];
+	int64 greatest = values[0];
+
+	for (int i = 0; i < count; i++)
+	{
+		least = Min(least, values[i]);
+		greatest = Max(greatest, values[i]);
+	}
+	*min = least;
+	*max = greatest;
+}
+
+void
+tx_vector_range(const TxVector *vector, int64 *min, int64 *max)
+{
+	const int64 *values = (const int64 *) vector->values;
+	int64 least = PG_INT64_MAX;
+	int64 greatest = PG_INT64_MIN;
+
+	if (vector->isnull == NULL)
+		find_range(values, vector->nrows, &least, &greatest);
+	else
+		for (int i = 0; i < vector->nrows; i++)
+		{
+			least = Min(least, vector->isnull[i] ? PG_INT64_MAX : values[i]);
+			greatest = Max(greatest, vector->isnull[i] ? PG_INT64_MIN : values[i]);
+		}
+	*min = least;
+	*max = greatest;
+}
+
+int64
+tx_power_of_ten(int exponent)
+{
+	int64 power = 1;
+
+	Assert(exponent <= TX_MAX_DECIMAL_SCALE);
+	while (exponent-- > 0)
+		power *= 10;
+	return power;
+}
+
+bool
+tx_decimal_widen(int64 value, int digits, int64 *result)
+{
+	return digits <= TX_MAX_DECIMAL_SCALE &&
+		   !pg_mul_s64_overflow(value, tx_power_of_ten(digits), result);
+}

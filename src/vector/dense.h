@@ -1,0 +1,40 @@
+/*
+ * dense.h
+ *	  Makes and reshapes vectors whose every entry is valid.  All is in the current memory context.
+ */
+#ifndef TX_DENSE_H
+#define TX_DENSE_H
+
+#include "format/vector.h"
+
+/* Flat, with no NULLs, and with values that are yet to be set. */
+extern TxVector *tx_vector_create(int nrows);
+
+/* The entries at these rows, in any order; or a run of them, which is not copied. */
+extern TxVector *tx_vector_take(const TxVector *vector, const uint16 *rows, int count);
+extern TxVector *tx_vector_run(const TxVector *vector, int first, int count);
+
+/* A numeric vector as a decimal one, if all values fit and have one scale; otherwise as it is. */
+extern const TxVector *tx_vector_as_decimal(const TxVector *vector);
+
+/* A value as a vector holds it: detoasted, and a copy if it is passed by reference. */
+extern Datum tx_vector_entry(Datum value, int16 typlen, bool typbyval);
+
+/* The least and greatest entry that is not NULL, as int64.  If there is none, min > max. */
+extern void tx_vector_range(const TxVector *vector, int64 *min, int64 *max);
+
+static inline void
+tx_vector_set_null(TxVector *vector, int row)
+{
+	if (vector->isnull == NULL)
+		vector->isnull = palloc0(vector->nrows);
+	vector->isnull[row] = true;
+	vector->values[row] = 0;
+}
+
+extern int64 tx_power_of_ten(int exponent);
+
+/* Adds digits after the point.  False on overflow. */
+extern bool tx_decimal_widen(int64 value, int digits, int64 *result);
+
+#endif

@@ -29,7 +29,7 @@ extern void tx_blocks_initialize_shared(TxBlocks *blocks, ParallelContext *conte
 extern void tx_blocks_reinitialize_shared(TxBlocks *blocks);
 extern void tx_blocks_attach_shared(TxBlocks *blocks, TxSharedBlocks *shared);
 
-/* Lets go of shared memory, which is about to vanish.  The store is then private and empty. */
+/* Lets go of shared memory, which is about to vanish.  A shared store is then private and empty. */
 extern void tx_blocks_shut_down(TxBlocks *blocks);
 
 /*

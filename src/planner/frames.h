@@ -13,7 +13,7 @@
 #include "optimizer/optimizer.h"
 
 /* Costs follow measured times, on a scale where cpu_operator_cost is ten nanoseconds. */
-#define TX_NANOSECONDS(n) ((n) * cpu_operator_cost / 10)
+#define TX_NANOSECONDS(n) ((n) *cpu_operator_cost / 10)
 
 /* What the expression engine spends on a row, for an expression or a list of them. */
 extern Cost tx_expr_cost(PlannerInfo *root, Node *expr);

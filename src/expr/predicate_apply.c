@@ -194,7 +194,7 @@ keep_by_values(TxPredicate *predicate, const TxVector *vector, int first, int co
 {
 	for (int row = first; row < first + count; row++)
 		if (mask[row])
-			mask[row] = value_matches(predicate, vector->values[row]) != predicate->negate;
+			mask[row] = value_matches(predicate, tx_vector_datum(vector, row)) != predicate->negate;
 }
 
 /*

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "common/int.h"
 #include "fmgr.h"
 #include "utils/numeric.h"
 
@@ -40,17 +39,36 @@ word_at(const char *data, int index)
 	return word;
 }
 
+/* From digits of which the least significant comes first, and `scale` decimals follow the point. */
+static inline Datum
+make_numeric(const uint16 *digits, int ndigits, bool negative, int scale, int display_scale)
+{
+	int weight = ndigits == 0 ? 0 : ndigits - 1 - (scale + DIGIT_DECIMALS - 1) / DIGIT_DECIMALS;
+	int lowest = 0;
+	Size size;
+	char *result;
+	uint16 *words;
+
+	while (lowest < ndigits && digits[lowest] == 0)
+		lowest++;
+	size = VARHDRSZ + sizeof(uint16) * (1 + ndigits - lowest);
+	result = palloc(size);
+	SET_VARSIZE(result, size);
+	words = (uint16 *) VARDATA(result);
+	*words++ = FORM_SHORT | (negative ? SHORT_NEGATIVE : 0) | (display_scale << SHORT_SCALE_SHIFT) |
+			   (weight & SHORT_WEIGHT_MASK);
+	while (ndigits > lowest)
+		*words++ = digits[--ndigits];
+	return PointerGetDatum(result);
+}
+
 Datum
 tx_decimal_to_numeric(int64 value, int scale)
 {
 	uint64 rest = value < 0 ? -(uint64) value : (uint64) value;
-	uint16 digits[6]; /* least significant first */
+	uint16 digits[6];
 	int partial = scale % DIGIT_DECIMALS;
 	int ndigits = 0;
-	int lowest = 0;
-	int weight;
-	char *result;
-	uint16 *words;
 
 	if (unlikely(scale > SHORT_SCALE_MAX))
 		return NumericGetDatum(int64_div_fast_to_numeric(value, scale));
@@ -62,61 +80,68 @@ tx_decimal_to_numeric(int64 value, int scale)
 	}
 	for (; rest != 0; rest /= DIGIT_BASE)
 		digits[ndigits++] = rest % DIGIT_BASE;
-	weight = value == 0 ? 0 : ndigits - 1 - (scale + DIGIT_DECIMALS - 1) / DIGIT_DECIMALS;
-	while (lowest < ndigits && digits[lowest] == 0)
-		lowest++;
-
-	result = palloc(VARHDRSZ + sizeof(uint16) + sizeof(digits));
-	SET_VARSIZE(result, VARHDRSZ + sizeof(uint16) * (1 + ndigits - lowest));
-	words = (uint16 *) VARDATA(result);
-	*words++ = FORM_SHORT | (value < 0 ? SHORT_NEGATIVE : 0) | (scale << SHORT_SCALE_SHIFT) |
-			   (weight & SHORT_WEIGHT_MASK);
-	while (ndigits > lowest)
-		*words++ = digits[--ndigits];
-	return PointerGetDatum(result);
+	return make_numeric(digits, ndigits, value < 0, scale, scale);
 }
 
-/* The digits as an integer, times ten to the exponent.  False if that is no uint64. */
-static inline bool
-digits_to_integer(const char *digits, int ndigits, int exponent, uint64 *result)
+Datum
+tx_decimal128_to_numeric(int128 value, int scale, int display_scale)
 {
-	int nwhole = exponent < 0 ? ndigits - 1 : ndigits;
-	uint64 sum = 0;
+	const uint64 four_digits = (uint64) DIGIT_BASE * DIGIT_BASE * DIGIT_BASE * DIGIT_BASE;
+	uint128 rest = value < 0 ? -(uint128) value : (uint128) value;
+	uint16 digits[11];
+	int partial = scale % DIGIT_DECIMALS;
+	int ndigits = 0;
 
-	if (exponent <= -DIGIT_DECIMALS)
-		return false;
-	for (int i = 0; i < nwhole; i++)
-		if (pg_mul_u64_overflow(sum, DIGIT_BASE, &sum) ||
-			pg_add_u64_overflow(sum, word_at(digits, i), &sum))
-			return false;
-	if (exponent < 0)
+	Assert(display_scale <= scale && scale <= TX_MAX_DECIMAL128_SCALE);
+	if (partial != 0 && rest != 0)
 	{
-		uint32 last = word_at(digits, nwhole);
-		uint32 kept = exponent == -1 ? last / 10 : exponent == -2 ? last / 100 : last / 1000;
+		uint128 whole = rest / digit_powers[partial];
 
-		if (kept * digit_powers[-exponent] != last ||
-			pg_mul_u64_overflow(sum, digit_powers[DIGIT_DECIMALS + exponent], &sum) ||
-			pg_add_u64_overflow(sum, kept, &sum))
-			return false;
+		digits[ndigits++] =
+			(rest - whole * digit_powers[partial]) * digit_powers[DIGIT_DECIMALS - partial];
+		rest = whole;
 	}
-	for (; exponent > 0; exponent--)
-		if (pg_mul_u64_overflow(sum, 10, &sum))
-			return false;
-	*result = sum;
-	return true;
+
+	/* Dividing 128 bits is slow, so it is done for several digits at once. */
+	while (rest > PG_UINT64_MAX)
+	{
+		uint128 high = rest / four_digits;
+		uint64 low = rest - high * four_digits;
+
+		for (int i = 0; i < 4; i++, low /= DIGIT_BASE)
+			digits[ndigits++] = low % DIGIT_BASE;
+		rest = high;
+	}
+	for (uint64 low = rest; low != 0; low /= DIGIT_BASE)
+		digits[ndigits++] = low % DIGIT_BASE;
+	return make_numeric(digits, ndigits, value < 0, scale, display_scale);
 }
 
-bool
-tx_numeric_to_decimal(Datum numeric, int64 *value, int *scale)
+/* A numeric times 10^scale is its digits, as an integer, times 10^exponent. */
+typedef struct NumericParts
+{
+	const char *digits;
+	int ndigits;
+	int exponent; /* not negative */
+	int scale;
+	bool negative;
+
+	/* If the scale ends within the last digit, that is kept apart: a value below `last_base`. */
+	uint32 last;
+	uint32 last_base;
+} NumericParts;
+
+/* False if it is special, or has digits past its display scale. */
+static pg_attribute_always_inline bool
+take_apart(Datum numeric, NumericParts *parts)
 {
 	struct varlena *stored = (struct varlena *) DatumGetPointer(numeric);
 	const char *data;
 	int nwords;
 	int header_words = 1;
 	int weight;
+	int exponent;
 	uint16 header;
-	bool negative;
-	uint64 magnitude = 0;
 
 	if (unlikely(VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored)))
 		stored = pg_detoast_datum_packed(stored);
@@ -126,27 +151,82 @@ tx_numeric_to_decimal(Datum numeric, int64 *value, int *scale)
 
 	if ((header & FORM_MASK) == FORM_SHORT)
 	{
-		negative = (header & SHORT_NEGATIVE) != 0;
-		*scale = (header >> SHORT_SCALE_SHIFT) & SHORT_SCALE_MAX;
+		parts->negative = (header & SHORT_NEGATIVE) != 0;
+		parts->scale = (header >> SHORT_SCALE_SHIFT) & SHORT_SCALE_MAX;
 		weight = (header & SHORT_WEIGHT_MASK) - 2 * (header & SHORT_WEIGHT_SIGN);
 	}
 	else if ((header & FORM_MASK) != FORM_SPECIAL && nwords >= 2)
 	{
-		negative = (header & FORM_MASK) == FORM_NEGATIVE;
-		*scale = header & LONG_SCALE_MASK;
+		parts->negative = (header & FORM_MASK) == FORM_NEGATIVE;
+		parts->scale = header & LONG_SCALE_MASK;
 		weight = (int16) word_at(data, 1);
 		header_words = 2;
 	}
 	else
 		return false;
 
-	nwords -= header_words;
-	if (*scale > TX_MAX_DECIMAL_SCALE ||
-		(nwords > 0 &&
-		 !digits_to_integer(data + header_words * sizeof(uint16), nwords,
-							DIGIT_DECIMALS * (weight - nwords + 1) + *scale, &magnitude)) ||
-		magnitude > PG_INT64_MAX)
+	parts->digits = data + header_words * sizeof(uint16);
+	parts->ndigits = nwords - header_words;
+	exponent =
+		parts->ndigits == 0 ? 0 : DIGIT_DECIMALS * (weight - parts->ndigits + 1) + parts->scale;
+	parts->exponent = Max(exponent, 0);
+	parts->last = 0;
+	parts->last_base = 1;
+	if (exponent <= -DIGIT_DECIMALS)
 		return false;
-	*value = negative ? -(int64) magnitude : (int64) magnitude;
+	if (exponent < 0)
+	{
+		uint32 last = word_at(parts->digits, --parts->ndigits);
+
+		parts->last = exponent == -1 ? last / 10 : exponent == -2 ? last / 100 : last / 1000;
+		parts->last_base = digit_powers[DIGIT_DECIMALS + exponent];
+		return parts->last * digit_powers[-exponent] == last;
+	}
+	return true;
+}
+
+/* Appends a digit of that base to an integer of any signed type; true on overflow. */
+#define APPEND_OVERFLOWS(sum, base, digit)                                                         \
+	(__builtin_mul_overflow(sum, base, &(sum)) || __builtin_add_overflow(sum, digit, &(sum)))
+
+bool
+tx_numeric_to_decimal(Datum numeric, int64 *value, int *scale)
+{
+	NumericParts parts;
+	int64 sum = 0;
+
+	if (!take_apart(numeric, &parts) || parts.scale > TX_MAX_DECIMAL_SCALE)
+		return false;
+	for (int i = 0; i < parts.ndigits; i++)
+		if (APPEND_OVERFLOWS(sum, DIGIT_BASE, word_at(parts.digits, i)))
+			return false;
+	if (APPEND_OVERFLOWS(sum, parts.last_base, parts.last))
+		return false;
+	for (int i = 0; i < parts.exponent; i++)
+		if (APPEND_OVERFLOWS(sum, 10, 0))
+			return false;
+	*value = parts.negative ? -sum : sum;
+	*scale = parts.scale;
+	return true;
+}
+
+bool
+tx_numeric_to_decimal128(Datum numeric, int128 *value, int *scale)
+{
+	NumericParts parts;
+	int128 sum = 0;
+
+	if (!take_apart(numeric, &parts) || parts.scale > TX_MAX_DECIMAL128_SCALE)
+		return false;
+	for (int i = 0; i < parts.ndigits; i++)
+		if (APPEND_OVERFLOWS(sum, DIGIT_BASE, word_at(parts.digits, i)))
+			return false;
+	if (APPEND_OVERFLOWS(sum, parts.last_base, parts.last))
+		return false;
+	for (int i = 0; i < parts.exponent; i++)
+		if (APPEND_OVERFLOWS(sum, 10, 0))
+			return false;
+	*value = parts.negative ? -sum : sum;
+	*scale = parts.scale;
 	return true;
 }

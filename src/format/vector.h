@@ -7,6 +7,7 @@
 
 #define TX_GROUP_ROWS 2048
 #define TX_MAX_DECIMAL_SCALE 18
+#define TX_MAX_DECIMAL128_SCALE 38
 
 typedef enum TxVectorForm
 {
@@ -20,7 +21,13 @@ typedef enum TxVectorForm
 	TX_VECTOR_DICTIONARY,
 
 	/* A numeric column: (int64) values[row] / 10^scale, each with display scale `scale`. */
-	TX_VECTOR_DECIMAL
+	TX_VECTOR_DECIMAL,
+
+	/*
+	 * Computed numerics that are larger, or whose display scales differ: values128[row] / 10^scale.
+	 * There are no `values`, so code that does not know this form must use tx_vector_datum().
+	 */
+	TX_VECTOR_DECIMAL128
 } TxVectorForm;
 
 /*
@@ -49,13 +56,26 @@ typedef struct TxVector
 	bool padded;
 
 	TxDictionaryId dictionary;
+
+	int128 *values128;
+
+	/* Each row's display scale, past which its digits are zeros.  NULL if it is always `scale`. */
+	uint8 *scales;
 } TxVector;
 
-/* Allocates in the current memory context. */
+/* These allocate in the current memory context. */
 extern Datum tx_decimal_to_numeric(int64 value, int scale);
+extern Datum tx_decimal128_to_numeric(int128 value, int scale, int display_scale);
 
 /* False if the numeric is special or does not fit.  The scale is its display scale. */
 extern bool tx_numeric_to_decimal(Datum numeric, int64 *value, int *scale);
+extern bool tx_numeric_to_decimal128(Datum numeric, int128 *value, int *scale);
+
+static inline int
+tx_vector_display_scale(const TxVector *vector, int row)
+{
+	return vector->scales != NULL ? vector->scales[row] : vector->scale;
+}
 
 static inline bool
 tx_vector_isnull(const TxVector *vector, int row)
@@ -78,7 +98,10 @@ tx_vector_datum(const TxVector *vector, int row)
 		return vector->values[row];
 	if (vector->form == TX_VECTOR_DICTIONARY)
 		return vector->values[vector->codes[row]];
-	return tx_decimal_to_numeric((int64) vector->values[row], vector->scale);
+	if (vector->form == TX_VECTOR_DECIMAL)
+		return tx_decimal_to_numeric((int64) vector->values[row], vector->scale);
+	return tx_decimal128_to_numeric(vector->values128[row], vector->scale,
+									tx_vector_display_scale(vector, row));
 }
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "compat.h"
 #include "format/simd.h"
+#include "vector/decimal.h"
 #include "vector/dense.h"
 
 TxVector *
@@ -19,6 +20,18 @@ tx_vector_create(int nrows)
 
 	*vector = (TxVector){.form = TX_VECTOR_FLAT, .nrows = nrows, .values = (Datum *) (vector + 1)};
 	return vector;
+}
+
+static void *
+take_bytes(const void *bytes, const uint16 *rows, int count)
+{
+	const uint8 *from = bytes;
+	uint8 *to = palloc(count);
+
+#pragma GCC unroll 8
+	for (int i = 0; i < count; i++)
+		to[i] = from[rows[i]];
+	return to;
 }
 
 TxVector *
@@ -37,6 +50,14 @@ tx_vector_take(const TxVector *vector, const uint16 *rows, int count)
 		for (int i = 0; i < count; i++)
 			to[i] = from[rows[i]];
 	}
+	else if (vector->form == TX_VECTOR_DECIMAL128)
+	{
+		part->values128 = palloc(count * sizeof(int128));
+		for (int i = 0; i < count; i++)
+			part->values128[i] = vector->values128[rows[i]];
+		if (vector->scales != NULL)
+			part->scales = take_bytes(vector->scales, rows, count);
+	}
 	else
 	{
 		const Datum *from = vector->values;
@@ -47,14 +68,7 @@ tx_vector_take(const TxVector *vector, const uint16 *rows, int count)
 			to[i] = from[rows[i]];
 	}
 	if (vector->isnull != NULL)
-	{
-		const bool *from = vector->isnull;
-		bool *to = part->isnull = palloc(count);
-
-#pragma GCC unroll 8
-		for (int i = 0; i < count; i++)
-			to[i] = from[rows[i]];
-	}
+		part->isnull = take_bytes(vector->isnull, rows, count);
 	return part;
 }
 
@@ -67,11 +81,30 @@ tx_vector_run(const TxVector *vector, int first, int count)
 	part->nrows = count;
 	if (part->form == TX_VECTOR_DICTIONARY)
 		part->codes += first;
+	else if (part->form == TX_VECTOR_DECIMAL128)
+		part->values128 += first;
 	else
 		part->values += first;
+	if (part->scales != NULL)
+		part->scales += first;
 	if (part->isnull != NULL)
 		part->isnull += first;
 	return part;
+}
+
+const TxVector *
+tx_vector_as_flat(const TxVector *vector)
+{
+	TxVector *flat;
+
+	if (vector->form == TX_VECTOR_FLAT)
+		return vector;
+	flat = tx_vector_create(vector->nrows);
+	flat->isnull = vector->isnull;
+	flat->padded = vector->padded && vector->form == TX_VECTOR_DICTIONARY;
+	for (int i = 0; i < vector->nrows; i++)
+		flat->values[i] = tx_vector_isnull(vector, i) ? 0 : tx_vector_datum(vector, i);
+	return flat;
 }
 
 const TxVector *
@@ -82,7 +115,7 @@ tx_vector_as_decimal(const TxVector *vector)
 	Datum previous = 0;
 	int64 value = 0;
 
-	if (vector->form == TX_VECTOR_DECIMAL)
+	if (vector->form == TX_VECTOR_DECIMAL || vector->form == TX_VECTOR_DECIMAL128)
 		return vector;
 	decimal = tx_vector_create(vector->nrows);
 	for (int i = 0; i < vector->nrows; i++)
@@ -162,12 +195,8 @@ tx_vector_range(const TxVector *vector, int64 *min, int64 *max)
 int64
 tx_power_of_ten(int exponent)
 {
-	int64 power = 1;
-
-	Assert(exponent <= TX_MAX_DECIMAL_SCALE);
-	while (exponent-- > 0)
-		power *= 10;
-	return power;
+	Assert(exponent >= 0 && exponent <= TX_MAX_DECIMAL_SCALE);
+	return (int64) tx_powers_of_ten[exponent];
 }
 
 bool

@@ -14,6 +14,9 @@ extern TxVector *tx_vector_create(int nrows);
 extern TxVector *tx_vector_take(const TxVector *vector, const uint16 *rows, int count);
 extern TxVector *tx_vector_run(const TxVector *vector, int first, int count);
 
+/* The same entries as plain Datums. */
+extern const TxVector *tx_vector_as_flat(const TxVector *vector);
+
 /* A numeric vector as a decimal one, if all values fit and have one scale; otherwise as it is. */
 extern const TxVector *tx_vector_as_decimal(const TxVector *vector);
 

@@ -182,7 +182,10 @@ entry_word(TxHashKey *key, const TxVector *vector, int row)
 {
 	if (tx_vector_isnull(vector, row))
 		return 0;
-	if (vector->form == TX_VECTOR_DECIMAL && key->method == TX_KEY_NUMERIC)
+
+	/* The least int64 would not come back from a numeric as a decimal. */
+	if (vector->form == TX_VECTOR_DECIMAL && key->method == TX_KEY_NUMERIC &&
+		(int64) vector->values[row] != PG_INT64_MIN)
 		return decimal_word((int64) vector->values[row], vector->scale);
 	return value_word(key, tx_vector_datum(vector, row));
 }

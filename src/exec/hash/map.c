@@ -149,7 +149,8 @@ static bool
 read_keys(TxKeyMap *map, const TxVector *const *keys, Reading *readings)
 {
 	for (int k = 0; k < map->nkeys; k++)
-		if (keys[k]->form == TX_VECTOR_FLAT && !map->digits[k].typbyval)
+		if ((keys[k]->form == TX_VECTOR_FLAT && !map->digits[k].typbyval) ||
+			keys[k]->form == TX_VECTOR_DECIMAL128)
 			return false;
 	for (int k = 0; k < map->nkeys; k++)
 	{

@@ -104,7 +104,7 @@ keep_references(KeptColumn *column, uint32 nrows, const TxVector *vector, Memory
 	{
 		if (tx_vector_isnull(vector, i))
 			to[i] = 0;
-		else if (vector->form == TX_VECTOR_DECIMAL)
+		else if (vector->form == TX_VECTOR_DECIMAL || vector->form == TX_VECTOR_DECIMAL128)
 			to[i] = tx_vector_datum(vector, i);
 		else if (copies == NULL)
 			to[i] = datumCopy(vector->values[i], false, column->typlen);

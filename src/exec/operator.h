@@ -59,6 +59,13 @@ struct TxOperator
 	struct TxRowOutput *rows;
 };
 
+/* The names of all operators' paths and plans begin so. */
+static inline bool
+tx_is_operator_name(const char *name)
+{
+	return strncmp(name, "Tx", 2) == 0;
+}
+
 /* For a plan's CreateCustomScanState.  The struct is zeroed. */
 extern Node *tx_operator_create(CustomScan *plan, const TxOperatorMethods *methods);
 

@@ -34,9 +34,18 @@ extern void tx_add_partial_operator_path(PlannerInfo *root, CustomPath *path);
  * charged for collecting its rows.  It is in no order.  NULL if there is none.
  *
  * It yields exactly `target`, which has what the relation's paths yield or can compute from that;
- * NULL stands for the relation's own.  If `partial`, each process gets a share of the rows.
+ * NULL stands for the relation's own.  If `partial`, each process gets a share of the rows.  Other
+ * callers may get the same path, so it must not be changed.
  */
 extern Path *tx_input_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool partial);
+
+/* The same, for each process of a parallel plan to read all of it. */
+extern Path *tx_worker_input_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target);
+
+extern bool tx_is_operator_path(const Path *path);
+
+/* The partitions, children or arms of UNION ALL right below a relation that may have rows. */
+extern List *tx_child_rels(PlannerInfo *root, RelOptInfo *parent);
 
 /* Whether a txtable table is read for the relation, also within subqueries and CTEs. */
 extern bool tx_rel_reads_txtable(PlannerInfo *root, RelOptInfo *rel);

@@ -7,12 +7,10 @@
 #include "jit/jit.h"
 #include "miscadmin.h"
 
+#include "exec/operator.h"
 #include "exec/scan/node.h"
 #include "exec/scan/spec.h"
 #include "planner/jit.h"
-
-/* All of this module's plan nodes are named so. */
-#define NODE_PREFIX "Tx"
 
 static List *
 children_of(Plan *plan)
@@ -41,7 +39,7 @@ works_on_vectors(Plan *plan)
 	if (!IsA(plan, CustomScan) || plan->qual != NIL)
 		return false;
 	if (custom->methods != &tx_scan_methods)
-		return strncmp(custom->methods->CustomName, NODE_PREFIX, strlen(NODE_PREFIX)) == 0;
+		return tx_is_operator_name(custom->methods->CustomName);
 	tx_scan_spec_load(&spec, custom);
 	return spec.batch_clauses == NIL;
 }

@@ -18,6 +18,7 @@
 
 #include "compat.h"
 #include "expr/predicate.h"
+#include "planner/frames.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_cost.h"
 #include "planner/scan_path.h"
@@ -227,7 +228,7 @@ tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCh
 	cost_filters(root, path, match, clauses, rows);
 	path->total_cost += path->rows * ncolumns * TX_VALUE_COST;
 	if (!choice->slices)
-		path->total_cost += path->rows * (tx_scan_row_cost(target) + target->cost.per_tuple);
+		path->total_cost += path->rows * (tx_row_cost(target) + target->cost.per_tuple);
 
 	if (path->parallel_workers > 0)
 	{

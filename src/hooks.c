@@ -45,6 +45,7 @@
 #include "planner/agg_path.h"
 #include "planner/jit.h"
 #include "planner/join_path.h"
+#include "planner/project.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
 #include "storage/backup.h"
@@ -137,6 +138,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 		(next.plan_query ? next.plan_query : standard_planner)(query, text, options, params);
 
 	tx_make_conflicts_blind(plan);
+	tx_project_frames(plan);
 	tx_reconsider_jit(plan);
 	tx_history_end_planning(token);
 	tx_budget_release(mark);

@@ -25,7 +25,7 @@ ask_for_frames(PlanState *node)
 		return;
 	}
 	for (int i = 0; i < ((AppendState *) node)->as_nplans; i++)
-		(void) tx_operator_ask_for_frames(((AppendState *) node)->appendplans[i]);
+		ask_for_frames(((AppendState *) node)->appendplans[i]);
 }
 
 TxIntake *

@@ -65,7 +65,14 @@ read_target(TxFrame *frame, int column)
 	const TxVector *vector;
 
 	if (output->columns != NULL)
-		return tx_frame_column(output->inner, output->columns[column]);
+	{
+		TxFrame *inner = output->inner;
+
+		/* Rows that the consumer has dropped need not be read. */
+		if (frame->live.count < inner->live.count)
+			inner->live = tx_rows_of(inner, frame->live.count, frame->live.first, frame->live.rows);
+		return tx_frame_column(inner, output->columns[column]);
+	}
 	caller = MemoryContextSwitchTo(output->context);
 	vector = tx_expr_eval(output->targets[column], &output->inner->live);
 	MemoryContextSwitchTo(caller);
@@ -261,6 +268,7 @@ begin_operator(CustomScanState *css, EState *estate, int eflags)
 
 	foreach(cell, ((CustomScan *) css->ss.ps.plan)->custom_plans)
 		css->custom_ps = lappend(css->custom_ps, ExecInitNode(lfirst(cell), estate, child_flags));
+	outerPlanState(css) = ExecInitNode(outerPlan(css->ss.ps.plan), estate, child_flags);
 	((TxOperator *) css)->methods->begin((TxOperator *) css, eflags);
 }
 
@@ -296,6 +304,7 @@ end_operator(CustomScanState *css)
 		op->methods->end(op);
 	foreach(cell, css->custom_ps)
 		ExecEndNode(lfirst(cell));
+	ExecEndNode(outerPlanState(css));
 }
 
 static void

@@ -23,7 +23,8 @@ typedef struct TxOperatorMethods
 {
 	Size size; /* of a struct that starts with a TxOperator */
 
-	/* The children, css.custom_ps, have been started; they are ended after `end`. */
+	/* The children, css.custom_ps or an outer plan, have been started; they are ended after `end`.
+	 */
 	void (*begin)(TxOperator *op, int eflags);
 
 	/* Valid until the next call; NULL at the end.  The caller may narrow its live rows. */

@@ -5,76 +5,44 @@
 #include "postgres.h"
 
 #include "jit/jit.h"
-#include "miscadmin.h"
 
-#include "exec/operator.h"
-#include "exec/scan/node.h"
-#include "exec/scan/spec.h"
+#include "expr/expr.h"
 #include "planner/jit.h"
+#include "planner/plan_tree.h"
 
-static List *
-children_of(Plan *plan)
+typedef struct Tally
 {
-	switch (nodeTag(plan))
-	{
-		case T_Append:
-			return ((Append *) plan)->appendplans;
-		case T_MergeAppend:
-			return ((MergeAppend *) plan)->mergeplans;
-		case T_CustomScan:
-			return ((CustomScan *) plan)->custom_plans;
-		case T_SubqueryScan:
-			return list_make1(((SubqueryScan *) plan)->subplan);
-		default:
-			return list_make2(plan->lefttree, plan->righttree);
-	}
-}
+	Cost of_operators;
+	Cost of_children; /* of the plan that is being visited */
+} Tally;
 
-static bool
-works_on_vectors(Plan *plan)
+static Plan *
+add_up(Plan *plan, void *arg)
 {
-	CustomScan *custom = (CustomScan *) plan;
-	TxScanSpec spec;
+	Tally *tally = arg;
+	Tally below = {0};
 
-	if (!IsA(plan, CustomScan) || plan->qual != NIL)
-		return false;
-	if (custom->methods != &tx_scan_methods)
-		return tx_is_operator_name(custom->methods->CustomName);
-	tx_scan_spec_load(&spec, custom);
-	return spec.batch_clauses == NIL;
-}
-
-static Cost
-vector_cost(Plan *plan)
-{
-	Cost own = plan->total_cost;
-	Cost below = 0;
-	ListCell *cell;
-
-	check_stack_depth();
-	foreach(cell, children_of(plan))
-	{
-		Plan *child = lfirst(cell);
-
-		if (child == NULL)
-			continue;
-		own -= child->total_cost;
-		below += vector_cost(child);
-	}
-	return works_on_vectors(plan) ? below + Max(own, 0) : below;
+	tx_visit_children(plan, add_up, &below);
+	tally->of_operators += below.of_operators;
+	tally->of_children += plan->total_cost;
+	if (tx_is_operator_plan(plan) && tx_expr_is_supported((Node *) plan->qual))
+		tally->of_operators += Max(plan->total_cost - below.of_children, 0);
+	return plan;
 }
 
 void
 tx_reconsider_jit(PlannedStmt *statement)
 {
-
-	Cost spared;
+	Tally tally = {0};
 	Cost rest;
 
-	if (statement->jitFlags == PGJIT_NONE || (spared = vector_cost(statement->planTree)) == 0)
+	if (statement->jitFlags == PGJIT_NONE)
+		return;
+	tx_visit_roots(statement, add_up, &tally);
+	if (tally.of_operators == 0)
 		return;
 
-	rest = Max(statement->planTree->total_cost - spared, 0);
+	rest = Max(statement->planTree->total_cost - tally.of_operators, 0);
 	if (rest < jit_optimize_above_cost)
 		statement->jitFlags &= ~PGJIT_OPT3;
 	if (rest < jit_inline_above_cost)

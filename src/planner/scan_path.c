@@ -17,6 +17,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "exec/project.h"
 #include "exec/scan/node.h"
 #include "expr/operand.h"
 #include "history/time_travel.h"
@@ -349,4 +350,5 @@ tx_scan_path_init(void)
 							 NULL, &tx_enable_custom_scan, true, PGC_USERSET, GUC_EXPLAIN, NULL,
 							 NULL, NULL);
 	RegisterCustomScanMethods(&tx_scan_methods);
+	RegisterCustomScanMethods(&tx_project_methods);
 }

@@ -43,6 +43,7 @@
 #include "maintenance/writers.h"
 #include "merge/map_cache.h"
 #include "planner/agg_path.h"
+#include "planner/hedge.h"
 #include "planner/jit.h"
 #include "planner/join_path.h"
 #include "planner/project.h"
@@ -175,6 +176,7 @@ static void
 add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
 			   JoinType type, JoinPathExtraData *extra)
 {
+	tx_hedge_nested_loops(root, rel, outer, inner, type, extra);
 	tx_add_join_paths(root, rel, outer, inner, type, extra);
 	if (next.add_join_paths)
 		next.add_join_paths(root, rel, outer, inner, type, extra);

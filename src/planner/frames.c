@@ -115,13 +115,19 @@ tx_is_operator_path(const Path *path)
 	return IsA(path, CustomPath) && tx_is_operator_name(((CustomPath *) path)->methods->CustomName);
 }
 
+Path *
+tx_copy_operator_path(const Path *path)
+{
+	Assert(tx_is_operator_path(path));
+	return memcpy(palloc(sizeof(CustomPath)), path, sizeof(CustomPath));
+}
+
 static Path *
 charged_for_rows(const CustomPath *custom)
 {
-	Path *path = memcpy(palloc(sizeof(CustomPath)), custom, sizeof(CustomPath));
+	Path *path = tx_copy_operator_path(&custom->path);
 	PathTarget *target = path->pathtarget;
 
-	Assert(tx_is_operator_path(path));
 	path->total_cost += path->rows * (tx_row_cost(target) + target->cost.per_tuple);
 	return path;
 }
@@ -153,6 +159,17 @@ tx_add_partial_operator_path(PlannerInfo *root, CustomPath *path)
 {
 	remember(path, TX_INPUT_PARTIAL);
 	add_partial_path(path->path.parent, charged_for_rows(path));
+}
+
+void
+tx_offer_operators_again(RelOptInfo *rel)
+{
+	Path **operators = tx_rel_notes(rel)->operators;
+
+	for (int kind = 0; kind < TX_INPUT_KINDS; kind++)
+		if (operators[kind] != NULL)
+			(kind == TX_INPUT_PARTIAL ? add_partial_path :
+										add_path)(rel, tx_copy_operator_path(operators[kind]));
 }
 
 static bool

@@ -28,6 +28,9 @@ extern Cost tx_row_cost(const PathTarget *target);
 extern void tx_add_operator_path(PlannerInfo *root, CustomPath *path);
 extern void tx_add_partial_operator_path(PlannerInfo *root, CustomPath *path);
 
+/* After the paths that may have displaced the relation's operators have been found dearer. */
+extern void tx_offer_operators_again(RelOptInfo *rel);
+
 /*
  * The cheapest way for an operator to read all of a relation whose paths are complete, with no
  * parameters from outside: a scan, operators, an Append or a subquery over those, or else any plan,
@@ -42,7 +45,9 @@ extern Path *tx_input_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *targe
 /* The same, for each process of a parallel plan to read all of it. */
 extern Path *tx_worker_input_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target);
 
+/* An operator's path is a plain CustomPath, so that it can be copied. */
 extern bool tx_is_operator_path(const Path *path);
+extern Path *tx_copy_operator_path(const Path *path);
 
 /* The partitions, children or arms of UNION ALL right below a relation that may have rows. */
 extern List *tx_child_rels(PlannerInfo *root, RelOptInfo *parent);

@@ -142,7 +142,7 @@ adapt(PlannerInfo *root, Path *path, PathTarget *target, TxInputKind kind)
 	if (IsA(path, ProjectionPath))
 		path = ((ProjectionPath *) path)->subpath;
 	if (tx_is_operator_path(path) && path->pathtarget == target)
-		path = memcpy(palloc(sizeof(CustomPath)), path, sizeof(CustomPath));
+		path = tx_copy_operator_path(path);
 	else if (path->pathtarget == target ||
 			 !is_missing((Node *) target->exprs, path->pathtarget->exprs))
 		path = (Path *) create_projection_path(root, path->parent, path, target);

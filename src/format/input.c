@@ -117,7 +117,7 @@ free_scratch(Scratch *scratch)
 static size_t
 measure_scratch(TxKept *kept)
 {
-	return stored_scratch.size + inflated_scratch.size;
+	return stored_scratch.size + inflated_scratch.size + shared_scratch.size;
 }
 
 static void
@@ -126,6 +126,7 @@ evict_scratch(TxKept *kept)
 	stored_reader = NULL;
 	free_scratch(&stored_scratch);
 	free_scratch(&inflated_scratch);
+	free_scratch(&shared_scratch);
 }
 
 static const TxKeptKind scratch_kind = {measure_scratch, evict_scratch};
@@ -417,7 +418,6 @@ read_extent(TxFileReader *reader, const TxExtent *part, const char **data)
 {
 	uint64 end = part->offset + part->size;
 
-	tx_budget_hold(&kept_scratch);
 	if (reader->contents != NULL)
 		*data = reader->contents + part->offset;
 	else if (stored_reader == reader && part->offset >= stored_start && end <= stored_end)
@@ -447,6 +447,7 @@ read_part(TxFileReader *reader, const Part *part, const char **data)
 {
 	const char *problem = NULL;
 
+	tx_budget_hold(&kept_scratch);
 	*data = NULL;
 	if (part->use == FOR_SCAN && reader->contents == NULL &&
 		!tx_footer_group_is_alone(reader->footer, part->group))

@@ -8,6 +8,7 @@
 #include "storage/fd.h"
 #include "utils/guc.h"
 
+#include "format/cache.h"
 #include "format/column.h"
 #include "format/crc.h"
 #include "format/file.h"
@@ -84,9 +85,10 @@ FileRead(File file, char *buffer, int amount, off_t offset, uint32 wait_event)
 	return amount;
 }
 
-void
-RegisterXactCallback(XactCallback callback, void *arg)
+SubTransactionId
+GetCurrentSubTransactionId(void)
 {
+	return TopSubTransactionId;
 }
 
 /* Every input is file number zero, so the cache must keep nothing from one to the next. */
@@ -175,7 +177,7 @@ seed_file(int nkeys, int nrows, int style)
 void
 fuzz_begin(void)
 {
-	tx_format_init();
+	tx_cache_init();
 	for (int nkeys = 0; nkeys < lengthof(schemas); nkeys++)
 	{
 		schemas[nkeys] = fuzz_schema(nkeys);
@@ -220,6 +222,8 @@ fuzz_one(FuzzInput *input)
 	TxFile file;
 	TxRow row;
 
+	/* An error in the last input may have left a shared table pinned. */
+	tx_files_end_transaction();
 	fuzz_bytes(input, &header, sizeof(header));
 	schema = schemas[header.nkeys % lengthof(schemas)];
 	file = (TxFile){.rows = header.rows, .bytes = input->size, .flags = header.flags};

@@ -1,22 +1,17 @@
 -- Each encoding at its edges.  Every case goes into a txtable table and a heap twin, and is
 -- compared bit for bit: in whole chunks, in picked rows, by key, and in its statistics.
-CREATE SCHEMA encodings;
-SET search_path = encodings;
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/twin.sql
+\set ECHO all
+SET search_path = twin, tx;
 SET txtable.tail_limit = 0;
 
 CREATE FUNCTION h(k bigint, seed bigint DEFAULT 0) RETURNS bigint LANGUAGE sql IMMUTABLE
 AS $$ SELECT hashint8extended(k, seed) & 9223372036854775807 $$;
 
-CREATE FUNCTION differences(filter text) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-  n bigint;
-BEGIN
-  EXECUTE format('SELECT count(*) FROM (SELECT k, v FROM t WHERE %1$s) a
-                    FULL JOIN (SELECT k, v FROM twin WHERE %1$s) b USING (k)
-                  WHERE a.k IS NULL OR b.k IS NULL OR record_image_ne(ROW(a.v), ROW(b.v))', filter)
-    INTO n;
-  RETURN n;
-END $$;
+CREATE FUNCTION count_wrong(template text, VARIADIC items text[]) RETURNS bigint LANGUAGE sql
+AS $$ SELECT count(*) FROM unnest(items) item WHERE same(format(template, item)) NOT LIKE '% rows' $$;
 
 CREATE FUNCTION wrong_statistics(type text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -24,7 +19,7 @@ DECLARE
   sound boolean;
   n bigint := 0;
 BEGIN
-  FOR c IN SELECT a.*, format('FROM twin WHERE k BETWEEN %s AND %s', b.min, b.max) AS source
+  FOR c IN SELECT a.*, format('FROM heap.t WHERE k BETWEEN %s AND %s', b.min, b.max) AS source
            FROM txtable.chunks('t') a JOIN txtable.chunks('t') b USING (path, row_group)
            WHERE a.attname = 'v' AND b.attname = 'k' LOOP
     EXECUTE format('SELECT count(*) = %s AND count(*) - count(v) = %s AND %s AND %s %s',
@@ -51,18 +46,15 @@ BEGIN
   FOR c IN SELECT * FROM cases ORDER BY id LOOP
     columns := format('k int PRIMARY KEY, pick int, v %s %s', c.type,
       (SELECT 'COLLATE "C"' FROM pg_type WHERE oid = c.type::regtype AND typcollation <> 0));
-    EXECUTE format('CREATE TEMP TABLE twin (%s) USING heap', columns);
-    EXECUTE format('CREATE UNLOGGED TABLE t (%s) USING txtable
-                    WITH (buckets = 1, compression_level = %s, auto_maintenance = off)',
-                   columns, c.level);
-    EXECUTE format('INSERT INTO twin SELECT k, h(k, 99) %% 100,
+    CALL create_both('t', columns, 'buckets = 1, compression_level = ' || c.level);
+    EXECUTE format('INSERT INTO heap.t SELECT k, h(k, 99) %% 100,
                       CASE WHEN k <= %s OR h(k, 98) %% 5 > 0 THEN (%s)::%s END
                     FROM generate_series(1, %s) k', c.n, c.expression, c.type, 2 * c.n);
 
     -- Both files are written from rows, and compaction rebuilds each chunk from their vectors.
-    INSERT INTO t SELECT * FROM twin WHERE k % 3 = 2;
+    INSERT INTO t SELECT * FROM heap.t WHERE k % 3 = 2;
     COMMIT;
-    INSERT INTO t SELECT * FROM twin WHERE k % 3 <> 2;
+    INSERT INTO t SELECT * FROM heap.t WHERE k % 3 <> 2;
     COMMIT;
     PERFORM txtable.compact('t');
 
@@ -70,11 +62,11 @@ BEGIN
       (SELECT string_agg(DISTINCT encoding || CASE WHEN compressed THEN '+zstd' ELSE '' END, ' '),
               string_agg(DISTINCT CASE exact WHEN true THEN 'exact' WHEN false THEN 'loose' END, ' ')
        FROM txtable.chunks('t') WHERE attname = 'v'),
-      wrong = differences('true') + differences('pick = 7') + differences('pick < 40') +
-        differences(format('k IN (1, 2, 64, 65, 66, 2047, 2048, 2049, 2050, 2051, %s)', 2 * c.n)) +
+      wrong = count_wrong('SELECT k, record_send(ROW(v)) FROM t WHERE %s', 'true', 'pick = 7', 'pick < 40',
+                          format('k IN (1, 2, 64, 65, 66, 2047, 2048, 2049, 2050, 2051, %s)', 2 * c.n)) +
         wrong_statistics(c.type) + (SELECT count(*) FROM txtable.verify('t'))
     WHERE id = c.id;
-    DROP TABLE t, twin;
+    DROP TABLE tx.t, heap.t;
     COMMIT;
   END LOOP;
 END $$;
@@ -168,7 +160,7 @@ SELECT name, type, encodings, bounds, wrong FROM cases ORDER BY id;
 -- Values off a column's pattern or alphabet cost in proportion, wherever they fall.
 CREATE FUNCTION code(k int) RETURNS text LANGUAGE sql IMMUTABLE AS $$
   SELECT word(h(k) % 8) || '/' || word(h(k, 1) % 8) || '/order-' || left(md5(k::text), 12) $$;
-CREATE TABLE twin AS
+CREATE TABLE heap.t AS
 SELECT k, h(k, 99) % 100 AS pick, code(k) AS clean,
        CASE WHEN h(k, 2) % 200 = 0 THEN sentence(k) ELSE code(k) END AS few,
        CASE WHEN h(k, 2) % 10 = 0 THEN sentence(k) WHEN k % 11 > 0 THEN code(k) END AS many,
@@ -177,37 +169,28 @@ SELECT k, h(k, 99) % 100 AS pick, code(k) AS clean,
        CASE WHEN h(k, 2) % 200 = 0 THEN code(k) || ' (See Note)' ELSE code(k) END AS in_field,
        CASE WHEN h(k, 2) % 200 = 0 THEN 'Unknown' ELSE md5(k::text) END AS hex
 FROM generate_series(1, 4096) k;
-CREATE TABLE t (LIKE twin, PRIMARY KEY (k)) USING txtable WITH (buckets = 1, auto_maintenance = off);
-INSERT INTO t SELECT * FROM twin;
+CREATE TABLE tx.t (LIKE heap.t, PRIMARY KEY (k)) USING txtable WITH (buckets = 1, auto_maintenance = off);
+INSERT INTO t TABLE heap.t;
 SELECT attname, string_agg(DISTINCT encoding, ' ') AS encodings, round(avg(bytes) / 2048) AS bytes_a_row
 FROM txtable.chunks('t') WHERE attnum > 2 GROUP BY attnum, attname ORDER BY attnum;
 
-CREATE FUNCTION differing_rows(filter text) RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-  n bigint;
-BEGIN
-  EXECUTE format('SELECT count(*) FROM (SELECT k, t::text AS r FROM t WHERE %1$s) a
-                    FULL JOIN (SELECT k, twin::text AS r FROM twin WHERE %1$s) b USING (k)
-                  WHERE a.r IS DISTINCT FROM b.r', filter) INTO n;
-  RETURN n;
-END $$;
-CREATE VIEW wrong_reads AS
-SELECT (SELECT sum(differing_rows(filter))
-        FROM unnest('{true,pick = 7,pick < 40,k BETWEEN 2040 AND 2060}'::text[]) filter) AS scans,
-       (SELECT count(*) FROM twin WHERE (k % 13 = 0 OR h(k, 2) % 200 = 0 OR k % 2048 < 2) AND
-          twin::text IS DISTINCT FROM (SELECT t::text FROM t WHERE k = twin.k)) AS lookups,
-       (SELECT count(*) FROM txtable.verify('t')) AS problems;
-TABLE wrong_reads;
-SELECT sum(differing_rows(format('%I LIKE %L', name, '%' || needle || '%'))) AS wrong_matches
+CREATE FUNCTION wrong_reads(keys text, VARIADIC filters text[], OUT scans bigint, OUT lookups bigint, OUT problems bigint)
+LANGUAGE sql AS $$
+  SELECT count_wrong('SELECT * FROM t WHERE %s', VARIADIC filters),
+         count_wrong('SELECT (SELECT t FROM t WHERE k = wanted.k) FROM heap.t wanted WHERE %s', keys),
+         (SELECT count(*) FROM txtable.verify('t')) $$;
+PREPARE off_pattern AS SELECT * FROM wrong_reads('k % 13 = 0 OR h(k, 2) % 200 = 0 OR k % 2048 < 2',
+  'true', 'pick = 7', 'pick < 40', 'k BETWEEN 2040 AND 2060');
+EXECUTE off_pattern;
+SELECT sum(count_wrong('SELECT * FROM t WHERE %s', format('%I LIKE %L', name, '%' || needle || '%'))) AS wrong_matches
 FROM unnest('{few,many,at_ends,in_field,hex}'::text[]) name,
      unnest('{b40,arrived,a/b,the/of/o,Note),nown}'::text[]) needle;
 VACUUM FULL t;
-TABLE wrong_reads;
-DROP VIEW wrong_reads;
-DROP TABLE t, twin;
+EXECUTE off_pattern;
+DROP TABLE tx.t, heap.t;
 
 -- Chunks share a dictionary or a symbol table where they would repeat it, and only there.
-CREATE TABLE twin AS
+CREATE TABLE heap.t AS
 SELECT k, h(k, 99) % 100 AS pick, left(md5((h(k) % 300)::text), 12) AS steady,
        CASE WHEN k % 5 > 0 THEN left(md5((h(k) % (100 + k / 100))::text), 12) END AS growing,
        md5((h(k) % 300 + (k - 1) / 6144 * 1000)::text)::uuid AS replaced,
@@ -215,21 +198,16 @@ SELECT k, h(k, 99) % 100 AS pick, left(md5((h(k) % 300)::text), 12) AS steady,
        repeat(left(md5((h(k) % 100)::text), 12), 5) AS compressed,
        CASE WHEN (k - 1) / 2048 % 2 = 0 THEN sentence(k) ELSE word(h(k)) || 'ish' END AS by_turns
 FROM generate_series(1, 6 * 2048 + 10) k;
-CREATE TABLE t (LIKE twin, PRIMARY KEY (k)) USING txtable WITH (buckets = 1, auto_maintenance = off);
-INSERT INTO t SELECT * FROM twin;
+CREATE TABLE tx.t (LIKE heap.t, PRIMARY KEY (k)) USING txtable WITH (buckets = 1, auto_maintenance = off);
+INSERT INTO t TABLE heap.t;
 SELECT attname, string_agg(DISTINCT encoding, ' ') AS encodings,
        string_agg((8 * bytes / "rows")::text, ' ' ORDER BY row_group) AS bits_a_row
 FROM txtable.chunks('t') WHERE attnum > 2 AND row_group < 6 GROUP BY attnum, attname ORDER BY attnum;
-CREATE VIEW wrong_reads AS
-SELECT (SELECT sum(differing_rows(filter))
-        FROM unnest(ARRAY['true', 'pick = 7', $$growing > 'f'$$, $$by_turns LIKE '%box%'$$]) filter) AS scans,
-       (SELECT count(*) FROM twin WHERE k % 97 = 0 AND
-          twin::text IS DISTINCT FROM (SELECT t::text FROM t WHERE k = twin.k)) AS lookups,
-       (SELECT count(*) FROM txtable.verify('t')) AS problems;
+PREPARE shared AS SELECT * FROM wrong_reads('k % 97 = 0', 'true', 'pick = 7', $$growing > 'f'$$, $$by_turns LIKE '%box%'$$);
 SET txtable.read_cache = 0;
-TABLE wrong_reads;
+EXECUTE shared;
 RESET txtable.read_cache;
-TABLE wrong_reads;
+EXECUTE shared;
 
 -- A condition runs once for each entry of the first chunk's dictionary and of the shared one, and for
 -- the last ten rows.  With a parameter, its answers do not outlast a scan.
@@ -238,16 +216,15 @@ CREATE FUNCTION starts_low(s text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS
 BEGIN
   RETURN nextval('calls') > 0 AND s < '8';
 END $$;
-SELECT count(*) = (SELECT count(*) FROM twin WHERE steady < '8') AS right_answer FROM t WHERE starts_low(steady);
+SELECT count(*) = (SELECT count(*) FROM heap.t WHERE steady < '8') AS right_answer FROM t WHERE starts_low(steady);
 SELECT currval('calls') <= 2 * 300 + 10 AS once_an_entry;
 SELECT count(*) AS wrong FROM unnest('{0,1,2}'::text[]) digit
 WHERE (SELECT count(*) FROM t WHERE k BETWEEN 2049 AND 9000 AND strpos(steady, digit) = 1) <>
-      (SELECT count(*) FROM twin WHERE k BETWEEN 2049 AND 9000 AND strpos(steady, digit) = 1);
-DROP VIEW wrong_reads;
-DROP TABLE t, twin;
+      (SELECT count(*) FROM heap.t WHERE k BETWEEN 2049 AND 9000 AND strpos(steady, digit) = 1);
+DROP TABLE tx.t, heap.t;
 
 -- A "char" is the same value whether or not its maker extended its sign.
-CREATE TABLE t (k int PRIMARY KEY, c "char", s text) USING txtable WITH (buckets = 1, auto_maintenance = off);
+CREATE TABLE tx.t (k int PRIMARY KEY, c "char", s text) USING txtable WITH (buckets = 1, auto_maintenance = off);
 CREATE INDEX ON t (c);
 INSERT INTO t SELECT k, c, c FROM generate_series(1, 3000) k, CAST(CASE WHEN k <= 2048 THEN k % 3 ELSE k % 3 - 128 END AS "char") c;
 SELECT row_group, min, max, filter_bytes FROM txtable.chunks('t') WHERE attname = 'c';
@@ -256,36 +233,28 @@ SELECT count(*) FILTER (WHERE c > 'z'), (SELECT count(*) FROM t WHERE c = '\201'
 DROP TABLE t;
 
 -- Substrings are found in encoded chunks, and never across two values.
-CREATE TABLE twin AS
+CREATE TABLE heap.t AS
 SELECT k, CASE WHEN k < 2100 OR k % 7 > 0 THEN sentence(k) END AS sentence,
        CASE WHEN k % 9 > 0 THEN word(h(k) % 8) || '-' || left(md5(k::text), 9) END AS code,
        md5(k::text) AS hex, repeat('ab', 130 + k % 3) || k AS long
 FROM generate_series(1, 4000) k;
-CREATE TABLE t (k int PRIMARY KEY, sentence text, code text, hex text) USING txtable
+CREATE TABLE tx.t (k int PRIMARY KEY, sentence text, code text, hex text) USING txtable
   WITH (buckets = 1, compression_level = 0, auto_maintenance = off);
-INSERT INTO t SELECT k, sentence, code, hex FROM twin;
-CREATE TABLE t_long USING txtable WITH (buckets = 1, auto_maintenance = off)
-  AS SELECT k, long FROM twin;
+INSERT INTO t SELECT k, sentence, code, hex FROM heap.t;
+CREATE TABLE tx.t_long USING txtable WITH (buckets = 1, auto_maintenance = off)
+  AS SELECT k, long FROM heap.t;
+CREATE VIEW heap.t_long AS TABLE heap.t;
 SELECT DISTINCT attname, encoding, compressed
 FROM (SELECT * FROM txtable.chunks('t') UNION ALL SELECT * FROM txtable.chunks('t_long')) c
 WHERE attname <> 'k' ORDER BY 1;
 
-CREATE FUNCTION matches(source regclass, name text, needle text) RETURNS int[] LANGUAGE plpgsql AS $$
-DECLARE
-  keys int[];
-BEGIN
-  EXECUTE format('SELECT array_agg(k ORDER BY k) FROM %s WHERE %I LIKE %L', source, name,
-                 '%' || needle || '%') INTO keys;
-  RETURN keys;
-END $$;
-SELECT name, count(expected) AS needles_found,
-       count(*) FILTER (WHERE matches(source::regclass, name, needle) IS DISTINCT FROM expected) AS wrong
+SELECT name, count(*) FILTER (WHERE result <> '0 rows') AS needles_found,
+       count(*) FILTER (WHERE result NOT LIKE '% rows') AS wrong
 FROM (VALUES ('t', 'sentence'), ('t', 'code'), ('t', 'hex'), ('t_long', 'long')) c (source, name),
      unnest(ARRAY['a', 'z', 'e-', 'the', 'ethe', 'er-1', 'b40', '0a', 'abc', 'arrived box', '-',
                   md5('1'), md5('4000'), right(md5('1'), 3) || left(md5('2'), 3),
                   repeat('ab', 132)]) needle,
-     matches('twin', name, needle) expected
+     same(format('SELECT k FROM %I WHERE %I LIKE %L', source, name, '%' || needle || '%')) result
 GROUP BY name ORDER BY name;
 
-SET client_min_messages = warning;
-DROP SCHEMA encodings CASCADE;
+CALL drop_twins();

@@ -1,4 +1,5 @@
--- A txtable table, t, and its heap twin, written in the same transactions.
+-- The TAP tests' workload: a txtable table, t, and its heap twin, written in the same transactions.
+-- Node.pm compares them, which it must do across servers and restarts.
 CREATE TABLE t (k int PRIMARY KEY, a int, b text) USING txtable
   WITH (buckets = 2, auto_maintenance = off);
 CREATE TABLE twin (k int PRIMARY KEY, a int, b text) USING heap;

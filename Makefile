@@ -17,8 +17,7 @@ PGFILEDESC = "txtable - primary-key tables for upserts and analytics"
 OBJS := $(patsubst %.c,%.o,$(call in_tree,src/*.c src/*/*.c src/*/*/*.c))
 
 PG_CPPFLAGS = -I$(srcdir)/src
-PG_CFLAGS = -fno-semantic-interposition
-SHLIB_LINK = -lzstd -Wl,-Bsymbolic
+SHLIB_LINK = -lzstd
 EXTRA_CLEAN = $(OBJS:.o=.d) build
 
 REGRESS = $(basename $(notdir $(call in_tree,sql/*.sql)))
@@ -41,8 +40,19 @@ $(error PostgreSQL's development files are missing: install postgresql-server-de
 endif
 include $(PGXS)
 
+# Calls within the library go straight to it.  macOS does that by itself, and lacks these options.
+ifneq ($(PORTNAME),darwin)
+override CFLAGS += -fno-semantic-interposition
+SHLIB_LINK += -Wl,-Bsymbolic
+endif
+
+# First, so that an unsupported server or platform gets one clear message.
+.PHONY: check-platform
+check-platform:
+	@$(CC) $(CFLAGS) $(CPPFLAGS) -Wfatal-errors -E -include postgres.h -o /dev/null $(srcdir)/src/compat.h
+
 # PGXS's own dependency files collide when two directories hold sources of the same name.
-$(OBJS): %.o: %.c $(TOP)Makefile
+$(OBJS): %.o: %.c $(TOP)Makefile | check-platform
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 

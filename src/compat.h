@@ -1,9 +1,36 @@
 /*
  * compat.h
- *	  Every difference between PostgreSQL 15, 16, 17 and 18, by the version that made it.
+ *	  What txtable needs of the server and the platform, and every difference between PostgreSQL
+ *	  15, 16, 17 and 18, by the version that made it.
  */
 #ifndef TX_COMPAT_H
 #define TX_COMPAT_H
+
+/*
+ * Changes to pg_class take a tuple lock that came with 15.9, 16.5 and 17.1.  Those three releases
+ * also changed the size of ResultRelInfo, which the next ones changed back.
+ */
+#define TX_SUPPORTED_SERVERS "15.10, 16.6, 17.2 or 18.0, or a later minor release of one of them"
+#define TX_SUPPORTS_SERVER(version)                                                                \
+	(((version) >= 150010 && (version) < 160000) || ((version) >= 160006 && (version) < 170000) || \
+	 ((version) >= 170002 && (version) < 190000))
+
+#if !TX_SUPPORTS_SERVER(PG_VERSION_NUM)
+#error "txtable needs PostgreSQL 15.10, 16.6, 17.2 or 18.0, or a later minor release of one of them"
+#endif
+
+#if defined(WIN32) || !defined(__GNUC__)
+#error "txtable needs a Unix-like system, and GCC or Clang"
+#endif
+
+/* Stored records and layouts are the server's own structures and Datums. */
+#if SIZEOF_VOID_P != 8 || MAXIMUM_ALIGNOF != 8
+#error "txtable needs a 64-bit platform"
+#endif
+
+#if NAMEDATALEN != 64 || INDEX_MAX_KEYS != 32 || BLCKSZ < 8192
+#error "txtable needs the default NAMEDATALEN and INDEX_MAX_KEYS, and pages of 8 kB or more"
+#endif
 
 #include "commands/explain.h"
 #include "parser/parse_relation.h"
@@ -14,10 +41,6 @@
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
 
-#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
-#error "txtable needs PostgreSQL 15, 16, 17 or 18"
-#endif
-
 #if PG_VERSION_NUM >= 160000
 
 #include "catalog/pg_proc_d.h"
@@ -25,7 +48,6 @@
 
 /* RelFileNode became RelFileLocator. */
 #define TX_SMGR_LOCATOR(smgr) (&(smgr)->smgr_rlocator.locator)
-#define TX_LOCATOR_OF_DATABASE(database) ((RelFileLocator){.dbOid = (database)})
 #define TX_NEW_RELATION_FILE relation_set_new_filelocator
 #define tx_new_relation_file RelationSetNewRelfilenumber
 #define tx_relation_file_was_replaced(rel)                                                         \
@@ -46,8 +68,6 @@
 
 #define TxUpdateIndexes TU_UpdateIndexes
 #define TX_NO_INDEX_UPDATE TU_None
-#define tx_resolve_snapshot_conflict(xid, locator)                                                 \
-	ResolveRecoveryConflictWithSnapshotFullXid(xid, false, locator)
 #define tx_count_update(rel) pgstat_count_heap_update(rel, false, false)
 #define tx_pending_count(rel, name) ((rel)->pgstat_info->counts.name)
 #define tx_pgstat_live_tuples(entry) ((entry)->live_tuples)
@@ -64,7 +84,6 @@
 
 #define RelFileLocator RelFileNode
 #define TX_SMGR_LOCATOR(smgr) (&(smgr)->smgr_rnode.node)
-#define TX_LOCATOR_OF_DATABASE(database) ((RelFileNode){.dbNode = (database)})
 #define TX_NEW_RELATION_FILE relation_set_new_filenode
 #define tx_new_relation_file RelationSetNewRelfilenode
 #define tx_relation_file_was_replaced(rel)                                                         \
@@ -81,7 +100,6 @@
 
 #define TxUpdateIndexes bool
 #define TX_NO_INDEX_UPDATE false
-#define tx_resolve_snapshot_conflict ResolveRecoveryConflictWithSnapshotFullXid
 #define tx_count_update(rel) pgstat_count_heap_update(rel, false)
 #define tx_pending_count(rel, name) ((rel)->pgstat_info->t_counts.t_##name)
 #define tx_pgstat_live_tuples(entry) ((entry)->n_live_tuples)

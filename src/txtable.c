@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "compat.h"
 #include "format/cache.h"
 #include "history/as_of.h"
 #include "hooks.h"
@@ -29,9 +30,23 @@ PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
 
+/* The server checks only that the library was built for its major version. */
+static void
+check_minor_release(void)
+{
+	int version = atoi(GetConfigOption("server_version_num", false, false));
+
+	if (!TX_SUPPORTS_SERVER(version))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("txtable does not run on PostgreSQL %d.%d", version / 10000, version % 10000),
+			errhint("Upgrade to %s.", TX_SUPPORTED_SERVERS));
+}
+
 void
 _PG_init(void)
 {
+	check_minor_release();
 	if (!process_shared_preload_libraries_in_progress)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("txtable must be loaded at server start"),

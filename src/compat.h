@@ -71,6 +71,7 @@
 #define tx_count_update(rel) pgstat_count_heap_update(rel, false, false)
 #define tx_pending_count(rel, name) ((rel)->pgstat_info->counts.name)
 #define tx_pgstat_live_tuples(entry) ((entry)->live_tuples)
+#define tx_pgstat_dead_tuples(entry) ((entry)->dead_tuples)
 #define tx_group_clause(root) ((root)->processed_groupClause)
 #define tx_expression_pathkey(root, expr, opno, relids)                                            \
 	build_expression_pathkey(root, expr, opno, relids, false)
@@ -103,6 +104,7 @@
 #define tx_count_update(rel) pgstat_count_heap_update(rel, false)
 #define tx_pending_count(rel, name) ((rel)->pgstat_info->t_counts.t_##name)
 #define tx_pgstat_live_tuples(entry) ((entry)->n_live_tuples)
+#define tx_pgstat_dead_tuples(entry) ((entry)->n_dead_tuples)
 #define tx_group_clause(root) ((root)->parse->groupClause)
 #define tx_expression_pathkey(root, expr, opno, relids)                                            \
 	build_expression_pathkey(root, expr, NULL, opno, relids, false)
@@ -187,6 +189,12 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 	return (Expr *) build_generation_expression(rel, attno);
 }
 
+/* NOT NULL can be NOT VALID, and CHECK can be NOT ENFORCED. */
+#define tx_not_null_is_unproven(desc, i)                                                           \
+	(TupleDescAttr(desc, i)->attnotnull &&                                                         \
+	 TupleDescCompactAttr(desc, i)->attnullability != ATTNULLABLE_VALID)
+#define tx_check_is_enforced(check) ((check)->ccenforced)
+
 /* Disabled nodes are counted apart from costs. */
 #define tx_inherit_disabled(path, child) ((path)->disabled_nodes = (child)->disabled_nodes)
 
@@ -213,6 +221,8 @@ typedef char *TxOptionNamespace;
 
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define tx_virtual_column_expression(rel, attno) ((Expr *) NULL)
+#define tx_not_null_is_unproven(desc, i) false
+#define tx_check_is_enforced(check) true
 #define tx_inherit_disabled(path, child) ((void) 0)
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count, bool once
 #define TX_EXECUTOR_RUN_ARGS direction, count, once

@@ -17,6 +17,7 @@
 #include "access/tid.h"
 #include "access/transition.h"
 #include "history/as_of.h"
+#include "maintenance/row_counts.h"
 #include "support/refuse.h"
 #include "txn/folds.h"
 #include "txn/isolation.h"
@@ -72,7 +73,6 @@ complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 		ExecConstraints(plan->result, slot, plan->estate);
 	if (rel->rd_rel->relispartition)
 		ExecPartitionCheck(plan->result, slot, plan->estate, true);
-	tx_transition_use_merged(plan, slot);
 }
 
 /* The slot may own the proposed row's values, so they are copied before it is cleared. */
@@ -122,8 +122,12 @@ insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId 
 	TxRow row;
 
 	MemoryContextSwitchTo(caller);
-	if (outcome != TX_MERGE_NO_ROW)
+
+	/* As under DO NOTHING, a row that stays as it is answers to no constraint. */
+	if (outcome != TX_MERGE_NO_ROW && outcome != TX_MERGE_IGNORED)
 		complete_merged_row(plan, rel, slot);
+	if (outcome != TX_MERGE_NO_ROW)
+		tx_transition_use_merged(plan, slot);
 
 	tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
@@ -208,7 +212,10 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 	}
 	for (int i = 0; i < nslots; i++)
 		insert_row(plan, rel, slots[i], command, probed);
-	pgstat_count_heap_insert(rel, nslots);
+	if (plan->may_overwrite)
+		tx_count_upserts(rel, nslots);
+	else
+		pgstat_count_heap_insert(rel, nslots);
 	if (scratch != NULL)
 		MemoryContextDelete(scratch);
 }

@@ -214,7 +214,10 @@ why_not_overwrite(const Request *request)
 	return NULL;
 }
 
-/* A constraint holds for the merged row if its columns all come from one of the two rows. */
+/*
+ * A constraint holds for the merged row if its columns all come from the proposed row, which core
+ * has checked; or all from the stored row, provided that what held then still holds.
+ */
 static bool
 needs_merged_row(const Request *request, Node *constraint)
 {
@@ -242,7 +245,7 @@ needs_merged_row(const Request *request, Node *constraint)
 		else
 			has_kept = true;
 	}
-	return (has_named && has_kept) || has_folded;
+	return has_folded || (has_kept && (has_named || contain_mutable_functions(constraint)));
 }
 
 static bool
@@ -269,12 +272,15 @@ why_merge(const Request *request, const TxInsertPlan *plan)
 	{
 		if (TupleDescAttr(desc, i)->attgenerated)
 			return "the table has generated columns";
+		if (tx_not_null_is_unproven(desc, i))
+			return "a NOT NULL constraint needs the merged row";
 	}
 	for (int i = 0; desc->constr != NULL && i < desc->constr->num_check; i++)
 	{
 		const ConstrCheck *check = &desc->constr->check[i];
 
-		if (!check->ccvalid || needs_merged_row(request, stringToNode(check->ccbin)))
+		if (tx_check_is_enforced(check) &&
+			(!check->ccvalid || needs_merged_row(request, stringToNode(check->ccbin))))
 			return "a CHECK constraint needs the merged row";
 	}
 
@@ -282,6 +288,18 @@ why_merge(const Request *request, const TxInsertPlan *plan)
 	if (needs_merged_row(request, (Node *) RelationGetPartitionQual(request->rel)))
 		return "the partition constraint needs the merged row";
 	return NULL;
+}
+
+/* A table with rows by the last count is spared the look at its metapage. */
+static bool
+has_had_commits(Relation rel)
+{
+	TxMeta meta;
+
+	if (rel->rd_rel->reltuples > 0)
+		return true;
+	tx_meta_read(rel, &meta);
+	return meta.log.end.offset != 0;
 }
 
 static void
@@ -316,6 +334,7 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 	plan->returns_old = request->sees_old_row;
 	plan->reason = why_merge(request, plan);
 	plan->path = plan->reason != NULL ? TX_PATH_MERGE : TX_PATH_BLIND;
+	plan->may_overwrite = has_had_commits(request->rel);
 }
 
 static TxInsertPlan

@@ -26,9 +26,10 @@ typedef struct TxInsertPlan
 	bool back_door;		/* it is UNIQUE only so that a plain INSERT may not overwrite */
 	uint8 flags;		/* of its records */
 	bytea *mask;
-	bool returns_old; /* core takes an INSERT's old row for NULL */
-	bool may_fail;	  /* merging them may raise an error */
-	bool started;	  /* a row has been written */
+	bool returns_old;	/* core takes an INSERT's old row for NULL */
+	bool may_fail;		/* merging them may raise an error */
+	bool may_overwrite; /* they are upserts, and the table may have committed rows */
+	bool started;		/* a row has been written */
 
 	struct TransitionCaptureState *transitions; /* the statement's, or NULL */
 	struct TupleConversionMap *to_root;			/* for them, or NULL if the columns match */

@@ -8,6 +8,7 @@
 #include "fmgr.h"
 
 #include "maintenance/commands.h"
+#include "maintenance/row_counts.h"
 #include "maintenance/writers.h"
 #include "support/owner.h"
 #include "txn/privileges.h"
@@ -32,6 +33,7 @@ run_command(Oid relid, void (*command)(TxJob *job))
 		tx_become_owner(rel->rd_rel->relowner, &identity);
 		command(&job);
 		tx_restore_identity(&identity);
+		tx_correct_row_counts(rel);
 
 		/* Some files may be left to remove, and an earlier failure may now be past. */
 		if (tx_table(rel)->options.auto_maintenance && !RelationUsesLocalBuffers(rel))

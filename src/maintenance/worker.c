@@ -28,6 +28,7 @@
 #include "maintenance/orphans.h"
 #include "maintenance/policy.h"
 #include "maintenance/queue.h"
+#include "maintenance/row_counts.h"
 #include "maintenance/settings.h"
 #include "maintenance/worker.h"
 #include "support/owner.h"
@@ -192,6 +193,7 @@ maintain(TxJob *job, TxOutcome *outcome)
 	else if (plan.nworkers > status.nworkers)
 		tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp(), 0);
 	progressed |= run_chore_and_tidy(job, &plan, start);
+	tx_correct_row_counts(job->rel);
 
 	if (progressed)
 		outcome->due = GetCurrentTimestamp();
@@ -218,6 +220,7 @@ inspect(TxJob *job, TxOutcome *outcome)
 		return;
 
 	tx_expire(job);
+	tx_correct_row_counts(job->rel);
 	table = tx_table_refresh(job->rel);
 	tx_policy_plan(table, &plan);
 	outcome->due =

@@ -17,6 +17,7 @@
 #include "maintenance/expire.h"
 #include "maintenance/policy.h"
 #include "maintenance/queue.h"
+#include "maintenance/row_counts.h"
 #include "maintenance/settings.h"
 #include "maintenance/writers.h"
 #include "txn/commit.h"
@@ -120,6 +121,7 @@ try_command(Relation rel, void (*command)(TxJob *job))
 		return;
 	PushActiveSnapshot(GetTransactionSnapshot());
 	command(&job);
+	tx_correct_row_counts(rel);
 	PopActiveSnapshot();
 }
 

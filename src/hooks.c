@@ -302,6 +302,10 @@ object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id
 		tx_guard_write(object_id);
 	if (next.object_accessed)
 		next.object_accessed(access, class_id, object_id, sub_id, arg);
+
+	/* Every query reports each function that it calls. */
+	if (access == OAT_FUNCTION_EXECUTE)
+		return;
 	if (access == OAT_DROP && whole_relation && tx_relid_is_txtable(object_id))
 		tx_storage_of_table_dropped(object_id);
 	tx_ddl_object_accessed(access, class_id, object_id, sub_id);

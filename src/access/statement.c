@@ -133,9 +133,12 @@ tx_keep_writer_serial(QueryDesc *query)
 void
 tx_statement_watch_query(QueryDesc *query, int eflags)
 {
-	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+	MemoryContext caller;
 	ListCell *cell;
 
+	if (query->operation == CMD_SELECT && query->estate->es_auxmodifytables == NIL)
+		return;
+	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	wrap(query->planstate, eflags);
 	foreach(cell, query->estate->es_auxmodifytables)
 		wrap(lfirst(cell), eflags);

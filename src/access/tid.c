@@ -431,7 +431,6 @@ tx_tid_is_of_other_storage(Relation rel, ItemPointer tid)
 void
 tx_tids_end_transaction(void)
 {
-
 	if (registry != NULL)
 		first_block += registry->nblocks;
 	registry = NULL;

@@ -92,8 +92,8 @@ tx_budget_pin(TxKept *kept)
 	kept->state = TX_KEPT_PINNED;
 }
 
-void
-tx_budget_make_room(size_t bytes)
+static pg_noinline void
+evict_for(size_t bytes)
 {
 	while (!tx_budget_has_room(bytes) && !dlist_is_empty(&queue))
 	{
@@ -109,6 +109,14 @@ tx_budget_make_room(size_t bytes)
 			evict(oversize);
 		evict(oldest);
 	}
+}
+
+/* Every statement comes here, on heap tables too. */
+void
+tx_budget_make_room(size_t bytes)
+{
+	if (!tx_budget_has_room(bytes))
+		evict_for(bytes);
 }
 
 void

@@ -238,9 +238,9 @@ tx_storages_end_transaction(XactEvent event)
 	ListCell *cell;
 
 	pending_removals = NIL;
-	if (event == XACT_EVENT_PREPARE || IsBinaryUpgrade)
+	if (removals == NIL || event == XACT_EVENT_PREPARE || IsBinaryUpgrade)
 		return;
-	if (removals != NIL && event == XACT_EVENT_COMMIT)
+	if (event == XACT_EVENT_COMMIT)
 		tx_wait_point("storage_before_removal");
 	foreach(cell, removals)
 	{

@@ -535,8 +535,8 @@ tx_locks_held(const TxStorage *storage, TxHeldLock **locks)
 void
 tx_locks_end_transaction(void)
 {
-
-	release_locks(0);
+	if (nown_locks > 0)
+		release_locks(0);
 	locked_storages = NIL;
 	own_locks = NULL;
 	own_locks_allocated = 0;

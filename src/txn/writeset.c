@@ -420,22 +420,15 @@ tx_write_sets_closed(void)
 	return closed;
 }
 
-/* Files that the log names are left to maintenance, even after an abort: others may be reading. */
-void
-tx_write_sets_end_transaction(void)
+static pg_noinline void
+remove_unpublished_files(void)
 {
-	List *ended;
+	List *ended = tx_write_sets();
 	List *rolled_back = discarded;
 	ListCell *cell;
 
-	ended = tx_write_sets();
 	dlist_init(&sets);
-	sets_by_storage = NULL;
-	last_used = NULL;
 	discarded = NIL;
-	buffered_bytes = 0;
-	closed = false;
-
 	foreach(cell, ended)
 	{
 		TxWriteSet *set = lfirst(cell);
@@ -450,6 +443,17 @@ tx_write_sets_end_transaction(void)
 		tx_remove_files(&files->storage, files->files, files->nfiles);
 	}
 	list_free(ended);
+}
+
+void
+tx_write_sets_end_transaction(void)
+{
+	sets_by_storage = NULL;
+	last_used = NULL;
+	buffered_bytes = 0;
+	closed = false;
+	if (tx_have_writes() || discarded != NIL)
+		remove_unpublished_files();
 }
 
 void

@@ -27,7 +27,7 @@ def scans(orders: Orders, section: Section) -> None:
     progress("scanning")
     compacted = bench.time_queries(QUERIES)
     mean = mean_of_scans(compacted)
-    section.add("scans, compacted", "ms", mean, better(20), within(2, DUCKDB, "ahead of it"),
+    section.add("scans, compacted", "ms", mean, better(20), within(1, DUCKDB, aim="0.6"),
                 headline=True)
     for label in SCANS:
         section.add(f"- {label}", "ms", compacted[label], better(2 if label == SUMS else 1))

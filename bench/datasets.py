@@ -6,8 +6,8 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from .engines import DuckDB, literal
-from .figures import Section, Target, better
+from .engines import DUCKDB, DuckDB, literal
+from .figures import Section, Target, better, within
 from .harness import Bench, Unavailable, geometric, progress, read_queries
 from .orders import Orders
 
@@ -16,12 +16,12 @@ FLIGHT_COLUMNS = "id int, date timestamp, delay int, distance int, origin text, 
 
 
 def report_queries(bench: Bench, section: Section, label: str, file: str, runs: int,
-                   *targets: Target) -> None:
+                   overall: list[Target], each: list[Target]) -> None:
     progress("querying")
     times = bench.time_queries(read_queries(file), runs)
-    section.add(label, "ms", geometric(times.values()), headline=True)
+    section.add(label, "ms", geometric(times.values()), *overall, headline=True)
     for name, seconds in times.items():
-        section.add(f"- {name}", "ms", seconds, *targets)
+        section.add(f"- {name}", "ms", seconds, *each)
 
 
 def flights_file(bench: Bench) -> Path:
@@ -54,7 +54,8 @@ def flights(orders: Orders, section: Section) -> None:
     path = flights_file(bench)
     for engine in bench.engines:
         engine.load("flights", FLIGHT_COLUMNS, "id", path)
-    report_queries(bench, section, "queries on flights", "flights.sql", 0)
+    report_queries(bench, section, "queries on flights", "flights.sql", 0,
+                   [within(1, DUCKDB, aim="0.6")], [])
     section.add("size", "MB", {engine.name: engine.size("flights") for engine in bench.postgres})
 
 
@@ -69,6 +70,6 @@ def joins(orders: Orders, section: Section) -> None:
         path = bench.generate(table, query)
         for engine in bench.engines:
             engine.load(table, columns, key, path, f"bucket_key = '{key.split(',')[0]}'")
-    report_queries(bench, section, "joins in the manner of TPC-H", "joins.sql", 3, better(1))
+    report_queries(bench, section, "joins in the manner of TPC-H", "joins.sql", 3, [], [better(1)])
     items = bench.txtable.number("SELECT count(*) FROM item")
     section.notes.append(f"{sales:,} sales have {items:,.0f} line items.")

@@ -1,18 +1,18 @@
 """Sessions with the three contestants, through their own command-line programs."""
 
 import csv
-import math
-import re
 import subprocess
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+from .answers import Rows, first_difference
+
 TXTABLE = "txtable"
 HEAP = "heap"
 DUCKDB = "duckdb"
 
-Rows = list[list[str]]
+NULL = "<null>"
 END_MARK = "end-of-answer"
 
 
@@ -46,7 +46,8 @@ class Session:
         self.process.stdin.flush()
         for line in self.process.stdout:
             if line.rstrip() == END_MARK:
-                return Timed(time.perf_counter() - start, list(csv.reader(lines)))
+                seconds = time.perf_counter() - start
+                return Timed(seconds, [row or [""] for row in csv.reader(lines)])
             lines.append(line)
         raise BenchError(f"{self.name} failed on: {sql}")
 
@@ -100,7 +101,7 @@ class Session:
 class DuckDB(Session):
     def __init__(self, program: str, database: Path) -> None:
         super().__init__(DUCKDB, [program, "-batch", "-bail", "-init", "/dev/null", "-csv",
-                                  "-noheader", "-nullvalue", "", str(database)], ".print")
+                                  "-noheader", "-nullvalue", NULL, str(database)], ".print")
         self.run("SET autoinstall_known_extensions = false; SET TimeZone = 'UTC'")
 
     def sort(self, table: str, key: str) -> None:
@@ -117,7 +118,7 @@ class Postgres(Session):
 
     def __init__(self, name: str, database: str) -> None:
         super().__init__(name, ["psql", "-X", "-q", "-t", "--csv", "-v", "ON_ERROR_STOP=1",
-                                "-d", database], "\\echo")
+                                "-P", f"null={NULL}", "-d", database], "\\echo")
         self.database = database
         self.schema = f"bench_{name}"
         self.run(f"SET client_min_messages = warning; CREATE SCHEMA IF NOT EXISTS {self.schema};"
@@ -195,23 +196,8 @@ class Txtable(Postgres):
         return self.value(f"SELECT txtable.latest_version({literal(table)})")
 
 
-def same_value(left: str, right: str) -> bool:
-    """Integers and text must be equal; fractions may differ by the order of summing."""
-    if left == right:
-        return True
-    if re.fullmatch(r"-?\d+ -?\d+", f"{left} {right}"):
-        return False
-    try:
-        return math.isclose(float(left), float(right), rel_tol=1e-11)
-    except ValueError:
-        return False
-
-
 def compare_answers(question: str, answers: dict[str, Rows]) -> None:
     (first, expected), *others = answers.items()
     for name, rows in others:
-        if len(rows) != len(expected):
-            raise BenchError(f"{name} gave {len(rows)} rows, {first} {len(expected)}: {question}")
-        for row, wanted in zip(rows, expected):
-            if len(row) != len(wanted) or not all(map(same_value, row, wanted)):
-                raise BenchError(f"{name} gave {row}, {first} {wanted}: {question}")
+        if difference := first_difference(rows, expected):
+            raise BenchError(f"unlike {first}, {name} gave {difference}: {question}")

@@ -38,6 +38,10 @@ class Settings:
     work: Path
     duckdb: str | None
     publisher: str | None
+    results: Path
+    timeout: int
+    defaults: bool
+    keep: Path | None
 
 
 def progress(message: str) -> None:
@@ -99,7 +103,7 @@ class Bench:
             versions += ", DuckDB " + self.duckdb.value("SELECT version()").lstrip("v")
         elif DUCKDB in self.settings.engines:
             versions += ", without DuckDB, which is not installed"
-        return (f"`ROWS={self.rows}`; {versions}; {CORES} cores"
+        return (f"{versions}; {CORES} cores"
                 f"{' of ' + processor[1] if processor else ''}, {memory:.0f} GB of memory.")
 
     def generate(self, name: str, *queries: str) -> Path:
@@ -133,15 +137,17 @@ class Bench:
         self.txtable.run("CHECKPOINT")
         os.sync()
 
+    def repeats(self, seconds: float, runs: int = 0) -> int:
+        """Short runs are noisy, and cheap to repeat."""
+        return (runs or self.settings.runs) * (3 if seconds < 0.05 else 1)
+
     def time_query(self, sql: str, engines: Iterable[Session] = (), runs: int = 0) -> Values:
         """Each engine's median time, after a first run whose answers must agree."""
         seconds, answers = {}, {}
         for engine in engines or self.engines:
             first = engine.run(sql)
             answers[engine.name] = first.rows
-            count = runs or self.settings.runs
-            if first.seconds < 0.05:  # Short runs are noisy, and cheap to repeat.
-                count *= 3
+            count = self.repeats(first.seconds, runs)
             seconds[engine.name] = median(engine.run(sql).seconds for _ in range(count))
         compare_answers(sql, answers)
         return seconds

@@ -190,18 +190,19 @@ install_txtable() {
 }
 
 # start_server NAME [SETTING...]: starts one in $scratch/NAME, and points the environment at it.
-# Only its owner and root can reach its socket.
+# Only its owner and root can reach its socket.  $kept_data names a data directory that outlives it.
 start_server() {
-	local home=$scratch/$1
+	local home=$scratch/$1 data=${kept_data:-$scratch/$1/data}
 	shift
 	mkdir -m 700 "$home"
 	give_to_server_user "$home"
-	quietly as_server_user "$bindir/initdb" --no-sync --auth=trust --username=postgres \
-		--encoding=UTF8 --locale=C.UTF-8 "$home/data"
+	[ -d "$data" ] || quietly as_server_user "$bindir/initdb" --no-sync --auth=trust \
+		--username=postgres --encoding=UTF8 --locale=C.UTF-8 "$data"
+	as_server_user sed -i "/^shared_preload_libraries/,\$d" "$data/postgresql.conf"
 	printf '%s\n' "shared_preload_libraries = 'txtable'" "listen_addresses = ''" \
 		"unix_socket_directories = '$home'" "port = 5432" "max_worker_processes = 16" "$@" \
-		>>"$home/data/postgresql.conf"
-	as_server_user "$bindir/pg_ctl" start --silent -D "$home/data" -l "$home/log" </dev/null ||
+		>>"$data/postgresql.conf"
+	as_server_user "$bindir/pg_ctl" start --silent -D "$data" -l "$home/log" </dev/null ||
 		die "$(cat "$home/log")"
 	export PATH=$bindir:$PATH PGHOST=$home PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
 }

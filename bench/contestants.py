@@ -130,7 +130,6 @@ class PostgresContestant(Contestant):
 
     def connect(self) -> Session:
         session = Postgres(self.name, self.database)
-        session.run(f"SET statement_timeout = '{self.settings.timeout}s'")
         if not self.settings.defaults:
             session.run("SET work_mem = '256MB'")
         return session
@@ -139,6 +138,12 @@ class PostgresContestant(Contestant):
         return [int(pid) for pid, in self.bench.txtable.run(
             f"SELECT pid FROM pg_stat_activity WHERE datname = {literal(self.database)} "
             "AND backend_type IN ('client backend', 'parallel worker')").rows]
+
+    @contextmanager
+    def time_limit(self, session: Session) -> Iterator[None]:
+        session.run(f"SET statement_timeout = '{self.settings.timeout}s'")
+        with super().time_limit(session):
+            yield
 
 
 class TxtableContestant(PostgresContestant):

@@ -40,6 +40,8 @@ class Session:
 
     def run(self, sql: str) -> Timed:
         assert self.process.stdin and self.process.stdout
+        if self.process.poll() is not None:
+            raise BenchError(f"the session with {self.name} has ended")
         lines: list[str] = []
         start = time.perf_counter()
         self.process.stdin.write(f"{sql.rstrip().rstrip(';')};\n{self.echo} {END_MARK}\n")

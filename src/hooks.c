@@ -49,6 +49,7 @@
 #include "planner/project.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
+#include "planner/top_path.h"
 #include "storage/backup.h"
 #include "storage/directory.h"
 #include "storage/hot_standby.h"
@@ -187,6 +188,8 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 				void *extra)
 {
 	tx_add_upper_paths(root, stage, input, output, extra);
+	if (stage == UPPERREL_ORDERED)
+		tx_add_top_paths(root, input, output);
 	if (next.add_upper_paths)
 		next.add_upper_paths(root, stage, input, output, extra);
 }

@@ -17,6 +17,7 @@
 #include "merge/map_cache.h"
 #include "planner/agg_path.h"
 #include "planner/scan_path.h"
+#include "planner/top_path.h"
 #include "storage/options.h"
 #include "storage/wal.h"
 #include "support/wait_point.h"
@@ -70,6 +71,7 @@ _PG_init(void)
 	tx_as_of_init();
 	tx_scan_path_init();
 	tx_agg_path_init();
+	tx_top_path_init();
 	MarkGUCPrefixReserved("txtable");
 
 	tx_install_hooks();

@@ -27,6 +27,12 @@ tx_file_open(TxSchema *schema, const TxStorage *storage, const TxFile *file)
 	return reader;
 }
 
+TxFileReader *
+tx_file_reopen(const TxFileReader *reader)
+{
+	return tx_file_open(reader->schema, &reader->storage, &reader->file);
+}
+
 const TxFile *
 tx_file_info(const TxFileReader *reader)
 {

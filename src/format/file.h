@@ -22,6 +22,9 @@ typedef struct TxFileReader TxFileReader;
 /* Cheap when the footer is cached.  Lives until the current memory context is reset. */
 extern TxFileReader *tx_file_open(TxSchema *schema, const TxStorage *storage, const TxFile *file);
 
+/* Another reader of the same file, in the current memory context. */
+extern TxFileReader *tx_file_reopen(const TxFileReader *reader);
+
 extern const TxFile *tx_file_info(const TxFileReader *reader);
 extern int tx_file_ngroups(const TxFileReader *reader);
 extern int tx_file_group_rows(const TxFileReader *reader, int group);

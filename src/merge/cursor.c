@@ -39,6 +39,10 @@ find_next_group(TxCursor *cursor)
 			break;
 		spec->stats->groups_skipped++;
 	}
+
+	/* The next group may hide a record of this one's last key. */
+	if ((cursor->source.flags & TX_FILE_UNIQUE_KEYS) == 0)
+		cursor->source.skippable = false;
 	cursor->key = tx_file_first_key(cursor->range.reader, cursor->range.group);
 	cursor->prefix = tx_key_prefix(cursor->shared->desc, cursor->key[0]);
 	cursor->version = PG_INT64_MIN; /* so it is loaded before any record of this key is taken */
@@ -291,7 +295,7 @@ tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared, const TxMergeSou
 	*cursor = (TxCursor){
 		.shared = shared, .source = *source, .next_index = -1, .batch_rows = FIRST_BATCH_ROWS};
 	Assert((source->run != NULL) != (source->nfiles > 0));
-	Assert(!source->skippable || (source->base && shared->spec.skip_group != NULL));
+	Assert(!source->skippable || (source->run == NULL && shared->spec.skip_group != NULL));
 	if (source->run != NULL)
 		find_places(cursor);
 	tx_cursor_next_batch(cursor);

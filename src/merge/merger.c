@@ -103,7 +103,7 @@ tx_merger_end(TxMerger *merger)
 	MemoryContextDelete(merger->shared.pool->context);
 }
 
-void
+bool
 tx_merger_add_source(TxMerger *merger, const TxMergeSource *source)
 {
 	MemoryContext caller = MemoryContextSwitchTo(merger->shared.pool->context);
@@ -118,6 +118,7 @@ tx_merger_add_source(TxMerger *merger, const TxMergeSource *source)
 	if (cursor->key != NULL)
 		insert_cursor(merger, cursor);
 	MemoryContextSwitchTo(caller);
+	return cursor->key != NULL;
 }
 
 void

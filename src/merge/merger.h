@@ -48,7 +48,9 @@ extern void tx_merger_end(TxMerger *merger);
 struct TxBatchPool;
 struct TxMergeSource;
 extern TxMerger *tx_merger_begin_in(struct TxBatchPool *pool, TxView *view, const TxReadSpec *spec);
-extern void tx_merger_add_source(TxMerger *merger, const struct TxMergeSource *source);
+
+/* False if it is clear at once that the source has nothing to merge. */
+extern bool tx_merger_add_source(TxMerger *merger, const struct TxMergeSource *source);
 
 /* Lets the window, if it can, deal with the records that come next.  Returns whether it did. */
 struct TxWindow;

@@ -74,15 +74,39 @@ tx_pass_input(const TxView *view, int first, int end, TxPassInput *input)
 		*input = (TxPassInput){changes, true};
 }
 
-static bool
-has_partials(const List *sources)
+bool
+tx_pass_has_partials(const TxPassInput *input)
 {
 	const ListCell *cell;
 
-	foreach(cell, sources)
+	foreach(cell, input->sources)
 		if ((((const TxMergeSource *) lfirst(cell))->flags & TX_FILE_NO_PARTIALS) == 0)
 			return true;
 	return false;
+}
+
+/*
+ * Without PARTIAL records, a source's skipped groups matter only to the older rows that they hide.
+ * A base has none below it.  Nor has a bucket's next delta, if nothing is left of those before.
+ */
+static void
+add_sources(TxPass *pass, const TxView *view, const TxPassInput *input)
+{
+	bool skips = pass->spec.skip_group != NULL && !tx_pass_has_partials(input);
+	bool nothing_before = skips && !pass->spec.ordered && !view->incremental;
+	const ListCell *cell;
+
+	foreach(cell, input->sources)
+	{
+		TxMergeSource source = *(const TxMergeSource *) lfirst(cell);
+
+		source.skippable = skips && source.base;
+		if (nothing_before && !source.base)
+			source.skippable =
+				tx_merge_source_is_oldest(input->sources, foreach_current_index(cell));
+		if (tx_merger_add_source(pass->merger, &source) || !source.skippable)
+			nothing_before = false;
+	}
 }
 
 TxPass *
@@ -91,8 +115,6 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	TxBatchPool *pool = tx_pool_create(view->schema);
 	MemoryContext caller = MemoryContextSwitchTo(pool->context);
 	TxPass *pass = palloc(sizeof(TxPass));
-	bool skips_bases = spec->skip_group != NULL && !has_partials(input->sources);
-	const ListCell *cell;
 
 	Assert(spec->stats != NULL && (spec->ordered || !spec->backward));
 	Assert(view->incremental || !input->changes_only);
@@ -105,14 +127,7 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	pass->window = NULL;
 	if (!spec->ordered && !view->incremental)
 		pass->window = tx_window_create(&pass->slices, pass->resolver);
-	foreach(cell, input->sources)
-	{
-		TxMergeSource source = *(const TxMergeSource *) lfirst(cell);
-
-		/* A base hides no other record, so only a PARTIAL one could need its skipped rows. */
-		source.skippable = source.base && skips_bases;
-		tx_merger_add_source(pass->merger, &source);
-	}
+	add_sources(pass, view, input);
 	MemoryContextSwitchTo(caller);
 	return pass;
 }

@@ -17,6 +17,8 @@ typedef struct TxPassInput
 /* For buckets first .. end - 1, in the current memory context. */
 extern void tx_pass_input(const TxView *view, int first, int end, TxPassInput *input);
 
+extern bool tx_pass_has_partials(const TxPassInput *input);
+
 typedef struct TxPass TxPass;
 
 /*

@@ -13,6 +13,7 @@
 
 #include "merge/fences.h"
 #include "merge/pass.h"
+#include "merge/ranking.h"
 #include "merge/survivors.h"
 
 /*
@@ -29,6 +30,7 @@ struct TxReader
 	TxReadStats unwanted_stats;
 	int bucket; /* the first that no pass has started on */
 	int end_bucket;
+	TxRanking *ranking; /* until it has run out */
 	TxPassInput input;
 	TxPass *pass;
 	TxMappedRead *mapped; /* instead of a pass */
@@ -60,6 +62,13 @@ tx_reader_begin(TxView *view, const TxReadSpec *spec)
 		reader->spec.stats = &reader->unwanted_stats;
 	reader->bucket = all_buckets ? 0 : spec->bucket;
 	reader->end_bucket = all_buckets ? view->schema->layout.nbuckets : spec->bucket + 1;
+	if (spec->rank_group != NULL && !reader->spec.ordered)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		reader->ranking = tx_ranking_begin(view, &reader->spec, reader->bucket, reader->end_bucket);
+		MemoryContextSwitchTo(caller);
+	}
 	return reader;
 }
 
@@ -137,6 +146,8 @@ begin_next_part(TxReader *reader)
 static inline bool
 next_of_part(TxReader *reader, TxSlice *slice)
 {
+	if (reader->ranking != NULL)
+		return tx_ranking_next(reader->ranking, slice);
 	if (reader->pass != NULL)
 		return tx_pass_next(reader->pass, slice);
 	return reader->mapped != NULL && tx_mapped_next(reader->mapped, slice);
@@ -155,6 +166,7 @@ tx_reader_next(TxReader *reader, TxSlice *slice)
 
 		if (reader->window_is_new)
 			size_next_window(reader);
+		reader->ranking = NULL;
 		reader->pass = NULL;
 		reader->mapped = NULL;
 		if (reader->bucket == reader->end_bucket)

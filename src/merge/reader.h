@@ -12,6 +12,7 @@
 #include "merge/batch.h"
 
 #define TX_ALL_BUCKETS (-1)
+#define TX_NO_RANK PG_UINT64_MAX
 
 /* A bound on the first ncolumns key columns; none if that is zero. */
 typedef struct TxKeyBound
@@ -54,6 +55,13 @@ typedef struct TxReadSpec
 	 */
 	bool (*skip_group)(void *arg, TxFileReader *file, int group);
 	void *skip_arg;
+
+	/*
+	 * If set, a read in no order starts with the groups of the lowest ranks, in the hope that
+	 * skip_group will then turn the others down.  A rank may only change to TX_NO_RANK, and those
+	 * above it then do too.  Takes skip_arg.
+	 */
+	uint64 (*rank_group)(void *arg, TxFileReader *file, int group);
 
 	TxReadStats *stats; /* or NULL */
 } TxReadSpec;

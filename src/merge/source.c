@@ -176,6 +176,28 @@ tx_merge_sources_from_base(List *sources, const TxView *view, int bucket, TxVers
 	return tx_merge_sources_after(sources, view, bucket, base != NULL ? base->version : 0);
 }
 
+TxVersion
+tx_merge_source_least_version(const TxMergeSource *source)
+{
+	if (source->version != TX_VERSION_VARIES)
+		return source->version;
+	return Max(source->after + 1,
+			   source->run != NULL ? source->run->records[0]->version : source->files->min_version);
+}
+
+bool
+tx_merge_source_is_oldest(const List *sources, int index)
+{
+	const TxMergeSource *source = list_nth(sources, index);
+
+	if (source->run != NULL || source->own)
+		return false;
+	for (int i = index + 1; i < list_length(sources); i++)
+		if (tx_merge_source_least_version(list_nth(sources, i)) <= source->files->max_version)
+			return false;
+	return true;
+}
+
 int64
 tx_merge_source_rows(const TxView *view, const TxMergeSource *source)
 {

@@ -48,6 +48,12 @@ extern List *tx_merge_sources_after(List *sources, const TxView *view, int bucke
 extern List *tx_merge_sources_from_base(List *sources, const TxView *view, int bucket,
 										TxVersion version);
 
+/* No record that counts has a lower version. */
+extern TxVersion tx_merge_source_least_version(const TxMergeSource *source);
+
+/* Whether one of a bucket's sources is a delta whose records are older than all later sources'. */
+extern bool tx_merge_source_is_oldest(const List *sources, int index);
+
 /* An estimate. */
 extern int64 tx_merge_source_rows(const TxView *view, const TxMergeSource *source);
 

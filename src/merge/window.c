@@ -85,15 +85,6 @@ tx_window_create(TxSlices *slices, TxResolver *resolver)
 	return window;
 }
 
-static TxVersion
-oldest_version(const TxMergeSource *source)
-{
-	if (source->version != TX_VERSION_VARIES)
-		return source->version;
-	return Max(source->after + 1,
-			   source->run != NULL ? source->run->records[0]->version : source->files->min_version);
-}
-
 /* The source whose records are all live rows, and older than any other's; or NULL. */
 static TxCursor *
 find_anchor(TxCursor *const *cursors, int ncursors)
@@ -102,13 +93,15 @@ find_anchor(TxCursor *const *cursors, int ncursors)
 	TxCursor *oldest = cursors[0];
 
 	for (int i = 1; i < ncursors; i++)
-		if (oldest_version(&cursors[i]->source) < oldest_version(&oldest->source))
+		if (tx_merge_source_least_version(&cursors[i]->source) <
+			tx_merge_source_least_version(&oldest->source))
 			oldest = cursors[i];
 	if ((oldest->source.flags & plain) != plain || oldest->source.filtered ||
 		oldest->source.version == TX_VERSION_VARIES)
 		return NULL;
 	for (int i = 0; i < ncursors; i++)
-		if (cursors[i] != oldest && oldest_version(&cursors[i]->source) == oldest->source.version)
+		if (cursors[i] != oldest &&
+			tx_merge_source_least_version(&cursors[i]->source) == oldest->source.version)
 			return NULL;
 	return oldest;
 }

@@ -54,6 +54,7 @@ show_read_and_skipped(const char *what, int64 read, int64 skipped, ExplainState 
 static void
 show_counters(const TxScanCounters *counters, ExplainState *es)
 {
+	show_count("Rows Removed by Top-N", counters->removed_by_bound, es);
 	show_count("Rows Removed by Vector Filter", counters->removed_by_vector, es);
 	show_count("Rows Removed by Hash Join", counters->removed_by_hash, es);
 	show_count("Rows Removed by Batch Filter", counters->removed_by_batch, es);

@@ -47,12 +47,24 @@ static bool
 skips_group(void *arg, TxFileReader *file, int group)
 {
 	TxScanner *scanner = arg;
-	MemoryContext old = MemoryContextSwitchTo(scanner->filter_context);
-	bool skip = tx_expr_rules_out(scanner->vector_filter, file, group);
+	MemoryContext old;
+	bool skip;
 
+	if (scanner->sort_bound != NULL && tx_sort_bound_rules_out(scanner->sort_bound, file, group))
+		return true;
+	if (scanner->vector_filter == NULL)
+		return false;
+	old = MemoryContextSwitchTo(scanner->filter_context);
+	skip = tx_expr_rules_out(scanner->vector_filter, file, group);
 	MemoryContextSwitchTo(old);
 	MemoryContextReset(scanner->filter_context);
 	return skip;
+}
+
+static uint64
+rank_group(void *arg, TxFileReader *file, int group)
+{
+	return tx_sort_bound_rank(((TxScanner *) arg)->sort_bound, file, group);
 }
 
 /* Narrows the slice, and returns how many rows that removed. */
@@ -289,8 +301,10 @@ next_read(TxScanner *scanner)
 		.backward = scanner->spec.backward,
 		.columns = scanner->columns,
 		.all_columns = scanner->needs_tids,
-		.skip_group = scanner->vector_filter != NULL ? skips_group : NULL,
+		.skip_group =
+			scanner->vector_filter != NULL || scanner->sort_bound != NULL ? skips_group : NULL,
 		.skip_arg = scanner,
+		.rank_group = scanner->sort_bound != NULL ? rank_group : NULL,
 		.stats = &scanner->counters.read,
 	};
 	return true;
@@ -327,6 +341,8 @@ filter_slice(TxScanner *scanner, TxSlice *slice)
 		return false;
 	before = slice->count;
 	scanner->rows_read += slice->count;
+	if (scanner->sort_bound != NULL)
+		scanner->counters.removed_by_bound += tx_sort_bound_apply(scanner->sort_bound, slice);
 	scanner->counters.removed_by_vector += apply_filter(scanner, scanner->vector_filter, slice);
 	before = slice->count;
 

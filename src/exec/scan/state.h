@@ -10,6 +10,7 @@
 #include "compat.h"
 #include "exec/scan/key_ranges.h"
 #include "exec/scan/row_filter.h"
+#include "exec/scan/sort_bound.h"
 #include "expr/expr.h"
 #include "expr/operand.h"
 #include "history/time_travel.h"
@@ -22,6 +23,7 @@ typedef struct TxScanCounters
 	int64 buckets_read;
 	int64 buckets_skipped;
 	int64 lookups;
+	int64 removed_by_bound;
 	int64 removed_by_vector;
 	int64 removed_by_hash;
 	int64 removed_by_batch;
@@ -58,7 +60,8 @@ struct TxScanner
 	TxExprPool *pool; /* NULL if there are neither vector nor batch clauses */
 	TxExpr *vector_filter; /* or NULL */
 	List *hash_filters;
-	TxExpr *batch_filter; /* or NULL */
+	TxExpr *batch_filter;	   /* or NULL */
+	TxBoundColumn *sort_bound; /* or NULL */
 	MemoryContext filter_context;
 	uint16 *passing;		  /* the rows that the last filter left */
 	TxRowFilter *qual_filter; /* the plan's qual, once slices have been asked for */

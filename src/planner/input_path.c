@@ -159,6 +159,10 @@ listed_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, TxInputKind 
 	Path *best = NULL;
 	ListCell *cell;
 
+	/* ORDER BY takes over the input's paths that are in order, and frees those that lose there. */
+	if (kind != TX_INPUT_PARTIAL && root->upper_rels[UPPERREL_ORDERED] != NIL)
+		return adapt(root, rel->cheapest_total_path, target, kind);
+
 	/* The lists are sorted by cost, and a later path can win only by yielding frames. */
 	foreach(cell, kind == TX_INPUT_PARTIAL ? rel->partial_pathlist : rel->pathlist)
 	{
@@ -290,7 +294,7 @@ remembered_input_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, Tx
 	MemoryContext caller;
 
 	if (target == NULL && IS_UPPER_REL(rel))
-		target = ((Path *) linitial(rel->pathlist))->pathtarget;
+		target = rel->cheapest_total_path->pathtarget;
 	if (IS_UPPER_REL(rel) || (target != NULL && target != rel->reltarget))
 		return input_path(root, rel, target, kind);
 

@@ -88,7 +88,7 @@ is_served_by_order(const TopQuery *top)
 	Path *cheapest = top->input->cheapest_total_path;
 	double fraction = top->wanted / cheapest->rows;
 	Path *ordered = get_cheapest_fractional_path_for_pathkeys(
-		top->input->pathlist, top->root->sort_pathkeys, NULL, fraction);
+		top->ordered->pathlist, top->root->sort_pathkeys, NULL, fraction);
 
 	return ordered != NULL &&
 		   ordered->startup_cost + fraction * (ordered->total_cost - ordered->startup_cost) <=

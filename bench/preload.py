@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -53,10 +54,14 @@ class Cluster:
             "listen_addresses = ''\nautovacuum = off\nfsync = off\n"
             "log_connections = on\nlog_line_prefix = '%p '\n")
         self.run("pg_ctl", "start", "--timeout=300", f"--log={self.log}", "-p", str(program))
+        postmaster = (self.home / "data" / "postmaster.pid").read_text().split()[0]
         try:
             yield
         finally:
             self.run("pg_ctl", "stop", "--timeout=300")
+        if counted:
+            # pg_ctl returns before callgrind has written its last file, the postmaster's.
+            self.instructions(postmaster)
 
     def select_only(self, protocol: str, transactions: int) -> str:
         """Returns the process id of the backend that served the transactions."""
@@ -66,8 +71,15 @@ class Cluster:
                               re.M)[-1])
 
     def instructions(self, pid: str) -> int:
-        counts = (self.home / f"counts.{pid}").read_text()
-        return int(re.findall(r"^totals: (\d+)", counts, re.M)[0])
+        """Waits for the process to write its counts, which it does as it exits."""
+        path = self.home / f"counts.{pid}"
+        deadline = time.monotonic() + 60
+        while time.monotonic() < deadline:
+            counts = path.read_text() if path.exists() else ""
+            if total := re.search(r"^totals: (\d+)\n", counts, re.M):
+                return int(total[1])
+            time.sleep(0.1)
+        raise BenchError(f"callgrind wrote no counts for process {pid}")
 
 
 def instructions_per_transaction(cluster: Cluster, libraries: str) -> dict[str, float]:

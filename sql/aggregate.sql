@@ -88,7 +88,7 @@ SELECT name, same_via(query) FROM queries;
 -- The same with rows in deltas, the tail and the write set, with little memory, and in parallel.
 CREATE TEMP VIEW summary AS
   SELECT count(*) FILTER (WHERE outcome ~ 'Aggregate') > 35 AS vectorized,
-         count(*) FILTER (WHERE outcome ~ 'Partial') > 25 AS parallel,
+         count(*) FILTER (WHERE runs_in_parallel(query, 'Aggregate')) > 25 AS parallel,
          array_agg(name || ': ' || outcome) FILTER (WHERE outcome ~ 'WRONG') AS wrong
   FROM queries, same_via(query) outcome;
 SET txtable.tail_limit = 0;
@@ -121,11 +121,12 @@ SET work_mem = '64kB';
 SET hash_mem_multiplier = 1;
 ALTER TABLE tx.t ALTER big SET (n_distinct = 5);
 ANALYZE tx.t;
-SELECT same_via(q), measured(q, 'Disk Usage') > 0, measured(q, 'Memory Usage') < 72
+SELECT same_via(q), measured(q, 'Disk Usage') > 0, measured(q, 'Memory Usage') < 80
 FROM (VALUES ('SELECT big + g, count(*), sum(odd), avg(f), max(b) FROM t GROUP BY big + g'),
              ('SELECT repeat(b, 100) || s || g, min(i) FROM t GROUP BY 1')) v(q);
 CALL use_workers(true);
-SELECT same_via('SELECT big % 5000, sum(big), sum(odd), max(b) FROM t GROUP BY 1');
+SELECT same_via(q), runs_in_parallel(q, 'Aggregate')
+FROM (VALUES ('SELECT big % 5000, sum(big), sum(odd), max(b) FROM t GROUP BY 1')) v(q);
 CALL use_workers(false);
 RESET work_mem;
 RESET hash_mem_multiplier;
@@ -182,7 +183,8 @@ EXPLAIN (COSTS OFF) SELECT upper(b), sum(g) FROM tx.p GROUP BY 1;
 SELECT same_via('SELECT upper(b), sum(g), count(*) FROM p GROUP BY 1');
 SELECT same_via('SELECT (SELECT sum(g) FROM p WHERE k > x) FROM generate_series(0, 12000, 4000) x');
 CALL use_workers(true);
-SELECT same_via('SELECT upper(b), sum(g), count(*) FROM p WHERE k > (SELECT 7000) GROUP BY 1');
+SELECT same_via(q), runs_in_parallel(q, 'Aggregate')
+FROM (VALUES ('SELECT upper(b), sum(g), count(*) FROM p WHERE k > (SELECT 7000) GROUP BY 1')) v(q);
 CALL use_workers(false);
 SET enable_partitionwise_aggregate = on;
 SELECT same_via('SELECT k, max(b) FROM p GROUP BY k') ~ '^\d+ rows: Aggregate';

@@ -74,7 +74,8 @@ BEGIN
       set_config('txtable.enable_vector_agg', (random() < 0.9)::text, true),
       set_config('txtable.enable_bucket_local', (random() < 0.8)::text, true),
       set_config('txtable.enable_custom_scan', (random() < 0.95)::text, true));
-    INSERT INTO outcomes VALUES (query, settings, same_via(query));
+    INSERT INTO outcomes VALUES (query, settings, same_via(query) ||
+      CASE WHEN runs_in_parallel(query, 'Aggregate') THEN ' Parallel' ELSE '' END);
   END LOOP;
 END $$;
 
@@ -111,7 +112,7 @@ COMMIT;
 
 SELECT * FROM outcomes WHERE outcome !~ '^(\d+ rows|error 22)';
 SELECT kind, count(*) FILTER (WHERE outcome ~ kind) >= 3 AS seen
-FROM outcomes, unnest('{": Aggregate",PartialAggregate,BucketLocalGroup,BucketLocalJoin,HashJoin,ordinary,error}'::text[]) kind
+FROM outcomes, unnest('{": Aggregate",Parallel,BucketLocalGroup,BucketLocalJoin,HashJoin,ordinary,error}'::text[]) kind
 GROUP BY kind ORDER BY kind COLLATE "C";
 
 CALL drop_twins();

@@ -96,7 +96,7 @@ CALL create_both('narrow', 'k int PRIMARY KEY, a int, n numeric', 'buckets = 1')
 CALL on_both('INSERT INTO narrow SELECT k, k % 900, k FROM generate_series(1, 2500) k');
 SELECT size, same_via(query) FROM unnest('{20,1000}'::int[]) size, LATERAL (VALUES
 	(1, format('SELECT sum(CASE %s END) FROM narrow', list('WHEN a = %s THEN %1$s', size, ' '))),
-	(2, format('SELECT %s FROM narrow', list('sum(a + %s)', size))),
+	(2, format('SELECT %s FROM narrow', list('sum(a * %s)', size))),
 	(3, format('SELECT %s FROM narrow', list('max(a %% %s)', size))),
 	(4, format('SELECT count(*) FILTER (WHERE %s) FROM narrow', list('a * 2 = %s', size, ' OR ')))) q (n, query)
 ORDER BY n, size;

@@ -176,6 +176,7 @@ tx_read_stream_skip(ReadStream *stream)
 
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#include "rewrite/rewriteManip.h"
 
 typedef const char *const TxOptionNamespace;
 
@@ -197,6 +198,12 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 
 /* Disabled nodes are counted apart from costs. */
 #define tx_inherit_disabled(path, child) ((path)->disabled_nodes = (child)->disabled_nodes)
+
+/* Above grouping sets, keys are marked as nullable by the grouping. */
+#define tx_without_group_nulling(root, expr)                                                       \
+	((root)->parse->hasGroupRTE && (root)->parse->groupingSets != NIL ?                            \
+		 remove_nulling_relids(expr, bms_make_singleton((root)->group_rtindex), NULL) :            \
+		 (Node *) (expr))
 
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count
 #define TX_EXECUTOR_RUN_ARGS direction, count
@@ -224,6 +231,7 @@ typedef char *TxOptionNamespace;
 #define tx_not_null_is_unproven(desc, i) false
 #define tx_check_is_enforced(check) true
 #define tx_inherit_disabled(path, child) ((void) 0)
+#define tx_without_group_nulling(root, expr) ((Node *) (expr))
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count, bool once
 #define TX_EXECUTOR_RUN_ARGS direction, count, once
 #define tx_returns_old(result) false

@@ -27,6 +27,7 @@
 --
 -- Plans, on the txtable side.
 --     fast_paths(query)                 txtable's nodes other than scans, or "ordinary"
+--     runs_in_parallel(query, node)     whether such a node, say 'Aggregate', is parallel-aware
 --     how(query)                        each scan's mode and filters: "forward range vector"
 --     measured(query, property)         the greatest value of a property in EXPLAIN ANALYZE
 --     reads(template, item...)          what each scan read and skipped
@@ -224,6 +225,11 @@ RETURNS TABLE (item text, buckets bigint, buckets_skipped bigint, groups bigint,
 	SELECT item, (s->'Buckets Read')::bigint, (s->'Buckets Skipped')::bigint,
 		(s->'Row Groups Read')::bigint, (s->'Row Groups Skipped')::bigint, (s->'Key Lookups')::bigint
 	FROM unnest(items) item, twin.scans(format(template, item), 'ANALYZE') s
+$$;
+
+CREATE FUNCTION runs_in_parallel(query text, provider text) RETURNS bool LANGUAGE sql AS $$
+	SELECT count(*) > 0 FROM twin.plan_nodes(query) node
+	WHERE node->>'Custom Plan Provider' = 'Tx' || provider AND (node->'Parallel Aware')::bool
 $$;
 
 CREATE FUNCTION same_via(query text) RETURNS text LANGUAGE sql AS $$

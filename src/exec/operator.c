@@ -29,9 +29,10 @@ typedef struct TxFrameOutput
 	uint16 passing[TX_GROUP_ROWS];
 } TxFrameOutput;
 
-/* Takes frames apart, and leaves the qual and the target list to the server, one row at a time. */
+/* Takes frames apart, and leaves the target list to the server, one row at a time. */
 typedef struct TxRowOutput
 {
+	TxFrameOutput *filter; /* for the qual; NULL if the server must run that too */
 	TxFrame *frame;
 	int next;
 	int ncolumns;
@@ -141,9 +142,8 @@ tx_operator_ask_for_frames(PlanState *node)
 }
 
 static bool
-apply_qual(TxOperator *op, TxFrame *frame)
+apply_qual(TxOperator *op, TxFrameOutput *output, TxFrame *frame)
 {
-	TxFrameOutput *output = op->frames;
 	MemoryContext caller = MemoryContextSwitchTo(output->context);
 	int before = frame->live.count;
 	bool any = tx_expr_filter(output->qual, frame, output->passing);
@@ -166,7 +166,7 @@ next_frame(TxOperator *op)
 		CHECK_FOR_INTERRUPTS();
 		if ((inner = op->methods->next(op)) == NULL)
 			return NULL;
-	} while (output->qual != NULL && !apply_qual(op, inner));
+	} while (output->qual != NULL && !apply_qual(op, output, inner));
 
 	output->inner = inner;
 	if (output->columns == NULL)
@@ -191,9 +191,15 @@ create_row_output(PlanState *node, TupleTableSlot *slot)
 	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
 	int natts = slot->tts_tupleDescriptor->natts;
 	TxRowOutput *output = palloc0(offsetof(TxRowOutput, columns) + natts * sizeof(int));
+	List *qual = node->plan->qual;
 	Bitmapset *read = NULL;
 
-	pull_varattnos((Node *) list_make2(node->plan->targetlist, node->plan->qual), INDEX_VAR, &read);
+	if (qual != NIL && tx_expr_is_supported((Node *) qual) && !tx_expr_is_wide((Node *) qual) &&
+		tx_expr_fits_memory((Node *) qual))
+		output->filter = create_frame_output(node, qual, NIL);
+	else
+		pull_varattnos((Node *) qual, INDEX_VAR, &read);
+	pull_varattnos((Node *) node->plan->targetlist, INDEX_VAR, &read);
 	for (int i = 0; i < natts; i++)
 		if (bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, read))
 			output->columns[output->ncolumns++] = i;
@@ -242,9 +248,14 @@ next_row_of_frames(TxOperator *op)
 			output->next = 0;
 			if ((output->frame = op->methods->next(op)) == NULL)
 				return NULL;
+			if (output->filter != NULL && !apply_qual(op, output->filter, output->frame))
+			{
+				output->frame = NULL;
+				continue;
+			}
 		}
 		load_row(output, slot, node->ps_ExprContext);
-		if (ExecQual(node->qual, node->ps_ExprContext))
+		if (output->filter != NULL || ExecQual(node->qual, node->ps_ExprContext))
 			return node->ps_ProjInfo != NULL ? ExecProject(node->ps_ProjInfo) : slot;
 		InstrCountFiltered1(node, 1);
 	}
@@ -288,6 +299,8 @@ rescan_operator(CustomScanState *css)
 
 	if (op->frames != NULL && css->ss.ps.chgParam != NULL)
 		tx_expr_pool_forget(op->frames->pool);
+	if (op->rows != NULL && op->rows->filter != NULL && css->ss.ps.chgParam != NULL)
+		tx_expr_pool_forget(op->rows->filter->pool);
 	if (op->rows != NULL)
 		op->rows->frame = NULL;
 	if (op->methods->rescan != NULL)

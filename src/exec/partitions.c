@@ -68,6 +68,7 @@ struct TxPartitioner
 	int capacity;	 /* in rows, of a partition */
 	Size heap_limit; /* a heap that has reached it is packed */
 	Waiting *waiting;
+	int first_partition; /* of the store */
 };
 
 TxPartitioner *
@@ -187,7 +188,8 @@ pack_block(TxPartitioner *partitioner, int partition)
 								waiting->isnull + i * capacity, count);
 		size += packed_bytes(&packed[i], count);
 	}
-	header = tx_blocks_add(partitioner->blocks, partition, size + waiting->heap_used, count);
+	header = tx_blocks_add(partitioner->blocks, partitioner->first_partition + partition,
+						   size + waiting->heap_used, count);
 	header->heap_offset = size;
 	header->nrows = count;
 	out = (char *) header + header_bytes(ncolumns);
@@ -360,6 +362,16 @@ tx_partitioner_put(TxPartitioner *partitioner, const TxVector *const *columns,
 	for (int i = 0; i < partitioner->npartitions; start = ends[i++])
 		if (ends[i] > start)
 			append_rows(partitioner, i, columns, rows + start, ends[i] - start);
+}
+
+void
+tx_partitioner_put_all(TxPartitioner *partitioner, const TxVector *const *columns, int partition,
+					   int count)
+{
+	Assert(partitioner->npartitions == 1);
+	partitioner->first_partition = partition;
+	tx_partitioner_put(partitioner, columns, NULL, count);
+	tx_partitioner_flush(partitioner);
 }
 
 int

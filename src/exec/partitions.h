@@ -28,6 +28,10 @@ extern TxPartitioner *tx_partitioner_create(TxBlocks *blocks, int npartitions, i
 extern void tx_partitioner_put(TxPartitioner *partitioner, const TxVector *const *columns,
 							   const uint16 *targets, int count);
 
+/* For a partitioner of one partition: adds the rows at once, to any partition of the store. */
+extern void tx_partitioner_put_all(TxPartitioner *partitioner, const TxVector *const *columns,
+								   int partition, int count);
+
 /* Adds the waiting rows to the store.  More may be put afterwards. */
 extern void tx_partitioner_flush(TxPartitioner *partitioner);
 

@@ -24,6 +24,8 @@
 #include "planner/agg_path.h"
 #include "planner/agg_vector.h"
 #include "planner/bucket_path.h"
+#include "planner/frames.h"
+#include "planner/scan_cost.h"
 #include "planner/scan_path.h"
 
 typedef struct Grouping
@@ -35,28 +37,6 @@ typedef struct Grouping
 	TxAggQuery *query; /* NULL if the vector aggregate is out */
 	double ngroups;
 } Grouping;
-
-static void
-add_vector_paths(const Grouping *grouping)
-{
-	PlannerInfo *root = grouping->root;
-	TxAggQuery *query = grouping->query;
-	double collected;
-	Path *input = tx_agg_input_path(root, grouping->input, query, false, &collected);
-
-	if (input == NULL)
-		return;
-	add_path(grouping->output,
-			 tx_agg_whole_path(root, grouping->output, query, input, collected, grouping->ngroups));
-
-	if (!grouping->input->consider_parallel ||
-		!is_parallel_safe(root, (Node *) list_make2(query->spec.columns, query->spec.aggregates)))
-		return;
-	input = tx_agg_input_path(root, grouping->input, query, true, &collected);
-	if (input != NULL && input->parallel_safe && input->parallel_workers > 0)
-		add_path(grouping->output, tx_agg_parallel_path(root, grouping->output, query, input,
-														collected, grouping->ngroups));
-}
 
 static bool
 groups_by(const Grouping *grouping, const TxKeyColumn *column)
@@ -95,6 +75,7 @@ static Path *
 vector_part_path(const Grouping *grouping, TxLoopSpec *spec, int workers)
 {
 	Path *scan;
+	Path *path;
 
 	tx_choose_ranges(
 		spec, grouping->input, grouping->input->rows,
@@ -102,8 +83,11 @@ vector_part_path(const Grouping *grouping, TxLoopSpec *spec, int workers)
 	scan = tx_part_path(grouping->root, grouping->input, grouping->query->input, spec, false);
 	if (scan == NULL)
 		return NULL;
-	return tx_agg_whole_path(grouping->root, grouping->output, grouping->query, scan, 0,
-							 clamp_row_est(grouping->ngroups / tx_loop_parts(spec)));
+	path = (Path *) tx_agg_path(grouping->root, grouping->output, grouping->query, scan,
+								clamp_row_est(grouping->ngroups / tx_loop_parts(spec)), false);
+	path->total_cost +=
+		path->rows * (tx_row_cost(path->pathtarget) + path->pathtarget->cost.per_tuple);
+	return path;
 }
 
 /* The server's own aggregation, which knows every aggregate. */
@@ -156,7 +140,7 @@ bucket_local_path(const Grouping *grouping, TxLoopSpec spec, int workers)
 }
 
 static void
-add_bucket_local_paths(const Grouping *grouping)
+add_bucket_local_paths(Grouping *grouping)
 {
 	PlannerInfo *root = grouping->root;
 	RelOptInfo *output = grouping->output;
@@ -167,54 +151,61 @@ add_bucket_local_paths(const Grouping *grouping)
 	Path *path;
 
 	/* The loop's columns are matched to its child's by their expressions. */
-	if (schema == NULL || tx_group_clause(root) == NIL || root->parse->hasTargetSRFs ||
-		contain_volatile_functions(target) || contain_subplans(target) ||
-		!is_bucket_local(grouping, &schema->key, &spec))
+	if (schema == NULL || tx_group_clause(root) == NIL || root->parse->groupingSets != NIL ||
+		root->parse->hasTargetSRFs || contain_volatile_functions(target) ||
+		contain_subplans(target) || !is_bucket_local(grouping, &schema->key, &spec))
 		return;
+	grouping->ngroups = estimate_num_groups(
+		root, get_sortgrouplist_exprs(tx_group_clause(root), grouping->extra->targetList),
+		grouping->input->rows, NULL, NULL);
 	if ((path = bucket_local_path(grouping, spec, 0)) != NULL)
 		add_path(output, path);
 
 	workers = output->consider_parallel ? tx_scan_workers(root, grouping->input) : 0;
-	if (workers > 0 && output->partial_pathlist == NIL &&
-		(path = bucket_local_path(grouping, spec, workers)) != NULL && path->parallel_safe)
+	if (workers > 0 && (path = bucket_local_path(grouping, spec, workers)) != NULL &&
+		path->parallel_safe)
 	{
-		add_partial_path(output, path);
-		generate_gather_paths(root, output, true);
-	}
-}
+		double rows = path->rows * tx_parallel_divisor(workers);
 
-static bool
-scans_txtable(PlannerInfo *root)
-{
-	for (int i = 1; i < root->simple_rel_array_size; i++)
-		if (root->simple_rel_array[i] != NULL &&
-			tx_rel_schema(root, root->simple_rel_array[i]) != NULL)
-			return true;
-	return false;
+		add_partial_path(output, tx_copy_operator_path(path));
+		add_path(output,
+				 (Path *) create_gather_path(root, output, path, output->reltarget, NULL, &rows));
+	}
 }
 
 static void
 consider_grouping(Grouping *grouping)
 {
 	PlannerInfo *root = grouping->root;
-	List *keys = get_sortgrouplist_exprs(tx_group_clause(root), grouping->extra->targetList);
 
-	grouping->ngroups = estimate_num_groups(root, keys, grouping->input->rows, NULL, NULL);
 	if (tx_enable_vector_agg)
 		grouping->query = tx_agg_query(root, grouping->output, grouping->extra);
 	if (grouping->query != NULL)
-		add_vector_paths(grouping);
+		tx_add_agg_paths(root, grouping->input, grouping->output, grouping->query);
 	if (tx_enable_bucket_local)
 		add_bucket_local_paths(grouping);
+}
+
+static void
+consider_distinct(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
+{
+	TxAggQuery *query = tx_enable_vector_agg ? tx_distinct_query(root, input) : NULL;
+
+	if (query != NULL)
+		tx_add_agg_paths(root, input, output, query);
 }
 
 void
 tx_add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 				   RelOptInfo *output, void *extra)
 {
-	if (stage == UPPERREL_GROUP_AGG && root->parse->groupingSets == NIL && !IS_DUMMY_REL(input) &&
-		scans_txtable(root))
+	if ((stage != UPPERREL_GROUP_AGG && stage != UPPERREL_DISTINCT) || IS_DUMMY_REL(input) ||
+		!tx_rel_reads_txtable(root, input))
+		return;
+	if (stage == UPPERREL_GROUP_AGG)
 		consider_grouping(&(Grouping){root, input, output, extra});
+	else
+		consider_distinct(root, input, output);
 }
 
 void

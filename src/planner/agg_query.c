@@ -1,57 +1,340 @@
 /*
  * agg_query.c
- *	  Takes a grouping query apart for the vector aggregate, and finds a path for its input.
+ *	  Takes a grouping query apart for the vector aggregate.
  */
 #include "postgres.h"
 
 #include "compat.h"
 
+#include "access/sysattr.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/appendinfo.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
-#include "port/pg_bitutils.h"
+#include "utils/selfuncs.h"
 #include "utils/typcache.h"
 
 #include "exec/aggregate/top.h"
+#include "expr/expr.h"
 #include "planner/agg_query.h"
-#include "planner/join_vector.h"
-#include "planner/scan_path.h"
+#include "vector/hash.h"
+
+static Node *
+make_integer(int value)
+{
+	return (Node *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false,
+							  true);
+}
+
+List *
+tx_agg_results(const TxAggSpec *spec)
+{
+	return list_concat(list_concat_copy(spec->columns, spec->aggregates), spec->derived);
+}
+
+/* Binding expressions to the columns of a frame */
+
+static int
+position_in(List *exprs, const void *expr)
+{
+	ListCell *cell;
+
+	foreach(cell, exprs)
+		if (equal(lfirst(cell), expr))
+			return foreach_current_index(cell);
+	return -1;
+}
+
+/* Adds the variables that the columns lack. */
+static Node *
+bind(Node *node, List **columns)
+{
+	int position;
+
+	if (node == NULL || IsA(node, Const))
+		return node;
+	if ((position = position_in(*columns, node)) < 0)
+	{
+		if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
+			return expression_tree_mutator(node, bind, columns);
+		position = list_length(*columns);
+		*columns = lappend(*columns, node);
+	}
+	return (Node *) makeVar(OUTER_VAR, position + 1, exprType(node), exprTypmod(node),
+							exprCollation(node), 0);
+}
+
+static bool
+engine_takes(Node *expr)
+{
+	List *columns = NIL;
+
+	return tx_expr_is_supported(bind(expr, &columns));
+}
+
+/* The input computes what the engine cannot, if it is needed for every row. */
+static void
+leave_to_input(Node *expr, List **inputs)
+{
+	if (expr != NULL && !engine_takes(expr))
+		*inputs = list_append_unique(*inputs, expr);
+}
+
+/* EXPLAIN looks for a record's field names in child plans, which a scan tuple hides. */
+static bool
+has_anonymous_record(Node *node, void *context)
+{
+	if (node != NULL && IsA(node, Var))
+		return ((Var *) node)->vartype == RECORDOID;
+	return expression_tree_walker(node, has_anonymous_record, context);
+}
+
+static List *
+evaluated_on_rows(const TxAggQuery *query)
+{
+	List *exprs = list_copy(query->bound.columns);
+	ListCell *cell;
+
+	foreach(cell, query->recipe->feeds)
+	{
+		TxAggFeed *feed = lfirst(cell);
+
+		exprs =
+			list_concat(feed->filter != NULL ? lappend(exprs, feed->filter) : exprs, feed->args);
+	}
+	return exprs;
+}
+
+/* `inputs` are whole expressions that the input has anyway.  NULL if the engine cannot run it. */
+static TxAggQuery *
+bind_query(PlannerInfo *root, TxAggQuery *query, List *inputs)
+{
+	TxAggSpec *bound = &query->bound;
+	Node *all = (Node *) tx_agg_results(&query->spec);
+	List *keys = list_copy(query->spec.columns);
+	List *columns = NIL;
+	ListCell *cell;
+
+	/* Equal expressions are taken to have equal values. */
+	if (contain_volatile_functions(all) || expression_returns_set(all) ||
+		has_anonymous_record(all, NULL))
+		return NULL;
+
+	foreach(cell, query->spec.columns)
+	{
+		/* Grouping sets replace the zero. */
+		bool from_set = IsA(lfirst(cell), GroupingFunc) && !list_member(inputs, lfirst(cell));
+
+		columns = lappend(columns, from_set ? make_integer(0) :
+											  tx_without_group_nulling(root, lfirst(cell)));
+		if (!list_member(inputs, llast(columns)))
+			leave_to_input(llast(columns), &inputs);
+	}
+	foreach(cell, query->spec.aggregates)
+	{
+		Aggref *aggref = lfirst(cell);
+
+		leave_to_input((Node *) aggref->aggfilter, &inputs);
+		for (int i = 0; aggref->aggfilter == NULL && i < list_length(aggref->args); i++)
+			leave_to_input((Node *) list_nth_node(TargetEntry, aggref->args, i)->expr, &inputs);
+	}
+
+	*bound = query->spec;
+	bound->columns = (List *) bind((Node *) columns, &inputs);
+	bound->aggregates = (List *) bind((Node *) bound->aggregates, &inputs);
+	bound->derived = (List *) bind((Node *) bound->derived, &keys);
+	fix_opfuncids((Node *) tx_agg_results(bound));
+	if (!tx_expr_is_supported((Node *) tx_agg_results(bound)))
+		return NULL;
+	query->recipe = tx_agg_recipe(bound->aggregates, tx_agg_is_grouped(bound));
+	if (!tx_expr_fits_memory((Node *) list_concat(evaluated_on_rows(query), bound->derived)))
+		return NULL;
+
+	query->input = create_empty_pathtarget();
+	add_new_columns_to_pathtarget(query->input, inputs);
+	set_pathtarget_cost_width(root, query->input);
+	return query;
+}
+
+/* Keys */
+
+static void
+add_key(TxAggSpec *spec, Node *expr, Oid equality)
+{
+	spec->columns = lappend(spec->columns, expr);
+	spec->equalities = lappend_oid(spec->equalities, equality);
+}
+
+static TxAggSpec
+keys_of(List *clauses, List *tlist)
+{
+	TxAggSpec keys = {0};
+	ListCell *cell;
+
+	foreach(cell, clauses)
+		add_key(&keys, get_sortgroupclause_expr(lfirst(cell), tlist),
+				lfirst_node(SortGroupClause, cell)->eqop);
+	return keys;
+}
+
+/* Is it a function of keys that are plain columns, and whose equal values are the same? */
+static bool
+is_derived(Node *expr, const TxAggSpec *keys)
+{
+	List *vars = NIL;
+	Node *bound = bind(expr, &vars);
+	ListCell *cell;
+
+	if (IsA(expr, Var) || IsA(expr, PlaceHolderVar) || !tx_expr_is_supported(bound) ||
+		tx_expr_is_wide(bound))
+		return false;
+	foreach(cell, vars)
+	{
+		int key = position_in(keys->columns, lfirst(cell));
+		TxKeyMethod method;
+
+		if (key < 0)
+			return false;
+		method = tx_key_method(list_nth_oid(keys->equalities, key), exprCollation(lfirst(cell)));
+		if (method != TX_KEY_WORD && method != TX_KEY_BYTES)
+			return false;
+	}
+	return true;
+}
+
+/* Is it a column of a table whose primary key, which it is no part of, is among the keys? */
+static bool
+depends_on_primary_key(PlannerInfo *root, Node *expr, List *keys)
+{
+	Var *var = (Var *) expr;
+	Bitmapset *others = NULL;
+	Bitmapset *primary;
+	RangeTblEntry *rte;
+	Oid constraint;
+	ListCell *cell;
+
+	if (!IsA(expr, Var))
+		return false;
+	rte = planner_rt_fetch(var->varno, root);
+	if (rte->rtekind != RTE_RELATION || (rte->inh && rte->relkind != RELKIND_PARTITIONED_TABLE))
+		return false;
+	foreach(cell, keys)
+	{
+		Var *key = lfirst(cell);
+
+		if (IsA(key, Var) && key->varno == var->varno && key->varattno != var->varattno)
+			others = bms_add_member(others, key->varattno - FirstLowInvalidHeapAttributeNumber);
+	}
+	primary = others != NULL ? get_primary_key_attnos(rte->relid, false, &constraint) : NULL;
+	return primary != NULL && bms_is_subset(primary, others);
+}
+
+/* Keeps as keys only those that tell groups apart. */
+static TxAggSpec
+fewest_keys(PlannerInfo *root, TxAggSpec keys)
+{
+	TxAggSpec spec = {0};
+	List *dependent = NIL;
+
+	for (int i = 0; i < list_length(keys.columns); i++)
+	{
+		Node *expr = list_nth(keys.columns, i);
+
+		if (is_derived(expr, &keys))
+			spec.derived = lappend(spec.derived, expr);
+		else if (depends_on_primary_key(root, expr, keys.columns))
+			dependent = lappend(dependent, expr);
+		else
+			add_key(&spec, expr, list_nth_oid(keys.equalities, i));
+	}
+	spec.columns = list_concat(spec.columns, dependent);
+	return spec;
+}
 
 /* Adds what an output expression needs of a group.  True if that is something unknown. */
 static bool
 gather_outputs(Node *node, TxAggSpec *spec)
 {
-	TxAggFunction function;
-
-	if (node == NULL || list_member(spec->columns, node))
+	if (node == NULL || list_member(spec->columns, node) || list_member(spec->derived, node))
 		return false;
 	if (IsA(node, Aggref))
 	{
 		spec->aggregates = list_append_unique(spec->aggregates, node);
-		return !tx_agg_function((Aggref *) node, &function);
+		return !tx_agg_is_supported((Aggref *) node) ||
+			   (((Aggref *) node)->aggdistinct != NIL && !enable_hashagg);
 	}
-	if (IsA(node, Var))
+	if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, GroupingFunc))
 	{
 		spec->columns = lappend(spec->columns, node);
 		return false;
 	}
-	return IsA(node, GroupingFunc) || IsA(node, PlaceHolderVar) ||
-		   expression_tree_walker(node, gather_outputs, spec);
+	return expression_tree_walker(node, gather_outputs, spec);
 }
 
-static List *
-all_expressions(const TxAggSpec *spec)
+/* Grouping sets */
+
+/* Outputs find their keys by equal(), which must not take a constant for a key, nor mix keys up. */
+static bool
+are_recognizable(List *keys)
 {
-	return list_concat_copy(spec->columns, spec->aggregates);
+	ListCell *cell;
+
+	foreach(cell, keys)
+		if (IsA(lfirst(cell), Const) ||
+			position_in(keys, lfirst(cell)) < foreach_current_index(cell))
+			return false;
+	return true;
 }
+
+/* `set` lists the sort-group references of its keys. */
+static int
+column_in_set(Node *column, List *set)
+{
+	int value = 0;
+	ListCell *cell;
+
+	if (!IsA(column, GroupingFunc))
+		return TX_SET_KEEPS;
+	foreach(cell, ((GroupingFunc *) column)->refs)
+		value = value << 1 | !list_member_int(set, lfirst_int(cell));
+	return value;
+}
+
+/* The columns are the clauses' keys, the number of the set, and others. */
+static void
+describe_sets(TxAggSpec *spec, List *clauses, List *sets)
+{
+	ListCell *each;
+
+	foreach(each, sets)
+	{
+		List *set = lfirst(each);
+		List *columns = NIL;
+		ListCell *cell;
+
+		foreach(cell, clauses)
+		{
+			int ref = (int) lfirst_node(SortGroupClause, cell)->tleSortGroupRef;
+
+			columns = lappend_int(columns, list_member_int(set, ref) ? TX_SET_KEEPS : TX_SET_NULLS);
+		}
+		columns = lappend_int(columns, foreach_current_index(each));
+		for_each_from(cell, spec->columns, list_length(clauses) + 1)
+			columns = lappend_int(columns, column_in_set(lfirst(cell), set));
+		spec->sets = lappend(spec->sets, columns);
+		if (set == NIL)
+			spec->total_sets = lappend_int(spec->total_sets, foreach_current_index(each));
+	}
+}
+
+/* Top groups */
 
 /* The value of LIMIT or OFFSET, or -1 unless it is a small constant. */
 static int
@@ -76,30 +359,31 @@ find_top(PlannerInfo *root, TxAggQuery *query, List *tlist)
 	TxAggSpec *spec = &query->spec;
 	SortGroupClause *order;
 	TypeCacheEntry *type;
-	TxAggFunction function;
 	Node *first;
 	int count, offset;
 
 	if (parse->limitCount == NULL || parse->sortClause == NIL || parse->distinctClause != NIL ||
-		!spec->grouped || query->having != NIL ||
-		list_difference(get_tlist_exprs(tlist, true), all_expressions(spec)) != NIL)
+		!tx_agg_is_grouped(spec) || query->having != NIL ||
+		list_difference(get_tlist_exprs(tlist, true), tx_agg_results(spec)) != NIL)
 		return;
 	count = small_count(parse->limitCount);
 	offset = parse->limitOffset != NULL ? small_count(parse->limitOffset) : 0;
 	order = linitial(parse->sortClause);
 	first = get_sortgroupclause_expr(order, tlist);
-	if (count <= 0 || offset < 0 || !IsA(first, Aggref) ||
-		!tx_agg_function((Aggref *) first, &function) || !tx_top_can_rank(&function))
+	if (count <= 0 || offset < 0 || !IsA(first, Aggref) || !tx_top_groups_can_rank(exprType(first)))
 		return;
 	type = lookup_type_cache(exprType(first), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 	if (order->sortop != type->lt_opr && order->sortop != type->gt_opr)
 		return;
 
 	spec->top_count = count + offset;
+	spec->top_aggregate = position_in(spec->aggregates, first);
 	spec->top_descending = order->sortop == type->gt_opr;
-	while (!equal(list_nth(spec->aggregates, spec->top_aggregate), first))
-		spec->top_aggregate++;
+	spec->top_needs_ties =
+		list_length(parse->sortClause) > 1 || parse->limitOption == LIMIT_OPTION_WITH_TIES;
 }
+
+/* Whole queries */
 
 static Cost
 cost_of(PlannerInfo *root, Node *clause)
@@ -134,66 +418,53 @@ tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra)
 {
 	TxAggQuery *query = palloc0(sizeof(TxAggQuery));
 	TxAggSpec *spec = &query->spec;
-	Node *all;
-	ListCell *lc;
+	List *clauses = tx_group_clause(root);
+	List *sets = root->parse->groupingSets;
 
-	spec->grouped = root->parse->groupClause != NIL;
-	if (spec->grouped && (!enable_hashagg || !grouping_is_hashable(tx_group_clause(root))))
+	if (root->parse->groupClause != NIL && (!enable_hashagg || !grouping_is_hashable(clauses)))
 		return NULL;
-	foreach(lc, tx_group_clause(root))
-	{
-		SortGroupClause *clause = lfirst(lc);
+	*spec = keys_of(clauses, extra->targetList);
+	if (sets == NIL)
+		*spec = fewest_keys(root, *spec);
+	else if (are_recognizable(spec->columns))
+		add_key(spec, make_integer(0), Int4EqualOperator);
+	else
+		return NULL;
 
-		spec->columns = lappend(spec->columns, get_sortgroupclause_expr(clause, extra->targetList));
-		spec->operators = lappend_oid(spec->operators, clause->eqop);
-	}
+	query->output = grouped->reltarget;
 	query->having = cheapest_first(root, (List *) extra->havingQual);
-	if (gather_outputs((Node *) grouped->reltarget->exprs, spec) ||
+	if (gather_outputs((Node *) query->output->exprs, spec) ||
 		gather_outputs((Node *) query->having, spec))
 		return NULL;
-
-	all = (Node *) all_expressions(spec);
-	if (!tx_expr_is_supported(all) || !tx_expr_fits_memory(all))
-		return NULL;
-	query->input = create_empty_pathtarget();
-	foreach(lc, pull_var_clause(all, PVC_RECURSE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
-	{
-		if (!IsA(lfirst(lc), Var) || lfirst_node(Var, lc)->varattno <= 0)
-			return NULL;
-
-		/* EXPLAIN looks for a record's field names in child plans, which a scan tuple hides. */
-		if (lfirst_node(Var, lc)->vartype == RECORDOID)
-			return NULL;
-		add_new_column_to_pathtarget(query->input, lfirst(lc));
-	}
-	set_pathtarget_cost_width(root, query->input);
+	describe_sets(spec, clauses, sets);
+	if (sets == NIL && root->parse->groupClause == NIL)
+		spec->total_sets = list_make1_int(0);
 	find_top(root, query, extra->targetList);
-	return query;
+	return bind_query(root, query, NIL);
 }
 
-static Node *
-bind_vars(Node *node, List *inputs)
+TxAggQuery *
+tx_distinct_query(PlannerInfo *root, RelOptInfo *input)
 {
-	ListCell *lc;
+	Query *parse = root->parse;
+	TxAggQuery *query = palloc0(sizeof(TxAggQuery));
+	TxAggSpec *spec = &query->spec;
 
-	if (node == NULL || !IsA(node, Var))
-		return expression_tree_mutator(node, bind_vars, inputs);
-	foreach(lc, inputs)
-		if (equal(lfirst(lc), node))
-			return (Node *) makeVar(OUTER_VAR, foreach_current_index(lc) + 1, exprType(node),
-									exprTypmod(node), exprCollation(node), 0);
-	elog(ERROR, "variable not found in the input of a vector aggregate");
-}
-
-TxAggSpec
-tx_agg_query_bind(const TxAggQuery *query)
-{
-	TxAggSpec spec = query->spec;
-
-	spec.columns = (List *) bind_vars((Node *) spec.columns, query->input->exprs);
-	spec.aggregates = (List *) bind_vars((Node *) spec.aggregates, query->input->exprs);
-	fix_opfuncids((Node *) all_expressions(&spec));
-	return spec;
+	/* EXPLAIN cannot show a window function in a scan tuple. */
+	if (!enable_hashagg || parse->hasDistinctOn || parse->hasWindowFuncs ||
+		!grouping_is_hashable(parse->distinctClause))
+		return NULL;
+	query->output = input->cheapest_total_path->pathtarget;
+	*spec = keys_of(parse->distinctClause, root->processed_tlist);
+	if (IS_UPPER_REL(input))
+	{
+		spec->columns = list_concat_unique(spec->columns, query->output->exprs);
+		return parse->groupingSets == NIL ? bind_query(root, query, list_copy(spec->columns)) :
+											NULL;
+	}
+	*spec = fewest_keys(root, *spec);
+	return gather_outputs((Node *) query->output->exprs, spec) ? NULL :
+																 bind_query(root, query, NIL);
 }
 
 static bool
@@ -209,129 +480,24 @@ tx_agg_query_params(const TxAggQuery *query)
 {
 	List *params = NIL;
 
-	gather_params((Node *) all_expressions(&query->spec), &params);
+	gather_params((Node *) tx_agg_results(&query->bound), &params);
 	return params;
 }
 
-/* One of the relation's own paths, made to yield these Vars instead of the grouping's input. */
-static Path *
-row_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool partial)
+double
+tx_agg_estimate_groups(PlannerInfo *root, const TxAggQuery *query, List *further, double rows)
 {
-	Path *path = rel->cheapest_total_path;
+	const TxAggSpec *spec = &query->spec;
+	double total = 0;
 
-	if (partial)
-		path = rel->partial_pathlist != NIL ? linitial(rel->partial_pathlist) : NULL;
-	if (path == NULL || path->param_info != NULL)
-		return NULL;
-	if (IsA(path, ProjectionPath))
-		path = ((ProjectionPath *) path)->subpath;
-	if (list_difference(target->exprs, path->pathtarget->exprs) != NIL)
-		return NULL;
-	return (Path *) create_projection_path(root, rel, path, target);
-}
-
-/* The scans below an Append, as they are found. */
-typedef struct Scans
-{
-	bool partial;
-	List *paths;
-	bool any_txtable;
-	int workers;
-	double rows;
-	double collected_rows;
-} Scans;
-
-static bool
-add_scan(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, Scans *scans)
-{
-	int workers = scans->partial ? tx_scan_workers(root, rel) : 0;
-	Path *path = NULL;
-
-	if (planner_rt_fetch(rel->relid, root)->relkind == RELKIND_FOREIGN_TABLE)
-		return false;
-	scans->any_txtable |= tx_rel_schema(root, rel) != NULL;
-	if (!scans->partial || workers > 0)
-		path = tx_scanner_path(root, rel, target, false, workers);
-	if (path == NULL)
+	for (int number = 0; number < Max(list_length(spec->sets), 1); number++)
 	{
-		if ((path = row_path(root, rel, target, scans->partial)) == NULL)
-			return false;
-		scans->collected_rows += path->rows;
+		List *keys = list_copy(further);
+
+		for (int i = 0; i < list_length(spec->equalities); i++)
+			if (spec->sets == NIL || list_nth_int(list_nth(spec->sets, number), i) == TX_SET_KEEPS)
+				keys = lappend(keys, tx_without_group_nulling(root, list_nth(spec->columns, i)));
+		total += estimate_num_groups(root, keys, rows, NULL, NULL);
 	}
-	scans->paths = lappend(scans->paths, path);
-	scans->rows += path->rows;
-	scans->workers = Max(scans->workers, path->parallel_workers);
-	return true;
-}
-
-static bool
-add_scans(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, Scans *scans)
-{
-	RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
-	ListCell *lc;
-
-	if (rte->rtekind != RTE_RELATION)
-		return false;
-	if (!rte->inh)
-		return add_scan(root, rel, target, scans);
-	foreach(lc, root->append_rel_list)
-	{
-		AppendRelInfo *info = lfirst(lc);
-		RelOptInfo *child = root->simple_rel_array[info->child_relid];
-		PathTarget *translated;
-
-		if (info->parent_relid != rel->relid || child == NULL || IS_DUMMY_REL(child))
-			continue;
-		translated = copy_pathtarget(target);
-		translated->exprs = (List *) adjust_appendrel_attrs(root, (Node *) target->exprs, 1, &info);
-		if (!add_scans(root, child, translated, scans))
-			return false;
-	}
-	return true;
-}
-
-static Path *
-append_scans(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, Scans *scans)
-{
-	bool aware = scans->partial && enable_parallel_append;
-	Path *path;
-
-	/* As the server does, use more workers for more partitions. */
-	if (aware)
-		scans->workers =
-			Min(Max(scans->workers, pg_leftmost_one_pos32(list_length(scans->paths)) + 1),
-				max_parallel_workers_per_gather);
-	path = (Path *) create_append_path(root, rel, scans->partial ? NIL : scans->paths,
-									   scans->partial ? scans->paths : NIL, NIL, NULL,
-									   scans->workers, aware, -1);
-	path->pathtarget = target;
-
-	/* Slices pass through at no cost for each row. */
-	if (list_length(scans->paths) > 1)
-		path->total_cost -=
-			path->rows * (1 - scans->collected_rows / scans->rows) * cpu_tuple_cost / 2;
-	return path;
-}
-
-Path *
-tx_agg_input_path(PlannerInfo *root, RelOptInfo *rel, const TxAggQuery *query, bool partial,
-				  double *collected)
-{
-	Scans scans = {partial};
-
-	*collected = 1;
-	if (IS_JOIN_REL(rel))
-	{
-		Path *path = row_path(root, rel, query->input, partial);
-
-		if (path != NULL && tx_path_offers_batches(((ProjectionPath *) path)->subpath))
-			*collected = 0;
-		return path;
-	}
-	if (!IS_SIMPLE_REL(rel) || !add_scans(root, rel, query->input, &scans) || !scans.any_txtable)
-		return NULL;
-	*collected = scans.collected_rows / Max(scans.rows, 1);
-	if (!planner_rt_fetch(rel->relid, root)->inh)
-		return linitial(scans.paths);
-	return append_scans(root, rel, query->input, &scans);
+	return total;
 }

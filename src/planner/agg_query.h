@@ -7,30 +7,31 @@
 
 #include "nodes/pathnodes.h"
 
-#include "exec/aggregate/table.h"
+#include "exec/aggregate/recipe.h"
+#include "exec/aggregate/spec.h"
 
 typedef struct TxAggQuery
 {
-	TxAggSpec spec; /* with the planner's Vars */
+	TxAggSpec spec;	 /* with the planner's expressions */
+	TxAggSpec bound; /* as the executor takes it */
+	TxAggRecipe *recipe;
 	List *having;
-	PathTarget *input; /* the Vars in the spec */
+	PathTarget *input;
+	PathTarget *output;
 } TxAggQuery;
 
-/* NULL if some part needs the ordinary executor. */
+/* For GROUP BY and for SELECT DISTINCT.  NULL if some part needs the server's own nodes. */
 extern TxAggQuery *tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra);
+extern TxAggQuery *tx_distinct_query(PlannerInfo *root, RelOptInfo *input);
 
-/* The spec as the executor takes it. */
-extern TxAggSpec tx_agg_query_bind(const TxAggQuery *query);
+/* The expressions of the node's scan tuple. */
+extern List *tx_agg_results(const TxAggSpec *spec);
 
-/* The parameters that the spec mentions. */
+/* The parameters that the query mentions. */
 extern List *tx_agg_query_params(const TxAggQuery *query);
 
-/*
- * Reads the query's input columns from a scan or a join: by slices wherever the relation is a
- * txtable table or has such partitions.  NULL if there is no such path.
- * *collected is the fraction of the rows that come one by one.
- */
-extern Path *tx_agg_input_path(PlannerInfo *root, RelOptInfo *rel, const TxAggQuery *query,
-							   bool partial, double *collected);
+/* How many groups so many rows make, by the keys and these further expressions. */
+extern double tx_agg_estimate_groups(PlannerInfo *root, const TxAggQuery *query, List *further,
+									 double rows);
 
 #endif

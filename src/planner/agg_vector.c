@@ -1,246 +1,314 @@
 /*
  * agg_vector.c
- *	  Costs the stages of the vector aggregate, and makes their plans.
- *
- * Costs are scaled so that a unit takes about as long as elsewhere in a plan.  Thus
- * parallel_setup_cost weighs as the milliseconds that it takes to start workers.
+ *	  Costs the vector aggregate, and makes its paths and plans.
  */
 #include "postgres.h"
 
-#include <math.h>
+#include "compat.h"
 
-#include "catalog/pg_type.h"
+#include "catalog/pg_aggregate.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
-#include "optimizer/planner.h"
 #include "optimizer/tlist.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "exec/aggregate/function.h"
 #include "exec/aggregate/node.h"
 #include "planner/agg_vector.h"
 #include "planner/bucket_path.h"
+#include "planner/frames.h"
 #include "planner/scan_cost.h"
 
-#define START_COST (200 * cpu_operator_cost)
-#define COLLECT_COST (0.4 * cpu_operator_cost) /* one value of a row that is not in a slice */
-#define MOVE_COST (1.5 * cpu_operator_cost)	   /* packing a group, or merging it */
+#define START_COST TX_NANOSECONDS(2000)
+#define SHARING_COST (parallel_setup_cost / 20)
 
-/* Kernels take this share of the interpreter's time. */
-#define KERNEL_SHARE 0.25
+/* For each row. */
+#define WORD_KEY_COST TX_NANOSECONDS(1.5)
+#define OTHER_KEY_COST TX_NANOSECONDS(5)
+#define STATE_COST TX_NANOSECONDS(1)
+#define LONE_STATE_COST TX_NANOSECONDS(0.2)
+#define CALL_COST                                                                                  \
+	TX_NANOSECONDS(10) /* what the server charges, so that its Agg does not win by it */
+#define SORT_COST TX_NANOSECONDS(150)
+#define CACHE_MISS_COST TX_NANOSECONDS(3)
+
+/* For each group that goes through a partition, and for each of its bytes. */
+#define MOVE_COST TX_NANOSECONDS(5)
+#define MOVE_BYTE_COST TX_NANOSECONDS(0.15)
+
+#define RESULT_COST TX_NANOSECONDS(1)
 
 /* A larger table misses the processor's cache. */
-#define CACHED_BYTES (4 * 1024 * 1024)
+#define CACHED_BYTES (2 * 1024 * 1024)
+
+static double
+key_bytes(List *columns)
+{
+	double bytes = 20;
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		Oid type = exprType(lfirst(cell));
+
+		bytes += sizeof(Datum) + 1;
+		if (!get_typbyval(type))
+			bytes += get_typavgwidth(type, exprTypmod(lfirst(cell)));
+	}
+	return bytes;
+}
 
 double
 tx_agg_group_bytes(const TxAggQuery *query)
 {
-	double bytes = 12 + list_length(query->spec.aggregates) * sizeof(TxCell);
-	ListCell *lc;
+	double bytes = key_bytes(query->spec.columns);
+	ListCell *cell;
 
-	foreach(lc, query->spec.columns)
-	{
-		Oid type = exprType(lfirst(lc));
-
-		bytes += sizeof(Datum) + 1;
-		if (!get_typbyval(type))
-			bytes += 16 + get_typavgwidth(type, exprTypmod(lfirst(lc)));
-	}
+	foreach(cell, query->recipe->accumulators)
+		bytes += ((TxAccumulator *) lfirst(cell))->kind->size;
 	return bytes;
 }
 
 /* Do chunk statistics answer every aggregate? */
 static bool
-is_summarized(const TxAggQuery *query, const Path *input, double collected)
+is_summarized(const TxAggQuery *query, const Path *input)
 {
-	ListCell *lc;
+	const TxAggRecipe *recipe = query->recipe;
+	ListCell *cell;
 
-	if (query->spec.grouped || collected > 0 || !IS_SIMPLE_REL(input->parent) ||
-		input->parent->baserestrictinfo != NIL)
+	if (recipe->grouped || list_length(recipe->feeds) > 1 || !IS_SIMPLE_REL(input->parent) ||
+		input->parent->rtekind != RTE_RELATION || input->parent->baserestrictinfo != NIL)
 		return false;
-	foreach(lc, query->spec.aggregates)
-	{
-		Aggref *aggref = lfirst(lc);
-		TxAggFunction function;
-
-		tx_agg_function(aggref, &function);
-		if (function.kind->add_chunk == NULL || aggref->aggfilter != NULL ||
-			(aggref->args != NIL && !IsA(linitial_node(TargetEntry, aggref->args)->expr, Var)))
+	foreach(cell, ((TxAggFeed *) linitial(recipe->feeds))->args)
+		if (!IsA(lfirst(cell), Var))
 			return false;
-	}
+	foreach(cell, recipe->accumulators)
+		if (((TxAccumulator *) lfirst(cell))->kind->add_chunk == NULL)
+			return false;
 	return true;
 }
 
 static Cost
-cost_per_row(PlannerInfo *root, const TxAggQuery *query, const Path *input, double collected,
-			 double ngroups)
+search_cost(List *keys, double table_bytes)
 {
-	const TxAggSpec *spec = &query->spec;
-	int ninputs = list_length(query->input->exprs);
-	List *exprs = list_copy(spec->columns);
-	Cost cost = collected * (ninputs + 1) * COLLECT_COST;
-	QualCost evaluation;
-	ListCell *lc;
+	Cost cost = table_bytes > CACHED_BYTES ? CACHE_MISS_COST : 0;
+	ListCell *cell;
 
-	/* Then the decoding that the scan has counted does not happen. */
-	if (is_summarized(query, input, collected))
-		return -ninputs * TX_VALUE_COST;
-
-	foreach(lc, spec->aggregates)
-	{
-		Aggref *aggref = lfirst(lc);
-
-		exprs = lappend(list_concat(exprs, aggref->args), aggref->aggfilter);
-		cost += spec->grouped ? TX_VALUE_COST : aggref->args != NIL ? TX_VALUE_COST / 4 : 0;
-	}
-	cost_qual_eval(&evaluation, exprs, root);
-	cost += evaluation.per_tuple * KERNEL_SHARE + list_length(spec->operators) * 2 * TX_VALUE_COST;
-	if (Min(ngroups * tx_agg_group_bytes(query), get_hash_memory_limit()) > CACHED_BYTES)
-		cost += cpu_operator_cost / 2;
+	foreach(cell, keys)
+		cost += get_typbyval(exprType(lfirst(cell))) ? WORD_KEY_COST : OTHER_KEY_COST;
 	return cost;
 }
 
-/* How many groups leave a table that is emptied whenever it is full, for rows in random order. */
-static double
-groups_evicted(const TxAggQuery *query, double rows, double ngroups)
+/* One process's part in grouping, but for its accumulators.  `rows` are its own. */
+static Cost
+grouping_cost(List *keys, double bytes, double rows, double ngroups, bool shared)
 {
-	double capacity = 0.75 * get_hash_memory_limit() / tx_agg_group_bytes(query);
+	double own = Min(ngroups, rows);
+	double limit = get_hash_memory_limit();
+	Cost search = search_cost(keys, own * bytes);
+	double moved = 0;
 
-	if (ngroups <= capacity)
-		return 0;
-	return Max(ngroups, rows * capacity / (-ngroups * log1p(-capacity / ngroups)));
+	/* Groups that do not fit leave again and again. */
+	if (own * bytes > limit)
+		moved = Max(own, rows * (1 - limit / (own * bytes)) / 2);
+	else if (shared || own * bytes > CACHED_BYTES)
+		moved = own;
+	return rows * search + moved * (MOVE_COST + bytes * MOVE_BYTE_COST + search) +
+		   Max(moved * bytes - limit, 0) / 4 / BLCKSZ * seq_page_cost;
 }
 
-/* Adds what it costs to spill, if `rows` rows or partial groups come in, and to hand out groups. */
-static void
-cost_results(PlannerInfo *root, Path *path, const TxAggQuery *query, double rows, double ngroups)
+static Cost
+accumulator_cost(const TxAccumulator *acc, bool grouped)
 {
-	double spilled = groups_evicted(query, rows, ngroups);
-	double pages = spilled * tx_agg_group_bytes(query) / BLCKSZ;
-	PathTarget *target = path->pathtarget;
-	QualCost having;
-
-	cost_qual_eval(&having, query->having, root);
-	path->rows =
-		clamp_row_est(ngroups * clauselist_selectivity(root, query->having, 0, JOIN_INNER, NULL));
-	path->startup_cost = path->total_cost + spilled * 2 * MOVE_COST + pages * 2 * seq_page_cost +
-						 having.startup + target->cost.startup;
-	path->total_cost = path->startup_cost + ngroups * (cpu_tuple_cost + having.per_tuple) +
-					   path->rows * target->cost.per_tuple;
+	if (acc->kind == &tx_sorted_kind)
+		return SORT_COST + CALL_COST;
+	if (acc->kind == &tx_call_kind || acc->kind == &tx_fold_kind ||
+		acc->kind == &tx_fold_extreme_kind)
+		return CALL_COST;
+	return grouped ? STATE_COST : acc->args != NIL ? LONE_STATE_COST : 0;
 }
 
-static List *
-scan_tuple(List *exprs)
+/* The server charges less than its interpreter takes, and would win by that. */
+static Cost
+expr_cost(PlannerInfo *root, Node *expr)
 {
-	List *tlist = NIL;
-	ListCell *lc;
+	QualCost own;
 
-	foreach(lc, exprs)
-		tlist = lappend(
-			tlist, makeTargetEntry(copyObject(lfirst(lc)), list_length(tlist) + 1, NULL, false));
-	return tlist;
+	cost_qual_eval_node(&own, expr, root);
+	return Min(tx_expr_cost(root, expr), own.per_tuple / 2);
+}
+
+/* The planner's own expressions for bound ones. */
+static Node *
+unbind(Node *node, PathTarget *input)
+{
+	if (node != NULL && IsA(node, Var))
+		return list_nth(input->exprs, ((Var *) node)->varattno - 1);
+	return expression_tree_mutator(node, unbind, input);
+}
+
+static Cost
+reading_cost(PlannerInfo *root, const TxAggQuery *query, double rows, double ngroups,
+			 double processes)
+{
+	const TxAggSpec *spec = &query->bound;
+	const TxAggRecipe *recipe = query->recipe;
+	List *keys = list_truncate(list_copy(spec->columns), list_length(spec->equalities));
+	double nsets = Max(list_length(spec->sets), 1);
+	double visits =
+		recipe->mergeable && nsets > 1 ? rows + nsets * Min(ngroups, rows) : nsets * rows;
+	Cost cost = rows * expr_cost(root, (Node *) spec->columns);
+	ListCell *cell;
+
+	/* If states cannot be merged, processes exchange all their rows. */
+	cost += grouping_cost(keys, tx_agg_group_bytes(query), visits,
+						  processes > 1 && !recipe->mergeable ? visits : ngroups, processes > 1);
+	foreach(cell, recipe->accumulators)
+		cost += visits * accumulator_cost(lfirst(cell), recipe->grouped);
+	foreach(cell, recipe->feeds)
+	{
+		TxAggFeed *feed = lfirst(cell);
+		List *columns = list_concat_copy(keys, feed->args);
+
+		cost += rows * expr_cost(root, (Node *) list_make2(feed->filter, feed->args));
+		if (feed->equalities != NIL)
+			cost +=
+				grouping_cost(columns, key_bytes(columns), nsets * rows,
+							  tx_agg_estimate_groups(
+								  root, query, (List *) unbind((Node *) feed->args, query->input),
+								  rows * processes),
+							  processes > 1);
+	}
+	return cost;
 }
 
 static Plan *
-plan_stage(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
-		   List *children)
+plan_aggregate(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+			   List *children)
 {
-	TxAggStage stage = intVal(linitial(path->custom_private));
-	const TxAggQuery *query = lsecond(path->custom_private);
+	const TxAggQuery *query = linitial(path->custom_private);
 	CustomScan *plan = tx_plan_above(path, tlist, children);
-	TxAggSpec spec = tx_agg_query_bind(query);
+	ListCell *cell;
 
-	if (stage == TX_AGG_PARTIAL)
-		plan->custom_scan_tlist = scan_tuple(path->path.pathtarget->exprs);
-	else
-	{
-		plan->custom_scan_tlist =
-			scan_tuple(list_concat_copy(query->spec.columns, query->spec.aggregates));
-		plan->scan.plan.qual = copyObject(query->having);
-	}
+	foreach(cell, tx_agg_results(&query->spec))
+		plan->custom_scan_tlist = lappend(
+			plan->custom_scan_tlist, makeTargetEntry(copyObject(lfirst(cell)),
+													 foreach_current_index(cell) + 1, NULL, false));
+	plan->scan.plan.qual = copyObject(query->having);
 
 	/* The server looks for parameters here, but not in the private data. */
 	plan->custom_exprs = copyObject(tx_agg_query_params(query));
-	tx_agg_node_describe(plan, stage, &spec);
+	tx_agg_node_describe(plan, &query->bound);
 	return &plan->scan.plan;
 }
 
-static const CustomPathMethods stage_methods = {"TxAggregate", plan_stage};
+static const CustomPathMethods path_methods = {"TxAggregate", plan_aggregate};
+
+CustomPath *
+tx_agg_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query, Path *input, double ngroups,
+			bool shared)
+{
+	CustomPath *custom = tx_path_above(grouped, input, query->output, &path_methods);
+	Path *path = &custom->path;
+	double processes = shared ? tx_parallel_divisor(input->parallel_workers) : 1;
+	double own = ngroups / processes;
+	QualCost having;
+
+	custom->custom_private = list_make1(query);
+	path->parallel_aware = shared;
+	path->parallel_safe &= is_parallel_safe(root, (Node *) tx_agg_results(&query->spec));
+	path->parallel_workers = shared ? input->parallel_workers : 0;
+
+	/* With statistics, the decoding that the scan has counted does not happen. */
+	if (is_summarized(query, input))
+		path->total_cost =
+			Max(path->startup_cost,
+				path->total_cost - input->rows * TX_VALUE_COST * list_length(query->input->exprs));
+	else
+		path->total_cost += reading_cost(root, query, input->rows, ngroups, processes);
+
+	cost_qual_eval(&having, query->having, root);
+	path->startup_cost = path->total_cost + (shared ? SHARING_COST : START_COST) + having.startup +
+						 query->output->cost.startup;
+	path->total_cost = path->startup_cost + own * (RESULT_COST * list_length(query->output->exprs) +
+												   expr_cost(root, (Node *) query->having));
+
+	path->rows =
+		clamp_row_est(own * clauselist_selectivity(root, query->having, 0, JOIN_INNER, NULL));
+	return custom;
+}
+
+/* The server charges nothing for sorting within an aggregate, and would win by that. */
+static void
+charge_for_sorting(RelOptInfo *grouped, const TxAggQuery *query, double rows)
+{
+	Cost cost = 0;
+	ListCell *cell;
+
+	foreach(cell, query->spec.aggregates)
+	{
+		Aggref *aggref = lfirst(cell);
+
+		if (aggref->aggdistinct != NIL || aggref->aggorder != NIL)
+			cost += rows * SORT_COST * Max(list_length(query->spec.sets), 1);
+	}
+	foreach(cell, grouped->pathlist)
+		((Path *) lfirst(cell))->total_cost += cost;
+}
 
 static Path *
-stage_path(RelOptInfo *rel, TxAggQuery *query, TxAggStage stage, Path *child, PathTarget *target)
+gather(PlannerInfo *root, CustomPath *partial)
 {
-	CustomPath *path = tx_path_above(rel, child, target, &stage_methods);
+	Path *path = tx_copy_operator_path(&partial->path);
+	PathTarget *target = path->pathtarget;
+	double rows = clamp_row_est(path->rows * tx_parallel_divisor(path->parallel_workers));
 
-	path->custom_private = list_make2(makeInteger(stage), query);
-	path->path.total_cost += START_COST;
-	return &path->path;
+	path->total_cost += path->rows * (tx_row_cost(target) + target->cost.per_tuple);
+	return (Path *) create_gather_path(root, path->parent, path, target, NULL, &rows);
 }
 
-Path *
-tx_agg_whole_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query, Path *input,
-				  double collected, double ngroups)
+static void
+add_parallel_paths(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query, Path *input,
+				   double ngroups)
 {
-	Path *path = stage_path(grouped, query, TX_AGG_WHOLE, input, grouped->reltarget);
+	CustomPath *partial = tx_agg_path(root, grouped, query, input, ngroups, true);
+	List *results = tx_agg_results(&query->spec);
 
-	path->total_cost += input->rows * cost_per_row(root, query, input, collected, ngroups);
-	cost_results(root, path, query, input->rows, ngroups);
-	return path;
-}
-
-/* Gather needs an expression to pass parcels on by.  It is shown by EXPLAIN, but never run. */
-static PathTarget *
-parcel_target(const TxAggQuery *query)
-{
-	PathTarget *target = create_empty_pathtarget();
-	RowExpr *row = makeNode(RowExpr);
-	ListCell *lc;
-
-	row->args = copyObject(query->spec.columns);
-	foreach(lc, query->spec.aggregates)
+	if (partial->path.parallel_safe)
 	{
-		row->args = lappend(row->args, copyObject(lfirst(lc)));
-		mark_partial_aggref(llast(row->args), AGGSPLIT_INITIAL_SERIAL);
+		tx_add_partial_operator_path(root, partial);
+		add_path(grouped, gather(root, partial));
 	}
-	row->row_typeid = RECORDOID;
-	row->row_format = COERCE_EXPLICIT_CALL;
-	row->location = -1;
-	add_column_to_pathtarget(target,
-							 (Expr *) makeFuncExpr(F_RECORD_SEND, BYTEAOID, list_make1(row),
-												   InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL),
-							 0);
-	return target;
+	else if (is_parallel_safe(root, (Node *) list_make2(results, query->having)))
+	{
+		/* Only the leader can compute the output. */
+		partial->path.parallel_safe = true;
+		partial->path.pathtarget = create_empty_pathtarget();
+		add_new_columns_to_pathtarget(partial->path.pathtarget, results);
+		partial->path.pathtarget->width = query->output->width;
+		add_path(grouped, (Path *) create_projection_path(root, grouped, gather(root, partial),
+														  query->output));
+	}
 }
 
-Path *
-tx_agg_parallel_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query, Path *input,
-					 double collected, double ngroups)
+void
+tx_add_agg_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped, TxAggQuery *query)
 {
-	Path *partial = stage_path(grouped, query, TX_AGG_PARTIAL, input, parcel_target(query));
-	double processes = tx_parallel_divisor(input->parallel_workers);
-	double own_groups = Min(ngroups, input->rows);
-	double sent = Max(own_groups, groups_evicted(query, input->rows, own_groups));
-	double parcels;
-	Path *final;
+	Path *whole = tx_input_path(root, input, query->input, false);
+	Path *partial;
+	double ngroups;
 
-	partial->parallel_safe = true;
-	partial->rows = ceil(sent / TX_GROUP_ROWS);
-	partial->pathtarget->width = Min(sent, TX_GROUP_ROWS) * tx_agg_group_bytes(query);
-	partial->total_cost +=
-		input->rows * cost_per_row(root, query, input, collected, own_groups) + sent * MOVE_COST;
-	partial->startup_cost = partial->total_cost;
+	if (whole == NULL)
+		return;
+	ngroups = tx_agg_estimate_groups(root, query, NIL, whole->rows);
+	charge_for_sorting(grouped, query, whole->rows);
+	tx_add_operator_path(root, tx_agg_path(root, grouped, query, whole, ngroups, false));
 
-	parcels = ceil(partial->rows * processes);
-	final = stage_path(
-		grouped, query, TX_AGG_FINAL,
-		(Path *) create_gather_path(root, grouped, partial, partial->pathtarget, NULL, &parcels),
-		grouped->reltarget);
-	final->total_cost += sent * processes * MOVE_COST;
-	cost_results(root, final, query, sent * processes, ngroups);
-	return final;
+	partial = tx_input_path(root, input, query->input, true);
+	if (partial != NULL && partial->parallel_safe && partial->parallel_workers > 0)
+		add_parallel_paths(root, grouped, query, partial, ngroups);
 }

@@ -10,12 +10,12 @@
 /* About how much memory a group takes. */
 extern double tx_agg_group_bytes(const TxAggQuery *query);
 
-/* The whole aggregation in one node.  `collected` is as tx_agg_input_path() gives it. */
-extern Path *tx_agg_whole_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query,
-							   Path *input, double collected, double ngroups);
+/* A path with the cost of its frames.  If `shared`, the input is partial, and so is the result. */
+extern CustomPath *tx_agg_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query,
+							   Path *input, double ngroups, bool shared);
 
-/* The two stages, with Gather between them, over a partial input. */
-extern Path *tx_agg_parallel_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query,
-								  Path *input, double collected, double ngroups);
+/* Offers `grouped` the vector aggregate, in one process and in several. */
+extern void tx_add_agg_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
+							 TxAggQuery *query);
 
 #endif

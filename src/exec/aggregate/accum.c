@@ -1,15 +1,11 @@
 /*
  * accum.c
- *	  Accumulators for counts, extremes, and folds of any type.
+ *	  What accumulators share, and the simplest ones: counts, bits and range checks.
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
-#include "utils/datum.h"
-#include "utils/float.h"
+#include "utils/fmgroids.h"
 
 #include "exec/aggregate/accum.h"
 #include "vector/dense.h"
@@ -43,10 +39,59 @@ tx_group_sizes(TxGroupIds *groups)
 	return groups->sizes;
 }
 
-static void
-count_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *values)
+TxVector *
+tx_cells_as_words(const TxCell *cells, const uint32 *groups, int count, bool decimal)
 {
-	const bool *isnull = values != NULL ? values->isnull : NULL;
+	TxVector *vector = tx_vector_create(count);
+	int64 any = 0;	/* the bits that some form has */
+	int64 all = -1; /* and that all but the empty one have */
+	bool has_empty = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		TxCell cell = cells[groups[i]];
+
+		vector->values[i] = Int64GetDatum(cell.value);
+		has_empty |= cell.form == TX_CELL_EMPTY;
+		any |= cell.form;
+		all &= cell.form | -(int64) (cell.form == TX_CELL_EMPTY);
+	}
+	if (any != TX_CELL_EMPTY && (any != all || any == TX_CELL_BOXED))
+		return NULL;
+	if (has_empty)
+	{
+		vector->isnull = palloc(count);
+		for (int i = 0; i < count; i++)
+			vector->isnull[i] = cells[groups[i]].form == TX_CELL_EMPTY;
+	}
+	if (decimal)
+	{
+		vector->form = TX_VECTOR_DECIMAL;
+		vector->scale = (int) Max(any - 1, 0);
+	}
+	return vector;
+}
+
+/* `args` is NULL if none has a NULL. */
+static const bool *
+any_null(const TxAccumulator *acc, const TxVector *const *args, int count)
+{
+	bool *isnull;
+
+	if (args == NULL || acc->args == NIL)
+		return NULL;
+	if (list_length(acc->args) == 1)
+		return args[0]->isnull;
+	isnull = palloc(count);
+	for (int i = 0; i < count; i++)
+		isnull[i] = tx_vector_isnull(args[0], i) | tx_vector_isnull(args[1], i);
+	return isnull;
+}
+
+static void
+count_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
+{
+	const bool *isnull = any_null(acc, args, groups->count);
 	const uint32 *ids = groups->ids;
 	int64 *counts = acc->states;
 	int count = groups->count;
@@ -82,16 +127,26 @@ count_add_chunk(TxAccumulator *acc, void *state, const TxChunkStats *stats)
 }
 
 static void
-count_merge(TxAccumulator *acc, void *state, const void *other)
+count_merge(TxAccumulator *acc, TxGroupIds *groups, const TxVector *exported)
 {
-	*(int64 *) state += *(const int64 *) other;
+	const Datum *values = exported->values;
+	int64 *counts = acc->states;
+	TxGroupIds rows = *groups;
+
+	for (int i = 0; i < rows.count; i++)
+		counts[tx_group_of(&rows, i)] += DatumGetInt64(values[i]);
 }
 
-static bool
-count_result(TxAccumulator *acc, const void *state, Datum *value)
+static const TxVector *
+count_result(TxAccumulator *acc, const uint32 *groups, int count)
 {
-	*value = Int64GetDatum(*(const int64 *) state);
-	return true;
+	TxVector *vector = tx_vector_create(count);
+	const int64 *counts = acc->states;
+	Datum *values = vector->values;
+
+	for (int i = 0; i < count; i++)
+		values[i] = Int64GetDatum(counts[groups[i]]);
+	return vector;
 }
 
 const TxAccumulatorKind tx_count_kind = {.size = sizeof(int64),
@@ -101,185 +156,73 @@ const TxAccumulatorKind tx_count_kind = {.size = sizeof(int64),
 										 .result = count_result};
 
 static void
-fold_value(TxAccumulator *acc, TxCell *cell, Datum value)
-{
-	MemoryContext caller;
-	Datum old;
-
-	if (acc->kind->result(acc, cell, &old))
-		value = FunctionCall2Coll(&acc->fold, acc->collation, old, value);
-	if (cell->form == TX_CELL_BOXED && value == old)
-		return;
-
-	caller = MemoryContextSwitchTo(acc->context);
-	value = datumCopy(value, acc->typbyval, acc->typlen);
-	MemoryContextSwitchTo(caller);
-	if (cell->form == TX_CELL_BOXED && !acc->typbyval)
-		pfree(DatumGetPointer(old));
-	*cell = (TxCell){(int64) value, TX_CELL_BOXED};
-}
-
-static void
-fold_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *values)
+bits_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
 {
 	TxCell *cells = acc->states;
+	Oid function = acc->function;
 
 	for (int i = 0; i < groups->count; i++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		if (!tx_vector_isnull(values, i))
-			fold_value(acc, &cells[tx_group_of(groups, i)], tx_vector_datum(values, i));
+		TxCell *cell = &cells[tx_group_of(groups, i)];
+		int64 value = DatumGetInt64(args[0]->values[i]);
+
+		if (tx_vector_isnull(args[0], i))
+			continue;
+		if (function == F_INT8XOR)
+			value ^= cell->value;
+		else if (function == F_INT8OR)
+			value |= cell->value;
+		else if (cell->form != TX_CELL_EMPTY)
+			value &= cell->value;
+		*cell = (TxCell){value, TX_CELL_FORM(0)};
 	}
-}
-
-static void
-fold_merge(TxAccumulator *acc, void *state, const void *other)
-{
-	Assert(((const TxCell *) other)->form == TX_CELL_EMPTY);
-}
-
-static bool
-fold_result(TxAccumulator *acc, const void *state, Datum *value)
-{
-	const TxCell *cell = state;
-
-	*value = (Datum) cell->value;
-	return cell->form != TX_CELL_EMPTY;
-}
-
-const TxAccumulatorKind tx_fold_kind = {.size = sizeof(TxCell),
-										.add = fold_add,
-										.merge = fold_merge,
-										.result = fold_result,
-										.add_result = fold_value};
-
-/* Extremes are kept as words.  A float's is its bits, rearranged so that words sort as floats do.
- */
-
-static inline bool
-is_float(const TxAccumulator *acc)
-{
-	return acc->input_type == FLOAT4OID || acc->input_type == FLOAT8OID;
-}
-
-static inline int64
-flip_negative(int64 bits)
-{
-	return bits < 0 ? bits ^ PG_INT64_MAX : bits;
-}
-
-static inline int64
-float_to_word(Oid type, Datum datum)
-{
-	float8 value = type == FLOAT4OID ? DatumGetFloat4(datum) : DatumGetFloat8(datum);
-
-	return isnan(value) ? PG_INT64_MAX : flip_negative((int64) Float8GetDatum(value));
-}
-
-static bool
-extreme_result(TxAccumulator *acc, const void *state, Datum *value)
-{
-	const TxCell *cell = state;
-
-	if (!fold_result(acc, state, value))
-		return false;
-	if (is_float(acc))
-	{
-		float8 number = cell->value == PG_INT64_MAX ? get_float8_nan() :
-													  DatumGetFloat8(flip_negative(cell->value));
-
-		*value =
-			acc->input_type == FLOAT4OID ? Float4GetDatum((float4) number) : Float8GetDatum(number);
-	}
-	else if (acc->input_type == NUMERICOID && cell->form != TX_CELL_BOXED)
-		*value = tx_decimal_to_numeric(cell->value, TX_CELL_SCALE(cell));
-	return true;
-}
-
-static inline void
-extreme_add_word(TxAccumulator *acc, TxCell *cell, int64 value, int scale)
-{
-	if (likely(cell->form == TX_CELL_FORM(scale)))
-		cell->value = acc->greatest ? Max(cell->value, value) : Min(cell->value, value);
-	else if (cell->form == TX_CELL_EMPTY)
-		*cell = (TxCell){value, TX_CELL_FORM(scale)};
-	else
-		fold_value(acc, cell, tx_decimal_to_numeric(value, scale));
-}
-
-static void
-extreme_add_value(TxAccumulator *acc, TxCell *cell, Datum value)
-{
-	int64 word = is_float(acc) ? float_to_word(acc->input_type, value) : (int64) value;
-	int scale = 0;
-
-	if (acc->input_type == NUMERICOID && !tx_numeric_to_decimal(value, &word, &scale))
-		fold_value(acc, cell, value);
-	else
-		extreme_add_word(acc, cell, word, scale);
 }
 
 static const TxVector *
-floats_to_words(Oid type, const TxVector *floats)
+bits_result(TxAccumulator *acc, const uint32 *groups, int count)
 {
-	TxVector *words = tx_vector_create(floats->nrows);
-
-	words->isnull = floats->isnull;
-	for (int i = 0; i < floats->nrows; i++)
-		words->values[i] = float_to_word(type, floats->values[i]);
-	return words;
+	return tx_cells_as_words(acc->states, groups, count, false);
 }
 
+const TxAccumulatorKind tx_bits_kind = {
+	.size = sizeof(TxCell), .add = bits_add, .result = bits_result};
+
 static void
-extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *values)
+range_check_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
 {
-	int scale = values->form == TX_VECTOR_DECIMAL ? values->scale : 0;
-	TxCell *cells = acc->states;
+	int64 min, max;
 
-	if (acc->input_type == NUMERICOID && values->form != TX_VECTOR_DECIMAL)
-	{
-		for (int i = 0; i < groups->count; i++)
-			if (!tx_vector_isnull(values, i))
-				extreme_add_value(acc, &cells[tx_group_of(groups, i)], tx_vector_datum(values, i));
+	tx_vector_range(args[0], &min, &max);
+	if (min > max || (min >= acc->low && max <= acc->high))
 		return;
-	}
-	if (is_float(acc))
-		values = floats_to_words(acc->input_type, values);
-	if (groups->ids == NULL)
-	{
-		int64 min, max;
-
-		tx_vector_range(values, &min, &max);
-		if (min <= max)
-			extreme_add_word(acc, &cells[groups->only], acc->greatest ? max : min, scale);
-		return;
-	}
-	for (int i = 0; i < groups->count; i++)
-		if (!tx_vector_isnull(values, i))
-			extreme_add_word(acc, &cells[groups->ids[i]], (int64) values->values[i], scale);
+	ereport(ERROR, (errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+					acc->function == INT2OID ? errmsg("smallint out of range") :
+					acc->function == INT4OID ? errmsg("integer out of range") :
+											   errmsg("bigint out of range")));
 }
 
 static bool
-extreme_add_chunk(TxAccumulator *acc, void *state, const TxChunkStats *stats)
+range_check_add_chunk(TxAccumulator *acc, void *state, const TxChunkStats *stats)
 {
-	if (!stats->has_bounds || !stats->exact_bounds)
-		return false;
-	extreme_add_value(acc, state, acc->greatest ? stats->max : stats->min);
-	return true;
+	return stats->has_bounds && DatumGetInt64(stats->min) >= acc->low &&
+		   DatumGetInt64(stats->max) <= acc->high;
+}
+
+static const TxVector *
+range_check_export(TxAccumulator *acc, const uint32 *groups, int count)
+{
+	TxVector *vector = tx_vector_create(count);
+
+	memset(vector->values, 0, count * sizeof(Datum));
+	return vector;
 }
 
 static void
-extreme_merge(TxAccumulator *acc, void *state, const void *other)
+range_check_merge(TxAccumulator *acc, TxGroupIds *groups, const TxVector *exported)
 {
-	const TxCell *from = other;
-
-	if (from->form != TX_CELL_EMPTY)
-		extreme_add_word(acc, state, from->value, TX_CELL_SCALE(from));
 }
 
-const TxAccumulatorKind tx_extreme_kind = {.size = sizeof(TxCell),
-										   .add = extreme_add,
-										   .add_chunk = extreme_add_chunk,
-										   .merge = extreme_merge,
-										   .result = extreme_result,
-										   .add_result = extreme_add_value};
+const TxAccumulatorKind tx_range_check_kind = {.add = range_check_add,
+											   .add_chunk = range_check_add_chunk,
+											   .export = range_check_export,
+											   .merge = range_check_merge};

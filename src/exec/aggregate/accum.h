@@ -8,6 +8,9 @@
 #ifndef TX_AGG_ACCUM_H
 #define TX_AGG_ACCUM_H
 
+#include "nodes/execnodes.h"
+
+#include "exec/partitions.h"
 #include "format/file.h"
 
 /* The group of each row of a set. */
@@ -38,51 +41,93 @@ typedef struct TxCell
 #define TX_CELL_FORM(scale) ((scale) + 1)
 #define TX_CELL_SCALE(cell) ((int) (cell)->form - 1)
 
+/* Is the cell empty or of this form?  One branch, as new groups come at random. */
+static inline bool
+tx_cell_takes(const TxCell *cell, int64 form)
+{
+	return (cell->form ^ form) * cell->form == 0;
+}
+
+/* The cells' words, as decimals or plain; NULL if one is boxed or their scales differ. */
+extern TxVector *tx_cells_as_words(const TxCell *cells, const uint32 *groups, int count,
+								   bool decimal);
+
 typedef struct TxAccumulator TxAccumulator;
 
-/* Methods are called in a short-lived memory context. */
+/* Vectors are dense.  Methods other than `start` are called in a short-lived memory context. */
 typedef struct TxAccumulatorKind
 {
 	Size size;
 	const void *empty; /* the first state; NULL for zeros */
 
-	/* `values` is NULL for count(*). */
-	void (*add)(TxAccumulator *acc, TxGroupIds *groups, const TxVector *values);
+	void (*add)(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args);
 
-	/* Adds a whole chunk, if its statistics suffice.  May be NULL. */
+	/* For ascending groups, each of which is asked for once at most. */
+	const TxVector *(*result)(TxAccumulator *acc, const uint32 *groups, int count);
+
+	/* The rest may be NULL. */
+
+	/* Adds a whole chunk of the only argument, if its statistics suffice. */
 	bool (*add_chunk)(TxAccumulator *acc, void *state, const TxChunkStats *stats);
 
-	/* The other state is not boxed. */
-	void (*merge)(TxAccumulator *acc, void *state, const void *other);
+	/* States on their way to another table.  By default they are results, and are added. */
+	const TxVector *(*export)(TxAccumulator *acc, const uint32 *groups, int count);
+	void (*merge)(TxAccumulator *acc, TxGroupIds *groups, const TxVector *exported);
 
-	/* False for NULL. */
-	bool (*result)(TxAccumulator *acc, const void *state, Datum *value);
-
-	/* Set if states are cells.  A boxed one is merged by adding its result. */
-	void (*add_result)(TxAccumulator *acc, TxCell *cell, Datum value);
+	void (*start)(TxAccumulator *acc, PlanState *parent);
+	void (*reset)(TxAccumulator *acc);
 } TxAccumulatorKind;
 
 struct TxAccumulator
 {
 	const TxAccumulatorKind *kind;
-	void *states;
-	MemoryContext context; /* for what boxed states point to */
-
+	int feed;	/* see recipe.h */
+	List *args; /* positions among the feed's arguments */
 	Oid input_type;
-	int16 typlen; /* of a result */
-	bool typbyval;
-	bool greatest; /* max() rather than min() */
-	bool careful;  /* a sum of floats has met a huge one */
 	Oid collation;
-	FmgrInfo fold; /* (state, value) -> state */
+	TxColumnType exported;
+
+	/* What they mean is up to the kind. */
+	Oid function;
+	Aggref *aggref;
+	bool greatest;
+	bool many_groups;
+	int64 low;
+	int64 high;
+
+	/* Set in a table's own copy. */
+	void *states;
+	ExprContext *memory; /* its per-tuple memory has what states point to */
+	void *private;
+	bool careful; /* a sum of floats has met a huge one */
 };
 
-extern const TxAccumulatorKind tx_count_kind;
-extern const TxAccumulatorKind tx_fold_kind;	   /* applies `fold` to each value */
-extern const TxAccumulatorKind tx_extreme_kind;	   /* of words, floats and numerics */
-extern const TxAccumulatorKind tx_exact_sum_kind;  /* of integers and numerics; yields numeric */
+/* accum.c */
+extern const TxAccumulatorKind tx_count_kind; /* of rows in which no argument is NULL */
+extern const TxAccumulatorKind tx_bits_kind;  /* `function` is int8and, int8or or int8xor */
+
+/* Has no result, but raises the error of the integer type `function` outside low .. high. */
+extern const TxAccumulatorKind tx_range_check_kind;
+
+/* extreme.c */
+extern const TxAccumulatorKind tx_fold_kind;		 /* state = function(state, value) */
+extern const TxAccumulatorKind tx_extreme_kind;		 /* min() or max() of words, floats, numerics */
+extern const TxAccumulatorKind tx_fold_extreme_kind; /* and of any other type */
+
+/* sum.c: of integers and numerics; these yield numerics. */
+extern const TxAccumulatorKind tx_exact_sum_kind;
+extern const TxAccumulatorKind tx_square_sum_kind;
+
+/* sum_float.c */
 extern const TxAccumulatorKind tx_float_sum_kind;  /* of float8 */
 extern const TxAccumulatorKind tx_float_mean_kind; /* of float4 and float8 */
+
+/* Of one or two floats.  Yields the server's transition state for variances and regressions. */
+extern const TxAccumulatorKind tx_moments_kind;
+
+/* call.c and sorted.c: `aggref`, by its own functions. */
+extern const TxAccumulatorKind tx_call_kind;
+extern const TxAccumulatorKind tx_sorted_kind; /* its state is the size of the group's rows */
 
 static inline void *
 tx_accumulator_state(const TxAccumulator *acc, uint32 group)
@@ -90,13 +135,16 @@ tx_accumulator_state(const TxAccumulator *acc, uint32 group)
 	return (char *) acc->states + group * acc->kind->size;
 }
 
+static inline MemoryContext
+tx_accumulator_context(const TxAccumulator *acc)
+{
+	return acc->memory->ecxt_per_tuple_memory;
+}
+
 static inline uint32
 tx_group_of(const TxGroupIds *groups, int row)
 {
 	return groups->ids != NULL ? groups->ids[row] : groups->only;
 }
-
-/* A sum of integers, which must not be empty. */
-extern int64 tx_exact_sum_int8(const TxCell *cell);
 
 #endif

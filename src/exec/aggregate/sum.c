@@ -1,61 +1,39 @@
 /*
  * sum.c
- *	  Accumulators for sums: exact ones of integers and numerics, and those of floats.
+ *	  Accumulators for exact sums of integers and numerics, and of their squares.
  */
 #include "postgres.h"
-
-#include <math.h>
 
 #include "catalog/pg_type.h"
 #include "common/int.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
-#include "utils/float.h"
 #include "utils/fmgrprotos.h"
-#include "utils/numeric.h"
 
 #include "exec/aggregate/accum.h"
 #include "format/simd.h"
+#include "vector/decimal.h"
 #include "vector/dense.h"
 
 /* A batch of values below this magnitude cannot overflow an int64. */
 #define SMALL_WORD (PG_INT64_MAX / TX_GROUP_ROWS)
 
-/* Neither can any number of floats below this overflow their sum, or the sum of its squares. */
-#define SMALL_FLOAT 1e130
-
-/* A sum that outgrew its cell: (carry * 2^64 + low) / 10^scale + rest. */
+/* A sum that outgrew its cell: value / 10^scale + rest. */
 typedef struct WideSum
 {
-	int64 low;
-	int64 carry;
+	int128 value;
 	int scale;
 	Datum rest; /* a numeric, or zero */
 } WideSum;
-
-static Datum
-wide_decimal(const WideSum *wide)
-{
-	Datum sum = tx_decimal_to_numeric(wide->low, wide->scale);
-	Datum half_word = tx_decimal_to_numeric(INT64CONST(1) << 32, 0);
-	Datum carried;
-
-	if (wide->carry == 0)
-		return sum;
-	carried = tx_decimal_to_numeric(wide->carry, wide->scale);
-	carried = DirectFunctionCall2(numeric_mul, carried, half_word);
-	carried = DirectFunctionCall2(numeric_mul, carried, half_word);
-	return DirectFunctionCall2(numeric_add, sum, carried);
-}
 
 static WideSum *
 widen(TxAccumulator *acc, TxCell *cell)
 {
 	if (cell->form != TX_CELL_BOXED)
 	{
-		WideSum *wide = MemoryContextAlloc(acc->context, sizeof(WideSum));
+		WideSum *wide = MemoryContextAlloc(tx_accumulator_context(acc), sizeof(WideSum));
 
-		*wide = (WideSum){.low = cell->value, .scale = Max(TX_CELL_SCALE(cell), 0)};
+		*wide = (WideSum){.value = cell->value, .scale = Max(TX_CELL_SCALE(cell), 0)};
 		*cell = (TxCell){(int64) PointerGetDatum(wide), TX_CELL_BOXED};
 	}
 	return (WideSum *) cell->value;
@@ -70,7 +48,7 @@ add_to_rest(TxAccumulator *acc, WideSum *wide, Datum numeric)
 	CHECK_FOR_INTERRUPTS();
 	if (old != 0)
 		numeric = DirectFunctionCall2(numeric_add, old, numeric);
-	caller = MemoryContextSwitchTo(acc->context);
+	caller = MemoryContextSwitchTo(tx_accumulator_context(acc));
 	wide->rest = datumCopy(numeric, false, -1);
 	MemoryContextSwitchTo(caller);
 	if (old != 0)
@@ -80,43 +58,47 @@ add_to_rest(TxAccumulator *acc, WideSum *wide, Datum numeric)
 	}
 }
 
-static void
-add_to_wide(TxAccumulator *acc, WideSum *wide, int64 value, int scale)
+/* A sum has the greatest scale among its terms.  False on overflow. */
+static inline bool
+add_scaled(int128 *sum, int *sum_scale, int128 value, int scale)
 {
-	int64 widened = value;
-	int64 sum;
+	int128 kept = *sum;
 
-	if (scale > wide->scale)
-	{
-		add_to_rest(acc, wide, wide_decimal(wide));
-		wide->low = wide->carry = 0;
-		wide->scale = scale;
-	}
-	if (scale < wide->scale && !tx_decimal_widen(value, wide->scale - scale, &widened))
-	{
-		add_to_rest(acc, wide, tx_decimal_to_numeric(value, scale));
-		return;
-	}
-	if (pg_add_s64_overflow(wide->low, widened, &sum))
-		wide->carry += widened > 0 ? 1 : -1;
-	wide->low = (int64) ((uint64) wide->low + (uint64) widened);
+	if ((scale > *sum_scale &&
+		 tx_mul_s128_overflow(kept, tx_powers_of_ten[scale - *sum_scale], &kept)) ||
+		(scale < *sum_scale &&
+		 tx_mul_s128_overflow(value, tx_powers_of_ten[*sum_scale - scale], &value)) ||
+		__builtin_add_overflow(kept, value, &kept))
+		return false;
+	*sum = kept;
+	*sum_scale = Max(*sum_scale, scale);
+	return true;
 }
 
-/* A sum has the greatest scale among its terms. */
 static pg_noinline void
-add_unlike(TxAccumulator *acc, TxCell *cell, int64 value, int scale)
+add_wide(TxAccumulator *acc, TxCell *cell, int128 value, int scale)
 {
-	int common = Max(scale, TX_CELL_SCALE(cell));
-	int64 a, b, sum;
+	WideSum *wide;
 
-	if (cell->form == TX_CELL_EMPTY)
-		*cell = (TxCell){value, TX_CELL_FORM(scale)};
-	else if (cell->form != TX_CELL_BOXED &&
-			 tx_decimal_widen(cell->value, common - TX_CELL_SCALE(cell), &a) &&
-			 tx_decimal_widen(value, common - scale, &b) && !pg_add_s64_overflow(a, b, &sum))
-		*cell = (TxCell){sum, TX_CELL_FORM(common)};
-	else
-		add_to_wide(acc, widen(acc, cell), value, scale);
+	if (cell->form != TX_CELL_BOXED)
+	{
+		int128 sum = cell->value;
+		int sum_scale = cell->form == TX_CELL_EMPTY ? scale : TX_CELL_SCALE(cell);
+
+		if (add_scaled(&sum, &sum_scale, value, scale) && tx_fits_int64(sum) &&
+			sum_scale <= TX_MAX_DECIMAL_SCALE)
+		{
+			*cell = (TxCell){(int64) sum, TX_CELL_FORM(sum_scale)};
+			return;
+		}
+	}
+	wide = widen(acc, cell);
+	if (!add_scaled(&wide->value, &wide->scale, value, scale))
+	{
+		add_to_rest(acc, wide, tx_decimal128_to_numeric(wide->value, wide->scale, wide->scale));
+		wide->value = value;
+		wide->scale = scale;
+	}
 }
 
 static pg_attribute_always_inline void
@@ -124,37 +106,105 @@ add_decimal(TxAccumulator *acc, TxCell *cell, int64 value, int scale)
 {
 	int64 sum;
 
-	if (likely(cell->form == TX_CELL_FORM(scale) && !pg_add_s64_overflow(cell->value, value, &sum)))
-		cell->value = sum;
+	if (likely(tx_cell_takes(cell, TX_CELL_FORM(scale)) &&
+			   !pg_add_s64_overflow(cell->value, value, &sum)))
+		*cell = (TxCell){sum, TX_CELL_FORM(scale)};
 	else
-		add_unlike(acc, cell, value, scale);
+		add_wide(acc, cell, value, scale);
 }
 
 static void
 add_numeric(TxAccumulator *acc, TxCell *cell, Datum numeric)
 {
 	int64 value;
+	int128 large;
 	int scale;
 
 	if (tx_numeric_to_decimal(numeric, &value, &scale))
 		add_decimal(acc, cell, value, scale);
+	else if (tx_numeric_to_decimal128(numeric, &large, &scale))
+		add_wide(acc, cell, large, scale);
 	else
 		add_to_rest(acc, widen(acc, cell), numeric);
 }
 
-/* False if the values are so large that their sum, or that of some of them, might overflow. */
-static TX_KERNEL bool
-sum_small_words(const int64 *values, int count, int64 *result)
+/* Drops the zeros past the display scale. */
+static inline int128
+at_display_scale(int128 value, int scale, int display_scale)
 {
-	uint64 sum = 0;
-	uint64 bits = 0;
+	return scale == display_scale || value == 0 ? value :
+												  value / tx_powers_of_ten[scale - display_scale];
+}
+
+/* Totals the batch by group first.  False, with nothing added, on overflow. */
+static bool
+add_decimal128s_to_few(TxAccumulator *acc, const TxGroupIds *groups, const TxVector *vector)
+{
+	uint32 ntotals = groups->ids != NULL ? groups->ngroups : 1;
+	int128 *totals = palloc0(ntotals * sizeof(int128));
+	int *forms = palloc0(ntotals * sizeof(int));
+
+	for (int i = 0; i < groups->count; i++)
+	{
+		uint32 g = groups->ids != NULL ? groups->ids[i] : 0;
+		int form = tx_vector_isnull(vector, i) ? TX_CELL_EMPTY :
+												 TX_CELL_FORM(tx_vector_display_scale(vector, i));
+		int128 total;
+
+		if (__builtin_add_overflow(totals[g], vector->values128[i], &total))
+			return false;
+		totals[g] = total;
+		if (unlikely(form > forms[g]))
+			forms[g] = form;
+	}
+	for (uint32 g = 0; g < ntotals; g++)
+		if (forms[g] != TX_CELL_EMPTY)
+			add_wide(acc, tx_accumulator_state(acc, groups->ids != NULL ? g : groups->only),
+					 at_display_scale(totals[g], vector->scale, forms[g] - 1), forms[g] - 1);
+	return true;
+}
+
+static void
+add_decimal128s(TxAccumulator *acc, const TxGroupIds *groups, const TxVector *vector)
+{
+	if ((groups->ids == NULL || groups->ngroups <= TX_FEW_GROUPS) &&
+		add_decimal128s_to_few(acc, groups, vector))
+		return;
+	for (int i = 0; i < groups->count; i++)
+	{
+		int scale = tx_vector_display_scale(vector, i);
+
+		if (!tx_vector_isnull(vector, i))
+			add_wide(acc, tx_accumulator_state(acc, tx_group_of(groups, i)),
+					 at_display_scale(vector->values128[i], vector->scale, scale), scale);
+	}
+}
+
+/* The halves of the words are summed apart, so that neither sum can overflow. */
+static TX_KERNEL int128
+sum_words(const int64 *values, int count)
+{
+	uint64 low = 0;
+	uint64 high = 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		sum += values[i];
-		bits |= (uint64) values[i] + SMALL_WORD / 2;
+		uint64 biased = (uint64) values[i] ^ UINT64CONST(1) << 63;
+
+		low += (uint32) biased;
+		high += biased >> 32;
 	}
-	*result = (int64) sum;
+	return ((int128) high << 32) + low - ((int128) count << 63);
+}
+
+/* Can no sum of some of the values overflow? */
+static TX_KERNEL bool
+are_small(const int64 *values, int count)
+{
+	uint64 bits = 0;
+
+	for (int i = 0; i < count; i++)
+		bits |= (uint64) values[i] + SMALL_WORD / 2;
 	return bits <= SMALL_WORD;
 }
 
@@ -183,7 +233,7 @@ add_to_few_groups(TxAccumulator *acc, TxGroupIds *groups, const int64 *values, i
 }
 
 static void
-exact_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *vector)
+add_words(TxAccumulator *acc, TxGroupIds *groups, const TxVector *vector)
 {
 	int scale = vector->form == TX_VECTOR_DECIMAL ? vector->scale : 0;
 	const int64 *values = (const int64 *) vector->values;
@@ -191,30 +241,43 @@ exact_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *vector)
 	const uint32 *ids = groups->ids;
 	TxCell *cells = acc->states;
 	int count = groups->count;
-	int64 sum;
 
-	if (acc->input_type == NUMERICOID && vector->form != TX_VECTOR_DECIMAL)
-	{
-		for (int i = 0; i < count; i++)
-			if (!tx_vector_isnull(vector, i))
-				add_numeric(acc, &cells[tx_group_of(groups, i)], tx_vector_datum(vector, i));
-	}
-	else if (ids == NULL && sum_small_words(values, count, &sum))
+	if (ids == NULL)
 	{
 		if (isnull == NULL || memchr(isnull, false, count) != NULL)
-			add_decimal(acc, &cells[groups->only], sum, scale);
+			add_wide(acc, &cells[groups->only], sum_words(values, count), scale);
 	}
-	else if (ids == NULL || isnull != NULL)
+	else if (isnull != NULL)
 	{
 		for (int i = 0; i < count; i++)
-			if (!tx_vector_isnull(vector, i))
-				add_decimal(acc, &cells[tx_group_of(groups, i)], values[i], scale);
+			if (!isnull[i])
+				add_decimal(acc, &cells[ids[i]], values[i], scale);
 	}
-	else if (groups->ngroups <= TX_FEW_GROUPS && sum_small_words(values, count, &sum))
+	else if (groups->ngroups <= TX_FEW_GROUPS && are_small(values, count))
 		add_to_few_groups(acc, groups, values, scale);
 	else
 		for (int i = 0; i < count; i++)
 			add_decimal(acc, &cells[ids[i]], values[i], scale);
+}
+
+static void
+add_numerics(TxAccumulator *acc, TxGroupIds *groups, const TxVector *vector)
+{
+	if (vector->form == TX_VECTOR_DECIMAL)
+		add_words(acc, groups, vector);
+	else if (vector->form == TX_VECTOR_DECIMAL128)
+		add_decimal128s(acc, groups, vector);
+	else
+		for (int i = 0; i < groups->count; i++)
+			if (!tx_vector_isnull(vector, i))
+				add_numeric(acc, tx_accumulator_state(acc, tx_group_of(groups, i)),
+							tx_vector_datum(vector, i));
+}
+
+static void
+exact_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
+{
+	(acc->input_type == NUMERICOID ? add_numerics : add_words)(acc, groups, args[0]);
 }
 
 static bool
@@ -225,183 +288,89 @@ exact_add_chunk(TxAccumulator *acc, void *state, const TxChunkStats *stats)
 	return stats->has_sum;
 }
 
-static void
-exact_merge(TxAccumulator *acc, void *state, const void *other)
+static Datum
+cell_to_numeric(const TxCell *cell)
 {
-	const TxCell *from = other;
-
-	if (from->form != TX_CELL_EMPTY)
-		add_decimal(acc, state, from->value, TX_CELL_SCALE(from));
-}
-
-static bool
-exact_result(TxAccumulator *acc, const void *state, Datum *value)
-{
-	const TxCell *cell = state;
 	const WideSum *wide = (const WideSum *) cell->value;
+	Datum sum;
 
-	if (cell->form == TX_CELL_EMPTY)
-		return false;
 	if (cell->form != TX_CELL_BOXED)
-		*value = tx_decimal_to_numeric(cell->value, TX_CELL_SCALE(cell));
-	else if (wide->rest == 0)
-		*value = wide_decimal(wide);
-	else
-		*value = DirectFunctionCall2(numeric_add, wide_decimal(wide), wide->rest);
-	return true;
+		return tx_decimal_to_numeric(cell->value, TX_CELL_SCALE(cell));
+	sum = tx_decimal128_to_numeric(wide->value, wide->scale, wide->scale);
+	return wide->rest == 0 ? sum : DirectFunctionCall2(numeric_add, sum, wide->rest);
 }
 
-int64
-tx_exact_sum_int8(const TxCell *cell)
+static const TxVector *
+exact_result(TxAccumulator *acc, const uint32 *groups, int count)
 {
-	Datum sum = 0;
+	const TxCell *cells = acc->states;
+	TxVector *vector = tx_cells_as_words(cells, groups, count, true);
 
-	if (cell->form != TX_CELL_BOXED)
-		return cell->value;
-	exact_result(NULL, cell, &sum);
-	return DatumGetInt64(DirectFunctionCall1(numeric_int8, sum));
+	if (vector != NULL)
+		return vector;
+	vector = tx_vector_create(count);
+	for (int i = 0; i < count; i++)
+	{
+		if (cells[groups[i]].form == TX_CELL_EMPTY)
+			tx_vector_set_null(vector, i);
+		else
+			vector->values[i] = cell_to_numeric(&cells[groups[i]]);
+	}
+	return vector;
 }
 
 const TxAccumulatorKind tx_exact_sum_kind = {.size = sizeof(TxCell),
 											 .add = exact_add,
 											 .add_chunk = exact_add_chunk,
-											 .merge = exact_merge,
-											 .result = exact_result,
-											 .add_result = add_numeric};
+											 .merge = add_numerics,
+											 .result = exact_result};
 
-/*
- * The server's avg() also sums squared deviations, and raises an error when they overflow.  So they
- * are summed here too, but only once huge values appear; those of the others would not count.
- */
-typedef struct FloatSum
+static const TxVector *
+square_words(const TxVector *words)
 {
-	float8 sum;
-	int64 count;
-	float8 squares;
-} FloatSum;
+	int scale = words->form == TX_VECTOR_DECIMAL ? 2 * words->scale : 0;
+	const int64 *values = (const int64 *) words->values;
+	TxVector *squares;
+	int64 min, max;
 
-/* Adding to minus zero changes nothing, not even a minus zero. */
-static const FloatSum empty_float_sum = {-0.0};
-
-static void
-float_merge(TxAccumulator *acc, void *state, const void *other)
-{
-	const FloatSum *from = other;
-	FloatSum *to = state;
-
-	if (acc->kind == &tx_float_mean_kind && to->count > 0 && from->count > 0 && isfinite(to->sum) &&
-		isfinite(from->sum))
+	tx_vector_range(words, &min, &max);
+	if (min >= PG_INT32_MIN && max <= PG_INT32_MAX && scale <= TX_MAX_DECIMAL_SCALE)
 	{
-		float8 n = (float8) to->count;
-		float8 m = (float8) from->count;
-		float8 deviation = from->sum / m * n - to->sum;
-
-		to->squares += deviation * deviation / (n * (n + m)) * m;
-	}
-	to->squares += from->squares;
-	if (isinf(to->squares))
-		float_overflow_error();
-	to->sum = float8_pl(to->sum, from->sum);
-	to->count += from->count;
-}
-
-/* False if some value is finite and huge. */
-static TX_KERNEL bool
-sum_small_floats(const float8 *values, int count, float8 *result)
-{
-	float8 lanes[16] = {0};
-	int64 huge = 0;
-	int i = 0;
-
-	for (; i + 16 <= count; i += 16)
-		for (int lane = 0; lane < 16; lane++)
-			lanes[lane] += values[i + lane];
-	for (; i < count; i++)
-		lanes[0] += values[i];
-	for (int lane = 1; lane < 16; lane++)
-		lanes[0] += lanes[lane];
-	*result = lanes[0];
-
-	for (i = 0; i < count; i++)
-		huge |= (fabs(values[i]) > SMALL_FLOAT) & (fabs(values[i]) != INFINITY) ? 1 : 0;
-	return huge == 0;
-}
-
-static const float8 *
-as_float8(TxAccumulator *acc, const TxVector *vector)
-{
-	float8 *values;
-
-	if (acc->input_type == FLOAT8OID)
-		return (const float8 *) vector->values;
-	values = palloc(vector->nrows * sizeof(float8));
-	for (int i = 0; i < vector->nrows; i++)
-		values[i] = DatumGetFloat4(vector->values[i]);
-	return values;
-}
-
-static void
-float_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *vector)
-{
-	const float8 *values = as_float8(acc, vector);
-	const bool *isnull = vector->isnull;
-	FloatSum *sums = acc->states;
-	int count = groups->count;
-	float8 sum;
-
-	acc->careful |= !sum_small_floats(values, count, &sum);
-	if (acc->careful)
-	{
-		for (int i = 0; i < count; i++)
-			if (!tx_vector_isnull(vector, i))
-				float_merge(acc, &sums[tx_group_of(groups, i)], &(FloatSum){values[i], 1});
-	}
-	else if (groups->ids == NULL && sum != 0) /* the kernel loses the sign of a zero */
-	{
-		int nulls = 0;
-
-		for (int i = 0; isnull != NULL && i < count; i++)
-			nulls += isnull[i];
-		sums[groups->only].sum += sum;
-		sums[groups->only].count += count - nulls;
+		squares = tx_vector_create(words->nrows);
+		squares->form = TX_VECTOR_DECIMAL;
+		squares->scale = scale;
+		for (int i = 0; i < words->nrows; i++)
+			squares->values[i] = Int64GetDatum(values[i] * values[i]);
 	}
 	else
 	{
-		TxGroupIds rows = *groups;
-
-		for (int i = 0; i < count; i++)
-			if (isnull == NULL || !isnull[i])
-			{
-				FloatSum *state = &sums[tx_group_of(&rows, i)];
-
-				state->sum += values[i];
-				state->count++;
-			}
+		squares = tx_decimal128_create(words->nrows, scale);
+		for (int i = 0; i < words->nrows; i++)
+			squares->values128[i] = (int128) values[i] * values[i];
 	}
+	squares->isnull = words->isnull;
+	return squares;
 }
 
-static bool
-float_result(TxAccumulator *acc, const void *state, Datum *value)
+static void
+square_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
 {
-	const FloatSum *sum = state;
+	const TxVector *values = args[0];
 
-	if (sum->count == 0)
-		return false;
+	if (acc->input_type != NUMERICOID || values->form == TX_VECTOR_DECIMAL)
+	{
+		add_numerics(acc, groups, square_words(values));
+		return;
+	}
+	for (int i = 0; i < groups->count; i++)
+		if (!tx_vector_isnull(values, i))
+		{
+			Datum value = tx_vector_datum(values, i);
 
-	/* avg() starts from plus zero. */
-	*value =
-		Float8GetDatum(acc->kind == &tx_float_sum_kind ? sum->sum : (sum->sum + 0.0) / sum->count);
-	return true;
+			add_numeric(acc, tx_accumulator_state(acc, tx_group_of(groups, i)),
+						DirectFunctionCall2(numeric_mul, value, value));
+		}
 }
 
-const TxAccumulatorKind tx_float_sum_kind = {.size = sizeof(FloatSum),
-											 .empty = &empty_float_sum,
-											 .add = float_add,
-											 .merge = float_merge,
-											 .result = float_result};
-
-const TxAccumulatorKind tx_float_mean_kind = {.size = sizeof(FloatSum),
-											  .empty = &empty_float_sum,
-											  .add = float_add,
-											  .merge = float_merge,
-											  .result = float_result};
+const TxAccumulatorKind tx_square_sum_kind = {
+	.size = sizeof(TxCell), .add = square_add, .merge = add_numerics, .result = exact_result};

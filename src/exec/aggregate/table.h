@@ -1,79 +1,93 @@
 /*
  * table.h
- *	  Groups and their aggregates' states, within a memory budget.
+ *	  Groups and their accumulators' states, within a memory budget.
+ *
+ * Vectors are dense, and every function may allocate in the current memory context.
  */
 #ifndef TX_AGG_TABLE_H
 #define TX_AGG_TABLE_H
 
-#include "exec/hash/groups.h"
-#include "exec/intake.h"
+#include "exec/aggregate/keys.h"
+#include "exec/aggregate/recipe.h"
 #include "expr/expr.h"
-
-/* What to compute.  Vars are OUTER_VARs that name the columns of the first stage's input. */
-typedef struct TxAggSpec
-{
-	bool grouped;	 /* otherwise there is one group, even with no rows */
-	List *columns;	 /* the keys, then columns that depend on them */
-	List *operators; /* equality of each key */
-	List *aggregates;
-
-	/* If top_count is positive, only the groups that sort first by one aggregate are needed. */
-	int top_count;
-	int top_aggregate;
-	bool top_descending;
-} TxAggSpec;
 
 typedef struct TxAggTable
 {
-	TxGroups *groups;
+	TxGroupKeys *keys;
+	const TxAggRecipe *recipe;
 	int naccumulators;
 	TxAccumulator *accumulators;
-	MemoryContext context;
-	MemoryContext value_context; /* for keys and states passed by reference */
 	Size budget;
-	int max_step; /* add no more groups than this at once */
-	int step;	  /* and no more rows than this */
+	int step; /* add no more rows than this at once */
 
 	/* For EXPLAIN. */
 	Size peak_bytes;
 	int64 chunks_summarized;
 
 	/* The rest is private. */
-	TxAggSpec spec;
-	TxIntake *input; /* or NULL */
-	TxExprPool *pool;
-	TxExpr **column_exprs;
-	struct Feed *feeds; /* by accumulator */
-	struct Output *outputs;
+	MemoryContext context;
+	ExprContext *memory; /* the accumulators' */
+	Size state_bytes;	 /* of a group */
 	uint32 nstarted;
-	bool computes_text;
+	int max_step;
 } TxAggTable;
 
-/* The input is NULL if the table only merges the states of others with the same spec. */
-extern TxAggTable *tx_agg_table_create(const TxAggSpec *spec, PlanState *parent, TxIntake *input,
-									   Size budget);
+/* The rows of a batch that belong to one feed. */
+typedef struct TxFeedRows
+{
+	int feed;
+	int count;				 /* not zero */
+	const uint16 *positions; /* in the batch; NULL if it is all of them */
+	const TxVector **args;
 
-/* Drops every group. */
-extern void tx_agg_table_reset(TxAggTable *table);
+	/* An argument that is NULL is computed from these when needed; statistics may do instead. */
+	TxExpr **exprs;
+	TxRowSet set;
+} TxFeedRows;
 
-/* Parameters may have changed. */
-extern void tx_agg_table_forget(TxAggTable *table);
+static inline const TxVector *
+tx_feed_argument(TxFeedRows *rows, int number)
+{
+	if (rows->args[number] == NULL)
+		rows->args[number] = tx_expr_eval(rows->exprs[number], &rows->set);
+	return rows->args[number];
+}
+
+/* The first columns are the keys, one for each equality operator. */
+extern TxAggTable *tx_agg_table_create(List *columns, List *equalities, const TxAggRecipe *recipe,
+									   PlanState *parent, Size budget);
+
+/* Drops every group.  `expected` is a guess at the number to come. */
+extern void tx_agg_table_reset(TxAggTable *table, int64 expected);
+
+/* What the groups take, without the room for more. */
+extern Size tx_agg_table_bytes(const TxAggTable *table);
 
 /*
- * Makes room for so many new groups.  False if that would break the budget; never for an empty
- * table, nor if `must` is set.
+ * Makes room for so many new groups.  False if that would break the budget; never with just one
+ * group, nor if `must` is set.
  */
 extern bool tx_agg_table_reserve(TxAggTable *table, int count, bool must);
 
-/* Both need room for a group for each row. */
-extern void tx_agg_table_add_rows(TxAggTable *table, const TxRowSet *set);
-extern void tx_agg_table_find(TxAggTable *table, const TxVector *const *columns, int count,
-							  TxGroupIds *ids);
+/* Needs room for a group for each row.  `hashes` may be NULL. */
+extern TxGroupIds tx_agg_table_find(TxAggTable *table, const TxVector *const *columns,
+									const uint64 *hashes, int count);
 
-/* The accumulator that holds an aggregate's value. */
-extern const TxAccumulator *tx_agg_table_accumulator(const TxAggTable *table, int aggregate);
+/* `ids` are those of the whole batch. */
+extern void tx_agg_table_feed(TxAggTable *table, const TxGroupIds *ids, TxFeedRows *rows);
 
-/* The spec's columns, then its aggregates.  Allocates in the current memory context. */
-extern void tx_agg_table_result(TxAggTable *table, uint32 group, Datum *values, bool *isnull);
+/* Sets a vector for each column, and then for each accumulator's state.  For mergeable recipes. */
+extern void tx_agg_table_export(TxAggTable *table, const uint32 *groups, int count,
+								const TxVector **exported);
+
+/* Takes in what a table of the same kind has exported; room and `hashes` are as for finding. */
+extern void tx_agg_table_merge(TxAggTable *table, const TxVector *const *exported,
+							   const uint64 *hashes, int count);
+
+/* How many groups from this one on can have their results in memory together. */
+extern int tx_agg_table_frame_size(const TxAggTable *table, uint32 first);
+
+/* first, first + 1, ... */
+extern uint32 *tx_group_run(uint32 first, int count);
 
 #endif

@@ -1,37 +1,28 @@
 /*
  * top.c
- *	  Ranks groups by the word in their state, which is far cheaper than sorting their rows.
+ *	  Ranks groups by one word, which is far cheaper than sorting their rows.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "lib/binaryheap.h"
+#include "nodes/nodeFuncs.h"
 
 #include "exec/aggregate/top.h"
 
+struct TxTopGroups
+{
+	const TxAggSpec *spec;
+	TxVectorForm form; /* of the vectors that can be judged */
+	int scale;
+	binaryheap *best; /* of scores; greater is better */
+};
+
 bool
-tx_top_can_rank(const TxAggFunction *function)
+tx_top_groups_can_rank(Oid type)
 {
-	/* The words of floats tell minus zero from zero. */
-	if (function->kind == &tx_extreme_kind)
-		return function->result_type != FLOAT4OID && function->result_type != FLOAT8OID;
-	return function->kind == &tx_count_kind ||
-		   (function->kind == &tx_exact_sum_kind && function->divide == NULL);
-}
-
-/* Greater is better.  False for a NULL, a boxed value, or a decimal of another scale. */
-static inline bool
-score_of(const TxTopBound *bound, uint32 group, int64 *score)
-{
-	const TxAccumulator *acc = bound->acc;
-	TxCell cell;
-
-	if (acc->kind == &tx_count_kind)
-		cell = (TxCell){((const int64 *) acc->states)[group], bound->form};
-	else
-		cell = ((const TxCell *) acc->states)[group];
-	*score = bound->descending ? cell.value : ~cell.value;
-	return cell.form == bound->form;
+	return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID ||
+		   type == DATEOID || type == TIMEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }
 
 static int
@@ -40,41 +31,49 @@ worst_first(Datum a, Datum b, void *arg)
 	return (DatumGetInt64(a) < DatumGetInt64(b)) - (DatumGetInt64(a) > DatumGetInt64(b));
 }
 
-TxTopBound
-tx_top_bound(const TxAccumulator *acc, uint32 ngroups, int count, bool descending)
+TxTopGroups *
+tx_top_groups_create(const TxAggSpec *spec)
 {
-	TxTopBound bound = {acc, descending, TX_CELL_FORM(0), PG_INT64_MIN};
-	binaryheap *best = binaryheap_allocate(count, worst_first, NULL);
-	int64 score;
+	TxTopGroups *top = palloc0(sizeof(TxTopGroups));
+	Oid type = exprType(list_nth(spec->aggregates, spec->top_aggregate));
 
-	for (uint32 group = 0; acc->kind != &tx_count_kind && group < ngroups; group++)
-		if (((const TxCell *) acc->states)[group].form >= TX_CELL_FORM(0))
-		{
-			bound.form = ((const TxCell *) acc->states)[group].form;
-			break;
-		}
-	for (uint32 group = 0; group < ngroups; group++)
-	{
-		if (!score_of(&bound, group, &score) || score <= bound.worst)
-			continue;
-		if (best->bh_size < count)
-			binaryheap_add(best, Int64GetDatum(score));
-		else
-			binaryheap_replace_first(best, Int64GetDatum(score));
-		if (best->bh_size == count)
-			bound.worst = DatumGetInt64(binaryheap_first(best));
-	}
-	binaryheap_free(best);
-	return bound;
+	top->spec = spec;
+	top->form = type == NUMERICOID ? TX_VECTOR_DECIMAL : TX_VECTOR_FLAT;
+	top->best = binaryheap_allocate(spec->top_count, worst_first, NULL);
+	return top;
 }
 
-uint32
-tx_top_next(const TxTopBound *bound, uint32 group, uint32 ngroups)
+void
+tx_top_groups_reset(TxTopGroups *top)
 {
-	int64 score;
+	binaryheap_reset(top->best);
+}
 
-	while (bound->acc != NULL && group < ngroups && score_of(bound, group, &score) &&
-		   score < bound->worst)
-		group++;
-	return group;
+int
+tx_top_groups_filter(TxTopGroups *top, const TxVector *scores, uint16 *rows)
+{
+	binaryheap *best = top->best;
+	int64 flip = top->spec->top_descending ? 0 : -1;
+	bool judged;
+	int count = 0;
+
+	if (binaryheap_empty(best))
+		top->scale = scores->scale;
+	judged = scores->form == top->form && scores->scale == top->scale;
+	for (int i = 0; i < scores->nrows; i++)
+	{
+		if (judged && !tx_vector_isnull(scores, i))
+		{
+			int64 score = DatumGetInt64(scores->values[i]) ^ flip;
+
+			if (unlikely(best->bh_size < best->bh_space))
+				binaryheap_add(best, Int64GetDatum(score));
+			else if (unlikely(score > DatumGetInt64(best->bh_nodes[0])))
+				binaryheap_replace_first(best, Int64GetDatum(score));
+			else if (!top->spec->top_needs_ties || score < DatumGetInt64(best->bh_nodes[0]))
+				continue;
+		}
+		rows[count++] = i;
+	}
+	return count;
 }

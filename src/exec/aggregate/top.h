@@ -2,31 +2,23 @@
  * top.h
  *	  Skips groups that cannot get past ORDER BY <aggregate> LIMIT <count>.
  *
- * It errs on the side of keeping groups, ties included, so the Sort and Limit above still decide.
+ * It errs on the side of keeping groups, so the Sort and Limit above still decide.
  */
 #ifndef TX_AGG_TOP_H
 #define TX_AGG_TOP_H
 
-#include "exec/aggregate/function.h"
+#include "exec/aggregate/spec.h"
+#include "format/vector.h"
 
-#define TX_MAX_TOP_COUNT 1000
+typedef struct TxTopGroups TxTopGroups;
 
-typedef struct TxTopBound
-{
-	const TxAccumulator *acc; /* NULL to keep every group */
-	bool descending;
-	int64 form; /* of the cells that can be judged */
-	int64 worst;
-} TxTopBound;
+/* Do values of this type sort as their words or decimals do? */
+extern bool tx_top_groups_can_rank(Oid type);
 
-/* Do the aggregate's results sort as its states do? */
-extern bool tx_top_can_rank(const TxAggFunction *function);
+extern TxTopGroups *tx_top_groups_create(const TxAggSpec *spec);
+extern void tx_top_groups_reset(TxTopGroups *top);
 
-/* Finds a bound that at least `count` groups reach. */
-extern TxTopBound tx_top_bound(const TxAccumulator *acc, uint32 ngroups, int count,
-							   bool descending);
-
-/* The first group from this one on that is not below the bound, or ngroups. */
-extern uint32 tx_top_next(const TxTopBound *bound, uint32 group, uint32 ngroups);
+/* Lists the rows that are not outdone by enough earlier ones, and returns how many. */
+extern int tx_top_groups_filter(TxTopGroups *top, const TxVector *scores, uint16 *rows);
 
 #endif

@@ -1,0 +1,273 @@
+/*
+ * extreme.c
+ *	  Accumulators whose state is one value of the input's type: min(), max() and other folds.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "compat.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/float.h"
+
+#include "exec/aggregate/accum.h"
+#include "vector/dense.h"
+
+/* Pairs of a group and a dictionary code that a batch remembers having seen. */
+#define SEEN_PAIRS 1024
+
+static void
+fold_start(TxAccumulator *acc, PlanState *parent)
+{
+	acc->private = palloc(sizeof(FmgrInfo));
+	fmgr_info(acc->function, acc->private);
+}
+
+/* The cell must not be empty, nor hold the word of a float. */
+static Datum
+cell_datum(const TxCell *cell)
+{
+	return cell->form == TX_CELL_BOXED ? (Datum) cell->value :
+										 tx_decimal_to_numeric(cell->value, TX_CELL_SCALE(cell));
+}
+
+static void
+box(TxAccumulator *acc, TxCell *cell, Datum value)
+{
+	MemoryContext caller = MemoryContextSwitchTo(tx_accumulator_context(acc));
+
+	value = datumCopy(value, acc->exported.typbyval, acc->exported.typlen);
+	MemoryContextSwitchTo(caller);
+	if (cell->form == TX_CELL_BOXED && !acc->exported.typbyval)
+		pfree(DatumGetPointer((Datum) cell->value));
+	*cell = (TxCell){(int64) value, TX_CELL_BOXED};
+}
+
+static void
+fold_value(TxAccumulator *acc, TxCell *cell, Datum value)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (cell->form != TX_CELL_EMPTY)
+		value = FunctionCall2Coll(acc->private, acc->collation, cell_datum(cell), value);
+	if (cell->form != TX_CELL_BOXED || value != (Datum) cell->value)
+		box(acc, cell, value);
+}
+
+static void
+fold_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
+{
+	TxCell *cells = acc->states;
+
+	for (int i = 0; i < groups->count; i++)
+		if (!tx_vector_isnull(args[0], i))
+			fold_value(acc, &cells[tx_group_of(groups, i)], tx_vector_datum(args[0], i));
+}
+
+static const TxVector *
+fold_result(TxAccumulator *acc, const uint32 *groups, int count)
+{
+	TxVector *vector = tx_vector_create(count);
+	const TxCell *cells = acc->states;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (cells[groups[i]].form == TX_CELL_EMPTY)
+			tx_vector_set_null(vector, i);
+		else
+			vector->values[i] = cell_datum(&cells[groups[i]]);
+	}
+	return vector;
+}
+
+const TxAccumulatorKind tx_fold_kind = {
+	.size = sizeof(TxCell), .start = fold_start, .add = fold_add, .result = fold_result};
+
+static inline void
+keep_extreme_bytes(TxAccumulator *acc, TxCell *cell, Datum value)
+{
+	Pointer kept = DatumGetPointer((Datum) cell->value);
+	Pointer other = DatumGetPointer(value);
+
+	if (cell->form != TX_CELL_EMPTY)
+	{
+		int kept_length = VARSIZE_ANY_EXHDR(kept);
+		int length = VARSIZE_ANY_EXHDR(other);
+		int order = memcmp(VARDATA_ANY(other), VARDATA_ANY(kept), Min(length, kept_length));
+
+		if (order == 0)
+			order = length - kept_length;
+		if (acc->greatest ? order <= 0 : order >= 0)
+			return;
+	}
+	box(acc, cell, value);
+}
+
+/* A value that a group has had cannot change its extreme, and collations are slow to say so. */
+static void
+fold_extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
+{
+	const TxVector *values = args[0];
+	bool bytewise = acc->input_type == TEXTOID && OidIsValid(acc->collation) &&
+					tx_collation_is_c(acc->collation);
+	uint64 *seen =
+		values->form == TX_VECTOR_DICTIONARY ? palloc0(SEEN_PAIRS * sizeof(uint64)) : NULL;
+	TxCell *cells = acc->states;
+
+	for (int i = 0; i < groups->count; i++)
+	{
+		uint32 group = tx_group_of(groups, i);
+
+		if (tx_vector_isnull(values, i))
+			continue;
+		if (seen != NULL)
+		{
+			uint64 pair = (uint64) (group + 1) << 16 | values->codes[i];
+			uint64 *slot = &seen[(group * 97 + values->codes[i]) % SEEN_PAIRS];
+
+			if (*slot == pair)
+				continue;
+			*slot = pair;
+		}
+		if (bytewise)
+			keep_extreme_bytes(acc, &cells[group], tx_vector_datum(values, i));
+		else
+			fold_value(acc, &cells[group], tx_vector_datum(values, i));
+	}
+}
+
+const TxAccumulatorKind tx_fold_extreme_kind = {
+	.size = sizeof(TxCell), .start = fold_start, .add = fold_extreme_add, .result = fold_result};
+
+/* The rest keeps words.  A float's is its bits, rearranged so that words sort as floats do. */
+
+static inline bool
+is_float(const TxAccumulator *acc)
+{
+	return acc->input_type == FLOAT4OID || acc->input_type == FLOAT8OID;
+}
+
+static inline int64
+flip_negative(int64 bits)
+{
+	return bits < 0 ? bits ^ PG_INT64_MAX : bits;
+}
+
+static inline int64
+float_to_word(Oid type, Datum datum)
+{
+	float8 value = type == FLOAT4OID ? DatumGetFloat4(datum) : DatumGetFloat8(datum);
+
+	return isnan(value) ? PG_INT64_MAX : flip_negative((int64) Float8GetDatum(value));
+}
+
+static Datum
+word_to_float(Oid type, int64 word)
+{
+	float8 value = word == PG_INT64_MAX ? get_float8_nan() : DatumGetFloat8(flip_negative(word));
+
+	return type == FLOAT4OID ? Float4GetDatum((float4) value) : Float8GetDatum(value);
+}
+
+static const TxVector *
+extreme_result(TxAccumulator *acc, const uint32 *groups, int count)
+{
+	TxVector *vector = tx_cells_as_words(acc->states, groups, count, acc->input_type == NUMERICOID);
+
+	if (vector == NULL)
+		return fold_result(acc, groups, count);
+	for (int i = 0; is_float(acc) && i < count; i++)
+		vector->values[i] = word_to_float(acc->input_type, (int64) vector->values[i]);
+	return vector;
+}
+
+static pg_attribute_always_inline void
+extreme_add_word(TxAccumulator *acc, TxCell *cell, int64 value, int scale, bool greatest)
+{
+	if (likely(tx_cell_takes(cell, TX_CELL_FORM(scale))))
+	{
+		int64 kept = cell->form == TX_CELL_EMPTY ? value : cell->value;
+
+		*cell = (TxCell){greatest ? Max(kept, value) : Min(kept, value), TX_CELL_FORM(scale)};
+	}
+	else
+		fold_value(acc, cell, tx_decimal_to_numeric(value, scale));
+}
+
+static void
+extreme_add_value(TxAccumulator *acc, TxCell *cell, Datum value)
+{
+	int64 word = is_float(acc) ? float_to_word(acc->input_type, value) : (int64) value;
+	int scale = 0;
+
+	if (acc->input_type == NUMERICOID && !tx_numeric_to_decimal(value, &word, &scale))
+		fold_value(acc, cell, value);
+	else
+		extreme_add_word(acc, cell, word, scale, acc->greatest);
+}
+
+static const TxVector *
+floats_to_words(Oid type, const TxVector *floats)
+{
+	TxVector *words = tx_vector_create(floats->nrows);
+
+	words->isnull = floats->isnull;
+	for (int i = 0; i < floats->nrows; i++)
+		words->values[i] = float_to_word(type, floats->values[i]);
+	return words;
+}
+
+static pg_attribute_always_inline void
+extreme_add_words(TxAccumulator *acc, const uint32 *ids, TxVector words, int scale, bool greatest)
+{
+	TxCell *cells = acc->states;
+
+	for (int i = 0; i < words.nrows; i++)
+		if (!tx_vector_isnull(&words, i))
+			extreme_add_word(acc, &cells[ids[i]], (int64) words.values[i], scale, greatest);
+}
+
+static void
+extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
+{
+	const TxVector *values = is_float(acc) ? floats_to_words(acc->input_type, args[0]) : args[0];
+	int scale = values->form == TX_VECTOR_DECIMAL ? values->scale : 0;
+	TxCell *cells = acc->states;
+
+	if (acc->input_type == NUMERICOID && values->form != TX_VECTOR_DECIMAL)
+	{
+		for (int i = 0; i < groups->count; i++)
+			if (!tx_vector_isnull(values, i))
+				extreme_add_value(acc, &cells[tx_group_of(groups, i)], tx_vector_datum(values, i));
+	}
+	else if (groups->ids == NULL)
+	{
+		int64 min, max;
+
+		tx_vector_range(values, &min, &max);
+		if (min <= max)
+			extreme_add_word(acc, &cells[groups->only], acc->greatest ? max : min, scale,
+							 acc->greatest);
+	}
+	else if (acc->greatest)
+		extreme_add_words(acc, groups->ids, *values, scale, true);
+	else
+		extreme_add_words(acc, groups->ids, *values, scale, false);
+}
+
+static bool
+extreme_add_chunk(TxAccumulator *acc, void *state, const TxChunkStats *stats)
+{
+	if (!stats->has_bounds || !stats->exact_bounds)
+		return false;
+	extreme_add_value(acc, state, acc->greatest ? stats->max : stats->min);
+	return true;
+}
+
+const TxAccumulatorKind tx_extreme_kind = {.size = sizeof(TxCell),
+										   .start = fold_start,
+										   .add = extreme_add,
+										   .add_chunk = extreme_add_chunk,
+										   .result = extreme_result};

@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "expr/node.h"
@@ -27,6 +29,8 @@ tx_expr_pool_create(PlanState *parent, const TxSchema *schema)
 	TxExprPool *pool = palloc(sizeof(TxExprPool));
 
 	*pool = (TxExprPool){parent, schema, CurrentMemoryContext};
+	pool->room = PG_INT64_MAX;
+	pool->rows_that_fit = TX_GROUP_ROWS;
 	pool->pass_context =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable expressions", ALLOCSET_SMALL_SIZES);
 	return pool;
@@ -41,7 +45,8 @@ tx_expr_pool_forget(TxExprPool *pool)
 	{
 		TxExpr *expr = lfirst(cell);
 
-		expr->last_set = 0;
+		expr->last_set.id = 0;
+		expr->constant = expr->repeated = NULL;
 		if (expr->predicate != NULL)
 			tx_predicate_reset(expr->predicate);
 		if (expr->call != NULL)
@@ -74,7 +79,7 @@ find_member(const TxExprPool *pool, const Expr *source, uint32 hash)
 	{
 		TxExpr *member = lfirst(cell);
 
-		if (member->hash == hash && equal(member->source, source))
+		if (member->hash == hash && !member->unsteady && equal(member->source, source))
 			return member;
 	}
 	return NULL;
@@ -83,15 +88,17 @@ find_member(const TxExprPool *pool, const Expr *source, uint32 hash)
 static TxExpr *compile(TxExprPool *pool, Expr *source);
 
 static TxExpr *
-make_node(TxExprPool *pool, TxExprKind kind, List *args)
+make_node(TxExprPool *pool, const TxExprShape *shape)
 {
 	TxExpr *expr = palloc0(sizeof(TxExpr));
 	ListCell *cell;
 
-	expr->kind = kind;
+	expr->kind = shape->kind;
 	expr->pool = pool;
-	expr->harmless = kind != TX_EXPR_KERNEL && kind != TX_EXPR_INTERPRETED;
-	foreach(cell, args)
+	expr->harmless = shape->kind == TX_EXPR_CALL ?
+						 shape->kernel != NULL && (shape->kernel->flags & TX_SAFE) :
+						 shape->kind != TX_EXPR_INTERPRETED;
+	foreach(cell, shape->args)
 	{
 		TxExpr *arg = compile(pool, lfirst(cell));
 
@@ -107,11 +114,32 @@ prepare_call(TxExprPool *pool, Expr *source, const TxExprShape *shape)
 	TxKernelCall *call = palloc0(sizeof(TxKernelCall));
 
 	call->kernel = shape->kernel;
-	call->arg_exprs = shape->args;
-	call->args = palloc(list_length(shape->args) * sizeof(TxVector *));
+	call->nargs = list_length(shape->args);
+	call->args = palloc(call->nargs * sizeof(TxVector *));
 	call->collation = exprInputCollation((Node *) source);
 	call->context = pool->pass_context;
 	return call;
+}
+
+static TxExpr *
+add_member(TxExprPool *pool, Expr *source, const TxExprShape *shape)
+{
+	TxExpr *expr = make_node(pool, shape);
+	Oid type = exprType((Node *) source);
+
+	expr->source = source;
+	expr->by_reference = shape->kind != TX_EXPR_COLUMN && type != BOOLOID && type != NUMERICOID &&
+						 !get_typbyval(type);
+	if (shape->kernel != NULL && shape->kernel->apply != NULL)
+		expr->call = prepare_call(pool, source, shape);
+	else if (shape->kind == TX_EXPR_PREDICATE)
+	{
+		expr->predicate = palloc(sizeof(TxPredicate));
+		*expr->predicate = shape->predicate;
+		tx_predicate_init(expr->predicate, pool->schema, pool->parent, pool->pass_context);
+	}
+	pool->members = lappend(pool->members, expr);
+	return expr;
 }
 
 static TxExpr *
@@ -127,35 +155,46 @@ compile(TxExprPool *pool, Expr *source)
 		return expr;
 
 	tx_expr_shape(source, &shape);
-	expr = make_node(pool, shape.kind, shape.args);
-	expr->source = source;
+	expr = add_member(pool, source, &shape);
 	expr->hash = hasher.hash;
-	if (shape.kind == TX_EXPR_KERNEL)
-		expr->call = prepare_call(pool, source, &shape);
-	else if (shape.kind == TX_EXPR_PREDICATE)
-	{
-		expr->predicate = palloc(sizeof(TxPredicate));
-		*expr->predicate = shape.predicate;
-		tx_predicate_init(expr->predicate, pool->schema, pool->parent, pool->pass_context);
-	}
-	pool->members = lappend(pool->members, expr);
+	return expr;
+}
+
+static TxExpr *
+compile_root(TxExprPool *pool, Expr *source)
+{
+	TxExprShape shape;
+	TxExpr *expr;
+
+	Assert(CurrentMemoryContext == pool->context);
+	if (!tx_expr_is_unsteady((Node *) source))
+		return compile(pool, source);
+	source = tx_strip_relabel(source);
+	tx_expr_shape_unsteady(source, &shape);
+	expr = add_member(pool, source, &shape);
+	expr->unsteady = true;
 	return expr;
 }
 
 TxExpr *
 tx_expr_compile(TxExprPool *pool, Expr *expr)
 {
-	Assert(CurrentMemoryContext == pool->context && tx_expr_is_supported((Node *) expr));
+	Assert(tx_expr_suits_columns(list_make1(expr)));
 	tx_check_calls((Node *) expr);
-	return compile(pool, expr);
+	return compile_root(pool, expr);
 }
 
 TxExpr *
 tx_expr_compile_qual(TxExprPool *pool, List *clauses)
 {
-	Assert(CurrentMemoryContext == pool->context && tx_expr_is_supported((Node *) clauses));
+	TxExpr *qual = make_node(pool, &(TxExprShape){TX_EXPR_QUAL});
+	ListCell *cell;
+
+	Assert(tx_expr_suits_columns(clauses));
 	tx_check_calls((Node *) clauses);
-	return make_node(pool, TX_EXPR_QUAL, tx_as_conditions(clauses));
+	foreach(cell, tx_as_conditions(clauses))
+		qual->args = lappend(qual->args, compile_root(pool, lfirst(cell)));
+	return qual;
 }
 
 int

@@ -4,66 +4,74 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
+#include "utils/memutils.h"
 
 #include "expr/node.h"
-#include "vector/dense.h"
 
-/* What one arm of a CASE or a COALESCE yields, and for which positions. */
-typedef struct Arm
+/* A constant is repeated this often at first, so that a short query pays little. */
+#define FEW_ROWS 16
+
+static bool
+is_constant(const TxExpr *expr)
 {
-	const TxVector *values;
-	uint16 *positions;
-} Arm;
-
-/* Also for a kernel or a predicate that gives way.  Arguments that read no column stay inline. */
-static const TxVector *
-interpret(TxExpr *expr, const TxRowSet *set)
-{
-	const TxVector **args = palloc(list_length(expr->args) * sizeof(TxVector *));
-	int nargs = 0;
-	ListCell *cell;
-
-	if (expr->interpreter == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(expr->pool->context);
-		List *sources = NIL;
-
-		foreach(cell, expr->args)
-		{
-			TxExpr *arg = lfirst(cell);
-
-			if (contain_var_clause((Node *) arg->source))
-				sources = lappend(sources, arg->source);
-		}
-		expr->interpreter = tx_interpreter_create(expr->source, sources, expr->pool->parent->state);
-		MemoryContextSwitchTo(caller);
-	}
-	foreach(cell, expr->args)
-	{
-		TxExpr *arg = lfirst(cell);
-
-		if (tx_interpreter_takes(expr->interpreter, nargs, arg->source))
-			args[nargs++] = tx_expr_eval(arg, set);
-	}
-	return tx_interpreter_run(expr->interpreter, args, set->count, set->frame->live.id);
+	return expr->kind == TX_EXPR_CONSTANT ||
+		   (expr->kind == TX_EXPR_PREDICATE && expr->predicate->kind == TX_PREDICATE_OPERAND);
 }
 
 static const TxVector *
-eval_kernel(TxExpr *expr, const TxRowSet *set)
+literal(const Const *source)
 {
-	TxKernelCall *call = expr->call;
-	const TxVector *result;
-	ListCell *cell;
+	TxVector *vector = tx_vector_create(1);
 
-	foreach(cell, expr->args)
-		call->args[foreach_current_index(cell)] = tx_expr_eval(lfirst(cell), set);
-	call->count = set->count;
-	result = call->kernel->apply(call);
-	Assert(result == NULL || result->nrows == set->count);
-	return result != NULL ? result : interpret(expr, set);
+	if (source->constisnull)
+		tx_vector_set_null(vector, 0);
+	else
+		vector->values[0] =
+			tx_vector_entry(source->constvalue, source->constlen, source->constbyval);
+	return source->consttype == NUMERICOID ? tx_vector_as_decimal(vector) : vector;
+}
+
+/* It is evaluated when the first row comes to it, since it may raise an error. */
+static const TxVector *
+constant(TxExpr *expr)
+{
+	TxExprPool *pool = expr->pool;
+	int64 room = pool->room;
+	MemoryContext caller;
+
+	if (expr->constant != NULL)
+		return expr->constant;
+	if (room < 0)
+		return tx_vector_of_nulls(1);
+	caller = MemoryContextSwitchTo(pool->pass_context);
+	expr->constant = IsA(expr->source, Const) ?
+						 literal((Const *) expr->source) :
+						 tx_interpreter_run(tx_expr_interpreter(expr), NULL, 1, -1);
+	MemoryContextSwitchTo(caller);
+	pool->room = room;
+	return expr->constant;
+}
+
+static const TxVector *
+eval_constant(TxExpr *expr, int count)
+{
+	const TxVector *one = constant(expr);
+
+	if (expr->constant == NULL)
+		return tx_vector_of_nulls(count);
+	if (expr->repeated == NULL || expr->repeated->nrows < count)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(expr->pool->pass_context);
+		int length = count > FEW_ROWS ? TX_GROUP_ROWS : FEW_ROWS;
+
+		expr->repeated =
+			tx_vector_expand(one, palloc0(length * sizeof(uint16)), length, expr->by_reference);
+		MemoryContextSwitchTo(caller);
+	}
+	return tx_vector_run(expr->repeated, 0, count);
 }
 
 /* A predicate tells only where it is true; but with plain operands it is NULL where its subject is.
@@ -72,72 +80,29 @@ static const TxVector *
 eval_predicate(TxExpr *expr, const TxRowSet *set)
 {
 	TxPredicate *predicate = expr->predicate;
-	const TxVector *subject;
-	const TxVector *other;
+	const TxVector *subject = tx_expr_values(linitial(expr->args), set);
+	const TxVector *other = predicate->other ? tx_expr_values(lsecond(expr->args), set) : NULL;
+	int count = set->count;
 	uint8 mask[TX_GROUP_ROWS];
 	TxVector *result;
 
-	if (predicate->kind == TX_PREDICATE_OPERAND)
-		return interpret(expr, set);
-	subject = tx_expr_eval(linitial(expr->args), set);
-	other = predicate->other != NULL ? tx_expr_eval(lsecond(expr->args), set) : NULL;
+	if (expr->pool->room < 0)
+		return tx_vector_of_nulls(count);
 	tx_predicate_evaluate(predicate, true);
 	if (predicate->settled != TX_PASS_SOME || predicate->has_null_operand)
-		return interpret(expr, set);
+		return tx_eval_call(expr, set);
 
-	memset(mask, 1, set->count);
-	tx_predicate_test(predicate, subject, other, 0, set->count, false, mask);
-	result = tx_vector_create(set->count);
-	for (int i = 0; i < set->count; i++)
-		result->values[i] = mask[i];
+	memset(mask, 1, count);
+	tx_predicate_test(predicate, subject, other, 0, count, false, mask);
+	result = tx_vector_create(count);
+	tx_mask_to_booleans(mask, count, result->values);
 	if (!predicate->never_null)
 		result->isnull = subject->isnull;
 	if (other != NULL && other->isnull != NULL)
 	{
-		result->isnull = palloc(set->count);
-		for (int i = 0; i < set->count; i++)
+		result->isnull = palloc(count);
+		for (int i = 0; i < count; i++)
 			result->isnull[i] = tx_vector_isnull(subject, i) | other->isnull[i];
-	}
-	return result;
-}
-
-static uint16 *
-every_position(int count)
-{
-	uint16 *positions = palloc(count * sizeof(uint16));
-
-	for (int i = 0; i < count; i++)
-		positions[i] = i;
-	return positions;
-}
-
-/* AND and OR: each argument sees the rows that the earlier ones left open. */
-static const TxVector *
-eval_connective(TxExpr *expr, const TxRowSet *set)
-{
-	bool decisive = expr->kind == TX_EXPR_OR;
-	TxVector *result = tx_vector_create(set->count);
-	bool *isnull = result->isnull = palloc0(set->count);
-	uint16 *open = every_position(set->count);
-	int nopen = set->count;
-
-	for (int a = 0; a < list_length(expr->args) && nopen > 0; a++)
-	{
-		TxRowSet subset = tx_rows_subset(set, open, nopen);
-		const TxVector *arg = tx_expr_eval(list_nth(expr->args, a), &subset);
-
-		nopen = 0;
-		for (int i = 0; i < subset.count; i++)
-		{
-			int position = open[i];
-			bool unknown = tx_vector_isnull(arg, i);
-			bool decided = !unknown & (DatumGetBool(arg->values[i]) == decisive);
-
-			isnull[position] = !decided && (isnull[position] || unknown);
-			result->values[position] = !isnull[position] & (decided == decisive);
-			open[nopen] = position;
-			nopen += !decided;
-		}
 	}
 	return result;
 }
@@ -145,169 +110,179 @@ eval_connective(TxExpr *expr, const TxRowSet *set)
 static const TxVector *
 eval_not(TxExpr *expr, const TxRowSet *set)
 {
-	const TxVector *arg = tx_expr_eval(linitial(expr->args), set);
+	const TxVector *arg = tx_expr_values(linitial(expr->args), set);
 	TxVector *result = tx_vector_create(set->count);
 
 	result->isnull = arg->isnull;
-	for (int i = 0; i < set->count; i++)
+	for (int i = 0, count = set->count; i < count; i++)
 		result->values[i] = !DatumGetBool(arg->values[i]) & !tx_vector_isnull(arg, i);
 	return result;
 }
 
-/* The arms' positions do not overlap, and cover all. */
 static const TxVector *
-join_arms(const Arm *arms, int narms, int count)
+eval_truth_test(TxExpr *expr, const TxRowSet *set)
 {
-	TxVector *result;
-	bool decimal = true;
+	/* For false, true and NULL. */
+	static const bool answers[][3] = {
+		[IS_TRUE] = {0, 1, 0},		[IS_NOT_TRUE] = {1, 0, 1}, [IS_FALSE] = {1, 0, 0},
+		[IS_NOT_FALSE] = {0, 1, 1}, [IS_UNKNOWN] = {0, 0, 1},  [IS_NOT_UNKNOWN] = {1, 1, 0}};
+	const bool *answer = answers[castNode(BooleanTest, expr->source)->booltesttype];
+	const TxVector *arg = tx_expr_values(linitial(expr->args), set);
+	TxVector *result = tx_vector_create(set->count);
 
-	if (narms == 1)
-		return arms[0].values;
-	result = tx_vector_create(count);
-	for (int a = 0; a < narms; a++)
-		decimal &= arms[a].values->form == TX_VECTOR_DECIMAL &&
-				   arms[a].values->scale == arms[0].values->scale;
-	if (decimal)
-	{
-		result->form = TX_VECTOR_DECIMAL;
-		result->scale = arms[0].values->scale;
-	}
-	for (int a = 0; a < narms; a++)
-	{
-		const TxVector *from = arms[a].values;
-
-		for (int i = 0; i < from->nrows; i++)
-		{
-			int position = arms[a].positions[i];
-
-			if (tx_vector_isnull(from, i))
-				tx_vector_set_null(result, position);
-			else
-				result->values[position] = decimal ? from->values[i] : tx_vector_datum(from, i);
-		}
-	}
+	for (int i = 0, count = set->count; i < count; i++)
+		result->values[i] = answer[DatumGetBool(arg->values[i]) + 2 * tx_vector_isnull(arg, i)];
 	return result;
 }
 
-/* Moves the open positions at these indexes (ascending) to a new list. */
-static uint16 *
-take_positions(uint16 *open, int *nopen, const uint16 *indexes, int count)
-{
-	uint16 *taken = palloc(count * sizeof(uint16));
-	int ntaken = 0;
-	int kept = 0;
-
-	for (int i = 0; i < *nopen; i++)
-	{
-		if (ntaken < count && indexes[ntaken] == i)
-			taken[ntaken++] = open[i];
-		else
-			open[kept++] = open[i];
-	}
-	*nopen = kept;
-	return taken;
-}
-
 static const TxVector *
-eval_case(TxExpr *expr, const TxRowSet *set)
+eval_distinct(TxExpr *expr, const TxRowSet *set)
 {
-	int nargs = list_length(expr->args);
-	Arm *arms = palloc((nargs / 2 + 1) * sizeof(Arm));
-	uint16 *open = every_position(set->count);
-	TxRowSet rest = *set;
-	int nopen = set->count;
-	int narms = 0;
+	const TxVector *left = tx_expr_values(linitial(expr->args), set);
+	const TxVector *right = tx_expr_values(lsecond(expr->args), set);
+	const TxVector *equal = tx_expr_values(lthird(expr->args), set);
+	TxVector *result = tx_vector_create(set->count);
 
-	for (int a = 0; a < nargs - 1 && nopen > 0; a += 2)
+	for (int i = 0, count = set->count; i < count; i++)
 	{
-		uint16 *indexes;
-		int count = tx_expr_select(list_nth(expr->args, a), &rest, &indexes);
-		TxRowSet chosen;
+		int nulls = tx_vector_isnull(left, i) + tx_vector_isnull(right, i);
 
-		if (count == 0)
-			continue;
-		chosen = tx_rows_subset(&rest, indexes, count);
-		arms[narms].values = tx_expr_eval(list_nth(expr->args, a + 1), &chosen);
-		arms[narms++].positions = take_positions(open, &nopen, indexes, count);
-		if (nopen > 0)
-			rest = tx_rows_subset(set, open, nopen);
+		result->values[i] = !DatumGetBool(equal->values[i]) & (nulls < 2);
+		if (unlikely(tx_vector_isnull(equal, i) & (nulls == 0)))
+			tx_vector_set_null(result, i);
 	}
-	if (nopen > 0)
-		arms[narms++] = (Arm){tx_expr_eval(llast(expr->args), &rest), open};
-	return join_arms(arms, narms, set->count);
-}
-
-static const TxVector *
-eval_coalesce(TxExpr *expr, const TxRowSet *set)
-{
-	int nargs = list_length(expr->args);
-	Arm *arms = palloc(nargs * sizeof(Arm));
-	uint16 *open = every_position(set->count);
-	uint16 *indexes = palloc(set->count * sizeof(uint16));
-	int nopen = set->count;
-	int narms = 0;
-
-	for (int a = 0; nopen > 0; a++)
-	{
-		TxRowSet rest = tx_rows_subset(set, open, nopen);
-		const TxVector *arg = tx_expr_eval(list_nth(expr->args, a), &rest);
-		int count = 0;
-
-		if (a == nargs - 1 || arg->isnull == NULL)
-		{
-			arms[narms++] = (Arm){arg, open};
-			break;
-		}
-		for (int i = 0; i < nopen; i++)
-		{
-			indexes[count] = i;
-			count += !arg->isnull[i];
-		}
-		if (count == 0)
-			continue;
-		arms[narms].values = tx_vector_take(arg, indexes, count);
-		arms[narms++].positions = take_positions(open, &nopen, indexes, count);
-	}
-	return join_arms(arms, narms, set->count);
+	return result;
 }
 
 static const TxVector *
 eval(TxExpr *expr, const TxRowSet *set)
 {
+	if (is_constant(expr))
+		return eval_constant(expr, set->count);
 	switch (expr->kind)
 	{
 		case TX_EXPR_COLUMN:
 			return tx_rows_column(set, tx_expr_column(expr), ((Var *) expr->source)->vartype);
 		case TX_EXPR_PREDICATE:
 			return eval_predicate(expr, set);
-		case TX_EXPR_KERNEL:
-			return eval_kernel(expr, set);
+		case TX_EXPR_CALL:
+		case TX_EXPR_INTERPRETED:
+			return tx_eval_call(expr, set);
 		case TX_EXPR_AND:
 		case TX_EXPR_OR:
-			return eval_connective(expr, set);
+			return tx_eval_connective(expr, set);
 		case TX_EXPR_NOT:
 			return eval_not(expr, set);
+		case TX_EXPR_TRUTH_TEST:
+			return eval_truth_test(expr, set);
+		case TX_EXPR_DISTINCT:
+			return eval_distinct(expr, set);
 		case TX_EXPR_CASE:
-			return eval_case(expr, set);
+			return tx_eval_case(expr, set);
 		case TX_EXPR_COALESCE:
-			return eval_coalesce(expr, set);
-		case TX_EXPR_INTERPRETED:
-			return interpret(expr, set);
+			return tx_eval_coalesce(expr, set);
+		case TX_EXPR_NULLIF:
+			return tx_eval_nullif(expr, set);
+		case TX_EXPR_EXTREME:
+			return tx_eval_extreme(expr, set);
+		case TX_EXPR_CONSTANT:
 		case TX_EXPR_QUAL:
 			break;
 	}
 	elog(ERROR, "a qual has no value");
 }
 
+/* The part of the last result for these rows, as BETWEEN or a CASE asks again; or NULL. */
+static const TxVector *
+take_from_last(const TxExpr *expr, const TxRowSet *set)
+{
+	const TxRowSet *last = &expr->last_set;
+	uint16 *positions;
+
+	/* The vectors of an earlier turn may be gone. */
+	if (expr->last_turn != expr->pool->turn || set->frame != last->frame ||
+		set->count > last->count || expr->args == NIL)
+		return NULL;
+	positions = palloc(set->count * sizeof(uint16));
+	for (int i = 0, position = 0; i < set->count; i++)
+	{
+		int row = tx_row_at(set, i);
+
+		if (last->rows == NULL)
+			position = Max(row - last->first, 0);
+		while (position < last->count && tx_row_at(last, position) < row)
+			position++;
+		if (position >= last->count || tx_row_at(last, position) != row)
+			return NULL;
+		positions[i] = position;
+	}
+	return tx_vector_take(expr->last_result, positions, set->count);
+}
+
+const TxVector *
+tx_expr_values(TxExpr *expr, const TxRowSet *set)
+{
+	const TxVector *result;
+
+	if (expr->last_set.id == set->id)
+		return expr->last_result;
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	if ((result = take_from_last(expr, set)) != NULL)
+		return result;
+	expr->last_result = eval(expr, set);
+	expr->last_set = *set;
+	expr->last_turn = expr->pool->turn;
+	return expr->last_result;
+}
+
+const TxVector *
+tx_expr_operand(TxExpr *expr, const TxRowSet *set)
+{
+	return is_constant(expr) ? constant(expr) : tx_expr_values(expr, set);
+}
+
 const TxVector *
 tx_expr_eval(TxExpr *expr, const TxRowSet *set)
 {
-	if (expr->last_set != set->id)
+	expr->pool->turn++;
+	return tx_expr_values(expr, set);
+}
+
+/* A try that outgrows its room is dropped, and made again with fewer rows. */
+TxRowSet
+tx_expr_eval_first(TxExpr *const *exprs, int nexprs, const TxRowSet *set)
+{
+	TxExprPool *pool = exprs[0]->pool;
+	int64 room = (int64) tx_vector_budget() / 2;
+
+	for (;;)
 	{
-		check_stack_depth();
-		CHECK_FOR_INTERRUPTS();
-		expr->last_result = eval(expr, set);
-		expr->last_set = set->id;
+		int count = Min(set->count, pool->rows_that_fit);
+		TxRowSet first = tx_rows_of(set->frame, count, set->first, set->rows);
+		MemoryContext attempt = AllocSetContextCreate(CurrentMemoryContext, "txtable wide values",
+													  ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(attempt);
+		int64 left;
+
+		pool->room = room;
+		for (int i = 0; i < nexprs && pool->room >= 0; i++)
+		{
+			if (count == 1)
+				pool->room = PG_INT64_MAX;
+			(void) tx_expr_eval(exprs[i], &first);
+		}
+		left = pool->room;
+		pool->room = PG_INT64_MAX;
+		MemoryContextSwitchTo(caller);
+		if (left >= 0)
+		{
+			if (count == pool->rows_that_fit &&
+				MemoryContextMemAllocated(attempt, false) < (Size) room / 2)
+				pool->rows_that_fit = Min(2 * count, TX_GROUP_ROWS);
+			return first;
+		}
+		MemoryContextDelete(attempt);
+		pool->rows_that_fit = Max(count / 4, 1);
 	}
-	return expr->last_result;
 }

@@ -27,6 +27,16 @@ typedef struct TxExprPool TxExprPool;
  */
 extern bool tx_expr_is_supported(Node *expr);
 
+/*
+ * Whether it takes a node's qual and targets all the same.  Such a part is then *unsteady*: it must
+ * be evaluated exactly once for each row.  Functions in it are called column by column rather than
+ * row by row, so it is not taken if another part could notice.
+ */
+extern bool tx_expr_suits_columns(List *exprs);
+
+/* Whether it has a volatile function, or a subplan, which may hide one. */
+extern bool tx_expr_is_unsteady(Node *expr);
+
 /* Whether a value may be of any size, however small the input: its vector then has no bound. */
 extern bool tx_expr_is_wide(Node *expr);
 
@@ -55,6 +65,12 @@ extern int tx_expr_column(const TxExpr *expr);
 
 /* A dense vector. */
 extern const TxVector *tx_expr_eval(TxExpr *expr, const TxRowSet *set);
+
+/*
+ * For wide expressions of one pool: evaluates them for as many of the set's first rows as keep to
+ * the budget of vectors, and at least one.  Returns those rows, for tx_expr_eval().
+ */
+extern TxRowSet tx_expr_eval_first(TxExpr *const *exprs, int nexprs, const TxRowSet *set);
 
 /* The positions in the set at which a condition is true; returns how many. */
 extern int tx_expr_select(TxExpr *condition, const TxRowSet *set, uint16 **positions);

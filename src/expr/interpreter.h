@@ -1,9 +1,8 @@
 /*
  * interpreter.h
- *	  The floor under the engine: runs any expression through the server's interpreter.
+ *	  The floor under the engine: has the server evaluate an expression for each row of vectors.
  *
- * An expression of one argument is evaluated once for each dictionary entry in use, and remembers
- * recent values; date_trunc() and its kin run once for each day, hour or minute.
+ * A plain function is called directly; anything else goes through the server's interpreter.
  */
 #ifndef TX_INTERPRETER_H
 #define TX_INTERPRETER_H
@@ -12,21 +11,21 @@
 
 #include "format/vector.h"
 
-/* What such an expression remembers, values passed by reference apart. */
-#define TX_INTERPRETER_MEMO_BYTES (128 * 1024)
-
 typedef struct TxInterpreter TxInterpreter;
 
-/* `args` are the parts of the expression that will come as vectors.  They cover all of its Vars. */
-extern TxInterpreter *tx_interpreter_create(Expr *expr, List *args, EState *estate);
+/*
+ * `args` are the parts of the expression that will come as vectors, and cover all of its Vars.
+ * Each result that is passed by reference is taken from `*room`.  Once that is negative nothing is
+ * evaluated, and results are NULL.
+ */
+extern TxInterpreter *tx_interpreter_create(Expr *expr, List *args, PlanState *parent, int64 *room);
 
-/* Whether this is the argument with that number. */
-extern bool tx_interpreter_takes(const TxInterpreter *interpreter, int number, const Expr *arg);
-
-/* The arguments and the result are dense.  The result lasts until a call with another `frame_id`.
+/*
+ * Arguments are dense, or constants of one row.  If all are constants but one, `varying` may name
+ * it, and recent results for its values are then reused; otherwise it is -1.
  */
 extern const TxVector *tx_interpreter_run(TxInterpreter *interpreter, const TxVector *const *args,
-										  int count, uint64 frame_id);
+										  int count, int varying);
 
 /* Parameters may have changed. */
 extern void tx_interpreter_forget(TxInterpreter *interpreter);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -89,4 +90,21 @@ tx_array_elements(Datum array, Datum **elements, bool *has_null)
 			(*elements)[kept++] = (*elements)[i];
 	*has_null = kept < count;
 	return kept;
+}
+
+Oid
+tx_call_function(Expr *expr)
+{
+	if (!IsA(expr, OpExpr))
+		return IsA(expr, FuncExpr) ? ((FuncExpr *) expr)->funcid : InvalidOid;
+	set_opfuncid((OpExpr *) expr);
+	return ((OpExpr *) expr)->opfuncid;
+}
+
+List *
+tx_call_arguments(Expr *expr)
+{
+	if (IsA(expr, OpExpr))
+		return ((OpExpr *) expr)->args;
+	return IsA(expr, FuncExpr) ? ((FuncExpr *) expr)->args : NIL;
 }

@@ -31,6 +31,10 @@ extern int tx_array_contents(Datum array, Datum **elements, bool **isnull);
 /* Only those that are not NULL. */
 extern int tx_array_elements(Datum array, Datum **elements, bool *has_null);
 
+/* For a function or an operator; otherwise InvalidOid and NIL. */
+extern Oid tx_call_function(Expr *expr);
+extern List *tx_call_arguments(Expr *expr);
+
 /* The expression under any binary-compatible casts. */
 static inline Expr *
 tx_strip_relabel(Expr *expr)

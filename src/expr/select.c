@@ -23,6 +23,7 @@ typedef struct Selection
 	const TxRowSet *set;
 	int first;
 	int end;
+	bool narrows_frame; /* rows that the mask drops are out of the frame for good */
 } Selection;
 
 static bool keep(TxExpr *expr, const Selection *selection, uint8 *mask);
@@ -33,12 +34,37 @@ count_kept(const Selection *selection, const uint8 *mask)
 	return tx_mask_count(mask + selection->first, selection->end - selection->first);
 }
 
+/* A predicate on a computed subject tests its vector; anything else is evaluated. */
+static void
+test_rows(TxExpr *expr, const TxRowSet *set, uint8 *passes)
+{
+	TxPredicate *predicate = expr->predicate;
+	const TxVector *subject;
+
+	if (predicate == NULL)
+	{
+		/* A NULL's value is zero. */
+		tx_mask_from_booleans(passes, set->count, tx_expr_values(expr, set)->values);
+		return;
+	}
+	subject = tx_expr_values(linitial(expr->args), set);
+	if (expr->pool->room < 0)
+	{
+		memset(passes, 0, set->count);
+		return;
+	}
+	tx_predicate_evaluate(predicate, true);
+	memset(passes, predicate->settled != TX_PASS_NONE, set->count);
+	if (predicate->settled == TX_PASS_SOME)
+		tx_predicate_test(predicate, subject, NULL, 0, set->count, false, passes);
+}
+
 static void
 keep_by_value(TxExpr *expr, const Selection *selection, uint8 *mask)
 {
 	TxRowSet kept = *selection->set;
 	int count = count_kept(selection, mask);
-	const Datum *values;
+	uint8 *passes;
 
 	if (count < kept.count)
 	{
@@ -46,16 +72,19 @@ keep_by_value(TxExpr *expr, const Selection *selection, uint8 *mask)
 
 		tx_mask_to_rows(mask, selection->first, selection->end, rows);
 		kept = tx_rows_of(kept.frame, count, 0, rows);
-	}
 
-	/* A NULL's value is zero. */
-	values = tx_expr_eval(expr, &kept)->values;
+		/* Columns that are yet to be read are then decoded for these rows alone. */
+		if (selection->narrows_frame)
+			kept.frame->live = kept;
+	}
 	if (kept.rows == NULL)
-		for (int i = 0; i < count; i++)
-			mask[kept.first + i] = DatumGetBool(values[i]);
-	else
-		for (int i = 0; i < count; i++)
-			mask[kept.rows[i]] = DatumGetBool(values[i]);
+	{
+		test_rows(expr, &kept, mask + kept.first);
+		return;
+	}
+	test_rows(expr, &kept, passes = palloc(count));
+	for (int i = 0; i < count; i++)
+		mask[kept.rows[i]] = passes[i];
 }
 
 /* Whether a predicate's subject is a column, or it has none. */
@@ -93,13 +122,14 @@ keep_by_any(List *arms, const Selection *selection, uint8 *mask)
 	int count = selection->end - first;
 	uint8 failing[TX_GROUP_ROWS];
 	uint8 arm[TX_GROUP_ROWS];
+	Selection of_arm = {selection->set, first, selection->end};
 	ListCell *cell;
 
 	memcpy(failing + first, mask + first, count);
 	foreach(cell, arms)
 	{
 		memcpy(arm + first, failing + first, count);
-		if (!keep(lfirst(cell), selection, arm))
+		if (!keep(lfirst(cell), &of_arm, arm))
 			continue;
 		tx_keep_flagged(failing + first, arm + first, count, true);
 		if (memchr(failing + first, 1, count) == NULL)
@@ -116,6 +146,8 @@ keep(TxExpr *expr, const Selection *selection, uint8 *mask)
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
+	if (expr->pool->room < 0)
+		return false;
 
 	/* After a NULL the server goes on with an AND's other arms, and raises their errors. */
 	if (expr->kind == TX_EXPR_QUAL || (expr->kind == TX_EXPR_AND && expr->harmless))
@@ -138,16 +170,18 @@ keep(TxExpr *expr, const Selection *selection, uint8 *mask)
 static int
 select_rows(TxExpr *condition, const TxRowSet *set, Selection *selection, uint8 *mask)
 {
-	*selection = (Selection){set, tx_row_at(set, 0), tx_row_at(set, set->count - 1) + 1};
+	selection->set = set;
+	selection->first = tx_row_at(set, 0);
+	selection->end = tx_row_at(set, set->count - 1) + 1;
 	tx_mask_from_rows(mask, set->first, set->rows, set->count);
 	return keep(condition, selection, mask) ? count_kept(selection, mask) : 0;
 }
 
 int
-tx_expr_select(TxExpr *condition, const TxRowSet *set, uint16 **positions)
+tx_expr_positions(TxExpr *condition, const TxRowSet *set, uint16 **positions)
 {
 	uint8 mask[TX_GROUP_ROWS];
-	Selection selection;
+	Selection selection = {0};
 	int count = select_rows(condition, set, &selection, mask);
 	uint16 *chosen;
 
@@ -165,22 +199,33 @@ tx_expr_select(TxExpr *condition, const TxRowSet *set, uint16 **positions)
 	return count;
 }
 
+int
+tx_expr_select(TxExpr *condition, const TxRowSet *set, uint16 **positions)
+{
+	condition->pool->turn++;
+	return tx_expr_positions(condition, set, positions);
+}
+
 bool
 tx_expr_filter(TxExpr *condition, TxFrame *frame, uint16 *rows)
 {
+	TxRowSet live = frame->live;
 	uint8 mask[TX_GROUP_ROWS];
-	Selection selection;
-	int count = select_rows(condition, &frame->live, &selection, mask);
+	Selection selection = {.narrows_frame = frame->batch != NULL};
+	int count;
 
+	condition->pool->turn++;
+	count = select_rows(condition, &live, &selection, mask);
+	frame->live = live;
 	if (count == 0)
 		return false;
-	if (count < frame->live.count)
+	if (count < live.count)
 		tx_mask_to_rows(mask, selection.first, selection.end, rows);
 	else
-		rows = unconstify(uint16 *, frame->live.rows);
+		rows = unconstify(uint16 *, live.rows);
 
 	/* A new id in any case, so that the caller may free what was computed on the way. */
-	frame->live = tx_rows_of(frame, count, frame->live.first, rows);
+	frame->live = tx_rows_of(frame, count, live.first, rows);
 	return true;
 }
 

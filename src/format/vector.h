@@ -17,7 +17,7 @@ typedef enum TxVectorForm
 	 */
 	TX_VECTOR_FLAT,
 
-	/* values[codes[row]], with nvalues entries.  Only for by-reference types. */
+	/* values[codes[row]], with nvalues entries, which may repeat.  For by-reference types. */
 	TX_VECTOR_DICTIONARY,
 
 	/* A numeric column: (int64) values[row] / 10^scale, each with display scale `scale`. */

@@ -13,7 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "exec/operator.h"
-#include "expr/kernel.h"
+#include "expr/kernels/kernel.h"
 #include "planner/frames.h"
 #include "planner/rel_notes.h"
 #include "planner/scan_path.h"

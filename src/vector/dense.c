@@ -93,6 +93,72 @@ tx_vector_run(const TxVector *vector, int first, int count)
 }
 
 const TxVector *
+tx_vector_expand(const TxVector *entries, uint16 *codes, int count, bool by_reference)
+{
+	const bool *valid;
+	TxVector *result;
+
+	if (!by_reference || entries->form != TX_VECTOR_FLAT)
+		return tx_vector_take(entries, codes, count);
+	result = palloc(sizeof(TxVector));
+	*result = (TxVector){TX_VECTOR_DICTIONARY,		count,			entries->nrows,
+						 .values = entries->values, .codes = codes, .padded = entries->padded};
+	if (entries->isnull == NULL)
+		return result;
+
+	/* Every entry of a dictionary is a value. */
+	if ((valid = memchr(entries->isnull, false, entries->nrows)) == NULL)
+		return tx_vector_of_nulls(count);
+	result->values = palloc(entries->nrows * sizeof(Datum));
+	for (int i = 0; i < entries->nrows; i++)
+		result->values[i] = entries->values[entries->isnull[i] ? valid - entries->isnull : i];
+	result->isnull = take_bytes(entries->isnull, codes, count);
+	return result;
+}
+
+TxVector *
+tx_vector_of_nulls(int count)
+{
+	TxVector *vector = tx_vector_create(count);
+
+	memset(vector->values, 0, count * sizeof(Datum));
+	vector->isnull = memset(palloc(count), true, count);
+	return vector;
+}
+
+static TX_KERNEL void
+zero_nulls(Datum *restrict out, const Datum *restrict in, const uint8 *restrict isnull, int count)
+{
+	for (int i = 0; i < count; i++)
+		out[i] = in[i] & ((Datum) isnull[i] - 1);
+}
+
+const TxVector *
+tx_vector_with_nulls(const TxVector *vector, const bool *isnull)
+{
+	int count = vector->nrows;
+	TxVector *result = tx_vector_run(vector, 0, count);
+
+	result->isnull = unconstify(bool *, isnull);
+	if (vector->isnull != NULL && vector->isnull != isnull)
+	{
+		result->isnull = palloc(count);
+		for (int i = 0; i < count; i++)
+			result->isnull[i] = isnull[i] | vector->isnull[i];
+	}
+	if (vector->form == TX_VECTOR_DECIMAL128)
+	{
+		result->values128 = palloc(count * sizeof(int128));
+		for (int i = 0; i < count; i++)
+			result->values128[i] = isnull[i] ? 0 : vector->values128[i];
+	}
+	else if (vector->form != TX_VECTOR_DICTIONARY)
+		zero_nulls(result->values = palloc(count * sizeof(Datum)), vector->values,
+				   (const uint8 *) isnull, count);
+	return result;
+}
+
+const TxVector *
 tx_vector_as_flat(const TxVector *vector)
 {
 	TxVector *flat;

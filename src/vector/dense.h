@@ -14,6 +14,27 @@ extern TxVector *tx_vector_create(int nrows);
 extern TxVector *tx_vector_take(const TxVector *vector, const uint16 *rows, int count);
 extern TxVector *tx_vector_run(const TxVector *vector, int first, int count);
 
+/* The entries at these codes: as a dictionary if the type is passed by reference. */
+extern const TxVector *tx_vector_expand(const TxVector *entries, uint16 *codes, int count,
+										bool by_reference);
+
+extern TxVector *tx_vector_of_nulls(int count);
+
+/* The vector with these NULLs as well as its own. */
+extern const TxVector *tx_vector_with_nulls(const TxVector *vector, const bool *isnull);
+
+/* Values for some rows of a result.  A vector of one row serves for all of them. */
+typedef struct TxVectorPart
+{
+	const TxVector *vector;
+	const uint16 *rows; /* NULL means all, and is for the first part only */
+	int count;
+} TxVectorPart;
+
+/* Parts cover every row, and later ones prevail.  The result is a dictionary only if allowed. */
+extern const TxVector *tx_vector_merge(const TxVectorPart *parts, int nparts, int count,
+									   bool allow_dictionary);
+
 /* The same entries as plain Datums. */
 extern const TxVector *tx_vector_as_flat(const TxVector *vector);
 

@@ -189,6 +189,32 @@ tx_mask_count(const uint8 *mask, int count)
 	return count == 1 ? mask[0] : count_set(mask, count);
 }
 
+static TX_KERNEL void
+narrow_booleans(uint8 *restrict mask, int count, const Datum *restrict values)
+{
+	for (int i = 0; i < count; i++)
+		mask[i] = values[i];
+}
+
+void
+tx_mask_from_booleans(uint8 *mask, int count, const Datum *values)
+{
+	narrow_booleans(mask, count, values);
+}
+
+static TX_KERNEL void
+widen_booleans(const uint8 *restrict mask, int count, Datum *restrict values)
+{
+	for (int i = 0; i < count; i++)
+		values[i] = mask[i];
+}
+
+void
+tx_mask_to_booleans(const uint8 *mask, int count, Datum *values)
+{
+	widen_booleans(mask, count, values);
+}
+
 void
 tx_mask_from_rows(uint8 *mask, int first, const uint16 *rows, int count)
 {

@@ -43,6 +43,9 @@ extern void tx_keep_flagged(uint8 *mask, const void *flags, int count, bool nega
 
 extern int tx_mask_count(const uint8 *mask, int count);
 
+extern void tx_mask_from_booleans(uint8 *mask, int count, const Datum *values);
+extern void tx_mask_to_booleans(const uint8 *mask, int count, Datum *values);
+
 /* Sets the rows, or else `count` from `first` on, and clears the others between them. */
 extern void tx_mask_from_rows(uint8 *mask, int first, const uint16 *rows, int count);
 

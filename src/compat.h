@@ -216,6 +216,7 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 #define tx_explained_relations(es) ((es)->rtable_size)
 #define tx_row_compare_strategy(expr) ((int) (expr)->cmptype)
 #define tx_collation_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
+#define tx_collation_has_c_case(collation) (pg_newlocale_from_collation(collation)->ctype_is_c)
 #define tx_vac_update_relstats(rel, pages, tuples, xid, multi)                                     \
 	vac_update_relstats(rel, pages, tuples, 0, 0, (rel)->rd_rel->relhasindex, xid, multi, NULL,    \
 						NULL, false)
@@ -241,6 +242,7 @@ typedef char *TxOptionNamespace;
 #define tx_explained_relations(es) list_length((es)->rtable)
 #define tx_row_compare_strategy(expr) ((int) (expr)->rctype)
 #define tx_collation_is_c lc_collate_is_c
+#define tx_collation_has_c_case lc_ctype_is_c
 #define tx_vac_update_relstats(rel, pages, tuples, xid, multi)                                     \
 	vac_update_relstats(rel, pages, tuples, 0, (rel)->rd_rel->relhasindex, xid, multi, NULL, NULL, \
 						false)

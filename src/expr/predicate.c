@@ -233,8 +233,8 @@ tx_predicate_init(TxPredicate *predicate, const TxSchema *schema, PlanState *par
 		return;
 
 	predicate->integers = tx_int_range_supports(comparison->column_type, comparison->operand_type);
-	predicate->bytewise = comparison->compare == F_BTTEXTCMP && comparison->collation_free &&
-						  comparison->strategy == BTEqualStrategyNumber;
+	predicate->bytewise = comparison->collation_free && (comparison->compare == F_BTTEXTCMP ||
+														 comparison->compare == F_BPCHARCMP);
 	if (predicate->kind == TX_PREDICATE_IN)
 		fmgr_info(get_opfamily_proc(comparison->family, comparison->operand_type,
 									comparison->operand_type, BTORDER_PROC),
@@ -288,7 +288,7 @@ take_value(TxPredicate *predicate, Datum value)
 		predicate->values[0] = value;
 		predicate->nvalues = 1;
 		if (predicate->kind == TX_PREDICATE_LIKE)
-			tx_like_compile(&predicate->pattern, DatumGetTextPP(value));
+			tx_like_compile(&predicate->pattern, tx_text_of(value));
 	}
 
 	if (!OidIsValid(predicate->hash.fn_oid))
@@ -386,7 +386,7 @@ judge_inequality(TxPredicate *predicate, const TxChunkStats *stats)
 }
 
 static int
-compare_with_prefix(Datum bound, const TxLiteral *prefix)
+compare_with_prefix(Datum bound, const TxText *prefix)
 {
 	const text *value = (const text *) DatumGetPointer(bound);
 	int length = VARSIZE_ANY_EXHDR(value);
@@ -399,13 +399,14 @@ static TxVerdict
 judge_like(TxPredicate *predicate, const TxChunkStats *stats)
 {
 	Oid type = predicate->comparison.column_type;
-	const TxLiteral *prefix = predicate->pattern.literals;
+	const TxLikePiece *first = predicate->pattern.pieces;
 
 	/* Other types are not ordered by their bytes: char(n) ignores trailing spaces. */
-	if (!stats->has_bounds || !predicate->pattern.bytewise ||
+	if (!stats->has_bounds || !predicate->pattern.understood ||
 		(type != TEXTOID && type != VARCHAROID))
 		return TX_PASS_SOME;
-	if (compare_with_prefix(stats->min, prefix) > 0 || compare_with_prefix(stats->max, prefix) < 0)
+	if (compare_with_prefix(stats->min, &first->literal) > 0 ||
+		compare_with_prefix(stats->max, &first->literal) < 0)
 		return TX_PASS_NONE;
 	return TX_PASS_SOME;
 }

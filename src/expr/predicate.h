@@ -12,7 +12,7 @@
 
 #include "expr/comparison.h"
 #include "expr/int_range.h"
-#include "expr/like.h"
+#include "expr/kernels/like.h"
 #include "expr/operand.h"
 #include "vector/frame.h"
 
@@ -53,7 +53,7 @@ typedef struct TxPredicate
 	FmgrInfo order;	   /* of an array's elements */
 	FmgrInfo hash;	   /* of operands, if the column has Bloom filters */
 	bool integers;
-	bool bytewise; /* equality is that of the bytes */
+	bool bytewise; /* strings are ordered by their bytes */
 
 	/* From the operand's value in this pass, all in `context`. */
 	MemoryContext context;

@@ -13,10 +13,14 @@
 
 #include "compat.h"
 #include "expr/predicate.h"
+#include "vector/decimal.h"
 #include "vector/mask.h"
 
 /* If at most one row in so many is still kept, decoding only those is quicker. */
 #define SPARSE_RATIO 8
+
+/* So many are tried in turn, since their lengths rule most of them out. */
+#define FEW_STRINGS 8
 
 /* The column, valid at least for the rows that the mask keeps. */
 static const TxVector *
@@ -107,34 +111,54 @@ keep_floats(TxPredicate *predicate, const Datum *values, int count, uint8 *mask)
 						negate);
 }
 
-static inline bool
-same_bytes(const text *a, const text *b)
+static inline TxText
+string_of(const TxPredicate *predicate, Datum value)
 {
-	Size length = VARSIZE_ANY_EXHDR(a);
+	TxText string = tx_text_of(value);
 
-	return length == VARSIZE_ANY_EXHDR(b) && memcmp(VARDATA_ANY(a), VARDATA_ANY(b), length) == 0;
+	return predicate->comparison.compare == F_BPCHARCMP ? tx_text_unpadded(string) : string;
+}
+
+static inline bool
+string_matches(const TxPredicate *predicate, TxText string)
+{
+	StrategyNumber strategy = predicate->comparison.strategy;
+	const Datum *values = predicate->values;
+	int count = predicate->nvalues;
+
+	if (strategy != BTEqualStrategyNumber)
+		return tx_order_satisfies(tx_text_order(string, string_of(predicate, values[0])), strategy);
+	while (count > FEW_STRINGS)
+	{
+		int half = count / 2;
+
+		values += tx_text_order(string, string_of(predicate, values[half])) >= 0 ? half : 0;
+		count -= half;
+	}
+	for (int i = 0; i < count; i++)
+		if (tx_text_equal(string, string_of(predicate, values[i])))
+			return true;
+	return false;
 }
 
 /* The test of one value that is not NULL, before negation. */
-static bool
+static inline bool
 value_matches(TxPredicate *predicate, Datum value)
 {
-	const text *string = (const text *) DatumGetPointer(value);
 	int index = 0;
 
+	if (predicate->bytewise)
+		return string_matches(predicate, string_of(predicate, value));
 	if (predicate->kind == TX_PREDICATE_LIKE)
 	{
-		if (predicate->pattern.complete)
-			return tx_like_matches(&predicate->pattern, VARDATA_ANY(string),
-								   VARSIZE_ANY_EXHDR(string));
+		if (predicate->pattern.understood)
+			return tx_like_matches(&predicate->pattern, tx_text_of(value));
 		return DatumGetBool(FunctionCall2Coll(&predicate->function, predicate->collation, value,
 											  predicate->values[0]));
 	}
 	if (predicate->nvalues > 1 &&
 		(index = tx_predicate_search(predicate, value)) == predicate->nvalues)
 		return false;
-	if (predicate->bytewise)
-		return same_bytes(string, (const text *) DatumGetPointer(predicate->values[index]));
 	return tx_order_satisfies(tx_predicate_compare(predicate, value, predicate->values[index]),
 							  predicate->comparison.strategy);
 }
@@ -175,7 +199,7 @@ keep_by_entries(TxPredicate *predicate, const TxVector *vector, int first, int c
 	const uint8 *answers = answers_for(predicate, vector);
 
 	/* Only a pattern that was not understood can raise an error, which dead rows must not. */
-	bool may_fail = predicate->kind == TX_PREDICATE_LIKE && !predicate->pattern.bytewise;
+	bool may_fail = predicate->kind == TX_PREDICATE_LIKE && !predicate->pattern.understood;
 
 	if (whole && !may_fail && predicate->nuntested <= tx_mask_count(mask + first, count))
 	{
@@ -195,6 +219,27 @@ keep_by_values(TxPredicate *predicate, const TxVector *vector, int first, int co
 	for (int row = first; row < first + count; row++)
 		if (mask[row])
 			mask[row] = value_matches(predicate, tx_vector_datum(vector, row)) != predicate->negate;
+}
+
+static void
+keep_decimals128(TxPredicate *predicate, const TxVector *vector, int first, int count, uint8 *mask)
+{
+	int128 operand;
+	int scale;
+
+	if (!tx_numeric_to_decimal128(predicate->values[0], &operand, &scale) ||
+		scale > vector->scale ||
+		tx_mul_s128_overflow(operand, tx_powers_of_ten[vector->scale - scale], &operand))
+	{
+		keep_by_values(predicate, vector, first, count, mask);
+		return;
+	}
+	for (int row = first; row < first + count; row++)
+	{
+		int order = (vector->values128[row] > operand) - (vector->values128[row] < operand);
+
+		mask[row] &= tx_order_satisfies(order, predicate->comparison.strategy) != predicate->negate;
+	}
 }
 
 /*
@@ -262,6 +307,8 @@ tx_predicate_test(TxPredicate *predicate, const TxVector *vector, const TxVector
 	else if (predicate->integers || vector->form == TX_VECTOR_DECIMAL)
 		keep_integers(predicate, predicate->integers ? 0 : vector->scale, vector->values + first,
 					  count, mask + first);
+	else if (vector->form == TX_VECTOR_DECIMAL128 && predicate->kind == TX_PREDICATE_COMPARE)
+		keep_decimals128(predicate, vector, first, count, mask);
 	else if (predicate->kind == TX_PREDICATE_COMPARE && (type == FLOAT4OID || type == FLOAT8OID))
 		keep_floats(predicate, vector->values + first, count, mask + first);
 	else if (vector->form == TX_VECTOR_DICTIONARY)

@@ -23,7 +23,7 @@
 #define VECTOR_BYTES (TX_GROUP_ROWS * (sizeof(Datum) + sizeof(bool) + sizeof(uint16)))
 
 /* A kernel that makes text grow is trusted with constants up to this length. */
-#define MAX_GROWTH_BYTES 64
+#define MAX_GROWTH_BYTES 128
 
 /* "x op ANY (array)" is spelled out if it has no more elements than this. */
 #define MAX_SPELLED_ELEMENTS 32
@@ -129,7 +129,8 @@ kernel_of(Expr *node)
 		bool varies = contain_var_clause(lfirst(cell));
 
 		if (varies ? kernel->flags & TX_CONSTANT(foreach_current_index(cell)) :
-					 (kernel->flags & TX_GROWS) && !is_short_literal(lfirst(cell)))
+					 (kernel->flags & TX_GROWS(foreach_current_index(cell))) &&
+						 !is_short_literal(lfirst(cell)))
 			return NULL;
 	}
 	return kernel;
@@ -310,8 +311,7 @@ shape_quantified(ScalarArrayOpExpr *node, TxExprShape *shape)
 	Oid type;
 	int count;
 
-	if (!IsA(array, Const) || array->constisnull ||
-		tx_kernel_find(get_opcode(node->opno)) == NULL || tx_expr_is_wide(linitial(node->args)))
+	if (!IsA(array, Const) || array->constisnull || tx_expr_is_wide(linitial(node->args)))
 		return false;
 	type = get_base_element_type(array->consttype);
 	count = tx_array_contents(array->constvalue, &elements, &isnull);

@@ -41,9 +41,11 @@ is_text_like(Node *node)
 static Cost
 call_cost(PlannerInfo *root, Node *call, Oid function, List *args)
 {
+	const TxKernel *kernel = tx_kernel_find(function);
 	QualCost own = {0};
 
-	if (tx_kernel_find(function) != NULL)
+	if ((kernel != NULL && kernel->apply != NULL) || function == F_TEXTLIKE ||
+		function == F_TEXTNLIKE)
 		return is_text_like(call) || is_text_like(linitial(args)) ? TEXT_STEP_COST : STEP_COST;
 	add_function_cost(root, function, call, &own);
 	return INTERPRETER_COST + own.per_tuple;

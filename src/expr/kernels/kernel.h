@@ -39,14 +39,15 @@ typedef struct TxKernelCall
 /* It is cheap, returns no NULL, and may as well be given the zeros that lie under NULLs. */
 #define TX_LIGHT 0x02
 
-/* A result may be many times as long as the arguments, unless the constant ones are short. */
-#define TX_GROWS 0x04
-
 /* It stands for a cast from text, or to text, by way of this input or output function. */
-#define TX_CAST 0x08
+#define TX_CAST 0x04
 
 /* It serves only calls in which this argument, counted from zero, reads no column. */
 #define TX_CONSTANT(argument) (0x100 << (argument))
+
+/* This argument may be copied into each result; so if it is constant, it must be a short literal.
+ */
+#define TX_GROWS(argument) (0x1000 << (argument))
 
 typedef struct TxKernel
 {
@@ -68,6 +69,11 @@ typedef struct TxKernel
 extern const TxKernel tx_integer_kernels[];
 extern const TxKernel tx_float_kernels[];
 extern const TxKernel tx_numeric_kernels[];
+extern const TxKernel tx_time_kernels[];
+extern const TxKernel tx_string_kernels[];
+extern const TxKernel tx_like_kernels[];
+extern const TxKernel tx_regex_kernels[];
+extern const TxKernel tx_jsonb_kernels[];
 
 /* NULL if the function has none. */
 extern const TxKernel *tx_kernel_find(Oid function);

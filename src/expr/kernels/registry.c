@@ -10,8 +10,9 @@
 
 #define PLACE_BITS 10
 
-static const TxKernel *const families[] = {tx_integer_kernels, tx_float_kernels,
-										   tx_numeric_kernels};
+static const TxKernel *const families[] = {
+	tx_integer_kernels, tx_float_kernels, tx_numeric_kernels, tx_time_kernels,
+	tx_string_kernels,	tx_like_kernels,  tx_regex_kernels,	  tx_jsonb_kernels};
 
 /* For each built-in function, its family's number plus one, and its place there; or zero. */
 static uint16 places[FirstGenbkiObjectId];

@@ -12,7 +12,7 @@
 #include "utils/numeric.h"
 
 #include "exec/aggregate/recipe.h"
-#include "expr/kernel.h"
+#include "expr/kernels/kernel.h"
 #include "vector/dense.h"
 
 /* Calls a strict function on each row.  `right` is NULL if it has one argument. */
@@ -45,14 +45,7 @@ call_on_rows(Oid function, const TxVector *left, const TxVector *right)
 static const TxVector *
 compute(Oid function, const TxVector *left, const TxVector *right)
 {
-	const TxVector *args[] = {left, right};
-	Var *any = makeVar(OUTER_VAR, 1, NUMERICOID, -1, InvalidOid, 0);
-	TxKernelCall call = {.kernel = tx_kernel_find(function),
-						 .args = args,
-						 .count = left->nrows,
-						 .arg_exprs = list_make2(any, any),
-						 .context = CurrentMemoryContext};
-	const TxVector *result = call.kernel != NULL ? call.kernel->apply(&call) : NULL;
+	const TxVector *result = tx_calculate_numerics(function, left, right);
 
 	return result != NULL ? result : call_on_rows(function, left, right);
 }

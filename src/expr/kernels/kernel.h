@@ -152,6 +152,11 @@ typedef enum TxAction
 extern TxVector *tx_compare_words(int outcomes, const TxVector *left, const TxVector *right);
 extern TxVector *tx_calculate_words(TxAction action, const TxVector *left, const TxVector *right);
 
+/* An operator on dense vectors of numerics, which may have NULLs.  NULL if it gives way for any
+ * row. */
+extern const TxVector *tx_calculate_numerics(Oid function, const TxVector *left,
+											 const TxVector *right);
+
 /* Every value lies in -result - 1 .. result, which is below the next power of two. */
 extern int64 tx_magnitude(const TxVector *words);
 

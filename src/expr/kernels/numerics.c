@@ -155,6 +155,25 @@ divide(TxKernelCall *call)
 	return tx_decimal128_align(result) ? tx_decimal128_narrow(result) : NULL;
 }
 
+const TxVector *
+tx_calculate_numerics(Oid function, const TxVector *left, const TxVector *right)
+{
+	const TxVector *args[] = {left, right};
+	uint16 deferred[TX_GROUP_ROWS];
+	TxKernelCall call = {tx_kernel_find(function), 2, left->nrows, .args = args,
+						 .deferred = deferred};
+	const TxVector *result = call.kernel != NULL ? call.kernel->apply(&call) : NULL;
+
+	Assert(call.kernel == NULL || call.kernel->apply == binary || call.kernel->apply == divide);
+	for (int i = 0; i < call.ndeferred; i++)
+		if (!tx_vector_isnull(left, deferred[i]) && !tx_vector_isnull(right, deferred[i]))
+			return NULL;
+	for (int a = 0; a < call.nargs && result != NULL; a++)
+		if (args[a]->isnull != NULL)
+			result = tx_vector_with_nulls(result, args[a]->isnull);
+	return result;
+}
+
 static const TxVector *
 change_sign(TxKernelCall *call)
 {

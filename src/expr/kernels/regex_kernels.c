@@ -5,23 +5,39 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "utils/builtins.h"
 
 #include "expr/kernels/regex.h"
 
 /* As a kernel's detail. */
 #define IGNORES_CASE 1
 
+#define MAX_ARGS 4
+#define MIN_ROWS 100
+
 typedef struct RegexState
 {
 	TxRegex *regex; /* NULL if it is not understood */
-	bool compiled;
 	bool global;
+	int rows_seen;
 } RegexState;
 
-/*
- * NULL if the kernel must give way.  It does so for its first vector in any case, which leaves it
- * to the server to find fault with the pattern, the flags or the collation.
- */
+/* Raises the error that any row would: for the pattern, the flags or the collation. */
+static void
+try_on_empty_string(const TxKernelCall *call)
+{
+	LOCAL_FCINFO(fcinfo, MAX_ARGS);
+	FmgrInfo function;
+
+	Assert(call->nargs <= MAX_ARGS);
+	fmgr_info(call->kernel->function, &function);
+	InitFunctionCallInfoData(*fcinfo, &function, call->nargs, call->collation, NULL, NULL);
+	for (int i = 0; i < call->nargs; i++)
+		fcinfo->args[i] = (NullableDatum){i == 0 ? CStringGetTextDatum("") : tx_arg(call, i, 0)};
+	(void) FunctionCallInvoke(fcinfo);
+}
+
+/* NULL if the kernel must give way. */
 static RegexState *
 get_state(TxKernelCall *call, int flags_arg, int groups)
 {
@@ -31,13 +47,14 @@ get_state(TxKernelCall *call, int flags_arg, int groups)
 	MemoryContext caller;
 
 	if (state == NULL)
-	{
-		call->state = MemoryContextAllocZero(call->context, sizeof(RegexState));
-		return NULL;
-	}
-	if (state->compiled)
+		state = call->state = MemoryContextAllocZero(call->context, sizeof(RegexState));
+	if (state->rows_seen >= MIN_ROWS)
 		return state->regex != NULL ? state : NULL;
-	state->compiled = true;
+
+	/* A pass of few rows, of which there may be many, does not repay the automata. */
+	if ((state->rows_seen += call->count) < MIN_ROWS)
+		return NULL;
+	try_on_empty_string(call);
 	for (int i = 0; i < flags.length; i++)
 	{
 		if (flags.bytes[i] == 'g')

@@ -133,6 +133,7 @@ INSERT INTO cases (name, type, expression) VALUES
   ('addresses', 'text', $$word(h(k)) || '.' || repeat('x', k % 2) || k || '@example.' || word(h(k, 1) % 3)$$),
   ('20 fields', 'text', $$array_to_string(array_fill(k % 2, '{19}'), '/') || '/' || k$$),
   ('sentences', 'text', 'sentence(k)'),
+  ('sentences thrice', 'text', 'sentence(k / 3)'),
   ('escapes', 'bytea', $$convert_to(sentence(k), 'SQL_ASCII') || noise(k, k % 2)$$),
   ('intervals', 'interval', 'make_interval(months => k % 3, days => -k, secs => h(k) % 1000)'),
   ('UUIDs', 'uuid', 'md5(k::text)'),

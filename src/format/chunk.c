@@ -22,9 +22,11 @@
 
 /*
  * A compressed chunk must be inflated whole to read one row, and scans of it are several times
- * slower.  So it must save a quarter, and this many bytes.
+ * slower.  So it must save a quarter, and this many bytes.  Setting zstd to work takes as long as
+ * reading many kilobytes, so a chunk that saves little must save half.
  */
 #define MIN_SAVING 128
+#define LITTLE_SAVING 1024
 #define MAX_SKIPS 64
 #define MAX_PLAIN_CHUNKS 16
 
@@ -95,7 +97,7 @@ compress(const char *data, size_t size, int level, char *out, size_t capacity)
 static inline size_t
 worthwhile_size(size_t size)
 {
-	return size - Max(size / 4, MIN_SAVING);
+	return size - Max(Max(size / 4, MIN_SAVING), Min(size / 2, LITTLE_SAVING));
 }
 
 bool
@@ -401,7 +403,7 @@ tx_chunk_decode(const TxChunk *chunk, const uint16 *rows, int nrows, TxVector *v
 	/* Picking many rows pays only for strings that are made one by one. */
 	if (nrows == chunk->nrows ||
 		(nrows > chunk->nrows / 16 &&
-		 (!TX_KIND_IS_STRING(request.kind) || chunk->entry->encoding == TX_ENCODING_DICTIONARY)))
+		 (!TX_KIND_IS_STRING(request.kind) || tx_chunk_is_mostly_codes(chunk->entry))))
 		rows = NULL;
 	if (rows != NULL)
 	{

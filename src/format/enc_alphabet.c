@@ -38,6 +38,8 @@
 #define LITTLE_ENDIAN_64(word) (word)
 #endif
 
+typedef uint64 Groups __attribute__((vector_size(4 * GROUP_LETTERS), aligned(1), may_alias));
+
 typedef struct Alphabet
 {
 	int nletters;
@@ -151,51 +153,52 @@ alphabet_open(TxBytes *in, const TxRequest *request, Alphabet *alphabet, TxSpans
 	return alphabet->groups != NULL && spans->total <= MaxAllocSize - TX_SLACK - GROUP_LETTERS;
 }
 
+/* Of each word's `2 * half` low bits in every `2 * room`, moves the upper half up to bit `room`. */
 static pg_attribute_always_inline void
-unpack_width(const Alphabet *alphabet, int width, uint64 first, uint64 count, char *restrict out)
+spread_halves(Groups *words, int half, int room)
 {
-	const char *groups = alphabet->groups;
+	uint64 mask =
+		((UINT64CONST(1) << half) - 1) * (PG_UINT64_MAX / (PG_UINT64_MAX >> (64 - 2 * room)));
 
-	/* Seven bits of shift and eight letters fit in a word, wherever they start. */
-	for (uint64 done = 0, bit = first * width; done < count;
-		 done += GROUP_LETTERS, bit += GROUP_LETTERS * width)
-	{
-		uint64 word = LITTLE_ENDIAN_64(tx_load64(groups + bit / 8)) >> (bit % 8);
-
-#pragma GCC unroll 8
-		for (int i = 0; i < GROUP_LETTERS; i++)
-			out[done + i] = alphabet->letters[(word >> (i * width)) & ((1 << width) - 1)];
-	}
+	*words = (*words & mask) | ((*words >> half) & mask) << room;
 }
 
-/* Digits and hexadecimal: sixteen letters at a time, with the processor's table lookup. */
 static pg_attribute_always_inline void
-unpack_halves(const Alphabet *alphabet, uint64 count, char *restrict out)
+unpack_with_tables(const Alphabet *alphabet, int ntables, uint64 first, uint64 count,
+				   char *restrict out)
 {
-	const uint8 *restrict pairs = (const uint8 *) alphabet->groups;
-	TxBytes16 letters = *(const TxBytes16 *) alphabet->letters;
+	int width = alphabet->width;
+	const char *groups = alphabet->groups + first * width / 8;
 
-	for (uint64 i = 0; i < (count + 1) / 2; i++)
+	for (uint64 done = 0; done < count; done += sizeof(Groups), groups += 4 * width)
 	{
-		out[2 * i] = pairs[i] & 0x0F;
-		out[2 * i + 1] = pairs[i] >> 4;
+		Groups words = {LITTLE_ENDIAN_64(tx_load64(groups)),
+						LITTLE_ENDIAN_64(tx_load64(groups + width)),
+						LITTLE_ENDIAN_64(tx_load64(groups + 2 * width)),
+						LITTLE_ENDIAN_64(tx_load64(groups + 3 * width))};
+
+		/* Seven bits of shift and eight letters fit in a word, wherever they start. */
+		words >>= first * width % 8;
+		spread_halves(&words, 4 * width, 32);
+		spread_halves(&words, 2 * width, 16);
+		spread_halves(&words, width, 8);
+		*(Groups *) (out + done) = (Groups){LITTLE_ENDIAN_64(words[0]), LITTLE_ENDIAN_64(words[1]),
+											LITTLE_ENDIAN_64(words[2]), LITTLE_ENDIAN_64(words[3])};
+		tx_translate16(alphabet->letters, ntables, out + done);
+		tx_translate16(alphabet->letters, ntables, out + done + 16);
 	}
-	for (uint64 i = 0; i < count; i += sizeof(TxBytes16))
-		*(TxBytes16 *) (out + i) = tx_lookup16(letters, *(TxBytes16 *) (out + i));
 }
 
 /* `out` has slack. */
 static TX_KERNEL void
 unpack_letters(const Alphabet *alphabet, uint64 first, uint64 count, char *restrict out)
 {
-	if (alphabet->width == 4 && first == 0)
-		unpack_halves(alphabet, count, out);
+	if (alphabet->width <= 4)
+		unpack_with_tables(alphabet, 1, first, count, out);
 	else if (alphabet->width == 5)
-		unpack_width(alphabet, 5, first, count, out);
-	else if (alphabet->width == 6)
-		unpack_width(alphabet, 6, first, count, out);
+		unpack_with_tables(alphabet, 2, first, count, out);
 	else
-		unpack_width(alphabet, alphabet->width, first, count, out);
+		unpack_with_tables(alphabet, 4, first, count, out);
 }
 
 static bool

@@ -10,6 +10,8 @@
 /* Shorter runs decode more slowly than they are worth. */
 #define MIN_AVERAGE_RUN 4
 
+#define RUN_STEP 16
+
 static TX_KERNEL int
 count_runs(const int64 *values, int count)
 {
@@ -41,12 +43,27 @@ runs_encode(const TxValues *values, size_t budget, StringInfo out)
 	return true;
 }
 
+/* A step may write past its run, so that most runs take just one and no branch is mispredicted. */
 static TX_KERNEL void
 expand_runs(const int64 *ends, const int64 *run_values, int nruns, Datum *restrict out)
 {
+	typedef int64 Step __attribute__((vector_size(4 * sizeof(int64)), aligned(1), may_alias));
+	int64 last_step = ends[nruns - 1] - RUN_STEP;
 	int64 next = 0;
+	int run = 0;
 
-	for (int run = 0; run < nruns; run++)
+	for (; ends[run] <= last_step; next = ends[run++])
+	{
+		Step value = run_values[run] + (Step){0};
+
+		do
+		{
+#pragma GCC unroll 4
+			for (int i = 0; i < RUN_STEP; i += 4)
+				*(Step *) &out[next + i] = value;
+		} while ((next += RUN_STEP) < ends[run]);
+	}
+	for (; run < nruns; run++)
 		for (; next < ends[run]; next++)
 			out[next] = run_values[run];
 }

@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "format/sharing.h"
 #include "format/spans.h"
 #include "format/symbols.h"
@@ -17,6 +19,9 @@
 
 /* A column's table is learned again after this many chunks, or when it does an eighth worse. */
 #define MAX_USES 32
+
+/* With more than one string in this many wanted, spelling all is quicker than picking. */
+#define PICKING_RATIO 4
 
 typedef struct TxSymbolMemo
 {
@@ -159,32 +164,98 @@ expand(const Speller *speller, const uint8 *codes, const uint8 *end, char *out)
 	return codes == end ? out : NULL;
 }
 
-static bool
-symbols_decode(TxBytes *in, const TxRequest *request, TxVector *out)
+static pg_attribute_always_inline uint64
+put_symbol(const Speller *speller, uint8 code, char *out, uint64 at, uint32 *start)
 {
-	const uint8 *codes;
-	uint64 room = 0;
-	Speller speller;
-	TxSpans spans;
-	TxSink sink;
+	uint64 end = at + speller->lengths[code];
+
+	memcpy(out + at, &speller->bytes[code], sizeof(uint64));
+	*start = at;
+	return end;
+}
+
+/*
+ * Spells all of a stream's codes in one go, which spares a mispredicted branch for each string.
+ * Notes where each code's bytes start, and where the last end.  The byte after an escape starts
+ * nothing.  Both outputs have room for the longest symbols.
+ */
+static void
+expand_all(const Speller *speller, const uint8 *codes, uint64 count, char *restrict out,
+		   uint32 *restrict starts)
+{
+	const uint64 each_byte = UINT64CONST(0x0101010101010101);
+	uint64 at = 0;
+	uint64 i = 0;
+
+	StaticAssertStmt(TX_SYMBOL_ESCAPE == PG_UINT8_MAX, "only an escape carries into its top bit");
+	while (i < count)
+	{
+		uint64 eight = tx_load64((const char *) codes + i);
+
+		if (likely(i + sizeof(eight) <= count &&
+				   (((eight & each_byte * 0x7F) + each_byte) & eight & each_byte * 0x80) == 0))
+		{
+#pragma GCC unroll 8
+			for (int j = 0; j < (int) sizeof(eight); j++)
+				at = put_symbol(speller, codes[i + j], out, at, &starts[i + j]);
+			i += sizeof(eight);
+			continue;
+		}
+		for (; i < count && codes[i] != TX_SYMBOL_ESCAPE; i++)
+			at = put_symbol(speller, codes[i], out, at, &starts[i]);
+		if (i < count)
+		{
+			starts[i] = at;
+			starts[i + 1] = PG_UINT32_MAX;
+			out[at++] = (char) codes[i + 1];
+			i += 2;
+		}
+	}
+	if (i == count)
+		starts[count] = at;
+}
+
+static const uint8 *
+symbols_open(TxBytes *in, const TxRequest *request, Speller *speller, TxSpans *spans)
+{
 	TxBytes shared;
 
-	if (!read_table(tx_take_shared_table(in, request, &shared) ? &shared : in, &speller) ||
-		!tx_spans_read(in, request, TX_ENCODING_SYMBOLS, &spans) ||
-		(codes = (const uint8 *) tx_take_bytes(in, spans.total)) == NULL)
-		return false;
-	if (request->picks == NULL)
-		room = room_for(&speller, codes, codes + spans.total);
-	else
-		for (int i = 0; i < request->nwanted; i++)
-			room += room_for(&speller, codes + spans.starts[i], codes + spans.ends[i]);
+	if (!read_table(tx_take_shared_table(in, request, &shared) ? &shared : in, speller) ||
+		!tx_spans_read(in, request, TX_ENCODING_SYMBOLS, spans))
+		return NULL;
+	return (const uint8 *) tx_take_bytes(in, spans->total);
+}
+
+/* Returns all the strings end to end, and changes the spans to theirs; or NULL. */
+static char *
+spell_out(const Speller *speller, const uint8 *codes, const TxRequest *request, TxSpans *spans)
+{
+	Size size = spans->total * TX_MAX_SYMBOL_LENGTH + TX_SLACK;
+	Size room = size + (spans->total + 1) * sizeof(uint32);
+	char *bytes;
+
+	if (!AllocSizeIsValid(room))
+		return NULL;
+	bytes = palloc(room);
+	expand_all(speller, codes, spans->total, bytes, (uint32 *) (bytes + size));
+	return tx_spans_translate(spans, request, (const uint32 *) (bytes + size)) ? bytes : NULL;
+}
+
+static bool
+decode_each(const Speller *speller, const uint8 *codes, const TxSpans *spans,
+			const TxRequest *request, TxVector *out)
+{
+	uint64 room = 0;
+	TxSink sink;
+
+	for (int i = 0; i < request->nwanted; i++)
+		room += room_for(speller, codes + spans->starts[i], codes + spans->ends[i]);
 	if (!tx_sink_begin(&sink, request, room, out))
 		return false;
-
 	for (int i = 0; i < request->nwanted; i++)
 	{
 		char *start = tx_sink_space(&sink);
-		char *end = expand(&speller, codes + spans.starts[i], codes + spans.ends[i], start);
+		char *end = expand(speller, codes + spans->starts[i], codes + spans->ends[i], start);
 
 		if (end == NULL)
 			return false;
@@ -193,5 +264,40 @@ symbols_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 	return true;
 }
 
-const TxCodec tx_symbols_codec = {"symbols", 1 << TX_KIND_VARLENA, 5, symbols_encode,
-								  symbols_decode};
+static bool
+symbols_decode(TxBytes *in, const TxRequest *request, TxVector *out)
+{
+	Speller speller;
+	TxSpans spans;
+	const uint8 *codes = symbols_open(in, request, &speller, &spans);
+	char *bytes;
+	bool sound;
+
+	if (codes == NULL)
+		return false;
+	if (request->nwanted * PICKING_RATIO < request->count)
+		return decode_each(&speller, codes, &spans, request, out);
+	if ((bytes = spell_out(&speller, codes, request, &spans)) == NULL)
+		return false;
+	sound = tx_spans_to_datums(&spans, bytes, request, out);
+	pfree(bytes);
+	return sound;
+}
+
+static bool
+symbols_search(TxBytes *in, const TxRequest *all, const TxNeedle *needle, bool *found)
+{
+	Speller speller;
+	TxSpans spans;
+	const uint8 *codes = symbols_open(in, all, &speller, &spans);
+	char *bytes = codes != NULL ? spell_out(&speller, codes, all, &spans) : NULL;
+
+	if (bytes == NULL)
+		return false;
+	tx_search_spans(bytes, spans.starts, spans.ends, all->count, needle, found);
+	pfree(bytes);
+	return true;
+}
+
+const TxCodec tx_symbols_codec = {"symbols",	  1 << TX_KIND_VARLENA, 3,
+								  symbols_encode, symbols_decode,		symbols_search};

@@ -62,17 +62,20 @@ is_allowed(TxEncoding encoding, TxKind kind, TxEncoding within)
 		   (within == TX_OUTERMOST || codecs[encoding]->depth < codecs[within]->depth);
 }
 
-/* Later entrants are slower to read, so each must save a sixteenth. */
+/* Later entrants are slower to read, so each must save a sixteenth, or a quarter of a dictionary.
+ */
 static void
 enter(Contest *contest, TxEncoding encoding)
 {
 	StringInfo out = contest->out;
-	size_t budget = contest->best_size - contest->best_size / 16;
+	size_t budget = contest->best_size -
+					contest->best_size / (contest->best == TX_ENCODING_DICTIONARY ? 4 : 16);
 	int mark = out->len;
 
-	/* If `fields` took every value, there are no exceptions to look for. */
+	/* If `fields` took every value, there are no exceptions.  A dictionary has tried symbols. */
 	if (!is_allowed(encoding, contest->values->kind, contest->within) ||
-		(encoding == TX_ENCODING_MOSTLY_FIELDS && contest->best == TX_ENCODING_FIELDS))
+		(encoding == TX_ENCODING_MOSTLY_FIELDS && contest->best == TX_ENCODING_FIELDS) ||
+		(encoding == TX_ENCODING_SYMBOLS && contest->best == TX_ENCODING_DICTIONARY))
 		return;
 	tx_put_byte(out, encoding);
 	if (codecs[encoding]->encode(contest->values, budget, out) &&

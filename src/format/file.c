@@ -261,7 +261,7 @@ tx_file_search_column(TxFileReader *reader, int group, AttrNumber attno, const c
 	int nrows;
 
 	if (length == 0 || column == NULL || column->kind != TX_KIND_VARLENA ||
-		tx_footer_chunk(reader->footer, column, group)->encoding == TX_ENCODING_DICTIONARY)
+		tx_chunk_is_mostly_codes(tx_footer_chunk(reader->footer, column, group)))
 		return -1;
 	tx_input_check(reader, tx_input_chunk(reader, group, attno, TX_ACCESS_SCAN, &chunk));
 	if (!tx_chunk_search(&chunk, &sought, rows, &nrows))

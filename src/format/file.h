@@ -85,7 +85,7 @@ extern const TxVector *tx_file_read_column(TxFileReader *reader, int group, Attr
 /*
  * Finds the rows whose value, a varlena, contains these bytes, without building any Datum.  `rows`
  * has room for the whole group, and comes back ascending, NULLs left out.  Returns how many, or -1
- * if it is as quick to read the column (a dictionary, say).
+ * if it is as quick to read the column (a small dictionary, say).
  */
 extern int tx_file_search_column(TxFileReader *reader, int group, AttrNumber attno,
 								 const char *needle, int length, uint16 *rows);

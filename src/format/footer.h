@@ -103,6 +103,13 @@ tx_chunk_encoding(const TxChunkEntry *chunk)
 	return chunk->encoding & TX_CHUNK_DECIMAL ? TX_ENCODING_DECIMAL : (TxEncoding) chunk->encoding;
 }
 
+/* Whether it is a dictionary whose strings cost little to make, beside its codes. */
+static inline bool
+tx_chunk_is_mostly_codes(const TxChunkEntry *chunk)
+{
+	return chunk->encoding == TX_ENCODING_DICTIONARY && chunk->size <= 4 * TX_GROUP_ROWS;
+}
+
 #define TX_LITERAL(offset, length) ((int64) (((uint64) (length) << 32) | (offset)))
 
 /* Where a filter or a shared table lies.  Size zero stands for a filter of no values. */

@@ -129,6 +129,20 @@ run_of_chunks(const TxScanBuffer *buffer, int group, int64 max_groups, uint64 ma
 	return size;
 }
 
+/*
+ * A scan frees its vectors after each row group.  glibc gives such memory back to the kernel, and
+ * faults it in again, until it has seen one block of this size freed: then it keeps twice as much.
+ */
+static void
+settle_allocator(void)
+{
+	static bool settled;
+
+	if (!settled)
+		pfree(palloc(BUDGET_BYTES));
+	settled = true;
+}
+
 char *
 tx_scan_buffer_move(TxScanBuffer *buffer, int group, uint64 limit, size_t *size)
 {
@@ -138,6 +152,7 @@ tx_scan_buffer_move(TxScanBuffer *buffer, int group, uint64 limit, size_t *size)
 	tx_scan_buffer_empty(buffer);
 	if (buffer->streak <= 0)
 		return NULL;
+	settle_allocator();
 	empty_abandoned_buffers();
 
 	/* Half of an even share leaves room for buffers that have yet to open. */

@@ -27,16 +27,26 @@
 
 typedef uint8 TxBytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* table[indexes[i] % 16] for each i.  No compiler finds this instruction in a plain loop. */
-static pg_attribute_always_inline TxBytes16
-tx_lookup16(TxBytes16 table, TxBytes16 indexes)
+/*
+ * Replaces 16 bytes by their entries in a table of 16 * nparts, which they are known to lie in.
+ * No compiler finds the instruction for this in a plain loop.
+ */
+static pg_attribute_always_inline void
+tx_translate16(const char *table, int nparts, char *bytes)
 {
 #ifdef __clang__
 	for (int i = 0; i < 16; i++)
-		indexes[i] = table[indexes[i] % 16];
-	return indexes;
+		bytes[i] = table[(uint8) bytes[i]];
 #else
-	return __builtin_shuffle(table, indexes);
+	typedef int8 Bytes __attribute__((vector_size(16), aligned(1), may_alias));
+	Bytes indexes = *(const Bytes *) bytes;
+	Bytes result = __builtin_shuffle(*(const Bytes *) table, indexes);
+
+#pragma GCC unroll 4
+	for (int i = 1; i < nparts; i++)
+		result ^= (result ^ __builtin_shuffle(((const Bytes *) table)[i], indexes)) &
+				  (indexes >= (int8) (16 * i));
+	*(Bytes *) bytes = result;
 #endif
 }
 

@@ -12,6 +12,8 @@
 
 #define SEARCH_STEP 32
 
+typedef char Step __attribute__((vector_size(SEARCH_STEP), aligned(1), may_alias));
+
 void
 tx_spans_write(const uint32 *lengths, int count, TxEncoding within, StringInfo out)
 {
@@ -84,6 +86,19 @@ tx_spans_read(TxBytes *in, const TxRequest *request, TxEncoding within, TxSpans 
 					   request->nwanted, spans->total, &spans->wanted_total);
 }
 
+bool
+tx_spans_translate(TxSpans *spans, const TxRequest *request, const uint32 *offsets)
+{
+	int count = request->picks != NULL ? 2 * request->nwanted : request->nwanted + 1;
+
+	for (int i = 0; i < count; i++)
+		spans->space[i] = offsets[spans->space[i]];
+	spans->total = offsets[spans->total];
+	return spans->total <= MaxAllocSize &&
+		   check_spans((const uint64 *) spans->starts, (const uint64 *) spans->ends,
+					   request->nwanted, spans->total, &spans->wanted_total);
+}
+
 void
 tx_strings_gather(const TxValues *values, char *out)
 {
@@ -111,29 +126,49 @@ tx_sink_begin(TxSink *sink, const TxRequest *request, uint64 total_length, TxVec
 	return true;
 }
 
-bool
-tx_spans_to_datums(const TxSpans *spans, const char *bytes, const TxRequest *request, TxVector *out)
+/* A copy of a fixed width that most strings fit in has no branch to mispredict. */
+static pg_attribute_always_inline void
+copy_by_width(const TxSpans *spans, const char *bytes, int count, int width, TxSink sink,
+			  Datum *restrict values)
 {
 	const int64 *starts = spans->starts;
 	const int64 *ends = spans->ends;
-	Datum *values = out->values;
-	int count = request->nwanted;
-	TxSink begun;
-	TxSink sink; /* a copy that stays in registers */
+	int64 last_start = (int64) spans->total + TX_SLACK - width;
 
-	for (int i = 0; request->kind == TX_KIND_FIXED && i < count; i++)
-		if (ends[i] - starts[i] != request->typlen)
-			return false;
-	if (!tx_sink_begin(&begun, request, spans->wanted_total, out))
-		return false;
-	sink = begun;
 	for (int i = 0; i < count; i++)
 	{
-		size_t length = ends[i] - starts[i];
+		int64 length = ends[i] - starts[i];
 
-		tx_copy_with_slack(tx_sink_space(&sink), bytes + starts[i], length);
+		if (likely(length <= width && starts[i] <= last_start))
+			for (int done = 0; done < width; done += sizeof(Step))
+				*(Step *) (tx_sink_space(&sink) + done) =
+					*(const Step *) (bytes + starts[i] + done);
+		else
+			memcpy(tx_sink_space(&sink), bytes + starts[i], length);
 		values[i] = tx_sink_finish(&sink, length);
 	}
+}
+
+static TX_KERNEL void
+copy_strings(const TxSpans *spans, const char *bytes, int count, const TxSink *sink, Datum *values)
+{
+	if (spans->wanted_total <= (uint64) count * TX_SLACK / 2)
+		copy_by_width(spans, bytes, count, TX_SLACK, *sink, values);
+	else
+		copy_by_width(spans, bytes, count, 2 * TX_SLACK, *sink, values);
+}
+
+bool
+tx_spans_to_datums(const TxSpans *spans, const char *bytes, const TxRequest *request, TxVector *out)
+{
+	TxSink sink;
+
+	for (int i = 0; request->kind == TX_KIND_FIXED && i < request->nwanted; i++)
+		if (spans->ends[i] - spans->starts[i] != request->typlen)
+			return false;
+	if (!tx_sink_begin(&sink, request, spans->wanted_total + TX_SLACK, out))
+		return false;
+	copy_strings(spans, bytes, request->nwanted, &sink, out->values);
 	return true;
 }
 
@@ -141,7 +176,6 @@ tx_spans_to_datums(const TxSpans *spans, const char *bytes, const TxRequest *req
 static TX_KERNEL int64
 skip_to_candidate(const char *bytes, int64 from, int64 limit, const TxNeedle *needle)
 {
-	typedef char Step __attribute__((vector_size(SEARCH_STEP), aligned(1), may_alias));
 	typedef uint64 Words __attribute__((vector_size(SEARCH_STEP)));
 
 	int last = needle->length - 1;

@@ -22,6 +22,9 @@ typedef struct TxSpans
 extern void tx_spans_write(const uint32 *lengths, int count, TxEncoding within, StringInfo out);
 extern bool tx_spans_read(TxBytes *in, const TxRequest *request, TxEncoding within, TxSpans *spans);
 
+/* Changes the unit: offsets[i] is where unit i starts, up to the total.  Checks the spans again. */
+extern bool tx_spans_translate(TxSpans *spans, const TxRequest *request, const uint32 *offsets);
+
 /* Lays the strings end to end.  `out` has slack. */
 extern void tx_strings_gather(const TxValues *values, char *out);
 
@@ -55,7 +58,7 @@ tx_sink_finish(TxSink *sink, size_t length)
 	return PointerGetDatum(datum);
 }
 
-/* Makes the Datums of spans of bytes. */
+/* Makes the Datums of spans of bytes, which have slack after their total. */
 extern bool tx_spans_to_datums(const TxSpans *spans, const char *bytes, const TxRequest *request,
 							   TxVector *out);
 

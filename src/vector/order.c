@@ -197,15 +197,32 @@ place_values(TxSortKey *key, const TxVector *vector, Datum bound, uint8 *places)
 				places[i] = place_value(key, tx_vector_datum(vector, i), bound, word);
 }
 
+static int
+list_places(const uint8 *places, int nrows, uint8 least, uint8 most, uint16 *positions)
+{
+	int count = 0;
+
+	for (int first = 0; first < nrows; first += sizeof(uint64))
+	{
+		uint64 eight;
+
+		memcpy(&eight, places + first, sizeof(eight));
+		for (int i = first; eight != 0 && i < Min(first + (int) sizeof(eight), nrows); i++)
+		{
+			positions[count] = i;
+			count += (places[i] >= least) & (places[i] <= most);
+		}
+	}
+	return count;
+}
+
 int
 tx_order_select(TxSortKey *key, const TxVector *vector, NullableDatum bound, uint16 *before,
 				uint16 *tied, int *ntied)
 {
 	bool nulls_first = key->support.ssup_nulls_first;
 	uint8 of_null = bound.isnull ? TIED : nulls_first ? BEFORE : AFTER;
-	uint8 least = tied == before ? TIED : BEFORE;
 	uint8 places[TX_GROUP_ROWS + sizeof(uint64)];
-	int nbefore = 0;
 
 	if (bound.isnull)
 		memset(places, nulls_first ? AFTER : BEFORE, vector->nrows);
@@ -215,17 +232,7 @@ tx_order_select(TxSortKey *key, const TxVector *vector, NullableDatum bound, uin
 		places[i] = vector->isnull[i] ? of_null : places[i];
 	memset(places + vector->nrows, AFTER, sizeof(uint64));
 
-	*ntied = 0;
-	for (int first = 0; first < vector->nrows; first += sizeof(uint64))
-	{
-		uint64 eight;
-
-		memcpy(&eight, places + first, sizeof(eight));
-		for (int i = first; eight != 0 && i < first + (int) sizeof(eight); i++)
-			if (places[i] >= least)
-				before[nbefore++] = i;
-			else if (places[i] == TIED && tied != NULL)
-				tied[(*ntied)++] = i;
-	}
-	return nbefore;
+	*ntied =
+		tied != NULL && tied != before ? list_places(places, vector->nrows, TIED, TIED, tied) : 0;
+	return list_places(places, vector->nrows, tied == before ? TIED : BEFORE, BEFORE, before);
 }

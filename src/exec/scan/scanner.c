@@ -341,9 +341,11 @@ filter_slice(TxScanner *scanner, TxSlice *slice)
 		return false;
 	before = slice->count;
 	scanner->rows_read += slice->count;
-	if (scanner->sort_bound != NULL)
+	if (scanner->sort_bound != NULL && scanner->sort_bound->comes_first)
 		scanner->counters.removed_by_bound += tx_sort_bound_apply(scanner->sort_bound, slice);
 	scanner->counters.removed_by_vector += apply_filter(scanner, scanner->vector_filter, slice);
+	if (scanner->sort_bound != NULL && !scanner->sort_bound->comes_first)
+		scanner->counters.removed_by_bound += tx_sort_bound_apply(scanner->sort_bound, slice);
 	before = slice->count;
 
 	/* A join can do without its filter, whose column a scan by key has not read. */

@@ -25,6 +25,8 @@ link_scan(const TxSortBound *bound, TxScanner *scanner, const Var *var)
 	scanner->sort_bound = palloc(sizeof(TxBoundColumn));
 	scanner->sort_bound->bound = bound;
 	scanner->sort_bound->attno = var->varattno;
+	scanner->sort_bound->comes_first =
+		bound->key->typbyval || bound->key->method == TX_ORDER_NUMERIC;
 	scanner->sort_bound->context =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable sort bound", ALLOCSET_DEFAULT_SIZES);
 }
@@ -126,7 +128,7 @@ tx_sort_bound_apply(TxBoundColumn *column, TxSlice *slice)
 	int count;
 	int ntied;
 
-	if (!bound->is_set)
+	if (!bound->is_set || before == 0)
 		return 0;
 	MemoryContextReset(column->context);
 	caller = MemoryContextSwitchTo(column->context);

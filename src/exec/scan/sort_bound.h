@@ -25,6 +25,7 @@ typedef struct TxBoundColumn
 {
 	const TxSortBound *bound;
 	AttrNumber attno;
+	bool comes_first; /* it is a number, and so no dearer than any vector filter */
 	MemoryContext context;
 	uint16 rows[TX_GROUP_ROWS];
 } TxBoundColumn;

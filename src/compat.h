@@ -62,6 +62,9 @@
 	(addRTEPermissionInfo(&(query)->rteperminfos, rte)->requiredPerms = ACL_SELECT)
 #define tx_rte_selected_columns(query, rte)                                                        \
 	(&getRTEPermissionInfo((query)->rteperminfos, rte)->selectedCols)
+#define tx_plan_permissions(plan) ((plan)->permInfos)
+#define tx_move_permissions(to, from)                                                              \
+	((to)->rteperminfos = (from)->rteperminfos, (from)->rteperminfos = NIL)
 #define tx_owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define tx_function_aclcheck(function, role, mode)                                                 \
 	object_aclcheck(ProcedureRelationId, function, role, mode)
@@ -76,6 +79,9 @@
 #define tx_expression_pathkey(root, expr, opno, relids)                                            \
 	build_expression_pathkey(root, expr, opno, relids, false)
 #define tx_decode_datetime(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
+
+/* A Var says which outer joins can make it NULL. */
+#define tx_mark_nulled_by(var, join) ((var)->varnullingrels = bms_make_singleton(join))
 
 /* For memory that a setting's check hook hands to the server. */
 #define tx_guc_malloc(size) guc_malloc(LOG, size)
@@ -96,6 +102,8 @@
 #define tx_permissions_of(estate, rte) (rte)
 #define tx_rte_require_select(query, rte) ((rte)->requiredPerms = ACL_SELECT)
 #define tx_rte_selected_columns(query, rte) (&(rte)->selectedCols)
+#define tx_plan_permissions(plan) ((plan)->rtable)
+#define tx_move_permissions(to, from) ((void) 0)
 #define tx_owns_relation pg_class_ownercheck
 #define tx_function_aclcheck pg_proc_aclcheck
 
@@ -109,6 +117,8 @@
 #define tx_expression_pathkey(root, expr, opno, relids)                                            \
 	build_expression_pathkey(root, expr, NULL, opno, relids, false)
 #define tx_decode_datetime DecodeDateTime
+
+#define tx_mark_nulled_by(var, join) ((void) 0)
 
 #define tx_guc_malloc malloc
 #define tx_guc_free free
@@ -196,6 +206,17 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 	 TupleDescCompactAttr(desc, i)->attnullability != ATTNULLABLE_VALID)
 #define tx_check_is_enforced(check) ((check)->ccenforced)
 
+/* Grouping keys have a range table entry, to which the output refers. */
+#define tx_entry_group_exprs(rte) ((rte)->groupexprs)
+#define tx_without_group_vars(query, expr) flatten_group_exprs(NULL, query, (Node *) (expr))
+#define tx_move_group_entry(to, from)                                                              \
+	((to)->hasGroupRTE = (from)->hasGroupRTE, (from)->hasGroupRTE = false)
+
+/* NOT NULL may be NOT VALID. */
+#define tx_attr_is_not_null(desc, i)                                                               \
+	(TupleDescCompactAttr(desc, i)->attnullability == ATTNULLABLE_VALID)
+#define tx_btree_meanings get_op_index_interpretation
+
 /* Disabled nodes are counted apart from costs. */
 #define tx_inherit_disabled(path, child) ((path)->disabled_nodes = (child)->disabled_nodes)
 
@@ -231,6 +252,11 @@ typedef char *TxOptionNamespace;
 #define tx_virtual_column_expression(rel, attno) ((Expr *) NULL)
 #define tx_not_null_is_unproven(desc, i) false
 #define tx_check_is_enforced(check) true
+#define tx_entry_group_exprs(rte) NIL
+#define tx_without_group_vars(query, expr) (expr)
+#define tx_move_group_entry(to, from) ((void) 0)
+#define tx_attr_is_not_null(desc, i) (TupleDescAttr(desc, i)->attnotnull)
+#define tx_btree_meanings get_op_btree_interpretation
 #define tx_inherit_disabled(path, child) ((void) 0)
 #define tx_without_group_nulling(root, expr) ((Node *) (expr))
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count, bool once

@@ -49,6 +49,8 @@
 #include "planner/project.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
+#include "planner/subquery/choose.h"
+#include "planner/subquery/repeat.h"
 #include "planner/top_path.h"
 #include "storage/backup.h"
 #include "storage/directory.h"
@@ -136,8 +138,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	int mark = tx_budget_mark();
 	int token = tx_history_begin_planning(query);
-	PlannedStmt *plan =
-		(next.plan_query ? next.plan_query : standard_planner)(query, text, options, params);
+	PlannedStmt *plan = tx_plan_best_form(next.plan_query ? next.plan_query : standard_planner,
+										  query, text, options, params);
 
 	tx_make_conflicts_blind(plan);
 	tx_project_frames(plan);
@@ -169,6 +171,7 @@ static void
 add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
 	tx_add_scan_paths(root, rel, rte);
+	tx_add_rescan_path(root, rel);
 	if (next.add_scan_paths)
 		next.add_scan_paths(root, rel, rti, rte);
 }
@@ -192,6 +195,8 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 		tx_add_top_paths(root, input, output);
 	if (next.add_upper_paths)
 		next.add_upper_paths(root, stage, input, output, extra);
+	if (stage == UPPERREL_FINAL)
+		tx_memoize_subquery(root, output);
 }
 
 /* Execution */

@@ -17,6 +17,7 @@
 #include "merge/map_cache.h"
 #include "planner/agg_path.h"
 #include "planner/scan_path.h"
+#include "planner/subquery/choose.h"
 #include "planner/top_path.h"
 #include "storage/options.h"
 #include "storage/wal.h"
@@ -72,6 +73,7 @@ _PG_init(void)
 	tx_scan_path_init();
 	tx_agg_path_init();
 	tx_top_path_init();
+	tx_decorrelation_init();
 	MarkGUCPrefixReserved("txtable");
 
 	tx_install_hooks();

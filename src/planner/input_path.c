@@ -280,10 +280,8 @@ input_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, TxInputKind k
 		tx_rel_reads_txtable(root, rel))
 		path = (planner_rt_fetch(rel->relid, root)->inh ? append_path : scan_path)(root, rel,
 																				   target, kind);
-	if (path != NULL)
-		return path;
 	return cheaper(adapt(root, tx_rel_notes(rel)->operators[kind], target, kind),
-				   listed_path(root, rel, target, kind));
+				   path != NULL ? path : listed_path(root, rel, target, kind));
 }
 
 /* Joins ask for each relation many times. */

@@ -4,13 +4,13 @@
 \i :srcdir/sql/include/random_writes.sql
 \set ECHO all
 
--- Whole rows go by survivor maps and windows; partial ones by windows and folds.
+-- Whole rows go by marks alone; partial ones are folded.
 CALL random_writes('k bigint', 'n * 3', 'buckets = 1', keys => 19000, batch => 3000, transactions => 5, partial => 0, seed => 0.1);
 CALL random_writes('k int', 'hashint4(n)', 'buckets = 2', keys => 9000, batch => 3000, transactions => 5, seed => 0.2);
 CALL random_writes('k text COLLATE "C", l int', $$'customer' || n / 3, n % 3$$, 'buckets = 1', keys => 6000, batch => 2500,
 	transactions => 4, partial => 0.3, seed => 0.3);
 
--- A map is built once for each set of files, and a filter never revives an old row.
+-- A map is built once for each segment, and a filter never revives an old row.
 SET txtable.tail_limit = 0;
 CREATE TABLE t (k int PRIMARY KEY, a int, b text) USING txtable WITH (buckets = 1, auto_maintenance = off);
 INSERT INTO t SELECT generate_series(1, 300000), 10;

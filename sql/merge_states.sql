@@ -73,7 +73,7 @@ CALL add_layer('t', 'compacted');
 :read_changes;
 DROP TRIGGER note ON heap.t;
 
--- A map serves a range of keys that the tail and the own writes leave alone, or no longer touch.
+-- Maps follow the tail and the own writes, also when those are taken back.
 CALL on_both('INSERT INTO t SELECT generate_series(1, 30000), 1, 1 /*upsert a, b*/');
 CALL add_layer('t', 'compacted');
 CALL add_layer('t', 'deltas');
@@ -113,7 +113,7 @@ COMMIT PREPARED 'merge_states_files';
 ROLLBACK PREPARED 'merge_states_tail';
 :read_all;
 
--- More deltas than a map or a window takes, and then one that holds all of their versions.
+-- Very many deltas, and then one that holds all of their versions.
 CALL add_layer('t', 'compacted');
 SET txtable.tail_limit = 0;
 DO $$ BEGIN

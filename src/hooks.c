@@ -41,7 +41,7 @@
 #include "maintenance/progress.h"
 #include "maintenance/queue.h"
 #include "maintenance/writers.h"
-#include "merge/map_cache.h"
+#include "merge/mark_cache.h"
 #include "planner/agg_path.h"
 #include "planner/hedge.h"
 #include "planner/jit.h"
@@ -98,7 +98,7 @@ request_shmem(void)
 		next.request_shmem();
 	tx_meta_shmem_request();
 	tx_standby_shmem_request();
-	tx_map_cache_shmem_request();
+	tx_mark_cache_shmem_request();
 	tx_pin_shmem_request();
 	tx_lock_table_shmem_request();
 	tx_queue_shmem_request();
@@ -113,7 +113,7 @@ start_shmem(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	tx_meta_shmem_startup();
 	tx_standby_shmem_startup();
-	tx_map_cache_shmem_startup();
+	tx_mark_cache_shmem_startup();
 	tx_pin_shmem_startup();
 	tx_lock_table_shmem_startup();
 	tx_queue_shmem_startup();

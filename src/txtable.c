@@ -14,7 +14,7 @@
 #include "hooks.h"
 #include "maintenance/launcher.h"
 #include "maintenance/settings.h"
-#include "merge/map_cache.h"
+#include "merge/mark_cache.h"
 #include "planner/agg_path.h"
 #include "planner/scan_path.h"
 #include "planner/subquery/choose.h"
@@ -61,7 +61,7 @@ _PG_init(void)
 	tx_options_init();
 	tx_wal_init();
 	tx_cache_init();
-	tx_map_cache_init();
+	tx_mark_cache_init();
 	tx_table_init();
 	tx_salvage_init();
 	tx_write_set_init();

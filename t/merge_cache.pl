@@ -6,9 +6,9 @@ use Test::More;
 use Txtable::Node;
 
 my $node = Txtable::Node->create('main',
-	conf => [ 'txtable.merge_cache = 20kB', 'txtable.tail_limit = 0' ]);
+	conf => [ 'txtable.merge_cache = 24kB', 'txtable.tail_limit = 0' ]);
 
-# Each version's map takes 3 to 5 kB.
+# The base's map takes 3 kB and more, and each delta's 1 kB.
 $node->sql(<<~'END');
 	CREATE TABLE m (k int PRIMARY KEY, a int) USING txtable WITH (buckets = 1, auto_maintenance = off);
 	INSERT INTO m SELECT generate_series(1, 16000), 0;
@@ -43,12 +43,22 @@ sub check_versions
 }
 
 check_versions('answers with a small cache');
-like($node->sql('EXPLAIN ANALYZE ' . query(0)), qr/Survivor Maps Reused: 1/, 'a new map is kept');
-like($node->sql('EXPLAIN ANALYZE ' . query(4)), qr/Survivor Maps Built: 1/, 'an old map has gone');
+like($node->sql('EXPLAIN ANALYZE ' . query(0)), qr/Survivor Maps Reused/, 'a new map is kept');
+
+# A copy of a database has the same files and versions, and here takes the place of another copy.
+$node->sql('CREATE DATABASE model TEMPLATE postgres', 'template1');
+for my $remainder (3, 4)
+{
+	$node->sql('CREATE DATABASE copy TEMPLATE model OID 50000');
+	$node->sql("DELETE FROM m WHERE k % 10 = $remainder", 'copy');
+	is($node->sql('SELECT count(*), count(*) FILTER (WHERE k % 10 = 3) FROM m', 'copy'),
+		$remainder == 3 ? '14400|0' : '14400|1600', 'a database gets no maps of a dropped one');
+	$node->sql('DROP DATABASE copy');
+}
 
 $node->configure('txtable.merge_cache = 0');
 $node->restart;
 check_versions('answers with no cache');
-unlike($node->sql('EXPLAIN ANALYZE ' . query(7)), qr/Survivor Maps/, 'no map is built');
+unlike($node->sql('EXPLAIN ANALYZE ' . query(7)), qr/Survivor Maps Reused/, 'no map is kept');
 
 done_testing();

@@ -266,7 +266,7 @@ apply_record(Changes *changes)
 	else
 	{
 		heap_deform_tuple(changes->new_row, changes->desc, merged->values, merged->isnull);
-		if (tx_engine_apply(changes->view->schema, merged, record, NULL, true))
+		if (tx_engine_apply(changes->view->schema, merged, record, NULL, 0))
 			set_new_row(changes, merged);
 	}
 }

@@ -6,7 +6,6 @@
 
 #include "utils/memutils.h"
 
-#include "merge/fold.h"
 #include "merge/pool.h"
 
 /* Thousands of tiny deltas may be open at once, each with a batch. */
@@ -48,8 +47,8 @@ tx_pool_abandon(TxBatchPool *pool)
 		MemoryContextDelete(pool->context);
 }
 
-static TxBatch *
-create_batch(TxBatchPool *pool, const TxMergeSource *from, int capacity)
+TxBatch *
+tx_batch_create(TxBatchPool *pool, const TxMergeSource *from, int capacity)
 {
 	MemoryContext context;
 	WholeBatch *whole;
@@ -76,7 +75,7 @@ tx_batch_of_group(TxBatchPool *pool, const TxMergeSource *from, const TxFile *fi
 				  TxFileReader *reader, int group)
 {
 	int nrows = tx_file_group_rows(reader, group);
-	TxBatch *batch = create_batch(pool, from, nrows);
+	TxBatch *batch = tx_batch_create(pool, from, nrows);
 
 	batch->nrows = nrows;
 	batch->file = reader;
@@ -89,19 +88,9 @@ tx_batch_of_group(TxBatchPool *pool, const TxMergeSource *from, const TxFile *fi
 TxBatch *
 tx_batch_for_records(TxBatchPool *pool, const TxMergeSource *from, int capacity)
 {
-	TxBatch *batch = create_batch(pool, from, capacity);
+	TxBatch *batch = tx_batch_create(pool, from, capacity);
 
 	batch->state->indexes = MemoryContextAlloc(batch->context, capacity * sizeof(int32));
-	return batch;
-}
-
-TxBatch *
-tx_batch_for_folded(TxBatchPool *pool, int capacity)
-{
-	TxBatch *batch = create_batch(pool, NULL, capacity);
-
-	batch->state->rows = MemoryContextAlloc(batch->context, capacity * sizeof(TxRow));
-	batch->state->origins = MemoryContextAlloc(batch->context, capacity * sizeof(TxOrigin));
 	return batch;
 }
 
@@ -124,16 +113,6 @@ tx_batch_add_record(TxBatch *batch, int index)
 		state->flags &= ~TX_FILE_NO_DELETES;
 	if (record->flags & TX_RECORD_PARTIAL)
 		state->flags &= ~TX_FILE_NO_PARTIALS;
-}
-
-void
-tx_batch_add_folded(TxBatch *batch, const TxRow *row, const TxOrigin *origin)
-{
-	TxBatchState *state = batch->state;
-
-	Assert(!tx_batch_is_full(batch));
-	state->bytes += tx_row_copy(batch->schema, row, &state->rows[batch->nrows], batch->context);
-	state->origins[batch->nrows++] = *origin;
 }
 
 void
@@ -162,7 +141,7 @@ tx_batch_release(TxBatch *batch)
 	}
 }
 
-/* The rows of a batch that is not a row group. */
+/* The rows of a batch of a run. */
 static const TxRow *
 unpacked_rows(TxBatch *batch)
 {
@@ -229,6 +208,18 @@ gather_column(TxBatch *batch, AttrNumber attno)
 	return vector;
 }
 
+static const TxVector *
+null_column(int nrows)
+{
+	TxVector *vector = palloc0(sizeof(TxVector) + nrows * sizeof(Datum));
+
+	vector->form = TX_VECTOR_FLAT;
+	vector->nrows = vector->nvalues = nrows;
+	vector->values = (Datum *) (vector + 1);
+	vector->isnull = memset(palloc(nrows), true, nrows);
+	return vector;
+}
+
 static inline const TxVector *
 decoded_column(const TxBatch *batch, AttrNumber attno)
 {
@@ -249,7 +240,7 @@ decode_column(TxBatch *batch, AttrNumber attno)
 	if (batch->file != NULL)
 		vector = tx_file_read_column(batch->file, batch->group, attno, NULL, 0);
 	else
-		vector = gather_column(batch, attno);
+		vector = state->from != NULL ? gather_column(batch, attno) : null_column(batch->nrows);
 	state->columns[TX_COLUMN_INDEX(attno)] = vector;
 	MemoryContextSwitchTo(caller);
 	return vector;
@@ -338,9 +329,9 @@ tx_batch_version(TxBatch *batch, int index)
 {
 	const TxMergeSource *from = batch->state->from;
 
-	if (!from->own && from->version != TX_VERSION_VARIES)
+	if (from != NULL && !from->own && from->version != TX_VERSION_VARIES)
 		return from->version;
-	if (batch->file == NULL)
+	if (from != NULL && batch->file == NULL)
 		return tx_batch_record(batch, index)->version;
 	return DatumGetInt64(tx_batch_column(batch, TX_ATTR_VERSION)->values[index]);
 }
@@ -365,13 +356,17 @@ read_identity(TxBatch *batch, int index, TxRow *row)
 }
 
 void
-tx_batch_read(TxBatch *batch, int index, const AttrNumber *columns, int ncolumns, TxRow *row)
+tx_batch_read(TxBatch *batch, int index, const TxFolder *folder, TxRow *row)
 {
+	const AttrNumber *columns = folder->attnos;
+	int ncolumns = folder->ncolumns;
+
 	if (batch->file != NULL)
 	{
 		for (int i = 0; i < ncolumns; i++)
 			read_value(batch, index, columns[i], row);
-		read_identity(batch, index, row);
+		if (folder->with_keys)
+			read_identity(batch, index, row);
 		row->flags = tx_batch_flags(batch, index);
 		row->detail = row->flags != 0 ? tx_batch_detail(batch, index) : NULL;
 	}
@@ -395,7 +390,9 @@ tx_batch_row(TxBatch *batch, int index, TxRow *row)
 {
 	TupleDesc desc = batch->schema->desc;
 
-	if (batch->file != NULL)
+	if (batch->file == NULL && batch->state->from != NULL)
+		tx_record_unpack(batch->schema, tx_batch_record(batch, index), row);
+	else
 	{
 		MemoryContext caller = MemoryContextSwitchTo(batch->context);
 
@@ -403,17 +400,6 @@ tx_batch_row(TxBatch *batch, int index, TxRow *row)
 			read_value(batch, index, i + 1, row);
 		read_identity(batch, index, row);
 		MemoryContextSwitchTo(caller);
-	}
-	else if (batch->state->from != NULL)
-		tx_record_unpack(batch->schema, tx_batch_record(batch, index), row);
-	else
-	{
-		const TxRow *folded = &batch->state->rows[index];
-
-		memcpy(row->values, folded->values, desc->natts * sizeof(Datum));
-		memcpy(row->isnull, folded->isnull, desc->natts * sizeof(bool));
-		row->row_number = folded->row_number;
-		row->version = folded->version;
 	}
 	row->flags = 0;
 	row->detail = NULL;

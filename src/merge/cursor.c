@@ -11,8 +11,6 @@
 /* A run's batches start small and double, since many reads want only a few rows. */
 #define FIRST_BATCH_ROWS 32
 
-StaticAssertDecl(sizeof(Datum) == sizeof(int64), "integer keys serve as their own prefixes");
-
 static bool
 open_next_file(TxCursor *cursor)
 {
@@ -41,7 +39,7 @@ find_next_group(TxCursor *cursor)
 	}
 
 	/* The next group may hide a record of this one's last key. */
-	if ((cursor->source.flags & TX_FILE_UNIQUE_KEYS) == 0)
+	if ((cursor->source.flags & TX_FILE_UNIQUE_KEYS) == 0 && cursor->marks == NULL)
 		cursor->source.skippable = false;
 	cursor->key = tx_file_first_key(cursor->range.reader, cursor->range.group);
 	cursor->prefix = tx_key_prefix(cursor->shared->desc, cursor->key[0]);
@@ -60,82 +58,27 @@ batch_of_group(const TxCursor *cursor)
 	return batch;
 }
 
-static const TxVector *
-key_column(TxBatch *batch, int column)
-{
-	const TxVector *vector = tx_batch_column(batch, batch->schema->key.columns[column].attno);
-
-	if (vector->isnull != NULL && memchr(vector->isnull, true, batch->nrows) != NULL)
-		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("a file of txtable table \"%s\" holds a null key", batch->schema->name),
-				errhint("Run txtable.verify() on the table."));
-	return vector;
-}
-
-static void
-decode_keys(TxCursor *cursor)
-{
-	const TxKeyDesc *desc = cursor->shared->desc;
-	TxBatch *batch = cursor->batch;
-	const TxVector *leading = key_column(batch, 0);
-
-	/* A single flat column is already in the form of keys, and an integer in that of prefixes. */
-	cursor->keys = leading->values;
-	if (desc->ncolumns > 1 || leading->form != TX_VECTOR_FLAT)
-	{
-		Datum *keys = palloc(batch->nrows * desc->ncolumns * sizeof(Datum));
-
-		for (int column = 0; column < desc->ncolumns; column++)
-		{
-			const TxVector *vector = key_column(batch, column);
-
-			for (int i = 0; i < batch->nrows; i++)
-				keys[i * desc->ncolumns + column] = tx_vector_datum(vector, i);
-		}
-		cursor->keys = keys;
-	}
-
-	cursor->prefixes = (const int64 *) leading->values;
-	if (!desc->first_is_prefix)
-	{
-		int64 *prefixes = palloc(batch->nrows * sizeof(int64));
-
-		for (int i = 0; i < batch->nrows; i++)
-			prefixes[i] = tx_key_prefix(desc, cursor->keys[i * desc->ncolumns]);
-		cursor->prefixes = prefixes;
-	}
-}
-
-static void
-decode_versions(TxCursor *cursor)
-{
-	const TxMergeSource *source = &cursor->source;
-	const Datum *stored = NULL;
-
-	if (source->filtered || source->version == TX_VERSION_VARIES)
-		stored = tx_batch_column(cursor->batch, TX_ATTR_VERSION)->values;
-	cursor->version = source->version;
-	cursor->versions = source->version == TX_VERSION_VARIES ? stored : NULL;
-	if (source->filtered)
-	{
-		bool *hidden = palloc(cursor->batch->nrows * sizeof(bool));
-
-		for (int i = 0; i < cursor->batch->nrows; i++)
-			hidden[i] =
-				!tx_merge_source_shows(cursor->shared->view, source, DatumGetInt64(stored[i]));
-		cursor->hidden = hidden;
-	}
-}
-
-/* Narrows the batch to the bounds, and returns where it then starts. */
-static int
-trim_to_bounds(TxCursor *cursor)
+static bool
+is_within_bounds(const TxCursor *cursor)
 {
 	const TxCursorShared *shared = cursor->shared;
-	int low = 0;
-	int high = cursor->end;
-	int first;
 
+	return !tx_key_is_below(shared->desc, cursor->key, &shared->spec.lower) &&
+		   (shared->spec.upper.ncolumns == 0 ||
+			!tx_key_is_above(shared->desc,
+							 tx_file_last_key(cursor->range.reader, cursor->range.group),
+							 &shared->spec.upper));
+}
+
+/* Decodes all keys, and narrows rows first .. end - 1 to the bounds. */
+static void
+trim_to_bounds(TxCursor *cursor, int *first, int *end)
+{
+	const TxCursorShared *shared = cursor->shared;
+	int low = *first;
+	int high = *end;
+
+	cursor->keys = tx_batch_keys(cursor->batch, NULL, cursor->batch->nrows);
 	while (shared->spec.lower.ncolumns > 0 && low < high)
 	{
 		int middle = low + (high - low) / 2;
@@ -145,52 +88,156 @@ trim_to_bounds(TxCursor *cursor)
 		else
 			high = middle;
 	}
-	first = low;
-	while (shared->spec.upper.ncolumns > 0 && low < cursor->end)
+	*first = low;
+	while (shared->spec.upper.ncolumns > 0 && low < *end)
 	{
-		int middle = low + (cursor->end - low) / 2;
+		int middle = low + (*end - low) / 2;
 
 		if (tx_key_is_above(shared->desc, tx_cursor_key_at(cursor, middle), &shared->spec.upper))
-			cursor->end = middle;
+			*end = middle;
 		else
 			low = middle + 1;
 	}
-	return first;
+}
+
+static const TxGroupMarks *
+marks_of_group(const TxCursor *cursor)
+{
+	return tx_marks_of_group(cursor->marks, cursor->range.file, cursor->range.reader,
+							 cursor->range.group);
+}
+
+static const TxVersion *
+stored_versions(TxBatch *batch)
+{
+	return (const TxVersion *) tx_batch_column(batch, TX_ATTR_VERSION)->values;
+}
+
+static void
+drop_hidden(const TxCursor *cursor, int first, int end, uint64 *counting)
+{
+	const TxVersion *stored = stored_versions(cursor->batch);
+
+	for (int i = first; i < end; i++)
+		if (!tx_merge_source_shows(cursor->shared->view, &cursor->source, stored[i]))
+			tx_clear_bit(counting, i);
+}
+
+/*
+ * Hands on the records that are rows, drops the dead, and leaves those that must be merged. Returns
+ * whether any is left.
+ */
+static bool
+sort_out_by_marks(TxCursor *cursor, const TxGroupMarks *marks, uint64 *counting)
+{
+	const uint8 plain = TX_FILE_NO_DELETES | TX_FILE_NO_PARTIALS;
+	const uint64 *dead = marks->bits[TX_MARK_DEAD];
+	const uint64 *patched = marks->bits[TX_MARK_PATCHED];
+	TxBatch *batch = cursor->batch;
+	uint64 *survivors = tx_slices_survivors(cursor->shared->slices, batch);
+	TxRowBits deletes = {0};
+	TxRowBits partials = {0};
+	uint64 any = 0;
+
+	if ((cursor->source.flags & plain) != plain)
+	{
+		const Datum *flags = tx_batch_decode_flags(batch);
+
+		tx_bits_of_flag(flags, batch->nrows, TX_RECORD_DELETE, deletes);
+		tx_bits_of_flag(flags, batch->nrows, TX_RECORD_PARTIAL, partials);
+	}
+	for (int i = 0; i < (batch->nrows + 63) / 64; i++)
+	{
+		uint64 alive = counting[i] & ~deletes[i] & ~(dead != NULL ? dead[i] : 0);
+
+		counting[i] = alive & (partials[i] | (patched != NULL ? patched[i] : 0));
+		any |= counting[i];
+		if (survivors != NULL)
+			survivors[i] |= alive & ~counting[i];
+	}
+	return any != 0;
+}
+
+/* Makes the cursor stop at just these records. */
+static void
+list_records(TxCursor *cursor, const uint64 *counting, const struct TxSparseKeys *sparse)
+{
+	const TxKeyDesc *desc = cursor->shared->desc;
+	TxBatch *batch = cursor->batch;
+	MemoryContext caller = MemoryContextSwitchTo(batch->context);
+	uint16 rows[TX_GROUP_ROWS];
+	int count = tx_list_bits(counting, batch->nrows, rows);
+
+	cursor->end = count;
+	cursor->rows = memcpy(palloc(count * sizeof(uint16)), rows, count * sizeof(uint16));
+	if (sparse != NULL)
+	{
+		Datum *keys = palloc(count * desc->ncolumns * sizeof(Datum));
+
+		tx_sparse_keys_read(sparse, desc, rows, count, keys);
+		cursor->keys = tx_keys_with_prefixes(desc, keys, count);
+	}
+	else if (count > 0)
+		cursor->keys = tx_batch_keys(batch, rows, count);
+	MemoryContextSwitchTo(caller);
 }
 
 void
 tx_cursor_load(TxCursor *cursor)
 {
-	MemoryContext caller;
+	const TxGroupMarks *marks = cursor->marks != NULL ? marks_of_group(cursor) : NULL;
+	bool stops_at_all = marks == NULL && !cursor->source.filtered;
+	int first = 0;
 
 	Assert(cursor->batch == NULL && cursor->key != NULL);
 	cursor->batch = batch_of_group(cursor);
 	cursor->end = cursor->batch->nrows;
-	caller = MemoryContextSwitchTo(cursor->batch->context);
-	decode_keys(cursor);
-	decode_versions(cursor);
-	MemoryContextSwitchTo(caller);
-	tx_cursor_move(cursor, trim_to_bounds(cursor));
+	if (stops_at_all || !is_within_bounds(cursor))
+		trim_to_bounds(cursor, &first, &cursor->end);
+	if (!stops_at_all)
+	{
+		TxRowBits counting = {0};
+
+		tx_set_bits(counting, first, cursor->end);
+		if (cursor->source.filtered)
+			drop_hidden(cursor, first, cursor->end, counting);
+		first = cursor->end = 0;
+		if (marks == NULL || sort_out_by_marks(cursor, marks, counting))
+			list_records(cursor, counting, marks != NULL ? marks->keys : NULL);
+	}
+	if (cursor->source.version == TX_VERSION_VARIES && first < cursor->end)
+		cursor->versions = stored_versions(cursor->batch);
+	tx_cursor_move(cursor, first);
+}
+
+static bool
+group_is_alone(const TxCursor *cursor, const TxCursor *rival)
+{
+	const TxKeyDesc *desc = cursor->shared->desc;
+
+	if (cursor->marks != NULL)
+	{
+		const TxGroupMarks *marks = marks_of_group(cursor);
+
+		if (marks->bits[TX_MARK_DEAD] != NULL || marks->bits[TX_MARK_PATCHED] != NULL)
+			return false;
+		if (cursor->source.flags & TX_FILE_NO_PARTIALS)
+			return true;
+	}
+	return (cursor->source.flags & TX_FILE_UNIQUE_KEYS) &&
+		   (rival == NULL ||
+			tx_key_compare(desc, tx_file_last_key(cursor->range.reader, cursor->range.group),
+						   rival->key, desc->ncolumns) < 0);
 }
 
 TxBatch *
 tx_cursor_take_group(TxCursor *cursor, const TxCursor *rival)
 {
-	const TxCursorShared *shared = cursor->shared;
 	TxBatch *batch;
 
 	Assert(cursor->batch == NULL && cursor->source.run == NULL);
-	if (cursor->source.filtered || (cursor->source.flags & TX_FILE_UNIQUE_KEYS) == 0 ||
-		tx_key_is_below(shared->desc, cursor->key, &shared->spec.lower))
+	if (cursor->source.filtered || !is_within_bounds(cursor) || !group_is_alone(cursor, rival))
 		return NULL;
-	if (rival != NULL || shared->spec.upper.ncolumns > 0)
-	{
-		const Datum *last = tx_file_last_key(cursor->range.reader, cursor->range.group);
-
-		if (tx_key_is_above(shared->desc, last, &shared->spec.upper) ||
-			(rival && tx_key_compare(shared->desc, last, rival->key, shared->desc->ncolumns) >= 0))
-			return NULL;
-	}
 	batch = batch_of_group(cursor);
 	tx_cursor_next_batch(cursor);
 	return batch;
@@ -220,6 +267,7 @@ collect_records(TxCursor *cursor)
 {
 	const TxMergeSource *source = &cursor->source;
 	const TxMemRun *run = source->run;
+	TxMarker *marker = source->own ? NULL : cursor->shared->marker;
 	TxBatch *batch = NULL;
 
 	if (cursor->place < cursor->end_place && cursor->covered != run->order->covered)
@@ -233,7 +281,8 @@ collect_records(TxCursor *cursor)
 		if (batch != NULL && tx_batch_is_full(batch))
 			break;
 		if (index >= source->count || record->dead ||
-			!tx_merge_source_shows(cursor->shared->view, source, record->version))
+			!tx_merge_source_shows(cursor->shared->view, source, record->version) ||
+			(marker != NULL && tx_marker_finds_replacement(marker, record)))
 			continue;
 		if (batch == NULL)
 			batch =
@@ -251,27 +300,26 @@ load_records(TxCursor *cursor)
 	TxBatch *batch = collect_records(cursor);
 	int ncolumns = cursor->shared->desc->ncolumns;
 	int64 *prefixes;
-	Datum *versions;
+	TxVersion *versions;
 	Datum *keys;
 
 	if (batch == NULL)
 		return;
 	prefixes = MemoryContextAlloc(batch->context, batch->nrows * (2 + ncolumns) * sizeof(Datum));
-	versions = (Datum *) prefixes + batch->nrows;
-	keys = versions + batch->nrows;
+	versions = prefixes + batch->nrows;
+	keys = (Datum *) (versions + batch->nrows);
 	for (int i = 0; i < batch->nrows; i++)
 	{
 		const TxRecord *record = tx_batch_record(batch, i);
 
 		prefixes[i] = record->prefix;
-		versions[i] = Int64GetDatum(tx_merge_source_version(&cursor->source, record->version));
+		versions[i] = tx_merge_source_version(&cursor->source, record->version);
 		tx_record_key(batch->schema, record, keys + i * ncolumns);
 	}
 	cursor->batch = batch;
 	cursor->end = batch->nrows;
-	cursor->prefixes = prefixes;
+	cursor->keys = (TxBatchKeys){prefixes, keys};
 	cursor->versions = versions;
-	cursor->keys = keys;
 	tx_cursor_move(cursor, 0);
 }
 
@@ -282,7 +330,8 @@ tx_cursor_next_batch(TxCursor *cursor)
 		tx_batch_release(cursor->batch);
 	cursor->batch = NULL;
 	cursor->key = NULL;
-	cursor->hidden = NULL;
+	cursor->rows = NULL;
+	cursor->versions = NULL;
 	if (cursor->source.run != NULL)
 		load_records(cursor);
 	else
@@ -298,64 +347,34 @@ tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared, const TxMergeSou
 	Assert(!source->skippable || (source->run == NULL && shared->spec.skip_group != NULL));
 	if (source->run != NULL)
 		find_places(cursor);
+	else if (shared->marker != NULL)
+		cursor->marks = tx_file_marks_create(shared->marker, &cursor->source);
 	tx_cursor_next_batch(cursor);
-}
-
-static inline bool
-is_before(const TxCursor *cursor, int position, int64 prefix, const Datum *key)
-{
-	if (cursor->prefixes[position] != prefix)
-		return cursor->prefixes[position] < prefix;
-	return tx_compare_prefixed(cursor->shared->desc, prefix, tx_cursor_key_at(cursor, position),
-							   prefix, key) < 0;
-}
-
-/* Gallops, so that the cost goes by the logarithm of the distance. */
-int
-tx_cursor_search(const TxCursor *cursor, int from, int64 prefix, const Datum *key)
-{
-	int low = from;
-	int high = from;
-
-	Assert(cursor->batch != NULL && from <= cursor->end);
-	for (int step = 1; high < cursor->end && is_before(cursor, high, prefix, key); step *= 2)
-	{
-		low = high + 1;
-		high += step;
-	}
-	high = Min(high, cursor->end);
-	while (low < high)
-	{
-		int middle = low + (high - low) / 2;
-
-		if (is_before(cursor, middle, prefix, key))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
 }
 
 int
 tx_cursor_alone_until(const TxCursor *cursor, const TxCursor *rival)
 {
+	const TxKeyDesc *desc = cursor->shared->desc;
+	const TxBatchKeys *keys = &cursor->keys;
 	bool unique = (cursor->source.flags & TX_FILE_UNIQUE_KEYS) != 0;
 	int end = cursor->position;
+	int offset = tx_cursor_row(cursor, end) - end;
 
 	Assert(cursor->batch != NULL && rival != cursor);
-	if (unique && cursor->hidden == NULL)
+	if (unique && cursor->rows == NULL)
 		return rival == NULL ? cursor->end :
 							   tx_cursor_search(cursor, end, rival->prefix, rival->key);
 
-	for (; end < cursor->end; end++)
+	for (; end < cursor->end && tx_cursor_row(cursor, end) == end + offset; end++)
 	{
-		if ((cursor->hidden != NULL && cursor->hidden[end]) ||
-			(rival != NULL && !is_before(cursor, end, rival->prefix, rival->key)))
+		if (rival != NULL && tx_keys_compare(desc, keys, end, rival->prefix, rival->key) >= 0)
 			break;
 
 		/* The last key of a batch may go on in the next. */
-		if (!unique && (end + 1 == cursor->end || !is_before(cursor, end, cursor->prefixes[end + 1],
-															 tx_cursor_key_at(cursor, end + 1))))
+		if (!unique &&
+			(end + 1 == cursor->end || tx_keys_compare(desc, keys, end, keys->prefixes[end + 1],
+													   tx_cursor_key_at(cursor, end + 1)) >= 0))
 			break;
 	}
 	return end;

@@ -3,13 +3,16 @@
  *	  A place in one source, which moves forward over the records that count.
  *
  * A cursor that comes to a row group does not decode it.  Until it is loaded it has no batch, and
- * its key is the footer's: a lower bound on the next record's.
+ * its key is the footer's: a lower bound on the next record's.  Given marks, it stops only at the
+ * records that are PARTIAL or patched.
  */
 #ifndef TX_CURSOR_H
 #define TX_CURSOR_H
 
-#include "merge/pool.h"
+#include "merge/keys.h"
+#include "merge/marks.h"
 #include "merge/range.h"
+#include "merge/slices.h"
 
 /* What the cursors of one merge share. */
 typedef struct TxCursorShared
@@ -18,6 +21,10 @@ typedef struct TxCursorShared
 	const TxKeyDesc *desc;
 	TxReadSpec spec; /* its stats are never NULL */
 	TxBatchPool *pool;
+
+	/* Both or neither.  Then records that are rows as they lie go straight to the slices. */
+	TxMarker *marker;
+	TxSlices *slices;
 } TxCursorShared;
 
 typedef struct TxCursor
@@ -26,19 +33,20 @@ typedef struct TxCursor
 	const Datum *key;  /* NULL at the end */
 	TxVersion version; /* below any record's while not loaded */
 
+	/* Positions number the records of the batch that the cursor stops at. */
 	TxBatch *batch;
 	int position;
 	int end;
-	const int64 *prefixes;
-	const Datum *keys;	   /* row after row */
-	const Datum *versions; /* if they vary */
-	const bool *hidden;	   /* NULL if all count */
+	const uint16 *rows;		   /* by position; NULL if it stops at all */
+	TxBatchKeys keys;		   /* by position */
+	const TxVersion *versions; /* by row, if they vary */
 
 	const TxCursorShared *shared;
 	TxMergeSource source;
 
 	/* In files: its first group is the one that comes next, or is loaded. */
 	TxFileRange range;
+	TxFileMarks *marks; /* or NULL */
 
 	/* In a run: what comes after the batch. */
 	int place;
@@ -55,50 +63,55 @@ extern void tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared,
 extern void tx_cursor_load(TxCursor *cursor);
 
 /*
- * For a cursor that is not loaded: if every record of the group counts, is alone with its key and
- * comes before the rival's key (if there is a rival), moves past the group and returns its batch.
+ * For a cursor that is not loaded: if every record of the group counts, and none can meet another
+ * of its key in this cursor or the rival (if there is one), moves past the group and returns its
+ * batch.
  */
 extern TxBatch *tx_cursor_take_group(TxCursor *cursor, const TxCursor *rival);
 
-/* Where the records from here on stop being so. */
+/* Where the records from here on stop being alone with their keys, or next to each other. */
 extern int tx_cursor_alone_until(const TxCursor *cursor, const TxCursor *rival);
-
-/* The first position from here on that is not before this key, or the batch's end. */
-extern int tx_cursor_search(const TxCursor *cursor, int from, int64 prefix, const Datum *key);
 
 extern void tx_cursor_next_batch(TxCursor *cursor);
 
 static inline const Datum *
 tx_cursor_key_at(const TxCursor *cursor, int position)
 {
-	return cursor->keys + position * cursor->shared->desc->ncolumns;
+	return cursor->keys.keys + position * cursor->shared->desc->ncolumns;
 }
 
 static inline int
-tx_compare_prefixed(const TxKeyDesc *desc, int64 a_prefix, const Datum *a, int64 b_prefix,
-					const Datum *b)
+tx_cursor_row(const TxCursor *cursor, int position)
 {
-	if (a_prefix != b_prefix)
-		return a_prefix < b_prefix ? -1 : 1;
-	return desc->prefix_is_key ? 0 : tx_key_compare(desc, a, b, desc->ncolumns);
+	return cursor->rows != NULL ? cursor->rows[position] : position;
 }
 
-/* Moves to the first record that counts from this position of the batch on. */
+static inline TxVersion
+tx_cursor_version_at(const TxCursor *cursor, int position)
+{
+	return cursor->versions != NULL ? cursor->versions[tx_cursor_row(cursor, position)] :
+									  cursor->source.version;
+}
+
+/* The first position from here on that is not before this key, or the end. */
+static inline int
+tx_cursor_search(const TxCursor *cursor, int from, int64 prefix, const Datum *key)
+{
+	return tx_keys_search(cursor->shared->desc, &cursor->keys, from, cursor->end, prefix, key);
+}
+
 static inline void
 tx_cursor_move(TxCursor *cursor, int position)
 {
-	while (cursor->hidden != NULL && position < cursor->end && cursor->hidden[position])
-		position++;
 	if (position >= cursor->end)
 	{
 		tx_cursor_next_batch(cursor);
 		return;
 	}
 	cursor->position = position;
-	cursor->prefix = cursor->prefixes[position];
+	cursor->prefix = cursor->keys.prefixes[position];
 	cursor->key = tx_cursor_key_at(cursor, position);
-	if (cursor->versions != NULL)
-		cursor->version = DatumGetInt64(cursor->versions[position]);
+	cursor->version = tx_cursor_version_at(cursor, position);
 }
 
 #endif

@@ -218,8 +218,8 @@ mask_names(const bytea *mask, int column)
 }
 
 bool
-tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record, const Bitmapset *columns,
-				bool all_columns)
+tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record, const AttrNumber *attnos,
+				int ncolumns)
 {
 	bool partial = (record->flags & TX_RECORD_PARTIAL) != 0;
 	bool through_engine = partial && (record->flags & TX_RECORD_OVERWRITE) == 0;
@@ -230,12 +230,13 @@ tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record, const Bitmaps
 				errmsg("partial record of txtable table \"%s\" has no mask", schema->name));
 	if (through_engine && !accepts_record(schema, row, record))
 		return false;
-	for (int i = 0; i < schema->desc->natts; i++)
+	for (int i = 0; i < (attnos != NULL ? ncolumns : schema->desc->natts); i++)
 	{
-		if ((partial && !mask_names(record->detail, i)) ||
-			!(all_columns || bms_is_member(i + 1, columns)))
-			continue;
-		fold_column(schema, i, folds ? schema->layout.folds[i] : TX_FOLD_LAST_VALUE, row, record);
+		int column = attnos != NULL ? attnos[i] - 1 : i;
+
+		if (!partial || mask_names(record->detail, column))
+			fold_column(schema, column, folds ? schema->layout.folds[column] : TX_FOLD_LAST_VALUE,
+						row, record);
 	}
 	return true;
 }

@@ -8,12 +8,12 @@
 #include "format/schema.h"
 
 /*
- * Applies the record to the row in place, in the given attribute numbers (or all).  Values that
- * it takes point into the record; those that it computes are in the current memory context.
+ * Applies the record to the row in place, in the given attribute numbers (all if NULL).  Values
+ * that it takes point into the record; those that it computes are in the current memory context.
  * Returns false if the engine ignored the record.
  */
 extern bool tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record,
-							const Bitmapset *columns, bool all_columns);
+							const AttrNumber *attnos, int ncolumns);
 
 /* What a record does to some columns of a live row, as far as can be told without the values. */
 typedef enum TxEffect

@@ -21,17 +21,24 @@ create_context(MemoryContext parent)
 }
 
 void
-tx_folder_init(TxFolder *folder, TxSchema *schema, const Bitmapset *columns, bool all_columns)
+tx_folder_init(TxFolder *folder, TxSchema *schema, const Bitmapset *columns, bool all_columns,
+			   bool with_keys)
 {
 	folder->schema = schema;
 	folder->all_columns = all_columns;
+	folder->with_keys = with_keys || all_columns;
 	folder->columns = NULL;
 	if (!all_columns)
 	{
 		folder->columns = tx_engine_columns(schema, bms_copy(columns));
-		for (int i = 0; i < schema->layout.nkeys; i++)
+		for (int i = 0; with_keys && i < schema->layout.nkeys; i++)
 			folder->columns = bms_add_member(folder->columns, schema->key.columns[i].attno);
 	}
+	folder->attnos = palloc(schema->desc->natts * sizeof(AttrNumber));
+	folder->ncolumns = 0;
+	for (int attno = 1; attno <= schema->desc->natts; attno++)
+		if (all_columns || bms_is_member(attno, folder->columns))
+			folder->attnos[folder->ncolumns++] = attno;
 	tx_row_init(schema, &folder->row);
 	tx_row_init(schema, &folder->record);
 	folder->context = create_context(CurrentMemoryContext);
@@ -41,7 +48,8 @@ tx_folder_init(TxFolder *folder, TxSchema *schema, const Bitmapset *columns, boo
 void
 tx_folder_reset(TxFolder *folder)
 {
-	MemoryContextReset(folder->context);
+	if (!folder->context->isReset)
+		MemoryContextReset(folder->context);
 	folder->move_at = MIN_LITTER;
 }
 
@@ -49,10 +57,10 @@ void
 tx_folder_apply(TxFolder *folder)
 {
 	Assert(CurrentMemoryContext == folder->context);
-	tx_engine_apply(folder->schema, &folder->row, &folder->record, folder->columns,
-					folder->all_columns);
+	tx_engine_apply(folder->schema, &folder->row, &folder->record, folder->attnos,
+					folder->ncolumns);
 	folder->row.version = folder->record.version;
-	if (MemoryContextMemAllocated(folder->context, false) > folder->move_at)
+	if (folder->context->mem_allocated > folder->move_at)
 		tx_folder_move(folder);
 }
 
@@ -60,59 +68,19 @@ void
 tx_folder_move(TxFolder *folder)
 {
 	MemoryContext old = folder->context;
-	MemoryContext context = create_context(MemoryContextGetParent(old));
-	TxRow copy;
-	size_t size = tx_row_copy(folder->schema, &folder->row, &copy, context);
+	TxRow *row = &folder->row;
 
-	memcpy(folder->row.values, copy.values, folder->schema->desc->natts * sizeof(Datum));
-	folder->row.detail = NULL;
-	folder->context = context;
-	folder->move_at = MIN_LITTER + 2 * size;
-	MemoryContextSwitchTo(context);
-	MemoryContextDelete(old);
-}
-
-/* Zero if the value is all in its Datum. */
-static inline size_t
-referenced_size(const TxSchema *schema, const TxRow *row, int column)
-{
-	Form_pg_attribute attribute;
-
-	if (row->isnull[column])
-		return 0;
-	attribute = TupleDescAttr(schema->desc, column);
-	if (attribute->attbyval)
-		return 0;
-	return attribute->attlen > 0 ? (size_t) attribute->attlen :
-								   VARSIZE_ANY(DatumGetPointer(row->values[column]));
-}
-
-size_t
-tx_row_copy(const TxSchema *schema, const TxRow *row, TxRow *copy, MemoryContext context)
-{
-	int natts = schema->desc->natts;
-	size_t arrays_size = MAXALIGN(natts * (sizeof(Datum) + sizeof(bool)));
-	size_t size = arrays_size;
-	char *next;
-
-	for (int i = 0; i < natts; i++)
-		size += MAXALIGN(referenced_size(schema, row, i));
-	next = MemoryContextAllocHuge(context, size);
-	*copy = (TxRow){.values = (Datum *) next,
-					.isnull = (bool *) (next + natts * sizeof(Datum)),
-					.row_number = row->row_number,
-					.version = row->version};
-	memcpy(copy->values, row->values, natts * sizeof(Datum));
-	memcpy(copy->isnull, row->isnull, natts * sizeof(bool));
-	next += arrays_size;
-	for (int i = 0; i < natts && size > arrays_size; i++)
+	folder->context = create_context(MemoryContextGetParent(old));
+	MemoryContextSwitchTo(folder->context);
+	for (int i = 0; i < folder->schema->desc->natts; i++)
 	{
-		size_t length = referenced_size(schema, row, i);
+		size_t size = tx_referenced_size(folder->schema, row, i);
 
-		if (length > 0)
-			copy->values[i] =
-				PointerGetDatum(memcpy(next, DatumGetPointer(row->values[i]), length));
-		next += MAXALIGN(length);
+		if (size > 0)
+			row->values[i] =
+				PointerGetDatum(memcpy(palloc(size), DatumGetPointer(row->values[i]), size));
 	}
-	return size;
+	row->detail = NULL;
+	folder->move_at = MIN_LITTER + 2 * folder->context->mem_allocated;
+	MemoryContextDelete(old);
 }

@@ -94,7 +94,7 @@ begin_call(TxLookup *lookup, const Datum *key, bool whole_history)
 			AllocSetContextCreate(lookup->parent, "txtable lookup", ALLOCSET_DEFAULT_SIZES);
 	if (lookup->folder.schema != schema)
 	{
-		tx_folder_init(&lookup->folder, schema, lookup->columns, lookup->folder.all_columns);
+		tx_folder_init(&lookup->folder, schema, lookup->columns, lookup->folder.all_columns, true);
 		lookup->files = NULL;
 	}
 	MemoryContextReset(lookup->context);

@@ -122,6 +122,22 @@ append_record(TxMemRun *run, TxRecord *record)
 	return record;
 }
 
+TxMemRun *
+tx_memrun_excerpt(MemoryContext parent, const TxMemRun *run, int first, int end, int bucket)
+{
+	TxMemRun *excerpt = tx_memrun_create(parent);
+
+	for (int i = first; i < end; i++)
+	{
+		if (run->records[i]->bucket != bucket)
+			continue;
+		if (excerpt->count == excerpt->capacity)
+			grow_records(excerpt);
+		append_record(excerpt, run->records[i]);
+	}
+	return excerpt;
+}
+
 TxRecord *
 tx_memrun_add(TxMemRun *run, const TxSchema *schema, const TxRow *row)
 {

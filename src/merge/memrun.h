@@ -38,6 +38,10 @@ extern TxMemRun *tx_memrun_create(MemoryContext parent);
 extern TxMemRun *tx_memrun_retain(TxMemRun *run);
 extern void tx_memrun_release(TxMemRun *run);
 
+/* A run of one bucket's records among first .. end - 1.  It shares them, and must end first. */
+extern TxMemRun *tx_memrun_excerpt(MemoryContext parent, const TxMemRun *run, int first, int end,
+								   int bucket);
+
 /* Packs a row.  Refuses keys and rows past the limits; an error leaves the run as it was. */
 extern TxRecord *tx_memrun_add(TxMemRun *run, const TxSchema *schema, const TxRow *row);
 

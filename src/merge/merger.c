@@ -12,7 +12,6 @@
 
 #include "merge/cursor.h"
 #include "merge/merger.h"
-#include "merge/window.h"
 
 struct TxMerger
 {
@@ -91,6 +90,14 @@ tx_merger_begin_in(TxBatchPool *pool, TxView *view, const TxReadSpec *spec)
 	return merger;
 }
 
+void
+tx_merger_use_marks(TxMerger *merger, TxMarker *marker, TxSlices *slices)
+{
+	Assert(merger->count == 0);
+	merger->shared.marker = marker;
+	merger->shared.slices = slices;
+}
+
 TxMerger *
 tx_merger_begin(TxView *view, const TxReadSpec *spec)
 {
@@ -156,8 +163,13 @@ take_records(TxMerger *merger, int end, TxRecords *records)
 	TxCursor *top = merger->queue[0];
 
 	Assert(merger->held == NULL && top->position < end && end <= top->end);
-	*records = (TxRecords){top->batch, top->position, end - top->position, true,
-						   true,	   true,		  top->source.version};
+	*records = (TxRecords){top->batch,
+						   tx_cursor_row(top, top->position),
+						   end - top->position,
+						   true,
+						   true,
+						   true,
+						   top->source.version};
 	merger->held = top->batch;
 	top->batch->state->refcount++;
 	tx_cursor_move(top, end);
@@ -222,6 +234,11 @@ tx_merger_next(TxMerger *merger, TxRecords *records)
 			merger->held = group;
 			return true;
 		}
+		if (merger->shared.marker != NULL)
+		{
+			*records = (TxRecords){0};
+			return true;
+		}
 	}
 	if (merger->count == 0)
 		return false;
@@ -233,22 +250,4 @@ tx_merger_next(TxMerger *merger, TxRecords *records)
 	else
 		take_one_of_key(merger, records);
 	return true;
-}
-
-bool
-tx_merger_try_window(TxMerger *merger, TxWindow *window)
-{
-	int count = merger->count;
-	bool merged;
-
-	if (merger->within_key || !tx_window_applies(window, merger->queue, count))
-		return false;
-	merged = tx_window_merge(window, merger->queue, count);
-
-	/* Any cursor may have moved or ended.  Insertion writes only to places already read. */
-	merger->count = 0;
-	for (int i = 0; i < count; i++)
-		if (merger->queue[i]->key != NULL)
-			insert_cursor(merger, merger->queue[i]);
-	return merged;
 }

@@ -52,8 +52,12 @@ extern TxMerger *tx_merger_begin_in(struct TxBatchPool *pool, TxView *view, cons
 /* False if it is clear at once that the source has nothing to merge. */
 extern bool tx_merger_add_source(TxMerger *merger, const struct TxMergeSource *source);
 
-/* Lets the window, if it can, deal with the records that come next.  Returns whether it did. */
-struct TxWindow;
-extern bool tx_merger_try_window(TxMerger *merger, struct TxWindow *window);
+/*
+ * Before any source is added.  The stream then has only the records that marks leave to be merged.
+ * A step may yield none, so that the caller gets to see what has gone straight to the slices.
+ */
+struct TxMarker;
+struct TxSlices;
+extern void tx_merger_use_marks(TxMerger *merger, struct TxMarker *marker, struct TxSlices *slices);
 
 #endif

@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
+#include "merge/marks.h"
 #include "merge/pass.h"
 #include "merge/resolve.h"
-#include "merge/window.h"
 
 /* In order, slices wait for the folded rows among them; this many batches may wait with them. */
 #define MAX_WAITING_BATCHES 8
@@ -22,7 +22,6 @@ struct TxPass
 	TxBatchPool *pool;
 	TxMerger *merger; /* NULL once it has run out */
 	TxResolver *resolver;
-	TxWindow *window; /* or NULL */
 	TxSlices slices;
 	int slices_wanted;
 };
@@ -87,10 +86,11 @@ tx_pass_has_partials(const TxPassInput *input)
 
 /*
  * Without PARTIAL records, a source's skipped groups matter only to the older rows that they hide.
- * A base has none below it.  Nor has a bucket's next delta, if nothing is left of those before.
+ * Marks see to those.  A base has none below it.  Nor has a bucket's next delta, if nothing is left
+ * of those before.
  */
 static void
-add_sources(TxPass *pass, const TxView *view, const TxPassInput *input)
+add_sources(TxPass *pass, const TxView *view, const TxPassInput *input, bool marked)
 {
 	bool skips = pass->spec.skip_group != NULL && !tx_pass_has_partials(input);
 	bool nothing_before = skips && !pass->spec.ordered && !view->incremental;
@@ -100,8 +100,8 @@ add_sources(TxPass *pass, const TxView *view, const TxPassInput *input)
 	{
 		TxMergeSource source = *(const TxMergeSource *) lfirst(cell);
 
-		source.skippable = skips && source.base;
-		if (nothing_before && !source.base)
+		source.skippable = skips && (source.base || (marked && source.run == NULL));
+		if (nothing_before && !source.skippable)
 			source.skippable =
 				tx_merge_source_is_oldest(input->sources, foreach_current_index(cell));
 		if (tx_merger_add_source(pass->merger, &source) || !source.skippable)
@@ -115,6 +115,7 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	TxBatchPool *pool = tx_pool_create(view->schema);
 	MemoryContext caller = MemoryContextSwitchTo(pool->context);
 	TxPass *pass = palloc(sizeof(TxPass));
+	TxMarker *marker;
 
 	Assert(spec->stats != NULL && (spec->ordered || !spec->backward));
 	Assert(view->incremental || !input->changes_only);
@@ -124,10 +125,9 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	tx_slices_init(&pass->slices, pool, &pass->spec);
 	pass->resolver = tx_resolver_create(view, &pass->slices, input->changes_only);
 	pass->merger = tx_merger_begin_in(pool, view, spec);
-	pass->window = NULL;
-	if (!spec->ordered && !view->incremental)
-		pass->window = tx_window_create(&pass->slices, pass->resolver);
-	add_sources(pass, view, input);
+	if ((marker = tx_marker_create(view, spec, input->sources)) != NULL)
+		tx_merger_use_marks(pass->merger, marker, &pass->slices);
+	add_sources(pass, view, input, marker != NULL);
 	MemoryContextSwitchTo(caller);
 	return pass;
 }
@@ -154,14 +154,13 @@ merge_some(TxPass *pass)
 
 	while (!has_enough(pass, batches_before))
 	{
-		if (pass->window != NULL && tx_merger_try_window(pass->merger, pass->window))
-			continue;
 		if (!tx_merger_next(pass->merger, &records))
 		{
 			pass->merger = NULL;
 			break;
 		}
-		tx_resolve(pass->resolver, &records);
+		if (records.count > 0)
+			tx_resolve(pass->resolver, &records);
 	}
 	if (pass->spec.ordered || pass->merger == NULL)
 		tx_slices_seal(&pass->slices);

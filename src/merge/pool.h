@@ -9,12 +9,11 @@
 #define TX_POOL_H
 
 #include "merge/batch.h"
+#include "merge/fold.h"
 #include "merge/source.h"
 
 /* Batches of rows in memory end at about this size. */
 #define TX_BATCH_BYTES (1024 * 1024)
-
-#define TX_SURVIVOR_WORDS (TX_GROUP_ROWS / 64)
 
 typedef struct TxBatchPool
 {
@@ -45,7 +44,7 @@ typedef struct TxBatchState
 	const TxMergeSource *from; /* NULL for folded rows */
 	const TxFile *file;
 	int32 *indexes;	   /* of a run's records */
-	TxRow *rows;	   /* folded, or a run's once unpacked */
+	TxRow *rows;	   /* a run's, once unpacked */
 	TxOrigin *origins; /* of folded rows */
 	int capacity;
 	size_t bytes;
@@ -64,14 +63,13 @@ extern TxBatchPool *tx_pool_create(TxSchema *schema);
 extern void tx_pool_abandon(TxBatchPool *pool);
 
 /* Each comes with one reference. */
+extern TxBatch *tx_batch_create(TxBatchPool *pool, const TxMergeSource *from, int capacity);
 extern TxBatch *tx_batch_of_group(TxBatchPool *pool, const TxMergeSource *from, const TxFile *file,
 								  TxFileReader *reader, int group);
 extern TxBatch *tx_batch_for_records(TxBatchPool *pool, const TxMergeSource *from, int capacity);
-extern TxBatch *tx_batch_for_folded(TxBatchPool *pool, int capacity);
 
-/* Rows are added before any is read.  A folded row is copied. */
+/* Rows are added before any is read. */
 extern void tx_batch_add_record(TxBatch *batch, int index);
-extern void tx_batch_add_folded(TxBatch *batch, const TxRow *row, const TxOrigin *origin);
 
 static inline bool
 tx_batch_is_full(const TxBatch *batch)
@@ -107,10 +105,9 @@ tx_batch_flags(TxBatch *batch, int index)
 }
 
 /*
- * Fills in these columns of a record and its hidden ones, and leaves the others.  Values live as
- * long as both the batch and the current memory context.
+ * Fills in the folder's columns of a record and its hidden ones, and leaves the others.  Values
+ * live as long as both the batch and the current memory context.
  */
-extern void tx_batch_read(TxBatch *batch, int index, const AttrNumber *columns, int ncolumns,
-						  TxRow *row);
+extern void tx_batch_read(TxBatch *batch, int index, const TxFolder *folder, TxRow *row);
 
 #endif

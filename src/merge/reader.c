@@ -2,9 +2,8 @@
  * reader.c
  *	  Reads a view as a series of passes.
  *
- * In no order, there is a pass for each bucket, unless survivor maps serve instead; in key order,
- * one over all of them.  A backward read takes windows of keys from the end, and merges each of
- * them forward.
+ * In no order, there is a pass for each bucket; in key order, one over all of them.  A backward
+ *read takes windows of keys from the end, and merges each of them forward.
  */
 #include "postgres.h"
 
@@ -14,7 +13,6 @@
 #include "merge/fences.h"
 #include "merge/pass.h"
 #include "merge/ranking.h"
-#include "merge/survivors.h"
 
 /*
  * Windows start at one piece and double, up to this many or two for each source: every window
@@ -33,8 +31,7 @@ struct TxReader
 	TxRanking *ranking; /* until it has run out */
 	TxPassInput input;
 	TxPass *pass;
-	TxMappedRead *mapped; /* instead of a pass */
-	TxBatch *held;		  /* the last slice's */
+	TxBatch *held; /* the last slice's */
 
 	/* Reading backward.  The spec's upper bound falls as windows are taken. */
 	TxFences *fences;
@@ -136,10 +133,7 @@ begin_next_part(TxReader *reader)
 	reader->bucket = reader->spec.ordered ? reader->end_bucket : first + 1;
 	list_free_deep(reader->input.sources);
 	tx_pass_input(reader->view, first, reader->bucket, &reader->input);
-	if (reader->input.sources == NIL)
-		return;
-	reader->mapped = tx_mapped_begin(reader->view, &reader->spec, reader->input.sources);
-	if (reader->mapped == NULL)
+	if (reader->input.sources != NIL)
 		reader->pass = tx_pass_begin(reader->view, &reader->spec, &reader->input);
 }
 
@@ -150,7 +144,7 @@ next_of_part(TxReader *reader, TxSlice *slice)
 		return tx_ranking_next(reader->ranking, slice);
 	if (reader->pass != NULL)
 		return tx_pass_next(reader->pass, slice);
-	return reader->mapped != NULL && tx_mapped_next(reader->mapped, slice);
+	return false;
 }
 
 bool
@@ -168,7 +162,6 @@ tx_reader_next(TxReader *reader, TxSlice *slice)
 			size_next_window(reader);
 		reader->ranking = NULL;
 		reader->pass = NULL;
-		reader->mapped = NULL;
 		if (reader->bucket == reader->end_bucket)
 			return false;
 		CHECK_FOR_INTERRUPTS();

@@ -31,7 +31,7 @@ typedef struct TxReadStats
 	int64 groups_read;
 	int64 groups_skipped;
 	int64 rows_folded;
-	int64 maps_built; /* survivor maps; see survivors.h */
+	int64 maps_built; /* segments' marks; see marks.h */
 	int64 maps_reused;
 } TxReadStats;
 
@@ -48,6 +48,7 @@ typedef struct TxReadSpec
 	/* Folded rows have only these attribute numbers and the key, unless all_columns is set. */
 	const Bitmapset *columns;
 	bool all_columns;
+	bool without_keys; /* then not the key either, unless it is among them */
 
 	/*
 	 * True if no row of the group, taken as it is stored, can matter.  No such row is returned,

@@ -37,8 +37,7 @@ struct TxResolver
 
 	/* The rest is made when first needed. */
 	TxFolder folder;
-	AttrNumber *columns; /* the folder's; first those whose values can differ between records */
-	int ncolumns;
+	AttrNumber *changing; /* the folder's columns whose values can differ between records */
 	int nchanging;
 	TxLookup *lookup;
 };
@@ -79,19 +78,14 @@ prepare_to_fold(TxResolver *resolver)
 {
 	MemoryContext caller = MemoryContextSwitchTo(resolver->context);
 	const TxReadSpec *spec = resolver->slices->spec;
-	TxSchema *schema = resolver->view->schema;
-	AttrNumber *columns = palloc(schema->desc->natts * sizeof(AttrNumber));
+	TxFolder *folder = &resolver->folder;
 
-	tx_folder_init(&resolver->folder, schema, spec->columns, spec->all_columns);
-	for (int changing = 1; changing >= 0; changing--)
-	{
-		resolver->nchanging = resolver->ncolumns;
-		for (int attno = 1; attno <= schema->desc->natts; attno++)
-			if ((spec->all_columns || bms_is_member(attno, resolver->folder.columns)) &&
-				can_change(resolver, attno) == changing)
-				columns[resolver->ncolumns++] = attno;
-	}
-	resolver->columns = columns;
+	tx_folder_init(folder, resolver->view->schema, spec->columns, spec->all_columns,
+				   !spec->without_keys);
+	resolver->changing = palloc(folder->ncolumns * sizeof(AttrNumber));
+	for (int i = 0; i < folder->ncolumns; i++)
+		if (can_change(resolver, folder->attnos[i]))
+			resolver->changing[resolver->nchanging++] = folder->attnos[i];
 	MemoryContextSwitchTo(caller);
 }
 
@@ -127,8 +121,7 @@ fold_record(TxResolver *resolver, TxBatch *batch, int index)
 	if (resolver->state == ROW_STORED)
 	{
 		tx_folder_reset(folder);
-		tx_batch_read(resolver->held[0], resolver->index, resolver->columns, resolver->ncolumns,
-					  &folder->row);
+		tx_batch_read(resolver->held[0], resolver->index, folder, &folder->row);
 		resolver->state = ROW_FOLDED;
 	}
 	if (resolver->held[resolver->nheld - 1] != batch)
@@ -140,22 +133,23 @@ fold_record(TxResolver *resolver, TxBatch *batch, int index)
 		}
 		hold_batch(resolver, batch);
 	}
-	tx_batch_read(batch, index, resolver->columns, resolver->ncolumns, &folder->record);
+	tx_batch_read(batch, index, folder, &folder->record);
 	tx_folder_apply(folder);
 	MemoryContextSwitchTo(caller);
 }
 
-TxEffect
-tx_resolver_effect(TxResolver *resolver, TxBatch *batch, int index)
+/* What a PARTIAL record does to a live row, in the columns that the read wants. */
+static TxEffect
+effect_of(TxResolver *resolver, TxBatch *batch, int index)
 {
-	if (resolver->columns == NULL)
+	if (resolver->changing == NULL)
 		prepare_to_fold(resolver);
 
 	/* Whole rows may be asked for their origin, which must be the one that a lookup gives. */
 	if (resolver->folder.all_columns)
 		return TX_EFFECT_FOLDS;
 	return tx_engine_effect(batch->schema, tx_batch_flags(batch, index),
-							tx_batch_detail(batch, index), resolver->columns, resolver->nchanging);
+							tx_batch_detail(batch, index), resolver->changing, resolver->nchanging);
 }
 
 static inline void
@@ -172,7 +166,7 @@ apply_record(TxResolver *resolver, TxBatch *batch, int index)
 
 	/* Onto no row, a PARTIAL record is the row: it carries the defaults of the other columns. */
 	if ((flags & TX_RECORD_PARTIAL) && resolver->state != ROW_ABSENT)
-		effect = tx_resolver_effect(resolver, batch, index);
+		effect = effect_of(resolver, batch, index);
 	if (effect == TX_EFFECT_REPLACES)
 	{
 		set_state(resolver, ROW_STORED);
@@ -192,6 +186,8 @@ look_up_row(TxResolver *resolver, TxBatch *batch, int index)
 	const TxRow *row;
 	TxOrigin origin;
 
+	if (resolver->changing == NULL)
+		prepare_to_fold(resolver);
 	if (resolver->lookup == NULL)
 		resolver->lookup = tx_lookup_begin(resolver->view, spec->columns, spec->all_columns, NULL);
 	MemoryContextSwitchTo(batch->context);
@@ -203,7 +199,7 @@ look_up_row(TxResolver *resolver, TxBatch *batch, int index)
 	row = tx_lookup_row(resolver->lookup, key, &origin);
 	if (row != NULL)
 	{
-		tx_slices_add_folded(resolver->slices, row, &origin);
+		tx_slices_add_folded(resolver->slices, &resolver->folder, row, &origin);
 		spec->stats->rows_folded += origin.folded;
 	}
 }
@@ -232,7 +228,8 @@ finish_key(TxResolver *resolver, const TxRecords *records, int index)
 		case ROW_FOLDED:
 			tx_batch_origin(records->batch, index, &origin);
 			origin.folded = true;
-			tx_slices_add_folded(resolver->slices, &resolver->folder.row, &origin);
+			tx_slices_add_folded(resolver->slices, &resolver->folder, &resolver->folder.row,
+								 &origin);
 			resolver->slices->spec->stats->rows_folded++;
 			break;
 		case ROW_UNKNOWN:

@@ -17,9 +17,6 @@ typedef struct TxResolver TxResolver;
  */
 extern TxResolver *tx_resolver_create(TxView *view, TxSlices *slices, bool changes_only);
 
-/* What a PARTIAL record does to a live row, in the columns that the read wants. */
-extern TxEffect tx_resolver_effect(TxResolver *resolver, TxBatch *batch, int index);
-
 /* Adds to the slices whatever rows these records settle. */
 extern void tx_resolve(TxResolver *resolver, const TxRecords *records);
 

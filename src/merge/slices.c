@@ -4,56 +4,11 @@
  */
 #include "postgres.h"
 
+#include "merge/folded.h"
 #include "merge/slices.h"
 
 /* Batches of folded rows start small and double, since most passes fold few. */
 #define FIRST_FOLDED_ROWS 32
-
-/* For each byte, the places of its set bits, and how many there are. */
-static uint16 set_bits[256][8];
-static uint8 set_bit_counts[256];
-
-static void
-fill_bit_tables(void)
-{
-	for (int byte = 0; byte < 256; byte++)
-		for (int bit = 0; bit < 8; bit++)
-			if (byte >> bit & 1)
-				set_bits[byte][set_bit_counts[byte]++] = bit;
-}
-
-void
-tx_slice_of_survivors(TxBatch *batch, const uint64 *survivors, TxSlice *slice)
-{
-	const uint64 each_lane = UINT64CONST(0x0001000100010001);
-	int nwords = (batch->nrows + 63) / 64;
-	uint16 *rows = MemoryContextAlloc(batch->context, nwords * 64 * sizeof(uint16));
-	uint64 offsets = 0;
-	int count = 0;
-
-	if (unlikely(set_bit_counts[1] == 0))
-		fill_bit_tables();
-
-	/* Writes eight row numbers for each byte, and then keeps those that it has bits for. */
-	for (int i = 0; i < nwords; i++)
-	{
-		uint64 word = survivors[i];
-
-		for (int j = 0; j < 8; j++, word >>= 8, offsets += 8 * each_lane)
-		{
-			uint64 lanes[2];
-
-			memcpy(lanes, set_bits[word & 255], sizeof(lanes));
-			lanes[0] += offsets;
-			lanes[1] += offsets;
-			memcpy(rows + count, lanes, sizeof(lanes));
-			count += set_bit_counts[word & 255];
-		}
-	}
-	*slice = (TxSlice){batch, count, 0, rows};
-	if (count > 0 && rows[count - 1] - rows[0] == count - 1)
-		*slice = (TxSlice){batch, count, rows[0], NULL};
-}
 
 static inline TxSlice *
 append_slice(TxSlices *slices)
@@ -69,15 +24,17 @@ append_slice(TxSlices *slices)
 static void
 queue_survivors(void *arg, TxBatch *batch)
 {
-	TxSlice slice;
+	uint16 *rows = MemoryContextAlloc(batch->context, TYPEALIGN(64, batch->nrows) * sizeof(uint16));
+	int count = tx_list_bits(batch->state->survivors, batch->nrows, rows);
 
-	Assert(batch->state->refcount == 1 && batch->state->survivors != NULL);
-	tx_slice_of_survivors(batch, batch->state->survivors, &slice);
+	Assert(batch->state->refcount == 1);
 	batch->state->awaits_slice = false;
-	if (slice.count > 0)
-		*append_slice(arg) = slice;
-	else
+	if (count == 0)
 		tx_batch_release(batch);
+	else if (rows[count - 1] - rows[0] == count - 1)
+		*append_slice(arg) = (TxSlice){batch, count, rows[0], NULL};
+	else
+		*append_slice(arg) = (TxSlice){batch, count, 0, rows};
 }
 
 void
@@ -149,14 +106,15 @@ tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count)
 }
 
 void
-tx_slices_add_folded(TxSlices *slices, const TxRow *row, const TxOrigin *origin)
+tx_slices_add_folded(TxSlices *slices, const TxFolder *folder, const TxRow *row,
+					 const TxOrigin *origin)
 {
 	if (slices->folded == NULL)
 	{
-		slices->folded = tx_batch_for_folded(slices->pool, slices->folded_rows);
+		slices->folded = tx_batch_for_folded(slices->pool, slices->folded_rows, folder);
 		slices->folded_rows = Min(slices->folded_rows * 2, TX_GROUP_ROWS);
 	}
-	tx_batch_add_folded(slices->folded, row, origin);
+	tx_batch_add_folded(slices->folded, folder, row, origin);
 	if (slices->spec->ordered)
 		queue_rows(slices, slices->folded, slices->folded->nrows - 1, 1);
 	if (tx_batch_is_full(slices->folded))

@@ -8,6 +8,7 @@
 #ifndef TX_SLICES_H
 #define TX_SLICES_H
 
+#include "merge/bits.h"
 #include "merge/pool.h"
 #include "merge/reader.h"
 
@@ -27,7 +28,8 @@ extern void tx_slices_init(TxSlices *slices, TxBatchPool *pool, const TxReadSpec
 
 /* Rows that are live as they are stored.  They are dropped if the spec skips their group. */
 extern void tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count);
-extern void tx_slices_add_folded(TxSlices *slices, const TxRow *row, const TxOrigin *origin);
+extern void tx_slices_add_folded(TxSlices *slices, const TxFolder *folder, const TxRow *row,
+								 const TxOrigin *origin);
 extern void tx_slices_seal(TxSlices *slices);
 
 /* When not in order: the batch's bitmap, for the caller to set bits in.  NULL if it is skipped. */
@@ -35,21 +37,5 @@ extern uint64 *tx_slices_survivors(TxSlices *slices, TxBatch *batch);
 
 /* The first slice, or the last if the spec is backward.  The caller gets its reference. */
 extern bool tx_slices_take(TxSlices *slices, TxSlice *slice);
-
-/* The slice of the rows whose bits are set.  Its count may be zero. */
-extern void tx_slice_of_survivors(TxBatch *batch, const uint64 *survivors, TxSlice *slice);
-
-/* Sets bits first .. end - 1. */
-static inline void
-tx_set_bits(uint64 *words, int first, int end)
-{
-	while (first < end)
-	{
-		int width = Min(end - first, 64 - first % 64);
-
-		words[first / 64] |= PG_UINT64_MAX >> (64 - width) << (first % 64);
-		first += width;
-	}
-}
 
 #endif

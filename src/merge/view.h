@@ -34,6 +34,8 @@ typedef struct TxView
 	TxStorage storage;
 	TxManifest *manifest;
 	TxVisibility visibility;
+	bool
+		complete; /* it has every record of the versions that it sees, so its marks may be shared */
 
 	TxMemRun *tail; /* or NULL */
 	int tail_count;
@@ -47,6 +49,9 @@ typedef struct TxView
 	const TxFile *spilled;
 	TxMemRun *buffer; /* or NULL */
 	int buffer_count;
+	CommandId last_own_command; /* none of those records has a later one */
+	uint64 writer;				/* the xid */
+	int64 own_generation;		/* changes whenever own writes are taken back */
 
 	/* An incremental query: only keys with a record above written_after. */
 	bool incremental;

@@ -123,8 +123,7 @@ tx_key_merge(TxKey *key, const TxRow *record, TxRow *merged)
 	tx_row_init(schema, merged);
 	memcpy(merged->values, latest->values, sizeof(Datum) * schema->desc->natts);
 	memcpy(merged->isnull, latest->isnull, sizeof(bool) * schema->desc->natts);
-	return tx_engine_apply(schema, merged, record, NULL, true) ? TX_MERGE_APPLIED :
-																 TX_MERGE_IGNORED;
+	return tx_engine_apply(schema, merged, record, NULL, 0) ? TX_MERGE_APPLIED : TX_MERGE_IGNORED;
 }
 
 bool

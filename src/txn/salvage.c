@@ -90,6 +90,7 @@ tx_salvage_view(Relation rel, TxView *view)
 	}
 	if (removed == 0)
 		return;
+	view->complete = false;
 	if (CheckRelationLockedByMe(rel, RowShareLock, true))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot change txtable table \"%s\" while some of its files are skipped",

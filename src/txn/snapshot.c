@@ -75,6 +75,7 @@ new_view(const TxTable *table, const TxVisibility *visibility)
 	view->schema = table->schema;
 	view->storage = table->storage;
 	view->visibility = *visibility;
+	view->complete = true;
 	if (visibility->nhidden > 0)
 	{
 		size_t size = sizeof(TxVersion) * visibility->nhidden;

@@ -53,6 +53,7 @@ static TxWriteSet *last_used;
 static List *discarded;
 static size_t buffered_bytes;
 static bool closed;
+static int64 last_generation;
 
 TxWriteSet *
 tx_write_set_find(const TxStorage *storage)
@@ -92,6 +93,7 @@ tx_write_set_for_storage(Relation rel, const TxStorage *storage)
 	set->relid = RelationGetRelid(rel);
 	set->rewrite_of = rel->rd_rel->relrewrite;
 	set->buffer = tx_memrun_create(TopTransactionContext);
+	set->generation = ++last_generation;
 	push_mark(set);
 
 	/* Most transactions write to one table, and need no more than last_used. */
@@ -238,6 +240,7 @@ tx_write_set_add_locked(TxWriteSet *set, const TxRow *row)
 	before = set->buffer->bytes;
 	tx_memrun_add(set->buffer, set->schema, row);
 	buffered_bytes += set->buffer->bytes - before;
+	set->last_command = Max(set->last_command, (CommandId) row->version);
 	if ((row->flags & TX_RECORD_DELETE) != 0)
 		set->deleted++;
 	else
@@ -297,6 +300,11 @@ tx_write_set_show(const TxWriteSet *set, TxView *view)
 	view->spilled = set != NULL ? set->spilled : NULL;
 	view->buffer_count = set != NULL ? set->buffer->count : 0;
 	view->buffer = view->buffer_count > 0 ? set->buffer : NULL;
+	if (set == NULL)
+		return;
+	view->last_own_command = set->last_command;
+	view->writer = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+	view->own_generation = set->generation;
 }
 
 static void
@@ -330,6 +338,7 @@ roll_back_to(TxWriteSet *set, const Mark *mark)
 	Assert(!set->published && mark->first_spilled <= set->nspilled);
 	discard_records(set, mark->first_record, set->buffer->count);
 	discard_files(set, mark->first_spilled, set->nspilled);
+	set->generation = ++last_generation;
 	set->upserted = mark->upserted;
 	set->deleted = mark->deleted;
 
@@ -351,6 +360,7 @@ tx_write_set_end_replacing(TxWriteSet *set)
 
 	discard_records(set, 0, mark->first_record);
 	discard_files(set, 0, mark->first_spilled);
+	set->generation = ++last_generation;
 	set->upserted = mark->upserted;
 	set->deleted = mark->deleted;
 	set->marks = list_delete_last(set->marks);

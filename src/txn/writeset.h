@@ -23,6 +23,8 @@ typedef struct TxWriteSet
 	TxFile *spilled; /* views point into it, so it is never changed in place or freed */
 	int nspilled;
 	int spilled_allocated;
+	CommandId last_command;
+	int64 generation; /* see TxView */
 	int64 upserted;
 	int64 deleted;
 	bool blind;		/* some records were written with no lock */

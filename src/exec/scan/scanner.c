@@ -301,6 +301,7 @@ next_read(TxScanner *scanner)
 		.backward = scanner->spec.backward,
 		.columns = scanner->columns,
 		.all_columns = scanner->needs_tids,
+		.without_keys = !scanner->spec.ordered && !tx_key_ranges_is_loose(scanner->ranges),
 		.skip_group =
 			scanner->vector_filter != NULL || scanner->sort_bound != NULL ? skips_group : NULL,
 		.skip_arg = scanner,

@@ -1,0 +1,105 @@
+-- Marks that readers pass on to each other give every view its own rows: the present, the past,
+-- and cursors opened along the way, while writes of every kind, rollbacks and maintenance go on.
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/twin.sql
+\set ECHO all
+SET jit = off;
+
+-- Writes some of `keys` keys; `spell` makes a key of the number n.
+CREATE PROCEDURE twin.write(keys int, spell text) LANGUAGE plpgsql AS $$
+DECLARE
+	step int := one_of('3', '50', '700', '5000');
+	first int := pick(keys);
+	numbers text := format('generate_series(%s, %s, %s) n', first % step,
+		CASE WHEN pick(3) = 0 THEN first ELSE keys * 1.1 END::int, step);
+BEGIN
+	CALL on_both(format(one_of(
+		'INSERT INTO t SELECT %1$s, n + %3$s, ''whole'' || %3$s FROM %2$s /*upsert a, b*/',
+		'INSERT INTO t (k, a) SELECT %1$s, -%3$s FROM %2$s /*upsert a*/',
+		'INSERT INTO t (k, b) SELECT %1$s, ''part'' || %3$s FROM %2$s /*upsert b*/',
+		'DELETE FROM t WHERE k IN (SELECT %1$s FROM %2$s)'), spell, numbers, pick(1000)));
+END $$;
+
+CREATE PROCEDURE twin.read(ours text DEFAULT 't', theirs text DEFAULT 't') LANGUAGE plpgsql AS $$
+DECLARE
+	query text := 'SELECT count(*), ' || one_of('sum(hashtext(k::text)::bigint + a), sum(hashtext(b))',
+		'sum(a), max(b)', 'sum(a)', 'count(b)') || ' FROM %s ' || one_of('', '', 'WHERE a > 9000');
+BEGIN
+	CALL on_both(format(query, ours), format(query, theirs));
+END $$;
+
+CREATE PROCEDURE twin.trial(type text, spell text, keys int, rounds int, seed float8) LANGUAGE plpgsql AS $$
+DECLARE
+	past bigint[] := '{}';
+	version bigint;
+BEGIN
+	PERFORM setseed(seed);
+	CALL create_both('t', format('k %s PRIMARY KEY, a int, b text', type), 'buckets = 2');
+	CALL on_both(format('INSERT INTO t SELECT %s, n, n %% 7 FROM generate_series(1, %s) n', spell, keys));
+	COMMIT;
+	FOR round IN 1 .. rounds LOOP
+		PERFORM set_config('txtable.tail_limit', one_of('0', '16MB', '16MB'), true),
+			set_config('txtable.write_buffer', one_of('64kB', '64MB'), true);
+		FOR statement IN 0 .. pick(3) LOOP
+			BEGIN
+				CALL write(keys, spell);
+				IF pick(2) = 0 THEN CALL read(); END IF;
+				PERFORM 1 / pick(5);
+			EXCEPTION WHEN division_by_zero THEN
+			END;
+		END LOOP;
+		IF pick(8) = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
+		IF pick(6) = 0 AND round < rounds THEN CALL add_layer('t', one_of('clustered', 'clustered', 'compacted')); END IF;
+		IF pick(5) = 0 THEN PERFORM txtable.flush('t'); END IF;
+		COMMIT;
+		IF pick(4) > 0 THEN CALL read(); END IF;
+
+		version := txtable.latest_version('t');
+		IF round % 3 = 0 AND version <> ALL (past) THEN
+			past := version || past;
+			EXECUTE format('CREATE TABLE heap.at%s AS TABLE heap.t', version);
+		END IF;
+		version := past[1 + pick(1 + pick(cardinality(past)))];
+		IF version IS NOT NULL THEN
+			CALL read(format('txtable.version_as_of(NULL::t, %s)', version), 'at' || version);
+		END IF;
+		COMMIT;
+	END LOOP;
+	RAISE NOTICE 'reused: %', measured('TABLE t', 'Survivor Maps Reused') > 0;
+	DROP TABLE tx.t, heap.t;
+	FOREACH version IN ARRAY past LOOP
+		EXECUTE format('DROP TABLE heap.at%s', version);
+	END LOOP;
+END $$;
+
+CALL trial('int', 'n', 12000, 40, 0.1);
+CALL trial('text', $$'customer ' || n$$, 9000, 25, 0.2);
+CALL trial('uuid', 'md5(n::text)::uuid', 9000, 25, 0.3);
+
+-- One key's records fill several row groups of a file, and newer ones come in other sources.
+CALL create_both('t', 'k int PRIMARY KEY, a int, b text', 'buckets = 1');
+CALL on_both('INSERT INTO t SELECT k, k, k FROM generate_series(1, 9000) k');
+SET txtable.tail_limit = 0;
+INSERT INTO t SELECT 5, a, 'many' FROM generate_series(1, 7000) a;
+INSERT INTO t (k, a) SELECT 6, a FROM generate_series(1, 7000) a;
+UPDATE heap.t SET a = 7000, b = CASE k WHEN 5 THEN 'many' ELSE b END WHERE k IN (5, 6);
+SELECT same('TABLE t');
+RESET txtable.tail_limit;
+CALL on_both($$INSERT INTO t (k, b) VALUES (5, 'patched') /*upsert b*/$$);
+CALL on_both('DELETE FROM t WHERE k = 6');
+SELECT same('TABLE t');
+CALL add_layer('t', 'clustered');
+SELECT same('TABLE t');
+
+-- A cursor keeps to the own writes before it, though later statements have marked more.
+BEGIN;
+CALL on_both('DELETE FROM t WHERE k % 10 = 0');
+DECLARE early CURSOR FOR SELECT count(*) FROM t;
+CALL on_both('DELETE FROM t WHERE k % 10 = 1');
+SELECT same('TABLE t');
+FETCH early;
+SELECT same('TABLE t');
+COMMIT;
+
+CALL drop_twins();

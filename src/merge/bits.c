@@ -1,0 +1,69 @@
+/*
+ * bits.c
+ *	  Turns bitmaps into lists of rows.
+ */
+#include "postgres.h"
+
+#include "format/simd.h"
+#include "merge/bits.h"
+
+/* For each byte, the places of its set bits, and how many there are. */
+static uint16 set_bits[256][8];
+static uint8 set_bit_counts[256];
+
+static void
+fill_bit_tables(void)
+{
+	for (int byte = 0; byte < 256; byte++)
+		for (int bit = 0; bit < 8; bit++)
+			if (byte >> bit & 1)
+				set_bits[byte][set_bit_counts[byte]++] = bit;
+}
+
+int
+tx_list_bits(const uint64 *words, int nbits, uint16 *rows)
+{
+	const uint64 each_lane = UINT64CONST(0x0001000100010001);
+	int count = 0;
+
+	if (unlikely(set_bit_counts[1] == 0))
+		fill_bit_tables();
+
+	/* Writes eight row numbers for each byte, and then keeps those that it has bits for. */
+	for (int i = 0; i < (nbits + 63) / 64; i++)
+	{
+		uint64 offsets = i * 64 * each_lane;
+
+		for (uint64 word = words[i]; word != 0; word >>= 8, offsets += 8 * each_lane)
+		{
+			uint64 lanes[2];
+
+			memcpy(lanes, set_bits[word & 255], sizeof(lanes));
+			lanes[0] += offsets;
+			lanes[1] += offsets;
+			memcpy(rows + count, lanes, sizeof(lanes));
+			count += set_bit_counts[word & 255];
+		}
+	}
+	return count;
+}
+
+static TX_KERNEL void
+collect_flags(const Datum *restrict values, int count, Datum flag, uint64 *restrict words)
+{
+	for (int start = 0; start < count; start += 64)
+	{
+		uint64 width = Min(count - start, 64);
+		uint64 word = 0;
+
+		for (uint64 i = 0; i < width; i++)
+			word |= (uint64) ((values[start + i] & flag) != 0) << i;
+		words[start / 64] |= word;
+	}
+}
+
+void
+tx_bits_of_flag(const Datum *values, int count, Datum flag, uint64 *words)
+{
+	collect_flags(values, count, flag, words);
+}

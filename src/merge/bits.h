@@ -1,0 +1,51 @@
+/*
+ * bits.h
+ *	  A bit for each row of a batch.
+ */
+#ifndef TX_BITS_H
+#define TX_BITS_H
+
+#include "format/vector.h"
+
+#define TX_ROW_WORDS (TX_GROUP_ROWS / 64)
+
+typedef uint64 TxRowBits[TX_ROW_WORDS];
+
+static inline bool
+tx_bit_is_set(const uint64 *words, uint32 bit)
+{
+	return words[bit / 64] >> (bit % 64) & 1;
+}
+
+static inline void
+tx_set_bit(uint64 *words, uint32 bit)
+{
+	words[bit / 64] |= UINT64CONST(1) << (bit % 64);
+}
+
+static inline void
+tx_clear_bit(uint64 *words, uint32 bit)
+{
+	words[bit / 64] &= ~(UINT64CONST(1) << (bit % 64));
+}
+
+/* Sets bits first .. end - 1. */
+static inline void
+tx_set_bits(uint64 *words, int first, int end)
+{
+	while (first < end)
+	{
+		int width = Min(end - first, 64 - first % 64);
+
+		words[first / 64] |= PG_UINT64_MAX >> (64 - width) << (first % 64);
+		first += width;
+	}
+}
+
+/* Sets the bits of the values that have the flag. */
+extern void tx_bits_of_flag(const Datum *values, int count, Datum flag, uint64 *words);
+
+/* Lists the bits that are set, and returns how many.  `rows` has room for whole words. */
+extern int tx_list_bits(const uint64 *words, int nbits, uint16 *rows);
+
+#endif

@@ -1,0 +1,36 @@
+/*
+ * mark_cache.h
+ *	  Marks (marks.h) in shared memory, within txtable.merge_cache.
+ *
+ * An entry says which writes it covers, and stays true of those for ever, so nothing is
+ *invalidated. Entries that have not been used of late make way for new ones.
+ */
+#ifndef TX_MARK_CACHE_H
+#define TX_MARK_CACHE_H
+
+#include "storage/storage.h"
+
+/* It has no padding. */
+typedef struct TxMarksName
+{
+	uint64 storage;
+	uint64 file;
+	int64 first_group;
+	TxVersion start; /* records up to this version are left out of account */
+	uint64 writer;	 /* for a transaction's own writes, its xid; else zero */
+	int64 variant;	 /* tells apart entries that would otherwise replace each other */
+} TxMarksName;
+
+extern bool tx_mark_cache_enabled(void);
+
+/* These are about the present database.  The entry is copied to the current memory context. */
+extern char *tx_mark_cache_get(const TxMarksName *name);
+
+/* Replaces any entry of that name.  Does nothing if it would push out too many others. */
+extern void tx_mark_cache_put(const TxMarksName *name, const char *data, size_t size);
+
+extern void tx_mark_cache_init(void);
+extern void tx_mark_cache_shmem_request(void);
+extern void tx_mark_cache_shmem_startup(void);
+
+#endif

@@ -1,0 +1,479 @@
+/*
+ * marks.c
+ *	  Fetches segments' marks from the cache, and moves them to what a view sees.
+ *
+ * Committed writes and the transaction's own are separate layers, each with its own entries.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "merge/bits.h"
+#include "merge/mark_cache.h"
+#include "merge/marks.h"
+#include "merge/probe.h"
+#include "merge/range.h"
+
+/* A range of fewer row groups is merged about as soon as its segments' marks are fetched. */
+#define MIN_GROUPS 8
+
+/* Each record is sought in every older file.  Past this many on average, a plain merge is safer. */
+#define MAX_SEARCHES_PER_RECORD 24
+
+/* Some of a run's newest records, in a run of their own that is quick to sort and to walk. */
+typedef struct Excerpt
+{
+	TxMemRun *run;
+	int first;
+} Excerpt;
+
+/* A file that has records newer than some of the tail's. */
+typedef struct Rival
+{
+	const TxMergeSource *source;
+	TxFileReader *reader;
+} Rival;
+
+struct TxMarker
+{
+	MemoryContext context;
+	TxView *view;
+	TxReadStats *stats;
+	int bucket;
+	bool cached;
+	TxVisibility seen; /* the view's, up to the bucket's last record */
+	Excerpt of_tail;
+	Excerpt of_buffer;
+	List *rivals;
+	TxRow header;
+	MemoryContext scratch;
+};
+
+struct TxFileMarks
+{
+	TxMarker *marker;
+	TxSegment committed;
+	TxSegment own;
+	TxGroupMarks both;
+	TxRowBits both_bits[TX_MARKS];
+};
+
+static TxVersion
+last_version(const TxMergeSource *source)
+{
+	if (source->version != TX_VERSION_VARIES)
+		return source->version;
+	return source->run != NULL ? source->run->records[source->count - 1]->version :
+								 source->files->max_version;
+}
+
+static bool
+is_short_range(TxView *view, const TxReadSpec *spec, const TxMergeSource *source)
+{
+	TxReadSpec uncounted = {.lower = spec->lower, .upper = spec->upper};
+	TxFileRange range = {0};
+	int64 ngroups = 0;
+
+	if (spec->lower.ncolumns == 0 && spec->upper.ncolumns == 0)
+		return false;
+	while (ngroups < MIN_GROUPS && tx_range_next_file(view, source, &uncounted, &range))
+		ngroups += range.end_group - range.group;
+	return ngroups < MIN_GROUPS;
+}
+
+/* The sources are about in order of age. */
+static bool
+marks_pay(TxView *view, const TxReadSpec *spec, const List *sources)
+{
+	const TxMergeSource *largest = NULL;
+	double records = 0;
+	double searches = 0;
+	int nfiles = 0;
+	const ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		const TxMergeSource *source = lfirst(cell);
+		int64 rows = tx_merge_source_rows(view, source);
+
+		records += (double) rows;
+		searches += (double) rows * nfiles;
+		if (source->run != NULL)
+			continue;
+		nfiles++;
+		if (largest == NULL || rows > tx_merge_source_rows(view, largest))
+			largest = source;
+	}
+	return largest != NULL &&
+		   (list_length(sources) > 1 || (largest->flags & TX_FILE_UNIQUE_KEYS) == 0) &&
+		   tx_merge_source_rows(view, largest) > TX_GROUP_ROWS &&
+		   searches <= MAX_SEARCHES_PER_RECORD * records && !is_short_range(view, spec, largest);
+}
+
+static void
+find_rivals(TxMarker *marker, const List *sources)
+{
+	TxView *view = marker->view;
+	const ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		const TxMergeSource *source = lfirst(cell);
+		Rival *rival;
+
+		if (source->run != NULL || source->base ||
+			last_version(source) <= view->tail->records[0]->version)
+			continue;
+		rival = palloc(sizeof(Rival));
+		*rival = (Rival){source, tx_file_open(view->schema, &view->storage, source->files)};
+		marker->rivals = lappend(marker->rivals, rival);
+	}
+	if (marker->rivals == NIL)
+		return;
+	tx_row_init(view->schema, &marker->header);
+	marker->scratch =
+		AllocSetContextCreate(marker->context, "txtable rivals", ALLOCSET_SMALL_SIZES);
+}
+
+TxMarker *
+tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources)
+{
+	TxVersion last = 0;
+	TxMarker *marker;
+	const ListCell *cell;
+
+	if (spec->ordered || view->incremental || !marks_pay(view, spec, sources))
+		return NULL;
+	marker = palloc(sizeof(TxMarker));
+	*marker = (TxMarker){CurrentMemoryContext,
+						 view,
+						 spec->stats,
+						 ((const TxMergeSource *) linitial(sources))->bucket,
+						 view->complete && tx_mark_cache_enabled(),
+						 view->visibility};
+	foreach(cell, sources)
+		if (!((const TxMergeSource *) lfirst(cell))->own)
+			last = Max(last, last_version(lfirst(cell)));
+	marker->seen.upto = Min(marker->seen.upto, last);
+	while (marker->seen.nhidden > 0 && marker->seen.hidden[marker->seen.nhidden - 1] > last)
+		marker->seen.nhidden--;
+	if (view->tail != NULL)
+		find_rivals(marker, sources);
+	return marker;
+}
+
+static bool
+replaces(TxMarker *marker, const Rival *rival, const TxRecord *record)
+{
+	const TxMergeSource *source = rival->source;
+	TxRow *header = &marker->header;
+	Datum key[TX_MAX_KEY_COLUMNS];
+	int64 first;
+
+	tx_record_key(marker->view->schema, record, key);
+	for (int64 i = tx_file_find_key(rival->reader, key, record->hash, &first); i-- > 0;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextReset(marker->scratch);
+		tx_file_read_row(rival->reader, first + i, NULL, false, header);
+		if (tx_merge_source_version(source, header->version) <= record->version)
+			break;
+		if ((header->flags & TX_RECORD_PARTIAL) == 0 &&
+			(!source->filtered || tx_merge_source_shows(marker->view, source, header->version)))
+			return true;
+	}
+	return false;
+}
+
+bool
+tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record)
+{
+	MemoryContext caller;
+	bool found = false;
+
+	if (marker->rivals == NIL)
+		return false;
+	caller = MemoryContextSwitchTo(marker->scratch);
+	for (int i = 0; i < list_length(marker->rivals) && !found; i++)
+	{
+		const Rival *rival = list_nth(marker->rivals, i);
+
+		found = last_version(rival->source) > record->version &&
+				tx_file_may_have_hash(rival->reader, record->hash) &&
+				replaces(marker, rival, record);
+	}
+	MemoryContextSwitchTo(caller);
+	return found;
+}
+
+/* Makes the source leave out the run's records before `first`, if they are most of it. */
+static void
+narrow_run(TxMarker *marker, TxMergeSource *source, Excerpt *excerpt, int first)
+{
+	if (first < source->count / 2)
+		return;
+	if (excerpt->run == NULL || excerpt->first != first)
+	{
+		TxMemRun *run =
+			tx_memrun_excerpt(marker->context, source->run, first, source->count, marker->bucket);
+
+		if (excerpt->run != NULL)
+			tx_memrun_release(excerpt->run);
+		*excerpt = (Excerpt){run, first};
+	}
+	source->run = excerpt->run;
+	source->count = excerpt->run->count;
+}
+
+static int
+first_record_after(const TxMergeSource *tail)
+{
+	int low = 0;
+	int high = tail->count;
+
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (tail->run->records[middle]->version <= tail->after)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static List *
+committed_sources_after(TxMarker *marker, TxVersion after)
+{
+	List *sources = tx_merge_sources_after(NIL, marker->view, marker->bucket, after);
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		TxMergeSource *source = lfirst(cell);
+
+		if (source->run != NULL && !source->own)
+			narrow_run(marker, source, &marker->of_tail, first_record_after(source));
+		if (source->own || (source->run != NULL && source->count == 0))
+			sources = foreach_delete_current(sources, cell);
+	}
+	return sources;
+}
+
+static bool
+sees_all_of(const TxVisibility *seen, const TxVisibility *other)
+{
+	for (int i = 0; i < seen->nhidden; i++)
+		if (tx_version_visible(other, seen->hidden[i]))
+			return false;
+	return other->upto <= seen->upto;
+}
+
+/* The last version up to which `other` lacks nothing that is seen. */
+static TxVersion
+agreed_version(const TxVisibility *seen, const TxVisibility *other)
+{
+	for (int i = 0; i < other->nhidden; i++)
+		if (tx_version_visible(seen, other->hidden[i]))
+			return other->hidden[i] - 1;
+	return other->upto;
+}
+
+static const TxVisibility *
+seen_by(const TxSegment *segment)
+{
+	return &((const TxMarkingStep *) llast(segment->steps))->seen;
+}
+
+static TxMarksName
+name_of(const TxMarker *marker, const TxSegment *segment)
+{
+	const TxMergeSource *source = segment->source;
+
+	return (TxMarksName){marker->view->storage.id, segment->file->number, segment->first_group,
+						 source->base ? source->version :
+						 source->own  ? 0 :
+										tx_merge_source_least_version(source) - 1};
+}
+
+static void
+fetch(const TxMarker *marker, TxSegment *segment, const TxMarksName *name)
+{
+	tx_segment_load(segment, marker->cached ? tx_mark_cache_get(name) : NULL);
+}
+
+static void
+store(const TxMarker *marker, const TxSegment *segment, const TxMarksName *name)
+{
+	StringInfoData stored;
+
+	if (!marker->cached)
+		return;
+	tx_segment_store(segment, &stored);
+	tx_mark_cache_put(name, stored.data, stored.len);
+	pfree(stored.data);
+}
+
+/* Goes back until nothing is marked for a write that the view does not see; false if it cannot. */
+static bool
+go_back(const TxMarker *marker, TxSegment *segment)
+{
+	while (list_length(segment->steps) > 1 && !sees_all_of(&marker->seen, seen_by(segment)))
+		tx_segment_undo_step(segment);
+	return segment->steps == NIL || sees_all_of(&marker->seen, seen_by(segment));
+}
+
+static void
+mark_committed(TxMarker *marker, TxSegment *segment)
+{
+	TxMarksName name = name_of(marker, segment);
+	TxVersion after = name.start;
+	bool keep;
+	List *sources;
+
+	fetch(marker, segment, &name);
+	keep = segment->steps == NIL || sees_all_of(&marker->seen, seen_by(segment));
+	if (!go_back(marker, segment))
+	{
+		/* A view of the past has entries of its own. */
+		name.variant = marker->seen.upto;
+		fetch(marker, segment, &name);
+		if (!go_back(marker, segment))
+			tx_segment_load(segment, NULL);
+		keep = true;
+	}
+
+	marker->stats->maps_built += segment->steps == NIL;
+	marker->stats->maps_reused += segment->steps != NIL;
+	if (segment->steps != NIL)
+		after = Max(after, agreed_version(&marker->seen, seen_by(segment)));
+	sources = after < marker->seen.upto ? committed_sources_after(marker, after) : NIL;
+	if (sources == NIL && segment->steps != NIL)
+		return;
+	tx_segment_begin_step(segment, &marker->seen);
+	if (sources != NIL)
+		tx_probe_segment(marker->view, segment, sources);
+	if (keep)
+		store(marker, segment, &name);
+}
+
+/*
+ * Own writes only grow, for as long as their generation lasts.  An entry covers so many files, then
+ * so many records of the buffer, and has the last command among them as its version.
+ */
+#define OWN_PROGRESS(nspilled, nrecords) ((int64) (nspilled) << 32 | (nrecords))
+
+static List *
+own_sources_after(TxMarker *marker, int64 progress, const TxMergeSource *marked)
+{
+	const TxView *view = marker->view;
+	int nspilled = (int) (progress >> 32);
+	List *sources = NIL;
+
+	for (int i = Max(nspilled, marked->own ? (int) marked->rank : 0); i <= view->nspilled; i++)
+	{
+		TxMergeSource source;
+
+		if (!tx_merge_source_of_own_writes(view, marker->bucket, i, &source))
+			continue;
+		if (i == view->nspilled && i == nspilled)
+			narrow_run(marker, &source, &marker->of_buffer, (int32) progress);
+		if (source.run == NULL || source.count > 0)
+			sources = lappend(sources, memcpy(palloc(sizeof(source)), &source, sizeof(source)));
+	}
+	return sources;
+}
+
+static void
+mark_own(TxMarker *marker, TxSegment *segment)
+{
+	const TxView *view = marker->view;
+	int64 progress = OWN_PROGRESS(view->nspilled, view->buffer_count);
+	TxMarksName name = name_of(marker, segment);
+	List *sources;
+
+	name.writer = view->writer;
+	name.variant = view->own_generation;
+	fetch(marker, segment, &name);
+	if (segment->steps != NIL &&
+		(segment->own_progress > progress || seen_by(segment)->upto >= view->command))
+		tx_segment_load(segment, NULL);
+	if (segment->own_progress == progress)
+		return;
+
+	sources = own_sources_after(marker, segment->own_progress, segment->source);
+	segment->steps = NIL;
+	segment->own_progress = progress;
+	tx_segment_begin_step(segment, &(TxVisibility){view->last_own_command});
+	if (sources != NIL)
+		tx_probe_segment(marker->view, segment, sources);
+	if (view->last_own_command < view->command)
+		store(marker, segment, &name);
+}
+
+TxFileMarks *
+tx_file_marks_create(TxMarker *marker, const TxMergeSource *source)
+{
+	TxFileMarks *marks = palloc(sizeof(TxFileMarks));
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable marks", ALLOCSET_DEFAULT_SIZES);
+
+	Assert(source->run == NULL);
+	marks->marker = marker;
+	marks->committed.source = marks->own.source = source;
+	marks->committed.context = marks->own.context = context;
+	marks->committed.file = NULL;
+	return marks;
+}
+
+static void
+place_segment(TxSegment *segment, const TxFile *file, TxFileReader *reader, int group)
+{
+	segment->file = file;
+	segment->reader = reader;
+	segment->first_group = group - group % TX_SEGMENT_GROUPS;
+	segment->ngroups = Min(tx_file_ngroups(reader) - segment->first_group, TX_SEGMENT_GROUPS);
+	tx_segment_load(segment, NULL);
+}
+
+static void
+enter_segment(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, int group)
+{
+	TxMarker *marker = marks->marker;
+	MemoryContext caller = MemoryContextSwitchTo(marks->committed.context);
+
+	MemoryContextReset(marks->committed.context);
+	place_segment(&marks->committed, file, reader, group);
+	place_segment(&marks->own, file, reader, group);
+	if (!marks->committed.source->own)
+		mark_committed(marker, &marks->committed);
+	if (marker->view->nspilled > 0 || marker->view->buffer != NULL)
+		mark_own(marker, &marks->own);
+	MemoryContextSwitchTo(caller);
+}
+
+const TxGroupMarks *
+tx_marks_of_group(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, int group)
+{
+	int offset = group % TX_SEGMENT_GROUPS;
+	const TxGroupMarks *committed = &marks->committed.groups[offset];
+	const TxGroupMarks *own = &marks->own.groups[offset];
+
+	if (marks->committed.file != file || marks->committed.first_group != group - offset)
+		enter_segment(marks, file, reader, group);
+	marks->both = *committed;
+	for (int mark = 0; mark < TX_MARKS; mark++)
+	{
+		if (own->bits[mark] == NULL)
+			continue;
+		marks->both.bits[mark] = marks->both_bits[mark];
+		for (int i = 0; i < TX_ROW_WORDS; i++)
+			marks->both_bits[mark][i] =
+				own->bits[mark][i] | (committed->bits[mark] != NULL ? committed->bits[mark][i] : 0);
+	}
+	if (own->bits[TX_MARK_PATCHED] != NULL)
+		marks->both.keys = committed->bits[TX_MARK_PATCHED] == NULL ? own->keys : NULL;
+	return &marks->both;
+}

@@ -1,0 +1,33 @@
+/*
+ * marks.h
+ *	  Tells, for each record of a file, whether a newer one replaces or patches it.
+ *
+ * A whole record with no mark is a live row as it lies, so a scan merges only the few others. Marks
+ * depend on which writes a view sees, but not on where those are stored.  So they outlast flushes
+ * and clustering, and a view takes them from the last reader and applies only what is new.
+ */
+#ifndef TX_MARKS_H
+#define TX_MARKS_H
+
+#include "merge/reader.h"
+#include "merge/segment.h"
+
+/* For one read of one bucket. */
+typedef struct TxMarker TxMarker;
+
+/* NULL unless marks pay for a read of these sources, which does not depend on the cache. */
+extern TxMarker *tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources);
+
+/* The marks of the file that a cursor is in, as far as they have been fetched. */
+typedef struct TxFileMarks TxFileMarks;
+
+extern TxFileMarks *tx_file_marks_create(TxMarker *marker, const TxMergeSource *source);
+
+/* Valid until the next call. */
+extern const TxGroupMarks *tx_marks_of_group(TxFileMarks *marks, const TxFile *file,
+											 TxFileReader *reader, int group);
+
+/* Whether a newer record in some file replaces or deletes this one of the tail. */
+extern bool tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record);
+
+#endif

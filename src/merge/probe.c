@@ -1,0 +1,357 @@
+/*
+ * probe.c
+ *	  Looks for the keys of other sources in a segment, group by group.
+ *
+ * For each key of a group, the search notes the *age* of the newest record of either kind that it
+ * meets.  The key's records in the group get the marks for which their own age is lower.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "merge/cursor.h"
+#include "merge/probe.h"
+
+#define SEARCH_LANES 8
+
+/* So few keys are put to the Bloom filter before a group is decoded for them. */
+#define MAX_FILTERED_KEYS 8
+
+typedef struct Ages
+{
+	uint64 newest[TX_MARKS]; /* zero if there is no such record */
+} Ages;
+
+typedef struct Probe
+{
+	TxSegment *segment;
+	const TxKeyDesc *desc;
+	TxCursorShared shared;
+	TxReadStats uncounted;
+
+	/* The group at hand.  The batch is NULL until its keys are needed. */
+	int group;
+	TxBatch *batch;
+	TxBatchKeys keys;
+	bool newly_patched;
+
+	/* By the first row of each key; `met` lists the rows that have any. */
+	Ages ages[TX_GROUP_ROWS];
+	uint16 met[TX_GROUP_ROWS];
+	int nmet;
+} Probe;
+
+/* Of one version, the segment's own records are the older if their rank is lower. */
+static inline uint64
+age_of(TxVersion version, bool outranks)
+{
+	return (uint64) version * 2 + outranks;
+}
+
+static inline TxMark
+mark_left_by(TxBatch *batch, int row)
+{
+	return (tx_batch_flags(batch, row) & TX_RECORD_PARTIAL) ? TX_MARK_PATCHED : TX_MARK_DEAD;
+}
+
+static void
+load_group(Probe *probe)
+{
+	const TxSegment *segment = probe->segment;
+
+	if (probe->batch != NULL)
+		return;
+	probe->batch = tx_batch_of_group(probe->shared.pool, segment->source, segment->file,
+									 segment->reader, probe->group);
+	probe->keys = tx_batch_keys(probe->batch, NULL, probe->batch->nrows);
+}
+
+static void
+unload_group(Probe *probe)
+{
+	TxSegment *segment = probe->segment;
+
+	/* A file with PARTIAL records of its own has its keys decoded for them. */
+	if (probe->newly_patched && (segment->source->flags & TX_FILE_NO_PARTIALS))
+		tx_segment_keep_keys(segment, probe->group - segment->first_group, probe->desc,
+							 probe->keys.keys);
+	if (probe->batch != NULL)
+		tx_batch_release(probe->batch);
+	probe->batch = NULL;
+	probe->newly_patched = false;
+}
+
+static inline void
+set_mark(Probe *probe, int row, TxMark mark)
+{
+	if (tx_segment_mark(probe->segment, probe->group - probe->segment->first_group, row, mark))
+		probe->newly_patched |= mark == TX_MARK_PATCHED;
+}
+
+static inline bool
+repeats_key(const Probe *probe, int row)
+{
+	return (probe->segment->source->flags & TX_FILE_UNIQUE_KEYS) == 0 &&
+		   tx_keys_compare(probe->desc, &probe->keys, row - 1, probe->keys.prefixes[row],
+						   probe->keys.keys + row * probe->desc->ncolumns) == 0;
+}
+
+/* Whether the group's last key is also the next one's first. */
+static bool
+runs_on(const Probe *probe, int group)
+{
+	TxFileReader *reader = probe->segment->reader;
+
+	return (probe->segment->source->flags & TX_FILE_UNIQUE_KEYS) == 0 &&
+		   group + 1 < tx_file_ngroups(reader) &&
+		   tx_key_compare(probe->desc, tx_file_last_key(reader, group),
+						  tx_file_first_key(reader, group + 1), probe->desc->ncolumns) == 0;
+}
+
+/*
+ * For each of `sought`, the first of the rows that is not below it, or else the last.  Several
+ * searches run in step and without branches, so that their loads overlap.
+ */
+static void
+search_prefixes(const int64 *rows, int nrows, const int64 *sought, int count, uint16 *places)
+{
+	for (int start = 0; start < count; start += SEARCH_LANES)
+	{
+		int64 values[SEARCH_LANES];
+		size_t found[SEARCH_LANES] = {0};
+
+		for (int lane = 0; lane < SEARCH_LANES; lane++)
+			values[lane] = sought[Min(start + lane, count - 1)];
+		for (size_t length = nrows; length > 1; length -= length / 2)
+		{
+			size_t half = length / 2;
+			const int64 *probes = rows + half - 1;
+
+#pragma GCC unroll 8
+			for (int lane = 0; lane < SEARCH_LANES; lane++)
+				found[lane] += half & -(size_t) (probes[found[lane]] < values[lane]);
+		}
+		for (int lane = 0; lane < Min(SEARCH_LANES, count - start); lane++)
+			places[start + lane] = found[lane];
+	}
+}
+
+static inline void
+meet(Probe *probe, int row, TxMark mark, uint64 age)
+{
+	uint64 *newest = probe->ages[row].newest;
+
+	if ((newest[TX_MARK_DEAD] | newest[TX_MARK_PATCHED]) == 0)
+		probe->met[probe->nmet++] = row;
+	newest[mark] = Max(newest[mark], age);
+}
+
+static bool
+may_have_any(Probe *probe, const TxCursor *cursor, int first, int end)
+{
+	if (probe->batch != NULL || end - first > MAX_FILTERED_KEYS)
+		return true;
+	for (int i = first; i < end; i++)
+		if (tx_file_may_have_hash(probe->segment->reader,
+								  tx_key_hash(probe->desc, tx_cursor_key_at(cursor, i), NULL)))
+			return true;
+	return false;
+}
+
+/* The cursor's records first .. end - 1 lie within the group's range of keys. */
+static void
+search_records(Probe *probe, const TxCursor *cursor, int first, int end)
+{
+	bool outranks = cursor->source.rank > probe->segment->source->rank;
+	uint16 places[TX_GROUP_ROWS];
+	int place = 0;
+	int nrows;
+
+	if (!may_have_any(probe, cursor, first, end))
+		return;
+	load_group(probe);
+	nrows = probe->batch->nrows;
+	search_prefixes(probe->keys.prefixes, nrows, cursor->keys.prefixes + first, end - first,
+					places);
+	for (int i = first; i < end; i++)
+	{
+		int64 prefix = cursor->keys.prefixes[i];
+		const Datum *key = tx_cursor_key_at(cursor, i);
+
+		place = Max(place, places[i - first]);
+		if (!probe->desc->prefix_is_key)
+			place = tx_keys_search(probe->desc, &probe->keys, place, nrows - 1, prefix, key);
+		if (tx_keys_compare(probe->desc, &probe->keys, place, prefix, key) == 0)
+			meet(probe, place, mark_left_by(cursor->batch, tx_cursor_row(cursor, i)),
+				 age_of(tx_cursor_version_at(cursor, i), outranks));
+	}
+}
+
+/* Moves the cursor past the group's last key. */
+static void
+search_group(Probe *probe, TxCursor *cursor)
+{
+	const TxKeyDesc *desc = probe->desc;
+	const Datum *low = tx_file_first_key(probe->segment->reader, probe->group);
+	const Datum *high = tx_file_last_key(probe->segment->reader, probe->group);
+	int64 low_prefix = tx_key_prefix(desc, low[0]);
+	int64 high_prefix = tx_key_prefix(desc, high[0]);
+
+	while (cursor->key != NULL &&
+		   tx_compare_prefixed(desc, cursor->prefix, cursor->key, high_prefix, high) <= 0)
+	{
+		int first;
+		int end;
+
+		if (cursor->batch == NULL)
+		{
+			tx_cursor_load(cursor);
+			continue;
+		}
+		first = tx_cursor_search(cursor, cursor->position, low_prefix, low);
+		end = tx_cursor_search(cursor, first, high_prefix, high);
+		while (end < cursor->end &&
+			   tx_keys_compare(desc, &cursor->keys, end, high_prefix, high) == 0)
+			end++;
+		if (first < end)
+			search_records(probe, cursor, first, end);
+		tx_cursor_move(cursor, end);
+	}
+}
+
+/* Returns the ages of the group's last key. */
+static Ages
+mark_met_keys(Probe *probe)
+{
+	const TxMergeSource *source = probe->segment->source;
+	Ages of_last_key = {0};
+
+	for (int i = 0; i < probe->nmet; i++)
+	{
+		int row = probe->met[i];
+		Ages ages = probe->ages[row];
+
+		probe->ages[row] = (Ages){0};
+		do
+		{
+			uint64 age =
+				age_of(source->version != TX_VERSION_VARIES ? source->version :
+															  tx_batch_version(probe->batch, row),
+					   false);
+
+			for (int mark = 0; mark < TX_MARKS; mark++)
+				if (ages.newest[mark] > age)
+					set_mark(probe, row, mark);
+		} while (++row < probe->batch->nrows && repeats_key(probe, row));
+		if (row == probe->batch->nrows)
+			of_last_key = ages;
+	}
+	probe->nmet = 0;
+	return of_last_key;
+}
+
+static void
+apply_others(Probe *probe, TxCursor *cursors, int ncursors)
+{
+	const TxSegment *segment = probe->segment;
+	Ages carried = {0};
+
+	for (int offset = 0; offset < segment->ngroups; offset++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		probe->group = segment->first_group + offset;
+		for (int mark = 0; mark < TX_MARKS; mark++)
+			if (carried.newest[mark] > 0 && runs_on(probe, probe->group - 1))
+			{
+				load_group(probe);
+				meet(probe, 0, mark, carried.newest[mark]);
+			}
+		for (int i = 0; i < ncursors; i++)
+			if (cursors[i].key != NULL)
+				search_group(probe, &cursors[i]);
+		carried = mark_met_keys(probe);
+		unload_group(probe);
+	}
+}
+
+/* A file has each key's records oldest first, so this goes backward from the last key's end. */
+static void
+apply_own_file(Probe *probe, const TxMergeSource *as_source)
+{
+	const TxSegment *segment = probe->segment;
+	int end_group = segment->first_group + segment->ngroups;
+	int group = end_group - 1;
+	bool later[TX_MARKS] = {0};
+
+	while (runs_on(probe, group) &&
+		   tx_key_compare(probe->desc, tx_file_last_key(segment->reader, end_group - 1),
+						  tx_file_last_key(segment->reader, group), probe->desc->ncolumns) == 0)
+		group++;
+	for (; group >= segment->first_group; group--)
+	{
+		CHECK_FOR_INTERRUPTS();
+		probe->group = group;
+		load_group(probe);
+		for (int row = probe->batch->nrows - 1; row >= 0; row--)
+		{
+			if (!(row + 1 < probe->batch->nrows ? repeats_key(probe, row + 1) :
+												  runs_on(probe, group)))
+				memset(later, false, sizeof(later));
+			for (int mark = 0; mark < TX_MARKS && group < end_group; mark++)
+				if (later[mark])
+					set_mark(probe, row, mark);
+			if ((row == 0 || repeats_key(probe, row)) &&
+				(!as_source->filtered ||
+				 tx_merge_source_shows(probe->shared.view, as_source,
+									   tx_batch_version(probe->batch, row))))
+				later[mark_left_by(probe->batch, row)] = true;
+		}
+		unload_group(probe);
+	}
+}
+
+void
+tx_probe_segment(TxView *view, TxSegment *segment, const List *sources)
+{
+	TxBatchPool *pool = tx_pool_create(view->schema);
+	MemoryContext caller = MemoryContextSwitchTo(pool->context);
+	const TxKeyDesc *desc = &view->schema->key;
+	int last_group = segment->first_group + segment->ngroups - 1;
+	TxCursor *cursors = palloc(list_length(sources) * sizeof(TxCursor));
+	Probe *probe = palloc(sizeof(Probe));
+	int ncursors = 0;
+	const ListCell *cell;
+
+	memset(probe, 0, offsetof(Probe, ages));
+	probe->nmet = 0;
+	probe->segment = segment;
+	probe->desc = desc;
+	probe->shared = (TxCursorShared){
+		view, desc,
+		(TxReadSpec){.lower = {desc->ncolumns, true,
+							   tx_file_first_key(segment->reader, segment->first_group)},
+					 .upper = {desc->ncolumns, true, tx_file_last_key(segment->reader, last_group)},
+					 .stats = &probe->uncounted},
+		pool};
+
+	foreach(cell, sources)
+	{
+		const TxMergeSource *source = lfirst(cell);
+
+		if (source->run != NULL || source->files->number != segment->file->number)
+		{
+			tx_cursor_start(&cursors[ncursors], &probe->shared, source);
+			ncursors += cursors[ncursors].key != NULL;
+		}
+		else if ((source->flags & TX_FILE_UNIQUE_KEYS) == 0)
+			apply_own_file(probe, source);
+	}
+	if (ncursors > 0)
+	{
+		memset(probe->ages, 0, sizeof(probe->ages));
+		apply_others(probe, cursors, ncursors);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(pool->context);
+}

@@ -219,6 +219,7 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 
 /* Disabled nodes are counted apart from costs. */
 #define tx_inherit_disabled(path, child) ((path)->disabled_nodes = (child)->disabled_nodes)
+#define tx_add_disabled(path, child) ((path)->disabled_nodes += (child)->disabled_nodes)
 
 /* Above grouping sets, keys are marked as nullable by the grouping. */
 #define tx_without_group_nulling(root, expr)                                                       \
@@ -259,6 +260,7 @@ typedef char *TxOptionNamespace;
 #define tx_btree_meanings get_op_btree_interpretation
 #define tx_inherit_disabled(path, child) ((void) 0)
 #define tx_without_group_nulling(root, expr) ((Node *) (expr))
+#define tx_add_disabled(path, child) ((void) 0)
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count, bool once
 #define TX_EXECUTOR_RUN_ARGS direction, count, once
 #define tx_returns_old(result) false

@@ -30,7 +30,6 @@
 #include "compat.h"
 #include "ddl/database.h"
 #include "ddl/utility.h"
-#include "exec/scan/hash_links.h"
 #include "format/file.h"
 #include "history/as_of.h"
 #include "history/guard.h"
@@ -46,6 +45,7 @@
 #include "planner/hedge.h"
 #include "planner/jit.h"
 #include "planner/join_path.h"
+#include "planner/join_rows.h"
 #include "planner/project.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
@@ -171,6 +171,7 @@ static void
 add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
 	tx_add_scan_paths(root, rel, rte);
+	tx_assume_foreign_keys(root, rel);
 	tx_add_rescan_path(root, rel);
 	if (next.add_scan_paths)
 		next.add_scan_paths(root, rel, rti, rte);
@@ -180,6 +181,7 @@ static void
 add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
 			   JoinType type, JoinPathExtraData *extra)
 {
+	tx_expect_unmatched_rows(root, rel, outer, type);
 	tx_hedge_nested_loops(root, rel, outer, inner, type, extra);
 	tx_add_join_paths(root, rel, outer, inner, type, extra);
 	if (next.add_join_paths)
@@ -218,7 +220,6 @@ start_executor(QueryDesc *query, int eflags)
 	tx_keep_writer_serial(query);
 	(next.start_executor ? next.start_executor : standard_ExecutorStart)(query, eflags);
 	tx_statement_watch_query(query, eflags);
-	tx_link_hash_joins(query);
 	if (tx_as_of_is_set())
 		tx_guard_remember_query(query);
 	tx_budget_release(mark);

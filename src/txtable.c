@@ -16,6 +16,7 @@
 #include "maintenance/settings.h"
 #include "merge/mark_cache.h"
 #include "planner/agg_path.h"
+#include "planner/join_path.h"
 #include "planner/scan_path.h"
 #include "planner/subquery/choose.h"
 #include "planner/top_path.h"
@@ -72,6 +73,7 @@ _PG_init(void)
 	tx_as_of_init();
 	tx_scan_path_init();
 	tx_agg_path_init();
+	tx_join_path_init();
 	tx_top_path_init();
 	tx_decorrelation_init();
 	MarkGUCPrefixReserved("txtable");

@@ -45,6 +45,7 @@ struct TxSharedBlocks
 {
 	Barrier barrier;
 	pg_atomic_uint32 next_partition;
+	pg_atomic_uint64 next_block; /* of a partition that is read in shares */
 	dsm_handle segment;
 	SharedFileSet files;
 	int nwriters;
@@ -79,6 +80,7 @@ struct TxBlocks
 	int open_partition;
 	int open_writer;
 	int64 open_block;
+	int64 share_position; /* among all of the partition's blocks; -1 unless it is read in shares */
 
 	char *buffer; /* for a block on its way to or from a file */
 	Size buffer_size;
@@ -172,6 +174,7 @@ clear_shared(TxSharedBlocks *shared)
 {
 	BarrierInit(&shared->barrier, 0);
 	pg_atomic_init_u32(&shared->next_partition, 0);
+	pg_atomic_init_u64(&shared->next_block, 0);
 	for (int i = 0; i < shared->nwriters; i++)
 		shared->indexes[i] = InvalidDsaPointer;
 }
@@ -442,6 +445,32 @@ tx_blocks_open(TxBlocks *blocks, int partition)
 	blocks->open_partition = partition;
 	blocks->open_writer = 0;
 	blocks->open_block = 0;
+	blocks->share_position = -1;
+}
+
+void
+tx_blocks_open_share(TxBlocks *blocks, int partition)
+{
+	tx_blocks_open(blocks, partition);
+	if (blocks->shared != NULL)
+		blocks->share_position = 0;
+}
+
+void
+tx_blocks_skip(TxBlocks *blocks, int64 count)
+{
+	for (; blocks->open_writer < blocks->nwriters; blocks->open_writer++, blocks->open_block = 0)
+	{
+		IndexEntry *index = blocks->indexes[blocks->open_writer];
+		int64 left = index != NULL ? index[blocks->open_partition].nblocks - blocks->open_block : 0;
+
+		if (count < left)
+		{
+			blocks->open_block += count;
+			return;
+		}
+		count -= left;
+	}
 }
 
 static const void *
@@ -463,6 +492,13 @@ tx_blocks_next(TxBlocks *blocks, Size *size)
 	int partition = blocks->open_partition;
 
 	CHECK_FOR_INTERRUPTS();
+	if (blocks->share_position >= 0)
+	{
+		int64 claimed = (int64) pg_atomic_fetch_add_u64(&blocks->shared->next_block, 1);
+
+		tx_blocks_skip(blocks, claimed - blocks->share_position);
+		blocks->share_position = claimed + 1;
+	}
 	for (; blocks->open_writer < blocks->nwriters; blocks->open_writer++, blocks->open_block = 0)
 	{
 		IndexEntry *index = blocks->indexes[blocks->open_writer];

@@ -57,6 +57,12 @@ extern int tx_blocks_claim(TxBlocks *blocks);
 /* Starts at a partition's first block.  Several processes may read one, and more than once. */
 extern void tx_blocks_open(TxBlocks *blocks, int partition);
 
+/* The same, but each block goes to just one of the processes that do this.  Once for a store. */
+extern void tx_blocks_open_share(TxBlocks *blocks, int partition);
+
+/* Passes over so many blocks without reading them. */
+extern void tx_blocks_skip(TxBlocks *blocks, int64 count);
+
 /* Read-only, and valid until the next call; NULL at the end.  One writer's come in its order. */
 extern const void *tx_blocks_next(TxBlocks *blocks, Size *size);
 

@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "exec/bucket_loop.h"
+#include "exec/filter_route.h"
 #include "exec/operator.h"
 #include "exec/scan/scanner.h"
 
@@ -201,28 +202,16 @@ needs_bucket(Loop *loop, int bucket)
 	return false;
 }
 
-/*
- * A node keeps its hash table across a rescan unless a parameter of its input has changed.  So,
- * while the nodes above the scans are reset, one that does not exist is said to have.
- */
+/* A node keeps its hash table across a rescan unless a parameter of its input has changed. */
 static void
 start_part(Loop *loop, const TxPart *part)
 {
-	int fake = list_length(loop->op.css.ss.ps.state->es_plannedstmt->paramExecTypes);
 	ListCell *lc;
 
 	foreach(lc, loop->scans)
-	{
-		PlanState *scan = lfirst(lc);
-
-		scan->chgParam = bms_add_member(scan->chgParam, fake);
-	}
+		tx_pretend_change(lfirst(lc));
 	foreach(lc, loop->between)
-	{
-		PlanState *node = lfirst(lc);
-
-		node->chgParam = bms_add_member(node->chgParam, fake);
-	}
+		tx_pretend_change(lfirst(lc));
 	foreach(lc, loop->between)
 		ExecReScan(lfirst(lc));
 
@@ -307,6 +296,12 @@ next_row(TxOperator *op)
 	return ExecProject(ps->ps_ProjInfo);
 }
 
+static bool
+take_filter(TxOperator *op, TxRuntimeFilter *filter, int column)
+{
+	return tx_filter_route(filter, ((Loop *) op)->child, column);
+}
+
 static void
 rescan_loop(TxOperator *op)
 {
@@ -377,6 +372,7 @@ static const TxOperatorMethods loop_methods = {
 	.next = next_frame,
 	.agree_to_frames = agree_to_frames,
 	.next_row = next_row,
+	.take_filter = take_filter,
 	.rescan = rescan_loop,
 	.explain = explain_loop,
 	.estimate_shared = estimate_shared,

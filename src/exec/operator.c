@@ -127,7 +127,8 @@ tx_operator_ask_for_frames(PlanState *node)
 	List *targets;
 	Node *both;
 
-	if (op == NULL || op->methods->next == NULL)
+	/* EvalPlanQual puts its rows in the place of a scan's, one at a time. */
+	if (op == NULL || op->methods->next == NULL || node->state->es_epq_active != NULL)
 		return false;
 	Assert(op->frames == NULL && op->rows == NULL);
 	qual = op->methods->next_applies_qual ? NIL : node->plan->qual;
@@ -290,6 +291,16 @@ tx_rescan_child(PlanState *child, Bitmapset *changed)
 		UpdateChangedParamSet(child, changed);
 	if (child->chgParam == NULL)
 		ExecReScan(child);
+}
+
+void
+tx_pretend_change(PlanState *node)
+{
+	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
+	int unused = list_length(node->state->es_plannedstmt->paramExecTypes);
+
+	node->chgParam = bms_add_member(node->chgParam, unused);
+	MemoryContextSwitchTo(caller);
 }
 
 static void

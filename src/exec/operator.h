@@ -17,6 +17,7 @@
 #include "vector/frame.h"
 
 typedef struct TxOperator TxOperator;
+struct TxRuntimeFilter;
 
 /* Any of these may be NULL, but for `begin` and one of `next` and `next_row`. */
 typedef struct TxOperatorMethods
@@ -36,6 +37,9 @@ typedef struct TxOperatorMethods
 
 	/* For an operator with a better way to make rows: the plan's output, qual and all. */
 	TupleTableSlot *(*next_row)(TxOperator *op);
+
+	/* Uses a join's filter on a column of the scan tuple, or passes it on; see filter_route.h. */
+	bool (*take_filter)(TxOperator *op, struct TxRuntimeFilter *filter, int column);
 
 	/* It must rescan the children too; css.ss.ps.chgParam says what has changed. */
 	void (*rescan)(TxOperator *op);
@@ -85,5 +89,11 @@ extern TxFrame *tx_frame_in_slot(TupleTableSlot *slot);
 
 /* As ExecReScan(), but put off to the next call if a parameter has changed. */
 extern void tx_rescan_child(PlanState *child, Bitmapset *changed);
+
+/*
+ * Marks a node as if a parameter of its own had changed: it is rescanned before its next row, and
+ * its parent drops any rows that it has kept of it.
+ */
+extern void tx_pretend_change(PlanState *node);
 
 #endif

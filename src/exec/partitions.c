@@ -403,3 +403,9 @@ tx_block_unpack(const void *block, int ncolumns, const TxColumnType *types,
 	}
 	return count;
 }
+
+int
+tx_block_rows(const void *block)
+{
+	return ((const BlockHeader *) block)->nrows;
+}

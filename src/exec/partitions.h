@@ -47,4 +47,7 @@ extern void tx_partitioner_destroy(TxPartitioner *partitioner);
 extern int tx_block_unpack(const void *block, int ncolumns, const TxColumnType *types,
 						   const TxVector **columns);
 
+/* Only counts them. */
+extern int tx_block_rows(const void *block);
+
 #endif

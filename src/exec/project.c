@@ -10,6 +10,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/ruleutils.h"
 
+#include "exec/filter_route.h"
 #include "exec/intake.h"
 #include "exec/operator.h"
 #include "exec/project.h"
@@ -52,6 +53,12 @@ next_frame(TxOperator *op)
 	return projection->input->current.frame;
 }
 
+static bool
+take_filter(TxOperator *op, TxRuntimeFilter *filter, int column)
+{
+	return tx_filter_route(filter, outerPlanState(op), column);
+}
+
 static void
 rescan_projection(TxOperator *op)
 {
@@ -76,6 +83,7 @@ explain_projection(TxOperator *op, List *ancestors, ExplainState *es)
 static const TxOperatorMethods projection_methods = {.size = sizeof(Projection),
 													 .begin = begin_projection,
 													 .next = next_frame,
+													 .take_filter = take_filter,
 													 .rescan = rescan_projection,
 													 .explain = explain_projection};
 

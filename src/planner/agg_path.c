@@ -20,7 +20,6 @@
 #include "utils/selfuncs.h"
 
 #include "exec/aggregate/node.h"
-#include "exec/join/node.h"
 #include "planner/agg_path.h"
 #include "planner/agg_vector.h"
 #include "planner/bucket_path.h"
@@ -220,6 +219,5 @@ tx_agg_path_init(void)
 							 NULL, &tx_enable_bucket_local, true, PGC_USERSET, GUC_EXPLAIN, NULL,
 							 NULL, NULL);
 	tx_agg_node_register();
-	tx_join_node_register();
 	tx_loop_register();
 }

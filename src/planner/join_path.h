@@ -1,6 +1,6 @@
 /*
  * join_path.h
- *	  Bucket-local joins.
+ *	  Offers the hash join for every join that reads a txtable table.
  */
 #ifndef TX_JOIN_PATH_H
 #define TX_JOIN_PATH_H
@@ -9,5 +9,7 @@
 
 extern void tx_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 							  RelOptInfo *inner, JoinType type, JoinPathExtraData *extra);
+
+extern void tx_join_path_init(void);
 
 #endif

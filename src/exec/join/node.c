@@ -1,287 +1,398 @@
 /*
  * node.c
- *	  Runs the vector join.
- *
- * The planner makes parts so small that the inner rows nearly always fit.  When they do not, they
- * are taken in several loads, and the outer rows are read again for each, in the same order.
+ *	  Runs a hash join: builds, probes, and returns the build rows that come out alone.
  */
 #include "postgres.h"
 
-#include "compat.h"
-
-#include "commands/explain.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "storage/spin.h"
 #include "utils/memutils.h"
 #include "utils/ruleutils.h"
 
+#include "compat.h"
+#include "exec/filter_route.h"
+#include "exec/join/build.h"
 #include "exec/join/node.h"
 #include "exec/operator.h"
 #include "expr/privilege.h"
-#include "vector/dense.h"
+
+typedef enum Phase
+{
+	PHASE_BUILD,
+	PHASE_PROBE,
+	PHASE_NEXT_TABLE, /* once the build rows are out */
+	PHASE_DONE
+} Phase;
+
+/* For EXPLAIN: the most that any run needed. */
+typedef struct Usage
+{
+	int64 batches;
+	int64 memory; /* of a table */
+	int64 disk;	  /* of all processes together */
+} Usage;
+
+/* Followed by the build's part, unless that is private. */
+typedef struct SharedJoin
+{
+	slock_t lock;
+	Usage workers;
+} SharedJoin;
 
 typedef struct JoinNode
 {
 	TxOperator op;
 	TxJoinSpec spec;
-	TxIntake *outer;
-	TxIntake *inner;
-	TxJoinTable *table;
+	TxJoinSide probe_side;
+	TxJoinSide build_side;
+	TxExprPool *pool;
+	TxJoinCondition *output_condition; /* or NULL */
+	MemoryContext scratch;
 
-	int loads; /* so far */
-	int most_loads;
-	bool last_load;
+	TxBuild *build;
+	TxProbe *probe;
+	Phase phase;
+	bool has_table; /* of all build rows, and private: it serves again after a rescan */
 
-	/* With several loads: by their ordinals, the outer rows that have found a match. */
-	uint8 *matched;
-	Size matched_bytes;
-	uint64 ordinal;
-
-	/* For each current outer row, the inner row to pair it with next. */
-	uint32 *partners;
-	uint16 *wanted; /* positions of those that yield output */
-	int nwanted;
-	int next_wanted;
-
-	/* The current batch of output. */
-	MemoryContext batch_context;
-	int count;
-	uint16 outer_positions[TX_GROUP_ROWS];
-	uint32 inner_rows[TX_GROUP_ROWS];
-	bool one_to_one; /* it has each outer row once */
-	TxFrame frame;
+	Usage usage;
+	SharedJoin *shared; /* or NULL */
 } JoinNode;
 
-static Node *create_state(CustomScan *plan);
-static const TxVector *batch_column(TxFrame *frame, int column);
-
-static const CustomScanMethods plan_methods = {"TxHashJoin", create_state};
-
-void
-tx_join_node_register(void)
+static void
+init_sides(JoinNode *join)
 {
-	RegisterCustomScanMethods(&plan_methods);
-}
+	const TxJoinSpec *spec = &join->spec;
+	Bitmapset *read = tx_scan_tuple_columns((Node *) list_make3(
+		join->op.css.ss.ps.plan->targetlist, spec->match_clauses, spec->output_clauses));
+	Bitmapset *of_probe = NULL;
+	Bitmapset *of_build = NULL;
 
-void
-tx_join_node_describe(CustomScan *plan, const TxJoinSpec *spec)
-{
-	const TxJoinKeys *keys = &spec->inner_keys;
-
-	plan->methods = &plan_methods;
-	plan->custom_private = list_make4(makeInteger(spec->type), spec->outer_keys, spec->outputs,
-									  list_make3(keys->columns, keys->exprs, keys->operators));
-}
-
-static Node *
-join_condition(TxOperator *op)
-{
-	return (Node *) llast_node(TargetEntry, ((CustomScan *) op->css.ss.ps.plan)->custom_scan_tlist)
-		->expr;
+	for (int column = -1; (column = bms_next_member(read, column)) >= 0;)
+		if (column < spec->probe_width)
+			of_probe = bms_add_member(of_probe, column);
+		else
+			of_build = bms_add_member(of_build, column - spec->probe_width);
+	tx_join_side_init(&join->probe_side, spec, false, linitial(join->op.css.custom_ps), of_probe);
+	tx_join_side_init(&join->build_side, spec, true, lsecond(join->op.css.custom_ps), of_build);
 }
 
 static void
 begin_join(TxOperator *op, int eflags)
 {
-	JoinNode *node = (JoinNode *) op;
-	List *kept = NIL;
-	ListCell *lc;
+	JoinNode *join = (JoinNode *) op;
+	ScanState *node = &op->css.ss;
+	TxJoinCondition *match;
 
-	tx_check_calls(join_condition(op));
-	if (eflags & EXEC_FLAG_EXPLAIN_ONLY)
-		return;
-
-	foreach(lc, node->spec.outputs)
-		if (lfirst_int(lc) < 0)
-			kept = list_append_unique_int(kept, -1 - lfirst_int(lc));
-	node->outer = tx_intake_create(linitial(op->css.custom_ps));
-	node->inner = tx_intake_create(lsecond(op->css.custom_ps));
-	node->table =
-		tx_join_table_create(node->inner, &node->spec.inner_keys, kept, get_hash_memory_limit());
-	node->batch_context =
-		AllocSetContextCreate(CurrentMemoryContext, "txtable join batch", ALLOCSET_DEFAULT_SIZES);
-	tx_frame_init(&node->frame, list_length(node->spec.outputs), batch_column, node);
-}
-
-/* False if there is no more to do. */
-static bool
-next_load(JoinNode *node)
-{
-	JoinType type = node->spec.type;
-
-	if (node->last_load)
-		return false;
-	if (node->loads > 0)
-		tx_intake_rescan(node->outer, NULL);
-	node->last_load = tx_join_table_fill(node->table);
-	node->loads++;
-	node->most_loads = Max(node->most_loads, node->loads);
-	node->ordinal = 0;
-	return node->table->nrows > 0 || type == JOIN_LEFT || type == JOIN_ANTI;
-}
-
-/* Notes whether an outer row has a match in this load; returns whether it had in an earlier one. */
-static bool
-note_match(JoinNode *node, uint64 ordinal, bool found)
-{
-	Size byte = ordinal / BITS_PER_BYTE;
-	uint8 bit = 1 << ordinal % BITS_PER_BYTE;
-	bool before;
-
-	if (byte >= node->matched_bytes)
-	{
-		node->matched_bytes = 2 * byte + 1024;
-		node->matched = tx_agg_resize(node->op.css.ss.ps.state->es_query_cxt, node->matched,
-									  node->matched_bytes);
-	}
-	if (node->loads == 1 && bit == 1)
-		node->matched[byte] = 0;
-	before = (node->matched[byte] & bit) != 0;
-	node->matched[byte] |= found ? bit : 0;
-	return before;
+	tx_join_spec_load(&join->spec, (CustomScan *) node->ps.plan);
+	tx_check_calls((Node *) join->spec.key_clauses);
+	init_sides(join);
+	join->pool = tx_expr_pool_create(&node->ps, NULL);
+	match = tx_join_condition_create(node, join->pool, join->spec.match_clauses);
+	join->output_condition = tx_join_condition_create(node, join->pool, join->spec.output_clauses);
+	join->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable join filter", ALLOCSET_DEFAULT_SIZES);
+	join->build = tx_build_create(&join->build_side, &join->probe_side);
+	join->probe = tx_probe_create(node, &join->probe_side, join->build->table, match);
 }
 
 static void
-probe(JoinNode *node)
+note_table(JoinNode *join)
 {
-	MemoryContext caller = MemoryContextSwitchTo(node->outer->scratch);
-	JoinType type = node->spec.type;
-	int count = node->outer->current.count;
-	bool several = (node->loads > 1 || !node->last_load) && type != JOIN_INNER;
-	bool unmatched = node->last_load && (type == JOIN_LEFT || type == JOIN_ANTI);
-	const uint32 *partners = node->partners = tx_join_table_probe(
-		node->table, tx_intake_columns(node->outer, node->spec.outer_keys), count);
-	uint16 *wanted = node->wanted = palloc(count * sizeof(uint16));
-	int nwanted = 0;
+	TxBuild *build = join->build;
+	Usage *usage = &join->usage;
 
-	for (int i = 0; i < count; i++)
-	{
-		bool found = partners[i] != TX_NO_ROW;
-		bool before = several && note_match(node, node->ordinal + i, found);
-		bool pairs = (type != JOIN_ANTI) & !(type == JOIN_SEMI && before);
-
-		wanted[nwanted] = i;
-		nwanted += (found & pairs) | (!found & unmatched & !before);
-	}
-	node->ordinal += count;
-	node->nwanted = nwanted;
-	node->next_wanted = 0;
-	MemoryContextSwitchTo(caller);
+	usage->batches =
+		Max(usage->batches, build->spill != NULL ? tx_join_spill_batches(build->spill) : 1);
+	usage->memory = Max(usage->memory, build->table->nrows > 0 ? (int64) build->table->bytes : 0);
+	usage->disk = Max(usage->disk, tx_build_disk(build));
 }
 
-static void
-pair_rows(JoinNode *node)
+static Phase
+next_table(JoinNode *join)
 {
-	bool chained = !node->table->unique && node->spec.type != JOIN_SEMI;
-	int next = node->next_wanted;
-	int count = 0;
+	bool found = join->build->spill != NULL && tx_join_spill_next_table(join->build->spill);
 
-	for (; next < node->nwanted && count < TX_GROUP_ROWS; count++)
+	if (found)
+		note_table(join);
+	return found ? PHASE_PROBE : PHASE_DONE;
+}
+
+static Phase
+first_table(JoinNode *join)
+{
+	TxBuild *build = join->build;
+
+	if (join->has_table)
+		return PHASE_PROBE;
+	if (!tx_build_run(build))
+		return PHASE_DONE;
+	if (build->spill != NULL)
+		return next_table(join);
+	join->has_table = build->shared == NULL;
+	note_table(join);
+	return PHASE_PROBE;
+}
+
+static Phase
+next_input(JoinNode *join)
+{
+	TxIntake *intake = join->probe_side.intake;
+	TxBuild *build = join->build;
+
+	if (build->spill != NULL)
 	{
-		int position = node->outer_positions[count] = node->wanted[next];
-		uint32 row = node->inner_rows[count] = node->partners[position];
-
-		if (!chained || row == TX_NO_ROW ||
-			(node->partners[position] = node->table->next[row]) == TX_NO_ROW)
-			next++;
+		if (tx_join_spill_next_input(build->spill, join->probe))
+			return PHASE_PROBE;
 	}
-	node->one_to_one = !chained && count == node->outer->current.count;
-	node->next_wanted = next;
-	node->count = count;
+	else if (tx_intake_next(intake, TX_GROUP_ROWS))
+	{
+		tx_probe_start(join->probe, &intake->current, NULL, true);
+		return PHASE_PROBE;
+	}
+	if (join->build_side.alone != TX_ALONE_NONE && (build->spill != NULL || tx_build_leave(build)))
+		tx_probe_start_build_rows(join->probe);
+	return PHASE_NEXT_TABLE;
 }
 
 static bool
-next_batch(JoinNode *node)
+apply_output_condition(JoinNode *join, TxFrame *frame)
 {
-	MemoryContextReset(node->batch_context);
-	while (node->next_wanted == node->nwanted)
-	{
-		if (node->loads > 0 && tx_intake_next(node->outer, TX_GROUP_ROWS))
-			probe(node);
-		else if (!next_load(node))
-			return false;
-	}
-	CHECK_FOR_INTERRUPTS();
-	pair_rows(node);
-	return true;
-}
+	MemoryContext caller = MemoryContextSwitchTo(join->scratch);
+	int before = frame->live.count;
+	int after = tx_join_condition_apply(join->output_condition, frame);
 
-static const TxVector *
-batch_column(TxFrame *frame, int column)
-{
-	JoinNode *node = frame->owner;
-	MemoryContext caller = MemoryContextSwitchTo(node->batch_context);
-	int source = list_nth_int(node->spec.outputs, column);
-	const TxVector *vector;
-
-	if (source < 0)
-		vector = tx_join_table_column(node->table, -1 - source, node->inner_rows, node->count);
-	else
-	{
-		vector = tx_intake_column(node->outer, source);
-		if (!node->one_to_one)
-			vector = tx_vector_take(vector, node->outer_positions, node->count);
-	}
 	MemoryContextSwitchTo(caller);
-	return vector;
+	MemoryContextReset(join->scratch);
+	InstrCountFiltered2(join, before - after);
+	return after > 0;
 }
 
 static TxFrame *
 next_frame(TxOperator *op)
 {
-	JoinNode *node = (JoinNode *) op;
+	JoinNode *join = (JoinNode *) op;
 
-	if (!next_batch(node))
-		return NULL;
-	tx_frame_fill(&node->frame, node->count, 0, NULL);
-	return &node->frame;
+	while (join->phase != PHASE_DONE)
+	{
+		TxFrame *frame = tx_probe_next(join->probe);
+
+		CHECK_FOR_INTERRUPTS();
+		if (frame == NULL)
+			join->phase = join->phase == PHASE_PROBE ? next_input(join) :
+						  join->phase == PHASE_BUILD ? first_table(join) :
+													   next_table(join);
+		else if (join->output_condition == NULL || apply_output_condition(join, frame))
+			return frame;
+	}
+	return NULL;
+}
+
+/* The build side's rows with a key can only ever be the partners of probe rows with that key. */
+static bool
+route_to_equal_key(JoinNode *join, TxRuntimeFilter *filter, int column)
+{
+	bool used = false;
+
+	for (int k = 0; k < join->spec.nkeys; k++)
+		if (join->spec.keys[k].probe_column == column && filter->key->method == TX_KEY_WORD &&
+			join->build_side.keys[k].method == TX_KEY_WORD)
+			used |= tx_filter_route(filter, join->build_side.intake->child,
+									join->spec.keys[k].build_column);
+	return used;
+}
+
+static bool
+take_filter(TxOperator *op, TxRuntimeFilter *filter, int column)
+{
+	JoinNode *join = (JoinNode *) op;
+	const TxJoinSpec *spec = &join->spec;
+	bool may_thin_probe = join->build_side.alone != TX_ALONE_UNMATCHED;
+	bool may_thin_build = join->probe_side.alone != TX_ALONE_UNMATCHED;
+	bool used;
+
+	if (contain_volatile_functions((Node *) list_make2(spec->match_clauses, spec->output_clauses)))
+		return false;
+	if (column >= spec->probe_width)
+		return may_thin_build &&
+			   tx_filter_route(filter, join->build_side.intake->child, column - spec->probe_width);
+	if (!may_thin_probe)
+		return false;
+	used = tx_filter_route(filter, join->probe_side.intake->child, column);
+	return (may_thin_build && route_to_equal_key(join, filter, column)) || used;
 }
 
 static void
 rescan_join(TxOperator *op)
 {
-	JoinNode *node = (JoinNode *) op;
+	JoinNode *join = (JoinNode *) op;
+	Bitmapset *changed = op->css.ss.ps.chgParam;
+	PlanState *build_child = join->build_side.intake->child;
+	TxJoinTable *table = join->build->table;
 
-	tx_intake_rescan(node->outer, op->css.ss.ps.chgParam);
-	tx_intake_rescan(node->inner, op->css.ss.ps.chgParam);
-	node->loads = node->nwanted = node->next_wanted = node->count = 0;
-	node->last_load = false;
+	if (changed != NULL)
+	{
+		tx_expr_pool_forget(join->pool);
+		UpdateChangedParamSet(build_child, changed);
+	}
+	join->has_table &= build_child->chgParam == NULL;
+	if (!join->has_table)
+	{
+		tx_build_reset(join->build);
+		tx_intake_rescan(join->build_side.intake, changed);
+	}
+	else if (table->matched != NULL)
+		memset(table->matched, false, table->nrows + 1);
+	tx_intake_rescan(join->probe_side.intake, changed);
+	tx_probe_stop(join->probe);
+	join->phase = PHASE_BUILD;
+}
+
+static void
+end_join(TxOperator *op)
+{
+	tx_build_reset(((JoinNode *) op)->build);
+}
+
+static void
+show_clauses(TxOperator *op, const char *label, List *clauses, List *ancestors, ExplainState *es)
+{
+	List *context = set_deparse_context_plan(es->deparse_cxt, op->css.ss.ps.plan, ancestors);
+
+	if (clauses != NIL)
+		ExplainPropertyText(
+			label, deparse_expression((Node *) make_ands_explicit(clauses), context, true, false),
+			es);
+}
+
+/* As the server shows a condition, with the rows that it has removed in an average loop. */
+static void
+show_filter(TxOperator *op, const char *label, List *clauses, bool of_output, List *ancestors,
+			ExplainState *es)
+{
+	const Instrumentation *counts = op->css.ss.ps.instrument;
+	double removed;
+
+	show_clauses(op, label, clauses, ancestors, es);
+	if (clauses == NIL || !es->analyze || counts == NULL)
+		return;
+	removed = (of_output ? counts->nfiltered2 : counts->nfiltered1) / Max(counts->nloops, 1);
+	if (removed > 0 || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyFloat(psprintf("Rows Removed by %s", label), NULL, removed, 0, es);
 }
 
 static void
 explain_join(TxOperator *op, List *ancestors, ExplainState *es)
 {
-	static const char *const names[] = {
-		[JOIN_INNER] = "Inner", [JOIN_LEFT] = "Left", [JOIN_SEMI] = "Semi", [JOIN_ANTI] = "Anti"};
-	JoinNode *node = (JoinNode *) op;
-	List *context = set_deparse_context_plan(es->deparse_cxt, op->css.ss.ps.plan, ancestors);
-	Node *condition = join_condition(op);
+	JoinNode *join = (JoinNode *) op;
+	const TxJoinSpec *spec = &join->spec;
 
-	ExplainPropertyText("Join Type", names[node->spec.type], es);
-	ExplainPropertyText("Hash Cond", deparse_expression(condition, context, true, false), es);
-	if (es->analyze && node->most_loads > 0)
-	{
-		ExplainPropertyInteger("Hash Batches", NULL, node->most_loads, es);
-		ExplainPropertyInteger("Memory Usage", "kB", (node->table->peak_bytes + 1023) / 1024, es);
-	}
+	ExplainPropertyText("Join Type", tx_join_rules[spec->type].name, es);
+	show_clauses(op, "Hash Cond", spec->key_clauses, ancestors, es);
+	show_filter(op, "Join Filter", spec->match_clauses, false, ancestors, es);
+	show_filter(op, spec->type == TX_JOIN_INNER ? "Join Filter" : "Filter", spec->output_clauses,
+				true, ancestors, es);
+	if (spec->mode != TX_BUILD_PRIVATE)
+		ExplainPropertyBool("Shared Table", true, es);
+	if (!es->analyze || join->usage.batches == 0)
+		return;
+	ExplainPropertyInteger("Hash Batches", NULL, join->usage.batches, es);
+	ExplainPropertyInteger("Memory Usage", "kB", (join->usage.memory + 1023) / 1024, es);
+	if (join->usage.disk > 0 || es->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyInteger("Disk Usage", "kB", (join->usage.disk + 1023) / 1024, es);
 }
 
-static const TxOperatorMethods join_methods = {.size = sizeof(JoinNode),
-											   .begin = begin_join,
-											   .next = next_frame,
-											   .rescan = rescan_join,
-											   .explain = explain_join};
+static void *
+shared_build(JoinNode *join)
+{
+	return (char *) join->shared + MAXALIGN(sizeof(SharedJoin));
+}
+
+static Size
+estimate_shared(TxOperator *op, ParallelContext *context)
+{
+	JoinNode *join = (JoinNode *) op;
+
+	return MAXALIGN(sizeof(SharedJoin)) + (join->spec.mode != TX_BUILD_PRIVATE ?
+											   tx_build_estimate_shared(join->build, context) :
+											   0);
+}
+
+static void
+initialize_shared(TxOperator *op, ParallelContext *context, void *shared)
+{
+	JoinNode *join = (JoinNode *) op;
+
+	join->shared = shared;
+	join->shared->workers = (Usage){0};
+	SpinLockInit(&join->shared->lock);
+	if (join->spec.mode != TX_BUILD_PRIVATE)
+		tx_build_initialize_shared(join->build, context, shared_build(join));
+}
+
+static void
+reinitialize_shared(TxOperator *op, ParallelContext *context, void *shared)
+{
+	((SharedJoin *) shared)->workers.disk = 0;
+	tx_build_reinitialize_shared(((JoinNode *) op)->build);
+}
+
+static void
+attach_shared(TxOperator *op, void *shared)
+{
+	JoinNode *join = (JoinNode *) op;
+
+	join->shared = shared;
+	if (join->spec.mode != TX_BUILD_PRIVATE)
+		tx_build_attach_shared(join->build, shared_build(join));
+}
+
+static void
+add_usage(Usage *usage, const Usage *other)
+{
+	usage->batches = Max(usage->batches, other->batches);
+	usage->memory = Max(usage->memory, other->memory);
+	usage->disk += other->disk;
+}
+
+static void
+shut_down_join(TxOperator *op)
+{
+	JoinNode *join = (JoinNode *) op;
+
+	if (join->shared == NULL)
+		return;
+	SpinLockAcquire(&join->shared->lock);
+	if (IsParallelWorker())
+		add_usage(&join->shared->workers, &join->usage);
+	else
+		add_usage(&join->usage, &join->shared->workers);
+	SpinLockRelease(&join->shared->lock);
+	tx_build_shut_down(join->build);
+	join->shared = NULL;
+}
+
+static const TxOperatorMethods operator_methods = {
+	.size = sizeof(JoinNode),
+	.begin = begin_join,
+	.next = next_frame,
+	.take_filter = take_filter,
+	.rescan = rescan_join,
+	.end = end_join,
+	.explain = explain_join,
+	.estimate_shared = estimate_shared,
+	.initialize_shared = initialize_shared,
+	.reinitialize_shared = reinitialize_shared,
+	.attach_shared = attach_shared,
+	.shut_down = shut_down_join,
+};
 
 static Node *
 create_state(CustomScan *plan)
 {
-	JoinNode *node = (JoinNode *) tx_operator_create(plan, &join_methods);
-	List *private = plan->custom_private;
-	List *keys = lfourth(private);
-
-	node->spec = (TxJoinSpec){intVal(linitial(private)),
-							  lsecond(private),
-							  {linitial(keys), lsecond(keys), lthird(keys)},
-							  lthird(private)};
-	return (Node *) node;
+	return tx_operator_create(plan, &operator_methods);
 }
+
+const CustomScanMethods tx_join_methods = {TX_JOIN_NAME, create_state};

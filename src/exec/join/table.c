@@ -1,232 +1,340 @@
 /*
  * table.c
- *	  Stores and finds the inner rows of a vector join.
+ *	  Lays a join's table out, and fills it alone or with other processes.
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/wait_event.h"
 
 #include "exec/join/table.h"
 #include "vector/dense.h"
 
-#define MAX_ROWS (1 << 30)
+/* A direct index is so much quicker that it may be larger than a hashed one, within the budget. */
+#define DIRECT_BITS_PER_ROW 256
+#define SMALL_DIRECT_BITS (1 << 18)
 
-/* Numerics stay decimals for as long as they all come so, and with one scale. */
-typedef struct KeptColumn
-{
-	int16 typlen;
-	bool typbyval;
-	bool has_nulls;
-	bool decimal;
-	int scale;
-	Datum *values;
-	bool *isnull;
-} KeptColumn;
+#define SCRATCH_BLOCK_BYTES (64 * 1024)
 
 TxJoinTable *
-tx_join_table_create(TxIntake *input, const TxJoinKeys *keys, List *kept, Size budget)
+tx_join_table_create(const TxJoinSide *side)
 {
 	TxJoinTable *table = palloc0(sizeof(TxJoinTable));
 
-	table->input = input;
-	table->key_columns = keys->columns;
-	table->kept_columns = kept;
-	table->budget = budget;
-	table->context = CurrentMemoryContext;
-	table->value_context = tx_value_context_create(budget);
-	table->keys = tx_groups_create(keys->exprs, keys->operators, table->value_context, 0);
-	table->columns = palloc0(input->desc->natts * sizeof(KeptColumn));
-	for (int i = 0; i < input->desc->natts; i++)
-	{
-		table->columns[i].typlen = TupleDescAttr(input->desc, i)->attlen;
-		table->columns[i].typbyval = TupleDescAttr(input->desc, i)->attbyval;
-	}
+	table->side = side;
+	table->context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable join table", ALLOCSET_SMALL_SIZES);
+	table->scratch = AllocSetContextCreate(CurrentMemoryContext, "txtable join build", 0,
+										   SCRATCH_BLOCK_BYTES, SCRATCH_BLOCK_BYTES);
+	table->columns = palloc(side->ncolumns * sizeof(TxJoinColumn));
+	table->column_bytes = palloc(side->ncolumns * sizeof(Size));
 	return table;
 }
 
+void
+tx_join_table_reset(TxJoinTable *table)
+{
+	MemoryContextReset(table->context);
+	table->nrows = 0;
+	table->loose[false] = table->loose[true] = NULL;
+}
+
 static Size
-bytes_at(const TxJoinTable *table, uint32 capacity)
+plan_hashed_index(TxJoinIndex *index, uint32 nrows, int nkeys)
 {
-	Size row = 2 * sizeof(uint32) + list_length(table->kept_columns) * (sizeof(Datum) + 1);
-
-	return tx_groups_bytes(table->keys, capacity) + capacity * row +
-		   table->value_context->mem_allocated;
+	return tx_index_plan_hashed(index, nrows, nkeys > 0 ? nrows : 1);
 }
 
-static void
-grow(TxJoinTable *table, uint32 capacity)
+/* Chooses the kind of index, which should take no more than `room`. */
+static Size
+plan_index(TxJoinTable *table, const TxColumnSummary *summaries, Size room)
 {
-	ListCell *lc;
+	const TxJoinSide *side = table->side;
+	Size hashed_bytes = plan_hashed_index(&table->index, table->nrows, side->spec->nkeys);
+	const TxColumnSummary *key;
+	TxJoinIndex direct;
+	Size direct_bytes;
 
-	tx_groups_grow(table->keys, capacity);
-	table->first = tx_agg_resize(table->context, table->first, capacity * sizeof(uint32));
-	table->next = tx_agg_resize(table->context, table->next, capacity * sizeof(uint32));
-	foreach(lc, table->kept_columns)
-	{
-		KeptColumn *column = &table->columns[lfirst_int(lc)];
-
-		column->values = tx_agg_resize(table->context, column->values, capacity * sizeof(Datum));
-		column->isnull = tx_agg_resize(table->context, column->isnull, capacity);
-	}
+	if (side->spec->nkeys != 1 || side->keys[0].method != TX_KEY_WORD)
+		return hashed_bytes;
+	key = &summaries[side->key_places[0]];
+	if ((side->spec->keys[0].nulls == TX_NULL_MATCHES_NULL) ||
+		(uint64) key->max - (uint64) key->min >
+			(uint64) table->nrows * DIRECT_BITS_PER_ROW + SMALL_DIRECT_BITS)
+		return hashed_bytes;
+	direct_bytes = tx_index_plan_direct(&direct, table->nrows, key->min, key->max);
+	if (direct_bytes > Max(hashed_bytes, room))
+		return hashed_bytes;
+	table->index = direct;
+	return direct_bytes;
 }
 
-/* How many more rows to take; at least one if there are none yet. */
-static uint32
-make_room(TxJoinTable *table)
+/* The blocks are copied whole if they have references. */
+static Size
+plan_heap(const TxJoinSide *side, const TxColumnSummary *summaries, int64 nrows, int64 block_bytes)
 {
-	uint32 capacity = table->keys->capacity;
-	uint32 larger = Max(capacity + capacity / 2, 256);
+	bool needed = false;
+	Size bytes = block_bytes + nrows * (MAXIMUM_ALIGNOF - 1);
 
-	if (table->nrows == capacity && larger <= MAX_ROWS &&
-		(capacity == 0 || bytes_at(table, larger) <= table->budget))
-		grow(table, capacity = larger);
-	table->peak_bytes = Max(table->peak_bytes, bytes_at(table, capacity));
-	if (table->nrows > 0 && bytes_at(table, capacity) > table->budget)
-		return 0;
-	return Min(capacity - table->nrows, TX_GROUP_ROWS);
-}
-
-/* Called in the value context. */
-static void
-keep_references(KeptColumn *column, uint32 nrows, const TxVector *vector, MemoryContext scratch)
-{
-	Datum *to = column->values + nrows;
-	Datum *copies = NULL;
-
-	for (uint32 row = 0; column->decimal && row < nrows; row++)
-		column->values[row] = tx_decimal_to_numeric((int64) column->values[row], column->scale);
-	column->decimal = false;
-
-	if (vector->form == TX_VECTOR_DICTIONARY)
-		copies = MemoryContextAllocZero(scratch, vector->nvalues * sizeof(Datum));
-	for (int i = 0; i < vector->nrows; i++)
+	for (int place = 0; place < side->ncolumns; place++)
 	{
-		if (tx_vector_isnull(vector, i))
-			to[i] = 0;
-		else if (vector->form == TX_VECTOR_DECIMAL || vector->form == TX_VECTOR_DECIMAL128)
-			to[i] = tx_vector_datum(vector, i);
-		else if (copies == NULL)
-			to[i] = datumCopy(vector->values[i], false, column->typlen);
-		else if ((to[i] = copies[vector->codes[i]]) == 0)
-			to[i] = copies[vector->codes[i]] =
-				datumCopy(tx_vector_datum(vector, i), false, column->typlen);
+		needed |= summaries[place].has_references;
+		if (summaries[place].has_references && summaries[place].has_words)
+			bytes += nrows * TX_NUMERIC_HEAP_BYTES;
 	}
-}
-
-static void
-keep_column(TxJoinTable *table, KeptColumn *column, const TxVector *vector)
-{
-	bool decimal = vector->form == TX_VECTOR_DECIMAL;
-
-	if (table->nrows == 0)
-	{
-		column->has_nulls = false;
-		column->decimal = decimal;
-		column->scale = vector->scale;
-	}
-	if (column->typbyval || (decimal && column->decimal && vector->scale == column->scale))
-		memcpy(column->values + table->nrows, vector->values, vector->nrows * sizeof(Datum));
-	else
-	{
-		MemoryContext scratch = MemoryContextSwitchTo(table->value_context);
-
-		keep_references(column, table->nrows, vector, scratch);
-		MemoryContextSwitchTo(scratch);
-	}
-
-	column->has_nulls |= vector->isnull != NULL;
-	if (vector->isnull != NULL)
-		memcpy(column->isnull + table->nrows, vector->isnull, vector->nrows);
-	else
-		memset(column->isnull + table->nrows, false, vector->nrows);
-}
-
-static void
-add_rows(TxJoinTable *table, const TxRowSet *set)
-{
-	uint32 known = table->keys->ngroups;
-	uint32 *first = table->first;
-	uint32 *next = table->next;
-	TxGroupIds ids;
-	ListCell *lc;
-
-	tx_groups_find(table->keys, tx_intake_columns(table->input, table->key_columns), set->count,
-				   &ids);
-	memset(first + known, 0xFF, (ids.ngroups - known) * sizeof(uint32));
-	for (uint32 i = 0, row = table->nrows; i < ids.count; i++, row++)
-	{
-		uint32 key = tx_group_of(&ids, i);
-
-		next[row] = first[key];
-		first[key] = row;
-	}
-	foreach(lc, table->kept_columns)
-		keep_column(table, &table->columns[lfirst_int(lc)],
-					tx_intake_column(table->input, lfirst_int(lc)));
-	table->nrows += set->count;
+	return needed ? bytes : 0;
 }
 
 bool
-tx_join_table_fill(TxJoinTable *table)
+tx_join_table_plan(TxJoinTable *table, const TxColumnSummary *summaries, int64 nrows,
+				   int64 block_bytes, Size budget)
 {
-	TxIntake *input = table->input;
-	uint32 room;
+	const TxJoinSide *side = table->side;
+	Size loose_bytes = 0;
+	TxJoinIndex loose;
 
-	tx_groups_reset(table->keys);
-	MemoryContextReset(table->value_context);
-	table->nrows = 0;
-	while ((room = make_room(table)) > 0 && tx_intake_next(input, room))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(input->scratch);
+	tx_join_table_reset(table);
+	table->nrows = Min(nrows, TX_MAX_JOIN_ROWS);
+	table->bytes = table->heap_bytes = plan_heap(side, summaries, nrows, block_bytes);
+	for (int place = 0; place < side->ncolumns; place++)
+		table->bytes += table->column_bytes[place] =
+			tx_join_column_plan(&table->columns[place], side->types[place], &summaries[place],
+								table->nrows, table->heap_bytes);
+	if (side->alone != TX_ALONE_NONE)
+		table->bytes += MAXALIGN(table->nrows + 1);
+	table->index_bytes = MAXALIGN(plan_index(table, summaries, budget - Min(table->bytes, budget)));
+	table->bytes += table->index_bytes;
 
-		add_rows(table, &input->current);
-		MemoryContextSwitchTo(caller);
-	}
-	table->unique = table->keys->ngroups == table->nrows;
-	return room > 0;
+	if (side->nexact < side->spec->nkeys)
+		loose_bytes =
+			lengthof(table->loose) * plan_hashed_index(&loose, table->nrows, side->nexact);
+	return nrows <= TX_MAX_JOIN_ROWS && table->bytes + loose_bytes <= budget;
 }
 
-uint32 *
-tx_join_table_probe(TxJoinTable *table, const TxVector *const *keys, int count)
+static void
+place_parts(TxJoinTable *table, char *memory, bool shared)
 {
-	uint32 *rows = tx_groups_look_up(table->keys, keys, count);
-
-	/* Otherwise keys and rows are numbered alike. */
-	if (!table->unique)
-		for (int i = 0; i < count; i++)
-			rows[i] = rows[i] == TX_NO_GROUP ? TX_NO_ROW : table->first[rows[i]];
-	for (int k = 0; k < list_length(table->key_columns); k++)
-		for (int i = 0; keys[k]->isnull != NULL && i < count; i++)
-			if (keys[k]->isnull[i])
-				rows[i] = TX_NO_ROW;
-	return rows;
+	table->heap = memory + table->bytes - table->heap_bytes;
+	tx_index_place(&table->index, memory, shared);
+	memory += table->index_bytes;
+	for (int place = 0; place < table->side->ncolumns; memory += table->column_bytes[place++])
+		tx_join_column_place(&table->columns[place], memory, table->nrows, table->heap);
+	table->matched = table->side->alone != TX_ALONE_NONE ? (bool *) memory : NULL;
 }
 
-const TxVector *
-tx_join_table_column(TxJoinTable *table, int column_number, const uint32 *rows, int count)
+static void
+clear_parts(TxJoinTable *table)
 {
-	const KeptColumn *column = &table->columns[column_number];
-	TxVector *vector = tx_vector_create(count);
-	const Datum *from = column->values;
-	Datum *to = vector->values;
-	bool missing = false;
+	tx_index_clear(&table->index);
+	if (table->matched != NULL)
+		memset(table->matched, false, table->nrows + 1);
+}
 
-	for (int i = 0; i < count; i++)
+static char *
+take_heap(TxJoinTable *table, TxTableWork *work, Size size)
+{
+	uint64 offset = pg_atomic_fetch_add_u64(&work->heap_used, (int64) MAXALIGN(size));
+
+	Assert(offset + size <= table->heap_bytes);
+	return table->heap + offset;
+}
+
+static const TxVector *
+decimals_to_heap(TxJoinTable *table, TxTableWork *work, const TxVector *decimals)
+{
+	TxVector *vector = tx_vector_create(decimals->nrows);
+	char *heap = take_heap(table, work, (Size) decimals->nrows * TX_NUMERIC_HEAP_BYTES);
+
+	vector->isnull = decimals->isnull;
+	for (int i = 0; i < vector->nrows; i++, heap += TX_NUMERIC_HEAP_BYTES)
 	{
-		missing |= rows[i] == TX_NO_ROW;
-		to[i] = rows[i] == TX_NO_ROW ? 0 : from[rows[i]];
-	}
-	if (missing || column->has_nulls)
-	{
-		vector->isnull = palloc(count);
-		for (int i = 0; i < count; i++)
-			vector->isnull[i] = rows[i] == TX_NO_ROW || column->isnull[rows[i]];
-	}
-	if (column->decimal)
-	{
-		vector->form = TX_VECTOR_DECIMAL;
-		vector->scale = column->scale;
+		Pointer numeric =
+			DatumGetPointer(tx_decimal_to_numeric((int64) decimals->values[i], decimals->scale));
+
+		Assert(VARSIZE(numeric) <= TX_NUMERIC_HEAP_BYTES);
+		vector->values[i] = PointerGetDatum(memcpy(heap, numeric, VARSIZE(numeric)));
 	}
 	return vector;
+}
+
+static void
+store_block(TxJoinTable *table, TxTableWork *work, const void *block, Size size)
+{
+	const TxJoinSide *side = table->side;
+	const TxVector **vectors = palloc(side->ncolumns * sizeof(TxVector *));
+	uint32 first_row;
+	int count;
+
+	if (table->heap_bytes > 0)
+		block = memcpy(take_heap(table, work, size), block, size);
+	count = tx_block_unpack(block, side->ncolumns, side->types, vectors);
+	first_row = 1 + pg_atomic_fetch_add_u32(&work->rows_used, count);
+	Assert(first_row + count - 1 <= table->nrows);
+	for (int place = 0; place < side->ncolumns; place++)
+	{
+		TxJoinColumn *column = &table->columns[place];
+		const TxVector *vector = vectors[place];
+
+		if (column->summary.has_references && column->summary.has_words &&
+			vector->form == TX_VECTOR_DECIMAL)
+			vector = decimals_to_heap(table, work, vector);
+		tx_join_column_store(column, first_row, vector);
+	}
+	if (table->index.direct)
+		tx_index_announce(&table->index, (const uint64 *) vectors[side->key_places[0]]->values,
+						  vectors[side->key_places[0]]->isnull, count);
+}
+
+static void
+store_blocks(TxJoinTable *table, TxTableWork *work, TxBlocks *blocks, int64 nblocks)
+{
+	const void *block;
+	Size size;
+
+	while (nblocks-- > 0 && (block = tx_blocks_next(blocks, &size)) != NULL)
+	{
+		store_block(table, work, block, size);
+		MemoryContextReset(table->scratch);
+	}
+}
+
+const bool *
+tx_join_skipped_rows(const TxJoinSide *side, const TxVector *const *columns, int count,
+					 bool with_null, bool without_null)
+{
+	bool *skip = tx_join_side_nulls(side, columns, TX_NULL_MATCHES_NOTHING, count);
+	const bool *has_null = tx_join_side_nulls(side, columns, TX_NULL_MATCHES_ALL, count);
+
+	if (has_null == NULL && !without_null)
+		return skip;
+	if (skip == NULL)
+		skip = palloc0(count);
+	for (int i = 0; i < count; i++)
+		skip[i] |= has_null != NULL && has_null[i] ? with_null : without_null;
+	return skip;
+}
+
+/* Links the rows of one stretch of the table; false if it has none. */
+static bool
+link_stretch(TxJoinTable *table, TxJoinIndex *index, uint32 stretch, bool only_nulls)
+{
+	const TxJoinSide *side = table->side;
+	bool loose = index != &table->index;
+	int64 first_row = 1 + (int64) stretch * TX_GROUP_ROWS;
+	int count = (int) Min(table->nrows + 1 - first_row, TX_GROUP_ROWS);
+	const TxVector **vectors;
+	const uint64 *words;
+
+	CHECK_FOR_INTERRUPTS();
+	MemoryContextReset(table->scratch);
+	if (count <= 0)
+		return false;
+	vectors = palloc(side->ncolumns * sizeof(TxVector *));
+	for (int k = 0; k < side->spec->nkeys; k++)
+		vectors[side->key_places[k]] =
+			tx_join_column_run(&table->columns[side->key_places[k]], first_row, count);
+	words = index->direct ?
+				(const uint64 *) vectors[side->key_places[0]]->values :
+				tx_join_side_hash(side, vectors, loose ? side->nexact : side->spec->nkeys, count);
+	tx_index_link(index, words, tx_join_skipped_rows(side, vectors, count, !loose, only_nulls),
+				  count, first_row);
+	return true;
+}
+
+static uint32
+claim(TxTableWork *work, TxTableStep step)
+{
+	return pg_atomic_fetch_add_u32(&work->claims[step], 1);
+}
+
+static void
+take_step(TxJoinTable *table, TxTableWork *work, TxTableStep step, TxBlocks *blocks, int64 nblocks)
+{
+	MemoryContext caller = MemoryContextSwitchTo(table->scratch);
+
+	if (step == TX_TABLE_STORE)
+		store_blocks(table, work, blocks, nblocks);
+	else if (step == TX_TABLE_RANK && table->index.direct && claim(work, step) == 0)
+		tx_index_rank(&table->index);
+	else if (step == TX_TABLE_LINK)
+		while (link_stretch(table, &table->index, claim(work, step), false))
+			;
+	MemoryContextSwitchTo(caller);
+}
+
+void
+tx_table_work_init(TxTableWork *work)
+{
+	BarrierInit(&work->barrier, 0);
+	for (int i = 0; i < lengthof(work->claims); i++)
+		pg_atomic_init_u32(&work->claims[i], 0);
+	pg_atomic_init_u32(&work->rows_used, 0);
+	pg_atomic_init_u64(&work->heap_used, 0);
+	work->memory = InvalidDsaPointer;
+}
+
+void
+tx_join_table_fill(TxJoinTable *table, TxBlocks *blocks, int64 nblocks)
+{
+	TxTableWork work;
+
+	tx_table_work_init(&work);
+	place_parts(table, MemoryContextAllocHuge(table->context, table->bytes), false);
+	clear_parts(table);
+	for (TxTableStep step = TX_TABLE_STORE; step < TX_TABLE_READY; step++)
+		take_step(table, &work, step, blocks, nblocks);
+}
+
+int
+tx_join_table_fill_shared(TxJoinTable *table, TxBlocks *blocks, TxTableWork *work, dsa_area *area)
+{
+	int phase = BarrierAttach(&work->barrier);
+
+	if (phase == TX_TABLE_ALLOCATE)
+	{
+		if (claim(work, TX_TABLE_ALLOCATE) == 0)
+		{
+			work->memory = dsa_allocate_extended(area, table->bytes, DSA_ALLOC_HUGE);
+			place_parts(table, dsa_get_address(area, work->memory), true);
+			clear_parts(table);
+		}
+		BarrierArriveAndWait(&work->barrier, WAIT_EVENT_HASH_BUILD_ALLOCATE);
+		phase++;
+	}
+	place_parts(table, dsa_get_address(area, work->memory), true);
+	for (; phase < TX_TABLE_READY; phase++)
+	{
+		take_step(table, work, phase, blocks, PG_INT64_MAX);
+		if (BarrierArriveAndWait(&work->barrier, WAIT_EVENT_HASH_BUILD_HASH_INNER) &&
+			phase == TX_TABLE_STORE)
+			tx_blocks_release(blocks, 0);
+	}
+	return phase;
+}
+
+const TxJoinIndex *
+tx_join_table_loose_index(TxJoinTable *table, bool only_nulls)
+{
+	const TxJoinSide *side = table->side;
+	TxJoinIndex *index = table->loose[only_nulls];
+	bool any = !only_nulls;
+	MemoryContext caller;
+
+	for (int k = side->nexact; k < side->spec->nkeys; k++)
+		any |= table->columns[side->key_places[k]].summary.has_nulls;
+	if (index != NULL || !any)
+		return index;
+
+	index = table->loose[only_nulls] = MemoryContextAlloc(table->context, sizeof(TxJoinIndex));
+	tx_index_place(index,
+				   MemoryContextAllocHuge(table->context,
+										  plan_hashed_index(index, table->nrows, side->nexact)),
+				   false);
+	tx_index_clear(index);
+	caller = MemoryContextSwitchTo(table->scratch);
+	for (uint32 stretch = 0; link_stretch(table, index, stretch, only_nulls); stretch++)
+		;
+	MemoryContextSwitchTo(caller);
+	return index;
 }

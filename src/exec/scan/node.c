@@ -414,12 +414,19 @@ next_frame(TxOperator *node)
 	return tx_scanner_next_frame(scanner_of(node));
 }
 
+static bool
+take_filter(TxOperator *node, TxRuntimeFilter *filter, int column)
+{
+	return tx_scanner_take_filter(scanner_of(node), filter, column);
+}
+
 static const TxOperatorMethods scan_methods = {
 	.size = sizeof(TxScanState),
 	.begin = begin_scan,
 	.next = next_frame,
 	.next_applies_qual = true,
 	.next_row = exec_scan,
+	.take_filter = take_filter,
 	.rescan = rescan_scan,
 	.end = end_scan,
 	.explain = explain_scan,

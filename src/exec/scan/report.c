@@ -56,7 +56,7 @@ show_counters(const TxScanCounters *counters, ExplainState *es)
 {
 	show_count("Rows Removed by Top-N", counters->removed_by_bound, es);
 	show_count("Rows Removed by Vector Filter", counters->removed_by_vector, es);
-	show_count("Rows Removed by Hash Join", counters->removed_by_hash, es);
+	show_count("Rows Removed by Hash Join", counters->removed_by_join, es);
 	show_count("Rows Removed by Batch Filter", counters->removed_by_batch, es);
 	show_count("Key Lookups", counters->lookups, es);
 	show_read_and_skipped("Buckets", counters->buckets_read, counters->buckets_skipped, es);

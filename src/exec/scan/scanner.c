@@ -8,8 +8,6 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "exec/scan/hash_filter.h"
-#include "exec/scan/hash_links.h"
 #include "exec/scan/slot_loader.h"
 #include "exec/scan/state.h"
 #include "history/as_of.h"
@@ -21,6 +19,17 @@ init_frame(TxScanner *scanner)
 	tx_frame_init_stored(&scanner->frame, scanner->schema->desc->natts);
 }
 
+void
+tx_scanner_init_filtering(TxScanner *scanner)
+{
+	if (scanner->filter_context != NULL)
+		return;
+	init_frame(scanner);
+	scanner->filter_context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable filter", ALLOCSET_DEFAULT_SIZES);
+	scanner->passing = palloc(TX_GROUP_ROWS * sizeof(uint16));
+}
+
 static void
 init_filters(TxScanner *scanner)
 {
@@ -28,11 +37,8 @@ init_filters(TxScanner *scanner)
 
 	if (spec->vector_clauses == NIL && spec->batch_clauses == NIL)
 		return;
-	init_frame(scanner);
+	tx_scanner_init_filtering(scanner);
 	scanner->pool = tx_expr_pool_create(&scanner->scan->ps, scanner->schema);
-	scanner->filter_context =
-		AllocSetContextCreate(CurrentMemoryContext, "txtable filter", ALLOCSET_DEFAULT_SIZES);
-	scanner->passing = palloc(TX_GROUP_ROWS * sizeof(uint16));
 	if (spec->vector_clauses != NIL)
 		scanner->vector_filter = tx_expr_compile_qual(scanner->pool, spec->vector_clauses);
 	if (spec->batch_clauses != NIL)
@@ -51,6 +57,8 @@ skips_group(void *arg, TxFileReader *file, int group)
 	bool skip;
 
 	if (scanner->sort_bound != NULL && tx_sort_bound_rules_out(scanner->sort_bound, file, group))
+		return true;
+	if (tx_filters_rule_out(scanner->join_filters, file, group))
 		return true;
 	if (scanner->vector_filter == NULL)
 		return false;
@@ -123,8 +131,6 @@ tx_scanner_begin(TxScanner *scanner, ScanState *scan)
 	init_filters(scanner);
 	if (OidIsValid(spec->history_method))
 		init_history(scanner);
-	if (!spec->lookup && plan->plan_rows > TX_GROUP_ROWS)
-		tx_hash_links_wanted();
 	tx_parallel_begin(scanner);
 }
 
@@ -218,6 +224,8 @@ next_part(TxScanner *scanner)
 	bool first = !scanner->started;
 
 	prepare(scanner);
+	if (first && scanner->join_filters != NIL)
+		tx_scanner_seek_join_keys(scanner);
 	scanner->started = true;
 	scanner->passes += first;
 	if (tx_parallel_divides(scanner))
@@ -246,7 +254,8 @@ next_range(TxScanner *scanner)
 	}
 
 	scanner->at_key = scanner->spec.lookup && !tx_key_ranges_is_loose(scanner->ranges);
-	scanner->counters.lookups += scanner->at_key;
+	scanner->counters.lookups += scanner->at_key || (scanner->planned_ranges != NULL &&
+													 !tx_key_ranges_is_loose(scanner->ranges));
 	if (scanner->read_declared)
 		return true;
 	if (scanner->at_key)
@@ -302,8 +311,10 @@ next_read(TxScanner *scanner)
 		.columns = scanner->columns,
 		.all_columns = scanner->needs_tids,
 		.without_keys = !scanner->spec.ordered && !tx_key_ranges_is_loose(scanner->ranges),
-		.skip_group =
-			scanner->vector_filter != NULL || scanner->sort_bound != NULL ? skips_group : NULL,
+		.skip_group = scanner->vector_filter != NULL || scanner->sort_bound != NULL ||
+							  scanner->join_filters != NIL ?
+						  skips_group :
+						  NULL,
 		.skip_arg = scanner,
 		.rank_group = scanner->sort_bound != NULL ? rank_group : NULL,
 		.stats = &scanner->counters.read,
@@ -333,27 +344,20 @@ close_reader(TxScanner *scanner)
 static bool
 filter_slice(TxScanner *scanner, TxSlice *slice)
 {
-	int before;
-	ListCell *cell;
-
 	if (tx_key_ranges_is_loose(scanner->ranges))
 		tx_key_ranges_filter(scanner->ranges, slice);
 	if (slice->count == 0)
 		return false;
-	before = slice->count;
 	scanner->rows_read += slice->count;
 	if (scanner->sort_bound != NULL && scanner->sort_bound->comes_first)
 		scanner->counters.removed_by_bound += tx_sort_bound_apply(scanner->sort_bound, slice);
 	scanner->counters.removed_by_vector += apply_filter(scanner, scanner->vector_filter, slice);
 	if (scanner->sort_bound != NULL && !scanner->sort_bound->comes_first)
 		scanner->counters.removed_by_bound += tx_sort_bound_apply(scanner->sort_bound, slice);
-	before = slice->count;
 
 	/* A join can do without its filter, whose column a scan by key has not read. */
-	foreach(cell, scanner->reads_keys ? NIL : scanner->hash_filters)
-		if (slice->count == 0 || !tx_hash_filter_apply(lfirst(cell), slice))
-			break;
-	scanner->counters.removed_by_hash += before - slice->count;
+	if (!scanner->reads_keys)
+		scanner->counters.removed_by_join += tx_scanner_apply_join_filters(scanner, slice);
 	scanner->counters.removed_by_batch += apply_filter(scanner, scanner->batch_filter, slice);
 	return slice->count > 0;
 }
@@ -489,11 +493,8 @@ tx_scanner_next(TxScanner *scanner, TxSlice *slice)
 void
 tx_scanner_rescan(TxScanner *scanner, bool parameters_changed)
 {
-	ListCell *cell;
-
-	foreach(cell, scanner->hash_filters)
-		tx_hash_filter_reset(lfirst(cell));
 	close_reader(scanner);
+	tx_scanner_forget_join_keys(scanner);
 	scanner->listed.remaining = 0;
 	scanner->started = false;
 	scanner->in_part = false;

@@ -8,6 +8,7 @@
 #include "access/parallel.h"
 
 #include "compat.h"
+#include "exec/runtime_filter.h"
 #include "exec/scan/key_ranges.h"
 #include "exec/scan/row_filter.h"
 #include "exec/scan/sort_bound.h"
@@ -25,7 +26,7 @@ typedef struct TxScanCounters
 	int64 lookups;
 	int64 removed_by_bound;
 	int64 removed_by_vector;
-	int64 removed_by_hash;
+	int64 removed_by_join;
 	int64 removed_by_batch;
 } TxScanCounters;
 
@@ -56,10 +57,12 @@ struct TxScanner
 	bool tests_tids;
 
 	TxKeyRanges *ranges;
+	TxKeyRanges *planned_ranges; /* while `ranges` are those of a join's few keys; else NULL */
+	MemoryContext join_keys_context;
 	TxFrame frame;	  /* of the table's columns; set up with the first filter, or the first frame */
 	TxExprPool *pool; /* NULL if there are neither vector nor batch clauses */
-	TxExpr *vector_filter; /* or NULL */
-	List *hash_filters;
+	TxExpr *vector_filter;	   /* or NULL */
+	List *join_filters;		   /* TxFilterUses */
 	TxExpr *batch_filter;	   /* or NULL */
 	TxBoundColumn *sort_bound; /* or NULL */
 	MemoryContext filter_context;
@@ -100,6 +103,7 @@ struct TxScanner
 
 /* scanner.c */
 extern void tx_scanner_begin(TxScanner *scanner, ScanState *scan);
+extern void tx_scanner_init_filtering(TxScanner *scanner);
 extern void tx_scanner_rescan(TxScanner *scanner, bool parameters_changed);
 extern void tx_scanner_end(TxScanner *scanner);
 
@@ -112,6 +116,16 @@ extern TxFrame *tx_scanner_next_frame(TxScanner *scanner);
 /* As tx_scanner_read(); or, where that is quicker, a single row.  *row is NULL for a slice. */
 extern bool tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row,
 							TxOrigin *origin);
+
+/* scanner_join.c: runtime filters.  The second narrows the slice, and returns how many rows went.
+ */
+extern bool tx_scanner_take_filter(TxScanner *scanner, TxRuntimeFilter *filter, int column);
+extern int tx_scanner_apply_join_filters(TxScanner *scanner, TxSlice *slice);
+
+/* At the start of a pass, reads only the keys that a filter lists, if that pays; and takes that
+ * back. */
+extern void tx_scanner_seek_join_keys(TxScanner *scanner);
+extern void tx_scanner_forget_join_keys(TxScanner *scanner);
 
 /* scanner_lookup.c: lists the key of scanner->range, a slice's, or if few those of read_spec. */
 extern void tx_scanner_list_key(TxScanner *scanner);

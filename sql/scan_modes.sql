@@ -107,6 +107,7 @@ CALL on_both($$CREATE TABLE few USING heap AS SELECT g * 7::bigint AS k, g % 3 A
   FROM generate_series(-10, 4000) g UNION ALL VALUES (NULL, 0), (1e18::bigint, 1); ANALYZE few$$);
 SET enable_nestloop = off;
 SET enable_mergejoin = off;
+RESET txtable.enable_vector_agg;
 SET join_collapse_limit = 1;
 CREATE VIEW joins AS SELECT left(item, 70), result,
   (SELECT sum((s->'Rows Removed by Hash Join')::int) > 0

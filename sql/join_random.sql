@@ -44,7 +44,7 @@ CREATE FUNCTION pg_temp.source() RETURNS text LANGUAGE sql AS $$
       ' WHERE k + k = k * 2', ' WHERE k + k = k * 2', ' WHERE k + k < 7 * ' || pick(3))) $$;
 
 CREATE FUNCTION pg_temp.keys(l text, r text) RETURNS text LANGUAGE sql AS $$
-  SELECT format(one_of('%s.k = %s.k', '%s.k = %s.k', '%s.k = %s.a', '%s.a = %s.k', '%s.a = %s.a', '%s.wide = %s.wide',
+  SELECT format(one_of('%s.k = %s.k', '%s.k = %s.k', '%s.k = %s.k', '%s.k = %s.k', '%s.k = %s.a', '%s.a = %s.k', '%s.a = %s.a', '%s.wide = %s.wide',
     '%s.skewed = %s.a - 1', '%s.skewed = %s.k - 3', '%s.s = %s.s', '%s.c = %s.c', '%s.m = %s.m', '%s.m = %s.n',
     '%s.n = %s.n', '%s.x = %s.x', '%s.x::float4 = %s.x', '%s.day = %s.day', '%s.u = %s.u', '%s.k::int2 = %s.a::int8',
     '%s.a::text = %s.c::text', '(%s.a, %1$s.tag) = (%s.a, %2$s.tag)', '(%s.k, %1$s.s) = (%s.k, %2$s.s)',
@@ -81,7 +81,7 @@ BEGIN
     clause := CASE WHEN odd THEN pg_temp.odd_keys(other, name) ELSE pg_temp.keys(other, name) END ||
       pg_temp.residual(other, name);
     kind := CASE WHEN odd THEN one_of('JOIN', 'LEFT JOIN', 'EXISTS', 'NOT EXISTS', 'NOT EXISTS', 'NOT EXISTS')
-      ELSE one_of('JOIN', 'JOIN', 'JOIN', 'LEFT JOIN', 'RIGHT JOIN', 'FULL JOIN', 'EXISTS', 'NOT EXISTS') END;
+      ELSE one_of('JOIN', 'JOIN', 'JOIN', 'LEFT JOIN', 'RIGHT JOIN', 'FULL JOIN', 'EXISTS', 'EXISTS', 'NOT EXISTS') END;
     IF kind ~ 'JOIN' THEN
       sources := format('%s %s %s %s ON %s', sources, kind, pg_temp.source(), name, clause);
       joined := joined || name;

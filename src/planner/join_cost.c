@@ -154,7 +154,7 @@ thinnable_cost_of_join(PlannerInfo *root, const TxJoinChoice *join, const Var *c
 	const Var *probe_column = column;
 	Cost cost = join->output_cost;
 
-	if ((in_probe ? rules->build : rules->probe) == TX_ALONE_UNMATCHED)
+	if ((in_probe ? rules->build : rules->probe) == TX_SIDE_PRESERVED)
 		return 0;
 	if (!in_probe)
 	{
@@ -230,7 +230,7 @@ count_filter(PlannerInfo *root, TxJoinChoice *choice, const TxJoinEstimate *esti
 
 	choice->filter_key = NULL;
 	choice->filter_pass = 1;
-	if (tx_join_rules[query->type].probe == TX_ALONE_UNMATCHED)
+	if (tx_join_rules[query->type].probe == TX_SIDE_PRESERVED)
 		return 0;
 	if (query->type == TX_JOIN_SEMI && query->match_clauses == NIL)
 		pass = Min(pass, query->rel->rows / estimate->probe_rows);
@@ -260,12 +260,13 @@ pairs_tested(const TxJoinQuery *query, const TxJoinEstimate *estimate)
 {
 	const TxJoinRules *rules = &tx_join_rules[query->type];
 
-	if (rules->pairs)
+	if (!tx_join_needs_one_match(rules, rules->probe) &&
+		!tx_join_needs_one_match(rules, rules->build))
 		return estimate->pairs;
 	if (query->match_clauses == NIL)
 		return Min(estimate->pairs,
-				   estimate->probe_rows + (rules->build != TX_ALONE_NONE) * estimate->build_rows);
-	return rules->probe == TX_ALONE_MATCHED ? estimate->pairs / 2 : estimate->pairs;
+				   estimate->probe_rows + (rules->build != TX_SIDE_PLAIN) * estimate->build_rows);
+	return rules->probe == TX_SIDE_ONCE ? estimate->pairs / 2 : estimate->pairs;
 }
 
 CustomPath *
@@ -306,8 +307,7 @@ tx_costed_join_path(PlannerInfo *root, TxJoinChoice *choice, const TxJoinEstimat
 					   (choice->probe->rows - probe_rows) * FILTER_TEST_COST + choice->probe_cost +
 					   choice->output_cost;
 	path->startup_cost =
-		spills || !(tx_join_rules[query->type].pairs ||
-					tx_join_rules[query->type].probe != TX_ALONE_NONE) ?
+		spills || query->type == TX_JOIN_RIGHT_ANTI ?
 			path->total_cost - choice->output_cost :
 			Min(path->startup_cost + choice->probe->startup_cost, path->total_cost);
 	return custom;

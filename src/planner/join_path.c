@@ -64,7 +64,7 @@ static void
 add_partial_join(const Offer *offer, Path *probe)
 {
 	/* Whether a build row has a match is known only to all processes together. */
-	bool must_share = tx_join_rules[offer->query->type].build != TX_ALONE_NONE;
+	bool must_share = tx_join_rules[offer->query->type].build != TX_SIDE_PLAIN;
 	CustomPath *best = must_share ? NULL : join_path(offer, probe, true, TX_BUILD_PRIVATE);
 	CustomPath *shared = NULL;
 

@@ -43,7 +43,7 @@ route_filter(TxBuild *build, int k)
 	PlanState *child = build->probe_side->intake->child;
 	TxRuntimeFilter *filter;
 
-	if (build->probe_side->alone == TX_ALONE_UNMATCHED || key->nulls != TX_NULL_MATCHES_NOTHING ||
+	if (build->probe_side->rule == TX_SIDE_PRESERVED || key->nulls != TX_NULL_MATCHES_NOTHING ||
 		build->side->keys[k].method == TX_KEY_FUNCTION || child->state->es_epq_active != NULL)
 		return NULL;
 	filter = tx_filter_create(&build->side->keys[k]);
@@ -185,7 +185,7 @@ fill_table(TxBuild *build)
 		return true;
 	}
 	phase = tx_join_table_fill_shared(build->table, staged, &shared->work, build->area);
-	if (phase > TX_TABLE_READY || build->side->alone == TX_ALONE_NONE)
+	if (phase > TX_TABLE_READY || build->side->rule != TX_SIDE_PRESERVED)
 		BarrierDetach(&shared->work.barrier);
 	return phase == TX_TABLE_READY;
 }
@@ -193,7 +193,7 @@ fill_table(TxBuild *build)
 bool
 tx_build_leave(TxBuild *build)
 {
-	Assert(build->spill == NULL && build->side->alone != TX_ALONE_NONE);
+	Assert(build->spill == NULL && build->side->rule == TX_SIDE_PRESERVED);
 	return build->shared == NULL || BarrierArriveAndDetachExceptLast(&build->shared->work.barrier);
 }
 
@@ -223,7 +223,7 @@ tx_build_run(TxBuild *build)
 
 	stage(build);
 	nrows = tx_blocks_rows(staged, 0);
-	if (nrows == 0 && build->probe_side->alone != TX_ALONE_UNMATCHED)
+	if (nrows == 0 && build->probe_side->rule != TX_SIDE_PRESERVED)
 		has_work = false;
 	else if (!tx_join_table_plan(build->table, build->summaries, nrows, tx_blocks_bytes(staged, 0),
 								 (Size) Min((double) TABLE_BUDGET(build) * nprocesses,

@@ -152,7 +152,8 @@ next_input(JoinNode *join)
 		tx_probe_start(join->probe, &intake->current, NULL, true);
 		return PHASE_PROBE;
 	}
-	if (join->build_side.alone != TX_ALONE_NONE && (build->spill != NULL || tx_build_leave(build)))
+	if (join->build_side.rule == TX_SIDE_PRESERVED &&
+		(build->spill != NULL || tx_build_leave(build)))
 		tx_probe_start_build_rows(join->probe);
 	return PHASE_NEXT_TABLE;
 }
@@ -209,8 +210,8 @@ take_filter(TxOperator *op, TxRuntimeFilter *filter, int column)
 {
 	JoinNode *join = (JoinNode *) op;
 	const TxJoinSpec *spec = &join->spec;
-	bool may_thin_probe = join->build_side.alone != TX_ALONE_UNMATCHED;
-	bool may_thin_build = join->probe_side.alone != TX_ALONE_UNMATCHED;
+	bool may_thin_probe = join->build_side.rule != TX_SIDE_PRESERVED;
+	bool may_thin_build = join->probe_side.rule != TX_SIDE_PRESERVED;
 	bool used;
 
 	if (contain_volatile_functions((Node *) list_make2(spec->match_clauses, spec->output_clauses)))

@@ -156,8 +156,7 @@ TxFrame *
 tx_join_output_probe_rows(TxJoinOutput *output, const TxRowSet *input, const uint16 *positions,
 						  int count)
 {
-	if (tx_join_rules[output->table->side->spec->type].probe == TX_ALONE_UNMATCHED)
-		clear_partners(output, input);
+	clear_partners(output, input);
 	if (count < input->count)
 		set_sources(output, input, positions, count);
 	return fill_aligned(output, input, count, true);

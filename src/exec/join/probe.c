@@ -43,7 +43,7 @@ struct TxProbe
 	bool in_input;
 	TxRowSet input;
 	const TxVector **keys; /* by place */
-	bool *matched;		   /* by position, if probe rows come out alone */
+	bool *matched;		   /* by position, unless the probe side is plain */
 	bool *finished;		   /* by position, if more pairs can tell nothing new; else NULL */
 	bool has_history;
 	bool last_table;
@@ -98,11 +98,11 @@ tx_probe_start(TxProbe *probe, const TxRowSet *input, bool *history, bool last_t
 	probe->has_history = history != NULL;
 	probe->last_table = last_table;
 	probe->matched = probe->finished = NULL;
-	if (side->alone != TX_ALONE_NONE)
+	if (side->rule != TX_SIDE_PLAIN)
 		probe->matched = history != NULL ? history : palloc0(input->count);
-	if (!probe->rules.pairs && side->alone != TX_ALONE_NONE)
+	if (tx_join_needs_one_match(&probe->rules, side->rule))
 		probe->finished = probe->matched;
-	else if (!probe->rules.pairs && probe->match == NULL)
+	else if (tx_join_needs_one_match(&probe->rules, probe->rules.build) && probe->match == NULL)
 		probe->finished = palloc0(input->count);
 	probe->next_search = SEARCH_EQUAL;
 	probe->open->count = 0;
@@ -175,7 +175,7 @@ narrow_input(TxProbe *probe)
 {
 	MemoryContext caller;
 
-	if (probe->side->alone == TX_ALONE_UNMATCHED)
+	if (probe->side->rule == TX_SIDE_PRESERVED)
 		return;
 	caller = MemoryContextSwitchTo(probe->input_context);
 	probe->input.frame->live =
@@ -221,9 +221,11 @@ take_batch(TxProbe *probe)
 		return;
 	}
 	take_round(batch, open, probe->index->next);
-	probe->whole &= open->count == 0;
 	while (--rounds > 0 && open->count > 0 && batch->count + open->count <= TX_GROUP_ROWS)
+	{
 		take_round(batch, open, probe->index->next);
+		probe->whole = false;
+	}
 	probe->rounds = Min(2 * probe->rounds, TX_GROUP_ROWS);
 }
 
@@ -275,8 +277,7 @@ keep_matching(TxProbe *probe)
 	TxFrame *frame;
 	int kept = 0;
 
-	/* A row that comes out only once need not be matched twice. */
-	if (!probe->rules.pairs && probe->table->matched != NULL)
+	if (tx_join_needs_one_match(&probe->rules, probe->rules.build))
 	{
 		for (int i = 0; i < batch->count; i++)
 			keep_pair_if(batch, i, &kept, !probe->table->matched[batch->rows[i]]);
@@ -295,26 +296,54 @@ keep_matching(TxProbe *probe)
 	batch->count = kept;
 }
 
+static void
+flag_probe_rows(TxProbe *probe)
+{
+	Pairs *batch = probe->batch;
+	bool *matched = probe->matched;
+	bool once = probe->side->rule == TX_SIDE_ONCE;
+	int count = batch->count;
+	int kept = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		int position = batch->positions[i];
+
+		keep_pair_if(batch, i, &kept, !(once & matched[position]));
+		matched[position] = true;
+	}
+	batch->count = kept;
+}
+
 /*
  * With nothing but keys to match, whoever flags a build row goes on to the rest of its chain.  So a
  * probe row that finds one flagged is finished, and must flag no more; many equal keys on both
  * sides then take linear time.
  */
 static void
-note_matches(TxProbe *probe)
+flag_build_rows(TxProbe *probe)
 {
-	const Pairs *batch = probe->batch;
-	bool *build_matched = probe->table->matched;
+	Pairs *batch = probe->batch;
+	bool once = probe->rules.build == TX_SIDE_ONCE;
+	bool contested = once && probe->table->index.shared;
+	int count = batch->count;
+	int kept = 0;
 
-	for (int i = 0; probe->matched != NULL && i < batch->count; i++)
-		probe->matched[batch->positions[i]] = true;
-	for (int i = 0; build_matched != NULL && i < batch->count; i++)
+	for (int i = 0; i < count; i++)
 	{
-		bool *flag = &build_matched[batch->rows[i]];
+		bool *flag = &probe->table->matched[batch->rows[i]];
+		bool *finished = probe->finished != NULL ? &probe->finished[batch->positions[i]] : NULL;
+		bool first = !*flag && (finished == NULL || !*finished);
 
-		if (probe->finished != NULL ? !(probe->finished[batch->positions[i]] |= *flag) : !*flag)
+		if (first && contested)
+			first = !__atomic_exchange_n(flag, true, __ATOMIC_RELAXED);
+		else if (first)
 			*flag = true;
+		if (finished != NULL)
+			*finished = !first;
+		keep_pair_if(batch, i, &kept, first | !once);
 	}
+	batch->count = kept;
 }
 
 /* Leaves the next matches, perhaps none, in the batch; false if the input has no more. */
@@ -333,8 +362,12 @@ match_batch(TxProbe *probe)
 			keep_equal_keys(probe, k);
 	if (probe->match != NULL && probe->batch->count > 0)
 		keep_matching(probe);
-	note_matches(probe);
+	if (probe->matched != NULL)
+		flag_probe_rows(probe);
+	if (probe->table->matched != NULL)
+		flag_build_rows(probe);
 	close_finished(probe);
+	probe->whole &= probe->open->count == 0;
 	return true;
 }
 
@@ -348,23 +381,22 @@ output_pairs(TxProbe *probe)
 										batch->count);
 	probe->in_input = false;
 	return tx_join_output_rising(probe->output, &probe->input, batch->positions, batch->rows,
-								 batch->count, probe->side->alone == TX_ALONE_UNMATCHED);
+								 batch->count, probe->side->rule == TX_SIDE_PRESERVED);
 }
 
 static TxFrame *
 output_probe_rows(TxProbe *probe)
 {
-	bool wanted = probe->side->alone == TX_ALONE_MATCHED;
 	uint16 *positions = probe->batch->positions;
 	int count = 0;
 
 	probe->in_input = false;
-	if (probe->matched == NULL || !probe->last_table)
+	if (probe->side->rule != TX_SIDE_PRESERVED || !probe->last_table)
 		return NULL;
 	for (int i = 0; i < probe->input.count; i++)
 	{
 		positions[count] = i;
-		count += probe->matched[i] == wanted;
+		count += !probe->matched[i];
 	}
 	return count > 0 ? tx_join_output_probe_rows(probe->output, &probe->input, positions, count) :
 					   NULL;
@@ -373,7 +405,7 @@ output_probe_rows(TxProbe *probe)
 void
 tx_probe_start_build_rows(TxProbe *probe)
 {
-	Assert(!probe->in_input && probe->table->matched != NULL);
+	Assert(!probe->in_input && probe->rules.build == TX_SIDE_PRESERVED);
 	probe->next_build_row = 1;
 }
 
@@ -381,7 +413,6 @@ static TxFrame *
 output_build_rows(TxProbe *probe)
 {
 	const TxJoinTable *table = probe->table;
-	bool wanted = probe->rules.build == TX_ALONE_MATCHED;
 	uint32 *rows = probe->batch->rows;
 	uint32 row = probe->next_build_row;
 	int count = 0;
@@ -389,7 +420,7 @@ output_build_rows(TxProbe *probe)
 	for (; row <= table->nrows && count < TX_GROUP_ROWS; row++)
 	{
 		rows[count] = row;
-		count += table->matched[row] == wanted;
+		count += !table->matched[row];
 	}
 	probe->next_build_row = count > 0 ? row : TX_NO_ROW;
 	return count > 0 ? tx_join_output_build_rows(probe->output, rows, count) : NULL;

@@ -110,7 +110,7 @@ tx_join_side_read(const TxJoinSide *side, const TxRowSet *set, const TxVector **
 {
 	for (int place = 0; place < side->ncolumns; place++)
 		columns[place] = tx_join_side_column(side, set, place);
-	if (side->alone == TX_ALONE_UNMATCHED)
+	if (side->rule == TX_SIDE_PRESERVED)
 		return set->count;
 	return tx_join_side_drop(side, columns,
 							 tx_join_side_nulls(side, columns, TX_NULL_MATCHES_NOTHING, set->count),

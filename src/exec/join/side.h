@@ -14,7 +14,7 @@ typedef struct TxJoinSide
 {
 	const TxJoinSpec *spec;
 	TxIntake *intake;
-	TxAlone alone;
+	TxSideRule rule;
 
 	/* The kept columns, which are those that are stored and spilled. */
 	int ncolumns;

@@ -7,14 +7,14 @@
 #include "exec/join/spec.h"
 
 const TxJoinRules tx_join_rules[] = {
-	[TX_JOIN_INNER] = {"Inner", true, TX_ALONE_NONE, TX_ALONE_NONE},
-	[TX_JOIN_LEFT] = {"Left", true, TX_ALONE_UNMATCHED, TX_ALONE_NONE},
-	[TX_JOIN_RIGHT] = {"Right", true, TX_ALONE_NONE, TX_ALONE_UNMATCHED},
-	[TX_JOIN_FULL] = {"Full", true, TX_ALONE_UNMATCHED, TX_ALONE_UNMATCHED},
-	[TX_JOIN_SEMI] = {"Semi", false, TX_ALONE_MATCHED, TX_ALONE_NONE},
-	[TX_JOIN_ANTI] = {"Anti", false, TX_ALONE_UNMATCHED, TX_ALONE_NONE},
-	[TX_JOIN_RIGHT_SEMI] = {"Right Semi", false, TX_ALONE_NONE, TX_ALONE_MATCHED},
-	[TX_JOIN_RIGHT_ANTI] = {"Right Anti", false, TX_ALONE_NONE, TX_ALONE_UNMATCHED},
+	[TX_JOIN_INNER] = {"Inner", true, TX_SIDE_PLAIN, TX_SIDE_PLAIN},
+	[TX_JOIN_LEFT] = {"Left", true, TX_SIDE_PRESERVED, TX_SIDE_PLAIN},
+	[TX_JOIN_RIGHT] = {"Right", true, TX_SIDE_PLAIN, TX_SIDE_PRESERVED},
+	[TX_JOIN_FULL] = {"Full", true, TX_SIDE_PRESERVED, TX_SIDE_PRESERVED},
+	[TX_JOIN_SEMI] = {"Semi", true, TX_SIDE_ONCE, TX_SIDE_PLAIN},
+	[TX_JOIN_ANTI] = {"Anti", false, TX_SIDE_PRESERVED, TX_SIDE_PLAIN},
+	[TX_JOIN_RIGHT_SEMI] = {"Right Semi", true, TX_SIDE_PLAIN, TX_SIDE_ONCE},
+	[TX_JOIN_RIGHT_ANTI] = {"Right Anti", false, TX_SIDE_PLAIN, TX_SIDE_PRESERVED},
 };
 
 void

@@ -26,23 +26,29 @@ typedef enum TxJoinType
 	TX_JOIN_RIGHT_ANTI
 } TxJoinType;
 
-/* Which rows of a side come out on their own, with NULLs for the other side. */
-typedef enum TxAlone
+typedef enum TxSideRule
 {
-	TX_ALONE_NONE,
-	TX_ALONE_MATCHED,
-	TX_ALONE_UNMATCHED
-} TxAlone;
+	TX_SIDE_PLAIN,
+	TX_SIDE_ONCE,	  /* a row keeps just one match, whose columns the plan above may well read */
+	TX_SIDE_PRESERVED /* a row with no match comes out alone, with NULLs for the other side */
+} TxSideRule;
 
 typedef struct TxJoinRules
 {
 	const char *name;
 	bool pairs; /* rows that match come out together */
-	TxAlone probe;
-	TxAlone build;
+	TxSideRule probe;
+	TxSideRule build;
 } TxJoinRules;
 
 extern const TxJoinRules tx_join_rules[];
+
+/* Whether a row of a side with this rule is done with at its first match. */
+static inline bool
+tx_join_needs_one_match(const TxJoinRules *rules, TxSideRule side)
+{
+	return side == TX_SIDE_ONCE || (side == TX_SIDE_PRESERVED && !rules->pairs);
+}
 
 typedef enum TxNullRule
 {

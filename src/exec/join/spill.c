@@ -292,8 +292,8 @@ start_partition(TxJoinSpill *spill)
 	int64 build_rows = tx_blocks_rows(level->build, spill->partition);
 	int64 probe_rows = tx_blocks_rows(level->probe, spill->partition);
 
-	if ((build_rows == 0 || spill->table->side->alone != TX_ALONE_UNMATCHED) &&
-		(probe_rows == 0 || (build_rows == 0 && spill->probe_side->alone != TX_ALONE_UNMATCHED)))
+	if ((build_rows == 0 || spill->table->side->rule != TX_SIDE_PRESERVED) &&
+		(probe_rows == 0 || (build_rows == 0 && spill->probe_side->rule != TX_SIDE_PRESERVED)))
 		return false;
 	spill->blocks_loaded = 0;
 	spill->rows_left = build_rows;

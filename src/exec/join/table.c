@@ -101,7 +101,7 @@ tx_join_table_plan(TxJoinTable *table, const TxColumnSummary *summaries, int64 n
 		table->bytes += table->column_bytes[place] =
 			tx_join_column_plan(&table->columns[place], side->types[place], &summaries[place],
 								table->nrows, table->heap_bytes);
-	if (side->alone != TX_ALONE_NONE)
+	if (side->rule != TX_SIDE_PLAIN)
 		table->bytes += MAXALIGN(table->nrows + 1);
 	table->index_bytes = MAXALIGN(plan_index(table, summaries, budget - Min(table->bytes, budget)));
 	table->bytes += table->index_bytes;
@@ -120,7 +120,7 @@ place_parts(TxJoinTable *table, char *memory, bool shared)
 	memory += table->index_bytes;
 	for (int place = 0; place < table->side->ncolumns; memory += table->column_bytes[place++])
 		tx_join_column_place(&table->columns[place], memory, table->nrows, table->heap);
-	table->matched = table->side->alone != TX_ALONE_NONE ? (bool *) memory : NULL;
+	table->matched = table->side->rule != TX_SIDE_PLAIN ? (bool *) memory : NULL;
 }
 
 static void

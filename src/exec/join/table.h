@@ -46,7 +46,7 @@ typedef struct TxJoinTable
 	Size bytes;
 	TxJoinColumn *columns; /* by place */
 	TxJoinIndex index;	   /* has no row with a NULL that matches nothing or all */
-	bool *matched;		   /* by row, if the side's rows come out alone */
+	bool *matched;		   /* by row, unless the side is plain */
 
 	Size *column_bytes;
 	Size index_bytes;

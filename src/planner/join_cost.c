@@ -42,7 +42,7 @@
 #define MISS_COST TX_NANOSECONDS(0.7)
 
 /* Shared memory, and waiting for each other. */
-#define SHARED_TABLE_COST TX_NANOSECONDS(400000)
+#define SHARED_TABLE_COST (parallel_setup_cost / 10)
 #define SHARED_ROW_FACTOR 1.4
 
 /* Decoding a value, and the share of that which is spared if a filter drops its row. */

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -187,15 +188,24 @@ column_for(PlannerInfo *root, PathTarget **target, Expr *expr)
 	return list_length((*target)->exprs) - 1;
 }
 
-/* A partition's row as its parent's type is no column that the plan's expressions could name. */
+/*
+ * A scan tuple cannot name a partition's row as its parent's type, nor the identity of a row in any
+ * of several tables.  It also hides the plan in which EXPLAIN seeks a record's field names.
+ */
 static bool
 has_plain_columns(const RelOptInfo *rel)
 {
 	ListCell *cell;
 
 	foreach(cell, rel->reltarget->exprs)
-		if (!IsA(lfirst(cell), Var) && !IsA(lfirst(cell), PlaceHolderVar))
+	{
+		Var *var = lfirst(cell);
+
+		if (IsA(var, Var) ?
+				IS_SPECIAL_VARNO(var->varno) || (var->vartype == RECORDOID && var->varattno > 0) :
+				!IsA(var, PlaceHolderVar))
 			return false;
+	}
 	return true;
 }
 

@@ -85,6 +85,18 @@ tx_filter_route(TxRuntimeFilter *filter, PlanState *node, int column)
 }
 
 void
+tx_filter_route_steadily(TxRuntimeFilter *filter, TxIntake *intake, int column)
+{
+	TxFilterUse *use = tx_filter_use(filter, column, TupleDescAttr(intake->desc, column)->atttypid,
+									 intake->child->plan->plan_rows);
+
+	use->steady = true;
+	intake->filters = lappend(intake->filters, use);
+	if (!tx_filter_route(filter, intake->child, column))
+		filter->nodes = lappend(filter->nodes, intake->child);
+}
+
+void
 tx_filter_withdraw(TxRuntimeFilter *filter)
 {
 	ListCell *cell;

@@ -10,12 +10,17 @@
 #ifndef TX_FILTER_ROUTE_H
 #define TX_FILTER_ROUTE_H
 
-#include "nodes/execnodes.h"
-
+#include "exec/intake.h"
 #include "exec/runtime_filter.h"
 
 /* `column` is in the node's target list, from zero.  Returns whether any node will use it. */
 extern bool tx_filter_route(TxRuntimeFilter *filter, PlanState *node, int column);
+
+/*
+ * For an operator that combines the rows of a key, and so must get all of them or none.  The intake
+ * itself drops those that the nodes below leave.
+ */
+extern void tx_filter_route_steadily(TxRuntimeFilter *filter, TxIntake *intake, int column);
 
 /*
  * Clears a filter before a rescan, and makes the nodes on its route forget the rows that they have

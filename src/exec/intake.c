@@ -10,6 +10,7 @@
 
 #include "exec/intake.h"
 #include "exec/operator.h"
+#include "exec/runtime_filter.h"
 #include "vector/dense.h"
 
 /* A frame of collected rows ends early when it takes this much memory. */
@@ -133,6 +134,27 @@ next_frame(TxIntake *intake)
 	return true;
 }
 
+/* May leave no row. */
+static void
+apply_filters(TxIntake *intake)
+{
+	TxFrame *frame = intake->rest.frame;
+	MemoryContext caller;
+	uint16 *rows;
+	bool any;
+
+	if (intake->filters == NIL)
+		return;
+	rows = MemoryContextAlloc(intake->collected_context, TX_GROUP_ROWS * sizeof(uint16));
+	caller = MemoryContextSwitchTo(intake->scratch);
+	any = tx_filters_apply(intake->filters, frame, rows);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(intake->scratch);
+	intake->rest = frame->live;
+	if (!any)
+		intake->rest.count = 0;
+}
+
 bool
 tx_intake_next(TxIntake *intake, int limit)
 {
@@ -141,8 +163,12 @@ tx_intake_next(TxIntake *intake, int limit)
 
 	CHECK_FOR_INTERRUPTS();
 	MemoryContextReset(intake->scratch);
-	if (rest->count == 0 && !next_frame(intake))
-		return false;
+	while (rest->count == 0)
+	{
+		if (!next_frame(intake))
+			return false;
+		apply_filters(intake);
+	}
 	count = Min(rest->count, limit);
 	intake->current = tx_rows_of(rest->frame, count, rest->first, rest->rows);
 	rest->count -= count;

@@ -19,6 +19,8 @@ typedef struct TxIntake
 	TxRowSet current;
 	MemoryContext scratch; /* lives as long as `current` */
 
+	List *filters; /* TxFilterUses, which every row must pass */
+
 	/* The rest is private. */
 	TxRowSet rest;	  /* of the frame */
 	TxFrame *waiting; /* it came while rows were being collected */

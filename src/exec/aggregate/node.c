@@ -8,6 +8,7 @@
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "storage/spin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -16,7 +17,9 @@
 #include "exec/aggregate/input.h"
 #include "exec/aggregate/node.h"
 #include "exec/aggregate/top.h"
+#include "exec/filter_route.h"
 #include "exec/operator.h"
+#include "expr/operand.h"
 #include "expr/privilege.h"
 #include "vector/dense.h"
 
@@ -220,6 +223,27 @@ next_frame(TxOperator *op)
 	return found ? &node->frame : NULL;
 }
 
+/* A join's filter on a key leaves whole groups out. */
+static bool
+take_filter(TxOperator *op, TxRuntimeFilter *filter, int column)
+{
+	AggNode *node = (AggNode *) op;
+	const TxAggSpec *spec = &node->spec;
+	Node *key;
+	Var *var;
+
+	if (node->input == NULL || column >= list_length(spec->equalities) || spec->sets != NIL ||
+		spec->top_count > 0)
+		return false;
+	key = list_nth(spec->columns, column);
+	var = (Var *) tx_strip_relabel((Expr *) key);
+	if (!IsA(var, Var) || tx_key_method(list_nth_oid(spec->equalities, column),
+										exprCollation(key)) != filter->key->method)
+		return false;
+	tx_filter_route_steadily(filter, node->input->intake, var->varattno - 1);
+	return true;
+}
+
 static void
 end_node(TxOperator *op)
 {
@@ -396,6 +420,7 @@ explain_node(TxOperator *op, List *ancestors, ExplainState *es)
 static const TxOperatorMethods aggregate_methods = {.size = sizeof(AggNode),
 													.begin = begin_node,
 													.next = next_frame,
+													.take_filter = take_filter,
 													.rescan = rescan_node,
 													.end = end_node,
 													.explain = explain_node,

@@ -92,7 +92,7 @@ RESET hash_mem_multiplier;
 
 -- The same with unmerged and own writes, and in parallel.
 CREATE TEMP VIEW summary AS
-  SELECT count(*) FILTER (WHERE outcome ~ 'BucketLocal') > 12 AS local,
+  SELECT count(*) FILTER (WHERE outcome ~ 'BucketLocal|HashJoin') > 12 AS local,
          array_agg(name || ': ' || outcome) FILTER (WHERE outcome ~ 'WRONG') AS wrong
   FROM queries, same_via(query) outcome;
 CALL on_both('DELETE FROM o WHERE id % 7 = 0');

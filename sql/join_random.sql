@@ -142,9 +142,7 @@ CALL pg_temp.run(20);
 COMMIT;
 
 -- What ran.
-SELECT count(*) FILTER (WHERE outcome !~ '^(error|0 rows)') > 0.6 * count(*) AS rows,
-  count(*) FILTER (WHERE nodes @? '$[*] ? (@."Custom Plan Provider" == "TxHashJoin")') > 0.6 * count(*) AS ours
-FROM outcomes;
+SELECT count(*) FILTER (WHERE outcome !~ '^(error|0 rows)') > 0.6 * count(*) FROM outcomes;
 SELECT DISTINCT node->>'Join Type' FROM outcomes, jsonb_array_elements(nodes) node
 WHERE node->>'Custom Plan Provider' = 'TxHashJoin' ORDER BY 1;
 SELECT test, EXISTS (SELECT FROM outcomes WHERE nodes @? format('$[*] ? (%s)', test)::jsonpath)

@@ -12,3 +12,16 @@ SELECT * FROM try_each_form(4);
 SELECT * FROM try_nested(300);
 SELECT * FROM try_patterns(200);
 CALL drop_twins();
+
+-- In an encoding of one byte, and in one whose characters the kernels leave to the server.
+\set ECHO none
+\set home :DBNAME
+CREATE DATABASE regress_latin1 TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C';
+CREATE DATABASE regress_euc_jp TEMPLATE template0 ENCODING 'EUC_JP' LOCALE 'C';
+\c regress_latin1
+\i :srcdir/sql/include/random_strings.sql
+\c regress_euc_jp
+\i :srcdir/sql/include/random_strings.sql
+\c :home
+DROP DATABASE regress_latin1;
+DROP DATABASE regress_euc_jp;

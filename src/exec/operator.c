@@ -25,6 +25,10 @@ typedef struct TxFrameOutput
 	int *columns;		   /* of `inner`, if the target list only picks some; else NULL */
 	AttrNumber *attnos;	   /* for `frame` */
 	TxExpr **targets;	   /* otherwise */
+	List *unsteady;		   /* the numbers of targets that cannot wait to be asked for */
+	List *wide;			   /* the targets whose values decide how many rows go at once */
+	TxRowSet current;	   /* the rows of `inner` that `frame` has */
+	TxRowSet rest;		   /* and those that wait */
 	MemoryContext context; /* lasts for one frame */
 	uint16 passing[TX_GROUP_ROWS];
 } TxFrameOutput;
@@ -75,7 +79,7 @@ read_target(TxFrame *frame, int column)
 		return tx_frame_column(inner, output->columns[column]);
 	}
 	caller = MemoryContextSwitchTo(output->context);
-	vector = tx_expr_eval(output->targets[column], &output->inner->live);
+	vector = tx_expr_eval(output->targets[column], &output->current);
 	MemoryContextSwitchTo(caller);
 	return vector;
 }
@@ -115,8 +119,29 @@ create_frame_output(PlanState *node, List *qual, List *targets)
 	output->frame.attnos = output->attnos = palloc(ncolumns * sizeof(AttrNumber));
 	output->targets = palloc(ncolumns * sizeof(TxExpr *));
 	for (int i = 0; output->columns == NULL && i < ncolumns; i++)
+	{
 		output->targets[i] = tx_expr_compile(output->pool, list_nth(targets, i));
+		if (tx_expr_is_unsteady(list_nth(targets, i)))
+			output->unsteady = lappend_int(output->unsteady, i);
+		else if (tx_expr_is_wide(list_nth(targets, i)))
+			output->wide = lappend(output->wide, output->targets[i]);
+	}
 	return output;
+}
+
+/* An unsteady target cannot be tried again with fewer rows, and must not race the plan's qual. */
+static bool
+suits_frames(List *qual, List *targets, List *plan_qual)
+{
+	List *both = list_concat_copy(qual, targets);
+	ListCell *cell;
+
+	foreach(cell, targets)
+		if (tx_expr_is_unsteady(lfirst(cell)) &&
+			(tx_expr_is_wide(lfirst(cell)) ||
+			 !tx_expr_suits_columns(list_concat_copy(plan_qual, targets))))
+			return false;
+	return tx_expr_suits_columns(both) && tx_expr_fits_memory((Node *) both);
 }
 
 bool
@@ -125,7 +150,6 @@ tx_operator_ask_for_frames(PlanState *node)
 	TxOperator *op = tx_operator_of(node, NULL);
 	List *qual;
 	List *targets;
-	Node *both;
 
 	/* EvalPlanQual puts its rows in the place of a scan's, one at a time. */
 	if (op == NULL || op->methods->next == NULL || node->state->es_epq_active != NULL)
@@ -133,9 +157,7 @@ tx_operator_ask_for_frames(PlanState *node)
 	Assert(op->frames == NULL && op->rows == NULL);
 	qual = op->methods->next_applies_qual ? NIL : node->plan->qual;
 	targets = get_tlist_exprs(node->plan->targetlist, true);
-	both = (Node *) list_concat_copy(qual, targets);
-	if (!tx_expr_is_supported(both) || tx_expr_is_wide((Node *) targets) ||
-		!tx_expr_fits_memory(both) ||
+	if (!suits_frames(qual, targets, node->plan->qual) ||
 		(op->methods->agree_to_frames != NULL && !op->methods->agree_to_frames(op)))
 		return false;
 	op->frames = create_frame_output(node, qual, targets);
@@ -155,34 +177,66 @@ apply_qual(TxOperator *op, TxFrameOutput *output, TxFrame *frame)
 	return any;
 }
 
+static bool
+pull_frame(TxOperator *op, TxFrameOutput *output)
+{
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		if ((output->inner = op->methods->next(op)) == NULL)
+			return false;
+	} while (output->qual != NULL && !apply_qual(op, output, output->inner));
+	output->rest = output->inner->live;
+	return true;
+}
+
+static void
+compute_targets(TxFrameOutput *output)
+{
+	TxRowSet *rest = &output->rest;
+	MemoryContext caller = MemoryContextSwitchTo(output->context);
+	ListCell *cell;
+
+	output->current = output->wide != NIL ? tx_expr_eval_first(output->wide, rest) : *rest;
+	MemoryContextSwitchTo(caller);
+	rest->count -= output->current.count;
+	rest->first += output->current.count;
+	if (rest->rows != NULL)
+		rest->rows += output->current.count;
+
+	tx_frame_fill(&output->frame, output->current.count, 0, NULL);
+	foreach(cell, output->unsteady)
+		(void) tx_frame_column(&output->frame, lfirst_int(cell));
+}
+
+static void
+pick_columns(TxFrameOutput *output)
+{
+	TxFrame *inner = output->inner;
+
+	output->rest.count = 0;
+	tx_frame_fill(&output->frame, inner->live.count, inner->live.first, inner->live.rows);
+	output->frame.batch = inner->batch;
+	for (int i = 0; inner->batch != NULL && i < output->frame.ncolumns; i++)
+		output->attnos[i] = inner->attnos[output->columns[i]];
+}
+
 static TupleTableSlot *
 next_frame(TxOperator *op)
 {
 	TxFrameOutput *output = op->frames;
-	TxFrame *inner;
 
 	MemoryContextReset(output->context);
-	do
-	{
-		CHECK_FOR_INTERRUPTS();
-		if ((inner = op->methods->next(op)) == NULL)
-			return NULL;
-	} while (output->qual != NULL && !apply_qual(op, output, inner));
-
-	output->inner = inner;
+	if (output->rest.count == 0 && !pull_frame(op, output))
+		return NULL;
 	if (output->columns == NULL)
-		tx_frame_fill(&output->frame, inner->live.count, 0, NULL);
+		compute_targets(output);
 	else
-	{
-		tx_frame_fill(&output->frame, inner->live.count, inner->live.first, inner->live.rows);
-		output->frame.batch = inner->batch;
-		for (int i = 0; inner->batch != NULL && i < output->frame.ncolumns; i++)
-			output->attnos[i] = inner->attnos[output->columns[i]];
-	}
+		pick_columns(output);
 
 	/* The server counts the slot as one row. */
 	if (op->css.ss.ps.instrument != NULL)
-		op->css.ss.ps.instrument->tuplecount += inner->live.count - 1;
+		op->css.ss.ps.instrument->tuplecount += output->frame.live.count - 1;
 	return &output->slot;
 }
 
@@ -312,6 +366,8 @@ rescan_operator(CustomScanState *css)
 		tx_expr_pool_forget(op->frames->pool);
 	if (op->rows != NULL && op->rows->filter != NULL && css->ss.ps.chgParam != NULL)
 		tx_expr_pool_forget(op->rows->filter->pool);
+	if (op->frames != NULL)
+		op->frames->rest.count = 0;
 	if (op->rows != NULL)
 		op->rows->frame = NULL;
 	if (op->methods->rescan != NULL)

@@ -95,9 +95,7 @@ make_node(TxExprPool *pool, const TxExprShape *shape)
 
 	expr->kind = shape->kind;
 	expr->pool = pool;
-	expr->harmless = shape->kind == TX_EXPR_CALL ?
-						 shape->kernel != NULL && (shape->kernel->flags & TX_SAFE) :
-						 shape->kind != TX_EXPR_INTERPRETED;
+	expr->harmless = tx_shape_is_harmless(shape);
 	foreach(cell, shape->args)
 	{
 		TxExpr *arg = compile(pool, lfirst(cell));

@@ -251,9 +251,9 @@ tx_expr_eval(TxExpr *expr, const TxRowSet *set)
 
 /* A try that outgrows its room is dropped, and made again with fewer rows. */
 TxRowSet
-tx_expr_eval_first(TxExpr *const *exprs, int nexprs, const TxRowSet *set)
+tx_expr_eval_first(List *exprs, const TxRowSet *set)
 {
-	TxExprPool *pool = exprs[0]->pool;
+	TxExprPool *pool = ((TxExpr *) linitial(exprs))->pool;
 	int64 room = (int64) tx_vector_budget() / 2;
 
 	for (;;)
@@ -266,11 +266,11 @@ tx_expr_eval_first(TxExpr *const *exprs, int nexprs, const TxRowSet *set)
 		int64 left;
 
 		pool->room = room;
-		for (int i = 0; i < nexprs && pool->room >= 0; i++)
+		for (int i = 0; i < list_length(exprs) && pool->room >= 0; i++)
 		{
 			if (count == 1)
 				pool->room = PG_INT64_MAX;
-			(void) tx_expr_eval(exprs[i], &first);
+			(void) tx_expr_eval(list_nth(exprs, i), &first);
 		}
 		left = pool->room;
 		pool->room = PG_INT64_MAX;

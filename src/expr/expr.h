@@ -37,6 +37,9 @@ extern bool tx_expr_suits_columns(List *exprs);
 /* Whether it has a volatile function, or a subplan, which may hide one. */
 extern bool tx_expr_is_unsteady(Node *expr);
 
+/* Whether it is quick, and no row's values can make it raise an error that others would not. */
+extern bool tx_expr_is_harmless(Expr *expr);
+
 /* Whether a value may be of any size, however small the input: its vector then has no bound. */
 extern bool tx_expr_is_wide(Node *expr);
 
@@ -70,7 +73,7 @@ extern const TxVector *tx_expr_eval(TxExpr *expr, const TxRowSet *set);
  * For wide expressions of one pool: evaluates them for as many of the set's first rows as keep to
  * the budget of vectors, and at least one.  Returns those rows, for tx_expr_eval().
  */
-extern TxRowSet tx_expr_eval_first(TxExpr *const *exprs, int nexprs, const TxRowSet *set);
+extern TxRowSet tx_expr_eval_first(List *exprs, const TxRowSet *set);
 
 /* The positions in the set at which a condition is true; returns how many. */
 extern int tx_expr_select(TxExpr *condition, const TxRowSet *set, uint16 **positions);

@@ -43,6 +43,9 @@ typedef struct TxExprShape
 extern void tx_expr_shape(Expr *node, TxExprShape *shape);
 extern void tx_expr_shape_unsteady(Expr *node, TxExprShape *shape);
 
+/* As tx_expr_is_harmless(), leaving the arguments aside. */
+extern bool tx_shape_is_harmless(const TxExprShape *shape);
+
 /* Writes each boolean column among the clauses as "column = true", which is a predicate. */
 extern List *tx_as_conditions(List *clauses);
 

@@ -479,6 +479,27 @@ tx_expr_shape_unsteady(Expr *node, TxExprShape *shape)
 	shape_interpreted((Node *) node, true, shape);
 }
 
+bool
+tx_shape_is_harmless(const TxExprShape *shape)
+{
+	if (shape->kind == TX_EXPR_CALL)
+		return shape->kernel != NULL && (shape->kernel->flags & TX_SAFE);
+	return shape->kind != TX_EXPR_INTERPRETED;
+}
+
+bool
+tx_expr_is_harmless(Expr *expr)
+{
+	TxExprShape shape;
+	ListCell *cell;
+
+	tx_expr_shape(tx_strip_relabel(expr), &shape);
+	foreach(cell, shape.args)
+		if (!tx_expr_is_harmless(lfirst(cell)))
+			return false;
+	return tx_shape_is_harmless(&shape);
+}
+
 /* Takes the memory of each node from what is left, and stops when that is gone. */
 static bool
 exceeds(Node *node, double *left)

@@ -7,12 +7,13 @@
  *
  * On x86-64 with glibc a kernel is compiled twice, and the loader picks the AVX2 copy if the
  * processor can run it.  Fused multiply-add is left out, so both copies give the same floats.
+ * With -DTX_PORTABLE there is only the plain copy, so that tests can reach it on any machine.
  * A kernel is static and is never inlined; what it calls should be pg_attribute_always_inline.
  */
 #ifndef TX_SIMD_H
 #define TX_SIMD_H
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(TX_PORTABLE)
 #define TX_KERNEL_TARGETS __attribute__((target_clones("avx2", "default")))
 #else
 #define TX_KERNEL_TARGETS

@@ -43,7 +43,7 @@ as_projection(Plan *plan, Plan *child, List *gate)
 	ListCell *cell;
 
 	if (child == NULL || !yields_frames(child) ||
-		!tx_expr_is_supported((Node *) list_make2(plan->targetlist, plan->qual)))
+		!tx_expr_suits_columns(list_concat_copy(plan->targetlist, plan->qual)))
 		return plan;
 
 	custom = makeNode(CustomScan);

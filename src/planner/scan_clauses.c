@@ -414,11 +414,27 @@ tx_vector_clause(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 	return vector_form(root, rel, clause->clause);
 }
 
-bool
-tx_is_batch_clause(PlannerInfo *root, RestrictInfo *clause)
+/* Whether a sort or an aggregate takes all of a scan's rows before the query's first is out. */
+static bool
+is_read_whole(PlannerInfo *root, bool ordered)
 {
-	/* If only some rows may be fetched, the others must cost nothing and raise no error. */
-	return root->tuple_fraction <= 0 && root->limit_tuples < 0 &&
-		   tx_expr_is_supported((Node *) clause->clause) &&
-		   tx_expr_fits_memory((Node *) clause->clause);
+	Query *query = root->parse;
+
+	if (root->tuple_fraction <= 0 && root->limit_tuples < 0)
+		return true;
+	if (!ordered)
+		return query->hasAggs || root->query_pathkeys != NIL;
+	return query->hasAggs &&
+		   (query->groupClause == NIL ||
+			(root->sort_pathkeys != NIL &&
+			 !list_member_ptr(root->group_pathkeys, linitial(root->sort_pathkeys))));
+}
+
+bool
+tx_is_batch_clause(PlannerInfo *root, RestrictInfo *clause, bool ordered)
+{
+	/* If only some rows may be fetched, the others must cost little and raise no error. */
+	return tx_expr_is_supported((Node *) clause->clause) &&
+		   tx_expr_fits_memory((Node *) clause->clause) &&
+		   (is_read_whole(root, ordered) || tx_expr_is_harmless(clause->clause));
 }

@@ -33,7 +33,8 @@ extern bool tx_is_key_clause(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc
 /* The clause as a vector filter takes it, or NULL if it is not one or may not run early. */
 extern Expr *tx_vector_clause(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause);
 
-/* Whether the clause may run on rows before they are asked for. */
-extern bool tx_is_batch_clause(PlannerInfo *root, RestrictInfo *clause);
+/* Whether the clause may run on rows before they are asked for, in a scan that is ordered or not.
+ */
+extern bool tx_is_batch_clause(PlannerInfo *root, RestrictInfo *clause, bool ordered);
 
 #endif

@@ -36,7 +36,7 @@ assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKey
 			continue;
 		if (!spec->lookup && (vector = tx_vector_clause(root, rel, clause)) != NULL)
 			spec->vector_clauses = lappend(spec->vector_clauses, vector);
-		else if (!spec->lookup && qual == NIL && tx_is_batch_clause(root, clause))
+		else if (!spec->lookup && qual == NIL && tx_is_batch_clause(root, clause, spec->ordered))
 			spec->batch_clauses = lappend(spec->batch_clauses, clause->clause);
 		else
 			qual = lappend(qual, clause->clause);

@@ -33,7 +33,7 @@ typedef struct TxKernelCall
 	MemoryContext context;
 } TxKernelCall;
 
-/* The function raises no error, whatever the row. */
+/* No row makes the function raise an error, unless the constants or the collation do for any. */
 #define TX_SAFE 0x01
 
 /* It is cheap, returns no NULL, and may as well be given the zeros that lie under NULLs. */

@@ -188,9 +188,9 @@ ilike(TxKernelCall *call)
 
 /* Plain LIKE with a constant pattern is a predicate (expr/predicate.h). */
 const TxKernel tx_like_kernels[] = {
-	{F_TEXTICLIKE, ilike, TX_CONSTANT(1), false},
-	{F_TEXTICNLIKE, ilike, TX_CONSTANT(1), true},
-	{F_BPCHARICLIKE, ilike, TX_CONSTANT(1), false},
-	{F_BPCHARICNLIKE, ilike, TX_CONSTANT(1), true},
+	{F_TEXTICLIKE, ilike, TX_SAFE | TX_CONSTANT(1), false},
+	{F_TEXTICNLIKE, ilike, TX_SAFE | TX_CONSTANT(1), true},
+	{F_BPCHARICLIKE, ilike, TX_SAFE | TX_CONSTANT(1), false},
+	{F_BPCHARICNLIKE, ilike, TX_SAFE | TX_CONSTANT(1), true},
 	{InvalidOid},
 };

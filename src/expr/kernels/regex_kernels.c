@@ -221,7 +221,7 @@ replace(TxKernelCall *call)
 }
 
 /* clang-format off */
-#define PATTERN TX_CONSTANT(1)
+#define PATTERN (TX_SAFE | TX_CONSTANT(1))
 #define REPLACEMENT (PATTERN | TX_CONSTANT(2) | TX_GROWS(2))
 
 const TxKernel tx_regex_kernels[] = {

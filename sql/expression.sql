@@ -1,0 +1,84 @@
+-- Which rows an expression sees, how often, and with how much memory.  expression_random.sql checks values.
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/twin.sql
+\set ECHO all
+SET jit = off;
+SET txtable.tail_limit = 0;
+
+CALL create_both('t', 'k int PRIMARY KEY, a int, n numeric(20, 2), word text, note text', 'buckets = 1');
+CALL on_both($$INSERT INTO t SELECT k, k % 50, k * 1.25, (ARRAY['1', '22', 'x', NULL])[k % 4 + 1], md5(k::text)
+	FROM generate_series(1, 6000) k$$);
+ANALYZE tx.t, heap.t;
+
+-- Rows that are left out raise no error, nor do their dictionary entries.
+SELECT query, same_via(query) FROM unnest(ARRAY[
+	$$SELECT sum(word::int) FROM t WHERE word <> 'x'$$,
+	$$SELECT sum(word::int) FROM t$$,
+	$$SELECT sum(CASE WHEN k % 4 <> 2 THEN word::int END), sum(coalesce(k, 1 / (k - k))) FROM t$$,
+	$$SELECT sum(CASE WHEN a < 0 THEN 1 / (SELECT 0) ELSE a END) FROM t$$,
+	$$SELECT count(*) FILTER (WHERE a = 0 OR 100 / a > 3), count(*) FILTER (WHERE a > 0 AND n / a > 3) FROM t$$,
+	$$SELECT count(*) FILTER (WHERE nullif(a, 0) > 0 AND 100 / a > 3) FROM t$$,
+	$$SELECT count(note ~ '(') FROM t$$]) query;
+
+-- Sums of 38 digits and of mixed scales, and keys that are equal across forms.
+SELECT query, same_via(query) FROM unnest(ARRAY[
+	'SELECT a, sum(n * n * n * 1e12), avg(n / (a + 1)), max(n / 7), sum(CASE WHEN a < 25 THEN n ELSE 0 END) FROM t GROUP BY a',
+	'SELECT count(DISTINCT CASE WHEN k < 3000 THEN a ELSE a * 1e20 / 1e20 END) FROM t',
+	'SELECT count(*) FROM t x JOIN t y ON x.n * 1e20 / 1e20 = y.n']) query;
+
+-- A function of one column is not called again for a value that it has seen lately.
+CREATE FUNCTION twin.twice(anyelement) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+	PERFORM set_config('twin.calls', (current_setting('twin.calls')::int + 1)::text, false);
+	RETURN concat($1, $1);
+END $$;
+CREATE FUNCTION twin.calls(query text) RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+	SET twin.calls = 0;
+	EXECUTE query;
+	RETURN current_setting('twin.calls');
+END $$;
+SELECT item, calls(query) < 200 AS few_calls, same(query)
+FROM unnest('{a,word,left(note\, 1),k}'::text[]) item, format('SELECT max(twice(%s)) FROM t', item) query;
+
+-- A volatile function runs once for each row, in order, also if its result is not used.
+CREATE SEQUENCE tx.counter;
+CREATE SEQUENCE heap.counter;
+SELECT query, same_via(query), same($$SELECT currval('counter')$$) AS counted FROM unnest(ARRAY[
+	$$SELECT sum(c * b) FROM (SELECT nextval('counter') + a AS c, k + 1 AS b FROM t OFFSET 0) s$$,
+	$$SELECT count(*) FROM (SELECT nextval('counter') AS c, a + 1 FROM t OFFSET 0) s$$,
+	$$SELECT sum(c * k), sum(d % 2) FROM (SELECT k, nextval('counter') AS c, nextval('counter') AS d FROM t OFFSET 0) s$$,
+	$$SELECT max(c) FROM (SELECT repeat('x', 3000) || nextval('counter') AS c FROM t OFFSET 0) s$$,
+	$$SELECT sum(c), sum(b) FROM (SELECT (SELECT max(g) FROM generate_series(1, a) g) AS c, a + 1 AS b FROM t OFFSET 0) s$$,
+	$$SELECT sum(c) FROM (SELECT (SELECT nextval('counter') WHERE a = a) AS c FROM t OFFSET 0) s$$,
+	$$SELECT sum(c::int) FROM (SELECT a IN (SELECT g FROM generate_series(1, 9) g) AS c FROM t OFFSET 0) s$$]) query;
+
+-- Wide values come a few at a time, also when they start late.
+CREATE FUNCTION twin.blown_up(k int) RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+	IF k % 500 = 0 THEN
+		ASSERT (SELECT sum(total_bytes) FROM pg_backend_memory_contexts) < 32 * 1024 * 1024;
+	END IF;
+	RETURN repeat('x', CASE WHEN k < 4100 THEN 1 ELSE 40000 END) || k;
+END $$;
+SELECT query, same_via(query) FROM unnest(ARRAY[
+	'SELECT sum(length(x) + b), max(right(x, 4)) FROM (SELECT blown_up(k) AS x, a + 1 AS b FROM t WHERE a <> 1 OFFSET 0) s',
+	'SELECT sum(length(x)) FROM (SELECT CASE WHEN a > 1 THEN coalesce(blown_up(k), (1 / (k - k))::text) END AS x FROM t OFFSET 0) s',
+	'SELECT count(*) FROM t WHERE length(blown_up(k)) > 100']) query;
+
+-- Under LIMIT, a condition runs ahead if all rows are read anyway, or if no row can make it fail.
+SELECT * FROM compare('SELECT %s LIMIT 3',
+	'k FROM t WHERE 100 / (k - 9) < 0 ORDER BY k',
+	'k FROM t WHERE lower(note) ~ ''^a'' ORDER BY k',
+	'k FROM t WHERE k % 7 = 0 ORDER BY note',
+	'a, count(*) FROM t WHERE k % 7 = 0 GROUP BY a ORDER BY 2, 1',
+	'sum(a) FROM t WHERE k % 7 = 0');
+
+-- Parameters that change with each pass.
+SELECT same($$SELECT p, (SELECT max(regexp_replace(note, p, '-', 'g') || (note ILIKE p || '%')) FROM t)
+	FROM unnest('{a,[0-9]+,B.}'::text[]) p$$);
+SELECT same($$SELECT u, (SELECT max(date_trunc(u, timestamp '2020-01-01' + a * interval '100 hours')) FROM t)
+	FROM unnest('{day,month,year}'::text[]) u$$);
+
+CALL drop_twins();

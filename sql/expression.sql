@@ -12,7 +12,7 @@ CALL on_both($$INSERT INTO t SELECT k, k % 50, k * 1.25, (ARRAY['1', '22', 'x', 
 ANALYZE tx.t, heap.t;
 
 -- Rows that are left out raise no error, nor do their dictionary entries.
-SELECT query, same_via(query) FROM unnest(ARRAY[
+SELECT query, same(query), fast_paths(query) ~ 'Aggregate' AS fast FROM unnest(ARRAY[
 	$$SELECT sum(word::int) FROM t WHERE word <> 'x'$$,
 	$$SELECT sum(word::int) FROM t$$,
 	$$SELECT sum(CASE WHEN k % 4 <> 2 THEN word::int END), sum(coalesce(k, 1 / (k - k))) FROM t$$,
@@ -22,7 +22,7 @@ SELECT query, same_via(query) FROM unnest(ARRAY[
 	$$SELECT count(note ~ '(') FROM t$$]) query;
 
 -- Sums of 38 digits and of mixed scales, and keys that are equal across forms.
-SELECT query, same_via(query) FROM unnest(ARRAY[
+SELECT query, same(query), fast_paths(query) ~ 'Aggregate' AS fast FROM unnest(ARRAY[
 	'SELECT a, sum(n * n * n * 1e12), avg(n / (a + 1)), max(n / 7), sum(CASE WHEN a < 25 THEN n ELSE 0 END) FROM t GROUP BY a',
 	'SELECT count(DISTINCT CASE WHEN k < 3000 THEN a ELSE a * 1e20 / 1e20 END) FROM t',
 	'SELECT count(*) FROM t x JOIN t y ON x.n * 1e20 / 1e20 = y.n']) query;
@@ -45,11 +45,11 @@ FROM unnest('{a,word,left(note\, 1),k}'::text[]) item, format('SELECT max(twice(
 -- A volatile function runs once for each row, in order, also if its result is not used.
 CREATE SEQUENCE tx.counter;
 CREATE SEQUENCE heap.counter;
-SELECT query, same_via(query), same($$SELECT currval('counter')$$) AS counted FROM unnest(ARRAY[
+SELECT query, same(query), fast_paths(query) ~ 'Aggregate' AS fast, same($$SELECT currval('counter')$$) AS counted FROM unnest(ARRAY[
 	$$SELECT sum(c * b) FROM (SELECT nextval('counter') + a AS c, k + 1 AS b FROM t OFFSET 0) s$$,
 	$$SELECT count(*) FROM (SELECT nextval('counter') AS c, a + 1 FROM t OFFSET 0) s$$,
 	$$SELECT sum(c * k), sum(d % 2) FROM (SELECT k, nextval('counter') AS c, nextval('counter') AS d FROM t OFFSET 0) s$$,
-	$$SELECT max(c) FROM (SELECT repeat('x', 3000) || nextval('counter') AS c FROM t OFFSET 0) s$$,
+	$$SELECT sum(length(c)) FROM (SELECT repeat('x', 100 * a) || nextval('counter') AS c FROM t OFFSET 0) s GROUP BY right(c, 1)$$,
 	$$SELECT sum(c), sum(b) FROM (SELECT (SELECT max(g) FROM generate_series(1, a) g) AS c, a + 1 AS b FROM t OFFSET 0) s$$,
 	$$SELECT sum(c) FROM (SELECT (SELECT nextval('counter') WHERE a = a) AS c FROM t OFFSET 0) s$$,
 	$$SELECT sum(c::int) FROM (SELECT a IN (SELECT g FROM generate_series(1, 9) g) AS c FROM t OFFSET 0) s$$]) query;
@@ -62,7 +62,7 @@ BEGIN
 	END IF;
 	RETURN repeat('x', CASE WHEN k < 4100 THEN 1 ELSE 40000 END) || k;
 END $$;
-SELECT query, same_via(query) FROM unnest(ARRAY[
+SELECT query, same(query), fast_paths(query) ~ 'Aggregate' AS fast FROM unnest(ARRAY[
 	'SELECT sum(length(x) + b), max(right(x, 4)) FROM (SELECT blown_up(k) AS x, a + 1 AS b FROM t WHERE a <> 1 OFFSET 0) s',
 	'SELECT sum(length(x)) FROM (SELECT CASE WHEN a > 1 THEN coalesce(blown_up(k), (1 / (k - k))::text) END AS x FROM t OFFSET 0) s',
 	'SELECT count(*) FROM t WHERE length(blown_up(k)) > 100']) query;

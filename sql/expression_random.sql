@@ -17,11 +17,11 @@ CALL drop_twins();
 \set ECHO none
 \set home :DBNAME
 CREATE DATABASE regress_latin1 TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C';
-CREATE DATABASE regress_euc_jp TEMPLATE template0 ENCODING 'EUC_JP' LOCALE 'C';
+CREATE DATABASE regress_euc TEMPLATE template0 ENCODING 'EUC_JIS_2004' LOCALE 'C';
 \c regress_latin1
 \i :srcdir/sql/include/random_strings.sql
-\c regress_euc_jp
+\c regress_euc
 \i :srcdir/sql/include/random_strings.sql
 \c :home
 DROP DATABASE regress_latin1;
-DROP DATABASE regress_euc_jp;
+DROP DATABASE regress_euc;

@@ -213,16 +213,18 @@ DECLARE
 		WHEN kind IN ('int', 'num') AND random() < 0.2 THEN 'SELECT g, sum(%s), avg(%1$s), count(%1$s) FROM %s GROUP BY g'
 		WHEN random() < 0.2 THEN 'SELECT k, count(x), min(x::text) FROM (SELECT k, %s AS x FROM %s OFFSET 0) s GROUP BY k'
 		ELSE 'SELECT k, %s, count(*) FROM %s GROUP BY 1, 2' END, '(' || expression || ')', rows);
+	-- Were the planner to see how few the rows are, it would not use the engine.
+	ours text := regexp_replace(query, 'k BETWEEN (\d+) AND (\d+)', 'k >= (SELECT \1) AND (k, 0) <= ((SELECT \2), 0)');
 	got text;
 	expected text;
 BEGIN
 	PERFORM set_config('TimeZone', twin.one_of('UTC', 'America/New_York', 'Australia/Lord_Howe', 'America/Sao_Paulo',
 		'Pacific/Apia', 'Africa/Casablanca', '<+0545>-05:45'), true);
 	expected := twin.answer('heap', query);
-	got := twin.answer('tx', query);
+	got := twin.answer('tx', ours);
 	INSERT INTO twin.tried VALUES (current_setting('TimeZone') || ': ' || query, got, expected,
 		CASE WHEN got NOT LIKE 'error%' AND random() < 0.1 THEN
-			twin.fast_paths(query) LIKE '%Aggregate%' OR query NOT LIKE '%count%' AND twin.how(query) NOT LIKE '%row%' END);
+			twin.fast_paths(ours) LIKE '%Aggregate%' OR query NOT LIKE '%count%' AND twin.how(ours) NOT LIKE '%row%' END);
 END $$;
 
 -- Of two bad rows, either may be met first.

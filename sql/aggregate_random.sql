@@ -42,23 +42,56 @@ BEGIN
                       't.k BETWEEN 100 AND 8000', 't.ts < ''2024-03-15''') END;
 END $$;
 
+CREATE FUNCTION pg_temp.any_column() RETURNS text LANGUAGE sql AS $$
+  SELECT one_of('t.g', 't.a', 't.big', 't.n', 't.f', 't.b', 't.ts', 't.k') $$;
+
+-- With a combine function, and with none.
+CREATE AGGREGATE twin.total(numeric) (sfunc = numeric_add, stype = numeric, combinefunc = numeric_add, parallel = safe);
+CREATE AGGREGATE twin.last_length(text) (sfunc = text_larger, stype = text, finalfunc = textlen, parallel = safe);
+
 CREATE FUNCTION pg_temp.aggregate() RETURNS text LANGUAGE sql AS $$
-  SELECT CASE WHEN random() < 0.5 THEN format('%s(%s)', one_of('sum', 'avg', 'count'), pg_temp.number(2))
-    WHEN random() < 0.4 THEN format('%s(%s)', one_of('sum', 'avg'), one_of('t.f', 't.f * t.g'))
-    WHEN random() < 0.7 THEN format('%s(t.%s)', one_of('min', 'max'), one_of('a', 'big', 'n', 'f', 'b', 'ts'))
-    ELSE one_of('count(*)', 'count(*)', 'bit_xor(t.a)') END
-    || CASE WHEN random() < 0.3 THEN format(' FILTER (WHERE %s)', pg_temp.condition(1)) ELSE '' END $$;
+  SELECT replace(CASE pick(12)
+    WHEN 0 THEN format('%s(%s)@', one_of('sum', 'avg'), one_of('t.f', 't.f * t.g'))
+    WHEN 1 THEN format('%s(%s)@', one_of('min', 'max'), pg_temp.any_column())
+    WHEN 2 THEN one_of('count(*)', 'count(*)', 'bit_xor(t.a)', 'bit_and(t.big)', 'bit_or(t.g)', 'bool_or(t.a > 140)',
+                       'sum(t.a + 7)', 'avg(t.big - 1)', 'regr_count(t.f, t.g)') || '@'
+    WHEN 3 THEN format('count(DISTINCT %s)@', pg_temp.any_column())
+    WHEN 4 THEN format('%s(DISTINCT t.%s)@', one_of('count', 'sum', 'avg', 'max', 'var_pop'), one_of('a', 'g', 'big', 'n'))
+    WHEN 5 THEN format('%s(t.%s)@', one_of('stddev', 'stddev_pop', 'variance', 'var_pop'), one_of('a', 'g', 'big', 'n'))
+    -- The last digits depend on the order of rows.
+    WHEN 6 THEN format('round((%s@ + pi())::numeric, 3)',
+                       one_of('stddev(t.f)', 'var_pop(t.f::float4)', 'corr(t.f, t.g)', 'covar_samp(t.g, t.f)', 'regr_avgx(t.f, t.g)'))
+    WHEN 7 THEN one_of('twin.total(t.n)@', 'twin.total(t.a)@', 'twin.last_length(t.b)@', 'cardinality(array_agg(t.b)@)',
+      'length(string_agg(t.b, ''/'')@)', 'array_agg(DISTINCT t.g)@::text', 'md5(string_agg(t.b, ''/'' ORDER BY t.a, t.k DESC)@)',
+      'percentile_disc(0.3) WITHIN GROUP (ORDER BY t.n)@', 'rank(5) WITHIN GROUP (ORDER BY t.a)@')
+    ELSE format('%s(%s)@', one_of('sum', 'avg', 'count'), pg_temp.number(2)) END,
+    '@', CASE WHEN random() < 0.3 THEN format(' FILTER (WHERE %s)', pg_temp.condition(1)) ELSE '' END) $$;
+
+CREATE FUNCTION pg_temp.source() RETURNS text LANGUAGE sql AS $$
+  SELECT concat(' FROM ',
+    CASE WHEN random() < 0.1 THEN '(SELECT * FROM t WHERE k < 7000 UNION ALL SELECT * FROM t WHERE k >= 7000) ' END, 't ',
+    CASE WHEN random() < 0.25 THEN one_of('JOIN', 'LEFT JOIN', 'FULL JOIN') || ' u ON u.k = t.k AND u.v <> 3' END,
+    ' WHERE ', CASE WHEN random() < 0.5 THEN pg_temp.condition(2) ELSE 'true' END,
+    CASE WHEN random() < 0.1 THEN one_of(' AND', ' AND NOT') || ' EXISTS (SELECT FROM u WHERE u.k = t.k)' END) $$;
+
+CREATE FUNCTION pg_temp.grouping_query() RETURNS text LANGUAGE sql AS $$
+  SELECT concat('SELECT ', keys || ', ', CASE WHEN sets <> '@' THEN 'grouping(' || keys || '), ' END,
+    pg_temp.aggregate(), ', ', pg_temp.aggregate(), pg_temp.source(), ' GROUP BY ' || replace(sets, '@', keys),
+    CASE WHEN random() < 0.2 THEN ' HAVING count(t.g) > 1' END,
+    CASE WHEN keys IS NOT NULL AND sets = '@' AND random() < 0.3 THEN
+      format(' ORDER BY %s %s, %s LIMIT 7', pg_temp.aggregate(), one_of('ASC', 'DESC'), keys) END)
+  FROM one_of(NULL, NULL, NULL, 't.g', 't.b', 't.a', 't.big', 't.n', 't.f', 't.k', 't.g, t.b', 't.b, t.a', 't.n, t.b, t.g',
+              't.k, t.g', 't.k', 't.a, t.a - 1', 't.big, t.b', 'date_trunc(''hour'', t.ts)') keys,
+       one_of('@', '@', '@', '@', '@', '@', '@', '@', '@', 'ROLLUP (@)', 'CUBE (@)', 'GROUPING SETS (@, (), ())') sets $$;
 
 CREATE FUNCTION pg_temp.query() RETURNS text LANGUAGE sql AS $$
-  SELECT concat('SELECT ', keys || ', ', pg_temp.aggregate(), ', ', pg_temp.aggregate(), ' FROM t ',
-    CASE WHEN random() < 0.3 THEN one_of('JOIN', 'LEFT JOIN', 'FULL JOIN') || ' u ON u.k = t.k AND u.v <> 3' END,
-    ' WHERE ', CASE WHEN random() < 0.5 THEN pg_temp.condition(2) ELSE 'true' END,
-    CASE WHEN random() < 0.1 THEN one_of(' AND', ' AND NOT') || ' EXISTS (SELECT FROM u WHERE u.k = t.k)' END,
-    ' GROUP BY ' || keys, CASE WHEN random() < 0.2 THEN ' HAVING count(t.g) > 1' END,
-    CASE WHEN keys IS NOT NULL AND random() < 0.3 THEN
-      format(' ORDER BY %s %s, %s LIMIT 7', pg_temp.aggregate(), one_of('ASC', 'DESC'), keys) END)
-  FROM one_of(NULL, NULL, NULL, 't.g', 't.b', 't.a', 't.big', 't.n', 't.f', 't.k', 't.g, t.b', 't.b, t.a',
-                    't.k, t.g', 'date_trunc(''hour'', t.ts)') keys $$;
+  SELECT CASE pick(10)
+    WHEN 0 THEN format('SELECT DISTINCT %s, %s %s', pg_temp.any_column(), pg_temp.any_column(), pg_temp.source())
+    WHEN 1 THEN (SELECT format('SELECT %1$s %2$s %3$s SELECT %1$s %4$s %5$s', columns, pg_temp.source(),
+        one_of('UNION', 'INTERSECT', 'INTERSECT ALL', 'EXCEPT', 'EXCEPT ALL'), pg_temp.source(),
+        one_of('', '', one_of('UNION', 'UNION ALL', 'INTERSECT', 'EXCEPT ALL') || ' SELECT ' || columns || pg_temp.source()))
+      FROM concat_ws(', ', pg_temp.any_column(), one_of(NULL, pg_temp.any_column())) columns)
+    ELSE pg_temp.grouping_query() END $$;
 
 CREATE TEMP TABLE outcomes (query text, settings text, outcome text);
 CREATE PROCEDURE pg_temp.run(queries int) LANGUAGE plpgsql AS $$

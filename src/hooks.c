@@ -49,6 +49,7 @@
 #include "planner/project.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
+#include "planner/set_operations.h"
 #include "planner/subquery/choose.h"
 #include "planner/subquery/repeat.h"
 #include "planner/top_path.h"
@@ -138,9 +139,11 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	int mark = tx_budget_mark();
 	int token = tx_history_begin_planning(query);
-	PlannedStmt *plan = tx_plan_best_form(next.plan_query ? next.plan_query : standard_planner,
-										  query, text, options, params);
+	PlannedStmt *plan;
 
+	tx_group_set_operations(query);
+	plan = tx_plan_best_form(next.plan_query ? next.plan_query : standard_planner, query, text,
+							 options, params);
 	tx_make_conflicts_blind(plan);
 	tx_project_frames(plan);
 	tx_reconsider_jit(plan);
@@ -195,6 +198,8 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 	tx_add_upper_paths(root, stage, input, output, extra);
 	if (stage == UPPERREL_ORDERED)
 		tx_add_top_paths(root, input, output);
+	if (stage == UPPERREL_FINAL)
+		tx_estimate_set_operation(root, output);
 	if (next.add_upper_paths)
 		next.add_upper_paths(root, stage, input, output, extra);
 	if (stage == UPPERREL_FINAL)

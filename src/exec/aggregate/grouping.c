@@ -18,7 +18,7 @@
 #include "vector/dense.h"
 
 #define MIN_BITS 2
-#define MAX_BITS 8
+#define MAX_BITS 7
 
 /* The table's slots use the other half of a hash. */
 #define PARTITION_BITS 32

@@ -10,7 +10,7 @@
 
 #include "exec/aggregate/pacing.h"
 
-#define CACHED_BYTES (4 * 1024 * 1024)
+#define CACHED_BYTES (2 * 1024 * 1024)
 
 /* With so many rows for each group, a larger table's cache misses are the smaller cost. */
 #define GOOD_REDUCTION 8

@@ -25,15 +25,14 @@ typedef struct Ingredients
 	TxAggRecipe *recipe;
 	Aggref *aggref;
 	List *args;
-	bool distinct;
+	List *equalities; /* if only distinct arguments count, and they can be hashed */
 	TxAggOutput *output;
 } Ingredients;
 
 bool
 tx_agg_is_supported(const Aggref *aggref)
 {
-	return grouping_is_hashable(aggref->aggdistinct) &&
-		   !contain_var_clause((Node *) aggref->aggdirectargs);
+	return !contain_var_clause((Node *) aggref->aggdirectargs);
 }
 
 static List *
@@ -42,6 +41,8 @@ distinct_equalities(const Aggref *aggref)
 	List *equalities = NIL;
 	ListCell *cell;
 
+	if (aggref->aggdistinct == NIL || !grouping_is_hashable(aggref->aggdistinct))
+		return NIL;
 	foreach(cell, aggref->args)
 	{
 		Index ref = lfirst_node(TargetEntry, cell)->ressortgroupref;
@@ -55,7 +56,7 @@ distinct_equalities(const Aggref *aggref)
 static int
 find_feed(const Ingredients *in)
 {
-	List *equalities = in->distinct ? distinct_equalities(in->aggref) : NIL;
+	List *equalities = in->equalities;
 	TxAggFeed *feed;
 	ListCell *cell;
 
@@ -63,11 +64,11 @@ find_feed(const Ingredients *in)
 	{
 		feed = lfirst(cell);
 		if (equal(feed->filter, in->aggref->aggfilter) && equal(feed->equalities, equalities) &&
-			(!in->distinct || equal(feed->args, in->args)))
+			(equalities == NIL || equal(feed->args, in->args)))
 			return foreach_current_index(cell);
 	}
 	feed = palloc(sizeof(TxAggFeed));
-	*feed = (TxAggFeed){in->aggref->aggfilter, in->distinct ? in->args : NIL, equalities};
+	*feed = (TxAggFeed){in->aggref->aggfilter, equalities != NIL ? in->args : NIL, equalities};
 	in->recipe->feeds = lappend(in->recipe->feeds, feed);
 	return list_length(in->recipe->feeds) - 1;
 }
@@ -82,6 +83,25 @@ find_argument(TxAggFeed *feed, Expr *arg)
 			return foreach_current_index(cell);
 	feed->args = lappend(feed->args, arg);
 	return list_length(feed->args) - 1;
+}
+
+static int
+share_accumulator(TxAggRecipe *recipe, const TxAccumulator *wanted)
+{
+	ListCell *cell;
+
+	foreach(cell, recipe->accumulators)
+	{
+		TxAccumulator *acc = lfirst(cell);
+
+		if (acc->kind == wanted->kind && acc->feed == wanted->feed &&
+			acc->aggref == wanted->aggref && acc->function == wanted->function &&
+			acc->collation == wanted->collation && equal(acc->args, wanted->args))
+			return foreach_current_index(cell);
+	}
+	recipe->accumulators =
+		lappend(recipe->accumulators, memcpy(palloc(sizeof(*wanted)), wanted, sizeof(*wanted)));
+	return list_length(recipe->accumulators) - 1;
 }
 
 /* Finds or adds an accumulator of the arguments.  It exports this type, or else its bare states. */
@@ -101,19 +121,7 @@ accumulate(const Ingredients *in, TxAccumulator wanted, Oid exported)
 	wanted.exported = (TxColumnType){(int16) wanted.kind->size, false};
 	if (OidIsValid(exported))
 		get_typlenbyval(exported, &wanted.exported.typlen, &wanted.exported.typbyval);
-
-	foreach(cell, recipe->accumulators)
-	{
-		TxAccumulator *acc = lfirst(cell);
-
-		if (acc->kind == wanted.kind && acc->feed == wanted.feed && acc->aggref == wanted.aggref &&
-			acc->function == wanted.function && acc->collation == wanted.collation &&
-			equal(acc->args, wanted.args))
-			return foreach_current_index(cell);
-	}
-	recipe->accumulators =
-		lappend(recipe->accumulators, memcpy(palloc(sizeof(wanted)), &wanted, sizeof(wanted)));
-	return list_length(recipe->accumulators) - 1;
+	return share_accumulator(recipe, &wanted);
 }
 
 static int
@@ -148,7 +156,7 @@ static void
 factor_out_addend(Ingredients *in)
 {
 	OpExpr *op = linitial(in->args);
-	int sign = IsA(op, OpExpr) && !in->distinct ? sign_of_operand(get_opcode(op->opno)) : 0;
+	int sign = IsA(op, OpExpr) && in->equalities == NIL ? sign_of_operand(get_opcode(op->opno)) : 0;
 	TxAccumulator check = {&tx_range_check_kind, .low = PG_INT64_MIN, .high = PG_INT64_MAX};
 	TxAccumulator *shared;
 	Const *constant;
@@ -207,7 +215,7 @@ describe_extreme(Ingredients *in, const FormData_pg_aggregate *form)
 
 	if (!OidIsValid(form->aggsortop) || form->aggtransfn != form->aggcombinefn)
 		return false;
-	in->distinct = false;
+	in->equalities = NIL;
 	acc.function = form->aggtransfn;
 	acc.greatest = form->aggsortop == lookup_type_cache(type, TYPECACHE_GT_OPR)->gt_opr;
 	in->output->value = accumulate(in, acc, type);
@@ -320,14 +328,53 @@ describe_built_in(Ingredients *in)
 	return known;
 }
 
+/* count(DISTINCT (a, b)) counts the groups by a and b, NULLs and all. */
+static bool
+describe_distinct_rows(Ingredients in)
+{
+	TxAccumulator count = {&tx_count_kind, .exported = {sizeof(int64), true}};
+	ListCell *cell;
+
+	if (in.aggref->aggfnoid != F_COUNT_ANY || !IsA(linitial(in.args), RowExpr) ||
+		exprType(linitial(in.args)) != RECORDOID || linitial_node(RowExpr, in.args)->args == NIL)
+		return false;
+	in.args = linitial_node(RowExpr, in.args)->args;
+	in.equalities = NIL;
+	foreach(cell, in.args)
+	{
+		Oid type = exprType(lfirst(cell));
+		Oid equality = lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr;
+
+		if (!OidIsValid(equality) || !op_hashjoinable(equality, type))
+			return false;
+		in.equalities = lappend_oid(in.equalities, equality);
+	}
+	count.feed = find_feed(&in);
+	in.output->value = share_accumulator(in.recipe, &count);
+	return true;
+}
+
+static bool
+describe_by_kernels(Ingredients *in)
+{
+	Aggref *aggref = in->aggref;
+
+	if (aggref->aggfnoid >= FirstGenbkiObjectId || aggref->aggorder != NIL)
+		return false;
+	if (aggref->aggdistinct != NIL && in->equalities == NIL)
+		return describe_distinct_rows(*in);
+	return describe_built_in(in);
+}
+
 /* The server hands DISTINCT values over in order, and array_agg() shows it. */
 static void
 describe_call(Ingredients *in)
 {
 	TxAggRecipe *recipe = in->recipe;
 	Aggref *aggref = in->aggref;
-	bool sorted = aggref->aggkind != AGGKIND_NORMAL ? recipe->grouped :
-													  aggref->aggorder != NIL || in->distinct;
+	bool sorted = aggref->aggkind != AGGKIND_NORMAL ?
+					  recipe->grouped :
+					  aggref->aggorder != NIL || aggref->aggdistinct != NIL;
 	TxAccumulator acc = {sorted ? &tx_sorted_kind : &tx_call_kind, .aggref = aggref,
 						 .many_groups = recipe->grouped};
 
@@ -348,12 +395,11 @@ tx_agg_recipe(List *aggregates, bool grouped)
 	{
 		Aggref *aggref = lfirst(cell);
 		Ingredients in = {recipe, aggref, get_tlist_exprs(aggref->args, true),
-						  aggref->aggdistinct != NIL, palloc0(sizeof(TxAggOutput))};
+						  distinct_equalities(aggref), palloc0(sizeof(TxAggOutput))};
 
 		Assert(tx_agg_is_supported(aggref));
 		in.output->type = aggref->aggtype;
-		if (aggref->aggfnoid >= FirstGenbkiObjectId || aggref->aggorder != NIL ||
-			!describe_built_in(&in))
+		if (!describe_by_kernels(&in))
 			describe_call(&in);
 		recipe->outputs = lappend(recipe->outputs, in.output);
 	}

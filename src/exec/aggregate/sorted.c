@@ -16,6 +16,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
 #include "utils/datum.h"
 #include "utils/tuplesort.h"
 
@@ -33,6 +34,10 @@ typedef struct Sorter
 	Tuplesortstate *sort;
 	bool sorted;
 
+	/* For a DISTINCT that cannot be hashed, and so comes with its duplicates. */
+	ExprState *same_row;
+	ExprContext *pair; /* its inner tuple is the row before */
+
 	int nkeys;
 	AttrNumber *columns;
 	Oid *operators;
@@ -47,6 +52,22 @@ add_sort_key(Sorter *sorter, AttrNumber column, Oid operator, Oid collation, boo
 	sorter->operators[sorter->nkeys] = operator;
 	sorter->collations[sorter->nkeys] = collation;
 	sorter->nulls_first[sorter->nkeys++] = nulls_first;
+}
+
+static void
+prepare_for_duplicates(Sorter *sorter, List *clauses, PlanState *parent)
+{
+	TupleDesc desc = sorter->out->tts_tupleDescriptor;
+	int count = list_length(clauses);
+	int first = sorter->nkeys - count;
+
+	sorter->same_row =
+		execTuplesMatchPrepare(desc, count, sorter->columns + first, extract_grouping_ops(clauses),
+							   sorter->collations + first, NULL);
+	sorter->pair = CreateExprContext(parent->state);
+	sorter->pair->ecxt_outertuple = sorter->out;
+	sorter->pair->ecxt_innertuple =
+		ExecInitExtraTupleSlot(parent->state, desc, &TTSOpsMinimalTuple);
 }
 
 static void
@@ -84,6 +105,8 @@ sorted_start(TxAccumulator *acc, PlanState *parent)
 		add_sort_key(sorter, entry->resno, clause->sortop, exprCollation((Node *) entry->expr),
 					 clause->nulls_first);
 	}
+	if (!grouping_is_hashable(aggref->aggdistinct))
+		prepare_for_duplicates(sorter, order, parent);
 }
 
 static void
@@ -143,6 +166,17 @@ fetch_row(Sorter *sorter)
 		slot_getallattrs(sorter->out);
 }
 
+static bool
+is_duplicate(Sorter *sorter, bool first_of_group)
+{
+	if (sorter->same_row == NULL)
+		return false;
+	if (!first_of_group && ExecQualAndReset(sorter->same_row, sorter->pair))
+		return true;
+	ExecCopySlot(sorter->pair->ecxt_innertuple, sorter->out);
+	return false;
+}
+
 static Datum
 group_result(Sorter *sorter, uint32 group, bool *isnull)
 {
@@ -155,7 +189,7 @@ group_result(Sorter *sorter, uint32 group, bool *isnull)
 	for (; !TTS_EMPTY(slot) && slot->tts_values[sorter->nargs] <= group; fetch_row(sorter))
 	{
 		/* Nobody has asked for the earlier groups. */
-		if (slot->tts_values[sorter->nargs] < group)
+		if (slot->tts_values[sorter->nargs] < group || is_duplicate(sorter, !state.started))
 			continue;
 		for (int a = 0; a < nargs; a++)
 			row[a] = (NullableDatum){slot->tts_values[a], slot->tts_isnull[a]};

@@ -56,6 +56,39 @@ for my $remainder (3, 4)
 	$node->sql('DROP DATABASE copy');
 }
 
+# Snapshots take turns with one map, though they differ over a version that is not the newest.
+$node->sql(<<~'END');
+	CREATE TABLE twin USING heap AS SELECT generate_series(1, 9000) k, 0 a, 0 b;
+	CREATE TABLE t (k int PRIMARY KEY, a int, b int) USING txtable WITH (buckets = 1, auto_maintenance = off);
+	INSERT INTO t TABLE twin;
+	SELECT txtable.compact('t');
+	CREATE PROCEDURE change(remainder int) LANGUAGE sql AS $$
+	  DELETE FROM t WHERE k % 100 = remainder;
+	  DELETE FROM twin WHERE k % 100 = remainder;
+	  INSERT INTO t (k, a) SELECT k, remainder FROM twin WHERE k % 100 = remainder + 50;
+	  UPDATE twin SET a = remainder WHERE k % 100 = remainder + 50 $$;
+	END
+my $wrong = 'SELECT count(*) FROM ((TABLE t EXCEPT ALL TABLE twin) UNION ALL (TABLE twin EXCEPT ALL TABLE t)) d';
+my @readers;
+for my $step (
+	"BEGIN; CALL change(1); PREPARE TRANSACTION 'first'",
+	"BEGIN; CALL change(2); PREPARE TRANSACTION 'doomed'",
+	"BEGIN; CALL change(3); PREPARE TRANSACTION 'second'",
+	'SET txtable.tail_limit = 1024; CALL change(4)',
+	"COMMIT PREPARED 'second'",
+	"SELECT txtable.compact('t'); CALL change(5)",
+	"ROLLBACK PREPARED 'doomed'; COMMIT PREPARED 'first'",
+	"SELECT txtable.cluster('t')")
+{
+	$node->sql($step);
+	push @readers, $node->background_psql('postgres');
+	$readers[-1]->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ');
+	is_deeply([ map { scalar $_->query_safe($wrong) } reverse(@readers), @readers ],
+		[ (0) x (2 * @readers) ], "every snapshot has its rows after: $step");
+}
+like($readers[3]->query_safe('EXPLAIN ANALYZE TABLE t'), qr/Survivor Maps Reused/, 'and they use the maps');
+$_->quit for @readers;
+
 $node->configure('txtable.merge_cache = 0');
 $node->restart;
 check_versions('answers with no cache');

@@ -334,7 +334,7 @@ tx_blocks_add(TxBlocks *blocks, int partition, Size size, int64 nrows)
 	*note = (BlockNote){0, size, IN_MEMORY, partition};
 	total->nblocks++;
 	total->rows += nrows;
-	total->bytes += size;
+	total->bytes += MAXALIGN(size);
 
 	if (blocks->memory + size > blocks->budget)
 	{

@@ -47,7 +47,7 @@ extern void *tx_blocks_add(TxBlocks *blocks, int partition, Size size, int64 nro
  */
 extern void tx_blocks_end_writing(TxBlocks *blocks);
 
-/* The rest is for after that.  Totals are over all writers. */
+/* The rest is for after that.  Totals are over all writers, and count each block as MAXALIGNed. */
 extern int64 tx_blocks_rows(const TxBlocks *blocks, int partition);
 extern int64 tx_blocks_bytes(const TxBlocks *blocks, int partition);
 

@@ -264,6 +264,25 @@ store_value(TxPartitioner *partitioner, Waiting *waiting, Datum value, int16 typ
 	return offset;
 }
 
+/* Each entry of a dictionary is copied once. */
+static void
+append_entries(TxPartitioner *partitioner, Waiting *waiting, const TxVector *vector,
+			   const uint16 *rows, int count, int16 typlen, int64 *words)
+{
+	int64 offsets[TX_GROUP_ROWS];
+
+	memset(offsets, -1, vector->nvalues * sizeof(int64));
+	for (int i = 0; i < count; i++)
+	{
+		int code = vector->codes[rows[i]];
+		bool isnull = tx_vector_isnull(vector, rows[i]);
+
+		if (unlikely(offsets[code] < 0) && !isnull)
+			offsets[code] = (int64) store_value(partitioner, waiting, vector->values[code], typlen);
+		words[i] = isnull ? 0 : offsets[code];
+	}
+}
+
 static void
 append_column(TxPartitioner *partitioner, Waiting *waiting, int number, const TxVector *vector,
 			  const uint16 *rows, int count)
@@ -282,6 +301,8 @@ append_column(TxPartitioner *partitioner, Waiting *waiting, int number, const Tx
 	if (column->type.typbyval || (vector->form == TX_VECTOR_DECIMAL && column->scale >= 0))
 		for (int i = 0; i < count; i++)
 			words[i] = (int64) vector->values[rows[i]];
+	else if (vector->form == TX_VECTOR_DICTIONARY && vector->nvalues <= count)
+		append_entries(partitioner, waiting, vector, rows, count, column->type.typlen, words);
 	else
 		for (int i = 0; i < count; i++)
 			words[i] = isnull[i] ? 0 :

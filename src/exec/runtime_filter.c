@@ -11,8 +11,6 @@
 #include "utils/memutils.h"
 
 #include "exec/runtime_filter.h"
-#include "format/simd.h"
-#include "vector/mask.h"
 
 #define MAX_LISTED 1024
 
@@ -241,32 +239,69 @@ tx_filters_rule_out(List *uses, TxFileReader *file, int group)
 	return false;
 }
 
-static TX_KERNEL void
-test_words(const TxRuntimeFilter *filter, const uint64 *restrict words, int count,
-		   uint8 *restrict passes)
+typedef enum Test
+{
+	TEST_RANGE,
+	TEST_BITMAP,
+	TEST_BLOOM
+} Test;
+
+/* `words` goes by row.  The rows are `from`, which may be `to`; or else a run from `first` on. */
+static pg_attribute_always_inline int
+select_words(const TxRuntimeFilter *filter, Test test, const uint64 *restrict words,
+			 const uint16 *from, Size first, Size count, uint16 *to)
 {
 	const uint64 *restrict bits = filter->bits;
 	uint64 min = has_words(filter) ? filter->min : 0;
 	uint64 span = has_words(filter) ? (uint64) filter->max - min : PG_UINT64_MAX;
 	int shift = filter->bloom_shift;
+	Size kept = 0;
 
-	if (bits == NULL)
-		for (int i = 0; i < count; i++)
-			passes[i] = words[i] - min <= span;
-	else if (shift == 0)
-		for (int i = 0; i < count; i++)
+#pragma GCC unroll 4
+	for (Size i = 0; i < count; i++)
+	{
+		Size row = from != NULL ? from[i] : first + i;
+		uint64 offset = words[row] - min;
+		uint64 hash = scramble(words[row]);
+
+		to[kept] = row;
+		if (test == TEST_RANGE)
+			kept += offset <= span;
+		else if (test == TEST_BLOOM)
+			kept += (offset <= span) & ((bloom_mask(hash) & ~bits[hash >> shift]) == 0);
+		else
 		{
-			uint64 offset = Min(words[i] - min, span + 1);
-
-			passes[i] = bits[offset / 64] >> offset % 64 & 1;
+			offset = Min(offset, span + 1);
+			kept += bits[offset / 64] >> offset % 64 & 1;
 		}
-	else
-		for (int i = 0; i < count; i++)
-		{
-			uint64 hash = scramble(words[i]);
+	}
+	return (int) kept;
+}
 
-			passes[i] = (words[i] - min <= span) & ((bloom_mask(hash) & ~bits[hash >> shift]) == 0);
-		}
+static pg_attribute_always_inline int
+select_set(const TxRuntimeFilter *filter, Test test, const uint64 *words, const TxRowSet *set,
+		   uint16 *to)
+{
+	if (set->rows == NULL)
+		return select_words(filter, test, words, NULL, set->first, set->count, to);
+	return select_words(filter, test, words, set->rows, 0, set->count, to);
+}
+
+/* The words that stand for a column's values, by row. */
+static const uint64 *
+words_by_row(const TxRuntimeFilter *filter, TxFrame *frame, int column)
+{
+	const TxRowSet *live = &frame->live;
+	const uint64 *hashes;
+	uint64 *words;
+
+	if (has_words(filter))
+		return (const uint64 *) tx_frame_column(frame, column)->values;
+	hashes = words_of(filter, tx_rows_column(live, column, InvalidOid));
+	words = palloc((tx_row_at(live, live->count - 1) + 1) * sizeof(uint64));
+	for (int i = 0; i < live->count; i++)
+		words[tx_row_at(live, i)] = hashes[i];
+	return words;
 }
 
 /* Lists the live rows that pass, and returns how many. */
@@ -274,30 +309,23 @@ static int
 select_rows(const TxFilterUse *use, TxFrame *frame, uint16 *rows)
 {
 	const TxRuntimeFilter *filter = use->filter;
-	const TxRowSet *live = &frame->live;
-	const TxVector *vector = tx_rows_column(live, use->column, InvalidOid);
-	const uint64 *words = words_of(filter, vector);
-	uint8 passes[TX_GROUP_ROWS];
-	int count = live->count;
+	const uint64 *words = words_by_row(filter, frame, use->column);
+	const bool *isnull = tx_frame_column(frame, use->column)->isnull;
+	bool exactly = use->steady && filter->listed != NULL;
+	int count = filter->bits == NULL ? select_set(filter, TEST_RANGE, words, &frame->live, rows) :
+				filter->bloom_shift > 0 ?
+									   select_set(filter, TEST_BLOOM, words, &frame->live, rows) :
+									   select_set(filter, TEST_BITMAP, words, &frame->live, rows);
 	int kept = 0;
 
-	test_words(filter, words, count, passes);
-	if (vector->isnull != NULL)
-		tx_keep_flagged(passes, vector->isnull, count, true);
-	for (int i = 0; use->steady && filter->listed != NULL && i < count; i++)
-		passes[i] = passes[i] && lists_any(filter, (int64) words[i], (int64) words[i]);
-
-	if (live->rows == NULL)
-	{
-		kept = tx_mask_to_rows(passes, 0, count, rows);
-		for (int i = 0; live->first > 0 && i < kept; i++)
-			rows[i] += live->first;
-		return kept;
-	}
+	if (isnull == NULL && !exactly)
+		return count;
 	for (int i = 0; i < count; i++)
 	{
-		rows[kept] = live->rows[i];
-		kept += passes[i];
+		int row = rows[kept] = rows[i];
+
+		kept += (isnull == NULL || !isnull[row]) &
+				(!exactly || lists_any(filter, (int64) words[row], (int64) words[row]));
 	}
 	return kept;
 }
@@ -367,4 +395,16 @@ tx_filters_apply(List *uses, TxFrame *frame, uint16 *rows)
 			frame->live = tx_rows_of(frame, kept, 0, rows);
 	}
 	return true;
+}
+
+double
+tx_filters_pass_rate(List *uses)
+{
+	double best = 1;
+	ListCell *cell;
+
+	foreach(cell, uses)
+		if (((TxFilterUse *) lfirst(cell))->filter->ready)
+			best = Min(best, ((TxFilterUse *) lfirst(cell))->pass_rate);
+	return best;
 }

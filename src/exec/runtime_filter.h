@@ -75,6 +75,9 @@ extern TxFilterUse *tx_filter_use(TxRuntimeFilter *filter, int column, Oid type,
  */
 extern bool tx_filters_apply(List *uses, TxFrame *frame, uint16 *rows);
 
+/* The share of rows that the best of them has lately passed; zero until all have been tried. */
+extern double tx_filters_pass_rate(List *uses);
+
 /* True if statistics show that no row of the group passes.  Columns are the table's. */
 extern bool tx_filters_rule_out(List *uses, TxFileReader *file, int group);
 

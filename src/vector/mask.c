@@ -10,7 +10,12 @@
 /* Up to this size, a pass for each member of a set beats a search for each row. */
 #define SMALL_SET 8
 
-#define EIGHT_ONES UINT64CONST(0x0101010101010101)
+/* Multiplying four bytes of a mask by this leaves the nth as bit n of the top byte. */
+#ifdef WORDS_BIGENDIAN
+#define BYTES_TO_BITS 0x08040201
+#else
+#define BYTES_TO_BITS 0x01020408
+#endif
 
 static TX_KERNEL void
 keep_within(uint8 *restrict mask, const Datum *restrict values, int count, uint64 low, uint64 width,
@@ -238,36 +243,34 @@ tx_mask_from_rows(uint8 *mask, int first, const uint16 *rows, int count)
 		mask[rows[i]] = 1;
 }
 
+/* Four rows at a time, with no branch that depends on the mask. */
 int
 tx_mask_to_rows(const uint8 *mask, int first, int end, uint16 *restrict rows)
 {
-	int count = 0;
+	static const uint16 set_bits[16][4] = {
+		{0}, {0},	 {1},	 {0, 1},	{2},	{0, 2},	   {1, 2},	  {0, 1, 2},
+		{3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+	const uint64 lanes = UINT64CONST(0x0001000100010001);
+	uint64 base = first * lanes;
+	Size count = 0;
 	int row = first;
 
-	for (; row + 8 <= end; row += 8)
+#pragma GCC unroll 4
+	for (; row + 4 <= end; row += 4, base += 4 * lanes)
 	{
-		uint64 word;
+		uint32 bytes;
+		uint64 four;
 
-		memcpy(&word, mask + row, sizeof(word));
-		if (word == EIGHT_ONES)
-		{
-			for (int j = 0; j < 8; j++)
-				rows[count + j] = row + j;
-			count += 8;
-		}
-		else if (word != 0)
-		{
-			for (int j = 0; j < 8; j++)
-			{
-				rows[count] = row + j;
-				count += mask[row + j];
-			}
-		}
+		memcpy(&bytes, mask + row, sizeof(bytes));
+		memcpy(&four, set_bits[bytes * BYTES_TO_BITS >> 24], sizeof(four));
+		four += base;
+		memcpy(rows + count, &four, sizeof(four));
+		count += bytes * 0x01010101 >> 24;
 	}
 	for (; row < end; row++)
 	{
 		rows[count] = row;
 		count += mask[row];
 	}
-	return count;
+	return (int) count;
 }

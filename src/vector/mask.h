@@ -50,7 +50,7 @@ extern void tx_mask_to_booleans(const uint8 *mask, int count, Datum *values);
 extern void tx_mask_from_rows(uint8 *mask, int first, const uint16 *rows, int count);
 
 /* Lists the rows in first .. end - 1 that are set, and returns how many. */
-#define TX_MASK_SLACK 1 /* entries that it may write past those, if some row is not set */
+#define TX_MASK_SLACK 4 /* entries that it may write past those, if some row is not set */
 extern int tx_mask_to_rows(const uint8 *mask, int first, int end, uint16 *rows);
 
 #endif

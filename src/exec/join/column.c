@@ -13,6 +13,10 @@
 #include "vector/dense.h"
 #include "vector/hash.h"
 
+/* Coding so many rows in order costs about what a grouping above spends on one that is gathered. */
+#define ROWS_PER_READ 8
+
+#define RECENT_VALUES 256
 #define DICTIONARY_SLOTS (4 * TX_GROUP_ROWS)
 
 /* No file has this number. */
@@ -64,8 +68,7 @@ tx_join_column_plan(TxJoinColumn *column, TxColumnType type, const TxColumnSumma
 	*column = (TxJoinColumn){type, *summary, .least = summary->min};
 	column->width = span >> 8 == 0 ? 1 : span >> 16 == 0 ? 2 : span >> 32 == 0 ? 4 : 8;
 
-	/* Making a dictionary costs about as much as hashing each row for a grouping above. */
-	column->until_dictionary = summary->has_references ? 2 * (int64) nrows : PG_INT64_MAX;
+	column->until_dictionary = summary->has_references ? nrows / ROWS_PER_READ : PG_INT64_MAX;
 	return word_bytes(column, nrows) + (summary->has_nulls ? MAXALIGN(nrows + 1) : 0);
 }
 
@@ -253,19 +256,31 @@ fill_dictionary(const TxJoinColumn *column, uint32 nrows, TxVector *dictionary)
 {
 	int16 slots[DICTIONARY_SLOTS];
 
+	/* Rows that came from one entry of a dictionary share its bytes. */
+	Datum recent[RECENT_VALUES] = {0};
+	int16 recent_codes[RECENT_VALUES];
+
 	memset(slots, -1, sizeof(slots));
 	dictionary->codes[TX_NO_ROW] = 0;
 	for (uint32 row = 1; row <= nrows; row++)
 	{
 		Datum value;
-		int code = 0;
+		int i;
 
 		CHECK_FOR_INTERRUPTS();
+		dictionary->codes[row] = 0;
+		if (column->isnull != NULL && column->isnull[row])
+			continue;
 		WITH_WIDTH(column->width, value = column->least + ((const Word *) column->words)[row]);
-		if ((column->isnull == NULL || !column->isnull[row]) &&
-			(code = intern(dictionary, slots, value, column->type.typlen)) < 0)
-			return false;
-		dictionary->codes[row] = code;
+		i = (int) (tx_hash_mix(0, value) % RECENT_VALUES);
+		if (recent[i] != value)
+		{
+			recent[i] = value;
+			if ((recent_codes[i] = (int16) intern(dictionary, slots, value, column->type.typlen)) <
+				0)
+				return false;
+		}
+		dictionary->codes[row] = recent_codes[i];
 	}
 	return dictionary->nvalues > 0;
 }

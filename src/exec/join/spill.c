@@ -272,11 +272,12 @@ load_some(TxJoinSpill *spill)
 
 	open_unloaded(spill);
 	while ((block = tx_blocks_next(spill->level->build, &size)) != NULL &&
-		   (nblocks == 0 || plan_table(spill, nrows + tx_block_rows(block), bytes + (int64) size)))
+		   (nblocks == 0 ||
+			plan_table(spill, nrows + tx_block_rows(block), bytes + (int64) MAXALIGN(size))))
 	{
 		nblocks++;
 		nrows += tx_block_rows(block);
-		bytes += (int64) size;
+		bytes += (int64) MAXALIGN(size);
 	}
 	plan_table(spill, nrows, bytes);
 	fill_table(spill, nblocks);

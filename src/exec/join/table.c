@@ -75,7 +75,7 @@ static Size
 plan_heap(const TxJoinSide *side, const TxColumnSummary *summaries, int64 nrows, int64 block_bytes)
 {
 	bool needed = false;
-	Size bytes = block_bytes + nrows * (MAXIMUM_ALIGNOF - 1);
+	Size bytes = block_bytes;
 
 	for (int place = 0; place < side->ncolumns; place++)
 	{

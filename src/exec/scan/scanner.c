@@ -344,6 +344,8 @@ close_reader(TxScanner *scanner)
 static bool
 filter_slice(TxScanner *scanner, TxSlice *slice)
 {
+	bool joins_first = tx_scanner_joins_filter_best(scanner);
+
 	if (tx_key_ranges_is_loose(scanner->ranges))
 		tx_key_ranges_filter(scanner->ranges, slice);
 	if (slice->count == 0)
@@ -351,12 +353,14 @@ filter_slice(TxScanner *scanner, TxSlice *slice)
 	scanner->rows_read += slice->count;
 	if (scanner->sort_bound != NULL && scanner->sort_bound->comes_first)
 		scanner->counters.removed_by_bound += tx_sort_bound_apply(scanner->sort_bound, slice);
+	if (joins_first)
+		scanner->counters.removed_by_join += tx_scanner_apply_join_filters(scanner, slice);
+	scanner->vector_tested += slice->count;
 	scanner->counters.removed_by_vector += apply_filter(scanner, scanner->vector_filter, slice);
+	scanner->vector_passed += slice->count;
 	if (scanner->sort_bound != NULL && !scanner->sort_bound->comes_first)
 		scanner->counters.removed_by_bound += tx_sort_bound_apply(scanner->sort_bound, slice);
-
-	/* A join can do without its filter, whose column a scan by key has not read. */
-	if (!scanner->reads_keys)
+	if (!joins_first)
 		scanner->counters.removed_by_join += tx_scanner_apply_join_filters(scanner, slice);
 	scanner->counters.removed_by_batch += apply_filter(scanner, scanner->batch_filter, slice);
 	return slice->count > 0;

@@ -14,6 +14,9 @@
 /* Seeking a key in one bucket takes as long as ruling out so many row groups by their bounds. */
 #define GROUPS_PER_SEEK 8
 
+/* Unless few rows are left, a vector filter decodes and tests all of them anyway. */
+#define MAX_LEADING_RATE 0.1
+
 bool
 tx_scanner_take_filter(TxScanner *scanner, TxRuntimeFilter *filter, int column)
 {
@@ -28,6 +31,14 @@ tx_scanner_take_filter(TxScanner *scanner, TxRuntimeFilter *filter, int column)
 	return true;
 }
 
+bool
+tx_scanner_joins_filter_best(const TxScanner *scanner)
+{
+	double rate = scanner->join_filters != NIL ? tx_filters_pass_rate(scanner->join_filters) : 1;
+
+	return rate < MAX_LEADING_RATE && rate * scanner->vector_tested <= scanner->vector_passed;
+}
+
 int
 tx_scanner_apply_join_filters(TxScanner *scanner, TxSlice *slice)
 {
@@ -35,7 +46,8 @@ tx_scanner_apply_join_filters(TxScanner *scanner, TxSlice *slice)
 	int before = slice->count;
 	MemoryContext caller;
 
-	if (scanner->join_filters == NIL || before == 0)
+	/* A join can do without its filter, whose column a scan by key has not read. */
+	if (scanner->join_filters == NIL || before == 0 || scanner->reads_keys)
 		return 0;
 	caller = MemoryContextSwitchTo(scanner->filter_context);
 	tx_frame_fill_from_slice(frame, slice);

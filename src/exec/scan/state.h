@@ -65,6 +65,8 @@ struct TxScanner
 	List *join_filters;		   /* TxFilterUses */
 	TxExpr *batch_filter;	   /* or NULL */
 	TxBoundColumn *sort_bound; /* or NULL */
+	int64 vector_tested;
+	int64 vector_passed;
 	MemoryContext filter_context;
 	uint16 *passing;		  /* the rows that the last filter left */
 	TxRowFilter *qual_filter; /* the plan's qual, once slices have been asked for */
@@ -121,6 +123,9 @@ extern bool tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **ro
  */
 extern bool tx_scanner_take_filter(TxScanner *scanner, TxRuntimeFilter *filter, int column);
 extern int tx_scanner_apply_join_filters(TxScanner *scanner, TxSlice *slice);
+
+/* Whether they should come before the vector filter. */
+extern bool tx_scanner_joins_filter_best(const TxScanner *scanner);
 
 /* At the start of a pass, reads only the keys that a filter lists, if that pays; and takes that
  * back. */

@@ -68,5 +68,23 @@ for my $read ('SELECT a FROM t WHERE k = 1', 'SELECT sum(a) FROM t')
 	}
 }
 
+# A foreign key's check scans with a later snapshot, which sees the other side's commit.
+$node->sql(<<~'END');
+	CREATE TABLE parent (k int PRIMARY KEY);
+	INSERT INTO parent VALUES (1), (2);
+	CREATE TABLE child (k int PRIMARY KEY, parent int REFERENCES parent) USING txtable;
+	END
+like($node->messages(<<~'END'), qr/ERROR:  40001/, "a scan meets a writer that a foreign key's check saw");
+	BEGIN ISOLATION LEVEL SERIALIZABLE;
+	SELECT;
+	CALL meanwhile('BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT FROM other; INSERT INTO child VALUES (1, 1); COMMIT');
+	CALL meanwhile('BEGIN; INSERT INTO child VALUES (2, 1); PREPARE TRANSACTION ''in flight''');
+	DELETE FROM parent WHERE k = 2;
+	SELECT count(*) FROM child;
+	INSERT INTO other VALUES (1);
+	COMMIT;
+	END
+$node->sql("ROLLBACK PREPARED 'in flight'");
+
 $node->has_clean_log;
 done_testing();

@@ -191,6 +191,15 @@ seen_prefix(Relation rel, Snapshot snapshot)
 	return prefix;
 }
 
+/* A foreign key's check reads with a later one, to which fewer commits are concurrent. */
+static bool
+is_transaction_snapshot(Snapshot snapshot)
+{
+	Snapshot own = GetTransactionSnapshot();
+
+	return snapshot->xmax == own->xmax && snapshot->xcnt == own->xcnt;
+}
+
 /* A conflict, once reported, lasts for the transaction, whatever becomes of its savepoints. */
 void
 tx_declare_table_read(Relation rel, Snapshot snapshot)
@@ -210,7 +219,8 @@ tx_declare_table_read(Relation rel, Snapshot snapshot)
 		return;
 	earlier = find_table_read(table);
 	report_writers_of_table(table, Max(after, earlier->reported), &(Read){rel, snapshot});
-	earlier->reported = table->meta.last_version;
+	if (is_transaction_snapshot(snapshot))
+		earlier->reported = table->meta.last_version;
 }
 
 void

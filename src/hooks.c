@@ -260,9 +260,8 @@ run_executor(QueryDesc *query, TX_EXECUTOR_RUN_PARAMS)
 	PG_END_TRY();
 }
 
-/* Writes in WITH may run only now. */
-static void
-finish_executor(QueryDesc *query)
+static pg_noinline void
+finish_writer(ExecutorFinish_hook_type finish, QueryDesc *query)
 {
 	TxRunningQuery running = {query, tx_innermost_query};
 	int mark = tx_budget_mark();
@@ -270,7 +269,7 @@ finish_executor(QueryDesc *query)
 	tx_innermost_query = &running;
 	PG_TRY();
 	{
-		(next.finish_executor ? next.finish_executor : standard_ExecutorFinish)(query);
+		finish(query);
 		give_back_memory(mark);
 	}
 	PG_FINALLY();
@@ -278,6 +277,20 @@ finish_executor(QueryDesc *query)
 		tx_innermost_query = running.outer;
 	}
 	PG_END_TRY();
+}
+
+/* Writes in WITH and AFTER triggers may run only now.  Nothing of a plain SELECT does. */
+static void
+finish_executor(QueryDesc *query)
+{
+	ExecutorFinish_hook_type finish =
+		next.finish_executor ? next.finish_executor : standard_ExecutorFinish;
+
+	if (query->operation == CMD_SELECT && query->estate->es_auxmodifytables == NIL &&
+		(query->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) != 0)
+		finish(query);
+	else
+		finish_writer(finish, query);
 	stay_first_at_commit();
 }
 

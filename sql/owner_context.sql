@@ -75,6 +75,32 @@ SELECT app.calls() AS not_as_the_former_owner;
 ALTER TABLE app.counts OWNER TO regress_tx_owner;
 SELECT app.bump(), app.calls();
 
+-- The writer's search_path does not choose the operators in a function that the server inlines.
+CREATE SCHEMA writer;
+CREATE FUNCTION writer.at_most(int, int) RETURNS bool LANGUAGE plpgsql
+	AS $$BEGIN RAISE WARNING 'as the owner: %', current_user = 'regress_tx_owner'; RETURN true; END$$;
+CREATE OPERATOR writer.<= (FUNCTION = writer.at_most, LEFTARG = int, RIGHTARG = int);
+CREATE FUNCTION app.is_small(n int) RETURNS bool LANGUAGE sql AS 'SELECT n <= 5';
+CREATE DOMAIN app.small AS int CHECK (app.is_small(VALUE));
+CREATE DOMAIN app.smaller AS app.small NOT NULL;
+CREATE TABLE app.inlined (k int PRIMARY KEY, n app.smaller) USING txtable
+	WITH (merge_engine = aggregation, aggregates = 'n=sum');
+ALTER TABLE app.inlined OWNER TO regress_tx_owner;
+SET search_path = writer, pg_catalog;
+INSERT INTO app.inlined VALUES (1, 1), (1, 1);
+RESET search_path;
+
+-- The checks are those of the moment, in the server's order.
+ALTER DOMAIN app.smaller ADD CONSTRAINT b CHECK (VALUE < 4);
+INSERT INTO app.inlined VALUES (1, 2);
+ALTER DOMAIN app.smaller ADD CONSTRAINT a CHECK (VALUE <> 4);
+INSERT INTO app.inlined VALUES (1, 2);
+ALTER DOMAIN app.smaller DROP CONSTRAINT a;
+ALTER DOMAIN app.smaller DROP CONSTRAINT b;
+INSERT INTO app.inlined VALUES (1, 2);
+INSERT INTO app.inlined VALUES (1, 2);
+TABLE app.inlined;
+
 -- A check runs in the middle of a merge.  It may read other txtable tables, and do no more.
 CREATE TABLE app.limits (k int PRIMARY KEY, most int) USING txtable;
 INSERT INTO app.limits VALUES (1, 3);
@@ -159,6 +185,19 @@ FROM (VALUES ('app.id', '%s'), ('app.id[]', '{%s}'), ('app.pair', '(0,%s)'), ('a
 	('app.span_multirange', '{[%s,9]}')) AS types (type, spelling), app.exercise(type, spelling)
 GROUP BY type ORDER BY type COLLATE "C";
 
+-- A built-in type can be given such an order too.
+CREATE FUNCTION app.point_cmp(point, point) RETURNS int LANGUAGE plpgsql IMMUTABLE STRICT
+	AS 'BEGIN RETURN btfloat8cmp($1[0], $2[0]) * app.note()::int; END';
+CREATE OPERATOR CLASS app.point_ops DEFAULT FOR TYPE point USING btree AS
+	OPERATOR 1 <<, OPERATOR 3 ~=, FUNCTION 1 app.point_cmp(point, point);
+CREATE TABLE app.places (k int PRIMARY KEY, one point, many point[]) USING txtable
+	WITH (merge_engine = aggregation, aggregates = 'one=max, many=max',
+		auto_maintenance = off, autovacuum_enabled = off);
+ALTER TABLE app.places OWNER TO regress_tx_owner;
+INSERT INTO app.places SELECT 1, point(g, 0), ARRAY[point(g, 0)] FROM generate_series(1, 2) g;
+TABLE app.places;
+SELECT app.calls();
+
 -- A commit that writes files sorts the keys, and hashes indexed columns.
 CREATE TABLE app.keyed (k app.id PRIMARY KEY) USING txtable WITH (buckets = 1, auto_maintenance = off, autovacuum_enabled = off);
 CREATE TABLE app.indexed (k int PRIMARY KEY, v app.id) USING txtable WITH (auto_maintenance = off, autovacuum_enabled = off);
@@ -174,5 +213,5 @@ SELECT app.calls();
 INSERT INTO app.indexed VALUES (1, '1');
 SELECT app.calls();
 
-DROP SCHEMA app CASCADE;
+DROP SCHEMA app, writer CASCADE;
 DROP ROLE regress_tx_owner, regress_tx_other;

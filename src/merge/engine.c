@@ -25,7 +25,7 @@ typedef struct ColumnFold
 	PGFunction fit;	   /* makes a sum fit the typmod, if there is one */
 	int32 typmod;
 	Oid domain; /* whose constraints a sum must meet, or invalid */
-	void *domain_cache;
+	TxDomainChecks *domain_cache;
 } ColumnFold;
 
 typedef struct TxEngineState

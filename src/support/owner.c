@@ -9,7 +9,6 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -65,7 +64,7 @@ tx_callout_check_write(void)
 }
 
 void
-tx_check_domain_as_owner(Oid owner, Oid row_type, Datum value, Oid domain, void **cache,
+tx_check_domain_as_owner(Oid owner, Oid row_type, Datum value, Oid domain, TxDomainChecks **cache,
 						 MemoryContext context)
 {
 	TxCallout callout = {tx_callout, row_type};
@@ -75,7 +74,7 @@ tx_check_domain_as_owner(Oid owner, Oid row_type, Datum value, Oid domain, void 
 	tx_callout = &callout;
 	PG_TRY();
 	{
-		domain_check(value, false, domain, cache, context);
+		tx_domain_check(value, domain, cache, context);
 	}
 	PG_FINALLY();
 	{
@@ -141,14 +140,17 @@ fields_run_only_compiled_code(Oid type)
 	return compiled;
 }
 
-/* The functions of arrays, composites and ranges are built in, but call those of their parts. */
+/*
+ * The functions of arrays, composites and ranges are built in, but call those of their parts.  A
+ * built-in type that comes with no order, such as point, may have been given one.
+ */
 static bool
 runs_only_compiled_code(Oid type)
 {
 	TypeCacheEntry *entry;
 
 	check_stack_depth();
-	if (type < FirstGenbkiObjectId)
+	if (!OidIsValid(type))
 		return true;
 	type = getBaseType(type);
 	entry = lookup_type_cache(type,

@@ -11,6 +11,8 @@
 
 #include "fmgr.h"
 
+#include "support/domain.h"
+
 typedef struct TxIdentity
 {
 	Oid user;
@@ -48,9 +50,9 @@ extern const TxCallout *tx_callout; /* the innermost, or NULL */
 extern void tx_callout_check_read(const char *table_name, Oid row_type);
 extern void tx_callout_check_write(void);
 
-/* As domain_check(), for a value of the table with this row type. */
-extern void tx_check_domain_as_owner(Oid owner, Oid row_type, Datum value, Oid domain, void **cache,
-									 MemoryContext context);
+/* As tx_domain_check(), for a value of the table with this row type. */
+extern void tx_check_domain_as_owner(Oid owner, Oid row_type, Datum value, Oid domain,
+									 TxDomainChecks **cache, MemoryContext context);
 
 extern Datum tx_call_as_owner(Oid owner, FmgrInfo *function, Oid collation, Datum a, Datum b);
 

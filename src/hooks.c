@@ -184,7 +184,7 @@ static void
 add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
 			   JoinType type, JoinPathExtraData *extra)
 {
-	tx_expect_unmatched_rows(root, rel, outer, type);
+	tx_mend_join_rows(root, rel, outer, type, extra);
 	tx_hedge_nested_loops(root, rel, outer, inner, type, extra);
 	tx_add_join_paths(root, rel, outer, inner, type, extra);
 	if (next.add_join_paths)

@@ -159,13 +159,13 @@ thinnable_cost_of_join(PlannerInfo *root, const TxJoinChoice *join, const Var *c
 	if (!in_probe)
 	{
 		/* With fewer build rows, the join's own filter drops more. */
-		cost += join->build_cost + Max(thinnable_cost(root, join->build, column), 0);
+		cost += join->build_cost + fmax(thinnable_cost(root, join->build, column), 0);
 		if (join->filter_key == NULL)
 			return cost;
 		probe_column = (Var *) join->filter_key->probe_expr;
 	}
 	return cost + join->probe_cost +
-		   join->filter_pass * Max(thinnable_cost(root, join->probe, probe_column), 0);
+		   join->filter_pass * fmax(thinnable_cost(root, join->probe, probe_column), 0);
 }
 
 /* A filter passes a subquery's joins, and its grouping if the column is a key of that. */
@@ -201,14 +201,14 @@ thinnable_cost(PlannerInfo *root, Path *path, const Var *column)
 	const TxJoinChoice *join = tx_join_choice_of(own);
 	Cost cost;
 
-	if (!IsA(column, Var) || column->varattno <= 0 ||
-		column->varno >= root->simple_rel_array_size ||
-		!tx_rel_reads_txtable(root, root->simple_rel_array[column->varno]))
+	if (!IsA(column, Var) || column->varattno <= 0)
 		return -1;
 	if (join != NULL)
 		cost = thinnable_cost_of_join(root, join, column);
 	else if (IS_JOIN_REL(rel))
 		cost = tx_is_operator_path(own) ? MAX_SPARED_SHARE * path->total_cost / 2 : 0;
+	else if (!tx_rel_reads_txtable(root, rel))
+		return -1;
 	else if (rel->rtekind == RTE_SUBQUERY && rel->subroot != NULL)
 		cost = thinnable_cost_of_subquery(rel, path, column);
 	else if (rel->rtekind == RTE_RELATION || rel->rtekind == RTE_SUBQUERY)

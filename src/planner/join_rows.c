@@ -4,13 +4,21 @@
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/plancat.h"
+#include "utils/selfuncs.h"
 
 #include "expr/operand.h"
 #include "planner/frames.h"
 #include "planner/join_rows.h"
+#include "planner/rel_notes.h"
 
 #define MIN_UNMATCHED_SHARE 0.1
+
+/* A table is mostly unused if it has so many times more keys than are referred to. */
+#define MIN_UNUSED_RATIO 4
 
 /* NULL unless the expression is a plain column. */
 static Var *
@@ -183,14 +191,64 @@ scale_rows(List *paths, double factor)
 			((Path *) lfirst(cell))->rows = clamp_row_est(((Path *) lfirst(cell))->rows * factor);
 }
 
-void
-tx_expect_unmatched_rows(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, JoinType type)
+/*
+ * A calendar spans centuries, and the facts that refer to it a few years.  The server spreads a
+ * condition on the calendar evenly over all its days, but whoever names a few days means some of
+ * those in use.  Returns how many times more rows that makes.
+ */
+static double
+overlap_factor(PlannerInfo *root, Var *key, Var *reference)
 {
-	double least = clamp_row_est(outer->rows * MIN_UNMATCHED_SHARE);
+	RelOptInfo *table = find_base_rel(root, key->varno);
+	VariableStatData statistics;
+	bool is_default;
+	double used;
 
-	if (type != JOIN_ANTI || rel->rows >= least || !tx_rel_reads_txtable(root, rel))
+	if (table->rtekind != RTE_RELATION || table->rows * MIN_UNUSED_RATIO > table->tuples ||
+		!has_unique_index(table, key->varattno))
+		return 1;
+	examine_variable(root, (Node *) reference, 0, &statistics);
+	used = get_variable_numdistinct(&statistics, &is_default);
+	ReleaseVariableStats(statistics);
+	if (is_default || used < table->rows || used * MIN_UNUSED_RATIO > table->tuples)
+		return 1;
+	return table->tuples / used;
+}
+
+static double
+inner_join_factor(PlannerInfo *root, List *clauses)
+{
+	RestrictInfo *clause = list_length(clauses) == 1 ? linitial(clauses) : NULL;
+	Var *left;
+	Var *right;
+
+	if (clause == NULL || !OidIsValid(clause->hashjoinoperator) ||
+		(left = column_of(get_leftop(clause->clause))) == NULL ||
+		(right = column_of(get_rightop(clause->clause))) == NULL)
+		return 1;
+	return overlap_factor(root, left, right) * overlap_factor(root, right, left);
+}
+
+void
+tx_mend_join_rows(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, JoinType type,
+				  JoinPathExtraData *extra)
+{
+	TxRelNotes *notes;
+	double factor = 1;
+
+	/* The estimate comes from the first pair. */
+	if (!tx_rel_reads_txtable(root, rel) || (notes = tx_rel_notes(rel))->rows_mended)
 		return;
-	scale_rows(rel->pathlist, least / rel->rows);
-	scale_rows(rel->partial_pathlist, least / rel->rows);
-	rel->rows = least;
+	notes->rows_mended = true;
+
+	/* Whoever asks for the rows that have no partner expects some, whatever the statistics say. */
+	if (type == JOIN_ANTI)
+		factor = outer->rows * MIN_UNMATCHED_SHARE / rel->rows;
+	else if (type == JOIN_INNER)
+		factor = inner_join_factor(root, extra->restrictlist);
+	if (factor <= 1)
+		return;
+	scale_rows(rel->pathlist, factor);
+	scale_rows(rel->partial_pathlist, factor);
+	rel->rows = clamp_row_est(rel->rows * factor);
 }

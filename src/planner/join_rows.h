@@ -1,6 +1,6 @@
 /*
  * join_rows.h
- *	  Mends the two commonest ways in which the server takes a large join to yield next to nothing.
+ *	  Mends the commonest ways in which the server takes a large join to yield next to nothing.
  *
  * All that follows such a join would look free, and so be planned badly.  An estimate that is too
  * high does far less harm.
@@ -16,8 +16,8 @@
  */
 extern void tx_assume_foreign_keys(PlannerInfo *root, RelOptInfo *rel);
 
-/* Whoever asks for the rows that have no partner expects some, whatever the statistics say. */
-extern void tx_expect_unmatched_rows(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
-									 JoinType type);
+/* Called for each pair of relations that makes up a join, after the server has added its paths. */
+extern void tx_mend_join_rows(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, JoinType type,
+							  JoinPathExtraData *extra);
 
 #endif

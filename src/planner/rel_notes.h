@@ -25,6 +25,8 @@ typedef struct TxRelNotes
 	Path *inputs[TX_INPUT_KINDS];
 	PathTarget *input_targets[TX_INPUT_KINDS];
 
+	bool rows_mended; /* see join_rows.h */
+
 	bool knows_tables;
 	bool reads_txtable;
 } TxRelNotes;

@@ -4,9 +4,8 @@
  *
  * A hash table with linear probing knows every group, and where it can, a map (map.h) remembers its
  * answers.  A slot holds its group's number plus one in the bits of `mask`, and more bits of the
- * hash above them.  So a batch first finds its likely groups from the slots alone, with hardly a
- * branch to mispredict; keys are then copied and compared column by column, and the few rows that
- * were misled search again.
+ * hash above them.  So a batch first finds its likely groups from the slots alone; keys are then
+ * copied and compared column by column, and the few rows that were misled search again.
  */
 #include "postgres.h"
 
@@ -292,7 +291,7 @@ append_groups(TxGroupKeys *keys, const TxVector *const *columns, const uint64 *h
 	Assert(keys->ngroups + count <= keys->capacity);
 	for (int i = 0; i < count; i++)
 		to[i] = hashes[rows[i]];
-	for (int i = 0; count > 0 && i < keys->ncolumns; i++)
+	for (int i = 0; i < keys->ncolumns; i++)
 		append_column(keys, &keys->columns[i], columns[i], rows, count);
 	keys->ngroups += count;
 }
@@ -320,29 +319,26 @@ key_matches(KeptColumn *column, const TxVector *vector, int row, uint32 group)
 }
 
 static bool
-words_match(const KeptColumn *column, const TxVector *vector, const uint32 *ids, const uint16 *rows,
-			int count)
+words_match(const KeptColumn *column, const TxVector *vector, const uint32 *ids, int count)
 {
 	const Datum *kept = column->values;
 	const Datum *values = vector->values;
 	Datum differences = 0;
 
 	for (int i = 0; i < count; i++)
-		differences |= kept[ids[rows[i]]] ^ values[rows[i]];
+		differences |= kept[ids[i]] ^ values[i];
 	for (int i = 0; (column->has_nulls || vector->isnull != NULL) && i < count; i++)
-		differences |= is_null_in(column, ids[rows[i]]) ^ tx_vector_isnull(vector, rows[i]);
+		differences |= is_null_in(column, ids[i]) ^ tx_vector_isnull(vector, i);
 	return differences == 0;
 }
 
-/* Compares one key of these rows with that of their groups, and forgets the group if it differs. */
+/* Compares one key of these rows with that of their groups, and marks the rows where it differs. */
 static bool
 column_matches(KeptColumn *column, const TxVector *vector, const uint32 *ids, const uint16 *rows,
 			   int count, bool *misled)
 {
 	bool all = true;
 
-	if (has_same_words(column, vector) && words_match(column, vector, ids, rows, count))
-		return true;
 	for (int i = 0; column->scale == POINTERS && i < count; i++)
 		__builtin_prefetch(DatumGetPointer(column->values[ids[rows[i]]]));
 	for (int i = 0; i < count; i++)
@@ -378,43 +374,111 @@ search_row(TxGroupKeys *keys, const TxVector *const *columns, const uint64 *hash
 	return keys->ngroups - 1;
 }
 
-static pg_attribute_always_inline void
-search(TxGroupKeys *keys, const TxVector *const *columns, const uint64 *hashes, int count,
-	   uint32 *restrict ids, bool add)
+/* The number plus one in a row's slot; zero if it stays free, and above `mask` if it is another's.
+ */
+static pg_attribute_always_inline uint32
+try_slot(uint32 *slots, uint32 mask, uint32 hash, int distance, bool add, uint32 *ngroups)
+{
+	uint32 *slot = &slots[(hash + distance) & mask];
+	uint32 entry = *slot;
+	uint32 is_free = entry == 0;
+
+	entry |= ((hash & ~mask) | (add ? *ngroups + 1 : 0)) & -is_free;
+	if (add)
+	{
+		*slot = entry;
+		*ngroups += is_free;
+	}
+	return entry ^ (hash & ~mask);
+}
+
+/*
+ * Whether a slot is free, or another group's, cannot be predicted.  So instead of branching, all
+ * rows try their first slots, then those that collided try their second, and so on.  Returns how
+ * many new groups there are.
+ */
+static pg_attribute_always_inline int
+find_likely_groups(TxGroupKeys *keys, const uint64 *hashes, int count, bool add,
+				   uint32 *restrict ids, uint16 *restrict new_rows)
 {
 	uint32 *restrict slots = keys->slots;
 	uint32 mask = keys->mask;
 	uint32 first_new = keys->ngroups;
-	uint16 new_rows[TX_GROUP_ROWS];
-	uint16 old_rows[TX_GROUP_ROWS];
-	bool misled[TX_GROUP_ROWS];
-	bool all_match = true;
-	int nnew = 0;
+	uint32 ngroups = first_new;
+	uint16 left[TX_GROUP_ROWS];
+	int nleft = 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		uint32 hash = (uint32) hashes[i];
-		uint32 slot = hash & mask;
-		uint32 entry = slots[slot];
-		uint32 is_new;
-
-		__builtin_prefetch(&slots[hashes[Min(i + PREFETCH_DISTANCE, count - 1)] & mask]);
-		while (((entry ^ hash) & -(uint32) (entry != 0)) > mask)
-			entry = slots[slot = (slot + 1) & mask];
-		is_new = entry == 0;
-		if (add)
-			slots[slot] = entry |= ((hash & ~mask) | (first_new + nnew + 1)) & -is_new;
-		ids[i] = (entry & mask) - 1;
-		new_rows[nnew] = old_rows[i - nnew] = i;
-		nnew += is_new;
+		if (i + PREFETCH_DISTANCE < count)
+			__builtin_prefetch(&slots[hashes[i + PREFETCH_DISTANCE] & mask]);
+		new_rows[ngroups - first_new] = i;
+		ids[i] = try_slot(slots, mask, (uint32) hashes[i], 0, add, &ngroups) - 1;
 	}
-	if (add)
-		append_groups(keys, columns, hashes, new_rows, nnew);
+	for (int i = 0; i < count; i++)
+	{
+		left[nleft] = i;
+		nleft += ids[i] + 1 > mask;
+	}
+	for (int distance = 1; nleft > 0; distance++)
+	{
+		int tried = nleft;
 
+		nleft = 0;
+		for (int j = 0; j < tried; j++)
+		{
+			int i = left[nleft] = new_rows[ngroups - first_new] = left[j];
+
+			ids[i] = try_slot(slots, mask, (uint32) hashes[i], distance, add, &ngroups) - 1;
+			nleft += ids[i] + 1 > mask;
+		}
+	}
+	return ngroups - first_new;
+}
+
+/* The rows that have a group, and did not found it. */
+static int
+list_joiners(const uint32 *ids, int count, const uint16 *new_rows, int nnew, uint16 *rows)
+{
+	bool founder[TX_GROUP_ROWS];
+	int listed = 0;
+
+	memset(founder, false, count);
+	for (int i = 0; i < nnew; i++)
+		founder[new_rows[i]] = true;
+	for (int i = 0; i < count; i++)
+	{
+		rows[listed] = i;
+		listed += !founder[i] & (ids[i] != TX_GROUP_UNKNOWN);
+	}
+	return listed;
+}
+
+static pg_attribute_always_inline void
+search(TxGroupKeys *keys, const TxVector *const *columns, const uint64 *hashes, int count,
+	   uint32 *ids, bool add)
+{
+	uint16 *new_rows = palloc(count * sizeof(uint16));
+	uint16 joiners[TX_GROUP_ROWS];
+	bool misled[TX_GROUP_ROWS];
+	int nnew = find_likely_groups(keys, hashes, count, add, ids, new_rows);
+	int njoiners = -1;
+	bool all_match = true;
+
+	if (nnew > 0)
+		append_groups(keys, columns, hashes, new_rows, nnew);
 	memset(misled, false, count);
-	for (int k = 0; k < keys->nkeys; k++)
-		all_match &=
-			column_matches(&keys->columns[k], columns[k], ids, old_rows, count - nnew, misled);
+	for (int k = 0; nnew < count && k < keys->nkeys; k++)
+	{
+		KeptColumn *column = &keys->columns[k];
+
+		if (add && has_same_words(column, columns[k]) &&
+			words_match(column, columns[k], ids, count))
+			continue;
+		if (njoiners < 0)
+			njoiners = list_joiners(ids, count, new_rows, nnew, joiners);
+		all_match &= column_matches(column, columns[k], ids, joiners, njoiners, misled);
+	}
 	for (int i = 0; !all_match && i < count; i++)
 		if (misled[i])
 			ids[i] = search_row(keys, columns, hashes, i, add);

@@ -18,7 +18,7 @@
 #include "vector/dense.h"
 #include "vector/hash.h"
 
-#define PREFETCH_DISTANCE 16
+#define PREFETCH_DISTANCE 48
 
 /* A table that the processor's cache can hold gets more slots, to spare it collisions. */
 #define ROOMY_GROUPS (64 * 1024)

@@ -10,19 +10,19 @@
 
 #include "exec/aggregate/pacing.h"
 
-#define CACHED_BYTES (2 * 1024 * 1024)
+#define CACHED_BYTES (1024 * 1024)
 
 /* With so many rows for each group, a larger table's cache misses are the smaller cost. */
 #define GOOD_REDUCTION 8
 
 /* With fewer rows than this for each group, looking them up costs more than it saves. */
-#define POOR_REDUCTION 1.15
+#define POOR_REDUCTION 1.4
 
 /* So many tables are filled without looking, before the next try. */
 #define APPENDED_TABLES 7
 
 /* The table grows once each group has left it so many times. */
-#define TOO_MANY_VISITS 2.0
+#define TOO_MANY_VISITS 4.0
 
 #define SKETCH_SIZE (1 << TX_SKETCH_BITS)
 

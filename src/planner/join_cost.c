@@ -144,10 +144,10 @@ tx_estimate_join(PlannerInfo *root, const TxJoinQuery *query, double probe_rows,
 			estimate->output_row += GATHER_COST;
 }
 
-static Cost thinnable_cost(PlannerInfo *root, Path *path, const Var *column);
+static Cost thinnable_cost(PlannerInfo *root, Path *path, const Var *column, double nkeys);
 
 static Cost
-thinnable_cost_of_join(PlannerInfo *root, const TxJoinChoice *join, const Var *column)
+thinnable_cost_of_join(PlannerInfo *root, const TxJoinChoice *join, const Var *column, double nkeys)
 {
 	const TxJoinRules *rules = &tx_join_rules[join->query->type];
 	bool in_probe = bms_is_member(column->varno, join->query->probe->relids);
@@ -159,13 +159,32 @@ thinnable_cost_of_join(PlannerInfo *root, const TxJoinChoice *join, const Var *c
 	if (!in_probe)
 	{
 		/* With fewer build rows, the join's own filter drops more. */
-		cost += join->build_cost + fmax(thinnable_cost(root, join->build, column), 0);
+		cost += join->build_cost + fmax(thinnable_cost(root, join->build, column, nkeys), 0);
 		if (join->filter_key == NULL)
 			return cost;
 		probe_column = (Var *) join->filter_key->probe_expr;
+		nkeys = join->build->parent->rows;
 	}
 	return cost + join->probe_cost +
-		   join->filter_pass * fmax(thinnable_cost(root, join->probe, probe_column), 0);
+		   join->filter_pass * fmax(thinnable_cost(root, join->probe, probe_column, nkeys), 0);
+}
+
+/* Fewer values are decoded; and few values of the key's first column lie in few row groups. */
+static Cost
+thinnable_cost_of_scan(PlannerInfo *root, Path *path, const Var *column, double nkeys)
+{
+	RelOptInfo *rel = path->parent;
+	double groups = rel->tuples / TX_GROUP_ROWS;
+	Cost decoding = Min(path->rows * (list_length(path->pathtarget->exprs) - 1) * SPARED_VALUE_COST,
+						MAX_SPARED_SHARE * path->total_cost);
+	const TxSchema *schema = nkeys < groups ? tx_rel_schema(root, rel) : NULL;
+
+	if (schema == NULL || schema->key.columns[0].attno != column->varattno ||
+		!schema->key.columns[0].typbyval)
+		return decoding;
+	if (schema->key.ncolumns > 1)
+		nkeys *= schema->key.nbuckets;
+	return decoding + (path->total_cost - decoding) * exp(-nkeys / groups);
 }
 
 /* A filter passes a subquery's joins, and its grouping if the column is a key of that. */
@@ -191,10 +210,10 @@ thinnable_cost_of_subquery(RelOptInfo *rel, Path *path, const Var *column)
 
 /*
  * The part of a path's cost that goes with the number of rows that pass a filter on one of its
- * columns.  Negative if the filter would not get to a scan.
+ * columns, which has `nkeys` values.  Negative if the filter would not get to a scan.
  */
 static Cost
-thinnable_cost(PlannerInfo *root, Path *path, const Var *column)
+thinnable_cost(PlannerInfo *root, Path *path, const Var *column, double nkeys)
 {
 	RelOptInfo *rel = path->parent;
 	Path *own = IsA(path, ProjectionPath) ? ((ProjectionPath *) path)->subpath : path;
@@ -204,7 +223,7 @@ thinnable_cost(PlannerInfo *root, Path *path, const Var *column)
 	if (!IsA(column, Var) || column->varattno <= 0)
 		return -1;
 	if (join != NULL)
-		cost = thinnable_cost_of_join(root, join, column);
+		cost = thinnable_cost_of_join(root, join, column, nkeys);
 	else if (IS_JOIN_REL(rel))
 		cost = tx_is_operator_path(own) ? MAX_SPARED_SHARE * path->total_cost / 2 : 0;
 	else if (!tx_rel_reads_txtable(root, rel))
@@ -212,8 +231,7 @@ thinnable_cost(PlannerInfo *root, Path *path, const Var *column)
 	else if (rel->rtekind == RTE_SUBQUERY && rel->subroot != NULL)
 		cost = thinnable_cost_of_subquery(rel, path, column);
 	else if (rel->rtekind == RTE_RELATION || rel->rtekind == RTE_SUBQUERY)
-		cost = Min(path->rows * (list_length(path->pathtarget->exprs) - 1) * SPARED_VALUE_COST,
-				   MAX_SPARED_SHARE * path->total_cost);
+		cost = thinnable_cost_of_scan(root, path, column, nkeys);
 	else
 		return -1;
 	return Min(cost, path->total_cost - Min(path->startup_cost, 0.1 * path->total_cost));
@@ -240,9 +258,10 @@ count_filter(PlannerInfo *root, TxJoinChoice *choice, const TxJoinEstimate *esti
 	foreach(cell, query->keys)
 	{
 		const TxQueryKey *key = lfirst(cell);
-		Cost cost = key->key.nulls == TX_NULL_MATCHES_NOTHING ?
-						thinnable_cost(root, choice->probe, (Var *) key->probe_expr) :
-						-1;
+		Cost cost =
+			key->key.nulls == TX_NULL_MATCHES_NOTHING ?
+				thinnable_cost(root, choice->probe, (Var *) key->probe_expr, estimate->build_rows) :
+				-1;
 
 		if (cost > best && tx_key_method(key->key.equality, key->key.collation) != TX_KEY_FUNCTION)
 		{

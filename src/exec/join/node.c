@@ -99,14 +99,14 @@ begin_join(TxOperator *op, int eflags)
 }
 
 static void
-note_table(JoinNode *join)
+note_usage(JoinNode *join, bool has_table)
 {
 	TxBuild *build = join->build;
 	Usage *usage = &join->usage;
 
 	usage->batches =
 		Max(usage->batches, build->spill != NULL ? tx_join_spill_batches(build->spill) : 1);
-	usage->memory = Max(usage->memory, build->table->nrows > 0 ? (int64) build->table->bytes : 0);
+	usage->memory = Max(usage->memory, has_table ? (int64) build->table->bytes : 0);
 	usage->disk = Max(usage->disk, tx_build_disk(build));
 }
 
@@ -115,8 +115,7 @@ next_table(JoinNode *join)
 {
 	bool found = join->build->spill != NULL && tx_join_spill_next_table(join->build->spill);
 
-	if (found)
-		note_table(join);
+	note_usage(join, found);
 	return found ? PHASE_PROBE : PHASE_DONE;
 }
 
@@ -132,7 +131,7 @@ first_table(JoinNode *join)
 	if (build->spill != NULL)
 		return next_table(join);
 	join->has_table = build->shared == NULL;
-	note_table(join);
+	note_usage(join, true);
 	return PHASE_PROBE;
 }
 

@@ -66,6 +66,7 @@
 #include "txn/snapshot.h"
 #include "txn/wait.h"
 #include "txn/writeset.h"
+#include "txn/writeset_export.h"
 
 static struct
 {
@@ -101,6 +102,7 @@ request_shmem(void)
 	tx_standby_shmem_request();
 	tx_mark_cache_shmem_request();
 	tx_pin_shmem_request();
+	tx_write_sets_export_shmem_request();
 	tx_lock_table_shmem_request();
 	tx_queue_shmem_request();
 	tx_progress_shmem_request();
@@ -116,6 +118,7 @@ start_shmem(void)
 	tx_standby_shmem_startup();
 	tx_mark_cache_shmem_startup();
 	tx_pin_shmem_startup();
+	tx_write_sets_export_shmem_startup();
 	tx_lock_table_shmem_startup();
 	tx_queue_shmem_startup();
 	tx_progress_shmem_startup();
@@ -222,7 +225,6 @@ start_executor(QueryDesc *query, int eflags)
 	int mark = tx_budget_mark();
 
 	tx_guard_plan(query);
-	tx_keep_writer_serial(query);
 	(next.start_executor ? next.start_executor : standard_ExecutorStart)(query, eflags);
 	tx_statement_watch_query(query, eflags);
 	if (tx_as_of_is_set())
@@ -248,8 +250,12 @@ run_executor(QueryDesc *query, TX_EXECUTOR_RUN_PARAMS)
 	PG_TRY();
 	{
 		int token = tx_guard_resume_query(query);
+		dsm_segment *writes =
+			query->plannedstmt->parallelModeNeeded ? tx_write_sets_export() : NULL;
 
 		(next.run_executor ? next.run_executor : standard_ExecutorRun)(query, TX_EXECUTOR_RUN_ARGS);
+		if (writes != NULL)
+			dsm_detach(writes);
 		tx_guard_suspend_query(token);
 		give_back_memory(mark);
 	}

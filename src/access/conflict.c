@@ -50,6 +50,13 @@ tx_statement_copies_excluded(void)
 		   copies_excluded((ModifyTable *) tx_statement->modify->ps.plan);
 }
 
+bool
+tx_statement_ignores_conflicts(void)
+{
+	return tx_statement != NULL && tx_statement->modify != NULL &&
+		   ((ModifyTable *) tx_statement->modify->ps.plan)->onConflictAction == ONCONFLICT_NOTHING;
+}
+
 /* All but a referenced table's, which care only about keys that change or go. */
 static bool
 has_triggers_that_matter(Relation rel)

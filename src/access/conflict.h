@@ -13,6 +13,9 @@ extern bool tx_conflict_is_blind(const ModifyTable *plan);
 /* Whether the running statement is such an ON CONFLICT that had to stay on core's path. */
 extern bool tx_statement_copies_excluded(void);
 
+/* Whether it is an ON CONFLICT DO NOTHING, which looks at no column of the row that it finds. */
+extern bool tx_statement_ignores_conflicts(void);
+
 /* After planning. */
 extern void tx_make_conflicts_blind(PlannedStmt *statement);
 

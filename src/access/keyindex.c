@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "access/callbacks.h"
+#include "access/conflict.h"
 #include "access/keyindex.h"
 #include "access/row.h"
 #include "access/tid.h"
@@ -131,11 +132,15 @@ probe_key(Relation rel, const Datum *values, ItemPointer tid)
 	tx_as_of_refuse_write(rel);
 	tx_key_init(&key, rel, values);
 	own = tx_key_own_write(&key, &own_write);
-	row = tx_find_or_claim_key(&key);
+	row = tx_find_or_claim_key(&key, !tx_statement_ignores_conflicts());
 	if (row != NULL)
 	{
-		tx_tid_of_latest_row(key.table, row, key.table->meta.last_version,
-							 own ? (CommandId) own_write.version + 1 : FirstCommandId, own, tid);
+		tx_tid_of_latest_row(
+			key.table,
+			&(TxNamedRow){*row, own, .known = key.table->meta.last_version,
+						  .command = own ? (CommandId) own_write.version + 1 : FirstCommandId,
+						  .folded = key.folded},
+			tid);
 		if (IsolationIsSerializable())
 			tx_declare_key_read(rel, GetTransactionSnapshot(), values);
 	}

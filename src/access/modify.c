@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/update_record.h"
 #include "access/xact.h"
 #include "pgstat.h"
 #include "replication/logicalworker.h"
@@ -36,10 +37,10 @@ aim_at_key(Target *target, Relation rel)
 }
 
 static void
-aim(Target *target, Relation rel, ItemPointer tid, TM_FailureData *failure)
+aim(Target *target, Relation rel, ItemPointer tid, bool whole, TM_FailureData *failure)
 {
 	tx_as_of_refuse_write(rel);
-	target->named = tx_tid_fetch(rel, tid);
+	target->named = (whole ? tx_tid_fetch : tx_tid_fetch_key)(rel, tid);
 	tx_row_key(tx_table(rel)->schema, &target->named->row, target->values);
 	aim_at_key(target, rel);
 	target->fate.kind = TX_FATE_UNTOUCHED;
@@ -148,7 +149,7 @@ tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, S
 	Target target;
 	TM_Result result;
 
-	aim(&target, rel, tid, failure);
+	aim(&target, rel, tid, false, failure);
 	result =
 		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
 	if (result == TM_Ok)
@@ -176,6 +177,14 @@ move_row(const Target *target, const Datum *new_values, CommandId command)
 	write_delete(target, command, TX_RECORD_MOVED, (const bytea *) detail.data);
 }
 
+/* With the key locked and no one else's change since: whether no own write has followed either. */
+static bool
+knows_latest_row(const Target *target)
+{
+	return !target->has_own_write ||
+		   (target->named->own && target->own_write.version < target->named->command);
+}
+
 TM_Result
 tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command, Snapshot snapshot,
 		  Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *mode,
@@ -187,10 +196,11 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 	Target target;
 	TM_Result result;
 	TxRow row;
+	TxRow record;
 	bool moves;
 
 	tx_slot_to_row(slot, &row);
-	aim(&target, rel, tid, failure);
+	aim(&target, rel, tid, true, failure);
 	schema = target.key.table->schema;
 	row.row_number = target.named->row.row_number;
 	tx_row_key(schema, &row, new_key);
@@ -205,7 +215,11 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 			move_row(&target, new_key, command);
 		row.version = command;
 		row.flags = moves ? TX_RECORD_MOVED : 0;
-		tx_write_set_add_locked(tx_write_set(rel), &row);
+		if (moves || !knows_latest_row(&target))
+			record = row;
+		else
+			record = tx_update_record(schema, target.named, &row);
+		tx_write_set_add_locked(tx_write_set(rel), &record);
 		tx_name_new_row(rel, &row, slot);
 		tx_count_update(rel);
 	}
@@ -227,10 +241,13 @@ take_latest_row(Target *target, LockTupleMode mode, ItemPointer tid, TupleTableS
 
 	if (row == NULL)
 		return TM_Deleted;
-	tx_tid_of_latest_row(table, row, known,
-						 target->has_own_write ? (CommandId) target->own_write.version + 1 :
-												 FirstCommandId,
-						 target->has_own_write, tid);
+	tx_tid_of_latest_row(table,
+						 &(TxNamedRow){*row, target->has_own_write, .known = known,
+									   .command = target->has_own_write ?
+													  (CommandId) target->own_write.version + 1 :
+													  FirstCommandId,
+									   .folded = target->key.folded},
+						 tid);
 	tx_slot_store(slot, target->key.rel, row, tid, target->has_own_write);
 	failure->ctid = *tid;
 	failure->traversed = true;
@@ -306,7 +323,7 @@ tx_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, 
 	Target target;
 	TM_Result result;
 
-	aim(&target, rel, tid, failure);
+	aim(&target, rel, tid, true, failure);
 	result = lock_row(&target, snapshot, command, mode, policy, follow, failure);
 	if (result == TM_Ok && !follow && changed_since_apply_read(&target))
 		result = TM_Updated;

@@ -70,7 +70,10 @@ tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
 	slot->tts_tableOid = RelationGetRelid(rel);
 	if (rel->trigdesc != NULL ||
 		(modify != NULL && ((ModifyTable *) modify->ps.plan)->returningLists != NIL))
-		tx_tid_of_latest_row(tx_table(rel), row, 0, (CommandId) row->version + 1, true,
+		tx_tid_of_latest_row(tx_table(rel),
+							 &(TxNamedRow){*row, .own = true,
+										   .command = (CommandId) row->version + 1,
+										   .folded = PG_INT32_MAX},
 							 &slot->tts_tid);
 	else
 		tx_tid_unused(&slot->tts_tid);
@@ -96,20 +99,39 @@ report_duplicate(const TxKey *key, const char *reason)
 			errtableconstraint(key->rel, RelationGetRelationName(index)));
 }
 
+static const TxRow *
+latest_row(TxKey *key, bool whole)
+{
+	const TxSchema *schema = key->table->schema;
+	TxRow *row;
+
+	if (whole)
+		return tx_key_latest_row(key);
+	if (!tx_key_is_live(key))
+		return NULL;
+	tx_row_init(schema, row = palloc(sizeof(TxRow)));
+	for (int i = 0; i < schema->layout.nkeys; i++)
+	{
+		row->values[schema->layout.key_attno[i] - 1] = key->values[i];
+		row->isnull[schema->layout.key_attno[i] - 1] = false;
+	}
+	return row;
+}
+
 /* As on heap, a live row is found at once, even if someone has it locked. */
 const TxRow *
-tx_find_or_claim_key(TxKey *key)
+tx_find_or_claim_key(TxKey *key, bool whole)
 {
 	bool locked = tx_key_lock(key, LockTupleExclusive, true, LockWaitSkip);
 	const TxRow *row;
 
 	if (!locked)
 		tx_key_await_writers(key);
-	row = tx_key_latest_row(key);
+	row = latest_row(key, whole);
 	if (row == NULL && !locked)
 	{
 		tx_key_lock(key, LockTupleExclusive, true, LockWaitBlock);
-		row = tx_key_latest_row(key);
+		row = latest_row(key, whole);
 	}
 	if (row != NULL)
 		tx_key_unlock(key);
@@ -121,7 +143,7 @@ tx_find_or_claim_key(TxKey *key)
 void
 tx_claim_key(TxKey *key, const char *reason)
 {
-	bool is_live = tx_find_or_claim_key(key) != NULL;
+	bool is_live = tx_find_or_claim_key(key, false) != NULL;
 
 	tx_declare_key_write(key);
 	if (is_live)

@@ -23,9 +23,9 @@ extern void tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot
 
 /*
  * Returns the key's newest row, not locked; or NULL, and then the key stays locked, since nothing
- * else would stop a second insertion.
+ * else would stop a second insertion.  Unless `whole`, the row has only its key.
  */
-extern const TxRow *tx_find_or_claim_key(TxKey *key);
+extern const TxRow *tx_find_or_claim_key(TxKey *key, bool whole);
 
 /* Locks a key that must not be live, or raises 23505.  A reason says why INSERT did not upsert. */
 extern void tx_claim_key(TxKey *key, const char *reason);

@@ -15,7 +15,7 @@
 #include "access/statement.h"
 #include "access/transition.h"
 #include "compat.h"
-#include "txn/writeset.h"
+#include "txn/table.h"
 
 /* A ModifyTable node whose execution is bracketed. */
 typedef struct Wrapped
@@ -116,18 +116,6 @@ wrap(PlanState *state, int eflags)
 
 	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0)
 		tx_explain_write_path(&wrapped->statement, eflags);
-}
-
-/* The plan may be cached, so this changes a copy. */
-void
-tx_keep_writer_serial(QueryDesc *query)
-{
-	if (!query->plannedstmt->parallelModeNeeded || !tx_have_writes())
-		return;
-	query->plannedstmt =
-		memcpy(MemoryContextAlloc(GetMemoryChunkContext(query), sizeof(PlannedStmt)),
-			   query->plannedstmt, sizeof(PlannedStmt));
-	query->plannedstmt->parallelModeNeeded = false;
 }
 
 void

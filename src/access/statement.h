@@ -41,10 +41,7 @@ extern void tx_statement_end_utility(TxStatement *statement);
 /* While it writes a row: the state of a COPY FROM, or NULL for any other statement or none. */
 extern struct CopyFromStateData *tx_statement_copy_state(const TxStatement *statement);
 
-/* Before the executor starts: parallel workers cannot see write sets. */
-extern void tx_keep_writer_serial(QueryDesc *query);
-
-/* After it has started: brackets the query's ModifyTable nodes. */
+/* After the executor has started: brackets the query's ModifyTable nodes. */
 extern void tx_statement_watch_query(QueryDesc *query, int eflags);
 
 /* The check of privileges is where a query's columns are known, whatever plan reads them. */

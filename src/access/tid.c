@@ -74,9 +74,10 @@ typedef struct SpooledRow
 	TxVersion known;
 	uint32 size;
 	CommandId command;
+	int32 folded;
 	bool own;
 	bool latest;
-	uint8 unused[6];
+	uint8 unused[2];
 } SpooledRow;
 
 typedef struct OpenFile
@@ -101,6 +102,7 @@ typedef struct Registry
 	MemoryContext row_context;
 	TxNamedRow row;
 	ItemPointerData row_tid; /* invalid if `row` is */
+	bool row_is_whole;
 	const TxSchema *row_schema;
 } Registry;
 
@@ -268,7 +270,7 @@ tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointe
 	if (*slot == 0)
 		*slot = 1 + spool_row(view->schema, row,
 							  &(SpooledRow){view->storage.id, .command = view->command,
-											.own = origin->own});
+											.folded = origin->folded, .own = origin->own});
 	name_spool_step(*slot - 1, tid);
 }
 
@@ -290,13 +292,12 @@ tx_tid_of_batch_row(TxView *view, TxBatch *batch, int index, ItemPointer tid)
 }
 
 void
-tx_tid_of_latest_row(const TxTable *table, const TxRow *row, TxVersion known, CommandId command,
-					 bool own, ItemPointer tid)
+tx_tid_of_latest_row(const TxTable *table, const TxNamedRow *named, ItemPointer tid)
 {
-	SpooledRow header = {table->storage.id, .known = known, .command = command, .own = own,
-						 .latest = true};
+	SpooledRow header = {table->storage.id,		  .known = named->known, .command = named->command,
+						 .folded = named->folded, .own = named->own,	 .latest = true};
 
-	name_spool_step(spool_row(table->schema, row, &header), tid);
+	name_spool_step(spool_row(table->schema, &named->row, &header), tid);
 }
 
 void
@@ -339,13 +340,18 @@ open_file(const TxTable *table, const TxFile *file)
 }
 
 static void
-fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, TxNamedRow *named)
+fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, bool whole,
+				  TxNamedRow *named)
 {
 	int64 position = chunk->key.chunk * BLOCK_SLOTS + slot;
+	const TxLayout *layout = &table->schema->layout;
+	Bitmapset *key_columns = NULL;
 
 	if (chunk->storage_id != table->storage.id || position >= chunk->file.rows)
 		refuse_tid(table);
-	tx_file_read_row(open_file(table, &chunk->file), position, NULL, true, &named->row);
+	for (int i = 0; !whole && i < layout->nkeys; i++)
+		key_columns = bms_add_member(key_columns, layout->key_attno[i]);
+	tx_file_read_row(open_file(table, &chunk->file), position, key_columns, whole, &named->row);
 	if ((named->row.flags & TX_RECORD_DELETE) != 0)
 		refuse_tid(table);
 	named->own = chunk->own;
@@ -375,10 +381,11 @@ fetch_spooled_row(const TxTable *table, uint64 step, TxNamedRow *named)
 	named->latest = header.latest;
 	named->known = header.known;
 	named->command = header.command;
+	named->folded = header.folded;
 }
 
-const TxNamedRow *
-tx_tid_fetch(Relation rel, ItemPointer tid)
+static const TxNamedRow *
+fetch(Relation rel, ItemPointer tid, bool whole)
 {
 	const TxTable *table = tx_table(rel);
 	uint32 slot = ItemPointerGetOffsetNumberNoCheck(tid) - 1U;
@@ -389,7 +396,8 @@ tx_tid_fetch(Relation rel, ItemPointer tid)
 	tx_callout_check_write(); /* the row of the last call may still be in use */
 	if (index >= registry->nblocks || slot >= BLOCK_SLOTS)
 		refuse_tid(table);
-	if (registry->row_schema == table->schema && ItemPointerEquals(&registry->row_tid, tid))
+	if (registry->row_schema == table->schema && ItemPointerEquals(&registry->row_tid, tid) &&
+		(registry->row_is_whole || !whole))
 		return named;
 
 	registry->row_schema = NULL;
@@ -401,13 +409,26 @@ tx_tid_fetch(Relation rel, ItemPointer tid)
 	memset(named, 0, sizeof(*named));
 	tx_row_init(table->schema, &named->row);
 	if (registry->blocks[index].chunk != NULL)
-		fetch_file_record(table, registry->blocks[index].chunk, (int) slot, named);
+		fetch_file_record(table, registry->blocks[index].chunk, (int) slot, whole, named);
 	else
 		fetch_spooled_row(table, registry->blocks[index].spool_step + slot, named);
 	MemoryContextSwitchTo(caller);
 	registry->row_tid = *tid;
+	registry->row_is_whole = whole;
 	registry->row_schema = table->schema;
 	return named;
+}
+
+const TxNamedRow *
+tx_tid_fetch(Relation rel, ItemPointer tid)
+{
+	return fetch(rel, tid, true);
+}
+
+const TxNamedRow *
+tx_tid_fetch_key(Relation rel, ItemPointer tid)
+{
+	return fetch(rel, tid, false);
 }
 
 bool

@@ -13,13 +13,9 @@
 #include "merge/batch.h"
 #include "txn/table.h"
 
-/* The reader or lookup must have been asked for all columns. */
+/* A row that is not one record of a file must have all columns. */
 extern void tx_tid_of_batch_row(TxView *view, TxBatch *batch, int index, ItemPointer tid);
 extern void tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointer tid);
-
-/* A row that was read or written under its key's lock.  See TxNamedRow for the rest. */
-extern void tx_tid_of_latest_row(const TxTable *table, const TxRow *row, TxVersion known,
-								 CommandId command, bool own, ItemPointer tid);
 
 /* For a new row that no one will fetch.  It is well formed, and names nothing. */
 extern void tx_tid_unused(ItemPointer tid);
@@ -31,10 +27,17 @@ typedef struct TxNamedRow
 	bool latest;	   /* from tx_tid_of_latest_row(); otherwise a snapshot saw it */
 	TxVersion known;   /* it follows all versions up to this; zero unless latest */
 	CommandId command; /* own writes from this command on came after it */
+	int32 folded;	   /* as in TxOrigin; the greatest number if that is unknown */
 } TxNamedRow;
+
+/* A row that was read or written under its key's lock. */
+extern void tx_tid_of_latest_row(const TxTable *table, const TxNamedRow *named, ItemPointer tid);
 
 /* Lives until the next call.  Raises 0A000 for a TID that this transaction did not hand out. */
 extern const TxNamedRow *tx_tid_fetch(Relation rel, ItemPointer tid);
+
+/* The same, but the row may lack the columns that are not in the key. */
+extern const TxNamedRow *tx_tid_fetch_key(Relation rel, ItemPointer tid);
 
 /* Whether this transaction handed the TID out, but not for the relation's present storage. */
 extern bool tx_tid_is_of_other_storage(Relation rel, ItemPointer tid);

@@ -420,5 +420,5 @@ tx_batch_origin(TxBatch *batch, int index, TxOrigin *origin)
 						   tx_file_group_start(batch->file, batch->group) + index :
 						   state->indexes[index];
 	origin->own = state->from->own;
-	origin->folded = false;
+	origin->folded = 0;
 }

@@ -65,22 +65,28 @@ tx_folder_apply(TxFolder *folder)
 }
 
 void
+tx_row_copy(const TxSchema *schema, const TxRow *from, TxRow *to)
+{
+	for (int i = 0; i < schema->desc->natts; i++)
+	{
+		size_t size = tx_referenced_size(schema, from, i);
+		Datum value = from->values[i];
+
+		to->isnull[i] = from->isnull[i];
+		to->values[i] =
+			size > 0 ? PointerGetDatum(memcpy(palloc(size), DatumGetPointer(value), size)) : value;
+	}
+	*to = (TxRow){to->values, to->isnull, from->row_number, from->version};
+}
+
+void
 tx_folder_move(TxFolder *folder)
 {
 	MemoryContext old = folder->context;
-	TxRow *row = &folder->row;
 
 	folder->context = create_context(MemoryContextGetParent(old));
 	MemoryContextSwitchTo(folder->context);
-	for (int i = 0; i < folder->schema->desc->natts; i++)
-	{
-		size_t size = tx_referenced_size(folder->schema, row, i);
-
-		if (size > 0)
-			row->values[i] =
-				PointerGetDatum(memcpy(palloc(size), DatumGetPointer(row->values[i]), size));
-	}
-	row->detail = NULL;
+	tx_row_copy(folder->schema, &folder->row, &folder->row);
 	folder->move_at = MIN_LITTER + 2 * folder->context->mem_allocated;
 	MemoryContextDelete(old);
 }

@@ -40,6 +40,9 @@ extern void tx_folder_apply(TxFolder *folder);
 /* Copies the row's values to a new context, so that they point into no record.  As above. */
 extern void tx_folder_move(TxFolder *folder);
 
+/* Into the arrays of `to`, which may be `from`, and the current memory context; without flags. */
+extern void tx_row_copy(const TxSchema *schema, const TxRow *from, TxRow *to);
+
 /* Zero if the value is all in its Datum. */
 static inline size_t
 tx_referenced_size(const TxSchema *schema, const TxRow *row, int column)

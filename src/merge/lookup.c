@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "merge/fold.h"
+#include "merge/fold_memo.h"
 #include "merge/lookup.h"
 #include "merge/source.h"
 
@@ -35,6 +36,7 @@ typedef struct OpenFile
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
+#include "common/hashfn.h"
 #include "lib/simplehash.h"
 
 /* The key's records in one source: places first .. end - 1, not all of which need count. */
@@ -48,10 +50,19 @@ typedef struct Stretch
 	TxVersion version; /* of the record at `first` */
 } Stretch;
 
+/* How far back a search goes. */
+typedef enum Reach
+{
+	REACH_NEWEST,
+	REACH_ROW, /* to a record that is not PARTIAL */
+	REACH_ALL
+} Reach;
+
 struct TxLookup
 {
 	TxView *view;
 	const Bitmapset *columns;
+	bool spares_stored_rows;
 	TxReadStats *stats;
 	TxReadStats unwanted_stats;
 	MemoryContext parent;
@@ -64,9 +75,11 @@ struct TxLookup
 	const Datum *key;
 	uint64 hash;
 	int bucket;
-	bool whole_history;
+	Reach reach;
 	List *stretches;
-	const Stretch *floor; /* it starts with the newest record found that is not PARTIAL */
+	const Stretch *floor;	/* it starts with the newest record found that ends the search */
+	const TxFoldMemo *memo; /* stands for the own records up to its index; or NULL */
+	bool passed_own_write;	/* one that the view hides, though it shows a later one */
 };
 
 TxLookup *
@@ -82,9 +95,15 @@ tx_lookup_begin(TxView *view, const Bitmapset *columns, bool all_columns, TxRead
 	return lookup;
 }
 
+void
+tx_lookup_spare_stored_rows(TxLookup *lookup)
+{
+	lookup->spares_stored_rows = lookup->folder.all_columns;
+}
+
 /* Switches to the call's memory context, and returns the caller's. */
 static MemoryContext
-begin_call(TxLookup *lookup, const Datum *key, bool whole_history)
+begin_call(TxLookup *lookup, const Datum *key, Reach reach)
 {
 	MemoryContext caller = MemoryContextSwitchTo(lookup->parent);
 	TxSchema *schema = lookup->view->schema;
@@ -103,7 +122,9 @@ begin_call(TxLookup *lookup, const Datum *key, bool whole_history)
 
 	lookup->key = key;
 	lookup->hash = tx_key_hash(&schema->key, key, &lookup->bucket);
-	lookup->whole_history = whole_history;
+	lookup->reach = reach;
+	lookup->memo = NULL;
+	lookup->passed_own_write = false;
 	lookup->stretches = NIL;
 	lookup->floor = NULL;
 	return caller;
@@ -185,13 +206,20 @@ compare_ages(const Stretch *a, const Stretch *b)
 	return (a->source.rank > b->source.rank) - (a->source.rank < b->source.rank);
 }
 
-/* `replaces` says that its first record is not PARTIAL. */
+static inline bool
+ends_search(const TxLookup *lookup, uint8 flags)
+{
+	return lookup->reach == REACH_NEWEST ||
+		   (lookup->reach == REACH_ROW && (flags & TX_RECORD_PARTIAL) == 0);
+}
+
+/* `replaces` says that its first record ends the search. */
 static void
 add_stretch(TxLookup *lookup, const Stretch *found, bool replaces)
 {
 	Stretch *stretch = memcpy(palloc(sizeof(Stretch)), found, sizeof(Stretch));
 
-	Assert(found->first < found->end && !(replaces && lookup->whole_history));
+	Assert(found->first < found->end && !(replaces && lookup->reach == REACH_ALL));
 	lookup->stretches = lappend(lookup->stretches, stretch);
 	if (replaces && (lookup->floor == NULL || compare_ages(stretch, lookup->floor) > 0))
 		lookup->floor = stretch;
@@ -213,17 +241,22 @@ search_run(TxLookup *lookup, const TxMergeSource *source)
 		CHECK_FOR_INTERRUPTS();
 
 		/* The tail is in order of version. */
-		if (!source->own && record->version <= source->after)
+		if (source->own ? lookup->memo != NULL && i == lookup->memo->index :
+						  record->version <= source->after)
 			break;
-		if (i >= source->count || record->dead ||
-			!tx_merge_source_shows(lookup->view, source, record->version))
+		if (i >= source->count || record->dead)
 			continue;
+		if (!tx_merge_source_shows(lookup->view, source, record->version))
+		{
+			lookup->passed_own_write |= source->own && stretch.indexes != NIL;
+			continue;
+		}
 		tx_record_key(schema, record, key);
 		if (tx_key_compare(&schema->key, key, lookup->key, schema->key.ncolumns) != 0)
 			continue;
 		stretch.indexes = lappend_int(stretch.indexes, i);
 		stretch.version = tx_merge_source_version(source, record->version);
-		replaces = !lookup->whole_history && (record->flags & TX_RECORD_PARTIAL) == 0;
+		replaces = ends_search(lookup, record->flags);
 	}
 	stretch.end = list_length(stretch.indexes);
 	if (stretch.end > 0)
@@ -250,8 +283,8 @@ search_file(TxLookup *lookup, const TxMergeSource *source, const TxFile *file)
 	stretch.first = stretch.end = first + count;
 
 	/* Then the key's last record is the answer, and no header need be read. */
-	if (!lookup->whole_history && !source->filtered && source->version != TX_VERSION_VARIES &&
-		(source->flags & TX_FILE_NO_PARTIALS))
+	if (!source->filtered && source->version != TX_VERSION_VARIES &&
+		ends_search(lookup, (source->flags & TX_FILE_NO_PARTIALS) ? 0 : TX_RECORD_PARTIAL))
 	{
 		stretch.first--;
 		replaces = true;
@@ -264,7 +297,7 @@ search_file(TxLookup *lookup, const TxMergeSource *source, const TxFile *file)
 			stretch.end = place + 1;
 		stretch.first = place;
 		stretch.version = tx_merge_source_version(source, record->version);
-		replaces = !lookup->whole_history && (record->flags & TX_RECORD_PARTIAL) == 0;
+		replaces = ends_search(lookup, record->flags);
 	}
 	if (stretch.first < stretch.end)
 		add_stretch(lookup, &stretch, replaces);
@@ -297,11 +330,18 @@ search_source(TxLookup *lookup, const TxMergeSource *source)
 static void
 search_own_writes(TxLookup *lookup)
 {
+	const TxView *view = lookup->view;
 	TxMergeSource source;
 
-	for (int i = lookup->view->nspilled; i >= 0 && lookup->floor == NULL; i--)
-		if (tx_merge_source_of_own_writes(lookup->view, lookup->bucket, i, &source))
+	for (int i = view->nspilled; i >= 0 && lookup->floor == NULL; i--)
+	{
+		if (tx_merge_source_of_own_writes(view, lookup->bucket, i, &source))
 			search_source(lookup, &source);
+		if (lookup->memo != NULL)
+			break;
+		lookup->passed_own_write |=
+			i < view->nspilled && view->spilled[i].max_version >= (TxVersion) view->command;
+	}
 }
 
 static void
@@ -325,6 +365,21 @@ search_versions(TxLookup *lookup, TxVersion after)
 		if (tx_merge_source_of_delta(lookup->view, file, after, &source))
 			search_file(lookup, &source, file);
 	}
+}
+
+static void
+search_committed(TxLookup *lookup)
+{
+	const TxView *view = lookup->view;
+	const TxBase *base;
+	TxMergeSource source;
+
+	if (lookup->floor != NULL)
+		return;
+	base = tx_bucket_base(&view->manifest->buckets[lookup->bucket], tx_view_base_limit(view));
+	search_versions(lookup, base != NULL ? base->version : 0);
+	if (lookup->floor == NULL && tx_merge_source_of_base(base, &source))
+		search_source(lookup, &source);
 }
 
 /* A base has forgotten when its keys were written, so this asks the records themselves. */
@@ -362,7 +417,13 @@ advance_stretch(TxLookup *lookup, Stretch *stretch)
 static void
 take_record(TxLookup *lookup, const Stretch *stretch, TxRow *row, TxOrigin *origin)
 {
-	read_record(lookup, stretch, stretch->first, true, row);
+	if (lookup->spares_stored_rows && stretch->file != NULL && lookup->memo == NULL &&
+		list_length(lookup->stretches) == 1 && row == &lookup->folder.row &&
+		stretch->end - stretch->first == 1)
+		tx_file_read_row(open_file(lookup, stretch->file), stretch->first, lookup->columns, false,
+						 row);
+	else
+		read_record(lookup, stretch, stretch->first, true, row);
 	row->version = tx_merge_source_row_version(&stretch->source, row->version);
 	origin->file = stretch->file;
 	origin->position = stretch->file ? stretch->first : index_in_run(stretch, stretch->first);
@@ -405,15 +466,21 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 	TxFolder *folder = &lookup->folder;
 	binaryheap *queue = queue_of_stretches(lookup);
 	bool past_floor = lookup->floor == NULL;
-	bool live = false;
+	bool live = lookup->memo != NULL;
 
 	MemoryContextSwitchTo(folder->context);
+	origin->folded = 0;
+	if (lookup->memo != NULL)
+	{
+		tx_row_copy(folder->schema, &lookup->memo->row, &folder->row);
+		*origin = (TxOrigin){NULL, lookup->memo->index, true, lookup->memo->folded};
+	}
 	while (!binaryheap_empty(queue))
 	{
 		Stretch *stretch = (Stretch *) DatumGetPointer(binaryheap_first(queue));
 
 		past_floor |= stretch == lookup->floor;
-		origin->folded = live;
+		origin->folded += live && origin->folded < PG_INT32_MAX;
 		if (live)
 		{
 			take_record(lookup, stretch, &folder->record, origin);
@@ -431,35 +498,121 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 	return live;
 }
 
+static const TxFoldMemo *
+find_memo(const TxLookup *lookup)
+{
+	const TxSchema *schema = lookup->view->schema;
+	const TxFoldMemo *memo = tx_fold_memo_find(lookup->view, &lookup->folder, lookup->hash);
+	Datum key[TX_MAX_KEY_COLUMNS];
+
+	if (memo == NULL)
+		return NULL;
+	tx_record_key(schema, lookup->view->buffer->records[memo->index], key);
+	return tx_key_compare(&schema->key, key, lookup->key, schema->key.ncolumns) == 0 ? memo : NULL;
+}
+
+/* Never zero.  Of the stretches from this one on, and of the versions that they may hide. */
+static uint64
+footing_from(const TxLookup *lookup, int first)
+{
+	const TxVisibility *visibility = &lookup->view->visibility;
+	uint64 footing = 0;
+	ListCell *cell;
+
+	for_each_from(cell, lookup->stretches, first)
+	{
+		const Stretch *stretch = lfirst(cell);
+		int64 facts[] = {(int64) footing, stretch->file != NULL ? (int64) stretch->file->number : 0,
+						 stretch->version, stretch->end - stretch->first};
+
+		footing = hash_bytes_extended((unsigned char *) facts, sizeof(facts), 0);
+		if (stretch->file != NULL && stretch->source.filtered && visibility->nhidden > 0)
+			footing = hash_bytes_extended((unsigned char *) visibility->hidden,
+										  visibility->nhidden * (int) sizeof(TxVersion), footing);
+	}
+	return footing | 1;
+}
+
+/* Finds the records that make the row.  Returns what a memo of the result would need to say. */
+static TxFoldMemo
+search_for_row(TxLookup *lookup, const TxFoldMemo *memo)
+{
+	TxFoldMemo found = {-1, lookup->view->command};
+	const Stretch *newest;
+	int nown;
+
+	lookup->stretches = NIL;
+	lookup->floor = NULL;
+	lookup->memo = memo;
+	search_own_writes(lookup);
+	nown = list_length(lookup->stretches);
+	newest = nown > 0 ? linitial(lookup->stretches) : NULL;
+	if (newest != NULL && newest->file == NULL)
+		found.index = linitial_int(newest->indexes);
+	if (lookup->floor != NULL)
+		lookup->memo = NULL;
+	else if (memo == NULL || memo->footing != 0)
+	{
+		search_committed(lookup);
+		found.footing = nown > 0 || memo != NULL ? footing_from(lookup, nown) : 0;
+		if (memo != NULL && memo->footing != found.footing)
+			return search_for_row(lookup, NULL);
+	}
+	if (lookup->memo != NULL)
+		lookup->stretches = list_truncate(lookup->stretches, nown);
+	return found;
+}
+
 const TxRow *
 tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 {
-	MemoryContext caller = begin_call(lookup, key, false);
-	const TxView *view = lookup->view;
-	const TxBase *base =
-		tx_bucket_base(&view->manifest->buckets[lookup->bucket], tx_view_base_limit(view));
+	MemoryContext caller = begin_call(lookup, key, REACH_ROW);
 	TxRow *row = &lookup->folder.row;
 	TxOrigin unwanted;
-	TxMergeSource source;
 	bool live = false;
 
 	if (origin == NULL)
 		origin = &unwanted;
-	if (!view->incremental || was_written(lookup))
+	if (!lookup->view->incremental || was_written(lookup))
 	{
-		search_own_writes(lookup);
-		search_versions(lookup, base != NULL ? base->version : 0);
-		if (lookup->floor == NULL && tx_merge_source_of_base(base, &source))
-			search_source(lookup, &source);
-		live = lookup->stretches != NIL && fold_stretches(lookup, origin);
+		TxFoldMemo found = search_for_row(lookup, find_memo(lookup));
+		int32 remembered = lookup->memo != NULL ? lookup->memo->folded : 0;
+
+		live = (lookup->stretches != NIL || lookup->memo != NULL) && fold_stretches(lookup, origin);
+		if (live && origin->folded - remembered >= TX_MIN_MEMO_CHAIN && found.index >= 0 &&
+			!lookup->passed_own_write)
+		{
+			found.folded = origin->folded;
+			tx_fold_memo_keep(lookup->view, &lookup->folder, lookup->hash, &found);
+		}
 	}
 	MemoryContextSwitchTo(caller);
 	if (!live)
 		return NULL;
-	lookup->stats->rows_folded += origin->folded;
+	lookup->stats->rows_folded += origin->folded > 0;
 	row->flags = 0;
 	row->detail = NULL;
 	return row;
+}
+
+bool
+tx_lookup_is_live(TxLookup *lookup, const Datum *key)
+{
+	MemoryContext caller = begin_call(lookup, key, REACH_NEWEST);
+	const Stretch *newest;
+	bool live;
+
+	Assert(!lookup->view->incremental);
+	search_own_writes(lookup);
+	search_committed(lookup);
+	live = (newest = lookup->floor) != NULL;
+	if (live && (newest->source.flags & TX_FILE_NO_DELETES) == 0)
+	{
+		read_header(lookup, newest, newest->first);
+		live = (lookup->folder.record.flags & TX_RECORD_DELETE) == 0;
+	}
+	MemoryContextSwitchTo(caller);
+	return live;
 }
 
 /* Describes the record that read_header() read last. */
@@ -505,7 +658,7 @@ describe_stretches(TxLookup *lookup, const TxRecordInfo **records)
 int
 tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after, const TxRecordInfo **records)
 {
-	MemoryContext caller = begin_call(lookup, key, true);
+	MemoryContext caller = begin_call(lookup, key, REACH_ALL);
 	int count;
 
 	search_versions(lookup, after);
@@ -538,7 +691,7 @@ int
 tx_lookup_records_with_undecided(TxLookup *lookup, const Datum *key, TxVersion after,
 								 const TxRecordInfo **records)
 {
-	MemoryContext caller = begin_call(lookup, key, true);
+	MemoryContext caller = begin_call(lookup, key, REACH_ALL);
 	int count;
 
 	search_versions(lookup, after);
@@ -551,7 +704,7 @@ tx_lookup_records_with_undecided(TxLookup *lookup, const Datum *key, TxVersion a
 int
 tx_lookup_own_records(TxLookup *lookup, const Datum *key, const TxRecordInfo **records)
 {
-	MemoryContext caller = begin_call(lookup, key, true);
+	MemoryContext caller = begin_call(lookup, key, REACH_ALL);
 	int count;
 
 	search_own_writes(lookup);
@@ -563,7 +716,7 @@ tx_lookup_own_records(TxLookup *lookup, const Datum *key, const TxRecordInfo **r
 bool
 tx_lookup_own_write(TxLookup *lookup, const Datum *key, TxRecordInfo *record)
 {
-	MemoryContext caller = begin_call(lookup, key, false);
+	MemoryContext caller = begin_call(lookup, key, REACH_NEWEST);
 
 	search_own_writes(lookup);
 	if (lookup->stretches != NIL)

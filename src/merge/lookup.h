@@ -16,6 +16,13 @@ typedef struct TxLookup TxLookup;
 extern TxLookup *tx_lookup_begin(TxView *view, const Bitmapset *columns, bool all_columns,
 								 TxReadStats *stats);
 
+/* With all columns wanted only for TIDs: a row that is one record of a file then has just
+ * `columns`. */
+extern void tx_lookup_spare_stored_rows(TxLookup *lookup);
+
+/* Reads no column. */
+extern bool tx_lookup_is_live(TxLookup *lookup, const Datum *key);
+
 /* The merged row, or NULL if the key is not live.  Columns not asked for may be NULL. */
 extern const TxRow *tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin);
 

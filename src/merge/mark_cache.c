@@ -92,7 +92,7 @@ key_of(const TxMarksName *name)
 }
 
 char *
-tx_mark_cache_get(const TxMarksName *name)
+tx_mark_cache_get(const TxMarksName *name, size_t *size)
 {
 	Key key = key_of(name);
 	char *data = NULL;
@@ -104,7 +104,7 @@ tx_mark_cache_get(const TxMarksName *name)
 	{
 		size_t done = 0;
 
-		data = palloc(entry->size);
+		data = palloc(*size = entry->size);
 		for (int page = entry->first_page; page != NO_PAGE; page = cache->pages[page].next)
 		{
 			memcpy(data + done, cache->pages[page].data, Min(entry->size - done, PAGE_BYTES));

@@ -1,6 +1,6 @@
 /*
  * mark_cache.h
- *	  Marks (marks.h) in shared memory, within txtable.merge_cache.
+ *	  Marks (marks.h) and gaps (gaps.h) in shared memory, within txtable.merge_cache.
  *
  * An entry says which writes it covers, and stays true of those for ever, so nothing is
  *invalidated. Entries that have not been used of late make way for new ones.
@@ -15,16 +15,16 @@ typedef struct TxMarksName
 {
 	uint64 storage;
 	uint64 file;
-	int64 first_group;
-	TxVersion start; /* records up to this version are left out of account */
-	uint64 writer;	 /* for a transaction's own writes, its xid; else zero */
-	int64 variant;	 /* tells apart entries that would otherwise replace each other */
+	int64 first_group; /* negative for a gap, whose other fields gaps.c uses as it likes */
+	TxVersion start;   /* records up to this version are left out of account */
+	uint64 writer;	   /* for a transaction's own writes, its xid; else zero */
+	int64 variant;	   /* tells apart entries that would otherwise replace each other */
 } TxMarksName;
 
 extern bool tx_mark_cache_enabled(void);
 
 /* These are about the present database.  The entry is copied to the current memory context. */
-extern char *tx_mark_cache_get(const TxMarksName *name);
+extern char *tx_mark_cache_get(const TxMarksName *name, size_t *size);
 
 /* Replaces any entry of that name.  Does nothing if it would push out too many others. */
 extern void tx_mark_cache_put(const TxMarksName *name, const char *data, size_t size);

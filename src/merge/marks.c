@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "merge/bits.h"
+#include "merge/fresh.h"
 #include "merge/mark_cache.h"
 #include "merge/marks.h"
 #include "merge/probe.h"
@@ -20,13 +21,6 @@
 
 /* Each record is sought in every older file.  Past this many on average, a plain merge is safer. */
 #define MAX_SEARCHES_PER_RECORD 24
-
-/* Some of a run's newest records, in a run of their own that is quick to sort and to walk. */
-typedef struct Excerpt
-{
-	TxMemRun *run;
-	int first;
-} Excerpt;
 
 /* A file that has records newer than some of the tail's. */
 typedef struct Rival
@@ -43,8 +37,8 @@ struct TxMarker
 	int bucket;
 	bool cached;
 	TxVisibility seen; /* the view's, up to the bucket's last record */
-	Excerpt of_tail;
-	Excerpt of_buffer;
+	TxExcerpt of_tail;
+	TxExcerpt of_buffer;
 	List *rivals;
 	TxRow header;
 	MemoryContext scratch;
@@ -152,6 +146,7 @@ tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources)
 						 ((const TxMergeSource *) linitial(sources))->bucket,
 						 view->complete && tx_mark_cache_enabled(),
 						 view->visibility};
+	marker->of_tail.context = marker->of_buffer.context = marker->context;
 	foreach(cell, sources)
 		if (!((const TxMergeSource *) lfirst(cell))->own)
 			last = Max(last, last_version(lfirst(cell)));
@@ -207,80 +202,6 @@ tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record)
 	return found;
 }
 
-/* Makes the source leave out the run's records before `first`, if they are most of it. */
-static void
-narrow_run(TxMarker *marker, TxMergeSource *source, Excerpt *excerpt, int first)
-{
-	if (first < source->count / 2)
-		return;
-	if (excerpt->run == NULL || excerpt->first != first)
-	{
-		TxMemRun *run =
-			tx_memrun_excerpt(marker->context, source->run, first, source->count, marker->bucket);
-
-		if (excerpt->run != NULL)
-			tx_memrun_release(excerpt->run);
-		*excerpt = (Excerpt){run, first};
-	}
-	source->run = excerpt->run;
-	source->count = excerpt->run->count;
-}
-
-static int
-first_record_after(const TxMergeSource *tail)
-{
-	int low = 0;
-	int high = tail->count;
-
-	while (low < high)
-	{
-		int middle = low + (high - low) / 2;
-
-		if (tail->run->records[middle]->version <= tail->after)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static List *
-committed_sources_after(TxMarker *marker, TxVersion after)
-{
-	List *sources = tx_merge_sources_after(NIL, marker->view, marker->bucket, after);
-	ListCell *cell;
-
-	foreach(cell, sources)
-	{
-		TxMergeSource *source = lfirst(cell);
-
-		if (source->run != NULL && !source->own)
-			narrow_run(marker, source, &marker->of_tail, first_record_after(source));
-		if (source->own || (source->run != NULL && source->count == 0))
-			sources = foreach_delete_current(sources, cell);
-	}
-	return sources;
-}
-
-static bool
-sees_all_of(const TxVisibility *seen, const TxVisibility *other)
-{
-	for (int i = 0; i < seen->nhidden; i++)
-		if (tx_version_visible(other, seen->hidden[i]))
-			return false;
-	return other->upto <= seen->upto;
-}
-
-/* The last version up to which `other` lacks nothing that is seen. */
-static TxVersion
-agreed_version(const TxVisibility *seen, const TxVisibility *other)
-{
-	for (int i = 0; i < other->nhidden; i++)
-		if (tx_version_visible(seen, other->hidden[i]))
-			return other->hidden[i] - 1;
-	return other->upto;
-}
-
 static const TxVisibility *
 seen_by(const TxSegment *segment)
 {
@@ -301,7 +222,7 @@ name_of(const TxMarker *marker, const TxSegment *segment)
 static void
 fetch(const TxMarker *marker, TxSegment *segment, const TxMarksName *name)
 {
-	tx_segment_load(segment, marker->cached ? tx_mark_cache_get(name) : NULL);
+	tx_segment_load(segment, marker->cached ? tx_mark_cache_get(name, &(size_t){0}) : NULL);
 }
 
 static void
@@ -320,9 +241,9 @@ store(const TxMarker *marker, const TxSegment *segment, const TxMarksName *name)
 static bool
 go_back(const TxMarker *marker, TxSegment *segment)
 {
-	while (list_length(segment->steps) > 1 && !sees_all_of(&marker->seen, seen_by(segment)))
+	while (list_length(segment->steps) > 1 && !tx_sees_all_of(&marker->seen, seen_by(segment)))
 		tx_segment_undo_step(segment);
-	return segment->steps == NIL || sees_all_of(&marker->seen, seen_by(segment));
+	return segment->steps == NIL || tx_sees_all_of(&marker->seen, seen_by(segment));
 }
 
 static void
@@ -334,7 +255,7 @@ mark_committed(TxMarker *marker, TxSegment *segment)
 	List *sources;
 
 	fetch(marker, segment, &name);
-	keep = segment->steps == NIL || sees_all_of(&marker->seen, seen_by(segment));
+	keep = segment->steps == NIL || tx_sees_all_of(&marker->seen, seen_by(segment));
 	if (!go_back(marker, segment))
 	{
 		/* A view of the past has entries of its own. */
@@ -348,8 +269,10 @@ mark_committed(TxMarker *marker, TxSegment *segment)
 	marker->stats->maps_built += segment->steps == NIL;
 	marker->stats->maps_reused += segment->steps != NIL;
 	if (segment->steps != NIL)
-		after = Max(after, agreed_version(&marker->seen, seen_by(segment)));
-	sources = after < marker->seen.upto ? committed_sources_after(marker, after) : NIL;
+		after = Max(after, tx_agreed_version(&marker->seen, seen_by(segment)));
+	sources = after < marker->seen.upto ? tx_committed_sources_after(marker->view, marker->bucket,
+																	 after, &marker->of_tail) :
+										  NIL;
 	if (sources == NIL && segment->steps != NIL)
 		return;
 	tx_segment_begin_step(segment, &marker->seen);
@@ -359,38 +282,12 @@ mark_committed(TxMarker *marker, TxSegment *segment)
 		store(marker, segment, &name);
 }
 
-/*
- * Own writes only grow, for as long as their generation lasts.  An entry covers so many files, then
- * so many records of the buffer, and has the last command among them as its version.
- */
-#define OWN_PROGRESS(nspilled, nrecords) ((int64) (nspilled) << 32 | (nrecords))
-
-static List *
-own_sources_after(TxMarker *marker, int64 progress, const TxMergeSource *marked)
-{
-	const TxView *view = marker->view;
-	int nspilled = (int) (progress >> 32);
-	List *sources = NIL;
-
-	for (int i = Max(nspilled, marked->own ? (int) marked->rank : 0); i <= view->nspilled; i++)
-	{
-		TxMergeSource source;
-
-		if (!tx_merge_source_of_own_writes(view, marker->bucket, i, &source))
-			continue;
-		if (i == view->nspilled && i == nspilled)
-			narrow_run(marker, &source, &marker->of_buffer, (int32) progress);
-		if (source.run == NULL || source.count > 0)
-			sources = lappend(sources, memcpy(palloc(sizeof(source)), &source, sizeof(source)));
-	}
-	return sources;
-}
-
+/* An entry has the last command among the writes that it covers as its version. */
 static void
 mark_own(TxMarker *marker, TxSegment *segment)
 {
 	const TxView *view = marker->view;
-	int64 progress = OWN_PROGRESS(view->nspilled, view->buffer_count);
+	int64 progress = tx_own_progress(view);
 	TxMarksName name = name_of(marker, segment);
 	List *sources;
 
@@ -403,7 +300,7 @@ mark_own(TxMarker *marker, TxSegment *segment)
 	if (segment->own_progress == progress)
 		return;
 
-	sources = own_sources_after(marker, segment->own_progress, segment->source);
+	sources = tx_own_sources_after(view, marker->bucket, segment->own_progress, &marker->of_buffer);
 	segment->steps = NIL;
 	segment->own_progress = progress;
 	tx_segment_begin_step(segment, &(TxVisibility){view->last_own_command});

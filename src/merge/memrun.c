@@ -122,19 +122,22 @@ append_record(TxMemRun *run, TxRecord *record)
 	return record;
 }
 
+void
+tx_memrun_add_borrowed(TxMemRun *run, TxRecord *record)
+{
+	if (run->count == run->capacity)
+		grow_records(run);
+	append_record(run, record);
+}
+
 TxMemRun *
 tx_memrun_excerpt(MemoryContext parent, const TxMemRun *run, int first, int end, int bucket)
 {
 	TxMemRun *excerpt = tx_memrun_create(parent);
 
 	for (int i = first; i < end; i++)
-	{
-		if (run->records[i]->bucket != bucket)
-			continue;
-		if (excerpt->count == excerpt->capacity)
-			grow_records(excerpt);
-		append_record(excerpt, run->records[i]);
-	}
+		if (run->records[i]->bucket == bucket)
+			tx_memrun_add_borrowed(excerpt, run->records[i]);
 	return excerpt;
 }
 

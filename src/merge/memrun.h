@@ -23,6 +23,8 @@ typedef struct TxMemRun
 	int before_deletes; /* how many records come before the first DELETE */
 	int before_partials;
 
+	struct TxFoldMemos *memos; /* belongs to fold_memo.c */
+
 	/* The rest is private. */
 	char *free;
 	char *block_end;
@@ -41,6 +43,9 @@ extern void tx_memrun_release(TxMemRun *run);
 /* A run of one bucket's records among first .. end - 1.  It shares them, and must end first. */
 extern TxMemRun *tx_memrun_excerpt(MemoryContext parent, const TxMemRun *run, int first, int end,
 								   int bucket);
+
+/* The record must outlast the run. */
+extern void tx_memrun_add_borrowed(TxMemRun *run, TxRecord *record);
 
 /* Packs a row.  Refuses keys and rows past the limits; an error leaves the run as it was. */
 extern TxRecord *tx_memrun_add(TxMemRun *run, const TxSchema *schema, const TxRow *row);

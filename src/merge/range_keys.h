@@ -1,6 +1,7 @@
 /*
  * range_keys.h
- *	  Lists the keys in a short range, so that each can be looked up.
+ *	  Lists the keys in a short range, or the first few of a long one, so that each can be looked
+ *up.
  *
  * For a handful of rows, that is several times quicker than a reader, which decodes whole chunks.
  */
@@ -17,5 +18,12 @@
  * TX_SHORT_RANGE_RECORDS.  Allocates in the current memory context.
  */
 extern int tx_range_keys(TxView *view, const TxReadSpec *spec, Datum **keys);
+
+/*
+ * The same for the first keys in the spec's direction: at least one and at most `wanted`, unless
+ * the range has none.  They ascend all the same.  Sets whether the range may have more.
+ */
+extern int tx_first_keys(TxView *view, const TxReadSpec *spec, int wanted, Datum **keys,
+						 bool *more);
 
 #endif

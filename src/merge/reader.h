@@ -31,7 +31,8 @@ typedef struct TxReadStats
 	int64 groups_read;
 	int64 groups_skipped;
 	int64 rows_folded;
-	int64 maps_built; /* segments' marks; see marks.h */
+	int64 keys_deleted; /* that a merge has passed */
+	int64 maps_built;	/* segments' marks; see marks.h */
 	int64 maps_reused;
 } TxReadStats;
 
@@ -66,6 +67,18 @@ typedef struct TxReadSpec
 
 	TxReadStats *stats; /* or NULL */
 } TxReadSpec;
+
+static inline TxKeyBound *
+tx_starting_bound(TxReadSpec *spec)
+{
+	return spec->backward ? &spec->upper : &spec->lower;
+}
+
+static inline TxKeyBound *
+tx_ending_bound(TxReadSpec *spec)
+{
+	return spec->backward ? &spec->lower : &spec->upper;
+}
 
 /* Live rows of a batch; valid until the reader's next step. */
 typedef struct TxSlice

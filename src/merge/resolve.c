@@ -32,6 +32,7 @@ struct TxResolver
 
 	RowState state;
 	int index;
+	int32 nfolded;
 	TxBatch *held[MAX_HELD];
 	int nheld;
 
@@ -123,7 +124,9 @@ fold_record(TxResolver *resolver, TxBatch *batch, int index)
 		tx_folder_reset(folder);
 		tx_batch_read(resolver->held[0], resolver->index, folder, &folder->row);
 		resolver->state = ROW_FOLDED;
+		resolver->nfolded = 0;
 	}
+	resolver->nfolded += resolver->nfolded < PG_INT32_MAX;
 	if (resolver->held[resolver->nheld - 1] != batch)
 	{
 		if (resolver->nheld == MAX_HELD)
@@ -200,7 +203,7 @@ look_up_row(TxResolver *resolver, TxBatch *batch, int index)
 	if (row != NULL)
 	{
 		tx_slices_add_folded(resolver->slices, &resolver->folder, row, &origin);
-		spec->stats->rows_folded += origin.folded;
+		spec->stats->rows_folded += origin.folded > 0;
 	}
 }
 
@@ -221,13 +224,14 @@ finish_key(TxResolver *resolver, const TxRecords *records, int index)
 	switch (is_too_old(resolver, records, index) ? ROW_ABSENT : resolver->state)
 	{
 		case ROW_ABSENT:
+			resolver->slices->spec->stats->keys_deleted++;
 			break;
 		case ROW_STORED:
 			tx_slices_add_stored(resolver->slices, resolver->held[0], resolver->index, 1);
 			break;
 		case ROW_FOLDED:
 			tx_batch_origin(records->batch, index, &origin);
-			origin.folded = true;
+			origin.folded = resolver->nfolded;
 			tx_slices_add_folded(resolver->slices, &resolver->folder, &resolver->folder.row,
 								 &origin);
 			resolver->slices->spec->stats->rows_folded++;
@@ -263,6 +267,7 @@ resolve_alone(TxResolver *resolver, const TxRecords *records)
 				continue;
 			tx_slices_add_stored(resolver->slices, batch, first, i - first);
 			first = i + 1;
+			resolver->slices->spec->stats->keys_deleted += !resolver->changes_only;
 			if (resolver->changes_only)
 			{
 				resolver->state = ROW_UNKNOWN;

@@ -83,8 +83,8 @@ typedef struct TxOrigin
 {
 	const TxFile *file; /* NULL for the tail and the buffer */
 	int64 position;
-	bool own;	 /* from the write set */
-	bool folded; /* made from several records */
+	bool own;	  /* from the write set */
+	int32 folded; /* how many PARTIAL records were applied to make it */
 } TxOrigin;
 
 #endif

@@ -15,6 +15,9 @@
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"
 
+/* Up to so many rows are found sooner one by one than by starting a merge. */
+#define FEW_ROWS 16
+
 /* Distributes the clauses, which come in the order to run them, and returns those for the qual. */
 static List *
 assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKeyMatch *match,
@@ -57,6 +60,8 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 
 	tx_match_key(&match, root, rel, &tx_rel_schema(root, rel)->key, clauses,
 				 linitial_int(path->custom_private));
+	if (spec.ordered && root->tuple_fraction >= 1 && root->tuple_fraction <= FEW_ROWS)
+		spec.rows_wanted = (int) root->tuple_fraction;
 	spec.lookup = match.lookup;
 	spec.nprefix = match.nprefix;
 	spec.key_conditions = match.conditions;

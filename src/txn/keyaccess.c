@@ -45,6 +45,7 @@ tx_key_init(TxKey *key, Relation rel, const Datum *values)
 	key->values = values;
 	key->hash = tx_key_hash(&key->table->schema->key, values, NULL);
 	key->lock_added = false;
+	key->folded = 0;
 }
 
 static Probe *
@@ -107,9 +108,17 @@ lookup_in(const TxKey *key, bool committed_only)
 const TxRow *
 tx_key_latest_row(TxKey *key)
 {
-	TxOrigin origin;
+	TxOrigin origin = {0};
+	const TxRow *row = tx_lookup_row(lookup_in(key, true), key->values, &origin);
 
-	return tx_lookup_row(lookup_in(key, true), key->values, &origin);
+	key->folded = origin.folded;
+	return row;
+}
+
+bool
+tx_key_is_live(TxKey *key)
+{
+	return tx_lookup_is_live(lookup_in(key, true), key->values);
 }
 
 TxMergeOutcome

@@ -20,6 +20,7 @@ typedef struct TxKey
 	const Datum *values;
 	uint64 hash;
 	bool lock_added; /* by the last tx_key_lock() */
+	int32 folded;	 /* how many PARTIAL records made the last tx_key_latest_row() */
 } TxKey;
 
 extern void tx_key_init(TxKey *key, Relation rel, const Datum *values);
@@ -39,6 +40,7 @@ extern void tx_key_keep(TxKey *key, bool writes);
 
 /* The row after all commits that the table knows of and all own writes, or NULL. */
 extern const TxRow *tx_key_latest_row(TxKey *key);
+extern bool tx_key_is_live(TxKey *key);
 
 typedef enum TxMergeOutcome
 {

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "utils/memutils.h"
 
 #include "txn/pin.h"
@@ -11,6 +12,7 @@
 #include "txn/snapshot.h"
 #include "txn/visibility.h"
 #include "txn/writeset.h"
+#include "txn/writeset_export.h"
 
 typedef struct HeldView
 {
@@ -96,7 +98,10 @@ new_view(const TxTable *table, const TxVisibility *visibility)
 static TxView *
 add_own_writes(TxView *view, CommandId command)
 {
-	tx_write_set_show(tx_write_set_find(&view->storage), view);
+	if (IsParallelWorker())
+		tx_write_set_show_exported(view);
+	else
+		tx_write_set_show(tx_write_set_find(&view->storage), view);
 	view->command = command;
 	if (view->buffer != NULL)
 		tx_memrun_retain(view->buffer);

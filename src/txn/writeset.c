@@ -19,6 +19,10 @@
 #include "support/refuse.h"
 #include "txn/writeset.h"
 
+/* Spilling a record costs about as much as scanning it so many times in the buffer. */
+#define SCANS_PER_SPILL 4
+#define MIN_RECORDS_TO_SPILL 8192
+
 #define FIRST_ROW_NUMBERS 8
 #define MOST_ROW_NUMBERS 65536
 
@@ -198,8 +202,29 @@ tx_write_set_spill(TxWriteSet *set)
 	buffered_bytes += fresh->bytes - set->buffer->bytes;
 	tx_memrun_release(set->buffer);
 	set->buffer = fresh;
+	set->records_scanned = 0;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+}
+
+bool
+tx_write_sets_may_spill(void)
+{
+	return tx_callout == NULL && !closed && !IsInParallelMode();
+}
+
+/* Each spill is a good part of all so far, so that a loop of writes and scans makes few files. */
+void
+tx_write_set_expect_scan(Relation rel)
+{
+	TxWriteSet *set = tx_have_writes() ? tx_write_set_find(&tx_table(rel)->storage) : NULL;
+	int64 count = set != NULL ? set->buffer->count : 0;
+
+	if (count < MIN_RECORDS_TO_SPILL || count < (set->upserted + set->deleted) / 16)
+		return;
+	set->records_scanned += count;
+	if (set->records_scanned > SCANS_PER_SPILL * count && tx_write_sets_may_spill())
+		tx_write_set_spill(set);
 }
 
 /* An empty buffer takes memory too, so many tables may stay over a small budget. */

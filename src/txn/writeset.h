@@ -23,6 +23,7 @@ typedef struct TxWriteSet
 	TxFile *spilled; /* views point into it, so it is never changed in place or freed */
 	int nspilled;
 	int spilled_allocated;
+	int64 records_scanned; /* of the buffer */
 	CommandId last_command;
 	int64 generation; /* see TxView */
 	int64 upserted;
@@ -54,11 +55,17 @@ extern void tx_write_set_add_locked(TxWriteSet *set, const TxRow *row);
 
 extern int64 tx_write_set_next_row_number(TxWriteSet *set, Relation rel);
 
-/* Whether this transaction has written to any txtable table, which parallel workers cannot see. */
+/* Whether this transaction has written to any txtable table. */
 extern bool tx_have_writes(void);
 
 extern TxWriteSet *tx_write_set_find(const TxStorage *storage); /* or NULL */
 extern List *tx_write_sets(void);
+
+/* False in the middle of a merge or of the commit, and while parallel workers run. */
+extern bool tx_write_sets_may_spill(void);
+
+/* Before a scan of the whole table.  Spills a large buffer once scans have cost as much as that. */
+extern void tx_write_set_expect_scan(Relation rel);
 
 /* Writes the buffer out as files. */
 extern void tx_write_set_spill(TxWriteSet *set);

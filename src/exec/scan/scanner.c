@@ -12,6 +12,7 @@
 #include "exec/scan/state.h"
 #include "history/as_of.h"
 #include "txn/snapshot.h"
+#include "txn/writeset.h"
 
 static void
 init_frame(TxScanner *scanner)
@@ -178,6 +179,8 @@ prepare(TxScanner *scanner)
 	else if (scanner->view == NULL)
 	{
 		MemoryContextSwitchTo(estate->es_query_cxt);
+		if (scanner->spec.key_conditions == NIL && !scanner->spec.ordered)
+			tx_write_set_expect_scan(scanner->rel);
 		scanner->view = tx_view_for_query(scanner->rel, estate->es_snapshot);
 	}
 	MemoryContextSwitchTo(old);
@@ -319,6 +322,8 @@ next_read(TxScanner *scanner)
 		.rank_group = scanner->sort_bound != NULL ? rank_group : NULL,
 		.stats = &scanner->counters.read,
 	};
+	if (scanner->spec.ordered && !scanner->at_key)
+		tx_scanner_start_in_order(scanner);
 	return true;
 }
 
@@ -373,9 +378,13 @@ read_slice(TxScanner *scanner, TxSlice *slice)
 	while (scanner->reader != NULL && tx_reader_next(scanner->reader, slice))
 	{
 		CHECK_FOR_INTERRUPTS();
+		if (scanner->ordered.before_first_row)
+			tx_scanner_reach_first_row(scanner);
 		if (filter_slice(scanner, slice))
 			return true;
 	}
+	if (scanner->reader != NULL && scanner->ordered.before_first_row)
+		tx_scanner_reach_first_row(scanner);
 	close_reader(scanner);
 	return false;
 }
@@ -398,7 +407,7 @@ begin_rows(TxScanner *scanner)
 {
 	if (scanner->at_key)
 		tx_scanner_list_key(scanner);
-	else if (!tx_scanner_list_range(scanner))
+	else if (!tx_scanner_list_first_keys(scanner) && !tx_scanner_list_range(scanner))
 	{
 		/* The planner cannot tell that a loose range will take all buckets at once. */
 		scanner->reads_keys = scanner->spec.by_key ||
@@ -426,7 +435,7 @@ tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row, TxOrigin 
 				return true;
 			tx_scanner_list_slice(scanner, slice);
 		}
-		else if (next_read(scanner))
+		else if (scanner->ordered.goes_on || next_read(scanner))
 			begin_rows(scanner);
 		else
 			return false;
@@ -500,6 +509,7 @@ tx_scanner_rescan(TxScanner *scanner, bool parameters_changed)
 	close_reader(scanner);
 	tx_scanner_forget_join_keys(scanner);
 	scanner->listed.remaining = 0;
+	scanner->ordered.goes_on = false;
 	scanner->started = false;
 	scanner->in_part = false;
 	scanner->next_bucket = TX_MAX_BUCKETS;

@@ -105,6 +105,7 @@ begin_lookups(TxScanner *scanner)
 															 CurrentMemoryContext);
 	listed->lookup = tx_lookup_begin(scanner->view, scanner->columns, scanner->needs_tids,
 									 scanner->spec.lookup ? &scanner->counters.read : NULL);
+	tx_lookup_spare_stored_rows(listed->lookup);
 	MemoryContextSwitchTo(old);
 }
 
@@ -128,6 +129,7 @@ tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin)
 		row = tx_lookup_row(listed->lookup, key, origin);
 		if (row == NULL)
 			continue;
+		scanner->ordered.before_first_row = false;
 		if (listed->tested)
 			return row;
 		scanner->rows_read++;

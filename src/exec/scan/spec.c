@@ -26,7 +26,7 @@ tx_scan_spec_store(const TxScanSpec *spec, CustomScan *plan)
 	List *operands = NIL;
 	ListCell *cell;
 
-	numbers = lappend_oid(numbers, spec->by_key);
+	numbers = lappend_oid(lappend_oid(numbers, spec->by_key), spec->rows_wanted);
 	foreach(cell, spec->key_conditions)
 	{
 		TxKeyCondition *condition = lfirst(cell);
@@ -55,6 +55,7 @@ tx_scan_spec_load(TxScanSpec *spec, const CustomScan *plan)
 	spec->nprefix = list_nth_oid(numbers, next++);
 	spec->history_method = list_nth_oid(numbers, next++);
 	spec->by_key = list_nth_oid(numbers, next++);
+	spec->rows_wanted = list_nth_oid(numbers, next++);
 
 	spec->key_conditions = NIL;
 	foreach(cell, (List *) list_nth(plan->custom_exprs, EXPRS_KEY_OPERANDS))

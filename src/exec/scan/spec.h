@@ -33,8 +33,9 @@ typedef struct TxScanSpec
 {
 	bool ordered;
 	bool backward;
-	bool lookup; /* the prefix is the whole key */
-	bool by_key; /* to save memory, slices give only keys, and rows are then looked up */
+	int rows_wanted; /* in key order, if the plan is likely to stop after a few; else zero */
+	bool lookup;	 /* the prefix is the whole key */
+	bool by_key;	 /* to save memory, slices give only keys, and rows are then looked up */
 
 	/*
 	 * The first nprefix key columns have one equality each, which come first; any other equality

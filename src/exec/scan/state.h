@@ -45,6 +45,18 @@ typedef struct TxListedKeys
 	MemoryContext context;
 } TxListedKeys;
 
+/* How a read in key order gets under way. */
+typedef struct TxOrderedStart
+{
+	MemoryContext context;
+	TxReadSpec whole; /* read_spec, before its starting bound was moved */
+	int64 deleted_before;
+	bool before_first_row;
+	int step;	  /* how many keys to list next */
+	bool goes_on; /* the range may have keys past those listed */
+	int reads_to_skip;
+} TxOrderedStart;
+
 struct TxScanner
 {
 	ScanState *scan;
@@ -94,6 +106,7 @@ struct TxScanner
 	bool reads_keys; /* the reader's slices give only keys and tested_columns; see TxScanSpec.by_key
 					  */
 	TxListedKeys listed;
+	TxOrderedStart ordered;
 
 	struct TxParallelScan *parallel; /* or NULL */
 	TxScanCounters counters;
@@ -131,6 +144,12 @@ extern bool tx_scanner_joins_filter_best(const TxScanner *scanner);
  * back. */
 extern void tx_scanner_seek_join_keys(TxScanner *scanner);
 extern void tx_scanner_forget_join_keys(TxScanner *scanner);
+
+/* scanner_ordered.c: these may move read_spec's starting bound.  The last is false if a reader must
+ * do. */
+extern void tx_scanner_start_in_order(TxScanner *scanner);
+extern void tx_scanner_reach_first_row(TxScanner *scanner);
+extern bool tx_scanner_list_first_keys(TxScanner *scanner);
 
 /* scanner_lookup.c: lists the key of scanner->range, a slice's, or if few those of read_spec. */
 extern void tx_scanner_list_key(TxScanner *scanner);

@@ -1,0 +1,80 @@
+-- Reads of a transaction's own writes: long chains on one key, large buffers, and parallel workers.
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/twin.sql
+\set ECHO all
+\pset format unaligned
+\pset tuples_only on
+SET jit = off;
+
+-- A chain of partial records is not folded anew for each read, and rollbacks cut it back.
+CALL create_both('t', 'k int PRIMARY KEY, a int, b text, c int', 'buckets = 2');
+CALL on_both($$INSERT INTO t SELECT k, k, 'b' || k, 0 FROM generate_series(1, 30000) k$$);
+CREATE PROCEDURE twin.chains(rounds int) LANGUAGE plpgsql AS $$
+BEGIN
+	FOR round IN 1 .. rounds LOOP
+		BEGIN
+			FOR i IN 1 .. one_of('1', '1', '40')::int LOOP
+				CALL on_both(format(one_of('INSERT INTO t (k, a) VALUES (%s, %s) /*upsert a*/',
+					'INSERT INTO t (k, b) VALUES (%s, %s) /*upsert b*/'), one_of('1', '1', '0'), pick(1000)));
+			END LOOP;
+			CALL on_both(format('SELECT %s FROM t WHERE k IN (0, 1)', one_of('*', 'a', 'b, c')));
+			IF pick(30) = 0 THEN
+				CALL on_both(one_of('UPDATE t SET c = c + 1 WHERE k = 1', 'DELETE FROM t WHERE k = 0'));
+			END IF;
+			PERFORM 1 / pick(4);
+		EXCEPTION WHEN division_by_zero THEN
+		END;
+	END LOOP;
+END $$;
+SELECT FROM setseed(0.5);
+CALL chains(80);
+BEGIN;
+SET LOCAL txtable.write_buffer = '64kB';
+CALL chains(80);
+COMMIT;
+
+-- A cursor does not get what a later statement has folded.
+BEGIN;
+INSERT INTO t (k, a) SELECT 2, a FROM generate_series(1, 50) a;
+DECLARE early CURSOR FOR SELECT a FROM t WHERE k = 2;
+INSERT INTO t (k, a) SELECT 2, a FROM generate_series(51, 100) a;
+SELECT a FROM t WHERE k = 2;
+FETCH early;
+ROLLBACK;
+
+-- Workers see the buffer and the spilled files, of every table, and nothing that was rolled back.
+CALL create_both('other', 'k int PRIMARY KEY');
+CREATE FUNCTION twin.count_other(int) RETURNS bigint LANGUAGE plpgsql STABLE PARALLEL SAFE
+	AS $$ BEGIN RETURN (SELECT count(*) FROM other); END $$;
+CALL use_workers(true);
+SET parallel_leader_participation = off;
+CREATE FUNCTION twin.in_workers(query text) RETURNS text LANGUAGE sql AS $$
+	SELECT twin.same(query) || ', workers: ' || (twin.measured(query, 'Workers Launched') > 0)
+$$;
+\set total 'SELECT in_workers(''SELECT count(*), sum(a), max(b) FROM t'')'
+BEGIN;
+CALL add_layer('t', 'own');
+:total;
+SAVEPOINT before;
+CALL add_layer('t', 'spilled');
+:total;
+CALL on_both('INSERT INTO other VALUES (1), (2)');
+SELECT in_workers('SELECT sum(count_other(k)) FROM t WHERE k % 5000 = 0');
+ROLLBACK TO before;
+:total;
+-- This buffer is too large to copy.
+CALL on_both($$INSERT INTO t SELECT k, 1, repeat('x', 200) FROM generate_series(20000, 50000) k /*upsert a, b*/$$);
+:total;
+COMMIT;
+:total;
+CALL use_workers(false);
+
+-- A large buffer that is scanned again and again becomes files.
+BEGIN;
+CALL on_both('INSERT INTO other SELECT generate_series(1, 10000)');
+SELECT measured('SELECT sum(k) FROM other WHERE k % ' || i || ' = 0', 'Files Read') FROM generate_series(1, 6) i;
+SELECT same('TABLE other');
+COMMIT;
+SELECT same('TABLE other'), (SELECT count(*) FROM txtable.verify('other'));
+CALL drop_twins();

@@ -102,4 +102,17 @@ FETCH early;
 SELECT same('TABLE t');
 COMMIT;
 
+-- A buffer of nothing but rolled-back records spills to no file, and the next starts afresh.
+BEGIN;
+SET LOCAL txtable.write_buffer = '1MB';
+CALL on_both('DELETE FROM t WHERE k = 2');
+SAVEPOINT large;
+INSERT INTO t SELECT k, k, repeat('x', 1000) FROM generate_series(1, 1500) k;
+ROLLBACK TO large;
+SELECT same('TABLE t');
+SET LOCAL txtable.write_buffer = '256kB';
+CALL on_both('DELETE FROM t WHERE k <= 1000');
+SELECT same('TABLE t');
+COMMIT;
+
 CALL drop_twins();

@@ -199,6 +199,10 @@ tx_write_set_spill(TxWriteSet *set)
 		set->spilled[set->nspilled] = *(TxFile *) lfirst(cell);
 		tx_file_keep(set->spilled[set->nspilled++].number);
 	}
+
+	/* All were rolled back.  With no new file, readers could not tell the new buffer from it. */
+	if (files == NIL)
+		set->generation = ++last_generation;
 	buffered_bytes += fresh->bytes - set->buffer->bytes;
 	tx_memrun_release(set->buffer);
 	set->buffer = fresh;

@@ -159,6 +159,7 @@ tx_read_stream_skip(ReadStream *stream)
 #define tx_has_maintain_privilege(relid, role)                                                     \
 	(pg_class_aclcheck(relid, role, ACL_MAINTAIN) == ACLCHECK_OK)
 #define tx_estimate_array_length estimate_array_length
+#define tx_window_run_condition(path) ((path)->runCondition)
 #define tx_set_statistics_target(stats, attribute, target) ((stats)->attstattarget = (target))
 
 #else /* before 17 */
@@ -175,6 +176,7 @@ tx_read_stream_skip(ReadStream *stream)
 #define tx_lock_held_by_me LockHeldByMe
 #define tx_has_maintain_privilege(relid, role) false
 #define tx_estimate_array_length(root, array) estimate_array_length(array)
+#define tx_window_run_condition(path) ((path)->winclause->runCondition)
 #define tx_set_statistics_target(stats, attribute, target)                                         \
 	((stats)->attr =                                                                               \
 		 memcpy(palloc(ATTRIBUTE_FIXED_PART_SIZE), attribute, ATTRIBUTE_FIXED_PART_SIZE),          \

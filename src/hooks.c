@@ -50,9 +50,11 @@
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
 #include "planner/set_operations.h"
+#include "planner/sort_path.h"
 #include "planner/subquery/choose.h"
 #include "planner/subquery/repeat.h"
 #include "planner/top_path.h"
+#include "planner/window_path.h"
 #include "storage/backup.h"
 #include "storage/directory.h"
 #include "storage/hot_standby.h"
@@ -199,8 +201,15 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 				void *extra)
 {
 	tx_add_upper_paths(root, stage, input, output, extra);
+	if (stage == UPPERREL_WINDOW)
+		tx_add_window_paths(root, input, output);
+	if (stage == UPPERREL_DISTINCT)
+		tx_add_distinct_on_paths(root, input, output);
 	if (stage == UPPERREL_ORDERED)
+	{
 		tx_add_top_paths(root, input, output);
+		tx_add_sort_paths(root, input, output);
+	}
 	if (stage == UPPERREL_FINAL)
 		tx_estimate_set_operation(root, output);
 	if (next.add_upper_paths)

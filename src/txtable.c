@@ -18,8 +18,8 @@
 #include "planner/agg_path.h"
 #include "planner/join_path.h"
 #include "planner/scan_path.h"
+#include "planner/sort_path.h"
 #include "planner/subquery/choose.h"
-#include "planner/top_path.h"
 #include "storage/options.h"
 #include "storage/wal.h"
 #include "support/wait_point.h"
@@ -74,7 +74,7 @@ _PG_init(void)
 	tx_scan_path_init();
 	tx_agg_path_init();
 	tx_join_path_init();
-	tx_top_path_init();
+	tx_sort_path_init();
 	tx_decorrelation_init();
 	MarkGUCPrefixReserved("txtable");
 

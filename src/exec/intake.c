@@ -72,22 +72,6 @@ pull(TxIntake *intake)
 }
 
 static void
-collect_row(TxIntake *intake, TupleTableSlot *slot, TxVector **columns, int row)
-{
-	slot_getallattrs(slot);
-	for (int i = 0; i < intake->desc->natts; i++)
-	{
-		Form_pg_attribute attr = TupleDescAttr(intake->desc, i);
-
-		if (slot->tts_isnull[i])
-			tx_vector_set_null(columns[i], row);
-		else
-			columns[i]->values[row] =
-				tx_vector_entry(slot->tts_values[i], attr->attlen, attr->attbyval);
-	}
-}
-
-static void
 collect_rows(TxIntake *intake, TupleTableSlot *slot)
 {
 	MemoryContext context = intake->collected_context;
@@ -100,7 +84,7 @@ collect_rows(TxIntake *intake, TupleTableSlot *slot)
 		columns[i] = tx_vector_create(TX_GROUP_ROWS);
 	limit = context->mem_allocated + MAX_COLLECTED_BYTES;
 	do
-		collect_row(intake, slot, columns, count++);
+		tx_vectors_set_row(columns, count++, slot);
 	while (count < TX_GROUP_ROWS && context->mem_allocated < limit &&
 		   (slot = pull(intake)) != NULL);
 

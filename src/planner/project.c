@@ -11,6 +11,7 @@
 #include "expr/expr.h"
 #include "planner/plan_tree.h"
 #include "planner/project.h"
+#include "planner/window_path.h"
 
 static bool
 yields_frames(Plan *plan)
@@ -73,6 +74,8 @@ visit(Plan *plan, void *arg)
 	bool passes_on = IsA(plan, Append) || IsA(plan, Result) || IsA(plan, SubqueryScan);
 
 	tx_visit_children(plan, visit, &(bool){passes_on ? feeds_operator : tx_is_operator_plan(plan)});
+	if (tx_is_operator_plan(plan))
+		tx_make_window_calls_printable((CustomScan *) plan);
 	if (feeds_operator && IsA(plan, Result))
 		return as_projection(plan, plan->lefttree, (List *) ((Result *) plan)->resconstantqual);
 	if (feeds_operator && IsA(plan, SubqueryScan))

@@ -13,7 +13,6 @@
 #include "optimizer/paths.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
-#include "utils/guc.h"
 #include "utils/selfuncs.h"
 #include "utils/typcache.h"
 
@@ -24,6 +23,7 @@
 #include "planner/frames.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
+#include "planner/sort_path.h"
 #include "planner/top_path.h"
 #include "vector/order.h"
 
@@ -35,8 +35,6 @@
 
 /* A limit that is a parameter is most often the size of a page. */
 #define UNKNOWN_LIMIT 100
-
-bool tx_enable_vector_sort = true;
 
 typedef struct TopQuery
 {
@@ -81,6 +79,16 @@ estimate_count(PlannerInfo *root, Node *expr)
 											Max(DatumGetInt64(((Const *) value)->constvalue), 0);
 }
 
+static bool
+sorts_all_rows(const Path *path)
+{
+	if (IsA(path, ProjectionPath))
+		return sorts_all_rows(((const ProjectionPath *) path)->subpath);
+	if (IsA(path, GatherMergePath))
+		return sorts_all_rows(((const GatherMergePath *) path)->subpath);
+	return IsA(path, SortPath);
+}
+
 /* A plan that is in order and can stop early depends on no statistics, and so is the safer one. */
 static bool
 is_served_by_order(const TopQuery *top)
@@ -90,7 +98,7 @@ is_served_by_order(const TopQuery *top)
 	Path *ordered = get_cheapest_fractional_path_for_pathkeys(
 		top->ordered->pathlist, top->root->sort_pathkeys, NULL, fraction);
 
-	return ordered != NULL &&
+	return ordered != NULL && !sorts_all_rows(ordered) &&
 		   ordered->startup_cost + fraction * (ordered->total_cost - ordered->startup_cost) <=
 			   cheapest->total_cost;
 }
@@ -291,14 +299,4 @@ tx_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 	if (root->glob->parallelModeOK &&
 		(path = tx_input_path(root, input, top->columns, true)) != NULL)
 		add_top_path(top, path, share, true);
-}
-
-void
-tx_top_path_init(void)
-{
-	DefineCustomBoolVariable("txtable.enable_vector_sort",
-							 "Lets the planner order rows of txtable tables by column vectors.",
-							 NULL, &tx_enable_vector_sort, true, PGC_USERSET, GUC_EXPLAIN, NULL,
-							 NULL, NULL);
-	RegisterCustomScanMethods(&tx_top_methods);
 }

@@ -7,9 +7,6 @@
 
 #include "nodes/pathnodes.h"
 
-extern bool tx_enable_vector_sort;
-
 extern void tx_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered);
-extern void tx_top_path_init(void);
 
 #endif

@@ -224,6 +224,22 @@ tx_vector_entry(Datum value, int16 typlen, bool typbyval)
 	return datumCopy(value, false, typlen);
 }
 
+void
+tx_vectors_set_row(TxVector **columns, int row, TupleTableSlot *slot)
+{
+	slot_getallattrs(slot);
+	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(slot->tts_tupleDescriptor, i);
+
+		if (slot->tts_isnull[i])
+			tx_vector_set_null(columns[i], row);
+		else
+			columns[i]->values[row] =
+				tx_vector_entry(slot->tts_values[i], attr->attlen, attr->attbyval);
+	}
+}
+
 static TX_KERNEL void
 find_range(const int64 *values, int count, int64 *min, int64 *max)
 {

@@ -5,6 +5,8 @@
 #ifndef TX_DENSE_H
 #define TX_DENSE_H
 
+#include "executor/tuptable.h"
+
 #include "format/vector.h"
 
 /* Flat, with no NULLs, and with values that are yet to be set. */
@@ -43,6 +45,9 @@ extern const TxVector *tx_vector_as_decimal(const TxVector *vector);
 
 /* A value as a vector holds it: detoasted, and a copy if it is passed by reference. */
 extern Datum tx_vector_entry(Datum value, int16 typlen, bool typbyval);
+
+/* Sets a row of flat vectors to such entries. */
+extern void tx_vectors_set_row(TxVector **columns, int row, TupleTableSlot *slot);
 
 /* The least and greatest entry that is not NULL, as int64.  If there is none, min > max. */
 extern void tx_vector_range(const TxVector *vector, int64 *min, int64 *max);

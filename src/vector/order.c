@@ -11,12 +11,14 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
+#include "utils/uuid.h"
 
 #include "compat.h"
 #include "format/simd.h"
 #include "vector/order.h"
 
 #define SIGN_BIT (UINT64CONST(1) << 63)
+#define STRING_WORD_BYTES 7
 
 /* Where a value lies from a bound.  Most lie after it, and zeros are quick to pass over. */
 enum
@@ -141,6 +143,37 @@ tx_order_word(const TxSortKey *key, NullableDatum value)
 	if (value.isnull)
 		return key->support.ssup_nulls_first ? 0 : PG_UINT64_MAX;
 	return ascending_word(key->method, value.value) ^ direction_mask(key);
+}
+
+/* Seven bytes, then how many were left: more than seven counts as eight. */
+uint64
+tx_order_word_at(const TxSortKey *key, Datum value, int depth)
+{
+	Pointer data = DatumGetPointer(value);
+	Size skipped = (Size) depth * STRING_WORD_BYTES;
+	Size length = UUID_LEN;
+
+	Assert(key->method != TX_ORDER_NUMERIC && key->method != TX_ORDER_FUNCTION);
+	if (key->typbyval)
+		return ascending_word(key->method, value) ^ direction_mask(key);
+	if (key->method != TX_ORDER_UUID)
+	{
+		length = VARSIZE_ANY_EXHDR(data);
+		data = VARDATA_ANY(data);
+	}
+	if (key->method == TX_ORDER_PADDED)
+		length = bpchartruelen(data, (int) length);
+	Assert(skipped < length || depth == 0);
+	return ((bytes_word(data + skipped, length - skipped) & ~UINT64CONST(0xFF)) |
+			Min(length - skipped, STRING_WORD_BYTES + 1)) ^
+		   direction_mask(key);
+}
+
+bool
+tx_order_word_is_last(const TxSortKey *key, uint64 word)
+{
+	return key->method != TX_ORDER_NUMERIC &&
+		   ((word ^ direction_mask(key)) & 0xFF) <= STRING_WORD_BYTES;
 }
 
 /* `flip` is all ones for falling order. */

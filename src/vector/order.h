@@ -55,6 +55,13 @@ tx_vector_value(const TxVector *vector, int row)
 extern uint64 tx_order_word(const TxSortKey *key, NullableDatum value);
 
 /*
+ * Words that decide in full, one after another, for a value that is not NULL.  A float has one.  A
+ * string has more until one is its last.
+ */
+extern uint64 tx_order_word_at(const TxSortKey *key, Datum value, int depth);
+extern bool tx_order_word_is_last(const TxSortKey *key, uint64 word);
+
+/*
  * Lists the positions in a dense vector of the values that do not come after `bound`, and returns
  * how many.  Those that tie with it are listed apart, if `tied` is given; it may be `before`, for
  * one list of both.  Leaves garbage in the current memory context.

@@ -1,0 +1,68 @@
+-- The vector sort and window functions: their plans, their ways of giving way, and rescans.
+\set ECHO none
+\getenv srcdir PG_ABS_SRCDIR
+\i :srcdir/sql/include/twin.sql
+\i :srcdir/sql/include/sortable.sql
+\set ECHO all
+SET jit = off;
+CALL create_sortable(12500);
+
+-- EXPLAIN can print each node, whatever is above a window.
+SELECT q, (SELECT string_agg(coalesce(n->>'Custom Plan Provider', n->>'Node Type'), ' ')
+  FROM plan_nodes(q, 'VERBOSE') n) FROM unnest(ARRAY[
+  'SELECT * FROM (SELECT k, row_number() OVER (PARTITION BY a ORDER BY n) FROM t) s (k, r) WHERE r < 3',
+  'SELECT rank() OVER (w ORDER BY n), sum(a) OVER w, lag(k) OVER (ORDER BY id) FROM t WINDOW w AS (PARTITION BY s) ORDER BY 1',
+  'SELECT k, count(*) OVER (PARTITION BY a) FROM t ORDER BY 2 LIMIT 1',
+  'SELECT string_agg(s, '''') OVER (PARTITION BY a) FROM t']) q \gx
+EXPLAIN (COSTS OFF) SELECT count(k) FROM (SELECT DISTINCT ON (a) k FROM t ORDER BY a, rising DESC NULLS LAST) s;
+
+-- Only parts that are too large, or that have numerics of several scales, reach the WindowAgg.
+CREATE FUNCTION pg_temp.fell_back(q text) RETURNS bool LANGUAGE sql AS $$
+  SELECT bool_or((n->>'Actual Loops')::int > 0) FROM plan_nodes(q, 'ANALYZE') n WHERE n->>'Node Type' = 'WindowAgg' $$;
+SET work_mem = '256kB';
+SELECT item, same(q), pg_temp.fell_back(q), measured(q, 'Parts Too Large') AS too_large, measured(q, 'Peak Memory Usage') < 800 AS small
+FROM unnest(ARRAY['sum(a) OVER (PARTITION BY big)', 'sum(n) OVER (PARTITION BY big)',
+  'sum(a) OVER (PARTITION BY CASE WHEN k % 2 = 0 THEN big END)']) item, format('SELECT k, %s FROM t', item) q;
+RESET work_mem;
+
+SELECT same(q), fast_paths(q) ~ 'Window' AS on_vectors FROM unnest(ARRAY[
+  -- over groups
+  'SELECT a, few, sum(sum(k * 0.5)) OVER (PARTITION BY few), rank() OVER (PARTITION BY few ORDER BY count(*)) FROM t GROUP BY 1, 2',
+  -- rescans, with a new parameter and with parts that fall back
+  'SELECT v, (SELECT sum(r) FROM (SELECT rank() OVER (PARTITION BY a ORDER BY big) r FROM t WHERE few <> v) s) FROM u WHERE v < 9',
+  'SELECT v, (SELECT max(r) FROM (SELECT min(n) OVER (PARTITION BY a) + sum(n) OVER (PARTITION BY a ORDER BY k) r
+     FROM t WHERE few <> v AND n < 99) s) FROM u WHERE v < 9',
+  -- windows with the same keys see ties in one order
+  'SELECT count(*) FROM (SELECT row_number() OVER (PARTITION BY s ORDER BY few) r,
+     count(*) OVER (PARTITION BY s ORDER BY few ROWS UNBOUNDED PRECEDING) c FROM t) s WHERE r = c',
+  -- keys that are constant, repeated, or cannot be hashed
+  'SELECT k, rank() OVER (PARTITION BY few, 1, a ORDER BY a, few, big) FROM t WHERE few = 2',
+  'SELECT k, count(*) OVER (PARTITION BY few, a::int::money) FROM t',
+  'SELECT k, ntile(20000) OVER w, lag(k, 2147483647) OVER w, sum(k) OVER (w ROWS 9223372036854775807 PRECEDING)
+     FROM t WINDOW w AS (PARTITION BY few ORDER BY id, k)',
+  'SELECT k, sum(f * 1e303) OVER (PARTITION BY few) FROM t WHERE f BETWEEN 0 AND 9999',
+  -- what the server does not compute raises no error, and what it does does
+  'SELECT k, sum(1 / a) FILTER (WHERE a <> 0) OVER (PARTITION BY few) FROM t',
+  'SELECT k, sum(1 / a) OVER (PARTITION BY few) FROM t',
+  'SELECT k, ntile(0) OVER (PARTITION BY few) FROM t',
+  'SELECT k, sum(a) OVER (PARTITION BY few ROWS -1 PRECEDING) FROM t']) q;
+
+-- A Gather that is rescanned, and one that gets no worker.
+CALL use_workers(true);
+SET enable_material = off;
+SELECT same(q), how(q) ~ 'parallel' FROM format('SELECT * FROM (SELECT sum(r) FROM (SELECT rank() OVER (PARTITION BY a ORDER BY big) r
+  FROM t) s) s RIGHT JOIN (VALUES (1), (2), (3)) v ON true') q;
+SET max_parallel_workers = 0;
+SELECT same(q), how(q) FROM format('SELECT k, rank() OVER (PARTITION BY a ORDER BY big) FROM t') q;
+RESET max_parallel_workers;
+CALL use_workers(false);
+
+BEGIN;
+CREATE ROLE regress_txtable_window;
+GRANT SELECT ON tx.t, heap.t TO regress_txtable_window;
+REVOKE EXECUTE ON FUNCTION rank() FROM PUBLIC;
+SET ROLE regress_txtable_window;
+SELECT same('SELECT rank() OVER (PARTITION BY a ORDER BY big) FROM t');
+ROLLBACK;
+
+CALL drop_twins();

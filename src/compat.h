@@ -43,7 +43,11 @@
 
 #if PG_VERSION_NUM >= 160000
 
+#include "catalog/pg_collation_d.h"
+#include "catalog/pg_database_d.h"
 #include "catalog/pg_proc_d.h"
+#include "miscadmin.h"
+#include "utils/syscache.h"
 #include "varatt.h"
 
 /* RelFileNode became RelFileLocator. */
@@ -83,6 +87,26 @@
 /* A Var says which outer joins can make it NULL. */
 #define tx_mark_nulled_by(var, join) ((var)->varnullingrels = bms_make_singleton(join))
 
+/* An ICU collation may have rules of its own. */
+static inline bool
+tx_collation_has_rules(Oid collation)
+{
+	bool is_default = collation == DEFAULT_COLLATION_OID;
+	int cache = is_default ? DATABASEOID : COLLOID;
+	HeapTuple tuple =
+		SearchSysCache1(cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
+	bool isnull = false;
+
+	if (HeapTupleIsValid(tuple))
+	{
+		(void) SysCacheGetAttr(
+			cache, tuple,
+			is_default ? Anum_pg_database_daticurules : Anum_pg_collation_collicurules, &isnull);
+		ReleaseSysCache(tuple);
+	}
+	return !isnull;
+}
+
 /* For memory that a setting's check hook hands to the server. */
 #define tx_guc_malloc(size) guc_malloc(LOG, size)
 #define tx_guc_free guc_free
@@ -120,6 +144,7 @@
 
 #define tx_mark_nulled_by(var, join) ((void) 0)
 
+#define tx_collation_has_rules(collation) false
 #define tx_guc_malloc malloc
 #define tx_guc_free free
 

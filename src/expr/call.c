@@ -2,7 +2,7 @@
  * call.c
  *	  Applies a function to vectors, for as few rows as will do.
  *
- * A dictionary is cut down to the entries in use, and rows with a NULL are set aside.  The kernel
+ * Dictionaries are cut down to the entries in use, and rows with a NULL are set aside.  The kernel
  * then does what it can, and the server does the rest.
  */
 #include "postgres.h"
@@ -12,8 +12,6 @@
 
 /* With more entries than this for each row, finding those in use costs more than it saves. */
 #define MAX_ENTRIES_PER_ROW 4
-
-static const TxVector *apply(TxExpr *expr, const TxVector **args, int count);
 
 TxInterpreter *
 tx_expr_interpreter(TxExpr *expr)
@@ -145,57 +143,11 @@ apply_around_nulls(TxExpr *expr, const TxVector **args, int count, const bool *i
 	return tx_vector_merge(parts, lengthof(parts), count, false);
 }
 
-/* Entries that no row uses are left alone: they might raise an error, or leak. */
-static const TxVector *
-apply_to_entries(TxExpr *expr, const TxVector **args, int varying)
-{
-	const TxVector *coded = args[varying];
-	const bool *isnull = coded->isnull;
-	int count = coded->nrows;
-	uint16 *numbers = palloc0(coded->nvalues * sizeof(uint16));
-	uint16 *codes = palloc(count * sizeof(uint16));
-	TxVector *entries = tx_vector_create(coded->nvalues + 1);
-	int nentries = 0;
-
-	if (isnull != NULL && memchr(isnull, true, count) == NULL)
-		isnull = NULL;
-	if (isnull == NULL)
-		for (int i = 0; i < count; i++)
-			numbers[coded->codes[i]] = 1;
-	else
-		for (int i = 0; i < count; i++)
-			numbers[coded->codes[i]] |= !isnull[i];
-	for (int code = 0; code < coded->nvalues; code++)
-	{
-		int used = numbers[code];
-
-		entries->values[nentries] = coded->values[code];
-		numbers[code] = nentries;
-		nentries += used;
-	}
-	for (int i = 0; i < count; i++)
-		codes[i] = numbers[coded->codes[i]];
-	if (isnull != NULL)
-	{
-		for (int i = 0; i < count; i++)
-			codes[i] = isnull[i] ? nentries : codes[i];
-		tx_vector_set_null(entries, nentries++);
-	}
-	entries->nrows = nentries;
-	entries->padded = coded->padded;
-	args[varying] = entries;
-	return tx_vector_expand(apply(expr, args, nentries), codes, count, expr->by_reference);
-}
-
 static const TxVector *
 apply(TxExpr *expr, const TxVector **args, int count)
 {
-	int varying = only_varying(expr);
 	const bool *isnull;
 
-	if (varying >= 0 && args[varying]->form == TX_VECTOR_DICTIONARY &&
-		args[varying]->nvalues <= MAX_ENTRIES_PER_ROW * count)
-		return apply_to_entries(expr, args, varying);
 	if (expr->call == NULL)
 		return ask_server(expr, args, count);
 	if ((isnull = find_nulls(expr, args, count)) == NULL)
@@ -207,13 +159,82 @@ apply(TxExpr *expr, const TxVector **args, int count)
 	return apply_around_nulls(expr, args, count, isnull);
 }
 
+/*
+ * How many combinations the varying arguments' entries have, a NULL being one more entry; or zero
+ * unless they are all dictionaries, and that is few enough.
+ */
+static int
+count_combinations(const TxExpr *expr, const TxVector **args, int count)
+{
+	int64 combinations = 1;
+	int ndictionaries = 0;
+
+	for (int a = 0; a < list_length(expr->args); a++)
+	{
+		if (args[a]->nrows == 1)
+			continue;
+		combinations *= args[a]->nvalues + (args[a]->isnull != NULL);
+		if (args[a]->form != TX_VECTOR_DICTIONARY ||
+			combinations > (++ndictionaries == 1 ? MAX_ENTRIES_PER_ROW * count : count / 2))
+			return 0;
+	}
+	return ndictionaries > 0 && !expr->unsteady ? (int) combinations : 0;
+}
+
+static TX_KERNEL void
+add_codes(uint16 *restrict combined, const TxVector *coded)
+{
+	const uint8 *isnull = (const uint8 *) coded->isnull;
+	const uint16 *codes = coded->codes;
+	uint16 nvalues = coded->nvalues;
+
+	if (isnull == NULL)
+		for (int i = 0, count = coded->nrows; i < count; i++)
+			combined[i] = combined[i] * nvalues + codes[i];
+	else
+		for (int i = 0, count = coded->nrows; i < count; i++)
+			combined[i] = combined[i] * (nvalues + 1) + (isnull[i] ? nvalues : codes[i]);
+}
+
+/* One row stands for each combination.  Entries that no row uses might raise an error, or leak. */
+static const TxVector *
+apply_to_entries(TxExpr *expr, const TxVector **args, int count, int ncombinations)
+{
+	uint16 *codes = palloc0(count * sizeof(uint16));
+	uint16 *numbers = palloc0(ncombinations * sizeof(uint16));
+	uint16 *rows = palloc((ncombinations + 1) * sizeof(uint16));
+	int nrows = 0;
+
+	for (int a = 0; a < list_length(expr->args); a++)
+		if (args[a]->nrows > 1)
+			add_codes(codes, args[a]);
+	for (int i = 0; i < count; i++)
+		numbers[codes[i]] = i + 1;
+	for (int code = 0; code < ncombinations; code++)
+	{
+		bool used = numbers[code] != 0;
+
+		rows[nrows] = numbers[code] - 1;
+		numbers[code] = nrows;
+		nrows += used;
+	}
+	if (nrows < ncombinations)
+		for (int i = 0; i < count; i++)
+			codes[i] = numbers[codes[i]];
+	return tx_vector_expand(apply(expr, take_rows(expr, args, rows, nrows), nrows), codes, count,
+							expr->by_reference);
+}
+
 const TxVector *
 tx_eval_call(TxExpr *expr, const TxRowSet *set)
 {
 	const TxVector **args = palloc(list_length(expr->args) * sizeof(TxVector *));
+	int ncombinations;
 	ListCell *cell;
 
 	foreach(cell, expr->args)
 		args[foreach_current_index(cell)] = tx_expr_operand(lfirst(cell), set);
+	if ((ncombinations = count_combinations(expr, args, set->count)) > 0)
+		return apply_to_entries(expr, args, set->count, ncombinations);
 	return apply(expr, args, set->count);
 }

@@ -126,7 +126,7 @@ tx_interpreter_forget(TxInterpreter *interpreter)
 		tx_memo_clear(interpreter->memo);
 }
 
-static inline Datum
+static pg_attribute_always_inline Datum
 call_function(TxInterpreter *interpreter, int row, bool *isnull)
 {
 	FunctionCallInfo fcinfo = interpreter->fcinfo;
@@ -137,7 +137,8 @@ call_function(TxInterpreter *interpreter, int row, bool *isnull)
 		const TxVector *arg = interpreter->args[i];
 		int at = arg->nrows > 1 ? row : 0;
 
-		fcinfo->args[i] = (NullableDatum){arg->values[at], tx_vector_isnull(arg, at)};
+		fcinfo->args[i].value = arg->values[at];
+		fcinfo->args[i].isnull = tx_vector_isnull(arg, at);
 		if (unlikely(fcinfo->args[i].isnull) && fcinfo->flinfo->fn_strict)
 		{
 			*isnull = true;
@@ -166,11 +167,10 @@ interpret(TxInterpreter *interpreter, int row, bool *isnull)
 	return ExecEvalExpr(interpreter->state, interpreter->econtext, isnull);
 }
 
-/* A TxRowFunction.  Leaves the result in the current memory context. */
-static inline Datum
-evaluate_row(void *arg, int row, bool *isnull)
+/* Leaves the result in the current memory context. */
+static pg_attribute_always_inline Datum
+evaluate_row(TxInterpreter *interpreter, int row, bool *isnull)
 {
-	TxInterpreter *interpreter = arg;
 	MemoryContext garbage = interpreter->econtext->ecxt_per_tuple_memory;
 	MemoryContext caller;
 	Datum value;
@@ -189,10 +189,17 @@ evaluate_row(void *arg, int row, bool *isnull)
 	MemoryContextSwitchTo(caller);
 	if (*isnull)
 		return 0;
-	value = tx_vector_entry(value, interpreter->typlen, interpreter->typbyval);
-	if (!interpreter->typbyval)
-		*interpreter->room -= datumGetSize(value, false, interpreter->typlen);
+	if (interpreter->typbyval)
+		return tx_vector_word(value, interpreter->typlen);
+	value = tx_vector_entry(value, interpreter->typlen, false);
+	*interpreter->room -= datumGetSize(value, false, interpreter->typlen);
 	return value;
+}
+
+static Datum
+evaluate_for_memo(void *arg, int row, bool *isnull)
+{
+	return evaluate_row(arg, row, isnull);
 }
 
 static const TxVector *
@@ -204,7 +211,8 @@ run_with_memo(TxInterpreter *interpreter, int varying)
 		interpreter->memo =
 			tx_memo_create(GetMemoryChunkContext(interpreter),
 						   exprType(list_nth(interpreter->arg_exprs, varying)), interpreter->type);
-	result = tx_memo_map(interpreter->memo, interpreter->args[varying], evaluate_row, interpreter);
+	result =
+		tx_memo_map(interpreter->memo, interpreter->args[varying], evaluate_for_memo, interpreter);
 	if (*interpreter->room < 0)
 		tx_memo_clear(interpreter->memo);
 	return result;

@@ -233,8 +233,11 @@ tx_predicate_init(TxPredicate *predicate, const TxSchema *schema, PlanState *par
 		return;
 
 	predicate->integers = tx_int_range_supports(comparison->column_type, comparison->operand_type);
-	predicate->bytewise = comparison->collation_free && (comparison->compare == F_BTTEXTCMP ||
-														 comparison->compare == F_BPCHARCMP);
+	predicate->strings =
+		(comparison->compare == F_BTTEXTCMP || comparison->compare == F_BPCHARCMP) &&
+		get_collation_isdeterministic(predicate->collation);
+	if (predicate->strings && !comparison->collation_free)
+		predicate->collator = tx_collator(predicate->collation);
 	if (predicate->kind == TX_PREDICATE_IN)
 		fmgr_info(get_opfamily_proc(comparison->family, comparison->operand_type,
 									comparison->operand_type, BTORDER_PROC),

@@ -53,7 +53,8 @@ typedef struct TxPredicate
 	FmgrInfo order;	   /* of an array's elements */
 	FmgrInfo hash;	   /* of operands, if the column has Bloom filters */
 	bool integers;
-	bool bytewise; /* strings are ordered by their bytes */
+	bool strings;		  /* text or char(n), which are equal if their bytes are */
+	TxCollator *collator; /* unless their bytes order them too */
 
 	/* From the operand's value in this pass, all in `context`. */
 	MemoryContext context;

@@ -127,7 +127,9 @@ string_matches(const TxPredicate *predicate, TxText string)
 	int count = predicate->nvalues;
 
 	if (strategy != BTEqualStrategyNumber)
-		return tx_order_satisfies(tx_text_order(string, string_of(predicate, values[0])), strategy);
+		return tx_order_satisfies(
+			tx_text_collate(predicate->collator, string, string_of(predicate, values[0])),
+			strategy);
 	while (count > FEW_STRINGS)
 	{
 		int half = count / 2;
@@ -147,7 +149,7 @@ value_matches(TxPredicate *predicate, Datum value)
 {
 	int index = 0;
 
-	if (predicate->bytewise)
+	if (predicate->strings)
 		return string_matches(predicate, string_of(predicate, value));
 	if (predicate->kind == TX_PREDICATE_LIKE)
 	{

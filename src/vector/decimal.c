@@ -1,9 +1,10 @@
 /*
  * decimal.c
- *	  Converts numeric vectors to 128-bit decimals and back, and divides those.
+ *	  Converts numeric vectors to 128-bit decimals and back.
  */
 #include "postgres.h"
 
+#include "format/simd.h"
 #include "vector/decimal.h"
 #include "vector/dense.h"
 
@@ -16,67 +17,6 @@ const int128 tx_powers_of_ten[] = {NINE_POWERS((int128) 1), NINE_POWERS(BILLION)
 								   NINE_POWERS((BILLION * BILLION)),
 								   NINE_POWERS((BILLION * BILLION * BILLION)),
 								   THREE_POWERS((BILLION * BILLION * BILLION * BILLION))};
-
-/* The server keeps four decimal digits in each of its own, and gives quotients 16 at least. */
-#define GROUP_DIGITS 4
-#define QUOTIENT_DIGITS 16
-
-/* The weight of the first group of digits that is not zero, and that group. */
-static inline int
-leading_group(uint128 size, int scale, uint32 *group)
-{
-	int exponent;
-	int weight;
-	int shift;
-
-	*group = 0;
-	if (size == 0)
-		return 0;
-
-	/* 1233 / 4096 is just under log10(2), so this is the first digit's exponent or one more. */
-	exponent = tx_bit_length(size) * 1233 >> 12;
-	exponent -= size < (uint128) tx_powers_of_ten[exponent];
-	weight = (exponent - scale) >> 2;
-	shift = scale + weight * GROUP_DIGITS;
-	if (shift <= 0)
-		*group = size * tx_powers_of_ten[-shift];
-	else if (size <= PG_UINT64_MAX)
-		*group = (uint64) size / (uint64) tx_powers_of_ten[shift];
-	else
-		*group = size / tx_powers_of_ten[shift];
-	return weight;
-}
-
-bool
-tx_decimal_divide(TxDecimal dividend, TxDecimal divisor, TxDecimal *quotient)
-{
-	uint128 a = dividend.value < 0 ? -(uint128) dividend.value : (uint128) dividend.value;
-	uint128 b = divisor.value < 0 ? -(uint128) divisor.value : (uint128) divisor.value;
-	uint32 a_group, b_group;
-	int weight =
-		leading_group(a, dividend.scale, &a_group) - leading_group(b, divisor.scale, &b_group);
-	int scale = QUOTIENT_DIGITS - GROUP_DIGITS * (weight - (a_group <= b_group));
-	int shift;
-	uint128 whole;
-
-	scale = Max(scale, Max(dividend.display_scale, divisor.display_scale));
-	shift = scale + divisor.scale - dividend.scale;
-	if (b == 0 || scale > TX_MAX_DECIMAL128_SCALE || abs(shift) > TX_MAX_DECIMAL128_SCALE ||
-		(shift >= 0 ? __builtin_mul_overflow(a, (uint128) tx_powers_of_ten[shift], &a) :
-					  __builtin_mul_overflow(b, (uint128) tx_powers_of_ten[-shift], &b)))
-		return false;
-
-	/* Halves are rounded away from zero. */
-	whole = a / b;
-	a -= whole * b;
-	whole += a >= b - a;
-	if ((int128) whole < 0)
-		return false;
-	*quotient =
-		(TxDecimal){(dividend.value < 0) != (divisor.value < 0) ? -(int128) whole : (int128) whole,
-					scale, scale};
-	return true;
-}
 
 TxVector *
 tx_decimal128_create(int nrows, int scale)
@@ -101,8 +41,11 @@ tx_vector_as_decimal128(const TxVector *vector)
 	result->isnull = vector->isnull;
 	if (vector->form == TX_VECTOR_DECIMAL)
 	{
-		for (int i = 0; i < vector->nrows; i++)
-			result->values128[i] = (int64) vector->values[i];
+		const Datum *from = vector->values;
+		int128 *to = result->values128;
+
+		for (int i = 0, count = vector->nrows; i < count; i++)
+			to[i] = (int64) from[i];
 		return result;
 	}
 
@@ -140,18 +83,22 @@ tx_decimal128_at_scale(const TxVector *vector, int scale)
 }
 
 /* The least and greatest display scale of the rows that are not NULL; zeros if all are. */
-static void
+static TX_KERNEL void
 find_scales(const TxVector *vector, int *least, int *greatest)
 {
-	int low = PG_UINT8_MAX;
-	int high = 0;
+	const uint8 *isnull = (const uint8 *) vector->isnull;
+	const uint8 *scales = vector->scales;
+	uint8 low = PG_UINT8_MAX;
+	uint8 high = 0;
 
-	for (int i = 0; i < vector->nrows; i++)
+	for (int i = 0, count = vector->nrows; i < count; i++)
 	{
-		bool isnull = tx_vector_isnull(vector, i);
+		uint8 hidden = isnull != NULL ? -isnull[i] : 0;
+		uint8 for_low = scales[i] | hidden;
+		uint8 for_high = scales[i] & ~hidden;
 
-		low = Min(low, isnull ? PG_UINT8_MAX : vector->scales[i]);
-		high = Max(high, isnull ? 0 : vector->scales[i]);
+		low = Min(low, for_low);
+		high = Max(high, for_high);
 	}
 	*least = Min(low, high);
 	*greatest = high;

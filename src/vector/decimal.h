@@ -32,17 +32,6 @@ tx_bit_length(uint128 value)
 	return value >> 64 != 0 ? 128 - __builtin_clzll(value >> 64) : 64 - __builtin_clzll(value);
 }
 
-/* value / 10^scale */
-typedef struct TxDecimal
-{
-	int128 value;
-	int scale;
-	int display_scale;
-} TxDecimal;
-
-/* As numeric's "/".  False, with the quotient untouched, if it does not fit or is an error. */
-extern bool tx_decimal_divide(TxDecimal dividend, TxDecimal divisor, TxDecimal *quotient);
-
 /* With no NULLs, one display scale, and values that are yet to be set. */
 extern TxVector *tx_decimal128_create(int nrows, int scale);
 

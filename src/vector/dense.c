@@ -212,12 +212,7 @@ Datum
 tx_vector_entry(Datum value, int16 typlen, bool typbyval)
 {
 	if (typbyval)
-	{
-		/* An oid or a "char" may come with or without its sign extended. */
-		if (typlen == sizeof(char))
-			return CharGetDatum(DatumGetChar(value));
-		return typlen == sizeof(int32) ? Int32GetDatum(DatumGetInt32(value)) : value;
-	}
+		return tx_vector_word(value, typlen);
 	if (typlen == -1 && (VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
 						 VARATT_IS_COMPRESSED(DatumGetPointer(value))))
 		return PointerGetDatum(PG_DETOAST_DATUM(value));

@@ -49,6 +49,15 @@ extern Datum tx_vector_entry(Datum value, int16 typlen, bool typbyval);
 /* Sets a row of flat vectors to such entries. */
 extern void tx_vectors_set_row(TxVector **columns, int row, TupleTableSlot *slot);
 
+/* An entry that is passed by value.  An oid or a "char" may or may not come sign-extended. */
+static inline Datum
+tx_vector_word(Datum value, int16 typlen)
+{
+	if (typlen == sizeof(char))
+		return CharGetDatum(DatumGetChar(value));
+	return typlen == sizeof(int32) ? Int32GetDatum(DatumGetInt32(value)) : value;
+}
+
 /* The least and greatest entry that is not NULL, as int64.  If there is none, min > max. */
 extern void tx_vector_range(const TxVector *vector, int64 *min, int64 *max);
 

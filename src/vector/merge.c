@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "format/simd.h"
 #include "vector/decimal.h"
 #include "vector/dense.h"
 
@@ -30,7 +31,7 @@ is_all_null(const TxVector *vector)
 	return vector->isnull != NULL && memchr(vector->isnull, false, vector->nrows) == NULL;
 }
 
-static bool *
+static TX_KERNEL bool *
 merge_nulls(const TxVectorPart *parts, int nparts, int count)
 {
 	bool *isnull = NULL;
@@ -45,7 +46,7 @@ merge_nulls(const TxVectorPart *parts, int nparts, int count)
 	return isnull != NULL && memchr(isnull, true, count) != NULL ? isnull : NULL;
 }
 
-static TxVector *
+static TX_KERNEL TxVector *
 merge_words(const TxVectorPart *parts, int nparts, int count, bool as_decimals)
 {
 	TxVector *result = tx_vector_create(count);
@@ -67,7 +68,7 @@ merge_words(const TxVectorPart *parts, int nparts, int count, bool as_decimals)
 }
 
 /* NULL if some value does not fit. */
-static TxVector *
+static TX_KERNEL TxVector *
 merge_decimals(const TxVectorPart *parts, int nparts, int count)
 {
 	const TxVector **vectors = palloc(nparts * sizeof(TxVector *));
@@ -84,17 +85,19 @@ merge_decimals(const TxVectorPart *parts, int nparts, int count)
 	for (int p = 0; p < nparts; p++)
 	{
 		const int128 *from = tx_decimal128_at_scale(vectors[p], result->scale);
+		const uint8 *own_scales = vectors[p]->scales;
+		uint8 scale = vectors[p]->scale;
 
 		if (from == NULL)
 			return NULL;
 		PAINT(to, &parts[p], from[i]);
-		PAINT(scales, &parts[p], tx_vector_display_scale(vectors[p], i));
+		PAINT(scales, &parts[p], own_scales != NULL ? own_scales[i] : scale);
 	}
 	return result;
 }
 
 /* NULL unless each part is a dictionary or one value, and their entries are few. */
-static TxVector *
+static TX_KERNEL TxVector *
 merge_dictionaries(const TxVectorPart *parts, int nparts, int count)
 {
 	TxVector *result;

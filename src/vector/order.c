@@ -15,6 +15,7 @@
 
 #include "compat.h"
 #include "format/simd.h"
+#include "vector/collator.h"
 #include "vector/order.h"
 
 #define SIGN_BIT (UINT64CONST(1) << 63)
@@ -78,6 +79,9 @@ tx_sort_key_init(TxSortKey *key, Oid type, Oid operator, Oid collation, bool nul
 								   .ssup_nulls_first = nulls_first}};
 	get_typlenbyval(type, &key->typlen, &key->typbyval);
 	PrepareSortSupportFromOrderingOp(operator, & key->support);
+	if (key->method == TX_ORDER_FUNCTION &&
+		(get_opcode(operator) == F_TEXT_LT || get_opcode(operator) == F_TEXT_GT))
+		tx_collator_support(&key->support);
 }
 
 /* NaN is the greatest, and the zeros are equal. */

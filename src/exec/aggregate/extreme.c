@@ -14,6 +14,7 @@
 #include "utils/float.h"
 
 #include "exec/aggregate/accum.h"
+#include "expr/kernels/text.h"
 #include "vector/dense.h"
 
 /* Pairs of a group and a dictionary code that a batch remembers having seen. */
@@ -86,19 +87,12 @@ const TxAccumulatorKind tx_fold_kind = {
 	.size = sizeof(TxCell), .start = fold_start, .add = fold_add, .result = fold_result};
 
 static inline void
-keep_extreme_bytes(TxAccumulator *acc, TxCell *cell, Datum value)
+keep_extreme_text(TxAccumulator *acc, TxCollator *collator, TxCell *cell, Datum value)
 {
-	Pointer kept = DatumGetPointer((Datum) cell->value);
-	Pointer other = DatumGetPointer(value);
-
 	if (cell->form != TX_CELL_EMPTY)
 	{
-		int kept_length = VARSIZE_ANY_EXHDR(kept);
-		int length = VARSIZE_ANY_EXHDR(other);
-		int order = memcmp(VARDATA_ANY(other), VARDATA_ANY(kept), Min(length, kept_length));
+		int order = tx_text_collate(collator, tx_text_of(value), tx_text_of((Datum) cell->value));
 
-		if (order == 0)
-			order = length - kept_length;
 		if (acc->greatest ? order <= 0 : order >= 0)
 			return;
 	}
@@ -110,8 +104,9 @@ static void
 fold_extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
 {
 	const TxVector *values = args[0];
-	bool bytewise = acc->input_type == TEXTOID && OidIsValid(acc->collation) &&
-					tx_collation_is_c(acc->collation);
+	bool is_text = acc->input_type == TEXTOID && tx_collation_is_bytewise(acc->collation);
+	TxCollator *collator =
+		is_text && !tx_collation_is_c(acc->collation) ? tx_collator(acc->collation) : NULL;
 	uint64 *seen =
 		values->form == TX_VECTOR_DICTIONARY ? palloc0(SEEN_PAIRS * sizeof(uint64)) : NULL;
 	TxCell *cells = acc->states;
@@ -131,8 +126,8 @@ fold_extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *
 				continue;
 			*slot = pair;
 		}
-		if (bytewise)
-			keep_extreme_bytes(acc, &cells[group], tx_vector_datum(values, i));
+		if (is_text)
+			keep_extreme_text(acc, collator, &cells[group], tx_vector_datum(values, i));
 		else
 			fold_value(acc, &cells[group], tx_vector_datum(values, i));
 	}

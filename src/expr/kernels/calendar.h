@@ -53,13 +53,13 @@ tx_time_within(int64 time, uint64 unit)
 }
 
 /* Monday is zero. */
-static inline int
+static pg_attribute_always_inline int
 tx_weekday(int day)
 {
 	return (int) ((uint32) (day + TX_DAYS_SINCE_ZERO + 2) % 7);
 }
 
-static inline TxCivilDate
+static pg_attribute_always_inline TxCivilDate
 tx_civil_date(int day)
 {
 	uint32 quarter_days = 4 * (uint32) (day + TX_DAYS_SINCE_ZERO) + 3;
@@ -76,7 +76,7 @@ tx_civil_date(int day)
 						 (int) (in_year - (153 * month + 2) / 5 + 1)};
 }
 
-static inline int
+static pg_attribute_always_inline int
 tx_day_from_civil(int year, int month, int day)
 {
 	uint32 years = year - (month < 3);

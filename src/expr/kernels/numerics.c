@@ -125,11 +125,72 @@ binary(TxKernelCall *call)
 	return apply_to_decimal128(call->kernel->action, left, right, call->count);
 }
 
-static TxDecimal
-decimal_at(const TxVector *vector, int row)
+/* The server keeps four decimal digits in each of its own, and gives quotients 16 at least. */
+#define GROUP_DIGITS 4
+#define QUOTIENT_DIGITS 16
+
+/* A number to divide, or to divide by. */
+typedef struct Term
 {
-	row = tx_arg_row(vector, row);
-	return (TxDecimal){vector->values128[row], vector->scale, tx_vector_display_scale(vector, row)};
+	uint128 size;
+	bool negative;
+	int display_scale;
+	uint32 group; /* the first group of digits that is not zero */
+	int weight;	  /* of that */
+} Term;
+
+static pg_attribute_always_inline Term
+term_at(const TxVector *vector, int row)
+{
+	int128 value = vector->values128[row];
+	Term term = {value < 0 ? -(uint128) value : (uint128) value, value < 0,
+				 tx_vector_display_scale(vector, row)};
+	int exponent;
+	int shift;
+
+	if (value == 0)
+		return term;
+
+	/* 1233 / 4096 is just under log10(2), so this is the first digit's exponent or one more. */
+	exponent = tx_bit_length(term.size) * 1233 >> 12;
+	exponent -= term.size < (uint128) tx_powers_of_ten[exponent];
+	term.weight = (exponent - vector->scale) >> 2;
+	shift = vector->scale + term.weight * GROUP_DIGITS;
+	if (shift < 0)
+		term.group = (uint32) term.size * (uint32) tx_powers_of_ten[-shift];
+	else if (term.size <= PG_UINT64_MAX)
+		term.group = (uint64) term.size / (uint64) tx_powers_of_ten[shift];
+	else
+		term.group = term.size / tx_powers_of_ten[shift];
+	return term;
+}
+
+/* At the scale that the server chooses.  False if it does not fit, or is an error. */
+static pg_attribute_always_inline bool
+find_quotient(Term a, Term b, int scale_difference, int128 *quotient, uint8 *quotient_scale)
+{
+	int scale = QUOTIENT_DIGITS - GROUP_DIGITS * (a.weight - b.weight - (a.group <= b.group));
+	int128 dividend = (int128) a.size;
+	int128 divisor = (int128) b.size;
+	uint128 whole;
+	uint128 rest;
+	int shift;
+
+	scale = Max(scale, Max(a.display_scale, b.display_scale));
+	shift = scale - scale_difference;
+	if (dividend < 0 || divisor <= 0 || scale > TX_MAX_DECIMAL128_SCALE ||
+		abs(shift) > TX_MAX_DECIMAL128_SCALE ||
+		(shift >= 0 ? tx_mul_s128_overflow(dividend, tx_powers_of_ten[shift], &dividend) :
+					  tx_mul_s128_overflow(divisor, tx_powers_of_ten[-shift], &divisor)))
+		return false;
+
+	/* Halves are rounded away from zero. */
+	whole = (uint128) dividend / (uint128) divisor;
+	rest = dividend - whole * divisor;
+	whole += rest >= divisor - rest;
+	*quotient = a.negative != b.negative ? -(int128) whole : (int128) whole;
+	*quotient_scale = scale;
+	return true;
 }
 
 static const TxVector *
@@ -138,19 +199,23 @@ divide(TxKernelCall *call)
 	const TxVector *left = tx_vector_as_decimal128(call->args[0]);
 	const TxVector *right = tx_vector_as_decimal128(call->args[1]);
 	TxVector *result;
+	Term a, b;
 
 	if (left == NULL || right == NULL)
 		return NULL;
 	result = tx_decimal128_create(call->count, 0);
-	result->scales = palloc(call->count);
+	result->scales = palloc0(call->count);
+	a = term_at(left, 0);
+	b = term_at(right, 0);
 	for (int i = 0; i < call->count; i++)
 	{
-		TxDecimal quotient = {0};
-
-		if (!tx_decimal_divide(decimal_at(left, i), decimal_at(right, i), &quotient))
-			(void) tx_defer(call, i);
-		result->values128[i] = quotient.value;
-		result->scales[i] = quotient.scale;
+		if (left->nrows > 1)
+			a = term_at(left, i);
+		if (right->nrows > 1)
+			b = term_at(right, i);
+		if (!find_quotient(a, b, left->scale - right->scale, &result->values128[i],
+						   &result->scales[i]))
+			result->values128[i] = tx_defer(call, i);
 	}
 	return tx_decimal128_align(result) ? tx_decimal128_narrow(result) : NULL;
 }

@@ -7,10 +7,11 @@
 #include "postgres.h"
 
 #include "expr/kernels/text.h"
+#include "format/simd.h"
 #include "vector/decimal.h"
 
 /* As a kernel's detail: trailing spaces do not count. */
-#define PADDED 1
+#define BLANK_PADDED 1
 
 enum
 {
@@ -44,18 +45,12 @@ is_searchable(Oid collation)
 	return tx_encoding_is_simple() && tx_collation_is_bytewise(collation);
 }
 
-static bool
-orders_by_bytes(Oid collation)
-{
-	return OidIsValid(collation) && tx_collation_is_c(collation);
-}
-
 static inline TxText
 compared_arg(const TxKernelCall *call, int number, int row)
 {
 	TxText text = tx_text_arg(call, number, row);
 
-	return call->kernel->detail == PADDED ? tx_text_unpadded(text) : text;
+	return call->kernel->detail == BLANK_PADDED ? tx_text_unpadded(text) : text;
 }
 
 static const TxVector *
@@ -63,20 +58,49 @@ compare(TxKernelCall *call)
 {
 	int outcomes = call->kernel->action;
 	bool equality = outcomes == TX_EQUAL || outcomes == (TX_LESS | TX_GREATER);
+	TxCollator *collator = NULL;
 	TxVector *result;
 
-	if (!collation_passes(call, equality ? tx_collation_is_bytewise : orders_by_bytes))
+	if (!collation_passes(call, tx_collation_is_bytewise))
 		return NULL;
+	if (!equality && !tx_collation_is_c(call->collation))
+		collator = tx_collator(call->collation);
 	result = tx_vector_create(call->count);
 	for (int i = 0; i < call->count; i++)
 	{
 		TxText a = compared_arg(call, 0, i);
 		TxText b = compared_arg(call, 1, i);
-		int order = equality ? !tx_text_equal(a, b) : tx_text_order(a, b);
+		int order = equality ? !tx_text_equal(a, b) : tx_text_collate(collator, a, b);
 
 		result->values[i] = BoolGetDatum((outcomes & TX_OUTCOME(order, 0)) != 0);
 	}
 	return result;
+}
+
+/* Reads whole blocks, and masks what lies past the end, so that few branches depend on lengths. */
+static TX_KERNEL void
+count_padded(const Datum *strings, int count, Datum *restrict lengths)
+{
+	typedef int8 Block __attribute__((vector_size(32), aligned(1), may_alias));
+	typedef uint64 Words __attribute__((vector_size(32)));
+	static const int8 masks[128] = {[0 ... 63] = -128};
+
+	for (int i = 0; i < count; i++)
+	{
+		TxText text = tx_text_of(strings[i]);
+		const Block *next = (const Block *) text.bytes;
+		const Block *mask = (const Block *) masks;
+		Block high = {0};
+		Words words;
+		int left = text.length;
+
+		for (; left > 64; left -= 64, next += 2)
+			high |= (next[0] | next[1]) & *mask;
+		mask = (const Block *) (masks + 64 - left);
+		words = (Words) (high | (next[0] & mask[0]) | (next[1] & mask[1]));
+		lengths[i] =
+			words[0] | words[1] | words[2] | words[3] ? tx_text_count(text, true) : text.length;
+	}
 }
 
 /* The action says whether it is in characters. */
@@ -89,8 +113,11 @@ length(TxKernelCall *call)
 	if (call->kernel->action && !tx_encoding_is_simple())
 		return NULL;
 	result = tx_vector_create(call->count);
-	for (int i = 0; i < call->count; i++)
-		result->values[i] = Int32GetDatum(tx_text_count(compared_arg(call, 0, i), utf8));
+	if (utf8 && call->args[0]->padded && call->kernel->detail != BLANK_PADDED)
+		count_padded(call->args[0]->values, call->count, result->values);
+	else
+		for (int i = 0; i < call->count; i++)
+			result->values[i] = Int32GetDatum(tx_text_count(compared_arg(call, 0, i), utf8));
 	return result;
 }
 
@@ -448,7 +475,7 @@ to_float8(TxKernelCall *call)
 
 /* clang-format off */
 const TxKernel tx_string_kernels[] = {
-	TX_COMPARISONS(F_BPCHAR, , compare, TX_SAFE, PADDED),
+	TX_COMPARISONS(F_BPCHAR, , compare, TX_SAFE, BLANK_PADDED),
 	{F_TEXTEQ, compare, TX_SAFE, TX_EQUAL},
 	{F_TEXTNE, compare, TX_SAFE, TX_LESS | TX_GREATER},
 	{F_TEXT_LT, compare, TX_SAFE, TX_LESS},
@@ -458,9 +485,9 @@ const TxKernel tx_string_kernels[] = {
 	{F_LENGTH_TEXT, length, TX_SAFE, true},
 	{F_CHAR_LENGTH_TEXT, length, TX_SAFE, true},
 	{F_CHARACTER_LENGTH_TEXT, length, TX_SAFE, true},
-	{F_LENGTH_BPCHAR, length, TX_SAFE, true, PADDED},
-	{F_CHAR_LENGTH_BPCHAR, length, TX_SAFE, true, PADDED},
-	{F_CHARACTER_LENGTH_BPCHAR, length, TX_SAFE, true, PADDED},
+	{F_LENGTH_BPCHAR, length, TX_SAFE, true, BLANK_PADDED},
+	{F_CHAR_LENGTH_BPCHAR, length, TX_SAFE, true, BLANK_PADDED},
+	{F_CHARACTER_LENGTH_BPCHAR, length, TX_SAFE, true, BLANK_PADDED},
 	{F_OCTET_LENGTH_TEXT, length, TX_SAFE},
 	{F_OCTET_LENGTH_BPCHAR, length, TX_SAFE},
 	{F_OCTET_LENGTH_BYTEA, length, TX_SAFE},

@@ -8,6 +8,7 @@
 #include "mb/pg_wchar.h"
 
 #include "expr/kernels/kernel.h"
+#include "vector/collator.h"
 
 typedef struct TxText
 {
@@ -45,10 +46,14 @@ tx_text_unpadded(TxText text)
 	return text;
 }
 
+/* Most strings that differ do so at an end, and then no function need be called. */
 static inline bool
 tx_text_equal(TxText a, TxText b)
 {
-	return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+	return a.length == b.length &&
+		   (a.length == 0 ||
+			(((a.bytes[0] == b.bytes[0]) & (a.bytes[a.length - 1] == b.bytes[a.length - 1])) &&
+			 (a.length <= 2 || memcmp(a.bytes, b.bytes, a.length) == 0)));
 }
 
 /* As the collation "C" has it. */
@@ -58,6 +63,14 @@ tx_text_order(TxText a, TxText b)
 	int order = memcmp(a.bytes, b.bytes, Min(a.length, b.length));
 
 	return order != 0 ? order : a.length - b.length;
+}
+
+/* Without a collator, by bytes. */
+static inline int
+tx_text_collate(TxCollator *collator, TxText a, TxText b)
+{
+	return collator != NULL ? tx_collate(collator, a.bytes, a.length, b.bytes, b.length) :
+							  tx_text_order(a, b);
 }
 
 /* In other encodings, a character's bytes can straddle two others. */
@@ -121,11 +134,18 @@ tx_text_put(TxTextSink *sink, int row, TxText text)
 	tx_text_finish(sink, row, text.length);
 }
 
-/* The row's result is a part of its first argument, which is not copied if it is the whole. */
+/* The row's result is a part of its first argument, which is not copied if it is long and whole. */
 static inline void
 tx_text_put_part(TxTextSink *sink, const TxKernelCall *call, int row, TxText part)
 {
-	if (part.length < tx_text_arg(call, 0, row).length)
+	const int short_bytes = 32; /* less than the padding on either side */
+
+	if (call->args[0]->padded && part.length <= short_bytes)
+	{
+		memcpy(tx_text_reserve(sink, part.length), part.bytes, short_bytes);
+		tx_text_finish(sink, row, part.length);
+	}
+	else if (part.length < tx_text_arg(call, 0, row).length)
 		tx_text_put(sink, row, part);
 	else
 	{

@@ -15,6 +15,7 @@
 
 #include "expr/kernels/calendar.h"
 #include "expr/kernels/kernel.h"
+#include "format/simd.h"
 
 #define UNIX_EPOCH ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
 #define NO_UNIT (-1)
@@ -80,18 +81,29 @@ is_plain(int64 value, TimeType type)
 	return type == AS_DATE ? tx_day_is_plain(value) : tx_time_is_plain(value);
 }
 
-/* The argument in microseconds, in no other zone.  Rows that are not plain are deferred. */
-static TxVector *
-read_times(TxKernelCall *call, int number, TimeType type)
+static bool
+are_plain(const TxVector *vector, TimeType type)
 {
-	const int64 *in = (const int64 *) call->args[number]->values;
-	int64 factor = type == AS_DATE ? USECS_PER_DAY : 1;
-	TxVector *times = tx_vector_create(call->count);
+	int64 min, max;
 
-	Assert(call->args[number]->nrows == call->count);
-	for (int i = 0, count = call->count; i < count; i++)
-		times->values[i] = likely(is_plain(in[i], type)) ? in[i] * factor : tx_defer(call, i);
-	return times;
+	tx_vector_range(vector, &min, &max);
+	return is_plain(min, type) && is_plain(max, type);
+}
+
+/* A copy of the argument.  Rows that are not plain are deferred. */
+static TxVector *
+read_plain(TxKernelCall *call, int number, TimeType type)
+{
+	const TxVector *arg = call->args[number];
+	TxVector *copy = tx_vector_create(call->count);
+
+	Assert(arg->nrows == call->count);
+	memcpy(copy->values, arg->values, call->count * sizeof(Datum));
+	if (!are_plain(copy, type))
+		for (int i = 0; i < call->count; i++)
+			if (!is_plain(DatumGetInt64(copy->values[i]), type))
+				copy->values[i] = tx_defer(call, i);
+	return copy;
 }
 
 /* These two work in place. */
@@ -148,7 +160,9 @@ convert(TxKernelCall *call)
 
 	if (state == NULL)
 		return NULL;
-	times = read_times(call, call->nargs - 1, call->kernel->detail);
+	times = read_plain(call, call->nargs - 1, call->kernel->detail);
+	if (call->kernel->detail == AS_DATE)
+		REPLACE_EACH(times, t * USECS_PER_DAY);
 	if (call->kernel->detail == AS_ZONED)
 		to_local(&state->zone, times);
 	if (result == AS_DATE)
@@ -202,7 +216,7 @@ truncate_time(TxKernelCall *call)
 	if (is_new)
 		state->unit = parse_unit(constant_text(call, 0), false);
 	zone = call->kernel->detail == AS_ZONED ? &state->zone : &none;
-	times = read_times(call, 1, AS_LOCAL);
+	times = read_plain(call, 1, AS_LOCAL);
 
 	/* Below a day, a time keeps its own offset. */
 	if (state->unit == DTK_HOUR)
@@ -218,7 +232,7 @@ truncate_time(TxKernelCall *call)
 	return times;
 }
 
-static inline int
+static pg_attribute_always_inline int
 day_of_year(int day)
 {
 	return day - tx_day_from_civil(tx_civil_date(day).year, 1, 1) + 1;
@@ -226,32 +240,33 @@ day_of_year(int day)
 
 /* A week belongs to the year that has its Thursday. */
 static inline int
-thursday_of(int64 time)
+thursday_of(int day)
 {
-	return tx_day_of(time) - tx_weekday(tx_day_of(time)) + 3;
+	return day - tx_weekday(day) + 3;
 }
 
-static bool
-extract_date_field(TxVector *times, int unit)
+/* Of days, whose 32 bits suit vector instructions. */
+static TX_KERNEL bool
+extract_date_field(TxVector *days, int unit)
 {
 	if (unit == DTK_YEAR)
-		REPLACE_EACH(times, tx_civil_date(tx_day_of(t)).year);
+		REPLACE_EACH(days, tx_civil_date((int) t).year);
 	else if (unit == DTK_QUARTER)
-		REPLACE_EACH(times, (tx_civil_date(tx_day_of(t)).month + 2) / 3);
+		REPLACE_EACH(days, (tx_civil_date((int) t).month + 2) / 3);
 	else if (unit == DTK_MONTH)
-		REPLACE_EACH(times, tx_civil_date(tx_day_of(t)).month);
+		REPLACE_EACH(days, tx_civil_date((int) t).month);
 	else if (unit == DTK_DAY)
-		REPLACE_EACH(times, tx_civil_date(tx_day_of(t)).day);
+		REPLACE_EACH(days, tx_civil_date((int) t).day);
 	else if (unit == DTK_DOY)
-		REPLACE_EACH(times, day_of_year(tx_day_of(t)));
+		REPLACE_EACH(days, day_of_year((int) t));
 	else if (unit == DTK_DOW)
-		REPLACE_EACH(times, tx_weekday(tx_day_of(t) + 1));
+		REPLACE_EACH(days, tx_weekday((int) t + 1));
 	else if (unit == DTK_ISODOW)
-		REPLACE_EACH(times, tx_weekday(tx_day_of(t)) + 1);
+		REPLACE_EACH(days, tx_weekday((int) t) + 1);
 	else if (unit == DTK_WEEK)
-		REPLACE_EACH(times, (day_of_year(thursday_of(t)) + 6) / 7);
+		REPLACE_EACH(days, (day_of_year(thursday_of((int) t)) + 6) / 7);
 	else if (unit == DTK_ISOYEAR)
-		REPLACE_EACH(times, tx_civil_date(thursday_of(t)).year);
+		REPLACE_EACH(days, tx_civil_date(thursday_of((int) t)).year);
 	else
 		return false;
 	return true;
@@ -313,21 +328,27 @@ extract_field(TxKernelCall *call)
 {
 	TimeType type = call->kernel->detail;
 	int unit = get_field_state(call)->unit;
-	TxVector *times = read_times(call, 1, type);
+	TxVector *times = read_plain(call, 1, type);
 
 	if (unit == DTK_EPOCH)
 	{
 		if (type == AS_DATE)
-			REPLACE_EACH(times, (t - UNIX_EPOCH) / USECS_PER_SEC);
+			REPLACE_EACH(times, t * SECS_PER_DAY - UNIX_EPOCH / USECS_PER_SEC);
 		else
 			REPLACE_EACH(times, t - UNIX_EPOCH);
 		return field_as_number(times, call->kernel->action, unit, type != AS_DATE);
 	}
 	if (type == AS_ZONED)
 		to_local(&((TimeState *) call->state)->zone, times);
-	if (!extract_date_field(times, unit) && (type == AS_DATE || !extract_time_field(times, unit)))
-		return NULL;
-	return field_as_number(times, call->kernel->action, unit, unit == DTK_SECOND);
+	if (type != AS_DATE)
+	{
+		if (extract_time_field(times, unit))
+			return field_as_number(times, call->kernel->action, unit, unit == DTK_SECOND);
+		REPLACE_EACH(times, tx_day_of(t));
+	}
+	return extract_date_field(times, unit) ?
+			   field_as_number(times, call->kernel->action, unit, false) :
+			   NULL;
 }
 
 /* Infinite intervals, which have the extreme number of months, are not. */
@@ -431,15 +452,6 @@ shift_by_interval(TxKernelCall *call)
 																			 tx_defer(call, i);
 	}
 	return result;
-}
-
-static bool
-are_plain(const TxVector *vector, TimeType type)
-{
-	int64 min, max;
-
-	tx_vector_range(vector, &min, &max);
-	return is_plain(min, type) && is_plain(max, type);
 }
 
 /* The detail says whether the second argument is a date too. */

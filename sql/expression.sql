@@ -81,4 +81,30 @@ SELECT same($$SELECT p, (SELECT max(regexp_replace(note, p, '-', 'g') || (note I
 SELECT same($$SELECT u, (SELECT max(date_trunc(u, timestamp '2020-01-01' + a * interval '100 hours')) FROM t)
 	FROM unnest('{day,month,year}'::text[]) u$$);
 
+-- Text is ordered by ranks of ASCII characters only where the collation has no finer rules.
+SELECT FROM setseed(0.5);
+CREATE TABLE twin.words USING heap AS
+SELECT n, (SELECT string_agg(one_of('a', 'a', 'A', 'c', 'h', 'i', 'n', 'z', '1', '9', ' ', '-', E'\t', U&'\030A', U&'\0303', 'é'), '')
+	FROM generate_series(0, n % 5)) AS word FROM generate_series(1, 60000) n;
+CALL create_both('pairs', 'k int PRIMARY KEY, x text, y text');
+CALL on_both('INSERT INTO pairs SELECT a.n, a.word, b.word FROM words a JOIN words b ON b.n = a.n + 30000 + a.n % 3');
+DO $$
+DECLARE
+	locale text;
+	name text;
+BEGIN
+	FOR locale IN SELECT unnest('{und,cs,da,sv,es,en-u-kn,en-u-ka-shifted,en-u-kf-upper}'::text[])
+		WHERE EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i')
+	LOOP
+		EXECUTE format('CREATE COLLATION twin.%I (provider = icu, locale = %1$L)', locale);
+	END LOOP;
+	FOR name IN SELECT collname FROM pg_collation
+		WHERE collnamespace = 'twin'::regnamespace OR collname IN ('default', 'en_US.utf8')
+	LOOP
+		PERFORM same(format('SELECT k / 4, min(x COLLATE %I), max(y COLLATE %1$I), count(*) FILTER (WHERE x < y COLLATE %1$I),
+			count(*) FILTER (WHERE x > ''ci'' COLLATE %1$I) FROM pairs GROUP BY 1', name));
+		PERFORM same(format('SELECT k FROM pairs ORDER BY x COLLATE %I DESC, k LIMIT 500', name));
+	END LOOP;
+END $$;
+
 CALL drop_twins();

@@ -129,68 +129,86 @@ binary(TxKernelCall *call)
 #define GROUP_DIGITS 4
 #define QUOTIENT_DIGITS 16
 
-/* A number to divide, or to divide by. */
-typedef struct Term
+/* A number's first group of digits that is not zero. */
+typedef struct Lead
 {
-	uint128 size;
-	bool negative;
-	int display_scale;
-	uint32 group; /* the first group of digits that is not zero */
-	int weight;	  /* of that */
-} Term;
+	int16 weight;
+	uint16 group;
+} Lead;
 
-static pg_attribute_always_inline Term
-term_at(const TxVector *vector, int row)
+static inline uint128
+size_of(int128 value)
 {
-	int128 value = vector->values128[row];
-	Term term = {value < 0 ? -(uint128) value : (uint128) value, value < 0,
-				 tx_vector_display_scale(vector, row)};
-	int exponent;
-	int shift;
-
-	if (value == 0)
-		return term;
-
-	/* 1233 / 4096 is just under log10(2), so this is the first digit's exponent or one more. */
-	exponent = tx_bit_length(term.size) * 1233 >> 12;
-	exponent -= term.size < (uint128) tx_powers_of_ten[exponent];
-	term.weight = (exponent - vector->scale) >> 2;
-	shift = vector->scale + term.weight * GROUP_DIGITS;
-	if (shift < 0)
-		term.group = (uint32) term.size * (uint32) tx_powers_of_ten[-shift];
-	else if (term.size <= PG_UINT64_MAX)
-		term.group = (uint64) term.size / (uint64) tx_powers_of_ten[shift];
-	else
-		term.group = term.size / tx_powers_of_ten[shift];
-	return term;
+	return value < 0 ? -(uint128) value : (uint128) value;
 }
 
-/* At the scale that the server chooses.  False if it does not fit, or is an error. */
-static pg_attribute_always_inline bool
-find_quotient(Term a, Term b, int scale_difference, int128 *quotient, uint8 *quotient_scale)
+static const Lead *
+find_leads(const TxVector *vector)
 {
-	int scale = QUOTIENT_DIGITS - GROUP_DIGITS * (a.weight - b.weight - (a.group <= b.group));
-	int128 dividend = (int128) a.size;
-	int128 divisor = (int128) b.size;
+	Lead *leads = palloc0(vector->nrows * sizeof(Lead));
+
+	for (int i = 0, count = vector->nrows, scale = vector->scale; i < count; i++)
+	{
+		uint128 size = size_of(vector->values128[i]);
+		int exponent;
+		int shift;
+
+		if (size == 0)
+			continue;
+
+		/* 1233 / 4096 is just under log10(2), so this is the first digit's exponent or one more. */
+		exponent = tx_bit_length(size) * 1233 >> 12;
+		exponent -= size < (uint128) tx_powers_of_ten[exponent];
+		leads[i].weight = (int16) ((exponent - scale) >> 2);
+		shift = scale + leads[i].weight * GROUP_DIGITS;
+		if (shift < 0)
+			leads[i].group = (uint32) size * (uint32) tx_powers_of_ten[-shift];
+		else if (size <= PG_UINT64_MAX)
+			leads[i].group = (uint64) size / (uint64) tx_powers_of_ten[shift];
+		else
+			leads[i].group = size / tx_powers_of_ten[shift];
+	}
+	return leads;
+}
+
+/* The server's choice for each quotient; one that is too large is just past the limit. */
+static uint8 *
+choose_scales(const TxVector *left, const TxVector *right, int count)
+{
+	const Lead *left_leads = find_leads(left);
+	const Lead *right_leads = find_leads(right);
+	uint8 *scales = palloc(count);
+
+	for (int i = 0; i < count; i++)
+	{
+		int l = tx_arg_row(left, i);
+		int r = tx_arg_row(right, i);
+		int weight = left_leads[l].weight - right_leads[r].weight -
+					 (left_leads[l].group <= right_leads[r].group);
+		int least = Max(tx_vector_display_scale(left, l), tx_vector_display_scale(right, r));
+		int scale = Max(QUOTIENT_DIGITS - GROUP_DIGITS * weight, least);
+
+		scales[i] = Min(scale, TX_MAX_DECIMAL128_SCALE + 1);
+	}
+	return scales;
+}
+
+/* a * 10^shift / b, with halves rounded away from zero.  False if it does not fit, or b is zero. */
+static inline bool
+find_quotient(int128 a, int128 b, int shift, int128 *quotient)
+{
 	uint128 whole;
 	uint128 rest;
-	int shift;
 
-	scale = Max(scale, Max(a.display_scale, b.display_scale));
-	shift = scale - scale_difference;
-	if (dividend < 0 || divisor <= 0 || scale > TX_MAX_DECIMAL128_SCALE ||
-		abs(shift) > TX_MAX_DECIMAL128_SCALE ||
-		(shift >= 0 ? tx_mul_s128_overflow(dividend, tx_powers_of_ten[shift], &dividend) :
-					  tx_mul_s128_overflow(divisor, tx_powers_of_ten[-shift], &divisor)))
+	if (b == 0 || abs(shift) > TX_MAX_DECIMAL128_SCALE ||
+		(shift >= 0 ? tx_mul_s128_overflow(a, tx_powers_of_ten[shift], &a) :
+					  tx_mul_s128_overflow(b, tx_powers_of_ten[-shift], &b)))
 		return false;
-
-	/* Halves are rounded away from zero. */
-	whole = (uint128) dividend / (uint128) divisor;
-	rest = dividend - whole * divisor;
-	whole += rest >= divisor - rest;
-	*quotient = a.negative != b.negative ? -(int128) whole : (int128) whole;
-	*quotient_scale = scale;
-	return true;
+	whole = size_of(a) / size_of(b);
+	rest = size_of(a) - whole * size_of(b);
+	whole += rest >= size_of(b) - rest;
+	*quotient = (int128) ((a < 0) != (b < 0) ? -whole : whole);
+	return (int128) whole >= 0;
 }
 
 static const TxVector *
@@ -199,24 +217,18 @@ divide(TxKernelCall *call)
 	const TxVector *left = tx_vector_as_decimal128(call->args[0]);
 	const TxVector *right = tx_vector_as_decimal128(call->args[1]);
 	TxVector *result;
-	Term a, b;
+	uint8 *scales;
 
 	if (left == NULL || right == NULL)
 		return NULL;
 	result = tx_decimal128_create(call->count, 0);
-	result->scales = palloc0(call->count);
-	a = term_at(left, 0);
-	b = term_at(right, 0);
+	result->scales = scales = choose_scales(left, right, call->count);
 	for (int i = 0; i < call->count; i++)
-	{
-		if (left->nrows > 1)
-			a = term_at(left, i);
-		if (right->nrows > 1)
-			b = term_at(right, i);
-		if (!find_quotient(a, b, left->scale - right->scale, &result->values128[i],
-						   &result->scales[i]))
-			result->values128[i] = tx_defer(call, i);
-	}
+		if (scales[i] > TX_MAX_DECIMAL128_SCALE ||
+			!find_quotient(left->values128[tx_arg_row(left, i)],
+						   right->values128[tx_arg_row(right, i)],
+						   scales[i] + right->scale - left->scale, &result->values128[i]))
+			result->values128[i] = scales[i] = tx_defer(call, i);
 	return tx_decimal128_align(result) ? tx_decimal128_narrow(result) : NULL;
 }
 

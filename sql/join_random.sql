@@ -90,9 +90,9 @@ BEGIN
     END IF;
   END LOOP;
   sources := format('FROM %s WHERE %s%s', sources,
-    format(one_of('true', 'true', 'true', '%s.a IS NULL OR t0.k %% 2 = 0', 'coalesce(%s.one, 0) + t0.k > 50'),
+    format(one_of('true', 'true', 'true', '(%s.a IS NULL OR t0.k %% 2 = 0)', 'coalesce(%s.one, 0) + t0.k > 50'),
       one_of(VARIADIC joined)), conditions);
-  RETURN format(one_of('SELECT %s.*, %s.k, %2$s.tag %s', 'SELECT %s.s, %s.n, %2$s.one, %1$s.m * 2 %s', 'SELECT count(*) %3$s',
+  RETURN format(one_of('SELECT %s.*, %s.k, %2$s.tag %s', 'SELECT %s.s, %s.n, %2$s.one, %1$s.m * 2 %3$s', 'SELECT count(*) %3$s',
       'SELECT %s.tag, count(%s.one), sum(%2$s.m), max(%1$s.s), min(%2$s.day) %s GROUP BY 1'),
     one_of(VARIADIC joined), one_of(VARIADIC joined), sources);
 END $$;
@@ -127,22 +127,24 @@ BEGIN
   END LOOP;
 END $$;
 
-CALL pg_temp.run(60);
+CALL pg_temp.run(35);
 CALL add_layer('t', 'compacted');
 CALL add_layer('r', 'compacted');
-CALL pg_temp.run(60);
+CALL pg_temp.run(35);
 CALL add_layer('t', 'deltas');
 CALL add_layer('r', 'partial');
 CALL add_layer('t', 'tail');
-CALL pg_temp.run(50);
+CALL pg_temp.run(35);
 BEGIN;
 CALL add_layer('r', 'spilled');
 CALL add_layer('t', 'own');
-CALL pg_temp.run(20);
+CALL pg_temp.run(15);
 COMMIT;
 
 -- What ran.
-SELECT count(*) FILTER (WHERE outcome !~ '^(error|0 rows)') > 0.6 * count(*) FROM outcomes;
+SELECT count(*) FILTER (WHERE outcome !~ '^(error|0 rows)') > 0.8 * count(*),
+  count(*) FILTER (WHERE nodes @? '$[*] ? (@."Custom Plan Provider" == "TxHashJoin")') > 0.7 * count(*)
+FROM outcomes;
 SELECT DISTINCT node->>'Join Type' FROM outcomes, jsonb_array_elements(nodes) node
 WHERE node->>'Custom Plan Provider' = 'TxHashJoin' ORDER BY 1;
 SELECT test, EXISTS (SELECT FROM outcomes WHERE nodes @? format('$[*] ? (%s)', test)::jsonpath)

@@ -41,6 +41,13 @@
 #define CACHE_BYTES (512.0 * 1024)
 #define MISS_COST TX_NANOSECONDS(0.7)
 
+/*
+ * What the node takes to start beyond the server's own joins.  A join with keys is not charged: if
+ * its inputs seem small enough for this to matter, it is the one that best survives their not
+ * being.
+ */
+#define SETUP_COST TX_NANOSECONDS(5000)
+
 /* Shared memory, and waiting for each other. */
 #define SHARED_TABLE_COST (parallel_setup_cost / 10)
 #define SHARED_ROW_FACTOR 1.4
@@ -303,7 +310,9 @@ tx_costed_join_path(PlannerInfo *root, TxJoinChoice *choice, const TxJoinEstimat
 	bool spills = bytes > 0.7 * get_hash_memory_limit() * (shared ? workers + 1 : 1);
 	Cost miss = MISS_COST * log2(spills ? 2 : Max(bytes / CACHE_BYTES, 1));
 	Cost spared = count_filter(root, choice, estimate);
-	double probe_rows = choice->probe->rows * choice->filter_pass;
+	double probe_rows = Max(choice->probe->rows * choice->filter_pass, 1);
+	Cost before_probing;
+	Cost probing;
 	CustomPath *custom;
 	Path *path;
 
@@ -320,14 +329,15 @@ tx_costed_join_path(PlannerInfo *root, TxJoinChoice *choice, const TxJoinEstimat
 	path->parallel_aware = partial;
 	path->parallel_workers = workers;
 	path->rows = clamp_row_est(query->rel->rows * share);
-	path->startup_cost = TX_JOIN_STARTUP_COST + shared * SHARED_TABLE_COST +
-						 choice->build->total_cost + choice->build_cost;
-	path->total_cost = path->startup_cost + choice->probe->total_cost - spared +
-					   (choice->probe->rows - probe_rows) * FILTER_TEST_COST + choice->probe_cost +
-					   choice->output_cost;
-	path->startup_cost =
-		spills || query->type == TX_JOIN_RIGHT_ANTI ?
-			path->total_cost - choice->output_cost :
-			Min(path->startup_cost + choice->probe->startup_cost, path->total_cost);
+	before_probing = choice->build->total_cost + choice->build_cost + shared * SHARED_TABLE_COST +
+					 (query->keys == NIL) * SETUP_COST;
+	probing = choice->probe->total_cost - spared + choice->probe_cost +
+			  (choice->probe->rows - probe_rows) * FILTER_TEST_COST;
+	path->total_cost = before_probing + probing + choice->output_cost;
+
+	/* The first row takes a whole frame of the probe side, if not all of it. */
+	if (!spills && query->type != TX_JOIN_RIGHT_ANTI)
+		probing = Min(probing, choice->probe->startup_cost + probing * TX_GROUP_ROWS / probe_rows);
+	path->startup_cost = before_probing + probing;
 	return custom;
 }

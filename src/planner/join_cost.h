@@ -8,10 +8,6 @@
 #include "planner/frames.h"
 #include "planner/join_plan.h"
 
-/* Setting the node up, and its first frame; a join that costs less in any other way is left alone.
- */
-#define TX_JOIN_STARTUP_COST TX_NANOSECONDS(30000)
-
 /* What all ways of making one join have in common. */
 typedef struct TxJoinEstimate
 {

@@ -12,6 +12,9 @@
 #include "planner/join_bucket.h"
 #include "planner/join_path.h"
 
+/* A join that costs less in some other way is left alone, which saves planning time too. */
+#define TRIFLING_COST TX_NANOSECONDS(30000)
+
 typedef struct Offer
 {
 	PlannerInfo *root;
@@ -135,9 +138,9 @@ is_worth_offering(PlannerInfo *root, RelOptInfo *rel, JoinType type)
 	Path *cheapest = rel->pathlist != NIL ? linitial(rel->pathlist) : NULL;
 
 	/* A full join that the server cannot make is an error, whatever the settings and the tables. */
-	if (cheapest == NULL ? type == JOIN_FULL :
-						   cheapest->param_info == NULL &&
-							   cheapest->total_cost < TX_JOIN_STARTUP_COST && enable_nestloop)
+	if (cheapest == NULL ?
+			type == JOIN_FULL :
+			cheapest->param_info == NULL && cheapest->total_cost < TRIFLING_COST && enable_nestloop)
 		return false;
 	return tx_enable_vector_agg && bms_is_empty(rel->lateral_relids) &&
 		   tx_rel_reads_txtable(root, rel);

@@ -114,6 +114,16 @@ MOVE ALL c;
 SELECT 20000 + :ROW_COUNT = count(*) FROM heap.others JOIN heap.skewed USING (key);
 COMMIT;
 
+-- A large value that comes out many times cuts frames short, whichever side it is on.
+CALL create_both('docs', 'id int PRIMARY KEY, body text');
+CALL on_both($$INSERT INTO docs SELECT k, repeat(md5(k::text), CASE k WHEN 7 THEN 10000 ELSE 1 END) FROM generate_series(1, 3000) k$$);
+CALL on_both('ANALYZE docs');
+SELECT same_via(format('SELECT sum(octet_length(body)), count(body) FROM %s ON id = key', item))
+FROM unnest(ARRAY['docs JOIN skewed', 'others LEFT JOIN docs', '(SELECT k % 8 AS key FROM fact) f JOIN docs']) item;
+
+-- With no keys, and no columns either.
+SELECT same_via('SELECT count(*) FROM shop a, shop b');
+
 -- Placeholders, also one that is computed at a join; whole rows; and a semijoin's own columns, which a join above may use.
 SET enable_nestloop = off;
 SELECT same_via('SELECT ' || item) FROM unnest(ARRAY[

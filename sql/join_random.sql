@@ -115,6 +115,7 @@ BEGIN
       set_config('enable_partitionwise_join', (random() < 0.3)::text, true),
       set_config('join_collapse_limit', one_of('1', '8'), true),
       set_config('txtable.enable_bucket_local', (random() < 0.7)::text, true),
+      set_config('enable_parallel_hash', (random() < 0.8)::text, true),
       set_config('max_parallel_workers', one_of('8', '8', '8', '1', '0'), true),
       set_config('parallel_leader_participation', (random() < 0.8)::text, true));
     got := answer('tx', query);

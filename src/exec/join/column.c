@@ -27,6 +27,7 @@ tx_summary_merge(TxColumnSummary *summary, const TxColumnSummary *other)
 {
 	summary->has_nulls |= other->has_nulls;
 	summary->has_references |= other->has_references;
+	summary->widest = Max(summary->widest, other->widest);
 	if (!other->has_words)
 		return;
 	summary->has_references |= summary->has_words && summary->scale != other->scale;
@@ -49,6 +50,12 @@ tx_summary_add(TxColumnSummary *summary, TxColumnType type, const TxVector *vect
 	}
 	else
 		own.has_references = !own.has_nulls || memchr(vector->isnull, false, vector->nrows);
+	for (int i = 0; own.has_references && i < vector->nrows; i++)
+	{
+		Size bytes = tx_varying_bytes(type, vector, i);
+
+		own.widest = Max(own.widest, bytes);
+	}
 	tx_summary_merge(summary, &own);
 }
 
@@ -234,6 +241,23 @@ tx_join_column_gather(const TxJoinColumn *column, const uint32 *partners, const 
 	return vector;
 }
 
+/* Zero for a NULL. */
+static Datum
+reference_at(const TxJoinColumn *column, uint32 row)
+{
+	if (column->isnull == NULL || !column->isnull[row])
+		WITH_WIDTH(column->width, return column->least + ((const Word *) column->words)[row]);
+	return 0;
+}
+
+Size
+tx_join_column_bytes(const TxJoinColumn *column, uint32 row)
+{
+	Datum value = column->summary.widest > 0 ? reference_at(column, row) : 0;
+
+	return value != 0 ? VARSIZE_ANY(DatumGetPointer(value)) : 0;
+}
+
 /* The value's code, which is new if its bytes are; or -1 if the dictionary is full. */
 static int
 intern(TxVector *dictionary, int16 *slots, Datum value, int16 typlen)
@@ -264,15 +288,13 @@ fill_dictionary(const TxJoinColumn *column, uint32 nrows, TxVector *dictionary)
 	dictionary->codes[TX_NO_ROW] = 0;
 	for (uint32 row = 1; row <= nrows; row++)
 	{
-		Datum value;
-		int i;
+		Datum value = reference_at(column, row);
+		int i = (int) (tx_hash_mix(0, value) % RECENT_VALUES);
 
 		CHECK_FOR_INTERRUPTS();
 		dictionary->codes[row] = 0;
-		if (column->isnull != NULL && column->isnull[row])
+		if (value == 0)
 			continue;
-		WITH_WIDTH(column->width, value = column->least + ((const Word *) column->words)[row]);
-		i = (int) (tx_hash_mix(0, value) % RECENT_VALUES);
 		if (recent[i] != value)
 		{
 			recent[i] = value;

@@ -8,6 +8,7 @@
 #ifndef TX_JOIN_COLUMN_H
 #define TX_JOIN_COLUMN_H
 
+#include "compat.h"
 #include "exec/partitions.h"
 
 /* What must be known of all of a column's values before the first is stored.  Starts as zeros. */
@@ -19,7 +20,18 @@ typedef struct TxColumnSummary
 	int scale;
 	int64 min; /* of the words */
 	int64 max;
+	Size widest; /* of the references */
 } TxColumnSummary;
+
+/* The bytes that a vector's entry refers to, if their number varies; else zero. */
+static inline Size
+tx_varying_bytes(TxColumnType type, const TxVector *vector, int row)
+{
+	if (type.typlen != -1 || tx_vector_isnull(vector, row) ||
+		(vector->form != TX_VECTOR_FLAT && vector->form != TX_VECTOR_DICTIONARY))
+		return 0;
+	return VARSIZE_ANY(DatumGetPointer(tx_vector_datum(vector, row)));
+}
 
 extern void tx_summary_add(TxColumnSummary *summary, TxColumnType type, const TxVector *vector);
 extern void tx_summary_merge(TxColumnSummary *summary, const TxColumnSummary *other);
@@ -56,6 +68,9 @@ extern void tx_join_column_store(TxJoinColumn *column, uint32 first_row, const T
 extern const TxVector *tx_join_column_gather(const TxJoinColumn *column, const uint32 *partners,
 											 const TxRowSet *set, bool missing);
 extern const TxVector *tx_join_column_run(const TxJoinColumn *column, uint32 first_row, int count);
+
+/* As tx_varying_bytes(), for a row of the table. */
+extern Size tx_join_column_bytes(const TxJoinColumn *column, uint32 row);
 
 /* Counts rows that are about to be gathered for output, and makes the dictionary when it is due. */
 extern void tx_join_column_note_reads(TxJoinColumn *column, int count, uint32 nrows,

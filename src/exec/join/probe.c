@@ -12,6 +12,13 @@
 
 #define BLOCK_BYTES (64 * 1024)
 
+/*
+ * A batch may refer to one large value many times, and whoever reads it may copy each.  So it has
+ * only as many pairs as these bytes allow; the probe rows count once they have been repeated much.
+ */
+#define BATCH_BYTES (4 * 1024 * 1024)
+#define UNCOUNTED_ROUNDS 4
+
 /* The last two are for keys whose NULL matches all. */
 typedef enum Search
 {
@@ -52,8 +59,10 @@ struct TxProbe
 	const TxJoinIndex *index;
 	Pairs *open; /* where each chain has got to */
 	Pairs *batch;
-	int rounds; /* how many steps along the chains the next batch may take */
-	bool whole; /* the batch has all pairs of the input, in its order */
+	int64 rounds_taken;
+	Size *input_bytes; /* by position; NULL until they count */
+	int rounds;		   /* how many steps along the chains the next batch may take */
+	bool whole;		   /* the batch has all pairs of the input, in its order */
 
 	uint32 next_build_row; /* or TX_NO_ROW */
 };
@@ -104,6 +113,8 @@ tx_probe_start(TxProbe *probe, const TxRowSet *input, bool *history, bool last_t
 		probe->finished = probe->matched;
 	else if (tx_join_needs_one_match(&probe->rules, probe->rules.build) && probe->match == NULL)
 		probe->finished = palloc0(input->count);
+	probe->rounds_taken = 0;
+	probe->input_bytes = NULL;
 	probe->next_search = SEARCH_EQUAL;
 	probe->open->count = 0;
 	MemoryContextSwitchTo(caller);
@@ -183,11 +194,60 @@ narrow_input(TxProbe *probe)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Adds each open pair to the batch, and moves it along its chain. */
+/* Measures the input's rows whose chains are still open, and keeps that if any is wide. */
 static void
-take_round(Pairs *restrict batch, Pairs *restrict open, const uint32 *next)
+measure_input(TxProbe *probe)
 {
-	int count = open->count;
+	const TxJoinSide *side = probe->side;
+	const Pairs *open = probe->open;
+	Size *bytes = MemoryContextAllocZero(probe->input_context, probe->input.count * sizeof(Size));
+	bool wide = false;
+
+	for (int place = 0; place < side->ncolumns; place++)
+		for (int i = 0; side->types[place].typlen == -1 && i < open->count; i++)
+		{
+			int position = open->positions[i];
+
+			bytes[position] += tx_varying_bytes(
+				side->types[place], tx_frame_column(probe->input.frame, side->columns[place]),
+				tx_row_at(&probe->input, position));
+			wide |= bytes[position] > BATCH_BYTES / TX_GROUP_ROWS;
+		}
+	probe->input_bytes = wide ? bytes : NULL;
+}
+
+static bool
+has_wide_rows(const TxProbe *probe)
+{
+	return probe->input_bytes != NULL || probe->table->widest_row > BATCH_BYTES / TX_GROUP_ROWS;
+}
+
+/* How many of the open pairs to take, which is at least one; takes their bytes off `room`. */
+static int
+count_affordable(TxProbe *probe, int64 *room)
+{
+	const TxJoinTable *table = probe->table;
+	const Pairs *open = probe->open;
+	int count = 0;
+
+	if (++probe->rounds_taken == UNCOUNTED_ROUNDS)
+		measure_input(probe);
+	if (!has_wide_rows(probe))
+		return open->count;
+	for (; count<open->count && * room> 0; count++)
+	{
+		for (int place = 0; place < table->side->ncolumns; place++)
+			*room -= (int64) tx_join_column_bytes(&table->columns[place], open->rows[count]);
+		if (probe->input_bytes != NULL)
+			*room -= (int64) probe->input_bytes[open->positions[count]];
+	}
+	return count;
+}
+
+/* Adds the first so many open pairs to the batch, and moves each along its chain. */
+static void
+take_round(Pairs *restrict batch, Pairs *restrict open, int count, const uint32 *next)
+{
 	int kept = 0;
 
 	for (int i = 0; i < count; i++)
@@ -199,6 +259,8 @@ take_round(Pairs *restrict batch, Pairs *restrict open, const uint32 *next)
 		open->rows[kept] = next[row];
 		kept += next[row] != TX_NO_ROW;
 	}
+	for (int i = count; i < open->count; i++)
+		keep_pair_if(open, i, &kept, true);
 	batch->count += count;
 	open->count = kept;
 }
@@ -210,22 +272,23 @@ take_batch(TxProbe *probe)
 	Pairs *open = probe->open;
 	Pairs *batch = probe->batch;
 	int rounds = probe->finished != NULL ? probe->rounds : TX_GROUP_ROWS;
+	int64 room = BATCH_BYTES;
 
 	if (probe->whole && (probe->match != NULL || (probe->rules.pairs && *probe->index->has_chains)))
 		narrow_input(probe);
 	batch->count = 0;
-	if (!*probe->index->has_chains)
+	if (!*probe->index->has_chains && !has_wide_rows(probe))
 	{
 		probe->batch = open;
 		probe->open = batch;
 		return;
 	}
-	take_round(batch, open, probe->index->next);
-	while (--rounds > 0 && open->count > 0 && batch->count + open->count <= TX_GROUP_ROWS)
+	do
 	{
-		take_round(batch, open, probe->index->next);
-		probe->whole = false;
-	}
+		probe->whole &= batch->count == 0;
+		take_round(batch, open, count_affordable(probe, &room), probe->index->next);
+	} while (--rounds > 0 && room > 0 && open->count > 0 &&
+			 batch->count + open->count <= TX_GROUP_ROWS);
 	probe->rounds = Min(2 * probe->rounds, TX_GROUP_ROWS);
 }
 

@@ -101,6 +101,9 @@ tx_join_table_plan(TxJoinTable *table, const TxColumnSummary *summaries, int64 n
 		table->bytes += table->column_bytes[place] =
 			tx_join_column_plan(&table->columns[place], side->types[place], &summaries[place],
 								table->nrows, table->heap_bytes);
+	table->widest_row = 0;
+	for (int place = 0; place < side->ncolumns; place++)
+		table->widest_row += summaries[place].widest;
 	if (side->rule != TX_SIDE_PLAIN)
 		table->bytes += MAXALIGN(table->nrows + 1);
 	table->index_bytes = MAXALIGN(plan_index(table, summaries, budget - Min(table->bytes, budget)));

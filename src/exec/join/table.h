@@ -44,6 +44,7 @@ typedef struct TxJoinTable
 
 	uint32 nrows;
 	Size bytes;
+	Size widest_row;	   /* a bound on the bytes that a row refers to */
 	TxJoinColumn *columns; /* by place */
 	TxJoinIndex index;	   /* has no row with a NULL that matches nothing or all */
 	bool *matched;		   /* by row, unless the side is plain */

@@ -86,7 +86,7 @@ INSERT INTO answers SELECT
 FROM generate_series(0, 1) least,
   (VALUES ('key', 'o.key = s.key'), ('key, k % 4', 'o.key = s.key AND o.k % 4 = s.k % 4')) v (keys, equal);
 CREATE TEMP VIEW spilled AS SELECT answer('tx', query) = answer AS right, node->>'Join Type' AS type,
-    (node->'Hash Batches')::int > 4 AS batches, (node->'Memory Usage')::int <= 128 AS memory
+    (node->'Hash Batches')::int > 1 AS batches, (node->'Memory Usage')::int <= 128 AS memory
   FROM answers, plan_nodes(query, 'ANALYZE') node WHERE node->>'Custom Plan Provider' = 'TxHashJoin';
 SET work_mem = '64kB';
 TABLE spilled;

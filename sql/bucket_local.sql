@@ -100,7 +100,7 @@ CALL on_both('UPDATE l SET n = 9 WHERE id % 500 = 0');
 CALL use_workers(true);
 BEGIN;
 CALL on_both($$INSERT INTO o VALUES (5000, 1, 'own'), (99999, 2, 'own')$$);
-SELECT name, same_via(query) FROM queries WHERE name IN ('dependent columns', 'inner');
+SELECT name, same(query) FROM queries WHERE name IN ('dependent columns', 'inner');
 COMMIT;
 TABLE summary;
 EXPLAIN (COSTS OFF) SELECT id, sum(n) FROM tx.l GROUP BY id;

@@ -176,6 +176,9 @@ tx_read_stream_skip(ReadStream *stream)
 /* A partitioned table has an access method of its own, which new partitions take. */
 #define TX_PARENTS_HAVE_ACCESS_METHODS true
 
+/* The planner looks into a CTE for its columns' statistics. */
+#define TX_CTES_HAVE_STATISTICS true
+
 /* The planner folds NULL tests on NOT NULL columns. */
 #define tx_forget_not_null(rel) ((rel)->notnullattnums = NULL)
 
@@ -196,6 +199,7 @@ tx_read_stream_skip(ReadStream *stream)
 #define TX_ANALYZE_BLOCK_PARAMS BlockNumber block, BufferAccessStrategy strategy
 #define tx_analyze_has_block() true
 #define TX_PARENTS_HAVE_ACCESS_METHODS false
+#define TX_CTES_HAVE_STATISTICS false
 #define tx_forget_not_null(rel) ((void) (rel))
 #define TX_SLOT_OWNERSHIP_CALLBACK(ops, callback) ((void) (callback))
 #define tx_lock_held_by_me LockHeldByMe

@@ -53,6 +53,7 @@
 #include "planner/sort_path.h"
 #include "planner/subquery/choose.h"
 #include "planner/subquery/repeat.h"
+#include "planner/subquery/statistics.h"
 #include "planner/top_path.h"
 #include "planner/window_path.h"
 #include "storage/backup.h"
@@ -172,7 +173,8 @@ static bool
 find_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, VariableStatData *data)
 {
 	return (next.find_statistics && next.find_statistics(root, rte, attno, data)) ||
-		   tx_supply_statistics(root, rte, attno, data);
+		   tx_supply_statistics(root, rte, attno, data) ||
+		   tx_derive_statistics(root, rte, attno, data);
 }
 
 static void

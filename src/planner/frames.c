@@ -187,19 +187,22 @@ query_reads_txtable(PlannerInfo *root)
 	return false;
 }
 
-static bool
-cte_reads_txtable(PlannerInfo *root, RangeTblEntry *rte)
+PlannerInfo *
+tx_subquery_root(PlannerInfo *root, RelOptInfo *rel)
 {
+	RangeTblEntry *rte = planner_rt_fetch(rel->relid, root);
 	ListCell *cte;
 	ListCell *plan_id;
 
+	if (rte->rtekind != RTE_CTE)
+		return rel->subroot;
 	for (Index i = 0; i < rte->ctelevelsup; i++)
 		root = root->parent_root;
 	forboth(cte, root->parse->cteList, plan_id, root->cte_plan_ids)
 		if (lfirst_int(plan_id) > 0 &&
 			strcmp(lfirst_node(CommonTableExpr, cte)->ctename, rte->ctename) == 0)
-			return query_reads_txtable(list_nth(root->glob->subroots, lfirst_int(plan_id) - 1));
-	return false;
+			return list_nth(root->glob->subroots, lfirst_int(plan_id) - 1);
+	return NULL;
 }
 
 static bool
@@ -228,10 +231,8 @@ simple_rel_reads_txtable(PlannerInfo *root, RelOptInfo *rel)
 	check_stack_depth();
 	if (rte->inh)
 		notes->reads_txtable = children_read_txtable(root, rel);
-	else if (rte->rtekind == RTE_SUBQUERY)
-		notes->reads_txtable = query_reads_txtable(rel->subroot);
-	else if (rte->rtekind == RTE_CTE)
-		notes->reads_txtable = cte_reads_txtable(root, rte);
+	else
+		notes->reads_txtable = query_reads_txtable(tx_subquery_root(root, rel));
 	notes->knows_tables = true;
 	return notes->reads_txtable;
 }

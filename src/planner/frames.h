@@ -52,6 +52,9 @@ extern Path *tx_copy_operator_path(const Path *path);
 /* The partitions, children or arms of UNION ALL right below a relation that may have rows. */
 extern List *tx_child_rels(PlannerInfo *root, RelOptInfo *parent);
 
+/* The planned query behind a subquery or a CTE; NULL if there is none, or none yet. */
+extern PlannerInfo *tx_subquery_root(PlannerInfo *root, RelOptInfo *rel);
+
 /* Whether a txtable table is read for the relation, also within subqueries and CTEs. */
 extern bool tx_rel_reads_txtable(PlannerInfo *root, RelOptInfo *rel);
 

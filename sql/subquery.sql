@@ -39,6 +39,12 @@ SELECT * FROM try('SELECT k, (SELECT %s FROM o WHERE cust = c.k) FROM c',
 SELECT * FROM try('SELECT k FROM c WHERE (SELECT %s FROM o WHERE cust = c.k) > 12', '100 / min(qty)', 'max(qty)::smallint * 9');
 SELECT * FROM try('SELECT * FROM (SELECT k, (SELECT min(qty) FROM o WHERE cust = c.k) m FROM c) v WHERE %s', '100 / m > 1');
 
+-- One subquery's condition may be what keeps another's from failing.
+SELECT * FROM try('SELECT k FROM c WHERE %s',
+	'k / (SELECT count(*) FROM o WHERE cust = c.k) > 9 AND (SELECT count(*) FROM o WHERE cust = c.k) > 0',
+	'g = 1 AND (SELECT count(*) FROM o WHERE cust = c.k) < 2 AND (SELECT qty FROM o WHERE cust = c.k OR ref = -c.k) IS NULL');
+SELECT * FROM try('SELECT k FROM o WHERE %s', 'qty NOT IN (SELECT g FROM c WHERE g < 3) AND 100 / qty + 1 > 20');
+
 -- What could fail in a group that no one asks for is not computed for it.
 SELECT * FROM try('SELECT k, (SELECT %s FROM o WHERE cust = c.k) FROM c',
 	'sum(100 / qty)', 'max(qty * 2)', 'sum(s::int)', 'sum(f)', 'array_agg(o.k ORDER BY o.k)');
@@ -54,6 +60,7 @@ SELECT * FROM try('SELECT k, (SELECT 100 / count(*) FROM o WHERE cust = c.k) FRO
 SELECT * FROM try('SELECT k, (SELECT %s) FROM o WHERE k < 2000',
 	'name FROM c WHERE c.k = o.cust', '100 / g FROM c WHERE c.k = o.cust AND g > 0', 'name FROM c WHERE c.a = o.cust',
 	'name FROM c WHERE c.a = o.cust AND c.k < 700', 'count(*) FROM c WHERE g = o.cust GROUP BY g',
+	'd.name FROM c JOIN c d ON d.k = c.a WHERE c.k = o.cust', 'd.name FROM c JOIN c d ON d.a = c.k WHERE c.k = o.cust',
 	'name FROM c WHERE g = o.cust ORDER BY k DESC LIMIT 1');
 
 -- EXISTS and IN, wherever they stand.
@@ -64,6 +71,11 @@ SELECT * FROM try('SELECT k FROM c WHERE %s',
 	'g IN (SELECT qty FROM o WHERE cust = c.k)', 'g NOT IN (SELECT qty FROM o WHERE cust = c.k)',
 	'g > ALL (SELECT qty FROM o WHERE cust = c.k)',
 	'k IN (SELECT cust FROM o WHERE price > (SELECT 1.9 * avg(price) FROM o i WHERE i.cust = o.cust))');
+SELECT * FROM try('SELECT count(*) FROM o WHERE %s',
+	'qty = 1 OR ref IN (SELECT a FROM c WHERE g < 9)', 'qty = 1 OR ref NOT IN (SELECT a FROM c WHERE g < 9)',
+	'qty = 1 OR ref NOT IN (SELECT a FROM c WHERE g > 9)', 'qty = 1 OR ref NOT IN (SELECT a FROM c WHERE g > 99)',
+	'ref NOT IN (SELECT a FROM c WHERE g < 9)', 'ref NOT IN (SELECT a FROM c WHERE g > 9)',
+	'ref NOT IN (SELECT a FROM c WHERE g > 99)');
 SELECT * FROM try('SELECT k, %s FROM c', 'a IN (SELECT ref FROM o WHERE cust = c.k)', 'a NOT IN (SELECT cust FROM o WHERE ref = c.k)');
 
 -- After grouping, within aggregates, in joins and laterally.
@@ -90,6 +102,10 @@ FROM unnest(ARRAY['(SELECT * FROM o)', 'MATERIALIZED (SELECT * FROM o)', '(SELEC
 	format('WITH t AS %s SELECT a.k FROM t a JOIN t b USING (qty) WHERE a.k = 5 AND b.k < 50', body) query;
 SELECT same('WITH t AS (SELECT * FROM o WHERE upper(lower(upper(s))) <> ''X'')
 	SELECT a.k FROM t a JOIN t b USING (k) WHERE a.k < 5000 AND b.k < 5000 AND 1 / a.qty = 0');
+
+-- A join on a grouped CTE's column is not expected to multiply its rows.
+SELECT (node->'Plan Rows')::int < 50000 FROM plan_nodes('WITH t AS MATERIALIZED (SELECT k, s, count(*) FROM o GROUP BY k, s)
+	SELECT * FROM t JOIN t u USING (k)', 'COSTS') node LIMIT 1;
 
 -- A few rows still look their keys up, and heap tables keep their plans.
 SELECT * FROM try('SELECT k, (SELECT %s) FROM c WHERE k IN (1, 2, 3)', 'max(qty) FROM o WHERE o.k = c.a', 'qty FROM o WHERE o.k = c.a');

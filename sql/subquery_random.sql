@@ -83,6 +83,7 @@ BEGIN
 	WHEN random() < 0.15 THEN format('%s FROM %s %s WHERE %3$s.k = t%s.g%s',
 		format(one_of('%s', '%s', 'coalesce(%s, 7)', '1', '%s + t%s.g'), col(level), outer_level),
 		one_of('p', 'q'), t, outer_level, one_of('', ' AND ' || simple(level), ' LIMIT 1'))
+	WHEN random() < 0.05 THEN format('%s FROM p j JOIN q %s ON %2$s.k = j.a WHERE j.k = t%s.g', col(level), t, outer_level)
 	WHEN random() < 0.08 THEN format('sum(%s) FROM q %s WHERE %2$s.a = t%s.g GROUP BY %2$s.a', col(level), t, outer_level)
 	WHEN random() < 0.08 THEN format('%s %s ORDER BY 1 LIMIT 1', col(level), rest(level, known, true))
 	WHEN risky AND random() < 0.2 THEN format('%s %s', col(level), rest(level, known, true))

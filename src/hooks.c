@@ -191,6 +191,7 @@ static void
 add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
 			   JoinType type, JoinPathExtraData *extra)
 {
+	tx_pairs_planned++;
 	tx_mend_join_rows(root, rel, outer, type, extra);
 	tx_hedge_nested_loops(root, rel, outer, inner, type, extra);
 	tx_add_join_paths(root, rel, outer, inner, type, extra);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -17,16 +19,28 @@
 #include "planner/subquery/rewrite.h"
 #include "txn/table.h"
 
-/* To plan a statement, for each entry of its range table. */
-#define PLANNING_COST TX_NANOSECONDS(50000)
+/* To plan a statement: for each entry of its range table, and each pair that might be joined. */
+#define ENTRY_PLANNING_COST TX_NANOSECONDS(50000)
+#define PAIR_PLANNING_COST TX_NANOSECONDS(10000)
 
-/* Another form is tried only if running the best one costs this many times as much as that. */
+/* Another form is tried only if running the best one costs this many times as much as planning. */
 #define FIRST_TRIAL_RATIO 4
-#define LATER_TRIAL_RATIO 50
+#define LATER_TRIAL_RATIO 20
 #define MAX_LATER_TRIALS 8
 
 /* A join's time grows more slowly than a subquery's if there are more rows than expected. */
-#define JOIN_PREFERENCE 1.25
+#define JOIN_WEIGHT 0.8
+
+/* An inlined CTE repeats work, and estimates make too light of what workers do. */
+#define INLINING_WEIGHT 1.2
+
+typedef struct Form
+{
+	PlannedStmt *plan; /* or NULL */
+	TxChanges changes;
+	Cost cost;
+	Cost planning_cost;
+} Form;
 
 typedef struct Search
 {
@@ -35,10 +49,11 @@ typedef struct Search
 	const char *text;
 	int options;
 	ParamListInfo params;
-	PlannedStmt *as_written;
+	Form as_written;
 } Search;
 
 bool tx_enable_decorrelation = true;
+uint64 tx_pairs_planned = 0;
 
 /* Looks only at range tables, since every statement comes here. */
 static bool
@@ -85,19 +100,22 @@ reads_txtable(PlannedStmt *plan)
 	return false;
 }
 
-static Cost
-cost_of(const Search *search, const PlannedStmt *plan)
+static Form
+plan_form(const Search *search, Query *query, TxChanges changes)
 {
+	uint64 pairs = tx_pairs_planned;
+	PlannedStmt *plan = search->planner(query, search->text, search->options, search->params);
 	Plan *top = plan->planTree;
 	double share = (search->options & CURSOR_OPT_FAST_PLAN) ? cursor_tuple_fraction : 1;
+	Cost cost = top->startup_cost + share * (top->total_cost - top->startup_cost);
 
-	return top->startup_cost + share * (top->total_cost - top->startup_cost);
-}
-
-static bool
-is_worth_a_trial(const Search *search, const PlannedStmt *best, double ratio)
-{
-	return cost_of(search, best) > ratio * PLANNING_COST * list_length(search->as_written->rtable);
+	if (bms_num_members(changes.places) > changes.nctes)
+		cost *= JOIN_WEIGHT;
+	if (changes.nctes > 0)
+		cost *= INLINING_WEIGHT;
+	return (Form){plan, changes, cost,
+				  list_length(plan->rtable) * ENTRY_PLANNING_COST +
+					  (tx_pairs_planned - pairs) * PAIR_PLANNING_COST};
 }
 
 static bool
@@ -129,47 +147,46 @@ checks_no_more_than(PlannedStmt *plan, PlannedStmt *other)
 	return true;
 }
 
-/* NULL if nothing is rewritten, or if the plan will not do. */
-static PlannedStmt *
-plan_form(const Search *search, const Bitmapset *skipped, Bitmapset **changed)
+/* It has no plan if nothing is rewritten, or if the plan will not do. */
+static Form
+rewritten_form(const Search *search, const Bitmapset *skipped)
 {
 	Query *query = copyObject(search->query);
-	PlannedStmt *plan;
+	Form form = {.changes = tx_rewrite_subqueries(query, skipped)};
 
-	if ((*changed = tx_rewrite_subqueries(query, skipped)) == NULL)
-		return NULL;
-	plan = search->planner(query, search->text, search->options, search->params);
-	return checks_no_more_than(plan, search->as_written) &&
-				   checks_no_more_than(search->as_written, plan) ?
-			   plan :
-			   NULL;
+	if (form.changes.places != NULL)
+		form = plan_form(search, query, form.changes);
+	if (form.plan == NULL || !checks_no_more_than(form.plan, search->as_written.plan) ||
+		!checks_no_more_than(search->as_written.plan, form.plan))
+	{
+		form.plan = NULL;
+		form.cost = INFINITY;
+	}
+	return form;
 }
 
 /* Starts with everything rewritten, and takes back each change that does not pay. */
-static PlannedStmt *
+static Form
 best_rewritten(const Search *search)
 {
+	Form best = rewritten_form(search, NULL);
+	Bitmapset *places = best.changes.places;
 	Bitmapset *skipped = NULL;
-	Bitmapset *places;
-	PlannedStmt *best = plan_form(search, NULL, &places);
-	Bitmapset *changed = places;
 	int place = -1;
 
-	for (int trial = 0; trial < MAX_LATER_TRIALS && bms_num_members(changed) > 1; trial++)
+	for (int trial = 0; trial < MAX_LATER_TRIALS && bms_num_members(best.changes.places) > 1;
+		 trial++)
 	{
-		Bitmapset *fewer;
-		PlannedStmt *plan;
+		Form form;
 
 		/* The outermost have the highest numbers, and matter most. */
-		place = bms_prev_member(places, place);
-		if (place < 0 || !is_worth_a_trial(search, search->as_written, LATER_TRIAL_RATIO) ||
-			(best != NULL && !is_worth_a_trial(search, best, LATER_TRIAL_RATIO)))
+		if ((place = bms_prev_member(places, place)) < 0 ||
+			Min(best.cost, search->as_written.cost) < LATER_TRIAL_RATIO * best.planning_cost)
 			break;
-		plan = plan_form(search, bms_add_member(bms_copy(skipped), place), &fewer);
-		if (plan != NULL && (best == NULL || cost_of(search, plan) < cost_of(search, best)))
+		form = rewritten_form(search, bms_add_member(bms_copy(skipped), place));
+		if (form.cost < best.cost)
 		{
-			best = plan;
-			changed = fewer;
+			best = form;
 			skipped = bms_add_member(skipped, place);
 		}
 	}
@@ -181,20 +198,19 @@ tx_plan_best_form(planner_hook_type planner, Query *query, const char *text, int
 				  ParamListInfo params)
 {
 	Search search = {planner, NULL, text, options, params};
-	PlannedStmt *rewritten;
+	Form rewritten;
 
 	if (!tx_enable_decorrelation || !has_subqueries(query) ||
 		!may_read_txtable((Node *) query, NULL))
 		return planner(query, text, options, params);
 
 	search.query = copyObject(query);
-	search.as_written = planner(query, text, options, params);
-	if (!is_worth_a_trial(&search, search.as_written, FIRST_TRIAL_RATIO) ||
-		!reads_txtable(search.as_written) || (rewritten = best_rewritten(&search)) == NULL)
-		return search.as_written;
-	return cost_of(&search, rewritten) < JOIN_PREFERENCE * cost_of(&search, search.as_written) ?
-			   rewritten :
-			   search.as_written;
+	search.as_written = plan_form(&search, query, (TxChanges){0});
+	if (search.as_written.cost < FIRST_TRIAL_RATIO * search.as_written.planning_cost ||
+		!reads_txtable(search.as_written.plan))
+		return search.as_written.plan;
+	rewritten = best_rewritten(&search);
+	return rewritten.cost < search.as_written.cost ? rewritten.plan : search.as_written.plan;
 }
 
 void

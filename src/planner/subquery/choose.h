@@ -9,6 +9,9 @@
 
 extern bool tx_enable_decorrelation;
 
+/* The join hook counts its calls here, as a measure of how long planning takes. */
+extern uint64 tx_pairs_planned;
+
 /* Calls `planner` once, or several times if the statement is costly and reads a txtable table. */
 extern PlannedStmt *tx_plan_best_form(planner_hook_type planner, Query *query, const char *text,
 									  int options, ParamListInfo params);

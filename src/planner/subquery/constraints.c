@@ -4,14 +4,13 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
+#include "access/genam.h"
 #include "access/table.h"
-#include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/planmain.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -83,9 +82,9 @@ tx_is_never_null(Expr *expr, const TxScope *scope)
 	return not_null;
 }
 
-/* The column that a condition fixes to one of the values that its type and collation tell apart. */
+/* The column that a condition leaves one value, if the entries in `fixed` have one row each. */
 static Var *
-fixed_column(Node *condition)
+fixed_column(Node *condition, Bitmapset *fixed)
 {
 	OpExpr *op = (OpExpr *) condition;
 
@@ -96,7 +95,8 @@ fixed_column(Node *condition)
 		Var *var = (Var *) tx_strip_relabel(list_nth(op->args, side));
 
 		if (IsA(var, Var) && var->varlevelsup == 0 && var->varattno > 0 &&
-			!contain_vars_of_level(list_nth(op->args, 1 - side), 0) &&
+			!bms_is_member(var->varno, fixed) &&
+			bms_is_subset(pull_varnos(NULL, list_nth(op->args, 1 - side)), fixed) &&
 			(op->inputcollid == var->varcollid || !OidIsValid(op->inputcollid) ||
 			 get_collation_isdeterministic(op->inputcollid)) &&
 			get_op_opfamily_strategy(
@@ -121,7 +121,7 @@ is_distinct_on(Query *query, Bitmapset *columns)
 		SortGroupClause *clause = lfirst(cell);
 		TargetEntry *entry = get_sortgroupclause_tle(clause, query->targetList);
 
-		if (!bms_is_member(entry->resno - FirstLowInvalidHeapAttributeNumber, columns) ||
+		if (!bms_is_member(entry->resno, columns) ||
 			clause->eqop !=
 				lookup_type_cache(exprType((Node *) entry->expr), TYPECACHE_EQ_OPR)->eq_opr)
 			return false;
@@ -129,31 +129,115 @@ is_distinct_on(Query *query, Bitmapset *columns)
 	return true;
 }
 
+/* Whether the index tells values apart as the columns' own types and collations do. */
+static bool
+is_key_within(Relation table, Relation index, Bitmapset *columns)
+{
+	Form_pg_index form = index->rd_index;
+
+	if (!form->indisunique || !form->indimmediate || !form->indisvalid ||
+		RelationGetIndexPredicate(index) != NIL)
+		return false;
+	for (int i = 0; i < form->indnkeyatts; i++)
+	{
+		Form_pg_attribute column;
+
+		if (!bms_is_member(form->indkey.values[i], columns))
+			return false;
+		column = TupleDescAttr(RelationGetDescr(table), form->indkey.values[i] - 1);
+		if (index->rd_indcollation[i] != column->attcollation ||
+			index->rd_opfamily[i] !=
+				lookup_type_cache(column->atttypid, TYPECACHE_BTREE_OPFAMILY)->btree_opf)
+			return false;
+	}
+	return true;
+}
+
+static bool
+has_key_within(const RangeTblEntry *rte, const TxScope *scope, Bitmapset *columns)
+{
+	Relation table;
+	bool found = false;
+	ListCell *cell;
+
+	if ((scope = tx_scope_of_entry(rte, scope)) != NULL)
+		return is_distinct_on(scope->query, columns);
+	if (columns == NULL || !constraints_hold(rte))
+		return false;
+	table = table_open(rte->relid, NoLock);
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), rte->rellockmode);
+
+		found = found || is_key_within(table, index, columns);
+		index_close(index, NoLock);
+	}
+	table_close(table, NoLock);
+	return found;
+}
+
+/* False if there is an outer join. */
+static bool
+flatten_joins(Node *tree, Bitmapset **entries, List **conditions)
+{
+	JoinExpr *join = (JoinExpr *) tree;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(tree, RangeTblRef))
+	{
+		*entries = bms_add_member(*entries, ((RangeTblRef *) tree)->rtindex);
+		return true;
+	}
+	if (IsA(tree, JoinExpr))
+		return join->jointype == JOIN_INNER &&
+			   flatten_joins((Node *) makeFromExpr(list_make2(join->larg, join->rarg), join->quals),
+							 entries, conditions);
+	*conditions = list_concat(tx_conjuncts(castNode(FromExpr, tree)->quals), *conditions);
+	foreach(cell, ((FromExpr *) tree)->fromlist)
+		if (!flatten_joins(lfirst(cell), entries, conditions))
+			return false;
+	return true;
+}
+
+/* An entry that is not in `fixed` yet, but has one row if those have; or -1. */
+static int
+next_fixed_entry(const TxScope *scope, Bitmapset *entries, Bitmapset *fixed, List *conditions)
+{
+	int entry = -1;
+
+	while ((entry = bms_next_member(entries, entry)) >= 0)
+	{
+		Bitmapset *columns = NULL;
+		RangeTblEntry *rte = rt_fetch(entry, scope->query->rtable);
+		ListCell *cell;
+
+		foreach(cell, conditions)
+		{
+			Var *var = fixed_column(lfirst(cell), fixed);
+
+			if (var != NULL && var->varno == entry)
+				columns = bms_add_member(columns, var->varattno);
+		}
+		if (!rte->lateral && has_key_within(rte, scope, columns))
+			break;
+	}
+	return entry;
+}
+
 bool
 tx_is_unique_under(const TxScope *scope, List *conditions)
 {
-	FromExpr *from = scope->query->jointree;
-	Bitmapset *columns = NULL;
-	Bitmapset *key;
-	RangeTblEntry *rte;
-	Oid constraint;
-	ListCell *cell;
+	Bitmapset *entries = NULL;
+	Bitmapset *fixed = NULL;
+	int entry;
 
-	if (list_length(from->fromlist) != 1 || !IsA(linitial(from->fromlist), RangeTblRef))
+	if (!flatten_joins((Node *) scope->query->jointree, &entries, &conditions))
 		return false;
-	foreach(cell, list_concat(tx_conjuncts(from->quals), conditions))
+	while ((entry = next_fixed_entry(scope, entries, fixed, conditions)) >= 0)
 	{
-		Var *var = fixed_column(lfirst(cell));
-
-		if (var != NULL)
-			columns = bms_add_member(columns, var->varattno - FirstLowInvalidHeapAttributeNumber);
+		entries = bms_del_member(entries, entry);
+		fixed = bms_add_member(fixed, entry);
 	}
-
-	rte = rt_fetch(linitial_node(RangeTblRef, from->fromlist)->rtindex, scope->query->rtable);
-	if ((scope = tx_scope_of_entry(rte, scope)) != NULL)
-		return is_distinct_on(scope->query, columns);
-	if (!constraints_hold(rte))
-		return false;
-	key = get_primary_key_attnos(rte->relid, false, &constraint);
-	return key != NULL && bms_is_subset(key, columns);
+	return bms_is_empty(entries);
 }

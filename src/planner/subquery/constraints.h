@@ -1,6 +1,6 @@
 /*
  * constraints.h
- *	  What NOT NULL and primary keys prove about a query.
+ *	  What NOT NULL and unique keys prove about a query.
  *
  * A plan that relies on these names the tables in its range table, so DDL on them invalidates it.
  */

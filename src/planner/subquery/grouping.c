@@ -34,18 +34,6 @@ tx_is_group_key(const Query *query, const TargetEntry *entry)
 		   get_sortgroupref_clause_noerr(entry->ressortgroupref, query->groupClause) != NULL;
 }
 
-/* Outside aggregates.  Unless `*any`, those that are run once and give one value do not count. */
-static bool
-has_sublink(Node *node, bool *any)
-{
-	if (node == NULL || IsA(node, Aggref))
-		return false;
-	if (IsA(node, SubLink))
-		return *any || ((SubLink *) node)->testexpr != NULL ||
-			   tx_reaches_level(((SubLink *) node)->subselect, 1);
-	return expression_tree_walker(node, has_sublink, any);
-}
-
 static bool
 needs_separation(const Query *query)
 {
@@ -60,7 +48,7 @@ needs_separation(const Query *query)
 		else
 			after = lappend(after, lfirst(cell));
 	}
-	return has_sublink((Node *) after, &in_keys);
+	return tx_has_subplan((Node *) after, in_keys);
 }
 
 static bool
@@ -132,7 +120,7 @@ separate(Query *query)
 	grouping->targetList = list_copy(separation.keys);
 	foreach(cell, tx_conjuncts(query->havingQual))
 	{
-		if (has_sublink(lfirst(cell), &(bool){true}))
+		if (tx_has_subplan(lfirst(cell), true))
 			where = lappend(where, read_from_grouping(lfirst(cell), &separation));
 		else
 			having = lappend(having, lfirst(cell));

@@ -48,20 +48,15 @@ boolean_test(Node *arg, BoolTestType type)
 }
 
 static Node *
-only_if(Node *condition, Node *value)
+first_not_null(Node *value, Node *otherwise)
 {
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *when = makeNode(CaseWhen);
+	CoalesceExpr *coalesce = makeNode(CoalesceExpr);
 
-	when->expr = (Expr *) condition;
-	when->result = (Expr *) value;
-	choice->casetype = exprType(value);
-	choice->casecollid = exprCollation(value);
-	choice->args = list_make1(when);
-	choice->defresult =
-		(Expr *) makeNullConst(exprType(value), exprTypmod(value), exprCollation(value));
-	choice->location = when->location = -1;
-	return (Node *) choice;
+	coalesce->coalescetype = exprType(value);
+	coalesce->coalescecollid = exprCollation(value);
+	coalesce->args = list_make2(value, otherwise);
+	coalesce->location = -1;
+	return (Node *) coalesce;
 }
 
 static Node *
@@ -175,13 +170,13 @@ pull_up(Node *node, PullUp *pull)
 	/* Of the aggregates that cannot fail, only this one is not NULL for no rows. */
 	if (IsA(node, Aggref) &&
 		(((Aggref *) node)->aggfnoid == F_COUNT_ || ((Aggref *) node)->aggfnoid == F_COUNT_ANY))
-		return tx_coalesce((Node *) var,
-						   (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
-											  Int64GetDatum(0), false, FLOAT8PASSBYVAL));
+		return first_not_null((Node *) var,
+							  (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+												 Int64GetDatum(0), false, FLOAT8PASSBYVAL));
 
 	/* A strict condition would make the join an inner one, and then move into the body. */
 	if (pull->site->exported && IsA(node, Aggref))
-		return tx_coalesce((Node *) var, (Node *) copyObject(var));
+		return first_not_null((Node *) var, (Node *) copyObject(var));
 	return (Node *) var;
 }
 
@@ -240,7 +235,7 @@ scalar_as_join(Query *body, const TxSite *site)
 	if (has_row == NULL || (!body->hasAggs && !site->exported && IsA(value, Var) &&
 							((Var *) value)->varno == next_entry(site) - 2))
 		return value;
-	return only_if(has_row, value);
+	return tx_only_if(has_row, value);
 }
 
 /* EXISTS and IN */
@@ -405,9 +400,8 @@ tx_sublink_as_left_join(SubLink *sublink, bool null_is_false, const TxSite *site
 	return NULL;
 }
 
-/* Whether the server makes a join of it as it is, or has no need to. */
-static bool
-is_left_to_server(SubLink *sublink, bool negated)
+bool
+tx_is_left_to_server(SubLink *sublink, bool negated)
 {
 	Query *query = (Query *) sublink->subselect;
 
@@ -426,8 +420,6 @@ tx_sublink_as_exists(SubLink *sublink, bool negated, const TxSite *site)
 	Query *body = NULL;
 	ListCell *cell;
 
-	if (is_left_to_server(sublink, negated))
-		return negated ? (Node *) make_notclause((Expr *) sublink) : (Node *) sublink;
 	if (sublink->subLinkType == EXISTS_SUBLINK)
 		body = body_of_exists(copyObject((Query *) sublink->subselect));
 	else if (sublink->subLinkType == ANY_SUBLINK || sublink->subLinkType == ALL_SUBLINK)

@@ -21,6 +21,9 @@ typedef struct TxSite
 	bool exported;
 } TxSite;
 
+/* Whether the server needs no help with a whole condition, [NOT] subquery. */
+extern bool tx_is_left_to_server(SubLink *sublink, bool negated);
+
 /* For a whole condition, [NOT] subquery: an EXISTS that the server makes a semi or anti join. */
 extern Node *tx_sublink_as_exists(SubLink *sublink, bool negated, const TxSite *site);
 

@@ -20,7 +20,7 @@ typedef struct Rewriting
 {
 	Query *statement;
 	const Bitmapset *skipped;
-	Bitmapset *changed;
+	TxChanges changes;
 	int nplaces;
 } Rewriting;
 
@@ -53,7 +53,7 @@ visit_place(Rewriting *rewriting)
 static void
 note_change(Rewriting *rewriting)
 {
-	rewriting->changed = bms_add_member(rewriting->changed, rewriting->nplaces);
+	rewriting->changes.places = bms_add_member(rewriting->changes.places, rewriting->nplaces);
 }
 
 /* Under these, even a part that uses no column may have been kept from failing. */
@@ -114,50 +114,128 @@ without_joins(Walk walk)
 	return walk;
 }
 
-static Node *
-rewrite_condition(Node *condition, Walk walk)
+/* The subquery of a condition that is no more than [NOT] subquery; otherwise NULL. */
+static SubLink *
+lone_sublink(Node *condition)
 {
-	bool negated = is_notclause(condition);
-	SubLink *sublink = (SubLink *) (negated ? (Node *) get_notclausearg(condition) : condition);
-	int nentries = list_length(walk.site.scope->query->rtable);
+	if (is_notclause(condition))
+		condition = (Node *) get_notclausearg(condition);
+	return IsA(condition, SubLink) ? (SubLink *) condition : NULL;
+}
 
-	if (!checkExprHasSubLink(condition))
-		return condition;
-	if (contain_volatile_functions(condition))
-		walk = without_joins(walk);
-	if (IsA(sublink, SubLink) && walk.may_join && !is_next_place_skipped(walk.rewriting))
+/* Whether the server would run a subquery to test it, row by row. */
+static bool
+runs_subplan(Node *condition)
+{
+	SubLink *sublink = lone_sublink(condition);
+
+	return (sublink == NULL || !tx_is_left_to_server(sublink, is_notclause(condition))) &&
+		   tx_has_subplan(condition, false);
+}
+
+static bool
+has_uncorrelated_in(Node *node, void *unused)
+{
+	if (node != NULL && IsA(node, SubLink))
+		return ((SubLink *) node)->subLinkType == ANY_SUBLINK &&
+			   !contain_vars_of_level(((SubLink *) node)->subselect, 1);
+	return expression_tree_walker(node, has_uncorrelated_in, NULL);
+}
+
+/* Such an IN is hashed, and so cheap that it keeps its place among conditions on the same tables.
+ */
+static bool
+follows_hashed_in(Node *condition, List *earlier)
+{
+	ListCell *cell;
+
+	foreach(cell, earlier)
+		if (has_uncorrelated_in(lfirst(cell), NULL) &&
+			bms_equal(pull_varnos(NULL, lfirst(cell)), pull_varnos(NULL, condition)))
+			return lone_sublink(condition) == NULL;
+	return false;
+}
+
+static bool
+may_fail(Node *condition, const Walk *walk)
+{
+	return !tx_cannot_fail(condition, walk->site.scope, TX_TRUST_CONSTANTS);
+}
+
+static Node *
+rewrite_condition(Node *condition, bool as_semi_join, Walk walk)
+{
+	SubLink *sublink = lone_sublink(condition);
+	Node *semi;
+
+	if (as_semi_join && sublink != NULL && !is_next_place_skipped(walk.rewriting) &&
+		(semi = tx_sublink_as_exists(sublink, is_notclause(condition), &walk.site)) != NULL)
 	{
-		Node *semi = tx_sublink_as_exists(sublink, negated, &walk.site);
-
-		if (semi != NULL && visit_place(walk.rewriting) && !equal(semi, condition))
-			note_change(walk.rewriting);
-		if (semi != NULL)
-			return semi;
+		visit_place(walk.rewriting);
+		note_change(walk.rewriting);
+		return semi;
 	}
-
 	walk.null_is_false = true;
-	condition = rewrite_expression(condition, &walk);
+	return rewrite_expression(condition, &walk);
+}
 
-	/*
-	 * The server would try parts of it ahead of the join, or on the subquery's rows alone.  Where
-	 * that could raise an error, hide what it is made of.
-	 */
-	if (list_length(walk.site.scope->query->rtable) > nentries &&
-		!tx_cannot_fail(condition, walk.site.scope, TX_TRUST_CONSTANTS))
-		return tx_coalesce(condition, makeBoolConst(false, false));
-	return condition;
+/*
+ * Subqueries were tested side by side, so one may have kept another from failing.  Joins come in
+ * any order, and the server would even try parts of a condition below them.  So those that can fail
+ * become one condition that it cannot see into, where they follow the others.
+ */
+static List *
+keep_guards(List *conditions, const Walk *walk)
+{
+	List *safe = NIL;
+	List *risky = NIL;
+	Node *chain = makeBoolConst(true, false);
+	ListCell *cell;
+
+	foreach(cell, conditions)
+	{
+		if (may_fail(lfirst(cell), walk))
+			risky = lappend(risky, lfirst(cell));
+		else
+			safe = lappend(safe, lfirst(cell));
+	}
+	if (risky == NIL)
+		return safe;
+	risky = list_concat(copyObject(safe), risky);
+	for (int i = list_length(risky) - 1; i >= 0; i--)
+		chain = tx_only_if(list_nth(risky, i), chain);
+	return lappend(safe, chain);
 }
 
 static void
 rewrite_qual(Node **qual, Walk walk)
 {
-	List *conditions = tx_conjuncts(*qual);
+	int nentries = list_length(walk.site.scope->query->rtable);
+	List *others = NIL;
+	List *subplans = NIL;
+	bool any_may_fail = false;
 	ListCell *cell;
 
+	foreach(cell, tx_conjuncts(*qual))
+	{
+		if (!runs_subplan(lfirst(cell)) &&
+			!(follows_hashed_in(lfirst(cell), subplans) && may_fail(lfirst(cell), &walk)))
+		{
+			others = lappend(others, lfirst(cell));
+			continue;
+		}
+		subplans = lappend(subplans, lfirst(cell));
+		any_may_fail |= may_fail(lfirst(cell), &walk);
+	}
+	if (subplans == NIL || contain_volatile_functions((Node *) subplans))
+		return;
+
 	walk.site.exported = false;
-	foreach(cell, conditions)
-		lfirst(cell) = rewrite_condition(lfirst(cell), walk);
-	*qual = tx_conjunction(conditions);
+	foreach(cell, subplans)
+		lfirst(cell) = rewrite_condition(lfirst(cell), !any_may_fail, walk);
+	if (any_may_fail && list_length(walk.site.scope->query->rtable) > nentries)
+		subplans = keep_guards(subplans, &walk);
+	*qual = tx_conjunction(list_concat(others, subplans));
 }
 
 static void
@@ -311,6 +389,7 @@ rewrite_ctes(Query *query, Walk walk)
 		inline_cte(query, cte,
 				   !tx_cannot_fail((Node *) walk.rewriting->statement, NULL, TX_TRUST_CONSTANTS));
 		note_change(walk.rewriting);
+		walk.rewriting->changes.nctes++;
 	}
 }
 
@@ -357,12 +436,12 @@ rewrite_query(Query *query, Walk walk)
 	}
 }
 
-Bitmapset *
+TxChanges
 tx_rewrite_subqueries(Query *statement, const Bitmapset *skipped)
 {
 	Rewriting rewriting = {statement, skipped};
 
 	rewrite_query(statement,
 				  (Walk){&rewriting, {.proof_flags = TX_TRUST_CONSTANTS}, .may_join = true});
-	return rewriting.changed;
+	return rewriting.changes;
 }

@@ -8,10 +8,14 @@
 
 #include "nodes/parsenodes.h"
 
-/*
- * Changes the statement in place, and returns the numbers of the places that it changed.  Those in
- * `skipped` are left as they are; a place has the same number whatever is skipped.
- */
-extern Bitmapset *tx_rewrite_subqueries(Query *statement, const Bitmapset *skipped);
+/* Places in a statement, by numbers that are the same whatever is skipped. */
+typedef struct TxChanges
+{
+	Bitmapset *places;
+	int nctes; /* how many of them are inlined CTEs */
+} TxChanges;
+
+/* Changes the statement in place, but for the places in `skipped`. */
+extern TxChanges tx_rewrite_subqueries(Query *statement, const Bitmapset *skipped);
 
 #endif

@@ -151,6 +151,23 @@ tx_reaches_level(Node *node, int level)
 	return bms_next_member(tx_levels_used(node), level - 1) >= 0;
 }
 
+static bool
+has_subplan(Node *node, bool *or_once)
+{
+	if (node == NULL || IsA(node, Aggref))
+		return false;
+	if (IsA(node, SubLink))
+		return *or_once || ((SubLink *) node)->testexpr != NULL ||
+			   tx_reaches_level(((SubLink *) node)->subselect, 1);
+	return expression_tree_walker(node, has_subplan, or_once);
+}
+
+bool
+tx_has_subplan(Node *node, bool or_once)
+{
+	return has_subplan(node, &or_once);
+}
+
 Bitmapset *
 tx_tree_entries(Node *tree)
 {
@@ -193,15 +210,20 @@ tx_conjunction(List *conditions)
 }
 
 Node *
-tx_coalesce(Node *value, Node *otherwise)
+tx_only_if(Node *condition, Node *value)
 {
-	CoalesceExpr *coalesce = makeNode(CoalesceExpr);
+	CaseExpr *choice = makeNode(CaseExpr);
+	CaseWhen *when = makeNode(CaseWhen);
 
-	coalesce->coalescetype = exprType(value);
-	coalesce->coalescecollid = exprCollation(value);
-	coalesce->args = list_make2(value, otherwise);
-	coalesce->location = -1;
-	return (Node *) coalesce;
+	when->expr = (Expr *) condition;
+	when->result = (Expr *) value;
+	choice->casetype = exprType(value);
+	choice->casecollid = exprCollation(value);
+	choice->args = list_make1(when);
+	choice->defresult =
+		(Expr *) makeNullConst(exprType(value), exprTypmod(value), exprCollation(value));
+	choice->location = when->location = -1;
+	return (Node *) choice;
 }
 
 int

@@ -38,6 +38,9 @@ extern Bitmapset *tx_levels_used(Node *node);
 /* Whether a node uses columns of this level or of any further out. */
 extern bool tx_reaches_level(Node *node, int level);
 
+/* Whether it has a subquery outside aggregates.  One that is run once counts only if `or_once`. */
+extern bool tx_has_subplan(Node *node, bool or_once);
+
 /* The range table indexes in a join tree, those of joins included. */
 extern Bitmapset *tx_tree_entries(Node *tree);
 
@@ -47,7 +50,8 @@ extern List *tx_conjuncts(Node *qual);
 /* The reverse of that: NULL for none. */
 extern Node *tx_conjunction(List *conditions);
 
-extern Node *tx_coalesce(Node *value, Node *otherwise);
+/* CASE WHEN condition THEN value END */
+extern Node *tx_only_if(Node *condition, Node *value);
 
 /* Adds a subquery to a query's range table, and returns its index. */
 extern int tx_add_subquery(Query *query, Query *subquery);

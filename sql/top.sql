@@ -14,6 +14,11 @@ SELECT item, groups, groups_skipped FROM reads('SELECT * FROM t %s LIMIT 20', 'O
   'WHERE few = 3 ORDER BY rising DESC, k', 'WHERE k < 40000 ORDER BY r DESC', 'ORDER BY few', 'ORDER BY padded',
   'ORDER BY a + few');
 SELECT groups, groups_skipped FROM reads('SELECT * FROM t ORDER BY %s LIMIT 2', 'id');
+
+-- The bound passes a join, unless that would make rows of NULLs.
+SELECT item, same(q), measured(q, 'Row Groups Read') FROM unnest(ARRAY['JOIN', 'LEFT JOIN', 'RIGHT JOIN']) item,
+  format('SELECT k, name FROM t %s u ON v = a ORDER BY rising DESC, k, v LIMIT 20', item) q;
+
 CALL in_every_state('t', $$SELECT same_via(q), measured(q, 'Rows Within Bound') < 25000
   FROM format('SELECT * FROM t ORDER BY rising DESC NULLS LAST, k LIMIT 20') q$$);
 

@@ -131,7 +131,7 @@ cut_bucket(Loop *loop, TxView *view, int bucket)
 
 	if (loop->spec.nranges == 1)
 		return NIL;
-	foreach(lc, tx_reader_split(view, bucket, loop->spec.nranges))
+	foreach(lc, tx_reader_split(view, &(TxReadSpec){.bucket = bucket}, loop->spec.nranges))
 		if (keys == NIL ||
 			tx_key_compare(&view->schema->key, llast(keys), lfirst(lc), loop->spec.nprefix) < 0)
 			keys = lappend(keys, lfirst(lc));

@@ -96,7 +96,7 @@ find_support_functions(TxKeyDesc *desc, TxKeyColumn *column)
 				errhint("Use a type that has default btree and hash operator classes."));
 	fmgr_info(type->cmp_proc, &column->compare);
 	fmgr_info(type->hash_extended_proc, &column->hash);
-	if (desc->scratch == NULL && column->method >= KEY_FLOAT)
+	if (desc->scratch == NULL)
 		desc->scratch =
 			AllocSetContextCreate(CurrentMemoryContext, "txtable key", ALLOCSET_SMALL_SIZES);
 }
@@ -125,6 +125,10 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 		column->in_bucket_key = layout->bucket_key == 0 || (layout->bucket_key >> i & 1) != 0;
 		column->method = method_of_type(column->type, bytewise);
 		get_typlenbyval(column->type, &column->typlen, &column->typbyval);
+
+		/* A new process, such as a parallel worker, would take long to look them up. */
+		if (IS_INTEGER(column) || IS_BYTES(column))
+			continue;
 		find_support_functions(desc, column);
 		column->role = tx_support_role(column->type, owner);
 		if (column->typlen != 1 || !tx_type_hashes_as_char(column->type))

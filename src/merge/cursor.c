@@ -63,8 +63,9 @@ is_within_bounds(const TxCursor *cursor)
 {
 	const TxCursorShared *shared = cursor->shared;
 
+	/* A group ends no higher than the next one starts, which spares decoding its last key. */
 	return !tx_key_is_below(shared->desc, cursor->key, &shared->spec.lower) &&
-		   (shared->spec.upper.ncolumns == 0 ||
+		   (shared->spec.upper.ncolumns == 0 || cursor->range.group + 1 < cursor->range.end_group ||
 			!tx_key_is_above(shared->desc,
 							 tx_file_last_key(cursor->range.reader, cursor->range.group),
 							 &shared->spec.upper));

@@ -16,6 +16,12 @@
 /* A run's pieces are small at its end, where a backward read starts and often stops. */
 #define LAST_PIECE_ROWS 2
 
+/* To divide work, this many fences for each part will do. */
+#define FENCES_PER_PART 3
+
+/* Judging a row group by its statistics is about this much less work than reading it. */
+#define SKIPPING_GAIN 32
+
 struct TxFences
 {
 	const TxKeyDesc *desc;
@@ -43,16 +49,32 @@ add_fence(TxFences *fences, const TxReadSpec *spec, const Datum *key, int rows, 
 	fences->base_rows += in_base ? rows : 0;
 }
 
+/* About `wanted` fences, whose rows stand for work; or with zero, one for each row group. */
 static void
-add_file_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxMergeSource *source)
+add_file_fences(TxFences *fences, TxView *view, const TxReadSpec *spec, const TxMergeSource *source,
+				int wanted)
 {
 	TxReadSpec uncounted = {.lower = spec->lower, .upper = spec->upper};
 	TxFileRange range = {0};
+	int64 ngroups = 0;
+	int stride;
 
-	while (tx_range_next_file(view, source, &uncounted, &range))
-		for (int group = range.group; group < range.end_group; group++)
-			add_fence(fences, spec, tx_file_first_key(range.reader, group),
-					  tx_file_group_rows(range.reader, group), source->base);
+	while (wanted > 0 && tx_range_next_file(view, source, &uncounted, &range))
+		ngroups += range.end_group - range.group;
+	stride = (int) Max(Min(ngroups / Max(wanted, 1), PG_INT32_MAX / TX_GROUP_ROWS), 1);
+	for (range = (TxFileRange){0}; tx_range_next_file(view, source, &uncounted, &range);)
+		for (int group = range.group; group < range.end_group; group += stride)
+		{
+			int last = Min(group + stride, range.end_group) - 1;
+			int rows = (int) (tx_file_group_start(range.reader, last) -
+							  tx_file_group_start(range.reader, group)) +
+					   tx_file_group_rows(range.reader, last);
+
+			if (wanted > 0 && spec->skip_group != NULL &&
+				spec->skip_group(spec->skip_arg, range.reader, (group + last) / 2))
+				rows = rows / SKIPPING_GAIN + 1;
+			add_fence(fences, spec, tx_file_first_key(range.reader, group), rows, source->base);
+		}
 }
 
 static void
@@ -83,8 +105,8 @@ compare_fences(Datum a, Datum b, void *arg)
 							   right->prefix, right->key);
 }
 
-TxFences *
-tx_fences_collect(TxView *view, const TxReadSpec *spec, const List *sources)
+static TxFences *
+collect_fences(TxView *view, const TxReadSpec *spec, const List *sources, int wanted)
 {
 	TxFences *fences = palloc0(sizeof(TxFences));
 	const ListCell *cell;
@@ -99,7 +121,7 @@ tx_fences_collect(TxView *view, const TxReadSpec *spec, const List *sources)
 		if (source->run != NULL)
 			add_run_fences(fences, view, spec, source);
 		else
-			add_file_fences(fences, view, spec, source);
+			add_file_fences(fences, view, spec, source, wanted);
 	}
 
 	/* A priority queue, since most backward reads stop after the first few. */
@@ -108,6 +130,12 @@ tx_fences_collect(TxView *view, const TxReadSpec *spec, const List *sources)
 		binaryheap_add_unordered(fences->queue, PointerGetDatum(&fences->all[i]));
 	binaryheap_build(fences->queue);
 	return fences;
+}
+
+TxFences *
+tx_fences_collect(TxView *view, const TxReadSpec *spec, const List *sources)
+{
+	return collect_fences(view, spec, sources, 0);
 }
 
 const TxFence *
@@ -119,10 +147,9 @@ tx_fences_pop(TxFences *fences)
 }
 
 List *
-tx_reader_split(TxView *view, int bucket, int nparts)
+tx_reader_split(TxView *view, const TxReadSpec *spec, int nparts)
 {
 	const TxKeyDesc *desc = &view->schema->key;
-	const TxReadSpec whole = {.bucket = bucket};
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext work = AllocSetContextCreate(caller, "txtable split", ALLOCSET_DEFAULT_SIZES);
 	TxPassInput input;
@@ -132,8 +159,8 @@ tx_reader_split(TxView *view, int bucket, int nparts)
 	int64 rows_above = 0;
 
 	MemoryContextSwitchTo(work);
-	tx_pass_input(view, bucket, bucket + 1, &input);
-	fences = tx_fences_collect(view, &whole, input.sources);
+	tx_pass_input(view, spec->bucket, spec->bucket + 1, &input);
+	fences = collect_fences(view, spec, input.sources, nparts * FENCES_PER_PART);
 	MemoryContextSwitchTo(caller);
 
 	while (list_length(keys) < nparts - 1 && (fence = tx_fences_pop(fences)) != NULL)

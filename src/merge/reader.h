@@ -103,10 +103,11 @@ extern bool tx_reader_next(TxReader *reader, TxSlice *slice);
 extern void tx_reader_end(TxReader *reader);
 
 /*
- * Up to nparts - 1 rising keys that cut a bucket into ranges of about equal size, for parallel
- * work.  Any keys give right answers, so processes need not agree on the files.
+ * Up to nparts - 1 rising keys that cut the read of one bucket into ranges of about equal work,
+ * going by its bounds and skip_group.  Any keys give right answers, so processes need not agree on
+ * the files.
  */
-extern List *tx_reader_split(TxView *view, int bucket, int nparts);
+extern List *tx_reader_split(TxView *view, const TxReadSpec *spec, int nparts);
 
 /*
  * The records of the row groups that lie wholly within the spec's buckets and bounds, so that no

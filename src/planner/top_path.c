@@ -16,6 +16,7 @@
 #include "utils/selfuncs.h"
 #include "utils/typcache.h"
 
+#include "exec/join/spec.h"
 #include "exec/top/node.h"
 #include "expr/expr.h"
 #include "expr/operand.h"
@@ -176,21 +177,36 @@ largest_table(PlannerInfo *root, RelOptInfo *rel, Expr **column)
 	return largest_table(root, largest, column);
 }
 
+/* The relation whose rows stream through a path's joins; see tx_sort_bound_link(). */
+static RelOptInfo *
+streaming_rel(const Path *path)
+{
+	if (IsA(path, ProjectionPath))
+		return streaming_rel(((const ProjectionPath *) path)->subpath);
+	if (IsA(path, NestPath) || IsA(path, HashPath))
+		return streaming_rel(((const JoinPath *) path)->outerjoinpath);
+	if (IsA(path, CustomPath) &&
+		strcmp(((const CustomPath *) path)->methods->CustomName, TX_JOIN_NAME) == 0)
+		return streaming_rel(linitial(((const CustomPath *) path)->custom_paths));
+	return path->parent;
+}
+
 /*
  * The share of the input that statistics will not rule out.  Row groups are read best first, so
  * each has a value that is wanted, though a filter may drop its row.
  */
 static double
-share_read(const TopQuery *top)
+share_read(const TopQuery *top, const Path *input)
 {
 	PlannerInfo *root = top->root;
 	Expr *column = tx_strip_relabel(linitial(top->keys));
 	double rows = top->input->rows;
 	double needed = top->wanted;
-	RelOptInfo *table;
+	RelOptInfo *table = streaming_rel(input);
 
-	if (!IS_SIMPLE_REL(top->input) || first_key_method(top) == TX_ORDER_FUNCTION ||
-		(table = largest_table(root, top->input, &column)) == NULL)
+	if (!IS_SIMPLE_REL(table) || !IsA(column, Var) || ((Var *) column)->varno != table->relid ||
+		first_key_method(top) == TX_ORDER_FUNCTION ||
+		(table = largest_table(root, table, &column)) == NULL)
 		return 1;
 	if (top->with_ties || list_length(top->keys) > 1)
 		needed += rows / estimate_num_groups(root, list_make1(column), rows, NULL, NULL);
@@ -236,13 +252,14 @@ promising_first(const TopQuery *top, Path *input)
 }
 
 static void
-add_top_path(TopQuery *top, Path *input, double share, bool partial)
+add_top_path(TopQuery *top, Path *input, bool partial)
 {
 	PlannerInfo *root = top->root;
 	PathTarget *final = root->upper_targets[UPPERREL_ORDERED];
 	CustomPath *custom =
 		tx_path_above(top->ordered, promising_first(top, input), top->columns, &top_methods);
 	Path *path = &custom->path;
+	double share = share_read(top, input);
 	Cost test = tx_expr_cost(root, linitial(top->keys)) +
 				(first_key_method(top) == TX_ORDER_FUNCTION ? CALL_COST : TEST_COST);
 
@@ -277,7 +294,6 @@ tx_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 {
 	const Path *cheapest = input->cheapest_total_path;
 	TopQuery *top;
-	double share;
 	Path *path;
 
 	if (!tx_enable_vector_sort || !has_usable_limit(root) || cheapest->total_cost < START_COST ||
@@ -293,10 +309,9 @@ tx_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *ordered)
 								estimate_count(root, root->parse->limitOffset)};
 	if (is_served_by_order(top) || !choose_columns(top) || !choose_keys(top))
 		return;
-	share = share_read(top);
 	if ((path = tx_input_path(root, input, top->columns, false)) != NULL)
-		add_top_path(top, path, share, false);
+		add_top_path(top, path, false);
 	if (root->glob->parallelModeOK &&
 		(path = tx_input_path(root, input, top->columns, true)) != NULL)
-		add_top_path(top, path, share, true);
+		add_top_path(top, path, true);
 }

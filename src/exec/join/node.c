@@ -224,6 +224,17 @@ take_filter(TxOperator *op, TxRuntimeFilter *filter, int column)
 	return (may_thin_build && route_to_equal_key(join, filter, column)) || used;
 }
 
+PlanState *
+tx_join_probe_source(PlanState *node, int column)
+{
+	JoinNode *join = (JoinNode *) node;
+
+	if (!IsA(node, CustomScanState) || ((CustomScan *) node->plan)->methods != &tx_join_methods ||
+		column >= join->spec.probe_width || join->build_side.rule == TX_SIDE_PRESERVED)
+		return NULL;
+	return join->probe_side.intake->child;
+}
+
 static void
 rescan_join(TxOperator *op)
 {

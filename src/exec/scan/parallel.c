@@ -13,8 +13,12 @@
 
 #include "exec/scan/state.h"
 
-/* Enough that the processes finish at about the same time. */
-#define PARTS_PER_PROCESS 8
+/*
+ * Each part costs a little to start, but the processes should finish at about the same time.  So a
+ * part is several pieces at first, and fewer as the work runs out.
+ */
+#define PIECES_PER_PROCESS 24
+#define MAX_PART_PIECES 4
 
 #define NCOUNTERS (sizeof(TxScanCounters) / sizeof(int64))
 #define NO_KEY (-1)
@@ -73,16 +77,25 @@ tx_parallel_begin(TxScanner *scanner)
 	}
 }
 
+/* `later` is how many pieces the buckets after this one have. */
 static void
-list_parts_of_bucket(TxScanner *scanner, int bucket, int nparts)
+list_parts_of_bucket(TxScanner *scanner, int bucket, int npieces, int later, int nprocesses)
 {
 	TxParallelScan *parallel = scanner->parallel;
 	SharedPart part = {bucket, NO_KEY, NO_KEY};
-	List *cuts = nparts > 1 ? tx_reader_split(scanner->view, bucket, nparts) : NIL;
+	List *cuts = npieces > 1 ? tx_scanner_split(scanner, bucket, npieces) : NIL;
+	int taken = 0;
 	ListCell *cell;
 
 	foreach(cell, cuts)
 	{
+		int left = later + list_length(cuts) - foreach_current_index(cell);
+
+		/* A bucket with fewer cuts than were asked for has larger pieces. */
+		taken += npieces / (list_length(cuts) + 1);
+		if (taken < Min(left / (2 * nprocesses), MAX_PART_PIECES))
+			continue;
+		taken = 0;
 		part.upper = parallel->keys.len;
 		tx_key_serialize(&scanner->schema->key, lfirst(cell), &parallel->keys);
 		appendBinaryStringInfo(&parallel->parts, (char *) &part, sizeof(part));
@@ -97,21 +110,26 @@ tx_parallel_estimate(TxScanner *scanner, ParallelContext *context)
 {
 	TxParallelScan *parallel = scanner->parallel;
 	int nbuckets = scanner->schema->key.nbuckets;
-	int wanted = (context->nworkers + 1) * PARTS_PER_PROCESS;
+	int nprocesses = context->nworkers + 1;
 	MemoryContext old = MemoryContextSwitchTo(parallel->context);
 
 	initStringInfo(&parallel->parts);
 	initStringInfo(&parallel->keys);
 	if (parallel->plan->parallel_aware)
 	{
+		int nneeded;
+		int npieces;
+
 		tx_scanner_view(scanner);
+		nneeded = tx_key_ranges_count_buckets(scanner->ranges);
+		npieces = (nprocesses * PIECES_PER_PROCESS + nneeded - 1) / Max(nneeded, 1);
 		for (int bucket = 0; bucket < nbuckets; bucket++)
 		{
-			int nneeded = tx_key_ranges_count_buckets(scanner->ranges);
+			bool needed = tx_scanner_needs_bucket(scanner, bucket);
 
-			list_parts_of_bucket(
-				scanner, bucket,
-				tx_scanner_needs_bucket(scanner, bucket) ? (wanted + nneeded - 1) / nneeded : 1);
+			nneeded -= needed;
+			list_parts_of_bucket(scanner, bucket, needed ? npieces : 1, nneeded * npieces,
+								 nprocesses);
 		}
 	}
 	MemoryContextSwitchTo(old);

@@ -201,6 +201,26 @@ tx_scanner_needs_bucket(TxScanner *scanner, int bucket)
 	return tx_key_ranges_need_bucket(scanner->ranges, bucket);
 }
 
+List *
+tx_scanner_split(TxScanner *scanner, int bucket, int nparts)
+{
+	TxReadSpec spec = {.bucket = bucket, .skip_group = skips_group, .skip_arg = scanner};
+	bool one_range = true;
+	TxPart range;
+	ListCell *cell;
+
+	prepare(scanner);
+	foreach(cell, scanner->spec.key_conditions)
+		one_range &= !((const TxKeyCondition *) lfirst(cell))->is_array;
+	tx_key_ranges_rewind(scanner->ranges);
+	if (one_range && tx_key_ranges_next(scanner->ranges, scanner->view, &(TxPart){bucket}, &range))
+	{
+		spec.lower = range.lower;
+		spec.upper = range.upper;
+	}
+	return tx_reader_split(scanner->view, &spec, nparts);
+}
+
 /* A bucket that is cut into several parts counts with its first. */
 static void
 count_buckets(TxScanner *scanner, const TxPart *part)

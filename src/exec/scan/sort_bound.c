@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "exec/join/node.h"
 #include "exec/project.h"
 #include "exec/scan/sort_bound.h"
 #include "exec/scan/state.h"
@@ -17,8 +18,7 @@
 static void
 link_scan(const TxSortBound *bound, TxScanner *scanner, const Var *var)
 {
-	if (var->varattno <= 0 || scanner->spec.ordered || scanner->spec.lookup ||
-		scanner->sort_bound != NULL ||
+	if (scanner->spec.ordered || scanner->spec.lookup || scanner->sort_bound != NULL ||
 		tx_order_method(var->vartype, InvalidOid, bound->key->support.ssup_collation) !=
 			bound->key->method)
 		return;
@@ -29,6 +29,26 @@ link_scan(const TxSortBound *bound, TxScanner *scanner, const Var *var)
 		bound->key->typbyval || bound->key->method == TX_ORDER_NUMERIC;
 	scanner->sort_bound->context =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable sort bound", ALLOCSET_DEFAULT_SIZES);
+}
+
+/*
+ * The child that a column comes from, or NULL.  The node must keep none of its rows for a rescan,
+ * which has a bound of its own, nor make up others when some are left out.
+ */
+static PlanState *
+streaming_source(PlanState *node, const Var *var)
+{
+	if (IsA(node, NestLoopState) || IsA(node, HashJoinState))
+	{
+		JoinType type = ((JoinState *) node)->jointype;
+		bool streams =
+			type == JOIN_INNER || type == JOIN_LEFT || type == JOIN_SEMI || type == JOIN_ANTI;
+
+		return streams && var->varno == OUTER_VAR ? outerPlanState(node) : NULL;
+	}
+	if (IsA(node, CustomScanState) && ((CustomScan *) node->plan)->methods == &tx_project_methods)
+		return outerPlanState(node);
+	return tx_join_probe_source(node, var->varattno - 1);
 }
 
 void
@@ -47,13 +67,12 @@ tx_sort_bound_link(const TxSortBound *bound, PlanState *node, int column)
 	}
 	var =
 		(Var *) tx_strip_relabel(list_nth_node(TargetEntry, node->plan->targetlist, column)->expr);
-	if (!IsA(var, Var))
+	if (!IsA(var, Var) || var->varattno <= 0)
 		return;
 	if (tx_scanner_of(node) != NULL)
 		link_scan(bound, tx_scanner_of(node), var);
-	else if (IsA(node, CustomScanState) &&
-			 ((CustomScan *) node->plan)->methods == &tx_project_methods && var->varattno > 0)
-		tx_sort_bound_link(bound, outerPlanState(node), var->varattno - 1);
+	else
+		tx_sort_bound_link(bound, streaming_source(node, var), var->varattno - 1);
 }
 
 /* A value that none in the group comes before; false if statistics give none. */

@@ -122,6 +122,9 @@ extern void tx_scanner_init_filtering(TxScanner *scanner);
 extern void tx_scanner_rescan(TxScanner *scanner, bool parameters_changed);
 extern void tx_scanner_end(TxScanner *scanner);
 
+/* As tx_reader_split(), for what the scanner will read.  Not during a pass. */
+extern List *tx_scanner_split(TxScanner *scanner, int bucket, int nparts);
+
 /* The next slice that passes all but the plan's qual. */
 extern bool tx_scanner_read(TxScanner *scanner, TxSlice *slice);
 

@@ -89,7 +89,7 @@ CREATE TEMP VIEW spilled AS SELECT answer('tx', query) = answer AS right, node->
     (node->'Hash Batches')::int > 1 AS batches, (node->'Memory Usage')::int <= 128 AS memory
   FROM answers, plan_nodes(query, 'ANALYZE') node WHERE node->>'Custom Plan Provider' = 'TxHashJoin';
 SET work_mem = '64kB';
-TABLE spilled;
+TABLE spilled ORDER BY type;
 CALL use_workers(true);
 SELECT count(*), bool_and("right") FROM spilled;
 
@@ -101,6 +101,14 @@ SELECT same(query), count(*) FILTER (WHERE node ? 'Shared Table') FROM unnest('{
     set_config('work_mem', memory, false)) query, plan_nodes(query) node GROUP BY query;
 RESET enable_material;
 SELECT same('SELECT count(*) FROM (SELECT FROM others FULL JOIN skewed USING (key) LIMIT 10) s');
+
+-- One worker reads a build side that cannot be divided; and workers share the parts of a bucket-local join.
+SELECT same(query), count(*) FILTER (WHERE node ? 'Shared Table')
+FROM text('SELECT count(*), sum(g), sum(k) FROM fact FULL JOIN generate_series(-5, 900) g ON g = shop') query,
+  plan_nodes(query) node GROUP BY query;
+SET work_mem = '256kB';
+SELECT same_via('SELECT count(*), sum(a.n + b.n) FROM fact a FULL JOIN fact b ON a.k = b.k AND a.n < b.shop'),
+  measured('SELECT * FROM fact a FULL JOIN fact b USING (k)', 'Workers Planned');
 CALL use_workers(false);
 RESET work_mem;
 

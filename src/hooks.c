@@ -194,7 +194,8 @@ add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo
 	tx_pairs_planned++;
 	tx_mend_join_rows(root, rel, outer, type, extra);
 	tx_hedge_nested_loops(root, rel, outer, inner, type, extra);
-	tx_add_join_paths(root, rel, outer, inner, type, extra);
+	if (!tx_is_hedging)
+		tx_add_join_paths(root, rel, outer, inner, type, extra);
 	if (next.add_join_paths)
 		next.add_join_paths(root, rel, outer, inner, type, extra);
 }

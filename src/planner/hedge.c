@@ -25,6 +25,8 @@
 /* Short statements keep their plans, and their planning time. */
 #define TOLERATED_RISK TX_NANOSECONDS(500000)
 
+bool tx_is_hedging = false;
+
 static bool
 has_bounded_rows(const Query *query)
 {
@@ -147,6 +149,7 @@ tx_hedge_nested_loops(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, Rel
 	tx_offer_operators_again(rel);
 
 	enable_nestloop = false;
+	tx_is_hedging = true;
 	PG_TRY();
 	{
 		add_paths_to_joinrel(root, rel, outer, inner, type, extra->sjinfo, extra->restrictlist);
@@ -154,6 +157,7 @@ tx_hedge_nested_loops(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, Rel
 	PG_FINALLY();
 	{
 		enable_nestloop = true;
+		tx_is_hedging = false;
 	}
 	PG_END_TRY();
 }

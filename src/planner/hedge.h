@@ -16,4 +16,7 @@
 extern void tx_hedge_nested_loops(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 								  RelOptInfo *inner, JoinType type, JoinPathExtraData *extra);
 
+/* True while that has the server make the pair's other paths a second time. */
+extern bool tx_is_hedging;
+
 #endif

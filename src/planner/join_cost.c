@@ -23,7 +23,6 @@
 #include "planner/join_cost.h"
 #include "planner/scan_cost.h"
 #include "planner/scan_path.h"
-#include "vector/hash.h"
 
 #define BUILD_ROW_COST TX_NANOSECONDS(5)
 #define PROBE_ROW_COST TX_NANOSECONDS(1.5)
@@ -62,7 +61,7 @@
 static Cost
 key_cost(const TxQueryKey *key)
 {
-	switch (tx_key_method(key->key.equality, key->key.collation))
+	switch (key->method)
 	{
 		case TX_KEY_WORD:
 			return TX_NANOSECONDS(1.5);
@@ -233,7 +232,7 @@ thinnable_cost(PlannerInfo *root, Path *path, const Var *column, double nkeys)
 		cost = thinnable_cost_of_join(root, join, column, nkeys);
 	else if (IS_JOIN_REL(rel))
 		cost = tx_is_operator_path(own) ? MAX_SPARED_SHARE * path->total_cost / 2 : 0;
-	else if (!tx_rel_reads_txtable(root, rel))
+	else if (!tx_is_operator_path(own) && !tx_rel_reads_txtable(root, rel))
 		return -1;
 	else if (rel->rtekind == RTE_SUBQUERY && rel->subroot != NULL)
 		cost = thinnable_cost_of_subquery(rel, path, column);
@@ -270,7 +269,7 @@ count_filter(PlannerInfo *root, TxJoinChoice *choice, const TxJoinEstimate *esti
 				thinnable_cost(root, choice->probe, (Var *) key->probe_expr, estimate->build_rows) :
 				-1;
 
-		if (cost > best && tx_key_method(key->key.equality, key->key.collation) != TX_KEY_FUNCTION)
+		if (cost > best && key->method != TX_KEY_FUNCTION)
 		{
 			best = cost;
 			choice->filter_key = key;

@@ -10,6 +10,7 @@
 
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 
@@ -97,6 +98,28 @@ plan_clauses(List *clauses, List *columns)
 	return (List *) respell((Node *) get_actual_clauses(clauses), columns);
 }
 
+/* Equalities are turned so that the probe side comes first, as they are tested. */
+static List *
+plan_key_clauses(List *keys, List *columns)
+{
+	const RestrictInfo *last = NULL;
+	List *clauses = NIL;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		const TxQueryKey *key = lfirst(cell);
+
+		if (key->clause == last)
+			continue;
+		last = key->clause;
+		clauses = lappend(clauses, respell((Node *) last->clause, columns));
+		if (key->commuted && is_opclause(last->clause))
+			CommuteOpExpr(llast(clauses));
+	}
+	return clauses;
+}
+
 static Plan *
 plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *scan_clauses,
 		  List *children)
@@ -105,7 +128,6 @@ plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	const TxJoinQuery *query = choice->query;
 	CustomScan *plan = makeNode(CustomScan);
 	TxJoinSpec spec = {query->type, choice->mode, query->probe_width, list_length(query->keys)};
-	List *key_clauses = NIL;
 	List *columns;
 	ListCell *cell;
 
@@ -116,13 +138,8 @@ plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 													 foreach_current_index(cell) + 1, NULL, false));
 	spec.keys = palloc(spec.nkeys * sizeof(TxJoinKey));
 	foreach(cell, query->keys)
-	{
-		const TxQueryKey *key = lfirst(cell);
-
-		spec.keys[foreach_current_index(cell)] = key->key;
-		key_clauses = list_append_unique_ptr(key_clauses, key->clause);
-	}
-	spec.key_clauses = plan_clauses(key_clauses, columns);
+		spec.keys[foreach_current_index(cell)] = ((TxQueryKey *) lfirst(cell))->key;
+	spec.key_clauses = plan_key_clauses(query->keys, columns);
 	spec.match_clauses = plan_clauses(query->match_clauses, columns);
 	spec.output_clauses = plan_clauses(query->output_clauses, columns);
 

@@ -73,7 +73,9 @@ orient_key(const TxJoinQuery *query, OpExpr *op, Relids left, Relids right, TxNu
 	key = palloc(sizeof(TxQueryKey));
 	*key = (TxQueryKey){{.equality = equality, .collation = op->inputcollid, .nulls = nulls},
 						tx_strip_relabel(list_nth(op->args, commuted)),
-						tx_strip_relabel(list_nth(op->args, !commuted))};
+						tx_strip_relabel(list_nth(op->args, !commuted)),
+						tx_key_method(equality, op->inputcollid),
+						commuted};
 	return key;
 }
 

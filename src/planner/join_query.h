@@ -8,12 +8,15 @@
 #include "nodes/pathnodes.h"
 
 #include "exec/join/spec.h"
+#include "vector/hash.h"
 
 typedef struct TxQueryKey
 {
 	TxJoinKey key;
 	Expr *probe_expr;
 	Expr *build_expr;
+	TxKeyMethod method;
+	bool commuted; /* its clause names the build side first */
 	RestrictInfo *clause;
 } TxQueryKey;
 

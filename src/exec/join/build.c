@@ -4,6 +4,7 @@
  *
  * Of a process's hash memory, a quarter is for staged rows and a sixteenth for runtime filters.  A
  * table takes the rest, which for a shared one is pooled as in the server's Parallel Hash.
+ * In a spill, filters get an eighth, the partitions that stay in memory another, and a table half.
  */
 #include "postgres.h"
 
@@ -61,7 +62,7 @@ tx_build_create(const TxJoinSide *side, const TxJoinSide *probe_side)
 	for (TxJoinStore store = 0; store < TX_NUM_STORES; store++)
 		build->stores[store] =
 			tx_blocks_create(side->intake->child, count_partitions(build, store),
-							 STAGED_BUDGET(build) / (store == TX_STORE_STAGED ? 1 : 2));
+							 STAGED_BUDGET(build) / (store == TX_STORE_STAGED ? 1 : 4));
 	build->filters = palloc(side->spec->nkeys * sizeof(TxRuntimeFilter *));
 	for (int k = 0; k < side->spec->nkeys; k++)
 		build->filters[k] = route_filter(build, k);
@@ -162,7 +163,7 @@ make_filters(TxBuild *build, int64 nrows, bool from_table)
 			continue;
 		if (tx_filter_begin(filter, nrows, build->summaries[place].min, build->summaries[place].max,
 							from_table && index->direct ? index->bits : NULL,
-							FILTER_BUDGET(build) * (from_table ? 1 : 4) / nkeys))
+							FILTER_BUDGET(build) * (from_table ? 1 : 2) / nkeys))
 			(from_table ? add_keys_of_table : add_staged_keys)(build, filter, place);
 		tx_filter_finish(filter);
 	}

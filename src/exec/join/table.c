@@ -91,7 +91,7 @@ tx_join_table_plan(TxJoinTable *table, const TxColumnSummary *summaries, int64 n
 				   int64 block_bytes, Size budget)
 {
 	const TxJoinSide *side = table->side;
-	Size loose_bytes = 0;
+	Size later_bytes = 0; /* for dictionaries and loose indexes */
 	TxJoinIndex loose;
 
 	tx_join_table_reset(table);
@@ -103,16 +103,19 @@ tx_join_table_plan(TxJoinTable *table, const TxColumnSummary *summaries, int64 n
 								table->nrows, table->heap_bytes);
 	table->widest_row = 0;
 	for (int place = 0; place < side->ncolumns; place++)
+	{
 		table->widest_row += summaries[place].widest;
+		later_bytes += summaries[place].has_references * table->nrows * sizeof(uint16);
+	}
 	if (side->rule != TX_SIDE_PLAIN)
 		table->bytes += MAXALIGN(table->nrows + 1);
 	table->index_bytes = MAXALIGN(plan_index(table, summaries, budget - Min(table->bytes, budget)));
 	table->bytes += table->index_bytes;
 
 	if (side->nexact < side->spec->nkeys)
-		loose_bytes =
+		later_bytes +=
 			lengthof(table->loose) * plan_hashed_index(&loose, table->nrows, side->nexact);
-	return nrows <= TX_MAX_JOIN_ROWS && table->bytes + loose_bytes <= budget;
+	return nrows <= TX_MAX_JOIN_ROWS && table->bytes + later_bytes <= budget;
 }
 
 static void

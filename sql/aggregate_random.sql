@@ -63,7 +63,8 @@ CREATE FUNCTION pg_temp.aggregate() RETURNS text LANGUAGE sql AS $$
                        one_of('stddev(t.f)', 'var_pop(t.f::float4)', 'corr(t.f, t.g)', 'covar_samp(t.g, t.f)', 'regr_avgx(t.f, t.g)'))
     WHEN 7 THEN one_of('twin.total(t.n)@', 'twin.total(t.a)@', 'twin.last_length(t.b)@', 'cardinality(array_agg(t.b)@)',
       'length(string_agg(t.b, ''/'')@)', 'array_agg(DISTINCT t.g)@::text', 'md5(string_agg(t.b, ''/'' ORDER BY t.a, t.k DESC)@)',
-      'percentile_disc(0.3) WITHIN GROUP (ORDER BY t.n)@', 'rank(5) WITHIN GROUP (ORDER BY t.a)@')
+      'percentile_disc(0.3) WITHIN GROUP (ORDER BY t.n)@', 'percentile_cont(0.7) WITHIN GROUP (ORDER BY t.f DESC)@',
+      'rank(5) WITHIN GROUP (ORDER BY t.a)@')
     ELSE format('%s(%s)@', one_of('sum', 'avg', 'count'), pg_temp.number(2)) END,
     '@', CASE WHEN random() < 0.3 THEN format(' FILTER (WHERE %s)', pg_temp.condition(1)) ELSE '' END) $$;
 

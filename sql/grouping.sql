@@ -48,6 +48,8 @@ INSERT INTO queries VALUES
 ('order of a subquery', 'SELECT a + 0, array_agg(k) FROM (SELECT * FROM t ORDER BY a, k DESC) o GROUP BY 1'),
 ('ordered sets', $$SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY f), percentile_disc(ARRAY[0.1, 0.9]) WITHIN GROUP (ORDER BY b DESC), dense_rank(3, 'y') WITHIN GROUP (ORDER BY g, b) FROM t$$),
 ('ordered sets by group', 'SELECT s, percentile_cont((SELECT 0.5::float8)) WITHIN GROUP (ORDER BY a), mode() WITHIN GROUP (ORDER BY b), count(*) FROM t GROUP BY s'),
+('percentiles', $$SELECT b, percentile_cont(0.37) WITHIN GROUP (ORDER BY f DESC), percentile_disc(0) WITHIN GROUP (ORDER BY f::float4), percentile_disc(1) WITHIN GROUP (ORDER BY hashint8extended(k, 0)), percentile_disc(0.6) WITHIN GROUP (ORDER BY n DESC) FILTER (WHERE k < 5000), percentile_disc(0.9) WITHIN GROUP (ORDER BY n), percentile_cont(NULL::float8) WITHIN GROUP (ORDER BY a), percentile_cont(0.5) WITHIN GROUP (ORDER BY a) FILTER (WHERE k = 2) FROM t GROUP BY b$$),
+('percentiles of all', $$SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY CASE g WHEN 1 THEN 'NaN' WHEN 2 THEN '-Infinity' ELSE sqrt(k) END), percentile_disc(0.9) WITHIN GROUP (ORDER BY n), percentile_disc(0.5) WITHIN GROUP (ORDER BY a) FILTER (WHERE k < 0) FROM t$$),
 ('bad fraction', 'SELECT g, percentile_cont(2) WITHIN GROUP (ORDER BY a) FROM t GROUP BY g'),
 ('key as a direct argument', 'SELECT g, rank(g) WITHIN GROUP (ORDER BY a) FROM t GROUP BY g'),
 ('exact variances', 'SELECT a, variance(s), stddev(s), var_pop(n), stddev_pop(n), stddev(k * 1e15::bigint), stddev(1) FROM t GROUP BY a'),

@@ -126,8 +126,8 @@ accumulator_cost(const TxAccumulator *acc, bool grouped)
 {
 	if (acc->kind == &tx_sorted_kind)
 		return SORT_COST + CALL_COST;
-	if (acc->kind == &tx_call_kind || acc->kind == &tx_fold_kind ||
-		acc->kind == &tx_fold_extreme_kind)
+	if (acc->kind == &tx_call_kind || acc->kind == &tx_quantile_kind ||
+		acc->kind == &tx_fold_kind || acc->kind == &tx_fold_extreme_kind)
 		return CALL_COST;
 	return grouped ? STATE_COST : acc->args != NIL ? LONE_STATE_COST : 0;
 }

@@ -125,6 +125,9 @@ extern const TxAccumulatorKind tx_float_mean_kind; /* of float4 and float8 */
 /* Of one or two floats.  Yields the server's transition state for variances and regressions. */
 extern const TxAccumulatorKind tx_moments_kind;
 
+/* quantile.c: `aggref` is percentile_cont() or percentile_disc(), of one fraction. */
+extern const TxAccumulatorKind tx_quantile_kind;
+
 /* call.c and sorted.c: `aggref`, by its own functions. */
 extern const TxAccumulatorKind tx_call_kind;
 extern const TxAccumulatorKind tx_sorted_kind; /* its state is the size of the group's rows */

@@ -4,14 +4,12 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "compat.h"
 
 #include "catalog/pg_type.h"
+#include "exec/aggregate/float_word.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
-#include "utils/float.h"
 
 #include "exec/aggregate/accum.h"
 #include "expr/kernels/text.h"
@@ -136,35 +134,7 @@ fold_extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *
 const TxAccumulatorKind tx_fold_extreme_kind = {
 	.size = sizeof(TxCell), .start = fold_start, .add = fold_extreme_add, .result = fold_result};
 
-/* The rest keeps words.  A float's is its bits, rearranged so that words sort as floats do. */
-
-static inline bool
-is_float(const TxAccumulator *acc)
-{
-	return acc->input_type == FLOAT4OID || acc->input_type == FLOAT8OID;
-}
-
-static inline int64
-flip_negative(int64 bits)
-{
-	return bits < 0 ? bits ^ PG_INT64_MAX : bits;
-}
-
-static inline int64
-float_to_word(Oid type, Datum datum)
-{
-	float8 value = type == FLOAT4OID ? DatumGetFloat4(datum) : DatumGetFloat8(datum);
-
-	return isnan(value) ? PG_INT64_MAX : flip_negative((int64) Float8GetDatum(value));
-}
-
-static Datum
-word_to_float(Oid type, int64 word)
-{
-	float8 value = word == PG_INT64_MAX ? get_float8_nan() : DatumGetFloat8(flip_negative(word));
-
-	return type == FLOAT4OID ? Float4GetDatum((float4) value) : Float8GetDatum(value);
-}
+/* The rest keeps words. */
 
 static const TxVector *
 extreme_result(TxAccumulator *acc, const uint32 *groups, int count)
@@ -173,8 +143,8 @@ extreme_result(TxAccumulator *acc, const uint32 *groups, int count)
 
 	if (vector == NULL)
 		return fold_result(acc, groups, count);
-	for (int i = 0; is_float(acc) && i < count; i++)
-		vector->values[i] = word_to_float(acc->input_type, (int64) vector->values[i]);
+	for (int i = 0; tx_is_float(acc->input_type) && i < count; i++)
+		vector->values[i] = tx_word_to_float(acc->input_type, (int64) vector->values[i]);
 	return vector;
 }
 
@@ -194,7 +164,8 @@ extreme_add_word(TxAccumulator *acc, TxCell *cell, int64 value, int scale, bool 
 static void
 extreme_add_value(TxAccumulator *acc, TxCell *cell, Datum value)
 {
-	int64 word = is_float(acc) ? float_to_word(acc->input_type, value) : (int64) value;
+	int64 word =
+		tx_is_float(acc->input_type) ? tx_float_to_word(acc->input_type, value) : (int64) value;
 	int scale = 0;
 
 	if (acc->input_type == NUMERICOID && !tx_numeric_to_decimal(value, &word, &scale))
@@ -210,7 +181,7 @@ floats_to_words(Oid type, const TxVector *floats)
 
 	words->isnull = floats->isnull;
 	for (int i = 0; i < floats->nrows; i++)
-		words->values[i] = float_to_word(type, floats->values[i]);
+		words->values[i] = tx_float_to_word(type, floats->values[i]);
 	return words;
 }
 
@@ -227,7 +198,8 @@ extreme_add_words(TxAccumulator *acc, const uint32 *ids, TxVector words, int sca
 static void
 extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
 {
-	const TxVector *values = is_float(acc) ? floats_to_words(acc->input_type, args[0]) : args[0];
+	const TxVector *values =
+		tx_is_float(acc->input_type) ? floats_to_words(acc->input_type, args[0]) : args[0];
 	int scale = values->form == TX_VECTOR_DECIMAL ? values->scale : 0;
 	TxCell *cells = acc->states;
 

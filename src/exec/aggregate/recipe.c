@@ -366,6 +366,23 @@ describe_by_kernels(Ingredients *in)
 	return describe_built_in(in);
 }
 
+static bool
+is_simple_quantile(const Ingredients *in, bool *descending)
+{
+	Oid function = in->aggref->aggfnoid;
+	TypeCacheEntry *type;
+	Oid order;
+
+	if (function != F_PERCENTILE_CONT_FLOAT8_FLOAT8 &&
+		function != F_PERCENTILE_DISC_FLOAT8_ANYELEMENT)
+		return false;
+	type = lookup_type_cache(getBaseType(exprType(linitial(in->args))),
+							 TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+	order = linitial_node(SortGroupClause, in->aggref->aggorder)->sortop;
+	*descending = order == type->gt_opr;
+	return sorts_as_word(type->type_id) && (order == type->lt_opr || order == type->gt_opr);
+}
+
 /* The server hands DISTINCT values over in order, and array_agg() shows it. */
 static void
 describe_call(Ingredients *in)
@@ -378,6 +395,8 @@ describe_call(Ingredients *in)
 	TxAccumulator acc = {sorted ? &tx_sorted_kind : &tx_call_kind, .aggref = aggref,
 						 .many_groups = recipe->grouped};
 
+	if (is_simple_quantile(in, &acc.greatest))
+		acc.kind = &tx_quantile_kind;
 	in->output->value = accumulate(in, acc, tx_agg_call_exported_type(aggref));
 	recipe->mergeable &= !sorted && tx_agg_call_can_merge(aggref);
 	recipe->calls = true;

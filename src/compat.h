@@ -281,6 +281,7 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 typedef char *TxOptionNamespace;
 
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define F_REVERSE_TEXT F_REVERSE
 #define tx_virtual_column_expression(rel, attno) ((Expr *) NULL)
 #define tx_not_null_is_unproven(desc, i) false
 #define tx_check_is_enforced(check) true

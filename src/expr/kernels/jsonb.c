@@ -28,11 +28,11 @@ typedef struct Step
 	int32 index;
 } Step;
 
-typedef struct Path
+typedef struct KeyPath
 {
 	int nsteps; /* zero if the server must see to it */
 	Step steps[FLEXIBLE_ARRAY_MEMBER];
-} Path;
+} KeyPath;
 
 /* A value with a short header is not aligned, and is copied. */
 static inline JsonbContainer *
@@ -61,20 +61,20 @@ parse_step(TxText text, Step *step)
 	return true;
 }
 
-static const Path *
+static const KeyPath *
 get_path(TxKernelCall *call)
 {
 	MemoryContext caller;
 	Datum *elements;
 	bool doubtful;
 	int count;
-	Path *path;
+	KeyPath *path;
 
 	if (call->state != NULL)
 		return call->state;
 	caller = MemoryContextSwitchTo(call->context);
 	count = tx_array_elements(tx_arg(call, 1, 0), &elements, &doubtful);
-	path = call->state = palloc(offsetof(Path, steps) + count * sizeof(Step));
+	path = call->state = palloc(offsetof(KeyPath, steps) + count * sizeof(Step));
 	for (int i = 0; i < count; i++)
 		doubtful |= !parse_step(tx_text_of(elements[i]), &path->steps[i]);
 	path->nsteps = doubtful ? 0 : count;
@@ -102,7 +102,7 @@ take_step(JsonbContainer *container, const Step *step, JsonbValue *found)
 
 /* A scalar is stored as an array of one element, which an index finds and a path does not. */
 static inline bool
-follow(TxKernelCall *call, const Path *path, int row, JsonbValue *found)
+follow(TxKernelCall *call, const KeyPath *path, int row, JsonbValue *found)
 {
 	JsonbContainer *container = root_of(tx_arg(call, 0, row));
 
@@ -181,7 +181,7 @@ put_as_jsonb(TxTextSink *sink, int row, JsonbValue *value)
 static const TxVector *
 look_up(TxKernelCall *call)
 {
-	const Path *path = call->kernel->action == BY_PATH ? get_path(call) : NULL;
+	const KeyPath *path = call->kernel->action == BY_PATH ? get_path(call) : NULL;
 	TxTextSink sink = tx_text_sink(call->count);
 
 	if (path != NULL && path->nsteps == 0)

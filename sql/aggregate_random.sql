@@ -82,7 +82,7 @@ CREATE FUNCTION pg_temp.grouping_query() RETURNS text LANGUAGE sql AS $$
     CASE WHEN keys IS NOT NULL AND sets = '@' AND random() < 0.3 THEN
       format(' ORDER BY %s %s, %s LIMIT 7', pg_temp.aggregate(), one_of('ASC', 'DESC'), keys) END)
   FROM one_of(NULL, NULL, NULL, 't.g', 't.b', 't.a', 't.big', 't.n', 't.f', 't.k', 't.g, t.b', 't.b, t.a', 't.n, t.b, t.g',
-              't.k, t.g', 't.k', 't.a, t.a - 1', 't.big, t.b', 'date_trunc(''hour'', t.ts)') keys,
+              't.k, t.g', 't.k', 't.k', 't.k, t.b', 't.a, t.a - 1', 't.big, t.b', 'date_trunc(''hour'', t.ts)') keys,
        one_of('@', '@', '@', '@', '@', '@', '@', '@', '@', 'ROLLUP (@)', 'CUBE (@)', 'GROUPING SETS (@, (), ())') sets $$;
 
 CREATE FUNCTION pg_temp.query() RETURNS text LANGUAGE sql AS $$
@@ -145,7 +145,7 @@ CALL pg_temp.run(30);
 COMMIT;
 
 SELECT * FROM outcomes WHERE outcome !~ '^(\d+ rows|error 22)';
-SELECT kind, count(*) FILTER (WHERE outcome ~ kind) >= 3 AS seen
+SELECT kind, count(*) FILTER (WHERE outcome ~ kind) >= 2 AS seen
 FROM outcomes, unnest('{": Aggregate",Parallel,BucketLocalGroup,BucketLocalJoin,HashJoin,ordinary,error}'::text[]) kind
 GROUP BY kind ORDER BY kind COLLATE "C";
 

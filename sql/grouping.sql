@@ -93,7 +93,7 @@ INSERT INTO queries VALUES
 ('recursive', 'WITH RECURSIVE up AS (SELECT g FROM t UNION SELECT g + 1 FROM up WHERE g < 9) TABLE up'),
 ('rescans', 'SELECT x, v.* FROM generate_series(1, 3) x, LATERAL (SELECT count(DISTINCT k % (x * 900)), percentile_disc(x / 4.0) WITHIN GROUP (ORDER BY a) FROM t GROUP BY g ORDER BY g LIMIT 2) v');
 \set ECHO all
-SELECT name, same(query), fast_paths(query) ~ 'Aggregate' FROM queries;
+SELECT name, same(query), fast_paths(query) ~ 'Aggregate' OR name = 'set of a constant' FROM queries; -- only from 18 on
 
 -- The same with little memory, in parallel, and with the leader or the workers missing.
 CREATE TEMP VIEW summary AS

@@ -73,6 +73,14 @@ CALL on_both('INSERT INTO tenants SELECT k % 2, k, k FROM generate_series(1, 240
 CALL on_both('ANALYZE tenants');
 SELECT same_via('SELECT count(*) FROM tenants a JOIN tenants b USING (tenant, v)') ~ '^1 rows';
 
+-- With many values of it, a range of every bucket is a part.
+CALL create_both('spread', 'id int, line int, v int, PRIMARY KEY (id, line)', 'buckets = 2');
+CALL on_both('INSERT INTO spread SELECT k / 3, k % 3, k FROM generate_series(1, 60000) k');
+SELECT FROM txtable.compact('tx.spread');
+CALL on_both('UPDATE spread SET v = 0 WHERE v % 500 = 0');
+CALL on_both('ANALYZE spread');
+SELECT same_via(q), measured(q, 'Parts') > 2 FROM (VALUES ('SELECT id, sum(v), count(*) FROM spread GROUP BY id')) v(q);
+
 -- A key that WHERE makes constant leaves nothing to sort by.
 CREATE FUNCTION tx.dear(int) RETURNS int LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1000 AS 'BEGIN RETURN $1; END';
 CALL use_workers(true);

@@ -22,7 +22,7 @@ typedef struct SharedLoop
 {
 	pg_atomic_uint32 next_part;
 	int size;
-	char cuts[FLEXIBLE_ARRAY_MEMBER]; /* for each bucket, a count and so many keys */
+	char cuts[FLEXIBLE_ARRAY_MEMBER]; /* for each lane, a count and so many keys */
 } SharedLoop;
 
 typedef struct Loop
@@ -56,7 +56,8 @@ tx_loop_register(void)
 List *
 tx_loop_spec_to_list(const TxLoopSpec *spec)
 {
-	return list_make4_int(spec->kind, spec->nbuckets, spec->nranges, spec->nprefix);
+	return list_make5_int(spec->kind, spec->nbuckets, spec->nranges, spec->nprefix,
+						  spec->across_buckets);
 }
 
 const CustomScanMethods *
@@ -114,7 +115,7 @@ add_parts(Loop *loop, int bucket, List *keys)
 	{
 		TxPart *part = palloc0(sizeof(TxPart));
 
-		part->bucket = bucket;
+		part->bucket = loop->spec.across_buckets ? TX_ALL_BUCKETS : bucket;
 		part->lower = lower;
 		if (i < list_length(keys))
 			part->upper = (TxKeyBound){loop->spec.nprefix, true, list_nth(keys, i)};
@@ -138,6 +139,23 @@ cut_bucket(Loop *loop, TxView *view, int bucket)
 	return keys;
 }
 
+/* Buckets are mostly alike, so one that has rows enough will do for all. */
+static List *
+cut_table(Loop *loop, TxView *view)
+{
+	List *most = NIL;
+
+	for (int bucket = 0; bucket < loop->spec.nbuckets && list_length(most) < loop->spec.nranges / 2;
+		 bucket++)
+	{
+		List *keys = cut_bucket(loop, view, bucket);
+
+		if (list_length(keys) > list_length(most))
+			most = keys;
+	}
+	return most;
+}
+
 /* Any cuts give the right answer, so they outlast rescans. */
 static void
 choose_parts(Loop *loop)
@@ -151,9 +169,10 @@ choose_parts(Loop *loop)
 			elog(ERROR, "the number of buckets has changed since the query was planned");
 
 	loop->cuts = makeStringInfo();
-	for (int bucket = 0; bucket < loop->spec.nbuckets; bucket++)
+	for (int bucket = 0; bucket < tx_loop_lanes(&loop->spec); bucket++)
 	{
-		List *keys = cut_bucket(loop, view, bucket);
+		List *keys =
+			loop->spec.across_buckets ? cut_table(loop, view) : cut_bucket(loop, view, bucket);
 		int count = list_length(keys);
 
 		CHECK_FOR_INTERRUPTS();
@@ -173,7 +192,7 @@ adopt_parts(Loop *loop)
 	const char *data = loop->shared->cuts;
 	const char *end = data + loop->shared->size;
 
-	for (int bucket = 0; bucket < loop->spec.nbuckets; bucket++)
+	for (int bucket = 0; bucket < tx_loop_lanes(&loop->spec); bucket++)
 	{
 		List *keys = NIL;
 		int count;
@@ -243,7 +262,7 @@ next_part(Loop *loop)
 		if (index >= list_length(loop->parts))
 			return false;
 		part = list_nth(loop->parts, index);
-		if (needs_bucket(loop, part->bucket))
+		if (part->bucket == TX_ALL_BUCKETS || needs_bucket(loop, part->bucket))
 		{
 			start_part(loop, part);
 			return true;
@@ -387,7 +406,7 @@ create_state(CustomScan *plan)
 	Loop *loop = (Loop *) tx_operator_create(plan, &loop_methods);
 	List *spec = plan->custom_private;
 
-	loop->spec =
-		(TxLoopSpec){linitial_int(spec), lsecond_int(spec), lthird_int(spec), lfourth_int(spec)};
+	loop->spec = (TxLoopSpec){linitial_int(spec), lsecond_int(spec), lthird_int(spec),
+							  lfourth_int(spec), llast_int(spec)};
 	return (Node *) loop;
 }

@@ -21,9 +21,17 @@ typedef struct TxLoopSpec
 {
 	TxLoopKind kind;
 	int nbuckets;
-	int nranges; /* how many to cut a bucket into, going by the last scan's table */
-	int nprefix; /* rows that agree in so many key columns stay in one range */
+	int nranges;		 /* how many to cut a bucket into, going by the last scan's table */
+	int nprefix;		 /* rows that agree in so many key columns stay in one range */
+	bool across_buckets; /* a part is one key range of every bucket */
 } TxLoopSpec;
+
+/* How many series of ranges there are. */
+static inline int
+tx_loop_lanes(const TxLoopSpec *spec)
+{
+	return spec->across_buckets ? 1 : spec->nbuckets;
+}
 
 /* The spec as a node's private data. */
 extern List *tx_loop_spec_to_list(const TxLoopSpec *spec);

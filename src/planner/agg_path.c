@@ -7,6 +7,7 @@
 #include "compat.h"
 
 #include "executor/nodeAgg.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -26,6 +27,8 @@
 #include "planner/frames.h"
 #include "planner/scan_cost.h"
 #include "planner/scan_path.h"
+
+#define MIN_PREFIXES 5000
 
 typedef struct Grouping
 {
@@ -53,9 +56,22 @@ groups_by(const Grouping *grouping, const TxKeyColumn *column)
 	return false;
 }
 
-/* Fills in the spec, but for nranges.  False if some group may span buckets. */
+/* With few values of the leading columns, some ranges would be far larger than others. */
 static bool
-is_bucket_local(const Grouping *grouping, const TxKeyDesc *key, TxLoopSpec *spec)
+has_many_prefixes(const Grouping *grouping, const TxKeyDesc *key, int nprefix)
+{
+	RelOptInfo *rel = grouping->input;
+	List *columns = NIL;
+
+	for (int i = 0; i < nprefix; i++)
+		columns = lappend(columns, makeVar(rel->relid, key->columns[i].attno, key->columns[i].type,
+										   -1, key->columns[i].collation, 0));
+	return estimate_num_groups(grouping->root, columns, rel->rows, NULL, NULL) >= MIN_PREFIXES;
+}
+
+/* Fills in the spec, but for nranges.  False if some group may span parts. */
+static bool
+is_local_to_parts(const Grouping *grouping, const TxKeyDesc *key, TxLoopSpec *spec)
 {
 	*spec = (TxLoopSpec){TX_LOOP_GROUP, key->nbuckets, 1, 0};
 	for (int i = 0; i < key->ncolumns; i++)
@@ -63,11 +79,12 @@ is_bucket_local(const Grouping *grouping, const TxKeyDesc *key, TxLoopSpec *spec
 		bool grouped = groups_by(grouping, &key->columns[i]);
 
 		if (!grouped && key->columns[i].in_bucket_key && key->nbuckets > 1)
-			return false;
+			spec->across_buckets = true;
 		if (grouped && spec->nprefix == i)
 			spec->nprefix++;
 	}
-	return true;
+	return !spec->across_buckets ||
+		   (spec->nprefix > 0 && has_many_prefixes(grouping, key, spec->nprefix));
 }
 
 static Path *
@@ -152,7 +169,7 @@ add_bucket_local_paths(Grouping *grouping)
 	/* The loop's columns are matched to its child's by their expressions. */
 	if (schema == NULL || tx_group_clause(root) == NIL || root->parse->groupingSets != NIL ||
 		root->parse->hasTargetSRFs || contain_volatile_functions(target) ||
-		contain_subplans(target) || !is_bucket_local(grouping, &schema->key, &spec))
+		contain_subplans(target) || !is_local_to_parts(grouping, &schema->key, &spec))
 		return;
 	grouping->ngroups = estimate_num_groups(
 		root, get_sortgrouplist_exprs(tx_group_clause(root), grouping->extra->targetList),

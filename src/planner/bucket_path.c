@@ -67,13 +67,13 @@ tx_choose_ranges(TxLoopSpec *spec, const RelOptInfo *rel, double rows, double ro
 {
 	double target = Min(get_hash_memory_limit() / 2, PART_BYTES);
 	double parts = workers > 0 ? (workers + 1) * PARTS_PER_PROCESS : 1;
+	int lanes = tx_loop_lanes(spec);
 
 	/* The chosen rows may well lie together. */
-	if (rows * row_bytes > target * spec->nbuckets)
+	if (rows * row_bytes > target * lanes)
 		parts = Max(parts, rel->tuples * row_bytes / target);
-	parts = Min(parts, rel->tuples / MIN_PART_ROWS);
-	spec->nranges =
-		spec->nprefix > 0 ? (int) Max(1, Min(ceil(parts / spec->nbuckets), MAX_RANGES)) : 1;
+	parts = Min(parts, rel->tuples / MIN_PART_ROWS / (spec->nbuckets / lanes));
+	spec->nranges = spec->nprefix > 0 ? (int) Max(1, Min(ceil(parts / lanes), MAX_RANGES)) : 1;
 }
 
 Path *
@@ -143,12 +143,13 @@ tx_loop_path(RelOptInfo *rel, Path *child, const TxLoopSpec *spec, double rows, 
 	CustomPath *loop = tx_path_above(rel, child, child->pathtarget, &loop_methods);
 	double parts = tx_loop_parts(spec);
 	double share = workers > 0 ? Min(tx_parallel_divisor(workers), parts) : 1;
+	Cost start = PART_COST * spec->nbuckets / tx_loop_lanes(spec);
 
 	loop->custom_private = tx_loop_spec_to_list(spec);
 	loop->path.parallel_aware = workers > 0;
 	loop->path.parallel_workers = workers;
 	loop->path.rows = clamp_row_est(rows / share);
-	loop->path.startup_cost = child->startup_cost + PART_COST;
-	loop->path.total_cost = (child->total_cost + PART_COST) * parts / share;
+	loop->path.startup_cost = child->startup_cost + start;
+	loop->path.total_cost = (child->total_cost + start) * parts / share;
 	return &loop->path;
 }

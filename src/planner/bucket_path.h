@@ -24,7 +24,7 @@ extern void tx_choose_ranges(TxLoopSpec *spec, const RelOptInfo *rel, double row
 static inline double
 tx_loop_parts(const TxLoopSpec *spec)
 {
-	return (double) spec->nbuckets * spec->nranges;
+	return (double) tx_loop_lanes(spec) * spec->nranges;
 }
 
 /* A scan of one part, for rows or for slices.  NULL when tx_scanner_path() is. */

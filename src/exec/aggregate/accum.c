@@ -43,26 +43,29 @@ TxVector *
 tx_cells_as_words(const TxCell *cells, const uint32 *groups, int count, bool decimal)
 {
 	TxVector *vector = tx_vector_create(count);
+	Datum *restrict values = vector->values;
 	int64 any = 0;	/* the bits that some form has */
-	int64 all = -1; /* and that all but the empty one have */
-	bool has_empty = false;
+	int64 all = -1; /* and that each has */
 
 	for (int i = 0; i < count; i++)
 	{
-		TxCell cell = cells[groups[i]];
+		const TxCell *cell = &cells[groups[i]];
 
-		vector->values[i] = Int64GetDatum(cell.value);
-		has_empty |= cell.form == TX_CELL_EMPTY;
-		any |= cell.form;
-		all &= cell.form | -(int64) (cell.form == TX_CELL_EMPTY);
+		values[i] = Int64GetDatum(cell->value);
+		any |= cell->form;
+		all &= cell->form;
 	}
-	if (any != TX_CELL_EMPTY && (any != all || any == TX_CELL_BOXED))
+	if (any == TX_CELL_BOXED)
 		return NULL;
-	if (has_empty)
+	if (all != any || any == TX_CELL_EMPTY)
 	{
 		vector->isnull = palloc(count);
 		for (int i = 0; i < count; i++)
+		{
+			if (!tx_cell_takes(&cells[groups[i]], any))
+				return NULL;
 			vector->isnull[i] = cells[groups[i]].form == TX_CELL_EMPTY;
+		}
 	}
 	if (decimal)
 	{

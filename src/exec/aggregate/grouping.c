@@ -23,6 +23,9 @@
 /* The table's slots use the other half of a hash. */
 #define PARTITION_BITS 32
 
+/* After a flush the next table may well be smaller; if not, its slots grow. */
+#define MAX_EXPECTED_GROUPS (32 * 1024)
+
 /* The memory that makes one more partition worth its smaller blocks, of states or of rows. */
 #define STATES_PER_PARTITION (16 * 1024)
 #define ROWS_PER_PARTITION (128 * 1024)
@@ -323,7 +326,7 @@ make_room(TxGrouping *grouping, int count)
 		bool appending = paced && tx_pacing_flushed(grouping->pacing, table);
 
 		write_table(grouping);
-		tx_agg_table_reset(table, appending ? 0 : ngroups);
+		tx_agg_table_reset(table, appending ? 0 : Min(ngroups, MAX_EXPECTED_GROUPS));
 		tx_agg_table_reserve(table, count, true);
 		table->keys->appending = appending;
 	}
@@ -435,7 +438,7 @@ tx_grouping_begin_input(TxGrouping *grouping)
 	Assert(grouping->stores == NIL && grouping->table->keys->ngroups == 0);
 	if (grouping->pacing == NULL)
 		grouping->pacing = MemoryContextAlloc(grouping->context, sizeof(TxPacing));
-	tx_pacing_start(grouping->pacing);
+	tx_pacing_start(grouping->pacing, grouping->shared);
 	return !grouping->shared || begin_overflow(grouping);
 }
 

@@ -12,8 +12,11 @@
 
 #define CACHED_BYTES (1024 * 1024)
 
+/* A table that is never emptied spares every group its journey, which is worth some misses. */
+#define FIRST_BYTES (6 * CACHED_BYTES)
+
 /* With so many rows for each group, a larger table's cache misses are the smaller cost. */
-#define GOOD_REDUCTION 8
+#define GOOD_REDUCTION 16
 
 /* With fewer rows than this for each group, looking them up costs more than it saves. */
 #define POOR_REDUCTION 1.4
@@ -21,15 +24,18 @@
 /* So many tables are filled without looking, before the next try. */
 #define APPENDED_TABLES 7
 
-/* The table grows once each group has left it so many times. */
-#define TOO_MANY_VISITS 4.0
+/*
+ * The table grows once each group has left it so many times.  One that no cache holds is no quicker
+ * than the partitions, and only spares their memory.
+ */
+#define TOO_MANY_VISITS(bytes) ((bytes) < 16 * CACHED_BYTES ? 3 : 16)
 
 #define SKETCH_SIZE (1 << TX_SKETCH_BITS)
 
 void
-tx_pacing_start(TxPacing *pacing)
+tx_pacing_start(TxPacing *pacing, bool must_flush)
 {
-	*pacing = (TxPacing){.limit = CACHED_BYTES};
+	*pacing = (TxPacing){.limit = must_flush ? CACHED_BYTES : FIRST_BYTES};
 }
 
 bool
@@ -69,9 +75,11 @@ tx_pacing_flushed(TxPacing *pacing, const TxAggTable *table)
 	double needed = distinct * tx_agg_table_bytes(table) / keys->ngroups;
 	bool poor = pacing->rows < POOR_REDUCTION * keys->ngroups;
 
+	if (pacing->flushed == 0 && pacing->limit == FIRST_BYTES)
+		pacing->limit = CACHED_BYTES;
 	pacing->flushed += keys->ngroups;
 	pacing->rows = 0;
-	if (pacing->flushed > TOO_MANY_VISITS * distinct && needed < table->budget)
+	if (pacing->flushed > TOO_MANY_VISITS(needed) * distinct && needed < table->budget)
 	{
 		pacing->limit = Max(pacing->limit, (Size) (2 * needed));
 		pacing->appends_left = 0;

@@ -24,7 +24,8 @@ typedef struct TxPacing
 	uint8 sketch[1 << TX_SKETCH_BITS];
 } TxPacing;
 
-extern void tx_pacing_start(TxPacing *pacing);
+/* `must_flush` if the groups will go to partitions in the end, however few. */
+extern void tx_pacing_start(TxPacing *pacing, bool must_flush);
 extern bool tx_pacing_wants_flush(TxPacing *pacing, const TxAggTable *table);
 
 /* The table is about to be emptied.  True if looking keys up in the next one would not pay. */

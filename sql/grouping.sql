@@ -122,6 +122,16 @@ FROM (VALUES ('SELECT * FROM (VALUES (1), (2)) v(x) LEFT JOIN (SELECT g, count(D
 RESET enable_material;
 CALL use_workers(false);
 
+-- A combine function is left alone in one process, where the server would not call it either.
+CREATE AGGREGATE twin.from_ten(int) (sfunc = int4pl, stype = int, initcond = 10, combinefunc = int4pl);
+SELECT same_via('SELECT g, twin.from_ten(a) FROM t GROUP BY ROLLUP (g)');
+
+-- Set operations in statements that write.
+CALL on_both('UPDATE t SET g = 9 FROM (SELECT a FROM t EXCEPT ALL SELECT s FROM t) v WHERE k = v.a');
+CALL on_both('DELETE FROM t WHERE k IN (SELECT a + 5000 FROM t INTERSECT SELECT k FROM t WHERE g = 1)');
+CALL on_both('INSERT INTO t (k) SELECT -g FROM t WHERE g > 0 UNION SELECT -20');
+SELECT same('TABLE t');
+
 -- A cursor that stops among the partitions.
 BEGIN;
 SET LOCAL work_mem = '64kB';

@@ -153,7 +153,7 @@ bind_query(PlannerInfo *root, TxAggQuery *query, List *inputs)
 	fix_opfuncids((Node *) tx_agg_results(bound));
 	if (!tx_expr_is_supported((Node *) tx_agg_results(bound)))
 		return NULL;
-	query->recipe = tx_agg_recipe(bound->aggregates, tx_agg_is_grouped(bound));
+	query->recipe = tx_agg_recipe(bound->aggregates, tx_agg_is_grouped(bound), true);
 	if (!tx_expr_fits_memory((Node *) list_concat(evaluated_on_rows(query), bound->derived)))
 		return NULL;
 

@@ -47,7 +47,7 @@ create_distinct(const TxAggSpec *spec, const TxAggFeed *feed, PlanState *parent,
 
 	return tx_grouping_create(list_concat(columns, list_copy_tail(spec->columns, nkeys)),
 							  list_concat_copy(spec->equalities, feed->equalities),
-							  tx_agg_recipe(NIL, true), parent, budget);
+							  tx_agg_recipe(NIL, true, false), parent, budget);
 }
 
 /* Shares of the budget: two for each DISTINCT, whose groups outnumber the result's. */
@@ -66,7 +66,8 @@ TxAggInput *
 tx_agg_input_create(const TxAggSpec *spec, PlanState *parent, PlanState *child)
 {
 	TxAggInput *input = palloc0(sizeof(TxAggInput));
-	TxAggRecipe *recipe = tx_agg_recipe(spec->aggregates, tx_agg_is_grouped(spec));
+	TxAggRecipe *recipe =
+		tx_agg_recipe(spec->aggregates, tx_agg_is_grouped(spec), parent->plan->parallel_aware);
 	Size budget = get_hash_memory_limit();
 	bool distinct_sees_all = false;
 	ListCell *cell;

@@ -403,7 +403,7 @@ describe_call(Ingredients *in)
 }
 
 TxAggRecipe *
-tx_agg_recipe(List *aggregates, bool grouped)
+tx_agg_recipe(List *aggregates, bool grouped, bool parallel)
 {
 	TxAggRecipe *recipe = palloc(sizeof(TxAggRecipe));
 	ListCell *cell;
@@ -422,5 +422,6 @@ tx_agg_recipe(List *aggregates, bool grouped)
 			describe_call(&in);
 		recipe->outputs = lappend(recipe->outputs, in.output);
 	}
+	recipe->mergeable &= parallel || !recipe->calls;
 	return recipe;
 }

@@ -57,8 +57,11 @@ typedef struct TxAggRecipe
 /* Looks at the call, but not into its arguments or filter. */
 extern bool tx_agg_is_supported(const Aggref *aggref);
 
-/* `grouped` is false if there is just one group. */
-extern TxAggRecipe *tx_agg_recipe(List *aggregates, bool grouped);
+/*
+ * `grouped` is false if there is just one group.  An aggregate's own combine function is used only
+ * if `parallel`, as the server does: it may give another order, or count the initial state twice.
+ */
+extern TxAggRecipe *tx_agg_recipe(List *aggregates, bool grouped, bool parallel);
 
 /* An aggregate's values for these groups, as an accumulator's `result` would give them. */
 extern const TxVector *tx_agg_output(const TxAggOutput *output, TxAccumulator *accumulators,

@@ -109,6 +109,8 @@ fold_extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *
 		values->form == TX_VECTOR_DICTIONARY ? palloc0(SEEN_PAIRS * sizeof(uint64)) : NULL;
 	TxCell *cells = acc->states;
 
+	for (int i = 0; groups->ngroups > TX_FEW_GROUPS && i < groups->count; i++)
+		__builtin_prefetch(DatumGetPointer((Datum) cells[tx_group_of(groups, i)].value));
 	for (int i = 0; i < groups->count; i++)
 	{
 		uint32 group = tx_group_of(groups, i);

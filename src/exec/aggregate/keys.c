@@ -182,7 +182,35 @@ allocate(TxGroupKeys *keys, Size size, bool aligned)
 	return space;
 }
 
-static inline Datum
+/* Knowing that the size is small, a compiler would make memcpy() a slow "rep movs". */
+static pg_attribute_always_inline void
+copy_few_bytes(char *restrict to, const char *restrict from, Size size)
+{
+	if (size >= 16)
+	{
+		for (Size done = 0; done < size - 16; done += 16)
+			memcpy(to + done, from + done, 16);
+		memcpy(to + size - 16, from + size - 16, 16);
+	}
+	else if (size >= 8)
+	{
+		memcpy(to, from, 8);
+		memcpy(to + size - 8, from + size - 8, 8);
+	}
+	else if (size >= 4)
+	{
+		memcpy(to, from, 4);
+		memcpy(to + size - 4, from + size - 4, 4);
+	}
+	else if (size > 0)
+	{
+		to[0] = from[0];
+		to[size / 2] = from[size / 2];
+		to[size - 1] = from[size - 1];
+	}
+}
+
+static pg_attribute_always_inline Datum
 keep_value(TxGroupKeys *keys, const KeptColumn *column, Datum value)
 {
 	Pointer from = DatumGetPointer(value);
@@ -193,7 +221,7 @@ keep_value(TxGroupKeys *keys, const KeptColumn *column, Datum value)
 	{
 		copy = allocate(keys, VARHDRSZ_SHORT + size, false);
 		SET_VARSIZE_SHORT(copy, VARHDRSZ_SHORT + size);
-		memcpy(copy + VARHDRSZ_SHORT, VARDATA_ANY(from), size);
+		copy_few_bytes(copy + VARHDRSZ_SHORT, VARDATA_ANY(from), size);
 		return PointerGetDatum(copy);
 	}
 	size = datumGetSize(value, false, column->type.typlen);
@@ -250,8 +278,8 @@ adapt_column(TxGroupKeys *keys, KeptColumn *column, const TxVector *vector)
 }
 
 static void
-append_column(TxGroupKeys *keys, KeptColumn *column, const TxVector *vector, const uint16 *rows,
-			  int count)
+append_column(TxGroupKeys *keys, KeptColumn *column, const TxVector *restrict vector,
+			  const uint16 *rows, int count)
 {
 	Datum *restrict to = column->values + keys->ngroups;
 	const Datum *from = vector->values;
@@ -267,18 +295,23 @@ append_column(TxGroupKeys *keys, KeptColumn *column, const TxVector *vector, con
 		return;
 	}
 
+	/* Gathering first lets the cache misses overlap. */
+	for (int i = 0; i < count; i++)
+	{
+		to[i] = tx_vector_isnull(vector, rows[i]) ? 0 : tx_vector_datum(vector, rows[i]);
+		__builtin_prefetch(DatumGetPointer(to[i]));
+	}
 	if (vector->form == TX_VECTOR_DICTIONARY && keys->ncolumns > 1 && vector->nvalues <= 4 * count)
 		copies = palloc0(vector->nvalues * sizeof(Datum));
 	for (int i = 0; i < count; i++)
 	{
-		int row = rows[i];
+		Datum *copy = copies != NULL ? &copies[vector->codes[rows[i]]] : NULL;
 
-		if (tx_vector_isnull(vector, row))
-			to[i] = 0;
-		else if (copies == NULL)
-			to[i] = keep_value(keys, column, tx_vector_datum(vector, row));
-		else if ((to[i] = copies[vector->codes[row]]) == 0)
-			to[i] = copies[vector->codes[row]] = keep_value(keys, column, from[vector->codes[row]]);
+		if (to[i] == 0)
+			continue;
+		to[i] = copy != NULL && *copy != 0 ? *copy : keep_value(keys, column, to[i]);
+		if (copy != NULL)
+			*copy = to[i];
 	}
 }
 

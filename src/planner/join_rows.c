@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -210,9 +212,11 @@ overlap_factor(PlannerInfo *root, Var *key, Var *reference)
 	examine_variable(root, (Node *) reference, 0, &statistics);
 	used = get_variable_numdistinct(&statistics, &is_default);
 	ReleaseVariableStats(statistics);
-	if (is_default || used < table->rows || used * MIN_UNUSED_RATIO > table->tuples)
+	if (is_default || used * MIN_UNUSED_RATIO > table->tuples)
 		return 1;
-	return table->tuples / used;
+
+	/* The more days are named beyond those in use, the less that holds. */
+	return Max(table->tuples / used * pow(Min(used / table->rows, 1), 2), 1);
 }
 
 static double

@@ -207,8 +207,8 @@ spill(TxBuild *build, int nprocesses)
 	make_filters(build, tx_blocks_rows(staged, 0), false);
 	build->spill =
 		tx_join_spill_begin(build->probe_side, build->table, build->summaries, build->hash_mem);
-	tx_join_spill_build(build->spill, staged, build->stores[TX_STORE_BUILD], nprocesses);
-	if (build->shared == NULL)
+	if (!tx_join_spill_build(build->spill, staged, build->stores[TX_STORE_BUILD], nprocesses) &&
+		build->shared == NULL)
 		tx_blocks_reset(staged);
 	tx_join_spill_probe(build->spill, build->stores[TX_STORE_PROBE]);
 }

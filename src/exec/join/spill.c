@@ -41,11 +41,19 @@ struct TxJoinSpill
 	const TxColumnSummary *summaries;
 	Size hash_mem;
 	int nkeys; /* that choose a row's partition */
+	bool nothing_comes_out;
+
+	/*
+	 * Set if those include keys whose NULL matches all, which the build side must then be free of.
+	 * Probe rows with such a NULL go to the first partition, and meet all of these build rows.
+	 */
+	TxBlocks *staged;
 	int64 batches;
 	int64 disk;
 
 	Level *level;
-	int partition; /* of the level; or -1 */
+	int partition;	  /* of the level; or -1 */
+	TxBlocks *source; /* of the partition's build rows */
 	int64 blocks_loaded;
 	int64 rows_left; /* of the partition's build rows, after those in the table */
 
@@ -64,12 +72,18 @@ tx_join_spill_fanout(Size hash_mem)
 	return (int) Max(MIN_FANOUT, Min(hash_mem / 4 / BUFFER_BYTES_PER_PARTITION, MAX_FANOUT));
 }
 
-/* NOT IN on one column, where a NULL on either side settles the matter without a partner. */
-static bool
-is_plain_not_in(const TxJoinSpec *spec)
+static void
+choose_keys(TxJoinSpill *spill, TxBlocks *staged)
 {
-	return spec->nkeys == 1 && spec->keys[0].nulls == TX_NULL_MATCHES_ALL &&
-		   spec->match_clauses == NIL;
+	const TxJoinSide *side = spill->table->side;
+	const TxJoinSpec *spec = side->spec;
+	bool has_nulls = false;
+
+	for (int k = side->nexact; k < spec->nkeys; k++)
+		has_nulls |= spill->summaries[side->key_places[k]].has_nulls;
+	spill->nkeys = has_nulls ? side->nexact : spec->nkeys;
+	spill->staged = spill->nkeys > side->nexact ? staged : NULL;
+	spill->nothing_comes_out = has_nulls && spec->nkeys == 1 && spec->match_clauses == NIL;
 }
 
 TxJoinSpill *
@@ -83,7 +97,6 @@ tx_join_spill_begin(const TxJoinSide *probe_side, TxJoinTable *table,
 
 	*spill = (TxJoinSpill){context, NULL, probe_side, table, summaries, hash_mem, .partition = -1};
 	spill->scratch = AllocSetContextCreate(context, "txtable join block", ALLOCSET_DEFAULT_SIZES);
-	spill->nkeys = is_plain_not_in(probe_side->spec) ? 1 : probe_side->nexact;
 	tx_frame_init(&spill->frame, probe_side->intake->desc->natts, NULL, NULL);
 	MemoryContextSwitchTo(caller);
 	return spill;
@@ -122,7 +135,10 @@ static void
 deal_rows(TxJoinSpill *spill, const TxJoinSide *side, TxPartitioner *partitioner,
 		  const TxVector **columns, int count)
 {
+	const Level *level = spill->level;
+	int first = spill->staged != NULL && level->parent == NULL;
 	uint16 targets[TX_GROUP_ROWS];
+	const bool *has_null;
 	const uint64 *hashes;
 
 	if (count == 0)
@@ -132,7 +148,10 @@ deal_rows(TxJoinSpill *spill, const TxJoinSide *side, TxPartitioner *partitioner
 	/* Each level mixes the hash anew, so that the table and other levels find no pattern in it. */
 	for (int i = 0; i < count; i++)
 		targets[i] =
-			(tx_hash_mix(spill->level->depth, hashes[i]) >> 32) * spill->level->fanout >> 32;
+			first + ((tx_hash_mix(level->depth, hashes[i]) >> 32) * (level->fanout - first) >> 32);
+	has_null = first > 0 ? tx_join_side_nulls(side, columns, TX_NULL_MATCHES_ALL, count) : NULL;
+	for (int i = 0; has_null != NULL && i < count; i++)
+		targets[i] = has_null[i] ? 0 : targets[i];
 	tx_partitioner_put(partitioner, columns, targets, count);
 }
 
@@ -142,13 +161,9 @@ read_probe_rows(TxJoinSpill *spill, const TxVector **columns, int *count)
 {
 	const TxJoinSide *side = spill->probe_side;
 
-	if (!tx_intake_next(side->intake, TX_GROUP_ROWS))
+	if (spill->nothing_comes_out || !tx_intake_next(side->intake, TX_GROUP_ROWS))
 		return false;
 	*count = tx_join_side_read(side, &side->intake->current, columns);
-	if (is_plain_not_in(side->spec))
-		*count = spill->summaries[spill->table->side->key_places[0]].has_nulls ?
-					 0 :
-					 tx_join_side_drop(side, columns, columns[side->key_places[0]]->isnull, *count);
 	return true;
 }
 
@@ -188,9 +203,10 @@ deal_side(TxJoinSpill *spill, const TxJoinSide *side, TxBlocks *from, TxBlocks *
 	pfree(columns);
 }
 
-void
+bool
 tx_join_spill_build(TxJoinSpill *spill, TxBlocks *staged, TxBlocks *to, int nprocesses)
 {
+	choose_keys(spill, staged);
 	push_level(spill, tx_blocks_rows(staged, 0), MIN_FANOUT * nprocesses);
 	spill->level->build = to;
 	if (tx_blocks_begin_writing(to))
@@ -199,6 +215,7 @@ tx_join_spill_build(TxJoinSpill *spill, TxBlocks *staged, TxBlocks *to, int npro
 		deal_side(spill, spill->table->side, staged, to);
 	}
 	tx_blocks_end_writing(to);
+	return spill->staged != NULL;
 }
 
 void
@@ -246,15 +263,15 @@ plan_table(TxJoinSpill *spill, int64 nrows, int64 bytes)
 static void
 open_unloaded(TxJoinSpill *spill)
 {
-	tx_blocks_open(spill->level->build, spill->partition);
-	tx_blocks_skip(spill->level->build, spill->blocks_loaded);
+	tx_blocks_open(spill->source, spill->partition);
+	tx_blocks_skip(spill->source, spill->blocks_loaded);
 }
 
 static void
 fill_table(TxJoinSpill *spill, int64 nblocks)
 {
 	open_unloaded(spill);
-	tx_join_table_fill(spill->table, spill->level->build, nblocks);
+	tx_join_table_fill(spill->table, spill->source, nblocks);
 	spill->rows_left -= spill->table->nrows;
 	tx_blocks_open(spill->level->probe, spill->partition);
 	spill->first_input = spill->ninputs = 0;
@@ -271,7 +288,7 @@ load_some(TxJoinSpill *spill)
 	Size size;
 
 	open_unloaded(spill);
-	while ((block = tx_blocks_next(spill->level->build, &size)) != NULL &&
+	while ((block = tx_blocks_next(spill->source, &size)) != NULL &&
 		   (nblocks == 0 ||
 			plan_table(spill, nrows + tx_block_rows(block), bytes + (int64) MAXALIGN(size))))
 	{
@@ -290,16 +307,19 @@ static bool
 start_partition(TxJoinSpill *spill)
 {
 	Level *level = spill->level;
-	int64 build_rows = tx_blocks_rows(level->build, spill->partition);
+	TxBlocks *from = spill->staged != NULL && level->parent == NULL && spill->partition == 0 ?
+						 spill->staged :
+						 level->build;
+	int64 build_rows = tx_blocks_rows(from, spill->partition);
 	int64 probe_rows = tx_blocks_rows(level->probe, spill->partition);
 
 	if ((build_rows == 0 || spill->table->side->rule != TX_SIDE_PRESERVED) &&
 		(probe_rows == 0 || (build_rows == 0 && spill->probe_side->rule != TX_SIDE_PRESERVED)))
 		return false;
+	spill->source = from;
 	spill->blocks_loaded = 0;
 	spill->rows_left = build_rows;
-	if (plan_table(spill, build_rows, tx_blocks_bytes(level->build, spill->partition)) ||
-		build_rows == 0)
+	if (plan_table(spill, build_rows, tx_blocks_bytes(from, spill->partition)) || build_rows == 0)
 		fill_table(spill, PG_INT64_MAX);
 	else if (build_rows < MAX_SHARE * level->build_rows)
 	{

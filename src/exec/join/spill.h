@@ -21,9 +21,11 @@ extern int tx_join_spill_fanout(Size hash_mem);
 extern TxJoinSpill *tx_join_spill_begin(const TxJoinSide *probe_side, TxJoinTable *table,
 										const TxColumnSummary *summaries, Size hash_mem);
 
-/* These deal out the build side, which is the one partition of `staged`, and then the probe side.
+/*
+ * These deal out the build side, which is the one partition of `staged`, and then the probe side.
+ * The first returns whether it will need the staged rows again.
  */
-extern void tx_join_spill_build(TxJoinSpill *spill, TxBlocks *staged, TxBlocks *to, int nprocesses);
+extern bool tx_join_spill_build(TxJoinSpill *spill, TxBlocks *staged, TxBlocks *to, int nprocesses);
 extern void tx_join_spill_probe(TxJoinSpill *spill, TxBlocks *to);
 
 /* Fills the table with the next rows; false if there are no more. */

@@ -223,6 +223,24 @@ keep_by_values(TxPredicate *predicate, const TxVector *vector, int first, int co
 			mask[row] = value_matches(predicate, tx_vector_datum(vector, row)) != predicate->negate;
 }
 
+/* Comparing with '' needs only the headers, and no branch on the outcome. */
+static bool
+is_test_for_empty(const TxPredicate *predicate)
+{
+	return predicate->strings && predicate->nvalues == 1 &&
+		   predicate->comparison.strategy == BTEqualStrategyNumber &&
+		   predicate->comparison.compare != F_BPCHARCMP &&
+		   tx_text_of(predicate->values[0]).length == 0;
+}
+
+static void
+keep_empty(const Datum *values, int count, bool negate, uint8 *restrict mask)
+{
+	for (int i = 0; i < count; i++)
+		if (mask[i])
+			mask[i] = (tx_text_of(values[i]).length == 0) != negate;
+}
+
 static void
 keep_decimals128(TxPredicate *predicate, const TxVector *vector, int first, int count, uint8 *mask)
 {
@@ -315,6 +333,8 @@ tx_predicate_test(TxPredicate *predicate, const TxVector *vector, const TxVector
 		keep_floats(predicate, vector->values + first, count, mask + first);
 	else if (vector->form == TX_VECTOR_DICTIONARY)
 		keep_by_entries(predicate, vector, first, count, whole, mask);
+	else if (is_test_for_empty(predicate))
+		keep_empty(vector->values + first, count, predicate->negate, mask + first);
 	else
 		keep_by_values(predicate, vector, first, count, mask);
 }

@@ -161,7 +161,9 @@ SELECT same('SELECT x FROM both_sides WHERE x < 5');
 ROLLBACK;
 
 SET enable_hashagg = off;
+SET txtable.enable_vector_sort = off;
 SELECT same_via('TABLE both_sides'), same_via('SELECT count(DISTINCT a) FROM t');
 RESET enable_hashagg;
+RESET txtable.enable_vector_sort;
 
 CALL drop_twins();

@@ -49,7 +49,7 @@ SELECT same(q), fast_paths(q) ~ 'TopN' FROM unnest(ARRAY[
 SET work_mem = '256kB';
 SELECT same(q), measured(q, 'Overflows'), measured(q, 'Peak Memory Usage') < 1024 FROM unnest(ARRAY[
   'SELECT * FROM t ORDER BY big, k LIMIT 100', 'SELECT * FROM t ORDER BY big, k LIMIT 6000',
-  'SELECT * FROM t ORDER BY few FETCH FIRST ROW WITH TIES']) q;
+  'SELECT * FROM t ORDER BY few > 5 FETCH FIRST ROW WITH TIES']) q;
 RESET work_mem;
 
 BEGIN;

@@ -47,9 +47,25 @@ SELECT same(q), fast_paths(q) ~ 'Window' AS on_vectors FROM unnest(ARRAY[
   'SELECT k, ntile(0) OVER (PARTITION BY few) FROM t',
   'SELECT k, sum(a) OVER (PARTITION BY few ROWS -1 PRECEDING) FROM t']) q;
 
+-- It also stands in for the Sorts under the server's own nodes, and is rescanned as they are.
+SET txtable.enable_vector_agg = off;
+SET txtable.enable_bucket_local = off;
+SET enable_hashagg = off;
+SET enable_hashjoin = off;
+SET enable_material = off;
+SELECT same(q), fast_paths(q) ~ 'Sort' AS on_vectors FROM unnest(ARRAY[
+  'SELECT s, padded, sum(a) FROM t GROUP BY ROLLUP (s, padded)',
+  'SELECT DISTINCT word, span FROM t',
+  'SELECT x.k, y.k FROM t x JOIN t y ON x.big = y.big',
+  'SELECT * FROM (SELECT a, count(*) FROM t GROUP BY a) s RIGHT JOIN (VALUES (1), (2), (3)) v ON true',
+  'SELECT v, (SELECT max(c) FROM (SELECT count(*) c FROM t WHERE few <> v GROUP BY a) s) FROM u WHERE v < 9']) q;
+RESET txtable.enable_vector_agg;
+RESET txtable.enable_bucket_local;
+RESET enable_hashagg;
+RESET enable_hashjoin;
+
 -- A Gather that is rescanned, and one that gets no worker.
 CALL use_workers(true);
-SET enable_material = off;
 SELECT same(q), how(q) ~ 'parallel' FROM format('SELECT * FROM (SELECT sum(r) FROM (SELECT rank() OVER (PARTITION BY a ORDER BY big) r
   FROM t) s) s RIGHT JOIN (VALUES (1), (2), (3)) v ON true') q;
 SET max_parallel_workers = 0;

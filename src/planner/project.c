@@ -11,6 +11,7 @@
 #include "expr/expr.h"
 #include "planner/plan_tree.h"
 #include "planner/project.h"
+#include "planner/sort_swap.h"
 #include "planner/window_path.h"
 
 static bool
@@ -24,7 +25,7 @@ yields_frames(Plan *plan)
 	return tx_is_operator_plan(plan);
 }
 
-/* In both kinds of node a Var's number is that of a column of the child. */
+/* In all these kinds of node a Var's number is that of a column of the child. */
 static Node *
 refer_to_scan_tuple(Node *node, void *context)
 {
@@ -37,17 +38,12 @@ refer_to_scan_tuple(Node *node, void *context)
 	return (Node *) var;
 }
 
-static Plan *
-as_projection(Plan *plan, Plan *child, List *gate)
+CustomScan *
+tx_operator_in_place_of(Plan *plan, Plan *child)
 {
-	CustomScan *custom;
+	CustomScan *custom = makeNode(CustomScan);
 	ListCell *cell;
 
-	if (child == NULL || !yields_frames(child) ||
-		!tx_expr_suits_columns(list_concat_copy(plan->targetlist, plan->qual)))
-		return plan;
-
-	custom = makeNode(CustomScan);
 	custom->scan.plan = *plan;
 	NodeSetTag(custom, T_CustomScan);
 	custom->scan.plan.lefttree = child;
@@ -62,6 +58,19 @@ as_projection(Plan *plan, Plan *child, List *gate)
 					makeTargetEntry((Expr *) makeVarFromTargetEntry(OUTER_VAR, entry), entry->resno,
 									NULL, false));
 	}
+	return custom;
+}
+
+static Plan *
+as_projection(Plan *plan, Plan *child, List *gate)
+{
+	CustomScan *custom;
+
+	if (child == NULL || !yields_frames(child) ||
+		!tx_expr_suits_columns(list_concat_copy(plan->targetlist, plan->qual)))
+		return plan;
+
+	custom = tx_operator_in_place_of(plan, child);
 	custom->custom_exprs = gate;
 	custom->methods = &tx_project_methods;
 	return &custom->scan.plan;
@@ -73,6 +82,7 @@ visit(Plan *plan, void *arg)
 	bool feeds_operator = *(bool *) arg;
 	bool passes_on = IsA(plan, Append) || IsA(plan, Result) || IsA(plan, SubqueryScan);
 
+	tx_swap_sort_below(plan);
 	tx_visit_children(plan, visit, &(bool){passes_on ? feeds_operator : tx_is_operator_plan(plan)});
 	if (tx_is_operator_plan(plan))
 		tx_make_window_calls_printable((CustomScan *) plan);

@@ -12,4 +12,7 @@
 
 extern void tx_project_frames(PlannedStmt *statement);
 
+/* For a finished plan's node that reads only `child`: a CustomScan like it, less its methods. */
+extern CustomScan *tx_operator_in_place_of(Plan *plan, Plan *child);
+
 #endif

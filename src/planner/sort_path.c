@@ -33,9 +33,6 @@
 #define KEY_COST TX_NANOSECONDS(20)
 #define COMPARISON_COST (2 * cpu_operator_cost) /* as the server's sorts are charged */
 
-/* The server sorts fewer rows before this one has started. */
-#define MIN_ROWS 500
-
 /* A part of this size stays in the processor's cache. */
 #define PART_BYTES (512 * 1024)
 
@@ -67,7 +64,8 @@ bool
 tx_sort_may_serve(PlannerInfo *root, RelOptInfo *input, const PathTarget *target)
 {
 	return tx_enable_vector_sort && enable_sort && !root->parse->hasTargetSRFs &&
-		   root->parse->setOperations == NULL && input->cheapest_total_path->rows >= MIN_ROWS &&
+		   root->parse->setOperations == NULL &&
+		   input->cheapest_total_path->rows >= TX_MIN_SORTED_ROWS &&
 		   tx_rel_reads_txtable(root, input) &&
 		   !contain_volatile_functions((Node *) target->exprs) &&
 		   !contain_subplans((Node *) target->exprs);

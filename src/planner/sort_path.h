@@ -7,6 +7,9 @@
 
 #include "nodes/pathnodes.h"
 
+/* The server sorts fewer rows before the vector sort has started. */
+#define TX_MIN_SORTED_ROWS 500
+
 /* Keys to sort by, with none that is constant or repeats one before it. */
 typedef struct TxSortKeys
 {

@@ -142,7 +142,8 @@ begin_sort(TxOperator *op, int eflags)
 {
 	TxSort *sort = (TxSort *) op;
 
-	sort->intake = tx_intake_create(linitial(op->css.custom_ps));
+	sort->intake = tx_intake_create(op->css.custom_ps != NIL ? linitial(op->css.custom_ps) :
+															   outerPlanState(op));
 	init_spec(sort, sort->intake->desc);
 	sort->nparts = lsecond_int(private_list(sort, PRIVATE_NUMBERS));
 	sort->spec.first_only = lthird_int(private_list(sort, PRIVATE_NUMBERS));
@@ -288,7 +289,7 @@ next_frame(TxOperator *op)
 
 	MemoryContextReset(sort->frame_context);
 	while (sort->part < 0 || !(sort->table != NULL ? fill_from_table : fill_from_external)(sort))
-		if (sort->steered || !next_part(sort))
+		if (sort->steered || (sort->nparts == 1 && sort->dealt) || !next_part(sort))
 			return NULL;
 	return &sort->frame;
 }
@@ -336,7 +337,13 @@ rescan_sort(TxOperator *op)
 
 	if (op->css.ss.ps.chgParam != NULL)
 		UpdateChangedParamSet(sort->intake->child, op->css.ss.ps.chgParam);
-	if (!sort->steered)
+	if (sort->steered)
+		return;
+
+	/* As a Sort does, keep the rows if they will be the same. */
+	if (sort->nparts == 1 && sort->table != NULL && sort->intake->child->chgParam == NULL)
+		sort->place = 0;
+	else
 		tx_sort_restart(sort);
 }
 

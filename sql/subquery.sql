@@ -35,6 +35,7 @@ $$;
 -- Aggregates, of no rows too.  What is computed from them fails only for rows that ask.
 SELECT * FROM try('SELECT k, (SELECT %s FROM o WHERE cust = c.k) FROM c',
 	'count(*)', 'sum(price * qty)', 'count(ref) + c.k', 'coalesce(max(s), name)', '100 / min(qty)',
+	'sum(round(abs(price), 1))', $$count(*) FILTER (WHERE s LIKE '1%')$$,
 	'sum(qty) / count(*)', '100 / count(*)', 'sum(qty::bigint * 1000)', 'count(DISTINCT s)');
 SELECT * FROM try('SELECT k FROM c WHERE (SELECT %s FROM o WHERE cust = c.k) > 12', '100 / min(qty)', 'max(qty)::smallint * 9');
 SELECT * FROM try('SELECT * FROM (SELECT k, (SELECT min(qty) FROM o WHERE cust = c.k) m FROM c) v WHERE %s', '100 / m > 1');
@@ -47,7 +48,8 @@ SELECT * FROM try('SELECT k FROM o WHERE %s', 'qty NOT IN (SELECT g FROM c WHERE
 
 -- What could fail in a group that no one asks for is not computed for it.
 SELECT * FROM try('SELECT k, (SELECT %s FROM o WHERE cust = c.k) FROM c',
-	'sum(100 / qty)', 'max(qty * 2)', 'sum(s::int)', 'sum(f)', 'array_agg(o.k ORDER BY o.k)');
+	'sum(100 / qty)', 'max(qty * 2)', 'sum(s::int)', 'sum(f)', $$count(*) FILTER (WHERE s || s LIKE 'x\')$$,
+	'array_agg(o.k ORDER BY o.k)');
 SELECT * FROM try('SELECT k, (SELECT count(*) FROM o WHERE cust = %s) FROM c',
 	'c.k AND 100 / qty > 20', 'c.k + 1 AND s::int > 2', 'c.k AND ref > c.a', 'c.k + 100 AND 100 / qty > 20');
 SELECT * FROM try('SELECT k, CASE WHEN %s END FROM c',
@@ -88,6 +90,10 @@ SELECT same(query), way(query) FROM unnest(ARRAY[
 	'SELECT k, l.* FROM c LEFT JOIN LATERAL (SELECT qty, count(*) FROM o WHERE cust = c.k GROUP BY qty) l ON true',
 	'WITH t AS (SELECT cust, s, sum(price) p FROM o GROUP BY 1, 2) SELECT * FROM t WHERE p > (SELECT avg(p) FROM t i WHERE i.cust = t.cust)'
 	]) query;
+
+CALL on_both($$CREATE TABLE events AS SELECT k, timestamptz '2024-01-01' + k * interval '7 hours' AS at FROM c$$);
+SELECT * FROM try('SELECT k, (SELECT count(*) FROM events i WHERE %s) FROM events e',
+	'i.at::date = e.at::date', $$date_trunc('week', i.at) = date_trunc('week', e.at) AND extract(hour FROM i.at) > 9$$);
 
 -- Equal values that look different share a group and an index entry, but not an answer.
 CALL on_both($$CREATE TABLE forms AS SELECT k, round(k % 300, k % 3) n, k % 300 * (k % 2 * 2 - 1) * 0::float8 z FROM c WHERE k <= 600$$);
@@ -134,6 +140,7 @@ SELECT currval('calls');
 -- A row that is locked or changed may be checked again, so its subqueries stay.
 SELECT * FROM try('%s', 'SELECT k FROM c WHERE g < (SELECT count(*) FROM o WHERE cust = c.k) FOR UPDATE',
 	'UPDATE c SET name = name WHERE g < (SELECT count(*) FROM o WHERE cust = c.k)',
+	'UPDATE c SET g = (SELECT max(g) FROM c i WHERE i.a = c.a) + 1 WHERE a > 0 RETURNING k, g',
 	'DELETE FROM c WHERE k IN (SELECT k FROM c WHERE 99 < (SELECT count(*) FROM o WHERE cust = c.k))',
 	'INSERT INTO forms SELECT k, (SELECT count(*) FROM o WHERE cust = c.k) FROM c');
 

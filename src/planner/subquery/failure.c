@@ -61,7 +61,6 @@ static const Oid harmless_functions[] = {
 	F_SUBSTR_TEXT_INT4,
 	F_SUBSTRING_TEXT_INT4,
 	F_INT4_BOOL,
-	F_DATE_TIMESTAMP,
 	F_JSONB_OBJECT_FIELD,
 	F_JSONB_OBJECT_FIELD_TEXT,
 	F_JSONB_EXISTS,
@@ -190,10 +189,14 @@ operator_bound(OpExpr *op, const TxScope *scope, int followed)
 }
 
 static double
-cast_bound(FuncExpr *call, const TxScope *scope, int followed)
+function_bound(FuncExpr *call, const TxScope *scope, int followed)
 {
 	Oid from;
 
+	if (call->funcid == F_ABS_NUMERIC || call->funcid == F_ROUND_NUMERIC ||
+		call->funcid == F_FLOOR_NUMERIC || call->funcid == F_CEIL_NUMERIC ||
+		(call->funcid == F_ROUND_NUMERIC_INT4 && constant_value(lsecond(call->args)) >= 0))
+		return bound(linitial(call->args), scope, followed);
 	if (call->funcid >= FirstGenbkiObjectId || !is_number(call->funcresulttype) ||
 		(call->funcformat != COERCE_IMPLICIT_CAST && call->funcformat != COERCE_EXPLICIT_CAST))
 		return INFINITY;
@@ -209,7 +212,7 @@ cast_bound(FuncExpr *call, const TxScope *scope, int followed)
 static bool
 is_one_of(const char *name, const char *const *names)
 {
-	for (; *names != NULL; names++)
+	for (; name != NULL && *names != NULL; names++)
 		if (strcmp(name, *names) == 0)
 			return true;
 	return false;
@@ -304,7 +307,7 @@ bound(Node *node, const TxScope *scope, int followed)
 	else if (IsA(node, OpExpr))
 		size = operator_bound((OpExpr *) node, scope, followed);
 	else if (IsA(node, FuncExpr))
-		size = cast_bound((FuncExpr *) node, scope, followed) + 1;
+		size = function_bound((FuncExpr *) node, scope, followed) + 1;
 	else if (IsA(node, Aggref))
 		size = aggregate_bound((Aggref *) node, scope, followed);
 	else if (IsA(node, RelabelType))
@@ -329,16 +332,39 @@ is_container(Oid type)
 	return type_is_rowtype(type) || OidIsValid(get_base_element_type(type));
 }
 
+static const char *
+constant_text(Node *node)
+{
+	Const *constant = (Const *) node;
+
+	return IsA(node, Const) && constant->consttype == TEXTOID && !constant->constisnull ?
+			   TextDatumGetCString(constant->constvalue) :
+			   NULL;
+}
+
 static bool
 is_harmless_function(Oid function, List *args)
 {
-	Const *last = args != NIL ? (Const *) llast(args) : NULL;
-
 	switch (function)
 	{
+		/* Some of these can fail, but only in the first year of the calendar, 4714 BC. */
+		case F_DATE_TIMESTAMP:
+		case F_DATE_TIMESTAMPTZ:
+			return true;
+		case F_DATE_TRUNC_TEXT_TIMESTAMP:
+		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
+		case F_EXTRACT_TEXT_TIMESTAMP:
+		case F_EXTRACT_TEXT_TIMESTAMPTZ:
+			return is_one_of(constant_text(linitial(args)),
+							 (const char *const[]){"year", "quarter", "month", "week", "day",
+												   "hour", "minute", NULL});
+		case F_EXTRACT_TEXT_DATE:
+			return is_one_of(
+				constant_text(linitial(args)),
+				(const char *const[]){"year", "quarter", "month", "week", "day", "dow", NULL});
 		case F_SUBSTR_TEXT_INT4_INT4:
 		case F_SUBSTRING_TEXT_INT4_INT4:
-			return constant_value((Node *) last) >= 0;
+			return constant_value(llast(args)) >= 0;
 		case F_TEXTLIKE:
 		case F_TEXTNLIKE:
 		case F_TEXTICLIKE:
@@ -346,8 +372,8 @@ is_harmless_function(Oid function, List *args)
 		case F_BPCHARLIKE:
 		case F_BPCHARNLIKE:
 			/* A pattern must not end in the escape character. */
-			return IsA(last, Const) && last->consttype == TEXTOID && !last->constisnull &&
-				   strchr(TextDatumGetCString(last->constvalue), '\\') == NULL;
+			return constant_text(llast(args)) != NULL &&
+				   strchr(constant_text(llast(args)), '\\') == NULL;
 	}
 	for (int i = 0; i < lengthof(harmless_functions); i++)
 		if (harmless_functions[i] == function)
@@ -412,7 +438,7 @@ is_harmless(Node *node, Proof *proof)
 		case T_FuncExpr:
 			return !((FuncExpr *) node)->funcretset &&
 				   (is_harmless_function(((FuncExpr *) node)->funcid, ((FuncExpr *) node)->args) ||
-					fits(cast_bound((FuncExpr *) node, proof->scope, 0), node));
+					fits(function_bound((FuncExpr *) node, proof->scope, 0), node));
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_NullIfExpr:

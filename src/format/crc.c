@@ -1,10 +1,10 @@
 /*
  * crc.c
- *	  CRC-32C in three interleaved stripes.
+ *	  CRC-32C in interleaved stripes.
  *
- * x86's instruction takes three cycles but can start one each cycle, so the server's single chain
- * runs at a third of the possible speed.  A CRC is linear: that of a stripe is carried past the
- * next one by multiplying it with a power of x.
+ * x86's instruction takes three cycles but can start up to three each cycle, so the server's single
+ * chain runs at a fraction of the possible speed.  A CRC is linear: that of a stripe is carried
+ *past the later ones by multiplying it with a power of x.
  */
 #include "postgres.h"
 
@@ -17,40 +17,32 @@
 #include <nmmintrin.h>
 #include <wmmintrin.h>
 
-#define STRIPE 256
-#define ROUND (3 * STRIPE)
+#define NSTRIPES 8
+#define STRIPE 96
+#define ROUND (NSTRIPES * STRIPE)
 
-/* x^(8n - 33) modulo the polynomial, reflected, for n of one stripe and of two. */
-#define PAST_ONE_STRIPE 0xB9E02B86
-#define PAST_TWO_STRIPES 0xDD7E3B0C
+/* x^(8n - 33) modulo the polynomial, reflected, where n bytes of the round follow the stripe. */
+static const uint32 past_later_stripes[NSTRIPES - 1] = {
+	0xCEC3662E, 0x271D9844, 0xB3E32C28, 0xD270F1A2, 0xB6DD949B, 0xAB7AFF2A, 0x0715CE53};
 
-#define WITH_CRC_INSTRUCTIONS __attribute__((target("sse4.2,pclmul")))
-
-static inline WITH_CRC_INSTRUCTIONS uint64
-carry(uint64 crc, uint32 power)
-{
-	__m128i product = _mm_clmulepi64_si128(_mm_cvtsi64_si128(crc), _mm_cvtsi64_si128(power), 0);
-
-	return _mm_crc32_u64(0, _mm_cvtsi128_si64(product));
-}
-
-static WITH_CRC_INSTRUCTIONS uint32
+static __attribute__((target("sse4.2,pclmul"))) uint32
 add_rounds(uint32 crc, const char *data, size_t nrounds)
 {
 	for (; nrounds > 0; nrounds--, data += ROUND)
 	{
-		uint64 first = crc;
-		uint64 second = 0;
-		uint64 third = 0;
+		uint64 stripes[NSTRIPES] = {crc};
+		__m128i carried = _mm_setzero_si128();
 
-#pragma GCC unroll 4
+#pragma GCC unroll 12
 		for (int i = 0; i < STRIPE; i += sizeof(uint64))
-		{
-			first = _mm_crc32_u64(first, tx_load64(data + i));
-			second = _mm_crc32_u64(second, tx_load64(data + STRIPE + i));
-			third = _mm_crc32_u64(third, tx_load64(data + 2 * STRIPE + i));
-		}
-		crc = carry(first, PAST_TWO_STRIPES) ^ carry(second, PAST_ONE_STRIPE) ^ third;
+#pragma GCC unroll 8
+			for (int j = 0; j < NSTRIPES; j++)
+				stripes[j] = _mm_crc32_u64(stripes[j], tx_load64(data + j * STRIPE + i));
+#pragma GCC unroll 8
+		for (int j = 0; j < NSTRIPES - 1; j++)
+			carried ^= _mm_clmulepi64_si128(_mm_cvtsi64_si128(stripes[j]),
+											_mm_cvtsi64_si128(past_later_stripes[j]), 0);
+		crc = _mm_crc32_u64(0, _mm_cvtsi128_si64(carried)) ^ stripes[NSTRIPES - 1];
 	}
 	return crc;
 }

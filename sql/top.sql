@@ -40,6 +40,11 @@ SELECT same(q), fast_paths(q) ~ 'TopN' FROM unnest(ARRAY[
   'SELECT k, rank() OVER (ORDER BY k) FROM t ORDER BY big, k LIMIT 5',
   'SELECT DISTINCT a, big FROM t ORDER BY 2 DESC, 1 LIMIT 5']) q;
 
+-- A volatile function below is called for every row.
+CREATE SEQUENCE calls;
+SELECT count(n) FROM (SELECT * FROM (SELECT rising, nextval('calls') n FROM t) s ORDER BY rising DESC LIMIT 3) s;
+SELECT currval('calls') = count(*) FROM t;
+
 -- Rows may yet be dropped above these sorts.
 SELECT same(q), fast_paths(q) ~ 'TopN' FROM unnest(ARRAY[
   'SELECT k, generate_series(8, few) FROM t ORDER BY rising, k LIMIT 5',

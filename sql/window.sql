@@ -23,6 +23,15 @@ SET work_mem = '256kB';
 SELECT item, same(q), pg_temp.fell_back(q), measured(q, 'Parts Too Large') AS too_large, measured(q, 'Peak Memory Usage') < 800 AS small
 FROM unnest(ARRAY['sum(a) OVER (PARTITION BY big)', 'sum(n) OVER (PARTITION BY big)',
   'sum(a) OVER (PARTITION BY CASE WHEN k % 2 = 0 THEN big END)']) item, format('SELECT k, %s FROM t', item) q;
+
+-- A window with no keys takes its rows in the order in which they come, even if they are more than expected.
+SET cpu_tuple_cost = 1;
+SELECT item, same(q), measured(q, 'Parts Too Large') AS too_large FROM unnest(ARRAY['k < 1500', 'k + 0 > 0 AND k + 1 > 0']) item,
+  format('SELECT k, s, lag(k) OVER (), count(*) OVER () FROM (SELECT k, s FROM t WHERE %s ORDER BY id, k) s', item) q;
+
+-- Rows that come in order are not all read for the sake of the first few.
+SELECT same(q), fast_paths(q) ~ 'Sort' AS sorted FROM format('SELECT * FROM (SELECT k, row_number() OVER (ORDER BY k) r FROM t) s WHERE r < 9') q;
+RESET cpu_tuple_cost;
 RESET work_mem;
 
 SELECT same(q), fast_paths(q) ~ 'Window' AS on_vectors FROM unnest(ARRAY[

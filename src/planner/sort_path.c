@@ -149,7 +149,8 @@ tx_sort_path(PlannerInfo *root, RelOptInfo *rel, Path *input, const TxSortKeys *
 		if (foreach_current_index(cell) < ngrouped)
 			grouped = lappend(grouped, list_nth(target->exprs, llast_int(columns)));
 	}
-	if (columns == NIL || list_length(columns) > TX_MAX_SORT_KEYS || (shared && ngrouped == 0))
+	if (target->exprs == NIL || list_length(columns) > TX_MAX_SORT_KEYS ||
+		(shared && ngrouped == 0))
 		return NULL;
 	foreach(cell, target->exprs)
 	{

@@ -298,6 +298,21 @@ may_be_partial(const Windowing *windowing)
 	return is_parallel_safe(windowing->root, as_plain_call((Node *) exprs, NULL));
 }
 
+/*
+ * With no partitions, a run condition such as row_number() <= 10 ends the server's node.  If its
+ * input comes in order it then reads next to nothing, which its cost does not show.
+ */
+static bool
+may_stop_early(const Windowing *windowing, const RelOptInfo *input)
+{
+	const Window *window = linitial(windowing->windows);
+
+	return list_length(windowing->windows) == 1 && window->npartition_keys == 0 &&
+		   tx_window_run_condition(&window->servers) != NIL &&
+		   get_cheapest_path_for_pathkeys(input->pathlist, window->keys.pathkeys, NULL, TOTAL_COST,
+										  false) != NULL;
+}
+
 void
 tx_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 {
@@ -307,7 +322,8 @@ tx_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 
 	if (root->parse->setOperations != NULL ||
 		!tx_sort_may_serve(root, input, root->upper_targets[UPPERREL_GROUP_AGG]) ||
-		(windowing.windows = list_windows(root, linitial(output->pathlist))) == NIL)
+		(windowing.windows = list_windows(root, linitial(output->pathlist))) == NIL ||
+		may_stop_early(&windowing, input))
 		return;
 	windowing.columns = copy_pathtarget(root->upper_targets[UPPERREL_GROUP_AGG]);
 	foreach(cell, windowing.windows)

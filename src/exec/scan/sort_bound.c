@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
 #include "exec/join/node.h"
@@ -51,6 +52,17 @@ streaming_source(PlanState *node, const Var *var)
 	return tx_join_probe_source(node, var->varattno - 1);
 }
 
+/* Their results for the rows that stay might depend on the calls for the others. */
+static bool
+calls_volatile_functions(const Plan *plan)
+{
+	List *others = IsA(plan, CustomScan) ? ((const CustomScan *) plan)->custom_exprs :
+				   IsA(plan, NestLoop) || IsA(plan, HashJoin) ? ((const Join *) plan)->joinqual :
+																NIL;
+
+	return contain_volatile_functions((Node *) list_make3(plan->targetlist, plan->qual, others));
+}
+
 void
 tx_sort_bound_link(const TxSortBound *bound, PlanState *node, int column)
 {
@@ -67,7 +79,7 @@ tx_sort_bound_link(const TxSortBound *bound, PlanState *node, int column)
 	}
 	var =
 		(Var *) tx_strip_relabel(list_nth_node(TargetEntry, node->plan->targetlist, column)->expr);
-	if (!IsA(var, Var) || var->varattno <= 0)
+	if (!IsA(var, Var) || var->varattno <= 0 || calls_volatile_functions(node->plan))
 		return;
 	if (tx_scanner_of(node) != NULL)
 		link_scan(bound, tx_scanner_of(node), var);

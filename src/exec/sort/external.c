@@ -19,7 +19,8 @@
 struct TxExternalSort
 {
 	const TxSortSpec *spec;
-	Tuplesortstate *tuples; /* NULL after the end */
+	TxBlocks *blocks;
+	Tuplesortstate *tuples; /* NULL after the end, and if there are no keys */
 	TupleTableSlot *slot;
 	TupleTableSlot *group; /* its first row, if only those are wanted */
 };
@@ -69,17 +70,22 @@ tx_external_sort(const TxSortSpec *spec, TupleDesc desc, List *clauses, TxBlocks
 				 int partition)
 {
 	TxExternalSort *sort = palloc(sizeof(TxExternalSort));
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "txtable sort block", ALLOCSET_DEFAULT_SIZES);
+	TupleTableSlot *slot;
+	MemoryContext scratch;
 	const void *block;
 	Size size;
 
-	sort->spec = spec;
+	*sort = (TxExternalSort){spec, blocks};
+	tx_blocks_open(blocks, partition);
+	if (spec->nkeys == 0)
+		return sort;
+
+	slot = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable sort block", ALLOCSET_DEFAULT_SIZES);
 	sort->group = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	sort->tuples = begin_tuplesort(spec, desc, clauses);
 	sort->slot = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	tx_blocks_open(blocks, partition);
 	while ((block = tx_blocks_next(blocks, &size)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -90,6 +96,7 @@ tx_external_sort(const TxSortSpec *spec, TupleDesc desc, List *clauses, TxBlocks
 		CHECK_FOR_INTERRUPTS();
 	}
 	ExecDropSingleTupleTableSlot(slot);
+	tx_blocks_release(blocks, partition);
 	tuplesort_performsort(sort->tuples);
 	return sort;
 }
@@ -114,6 +121,21 @@ starts_group(TxExternalSort *sort)
 	return starts;
 }
 
+static bool
+fill_unsorted(TxExternalSort *sort, TxFrame *frame)
+{
+	const TxVector **columns = palloc(frame->ncolumns * sizeof(TxVector *));
+	Size size;
+	const void *block = tx_blocks_next(sort->blocks, &size);
+
+	if (block == NULL)
+		return false;
+	tx_frame_fill(frame, tx_block_unpack(block, frame->ncolumns, sort->spec->types, columns), 0,
+				  NULL);
+	memcpy(frame->columns, columns, frame->ncolumns * sizeof(TxVector *));
+	return true;
+}
+
 bool
 tx_external_sort_fill(TxExternalSort *sort, TxFrame *frame)
 {
@@ -122,6 +144,8 @@ tx_external_sort_fill(TxExternalSort *sort, TxFrame *frame)
 	Size limit;
 	int count = 0;
 
+	if (sort->spec->nkeys == 0)
+		return fill_unsorted(sort, frame);
 	for (int i = 0; i < frame->ncolumns; i++)
 		columns[i] = tx_vector_create(TX_GROUP_ROWS);
 	limit = CurrentMemoryContext->mem_allocated + MAX_FRAME_BYTES;

@@ -9,7 +9,8 @@
 
 typedef struct TxExternalSort TxExternalSort;
 
-/* In the current memory context.  `clauses` has a SortGroupClause for each of the spec's keys. */
+/* In the current memory context.  `clauses` has a SortGroupClause for each of the spec's keys. With
+ * no keys the rows keep their order. */
 extern TxExternalSort *tx_external_sort(const TxSortSpec *spec, TupleDesc desc, List *clauses,
 										TxBlocks *blocks, int partition);
 

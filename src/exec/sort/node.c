@@ -270,12 +270,9 @@ fill_from_external(TxSort *sort)
 	bool found;
 
 	if (sort->external == NULL)
-	{
 		sort->external =
 			tx_external_sort(&sort->spec, sort->intake->desc, private_list(sort, PRIVATE_CLAUSES),
 							 sort->blocks, sort->part);
-		tx_blocks_release(sort->blocks, sort->part);
-	}
 	MemoryContextSwitchTo(sort->frame_context);
 	found = tx_external_sort_fill(sort->external, &sort->frame);
 	MemoryContextSwitchTo(caller);

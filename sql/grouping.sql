@@ -122,6 +122,12 @@ FROM (VALUES ('SELECT * FROM (VALUES (1), (2)) v(x) LEFT JOIN (SELECT g, count(D
 RESET enable_material;
 CALL use_workers(false);
 
+-- With LIMIT and no order any groups will do, but they must be whole.
+SELECT same(format('SELECT count(*), count(DISTINCT v), count(w) FROM (%s LIMIT 300 OFFSET 5) v
+                    LEFT JOIN (%1$s) w ON v::text = w::text', q)), measured(q || ' LIMIT 7', 'First Groups')
+FROM (VALUES ('SELECT a + 0, count(*), max(b), count(DISTINCT g) FROM t WHERE a <> 0 GROUP BY 1'),
+             ('SELECT DISTINCT s, c FROM t'), ('SELECT b, sum(a) FROM t WHERE b > ''0'' GROUP BY b')) v(q);
+
 -- A combine function is left alone in one process, where the server would not call it either.
 CREATE AGGREGATE twin.from_ten(int) (sfunc = int4pl, stype = int, initcond = 10, combinefunc = int4pl);
 SELECT same_via('SELECT g, twin.from_ten(a) FROM t GROUP BY ROLLUP (g)');

@@ -348,6 +348,25 @@ small_count(Node *node)
 	return (int) DatumGetInt64(count->constvalue);
 }
 
+/* LIMIT plus OFFSET, or zero unless both are small constants. */
+static int
+rows_wanted(const Query *parse)
+{
+	int count = parse->limitCount != NULL ? small_count(parse->limitCount) : 0;
+	int offset = parse->limitOffset != NULL ? small_count(parse->limitOffset) : 0;
+
+	return count > 0 && offset >= 0 ? count + offset : 0;
+}
+
+/* For the last step before a LIMIT.  With no order, any groups will do. */
+static void
+find_any(const Query *parse, TxAggQuery *query)
+{
+	if (parse->sortClause == NIL && !parse->hasWindowFuncs && !parse->hasTargetSRFs &&
+		query->having == NIL && query->spec.equalities != NIL && query->spec.sets == NIL)
+		query->spec.any_count = rows_wanted(parse);
+}
+
 /*
  * Groups may be skipped if nothing but ORDER BY and LIMIT lies ahead of them: no condition that
  * could drop the best ones, and no expression that could raise an error.
@@ -360,23 +379,20 @@ find_top(PlannerInfo *root, TxAggQuery *query, List *tlist)
 	SortGroupClause *order;
 	TypeCacheEntry *type;
 	Node *first;
-	int count, offset;
 
-	if (parse->limitCount == NULL || parse->sortClause == NIL || parse->distinctClause != NIL ||
+	if (rows_wanted(parse) == 0 || parse->sortClause == NIL || parse->distinctClause != NIL ||
 		!tx_agg_is_grouped(spec) || query->having != NIL ||
 		list_difference(get_tlist_exprs(tlist, true), tx_agg_results(spec)) != NIL)
 		return;
-	count = small_count(parse->limitCount);
-	offset = parse->limitOffset != NULL ? small_count(parse->limitOffset) : 0;
 	order = linitial(parse->sortClause);
 	first = get_sortgroupclause_expr(order, tlist);
-	if (count <= 0 || offset < 0 || !IsA(first, Aggref) || !tx_top_groups_can_rank(exprType(first)))
+	if (!IsA(first, Aggref) || !tx_top_groups_can_rank(exprType(first)))
 		return;
 	type = lookup_type_cache(exprType(first), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 	if (order->sortop != type->lt_opr && order->sortop != type->gt_opr)
 		return;
 
-	spec->top_count = count + offset;
+	spec->top_count = rows_wanted(parse);
 	spec->top_aggregate = position_in(spec->aggregates, first);
 	spec->top_descending = order->sortop == type->gt_opr;
 	spec->top_needs_ties =
@@ -440,6 +456,8 @@ tx_agg_query(PlannerInfo *root, RelOptInfo *grouped, GroupPathExtraData *extra)
 	if (sets == NIL && root->parse->groupClause == NIL)
 		spec->total_sets = list_make1_int(0);
 	find_top(root, query, extra->targetList);
+	if (root->parse->distinctClause == NIL)
+		find_any(root->parse, query);
 	return bind_query(root, query, NIL);
 }
 
@@ -463,6 +481,7 @@ tx_distinct_query(PlannerInfo *root, RelOptInfo *input)
 											NULL;
 	}
 	*spec = fewest_keys(root, *spec);
+	find_any(parse, query);
 	return gather_outputs((Node *) query->output->exprs, spec) ? NULL :
 																 bind_query(root, query, NIL);
 }

@@ -37,13 +37,19 @@
 #define CACHE_MISS_COST TX_NANOSECONDS(3)
 
 /* For each group that goes through a partition, and for each of its bytes. */
-#define MOVE_COST TX_NANOSECONDS(5)
-#define MOVE_BYTE_COST TX_NANOSECONDS(0.15)
+#define MOVE_COST TX_NANOSECONDS(15)
+#define MOVE_BYTE_COST TX_NANOSECONDS(0.3)
+
+/* How often a group leaves a table that the cache cannot hold (exec/aggregate/pacing.h). */
+#define USUAL_VISITS 2
+
+/* What the server's aggregate loses on each row of such a table, and does not count. */
+#define SERVER_MISS_COST TX_NANOSECONDS(100)
 
 #define RESULT_COST TX_NANOSECONDS(1)
 
 /* A larger table misses the processor's cache. */
-#define CACHED_BYTES (2 * 1024 * 1024)
+#define CACHED_BYTES (4 * 1024 * 1024)
 
 static double
 key_bytes(List *columns)
@@ -115,8 +121,10 @@ grouping_cost(List *keys, double bytes, double rows, double ngroups, bool shared
 	/* Groups that do not fit leave again and again. */
 	if (own * bytes > limit)
 		moved = Max(own, rows * (1 - limit / (own * bytes)) / 2);
-	else if (shared || own * bytes > CACHED_BYTES)
+	else if (shared)
 		moved = own;
+	if (own * bytes > CACHED_BYTES)
+		moved = Max(moved, Min(rows, USUAL_VISITS * own));
 	return rows * search + moved * (MOVE_COST + bytes * MOVE_BYTE_COST + search) +
 		   Max(moved * bytes - limit, 0) / 4 / BLCKSZ * seq_page_cost;
 }
@@ -215,7 +223,9 @@ tx_agg_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query, Path *inp
 	CustomPath *custom = tx_path_above(grouped, input, query->output, &path_methods);
 	Path *path = &custom->path;
 	double processes = shared ? tx_parallel_divisor(input->parallel_workers) : 1;
-	double own = ngroups / processes;
+	double needed =
+		query->spec.any_count > 0 && !shared ? Min(ngroups, query->spec.any_count) : ngroups;
+	double own = needed / processes;
 	QualCost having;
 
 	custom->custom_private = list_make1(query);
@@ -229,7 +239,12 @@ tx_agg_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query, Path *inp
 			Max(path->startup_cost,
 				path->total_cost - input->rows * TX_VALUE_COST * list_length(query->input->exprs));
 	else
-		path->total_cost += reading_cost(root, query, input->rows, ngroups, processes);
+		path->total_cost += reading_cost(root, query, input->rows, needed, processes);
+
+	/* With nothing to add up, the input is read only until enough groups have been seen. */
+	if (query->spec.aggregates == NIL)
+		path->total_cost =
+			input->startup_cost + (path->total_cost - input->startup_cost) * needed / ngroups;
 
 	cost_qual_eval(&having, query->having, root);
 	path->startup_cost = path->total_cost + (shared ? SHARING_COST : START_COST) + having.startup +
@@ -242,11 +257,12 @@ tx_agg_path(PlannerInfo *root, RelOptInfo *grouped, TxAggQuery *query, Path *inp
 	return custom;
 }
 
-/* The server charges nothing for sorting within an aggregate, and would win by that. */
+/* The server charges nothing for sorts within aggregates or for cache misses, and would win by it.
+ */
 static void
-charge_for_sorting(RelOptInfo *grouped, const TxAggQuery *query, double rows)
+charge_server_paths(RelOptInfo *grouped, const TxAggQuery *query, double rows, double ngroups)
 {
-	Cost cost = 0;
+	Cost cost = ngroups * tx_agg_group_bytes(query) > CACHED_BYTES ? rows * SERVER_MISS_COST : 0;
 	ListCell *cell;
 
 	foreach(cell, query->spec.aggregates)
@@ -305,7 +321,7 @@ tx_add_agg_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped, TxAg
 	if (whole == NULL)
 		return;
 	ngroups = tx_agg_estimate_groups(root, query, NIL, whole->rows);
-	charge_for_sorting(grouped, query, whole->rows);
+	charge_server_paths(grouped, query, whole->rows, ngroups);
 	tx_add_operator_path(root, tx_agg_path(root, grouped, query, whole, ngroups, false));
 
 	partial = tx_input_path(root, input, query->input, true);

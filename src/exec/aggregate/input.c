@@ -110,6 +110,10 @@ tx_agg_input_create(const TxAggSpec *spec, PlanState *parent, PlanState *child)
 	foreach(cell, recipe->accumulators)
 		input->feeds_result |=
 			input->feeds[((TxAccumulator *) lfirst(cell))->feed].distinct == NULL;
+	if (spec->any_count > 0)
+		input->chosen = tx_agg_table_create(
+			list_truncate(list_copy(spec->columns), list_length(spec->equalities)),
+			spec->equalities, tx_agg_recipe(NIL, true, false), parent, budget);
 	input->step = input->computes_wide ? 1 : TX_GROUP_ROWS;
 	return input;
 }
@@ -350,6 +354,44 @@ add_rows(TxAggInput *input, const TxRowSet *set)
 		add_to_each_set(input, columns, set->count, direct ? &plain : NULL, &distinct);
 }
 
+static bool
+has_chosen_enough(const TxAggInput *input)
+{
+	return input->chosen != NULL && input->chosen->keys->ngroups >= input->spec->any_count;
+}
+
+/* Adds only the rows of the first groups. */
+static void
+add_chosen_rows(TxAggInput *input, const TxRowSet *set)
+{
+	TxGroupKeys *keys = input->chosen->keys;
+	const TxVector **columns = palloc(keys->nkeys * sizeof(TxVector *));
+	uint16 *positions = palloc(set->count * sizeof(uint16));
+	TxGroupIds ids = {set->count};
+	TxRowSet subset;
+	int count = 0;
+
+	for (int i = 0; i < keys->nkeys; i++)
+		columns[i] = tx_expr_eval(input->columns[i], set);
+	if (has_chosen_enough(input))
+		ids.ids = tx_group_keys_look_up(keys, columns,
+										tx_group_keys_hash(keys, columns, set->count), set->count);
+	else
+	{
+		tx_agg_table_reserve(input->chosen, set->count, true);
+		ids = tx_agg_table_find(input->chosen, columns, NULL, set->count);
+	}
+	for (int i = 0; i < set->count; i++)
+	{
+		positions[count] = i;
+		count += tx_group_of(&ids, i) < input->spec->any_count;
+	}
+	if (count == 0)
+		return;
+	subset = tx_rows_subset(set, positions, count);
+	add_rows(input, &subset);
+}
+
 static int
 rows_at_once(const TxAggInput *input)
 {
@@ -388,13 +430,17 @@ tx_agg_input_read(TxAggInput *input)
 
 	foreach(cell, input->groupings)
 		in_time &= tx_grouping_begin_input(lfirst(cell));
+	if (input->chosen != NULL)
+		tx_agg_table_reset(input->chosen, 0);
 	if (in_time)
 		add_total_groups(input);
 	while (in_time && tx_intake_next(input->intake, rows_at_once(input)))
 	{
 		Size before = scratch->mem_allocated;
 
-		add_rows(input, &input->intake->current);
+		(input->chosen != NULL ? add_chosen_rows : add_rows)(input, &input->intake->current);
+		if (input->spec->aggregates == NIL && has_chosen_enough(input))
+			break;
 		if (input->computes_wide)
 			adapt_step(input, input->intake->current.count, scratch->mem_allocated - before);
 	}

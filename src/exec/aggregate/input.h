@@ -28,7 +28,8 @@ typedef struct TxAggInput
 	TxExpr **columns;
 	int nfeeds;
 	struct Feed *feeds;
-	bool feeds_result; /* rows go there directly, and not only through a DISTINCT */
+	bool feeds_result;	/* rows go there directly, and not only through a DISTINCT */
+	TxAggTable *chosen; /* if any few groups will do, the first ones; else NULL */
 	bool computes_wide;
 	int step;
 } TxAggInput;

@@ -74,8 +74,8 @@ tx_agg_node_describe(CustomScan *plan, const TxAggSpec *spec)
 	plan->custom_private =
 		list_make4(list_make4(spec->columns, spec->equalities, spec->aggregates, spec->derived),
 				   spec->sets, spec->total_sets,
-				   list_make4_int(spec->top_count, spec->top_aggregate, spec->top_descending,
-								  spec->top_needs_ties));
+				   list_make5_int(spec->top_count, spec->top_aggregate, spec->top_descending,
+								  spec->top_needs_ties, spec->any_count));
 }
 
 static TxAggSpec
@@ -93,7 +93,8 @@ described_spec(const CustomScan *plan)
 					   .top_count = linitial_int(top),
 					   .top_aggregate = lsecond_int(top),
 					   .top_descending = lthird_int(top),
-					   .top_needs_ties = lfourth_int(top)};
+					   .top_needs_ties = lfourth_int(top),
+					   .any_count = plan->scan.plan.parallel_aware ? 0 : llast_int(top)};
 }
 
 /* Only the live groups' results are computed. */
@@ -405,6 +406,8 @@ explain_node(TxOperator *op, List *ancestors, ExplainState *es)
 		ExplainPropertyInteger("Grouping Set Count", NULL, list_length(node->spec.sets), es);
 	if (node->spec.top_count > 0)
 		ExplainPropertyInteger("Top Groups", NULL, node->spec.top_count, es);
+	if (node->spec.any_count > 0)
+		ExplainPropertyInteger("First Groups", NULL, node->spec.any_count, es);
 	if (!es->analyze || node->input == NULL)
 		return;
 	usage = add_usage(own_usage(node), node->of_workers);

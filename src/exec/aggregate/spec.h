@@ -37,6 +37,9 @@ typedef struct TxAggSpec
 	int top_aggregate;
 	bool top_descending;
 	bool top_needs_ties;
+
+	/* If positive, any so many groups will do.  Processes could not agree which, and yield all. */
+	int any_count;
 } TxAggSpec;
 
 /* False if there is exactly one group. */

@@ -24,7 +24,7 @@
 #include "planner/scan_cost.h"
 
 #define START_COST TX_NANOSECONDS(2000)
-#define SHARING_COST (parallel_setup_cost / 20)
+#define SHARING_COST (parallel_setup_cost / 50)
 
 /* For each row. */
 #define WORD_KEY_COST TX_NANOSECONDS(1.5)
@@ -45,6 +45,9 @@
 
 /* What the server's aggregate loses on each row of such a table, and does not count. */
 #define SERVER_MISS_COST TX_NANOSECONDS(100)
+
+/* A near tie goes to the plan that survives far more rows than were expected. */
+#define SERVER_RISK 1.04
 
 #define RESULT_COST TX_NANOSECONDS(1)
 
@@ -273,7 +276,12 @@ charge_server_paths(RelOptInfo *grouped, const TxAggQuery *query, double rows, d
 			cost += rows * SORT_COST * Max(list_length(query->spec.sets), 1);
 	}
 	foreach(cell, grouped->pathlist)
-		((Path *) lfirst(cell))->total_cost += cost;
+	{
+		Path *path = lfirst(cell);
+
+		path->startup_cost *= SERVER_RISK;
+		path->total_cost = path->total_cost * SERVER_RISK + cost;
+	}
 }
 
 static Path *

@@ -29,6 +29,10 @@
 #include "planner/set_operations.h"
 #include "txn/table.h"
 
+/* The time to plan nested subqueries and UNION ALL grows faster than their number. */
+#define MAX_INPUTS 64
+#define MAX_COUNTING_OPERATIONS 8
+
 #define NO_FLAG (-1)
 #define COPIES_COLUMN "txtable copies"
 
@@ -265,21 +269,29 @@ build(Query *top, SetOperationStmt *op, int depth)
 	return query;
 }
 
-/* Lists the numbers of the leaves' entries, from the left.  False if something cannot be hashed. */
+typedef struct Survey
+{
+	List *leaves; /* the numbers of their entries, from the left */
+	int ngrouping;
+	int ncounting; /* INTERSECT and EXCEPT */
+} Survey;
+
+/* False if something cannot be hashed. */
 static bool
-survey(Node *node, List **leaves, bool *groups)
+take_survey(Node *node, Survey *survey)
 {
 	SetOperationStmt *op = (SetOperationStmt *) node;
 
 	check_stack_depth();
 	if (IsA(node, RangeTblRef))
 	{
-		*leaves = lappend_int(*leaves, ((RangeTblRef *) node)->rtindex);
+		survey->leaves = lappend_int(survey->leaves, ((RangeTblRef *) node)->rtindex);
 		return true;
 	}
-	*groups |= op->groupClauses != NIL;
-	return grouping_is_hashable(op->groupClauses) && survey(op->larg, leaves, groups) &&
-		   survey(op->rarg, leaves, groups);
+	survey->ngrouping += op->groupClauses != NIL;
+	survey->ncounting += op->op != SETOP_UNION;
+	return grouping_is_hashable(op->groupClauses) && take_survey(op->larg, survey) &&
+		   take_survey(op->rarg, survey);
 }
 
 typedef struct Search
@@ -313,16 +325,16 @@ reads_txtable(Node *node, Search *search)
 static void
 rewrite(Query *query, Query *statement)
 {
-	List *leaves = NIL;
-	bool groups = false;
+	Survey survey = {0};
 	Query *grouping;
 	ListCell *cell;
 
-	if (!survey(query->setOperations, &leaves, &groups) || !groups ||
+	if (!take_survey(query->setOperations, &survey) || survey.ngrouping == 0 ||
+		list_length(survey.leaves) > MAX_INPUTS || survey.ncounting > MAX_COUNTING_OPERATIONS ||
 		!reads_txtable((Node *) query, &(Search){statement}))
 		return;
 	grouping = build(query, (SetOperationStmt *) query->setOperations, 1);
-	foreach(cell, leaves)
+	foreach(cell, survey.leaves)
 	{
 		RangeTblEntry *rte = rt_fetch(lfirst_int(cell), query->rtable);
 
@@ -332,7 +344,7 @@ rewrite(Query *query, Query *statement)
 			*rte = (RangeTblEntry){T_RangeTblEntry, .rtekind = RTE_RESULT,
 								   .eref = makeAlias("*RESULT*", NIL)};
 	}
-	query->jointree = makeFromExpr(list_make1(make_reference(linitial_int(leaves))), NULL);
+	query->jointree = makeFromExpr(list_make1(make_reference(linitial_int(survey.leaves))), NULL);
 	query->setOperations = NULL;
 }
 

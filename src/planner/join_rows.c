@@ -133,7 +133,8 @@ add_reference(PlannerInfo *root, ForeignKeyOptInfo *reference)
 static void
 assume_references_to(PlannerInfo *root, const IndexOptInfo *key)
 {
-	ForeignKeyOptInfo **references = palloc0(root->simple_rel_array_size * sizeof(*references));
+	ForeignKeyOptInfo **references =
+		palloc0(root->simple_rel_array_size * sizeof(ForeignKeyOptInfo *));
 	ListCell *cell;
 
 	for (int column = 0; column < key->nkeycolumns; column++)

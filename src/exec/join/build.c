@@ -227,8 +227,8 @@ tx_build_run(TxBuild *build)
 	if (nrows == 0 && build->probe_side->rule != TX_SIDE_PRESERVED)
 		has_work = false;
 	else if (!tx_join_table_plan(build->table, build->summaries, nrows, tx_blocks_bytes(staged, 0),
-								 (Size) Min((double) TABLE_BUDGET(build) * nprocesses,
-											(double) MaxAllocHugeSize / 2)))
+								 Min(TABLE_BUDGET(build), MaxAllocHugeSize / nprocesses) *
+									 nprocesses))
 		spill(build, nprocesses);
 	else if ((has_work = fill_table(build)))
 		make_filters(build, nrows, true);

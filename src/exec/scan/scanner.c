@@ -409,8 +409,9 @@ read_slice(TxScanner *scanner, TxSlice *slice)
 	return false;
 }
 
-bool
-tx_scanner_read(TxScanner *scanner, TxSlice *slice)
+/* The next slice that passes all but the plan's qual. */
+static bool
+next_slice(TxScanner *scanner, TxSlice *slice)
 {
 	while (!read_slice(scanner, slice))
 	{
@@ -468,7 +469,7 @@ fetch_slice(TxScanner *scanner, TxSlice *slice)
 	PlanState *node = &scanner->scan->ps;
 
 	if (node->qual == NULL)
-		return tx_scanner_read(scanner, slice);
+		return next_slice(scanner, slice);
 
 	if (scanner->qual_filter == NULL)
 	{
@@ -477,7 +478,7 @@ fetch_slice(TxScanner *scanner, TxSlice *slice)
 		scanner->qual_filter = tx_row_filter_create(scanner->scan, node->plan->qual, node->qual);
 		MemoryContextSwitchTo(old);
 	}
-	while (tx_scanner_read(scanner, slice))
+	while (next_slice(scanner, slice))
 	{
 		int before = slice->count;
 
@@ -505,22 +506,6 @@ tx_scanner_next_frame(TxScanner *scanner)
 	}
 	tx_frame_fill_from_slice(&scanner->frame, &slice);
 	return &scanner->frame;
-}
-
-bool
-tx_scanner_next(TxScanner *scanner, TxSlice *slice)
-{
-	PlanState *node = &scanner->scan->ps;
-	bool found;
-
-	if (node->chgParam != NULL)
-		ExecReScan(node);
-	if (node->instrument != NULL)
-		InstrStartNode(node->instrument);
-	found = fetch_slice(scanner, slice);
-	if (node->instrument != NULL)
-		InstrStopNode(node->instrument, found ? slice->count : 0);
-	return found;
 }
 
 void

@@ -3,7 +3,7 @@
  *	  A scanner: the rows of a table that pass a scan's conditions, by slices.
  *
  * It is the inside of a scan node.  Operators read that node through exec/intake.h; this is for
- * those that steer it, or read it a second time.  A parallel-aware scan hands each process a share
+ * those that steer it.  A parallel-aware scan hands each process a share
  * of the rows.  Any other gives each process all of them, and the consumer may divide the work
  * itself with tx_scanner_restrict().
  */
@@ -18,17 +18,6 @@ typedef struct TxScanner TxScanner;
 
 /* NULL if the node is not a txtable scan. */
 extern TxScanner *tx_scanner_of(PlanState *node);
-
-/*
- * The next rows that pass every condition of the scan, valid until the next call.  The columns
- * that the child's target list mentions may be read, best with tx_slice_column(); the list itself
- * is not evaluated.
- *
- * If count is batch->nrows and batch->file is set, the file's statistics describe exactly these
- * rows, and nothing has been decoded where statistics settled the conditions.  In an ordered scan
- * slices come in key order, but `rows` may be set.
- */
-extern bool tx_scanner_next(TxScanner *scanner, TxSlice *slice);
 
 /* A column in which at least the slice's rows are valid. */
 static inline const TxVector *

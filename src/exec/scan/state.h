@@ -125,13 +125,13 @@ extern void tx_scanner_end(TxScanner *scanner);
 /* As tx_reader_split(), for what the scanner will read.  Not during a pass. */
 extern List *tx_scanner_split(TxScanner *scanner, int bucket, int nparts);
 
-/* The next slice that passes all but the plan's qual. */
-extern bool tx_scanner_read(TxScanner *scanner, TxSlice *slice);
-
 /* The next rows that pass the plan's qual too. */
 extern TxFrame *tx_scanner_next_frame(TxScanner *scanner);
 
-/* As tx_scanner_read(); or, where that is quicker, a single row.  *row is NULL for a slice. */
+/*
+ * The next slice that passes all but the plan's qual; or, where that is quicker, a single row. *row
+ * is NULL for a slice.
+ */
 extern bool tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row,
 							TxOrigin *origin);
 

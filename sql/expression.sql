@@ -75,6 +75,18 @@ SELECT * FROM compare('SELECT %s LIMIT 3',
 	'a, count(*) FROM t WHERE k % 7 = 0 GROUP BY a ORDER BY 2, 1',
 	'sum(a) FROM t WHERE k % 7 = 0');
 
+-- A kernel needs the right to call its function.
+CREATE ROLE regress_expression;
+GRANT SELECT ON tx.t, heap.t TO regress_expression;
+BEGIN;
+REVOKE EXECUTE ON FUNCTION lower(text), numeric_div, int4eq FROM PUBLIC;
+SET LOCAL ROLE regress_expression;
+SELECT item, same(format('SELECT count(%s) FROM t', item))
+FROM unnest('{lower(note),n / 2,"nullif(a, 1)",upper(note)}'::text[]) item;
+ROLLBACK;
+DROP OWNED BY regress_expression;
+DROP ROLE regress_expression;
+
 -- Parameters that change with each pass.
 SELECT same($$SELECT p, (SELECT max(regexp_replace(note, p, '-', 'g') || (note ILIKE p || '%')) FROM t)
 	FROM unnest('{a,[0-9]+,B.}'::text[]) p$$);

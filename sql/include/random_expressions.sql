@@ -6,10 +6,14 @@
 --
 -- Each returns what went wrong, and whether most queries gave rows and ran in the engine.
 -- In a template, {kind} is an expression or other text of that kind, and «a¦b» is one of a and b.
+-- With «!a¦b», each makes a form of its own.
 CREATE TABLE twin.forms (kind text, is_leaf bool, template text) USING heap;
 CREATE PROCEDURE twin.define(kind text, is_leaf bool, templates text) LANGUAGE sql AS $$
-	INSERT INTO twin.forms SELECT kind, is_leaf, template
-	FROM regexp_split_to_table(btrim(templates, E' \t\n'), '\s*(;|\n)\s*') template
+	WITH RECURSIVE form (template) AS (
+		SELECT regexp_split_to_table(btrim(templates, E' \t\n'), '\s*(;|\n)\s*')
+		UNION ALL SELECT part[1] || regexp_split_to_table(part[2], '¦') || part[3]
+		FROM form, regexp_match(template, '^(.*)«!([^«»]*)»(.*)$') part WHERE part IS NOT NULL)
+	INSERT INTO twin.forms SELECT kind, is_leaf, template FROM form WHERE template NOT LIKE '%«!%'
 $$;
 
 CALL define('int', true, $$s; i; i; l; g; «0¦1¦-1¦2¦7¦-13¦1000¦32767¦2147483647¦9223372036854775807»; 3::int2; (SELECT 5)$$);
@@ -24,8 +28,7 @@ CALL define('time', true, $$ts; ts; tz; tz; tz; timestamp«¦tz» '«2024-03-10 
 CALL define('span', true, $$iv; interval '«1 day¦1 month¦-13 months 2 days 3 hours¦90 minutes¦7 days¦0¦9000 years¦1.5 seconds»'$$);
 CALL define('json', true, $$j$$);
 CALL define('key', true, $$'«a¦a¦b¦c¦n¦o¦0¦¦é»'$$);
-CALL define('unit', true, $$'«year¦quarter¦month¦week¦day¦hour¦minute¦second¦milliseconds¦decade¦Days¦epoch»'$$);
-CALL define('field', true, $${unit}; '«dow¦isodow¦doy¦isoyear¦epoch¦timezone¦julian¦nonsense»'$$);
+CALL define('unit', true, $$'«year¦month¦week¦Days¦hour¦second¦decade¦epoch¦dow¦timezone¦nonsense»'$$);
 CALL define('zone', true, $$'«UTC¦America/New_York¦Australia/Lord_Howe¦Asia/Kathmandu¦America/Sao_Paulo¦Pacific/Apia¦Africa/Casablanca¦Europe/Dublin¦EST¦UTC+3¦No/Where»'$$);
 CALL define('cmp', true, $$<; <=; =; <>; >=; >$$);
 CALL define('collation', true, $$COLLATE "C"; COLLATE "default"$$);
@@ -35,29 +38,30 @@ WHERE collname IN ('en-x-icu', 'tr-x-icu', 'C.utf8', 'en_US.utf8', 'pg_c_utf8') 
 
 CALL define('int', false, $$
 	({int} + {int}); ({int} - {int}); ({int} * {int}); ({int} / {int}); ({int} % {int})
-	({int} «/¦%» nullif({int}, 0)); mod({int}, «7¦10¦4294967296»); («-¦@» {int}); abs({int}); ({int} «&¦|¦#» {int})
+	({int} «/¦%» nullif({int}, 0)); mod({int}, «7¦10¦4294967296»); («-¦@» {int}); abs({int}); ({int} «!&¦|¦#» {int})
 	{int}::int«2¦4¦8»; {float}::int«2¦4¦8»; {num}::int«2¦4¦8»; {bool}::int; (e)::int«2¦4¦8»; (j ->> 'n')::int
-	«length¦char_length¦octet_length»(«{text}¦c»); strpos({text}, {text}); position({literal} IN ({text} {collation}))
+	«!length¦char_length¦octet_length»(«{text}¦c»); strpos({text}, {text}); position({literal} IN ({text} {collation}))
 	({date} - {date}); ({int} << 2); ascii({text})
 $$);
 CALL define('float', false, $$
-	({float} «+¦-» {float}); ({float} * {float}); ({float} / {float}); ({float} / nullif({float}, 0))
-	(«-¦@» {float}); «abs¦round¦trunc¦floor¦ceil¦ceiling¦sign¦sqrt»({float}); sqrt(abs({float}))
-	{float}::float«4¦8»; {int}::float«4¦8»; {num}::float8; ({num} / 7)::float8; e::float8
-	date_part({field}, «{time}¦{time}¦{date}¦{span}¦{time} - {time}»); ln(abs({float}) + 1)
+	({float} «!+¦-» {float}); ({float} * {float}); ({float} / {float}); ({float} / nullif({float}, 0))
+	(«-¦@» {float}); «!abs¦round¦trunc¦floor¦ceil¦ceiling¦sign¦sqrt»({float}); sqrt(abs({float}))
+	{float}::float«!4¦8»; {int}::float«!4¦8»; «!m¦{num}»::float8; ({num} / 7)::float8; e::float8
+	date_part({unit}, «{time}¦{date}¦{span}»); date_part('«!second¦epoch¦day»', «!{time}¦{time} - {time}»); ln(abs({float}) + 1)
 $$);
 CALL define('num', false, $$
 	({num} + {num}); ({num} - {num}); ({num} * {num}); ({num} / {num}); ({num} % {num})
 	({num} / nullif({num}, 0)); ({int} / nullif({num}, 0)); ({num} / «3¦7.0¦-0.001¦10000»); ({num} % nullif({num}, 0))
-	({num} «+¦*» {int}); («-¦@» {num}); «abs¦sign¦floor¦ceil¦ceiling¦round¦trunc»({num})
-	«round¦trunc»({num}, «0¦1¦2¦-1¦-3¦7¦20¦45¦-45¦g»); {num}::numeric«(10,2)¦(6)¦(20,4)¦(38,10)¦(50,3)¦(4,3)»
+	({num} «+¦*» {int}); («-¦@» {num}); «!abs¦sign¦floor¦ceil¦ceiling¦round¦trunc»({num})
+	«!round¦trunc»({num}, «0¦1¦2¦-1¦-3¦7¦20¦45¦-45¦g»); {num}::numeric«!(10,2)¦(6)¦(20,4)¦(38,10)¦(50,3)¦(4,3)»
 	{int}::numeric; e::numeric; (j ->> 'n')::numeric; CASE WHEN {bool} THEN {num} ELSE 0 END
-	pg_catalog.extract({field}, «{time}¦{time}¦{date}¦{span}¦{time} - {time}»)
+	pg_catalog.extract({unit}, «{time}¦{date}¦{span}»); extract(«!epoch¦day» FROM «!{date}¦{span}¦{time} - {time}»)
+	extract(«!year¦quarter¦month¦week¦day¦dow¦isodow¦doy¦isoyear¦hour¦minute¦second¦epoch» FROM {time})
 $$);
 CALL define('text', false, $$
-	«substr¦substring»({text}, {small}); «substr¦substring»({text}, {small}, {small}); «left¦right»({text}, {small})
-	«lower¦upper»({text} {collation}); «lower¦upper»({text}); «b¦l¦r»trim({text}); «b¦l¦r»trim({text}, {literal})
-	({text} || {text}); replace({text}, {literal}, {literal}); split_part({text}, «{literal}¦'/'¦v», {small})
+	«substr¦substring»({text}, {small}); «substr¦substring»({text}, {small}, {small}); «!left¦right»({text}, {small})
+	«lower¦upper»({text} {collation}); «lower¦upper»({text}); «!b¦l¦r»trim({text}); «!b¦l¦r»trim({text}, {literal})
+	({text} || {text}); replace({text}, {literal}, {literal}); replace({text}, '«a¦aa¦b/»', '«!é-é¦»'); split_part(x, '«a¦b/»', -«1¦2¦9»); split_part({text}, «{literal}¦'/'¦v», {small})
 	{int}::text; {num}::text; {date}::text; ({json} ->> «{key}¦{key}¦{small}¦v»); ({json} #>> {path})
 	md5({text}); repeat({text}, 2); lpad({text}, 5); to_char({time}, 'YYYY-MM'); concat({text}, {int})
 	regexp_replace({text}, '{regex}', '{replacement}'«¦, 'g'¦, 'gi'»); substring({text} FROM '{regex}')
@@ -66,32 +70,34 @@ CALL define('path', true, $$'{«a¦o,a¦o,o,a¦c,0¦c,-1¦c,1,a¦1¦c, 1¦a,a¦N
 CALL define('json', false, $$({json} -> «{key}¦{key}¦{small}¦v»); ({json} #> {path})$$);
 CALL define('date', false, $${time}::date; ({date} «+¦-» «{small}¦i»)$$);
 CALL define('time', false, $$
-	{date}::timestamp«¦tz»; {time}::timestamp«¦tz»; ({time} AT TIME ZONE {zone})
-	date_trunc({unit}, {time}); date_trunc({unit}, {time}::timestamptz, {zone}); ({time} «+¦-» {span}); ({date} «+¦-» {span})
-	date_bin({span}, «ts, timestamp¦tz, timestamptz» '«1990-01-01 00:00:01¦2020-05-05»')
+	{date}::timestamp«!¦tz»; {time}::timestamp«!¦tz»; ({time} AT TIME ZONE {zone})
+	date_trunc('«!year¦quarter¦month¦week¦day¦hour¦minute¦second¦milliseconds¦decade»', {time})
+	date_trunc({unit}, {time}::timestamptz, {zone}); ({time} «!+¦-» {span}); ({date} «!+¦-» {span})
+	date_bin({span}, «!ts, timestamp¦tz, timestamptz» '«1990-01-01 00:00:01¦2020-05-05»')
 $$);
 CALL define('span', false, $$({time} - {time}); ({time}::time - time '00:00')$$);
 CALL define('bool', false, $$
 	({int} {cmp} {int}); ({float} {cmp} {float}); ({num} {cmp} {num}); ({num} / 3 {cmp} {num}); ({bool} {cmp} {bool})
 	({text} {cmp} {text}); ({text} {cmp} {text} {collation}); (c {cmp} «{literal}¦y::char(6)» «¦{collation}»)
-	(«{time}¦{date}» {cmp} «{time}¦{date}»); ({int} BETWEEN -20 AND 100); {int}::int::bool
+	(«!ts¦tz¦d» {cmp} «!{time}¦{date}»); ({int} BETWEEN -20 AND 100); {int}::int::bool
 	({int} «¦NOT» IN (1, 2, «3¦NULL¦g»)); ({num} «¦NOT» IN (0, 1.50, -2)); («{text}¦c» «¦NOT» IN ({literal}, {literal}))
 	({text} IN ('a', 'b', 'ab', 'ba', 'aa', 'A', '', 'é', '/', 'a/', 'bb')); ({int} {cmp} «ANY¦ALL» ('{«1,5¦1,NULL¦»}'::int[]))
 	({bool} AND {bool}); ({bool} OR {bool}); (NOT {bool}); ({bool} AND {bool} OR {bool} AND {bool})
 	({bool} IS «¦NOT» «TRUE¦FALSE¦UNKNOWN»); starts_with({text}, {text}); (i <> 0 AND 1000 / i > 3)
-	(«{text}¦c» «¦NOT» «LIKE¦ILIKE» '{like}' «¦{collation}»); ({text} «LIKE¦ILIKE» «ANY¦ALL» (ARRAY['{like}', '{like}']))
+	(«{text}¦c» «¦NOT» «!LIKE¦ILIKE» '{like}' «¦{collation}»); ({text} «LIKE¦ILIKE» «ANY¦ALL» (ARRAY['{like}', '{like}']))
 	({text} LIKE v); («{text}¦c» «~¦!~¦~*¦!~*» '{regex}' «¦{collation}»)
-	({json} ? «{key}¦v»); ({json} @> '«{"a": "x1"}¦{"n": 2.0}¦{"b": true, "a": null}¦{"o": {"a": 1}}¦{"o": {}}¦{"c": [1]}¦{}¦[1]¦"a"»')
+	({json} ? «{key}¦v»); ({json} @> '«!{"a": "x1"}¦{"n": 2.0}¦{"b": true, "a": null}¦{"o": {"a": 1}}¦{"o": {}}¦{"c": [1]}¦{}¦[1]¦"a"»')
 $$);
 INSERT INTO twin.forms SELECT kind, false, replace(template, '?', kind)
 FROM unnest('{int,float,num,bool,text,date,time,span,json}'::text[]) kind, unnest(ARRAY[
 	'CASE WHEN {bool} THEN {?} «¦WHEN {bool} THEN {?}» «¦ELSE {?}» END',
 	'CASE «g¦g % 3» WHEN 1 THEN {?} WHEN 2 THEN {?} ELSE {?} END',
+	'CASE «v WHEN ''a'' THEN {?} WHEN ''é''¦g WHEN 1.0» THEN {?} END',
 	'coalesce({?}, «¦{?},» {?})', 'nullif({?}, {?})', '«greatest¦least»({?}, «¦{?},» {?})']) template;
 INSERT INTO twin.forms SELECT 'bool', false, replace('({?} IS «¦NOT» «NULL¦DISTINCT FROM {?}»)', '?', kind)
 FROM unnest('{int,float,num,text,time,json}'::text[]) kind;
 
-CALL define('like', true, $${wild}{wild}; {wild}{wild}{wild}; %{wild}{wild}%; {wild}{wild}{wild}{wild}{wild}«¦¦¦¦¦¦¦\»$$);
+CALL define('like', true, $${wild}{wild}; {wild}{wild}{wild}; %{wild}{wild}%; {wild}{wild}{wild}{wild}{wild}«¦¦¦¦¦¦¦\»; %a{wild}b%a{wild}b%«¦a¦_»$$);
 CALL define('wild', true, $$%; %; _; a; b; ab; «A¦é¦É¦/¦\_¦\a¦ ¦i»$$);
 CALL define('regex', true, $$«¦¦^»{pieces}«¦¦$»; «¦¦^»{pieces}{pieces}«¦¦$»; «{pieces}|{pieces}¦(?i){pieces}¦^{pieces}({pieces}).*$»$$);
 CALL define('pieces', true, $${piece}; {piece}{piece}; {piece}{piece}{piece}$$);
@@ -201,9 +207,10 @@ CREATE TYPE twin.tally AS (wrong text[], most_gave_rows bool, most_in_engine boo
 CREATE TABLE twin.tried (query text, got text, expected text, in_engine bool) USING heap;
 
 -- An error hides every other row's value, so extremes are mostly tried a few rows at a time.
-CREATE PROCEDURE twin.try_expression(kind text, expression text, least_rows int DEFAULT 1) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE twin.try_expression(kind text, expression text, region int, least_rows int DEFAULT 1)
+LANGUAGE plpgsql AS $$
 DECLARE
-	first int := twin.one_of(twin.pick(1700)::text, '1900', '2000', '2000', (2400 + twin.pick(190))::text);
+	first int := (ARRAY[twin.pick(1700), 2000, 2400 + twin.pick(190), 1900])[region % 4 + 1];
 	count int := CASE WHEN first < 2400 THEN twin.one_of('300', '399') ELSE twin.one_of('1', '3', '10', '200') END;
 	rows text := format('t WHERE k BETWEEN %s AND %s%s', first, first + greatest(count, least_rows) - 1,
 		twin.one_of('', '', ' AND (g <> 1 OR g IS NULL)'));
@@ -239,9 +246,17 @@ $$;
 CREATE FUNCTION twin.try_each_form(rounds int) RETURNS twin.tally LANGUAGE plpgsql AS $$
 DECLARE
 	form record;
+	expression text;
 BEGIN
-	FOR form IN SELECT kind, template FROM twin.forms, generate_series(1, rounds) WHERE NOT is_leaf ORDER BY ctid LOOP
-		CALL twin.try_expression(form.kind, twin.spell(form.template, 0));
+	FOR form IN SELECT kind, template, round FROM twin.forms, generate_series(0, rounds - 1) round
+		WHERE NOT is_leaf ORDER BY ctid, round
+	LOOP
+		-- One without a column would only be folded by the planner.
+		LOOP
+			expression := twin.spell(form.template, 0);
+			EXIT WHEN regexp_replace(expression, $r$'[^']*'$r$, '', 'g') ~ '\m([a-z]|ts|tz|iv)\M';
+		END LOOP;
+		CALL twin.try_expression(form.kind, expression, form.round);
 	END LOOP;
 	RETURN twin.take_tally();
 END $$;
@@ -252,7 +267,7 @@ DECLARE
 BEGIN
 	FOR i IN 1 .. count LOOP
 		kind := twin.one_of('int', 'float', 'num', 'num', 'bool', 'bool', 'bool', 'text', 'text', 'date', 'time', 'json');
-		CALL twin.try_expression(kind, twin.spell('{' || kind || '}', 2 + twin.pick(2)));
+		CALL twin.try_expression(kind, twin.spell('{' || kind || '}', 2 + twin.pick(2)), i);
 	END LOOP;
 	RETURN twin.take_tally();
 END $$;
@@ -265,7 +280,7 @@ BEGIN
 			$t$««x¦y» «~¦~*» '{regex}' «¦{collation}»¦regexp_like(y, '{regex}', '«i¦c¦n¦g»')¦y SIMILAR TO '{like}'»$t$,
 			$t$«substring¦substring¦regexp_substr»(«x¦y», '{regex}')$t$,
 			$t$regexp_replace(«x¦y», '{regex}', '{replacement}'«¦, 'g'¦, 'gi'»)$t$,
-			$t$regexp_replace(«x¦y», '«¦^»{pieces}({pieces}){pieces}«¦$»', '<\1|\2|\3>'«¦, 'g'»)$t$), 0), 200);
+			$t$regexp_replace(«x¦y», '«¦^»{pieces}({pieces}){pieces}«¦$»', '<\1|\2|\3>'«¦, 'g'»)$t$), 0), i, 200);
 	END LOOP;
 	RETURN twin.take_tally();
 END $$;

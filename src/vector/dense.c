@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "common/int.h"
 #include "fmgr.h"
 #include "utils/datum.h"
 
@@ -274,11 +273,4 @@ tx_power_of_ten(int exponent)
 {
 	Assert(exponent >= 0 && exponent <= TX_MAX_DECIMAL_SCALE);
 	return (int64) tx_powers_of_ten[exponent];
-}
-
-bool
-tx_decimal_widen(int64 value, int digits, int64 *result)
-{
-	return digits <= TX_MAX_DECIMAL_SCALE &&
-		   !pg_mul_s64_overflow(value, tx_power_of_ten(digits), result);
 }

@@ -72,7 +72,4 @@ tx_vector_set_null(TxVector *vector, int row)
 
 extern int64 tx_power_of_ten(int exponent);
 
-/* Adds digits after the point.  False on overflow. */
-extern bool tx_decimal_widen(int64 value, int digits, int64 *result);
-
 #endif

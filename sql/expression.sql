@@ -73,7 +73,9 @@ SELECT * FROM compare('SELECT %s LIMIT 3',
 	'k FROM t WHERE lower(note) ~ ''^a'' ORDER BY k',
 	'k FROM t WHERE k % 7 = 0 ORDER BY note',
 	'a, count(*) FROM t WHERE k % 7 = 0 GROUP BY a ORDER BY 2, 1',
-	'sum(a) FROM t WHERE k % 7 = 0');
+	'sum(a) FROM t WHERE k % 7 = 0',
+	'sum(a) FROM t WHERE random() < 2 AND upper(left(note, 2)) = ''AB''',
+	'sum(a) FROM t WHERE a + random() >= 1 AND 100 / a + 1 + k > 1');
 
 -- A kernel needs the right to call its function.
 CREATE ROLE regress_expression;

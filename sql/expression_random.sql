@@ -14,8 +14,8 @@ SELECT * FROM try_patterns(200);
 
 -- Patterns that reach the limits of the automata: in states, steps, effort, atoms and parts.
 SELECT left(pattern, 30), same(format($$SELECT k, x ~ %L, regexp_replace(x, %1$L, '<\1>', 'g'), count(*) FROM t GROUP BY 1, 2, 3$$, pattern))
-FROM unnest(ARRAY['([ab]*a.{12})$', '(a{1,200}b{1,200}){1,20}', '(.*)a(.*)b(.*)a(.*)/$', '(a|b)*(b)', repeat('(.?)', 25),
-	(SELECT string_agg(format('[a%s]?', chr(c)), '') FROM generate_series(48, 90) c), repeat('ab', 20), '(^a|x)b*']) pattern;
+FROM unnest(ARRAY['([ab]*a.{12})$', '(a{60}b){40}|b', '(.*)a(.*)b(.*)a(.*)/$', '(a|b)*(b)', repeat('(.?)', 25),
+	(SELECT string_agg(format('[a%s]', chr(c)), '') FROM generate_series(48, 80) c), repeat('ab', 20), '(^a|x)b*']) pattern;
 CALL drop_twins();
 
 -- In an encoding of one byte, and in one whose characters the kernels leave to the server.

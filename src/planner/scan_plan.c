@@ -8,15 +8,24 @@
 #include "postgres.h"
 
 #include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 
 #include "exec/scan/node.h"
+#include "expr/expr.h"
 #include "history/time_travel.h"
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"
 
 /* Up to so many rows are found sooner one by one than by starting a merge. */
 #define FEW_ROWS 16
+
+/* So that a volatile function or a subplan slows only its own clause. */
+static bool
+may_overtake(RelOptInfo *rel, RestrictInfo *clause)
+{
+	return restriction_is_securely_promotable(clause, rel) && tx_expr_is_harmless(clause->clause);
+}
 
 /* Distributes the clauses, which come in the order to run them, and returns those for the qual. */
 static List *
@@ -39,7 +48,8 @@ assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKey
 			continue;
 		if (!spec->lookup && (vector = tx_vector_clause(root, rel, clause)) != NULL)
 			spec->vector_clauses = lappend(spec->vector_clauses, vector);
-		else if (!spec->lookup && qual == NIL && tx_is_batch_clause(root, clause, spec->ordered))
+		else if (!spec->lookup && tx_is_batch_clause(root, clause, spec->ordered) &&
+				 (qual == NIL || may_overtake(rel, clause)))
 			spec->batch_clauses = lappend(spec->batch_clauses, clause->clause);
 		else
 			qual = lappend(qual, clause->clause);

@@ -16,6 +16,9 @@
 #define FIRST_PRINTABLE ' '
 #define NPRINTABLE ('~' - FIRST_PRINTABLE + 1)
 
+/* In place of a rank: the character counts only if all others tie, as punctuation may. */
+#define IGNORED PG_UINT8_MAX
+
 /* About as many as the trial takes. */
 #define COMPARISONS_BEFORE_TRIAL (2 * NPRINTABLE * NPRINTABLE)
 
@@ -64,17 +67,38 @@ precedes(const TxCollator *collator, char a0, char a1, char b0, char b1)
 	return varstr_cmp(a, a1 != 0 ? 2 : 1, b, b1 != 0 ? 2 : 1, collator->collation) < 0;
 }
 
+/* `examples` has a character of each rank, with a zero on either side. */
+static bool
+falls_in_place(const TxCollator *collator, const char *examples, int nranks, char x, char y)
+{
+	int first = collator->ranks[(uint8) x];
+	int second = collator->ranks[(uint8) y];
+	char next;
+
+	if (first == IGNORED && second == IGNORED)
+		return precedes(collator, x, y, examples[1], 0);
+	if (first == IGNORED || second == IGNORED)
+	{
+		first = Min(first, second);
+		return (first == 1 || precedes(collator, examples[first - 1], examples[nranks], x, y)) &&
+			   precedes(collator, x, y, examples[first], examples[1]);
+	}
+	next = examples[second < nranks ? first : first + 1];
+	return precedes(collator, examples[first], examples[second - 1], x, y) &&
+		   (next == 0 || precedes(collator, x, y, next, examples[second + 1]));
+}
+
 /*
  * Two characters have one rank if what follows them can outweigh their difference.  Then each pair
- * of characters must fall just where its ranks say, which it does not if one of them is ignored,
- * if they count as one (the Czech "ch"), or if digits are read as numbers.  No language has a
- * longer such run without a pair, but a collation's own rules might.
+ * of characters must fall just where its ranks say, which it does not if they count as one (the
+ * Czech "ch"), or if digits are read as numbers.  No language has a longer such run without a pair,
+ * but a collation's own rules might.
  */
 static bool
 learn_ranks(TxCollator *collator)
 {
 	char sorted[NPRINTABLE];
-	char examples[NPRINTABLE + 2] = {0}; /* of each rank */
+	char examples[NPRINTABLE + 2] = {0};
 	int nranks = 0;
 
 	if (tx_collation_has_rules(collator->collation))
@@ -84,22 +108,17 @@ learn_ranks(TxCollator *collator)
 	qsort_arg(sorted, NPRINTABLE, 1, order_characters, collator);
 	for (int i = 0; i < NPRINTABLE; i++)
 	{
-		if (i == 0 || precedes(collator, sorted[i - 1], 'b', sorted[i], 'a'))
-			examples[++nranks] = sorted[i];
-		collator->ranks[(uint8) sorted[i]] = nranks;
+		char x = sorted[i];
+		bool ignored = precedes(collator, x, 'a', 'b', 0) && precedes(collator, 'b', 0, x, 'c');
+
+		if (!ignored && (nranks == 0 || precedes(collator, examples[nranks], 'b', x, 'a')))
+			examples[++nranks] = x;
+		collator->ranks[(uint8) x] = ignored ? IGNORED : nranks;
 	}
 	for (int i = 0; i < NPRINTABLE * NPRINTABLE; i++)
-	{
-		char x = sorted[i / NPRINTABLE];
-		char y = sorted[i % NPRINTABLE];
-		int first = collator->ranks[(uint8) x];
-		int second = collator->ranks[(uint8) y];
-		char next = examples[second < nranks ? first : first + 1];
-
-		if (!precedes(collator, examples[first], examples[second - 1], x, y) ||
-			(next != 0 && !precedes(collator, x, y, next, examples[second + 1])))
+		if (!falls_in_place(collator, examples, nranks, sorted[i / NPRINTABLE],
+							sorted[i % NPRINTABLE]))
 			return false;
-	}
 	return true;
 }
 
@@ -125,20 +144,25 @@ rank_at(const TxCollator *collator, const char *string, int length, int at)
 /* Zero if it cannot tell.  A neighbour of another kind, such as an accent, might change a rank. */
 static inline int
 order_by_ranks(const TxCollator *collator, const char *a, int a_length, const char *b, int b_length,
-			   int at)
+			   int same)
 {
-	if (at > 0 && collator->ranks[(uint8) a[at - 1]] == 0)
+	if (same > 0 && collator->ranks[(uint8) a[same - 1]] == 0)
 		return 0;
-	for (;; at++)
+	for (int i = same, j = same;;)
 	{
-		int x = rank_at(collator, a, a_length, at);
-		int y = rank_at(collator, b, b_length, at);
+		int x, y;
 
+		do
+			x = rank_at(collator, a, a_length, i++);
+		while (x == IGNORED);
+		do
+			y = rank_at(collator, b, b_length, j++);
+		while (y == IGNORED);
 		if (x == 0 || y == 0 || (x < 0 && y < 0))
 			return 0;
 		if (x != y)
-			return rank_at(collator, a, a_length, at + 1) != 0 &&
-						   rank_at(collator, b, b_length, at + 1) != 0 ?
+			return rank_at(collator, a, a_length, i) != 0 &&
+						   rank_at(collator, b, b_length, j) != 0 ?
 					   x - y :
 					   0;
 	}

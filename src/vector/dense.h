@@ -55,6 +55,8 @@ tx_vector_word(Datum value, int16 typlen)
 {
 	if (typlen == sizeof(char))
 		return CharGetDatum(DatumGetChar(value));
+	if (typlen == sizeof(int16))
+		return Int16GetDatum(DatumGetInt16(value));
 	return typlen == sizeof(int32) ? Int32GetDatum(DatumGetInt32(value)) : value;
 }
 

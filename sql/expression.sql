@@ -55,7 +55,7 @@ SELECT query, same(query), fast_paths(query) ~ 'Aggregate' AS fast, same($$SELEC
 	$$SELECT sum(c::int) FROM (SELECT a IN (SELECT g FROM generate_series(1, 9) g) AS c FROM t OFFSET 0) s$$]) query;
 
 -- Wide values come a few at a time, also when they start late.
-CREATE FUNCTION twin.blown_up(k int) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION twin.blown_up(k int) RETURNS text LANGUAGE plpgsql STABLE COST 1 AS $$
 BEGIN
 	IF k % 500 = 0 THEN
 		ASSERT (SELECT sum(total_bytes) FROM pg_backend_memory_contexts) < 32 * 1024 * 1024;

@@ -17,6 +17,7 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
+#include "planner/sort_input.h"
 #include "replication/logicalworker.h"
 #include "storage/ipc.h"
 #include "tcop/utility.h"
@@ -92,6 +93,10 @@ static struct
 
 static bool has_early_callback = false;
 
+/* Until then the planner hooks have nothing to do, so that they cost other sessions next to
+ * nothing. */
+static bool has_planned_txtable = false;
+
 static void stay_first_at_commit(void);
 
 /* Server start */
@@ -151,8 +156,11 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	plan = tx_plan_best_form(next.plan_query ? next.plan_query : standard_planner, query, text,
 							 options, params);
 	tx_make_conflicts_blind(plan);
-	tx_project_frames(plan);
-	tx_reconsider_jit(plan);
+	if (has_planned_txtable)
+	{
+		tx_project_frames(plan);
+		tx_reconsider_jit(plan);
+	}
 	tx_history_end_planning(token);
 	tx_budget_release(mark);
 	return plan;
@@ -161,28 +169,33 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 static void
 inspect_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 {
+	has_planned_txtable = has_planned_txtable || tx_relid_is_txtable(relid);
 	tx_check_historical_relation(root, relid, is_parent, rel);
 	if (next.inspect_relation)
 		next.inspect_relation(root, relid, is_parent, rel);
 
 	/* Last, so as to hide any that another library has made up. */
-	tx_hide_indexes(relid, rel);
+	if (has_planned_txtable)
+		tx_hide_indexes(relid, rel);
 }
 
 static bool
 find_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber attno, VariableStatData *data)
 {
 	return (next.find_statistics && next.find_statistics(root, rte, attno, data)) ||
-		   tx_supply_statistics(root, rte, attno, data) ||
-		   tx_derive_statistics(root, rte, attno, data);
+		   (has_planned_txtable && (tx_supply_statistics(root, rte, attno, data) ||
+									tx_derive_statistics(root, rte, attno, data)));
 }
 
 static void
 add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index rti, RangeTblEntry *rte)
 {
-	tx_add_scan_paths(root, rel, rte);
-	tx_assume_foreign_keys(root, rel);
-	tx_add_rescan_path(root, rel);
+	if (has_planned_txtable)
+	{
+		tx_add_scan_paths(root, rel, rte);
+		tx_assume_foreign_keys(root, rel);
+		tx_add_rescan_path(root, rel);
+	}
 	if (next.add_scan_paths)
 		next.add_scan_paths(root, rel, rti, rte);
 }
@@ -192,33 +205,44 @@ add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo
 			   JoinType type, JoinPathExtraData *extra)
 {
 	tx_pairs_planned++;
-	tx_mend_join_rows(root, rel, outer, type, extra);
-	tx_hedge_nested_loops(root, rel, outer, inner, type, extra);
-	if (!tx_is_hedging)
-		tx_add_join_paths(root, rel, outer, inner, type, extra);
+	if (has_planned_txtable)
+	{
+		tx_mend_join_rows(root, rel, outer, type, extra);
+		tx_hedge_nested_loops(root, rel, outer, inner, type, extra);
+		if (!tx_is_hedging)
+			tx_add_join_paths(root, rel, outer, inner, type, extra);
+	}
 	if (next.add_join_paths)
 		next.add_join_paths(root, rel, outer, inner, type, extra);
 }
 
 static void
-add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
-				void *extra)
+add_own_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+					RelOptInfo *output, void *extra)
 {
 	tx_add_upper_paths(root, stage, input, output, extra);
 	if (stage == UPPERREL_WINDOW)
 		tx_add_window_paths(root, input, output);
 	if (stage == UPPERREL_DISTINCT)
 		tx_add_distinct_on_paths(root, input, output);
-	if (stage == UPPERREL_ORDERED)
+	if (stage == UPPERREL_ORDERED && tx_recover_sort_input(root, input, output))
 	{
 		tx_add_top_paths(root, input, output);
 		tx_add_sort_paths(root, input, output);
 	}
 	if (stage == UPPERREL_FINAL)
 		tx_estimate_set_operation(root, output);
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+				void *extra)
+{
+	if (has_planned_txtable)
+		add_own_upper_paths(root, stage, input, output, extra);
 	if (next.add_upper_paths)
 		next.add_upper_paths(root, stage, input, output, extra);
-	if (stage == UPPERREL_FINAL)
+	if (has_planned_txtable && stage == UPPERREL_FINAL)
 		tx_memoize_subquery(root, output);
 }
 

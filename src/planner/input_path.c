@@ -159,10 +159,6 @@ listed_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, TxInputKind 
 	Path *best = NULL;
 	ListCell *cell;
 
-	/* ORDER BY takes over the input's paths that are in order, and frees those that lose there. */
-	if (kind != TX_INPUT_PARTIAL && root->upper_rels[UPPERREL_ORDERED] != NIL)
-		return adapt(root, rel->cheapest_total_path, target, kind);
-
 	/* The lists are sorted by cost, and a later path can win only by yielding frames. */
 	foreach(cell, kind == TX_INPUT_PARTIAL ? rel->partial_pathlist : rel->pathlist)
 	{

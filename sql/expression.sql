@@ -27,6 +27,18 @@ SELECT query, same(query), fast_paths(query) ~ 'Aggregate' AS fast FROM unnest(A
 	'SELECT count(DISTINCT CASE WHEN k < 3000 THEN a ELSE a * 1e20 / 1e20 END) FROM t',
 	'SELECT count(*) FROM t x JOIN t y ON x.n * 1e20 / 1e20 = y.n']) query;
 
+-- Such values pass through every operator, in memory and on disk.
+SELECT set_config('work_mem', memory, true) AS memory, n,
+	same(format(template, '(SELECT k, a, CASE WHEN a < 9 THEN 0 WHEN a > 9 THEN n * 1e17 / 7 END AS q FROM t OFFSET 0)'))
+FROM unnest('{64kB,4MB}'::text[]) memory, unnest(ARRAY[
+	'SELECT q, count(*) FROM %s s GROUP BY q',
+	'SELECT a, min(q), max(q), avg(q), stddev(q), count(DISTINCT q) FROM %s s GROUP BY ROLLUP (a)',
+	'SELECT x.q, y.q FROM %s x JOIN %1$s y ON x.k = y.k + 1 AND x.q <= y.q + 1e18',
+	'SELECT count(*), sum(y.q) FROM %s x FULL JOIN %1$s y ON x.q = y.q AND x.a > 9',
+	'SELECT k, q FROM %s s ORDER BY q DESC NULLS LAST, k LIMIT 20',
+	'SELECT q, rank() OVER (PARTITION BY a ORDER BY q), sum(q) OVER (ORDER BY k), lag(q) OVER (ORDER BY k) FROM %s s'
+]) WITH ORDINALITY q (template, n) ORDER BY n, memory.memory;
+
 -- A function of one column is not called again for a value that it has seen lately.
 CREATE FUNCTION twin.twice(anyelement) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN

@@ -285,7 +285,13 @@ typedef char *TxOptionNamespace;
 #define tx_virtual_column_expression(rel, attno) ((Expr *) NULL)
 #define tx_not_null_is_unproven(desc, i) false
 #define tx_check_is_enforced(check) true
-#define tx_entry_group_exprs(rte) NIL
+
+static inline List *
+tx_entry_group_exprs(const RangeTblEntry *rte)
+{
+	return NIL;
+}
+
 #define tx_without_group_vars(query, expr) (expr)
 #define tx_move_group_entry(to, from) ((void) 0)
 #define tx_attr_is_not_null(desc, i) (TupleDescAttr(desc, i)->attnotnull)

@@ -16,6 +16,7 @@
 
 #include "format/vector.h"
 #include "planner/bucket_path.h"
+#include "planner/frames.h"
 #include "planner/scan_cost.h"
 #include "planner/scan_path.h"
 
@@ -72,7 +73,7 @@ tx_choose_ranges(TxLoopSpec *spec, const RelOptInfo *rel, double rows, double ro
 	/* The chosen rows may well lie together. */
 	if (rows * row_bytes > target * lanes)
 		parts = Max(parts, rel->tuples * row_bytes / target);
-	parts = Min(parts, rel->tuples / MIN_PART_ROWS / (spec->nbuckets / lanes));
+	parts = Min(parts, rel->tuples / MIN_PART_ROWS * lanes / spec->nbuckets);
 	spec->nranges = spec->nprefix > 0 ? (int) Max(1, Min(ceil(parts / lanes), MAX_RANGES)) : 1;
 }
 
@@ -85,7 +86,7 @@ tx_part_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, const TxLoo
 	if (path == NULL)
 		return NULL;
 	if (for_rows)
-		path->total_cost += path->rows * (tx_scan_row_cost(target) + target->cost.per_tuple);
+		path->total_cost += path->rows * (tx_row_cost(target) + target->cost.per_tuple);
 	path->total_cost =
 		path->startup_cost + (path->total_cost - path->startup_cost) / tx_loop_parts(spec);
 	path->rows = clamp_row_est(path->rows / tx_loop_parts(spec));

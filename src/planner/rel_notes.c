@@ -33,7 +33,7 @@ tx_rel_notes(RelOptInfo *rel)
 
 	if (entries == NULL)
 		entries = hash_create("txtable planner notes", 64,
-							  &(HASHCTL){.keysize = sizeof(rel), .entrysize = sizeof(Entry)},
+							  &(HASHCTL){.keysize = sizeof(void *), .entrysize = sizeof(Entry)},
 							  HASH_ELEM | HASH_BLOBS);
 	entry = hash_search(entries, &rel, HASH_ENTER, &found);
 	if (!found)

@@ -9,35 +9,39 @@
 
 #include <math.h>
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
+#include "catalog/pg_statistic.h"
+#include "catalog/pg_type_d.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
+#include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
+#include "expr/expr.h"
 #include "expr/predicate.h"
 #include "planner/frames.h"
 #include "planner/sample_stats.h"
 #include "planner/scan_cost.h"
 #include "planner/scan_path.h"
 
-#define TEST_COST (4 * TX_VALUE_COST) /* a vector test of a row, with its decoding */
-#define LIKE_COST (10 * TX_VALUE_COST)
-#define MERGE_COST (2 * cpu_operator_cost)		  /* a row, for each level of an ordered merge */
+#define TEST_COST (0.5 * TX_VALUE_COST)	   /* a vector test of a decoded value */
+#define BYTE_COST (0.3 * TX_VALUE_COST)	   /* decoding a byte of a value that is in no dictionary */
+#define MERGE_COST (2 * cpu_operator_cost) /* a row, for each level of an ordered merge */
 #define LOOKUP_COST (120 * cpu_operator_cost)	  /* finding a key */
 #define SEEK_COST (400 * cpu_operator_cost)		  /* starting to read a bucket */
 #define COLUMN_SEEK_COST (30 * cpu_operator_cost) /* one column, at either of those */
 
-/* In a smaller table, whether row groups are skipped changes no plan. */
-#define MIN_ROWS_TO_PROBE 200000
+/* A column with no more values is taken to be stored as a dictionary. */
+#define DICTIONARY_VALUES 1000
 
-Cost
-tx_scan_row_cost(const PathTarget *target)
-{
-	return cpu_tuple_cost / 2 + list_length(target->exprs) * TX_VALUE_COST;
-}
+/* In a smaller table, neither the skipping of row groups nor the width of values changes a plan. */
+#define MIN_ROWS_TO_PROBE 200000
 
 static double
 count_values(PlannerInfo *root, const TxKeyCondition *condition)
@@ -88,6 +92,44 @@ count_columns(const RelOptInfo *rel, Node *expr)
 	return bms_num_members(columns);
 }
 
+static Cost
+column_cost(Oid relid, AttrNumber attno)
+{
+	Oid type = get_atttype(relid, attno);
+	HeapTuple tuple;
+	Form_pg_statistic stats;
+	int width;
+
+	if (type == NUMERICOID || !OidIsValid(type) || get_typbyval(type))
+		return TX_VALUE_COST;
+	tuple = SearchSysCache3(STATRELATTINH, ObjectIdGetDatum(relid), Int16GetDatum(attno),
+							BoolGetDatum(false));
+	if (!HeapTupleIsValid(tuple))
+		return TX_VALUE_COST + get_typavgwidth(type, -1) * BYTE_COST;
+	stats = (Form_pg_statistic) GETSTRUCT(tuple);
+	width = stats->stadistinct > 0 && stats->stadistinct <= DICTIONARY_VALUES ? 0 : stats->stawidth;
+	ReleaseSysCache(tuple);
+	return TX_VALUE_COST + width * BYTE_COST;
+}
+
+/* For one row of the columns that the expression reads. */
+static Cost
+decoding_cost(PlannerInfo *root, const RelOptInfo *rel, Node *expr)
+{
+	Oid relid = planner_rt_fetch(rel->relid, root)->relid;
+	Bitmapset *columns = NULL;
+	Cost cost = 0;
+
+	if (rel->tuples < MIN_ROWS_TO_PROBE)
+		return count_columns(rel, expr) * TX_VALUE_COST;
+	pull_varattnos(expr, rel->relid, &columns);
+	for (AttrNumber attno = 1; attno <= rel->max_attr; attno++)
+		if (bms_is_member(attno - FirstLowInvalidHeapAttributeNumber, columns) ||
+			bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, columns))
+			cost += column_cost(relid, attno);
+	return cost;
+}
+
 /* The share of row groups that their bounds will not rule out. */
 static double
 fraction_not_skipped(PlannerInfo *root, RelOptInfo *rel, List *clauses)
@@ -116,12 +158,9 @@ static Cost
 vector_test_cost(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *clause)
 {
 	Expr *expr = tx_vector_clause(root, rel, clause);
-	TxPredicate predicate;
 
-	if (is_orclause(expr))
-		return list_length(((BoolExpr *) expr)->args) * TEST_COST;
-	return tx_predicate_parse(&predicate, expr) && predicate.kind == TX_PREDICATE_LIKE ? LIKE_COST :
-																						 TEST_COST;
+	return decoding_cost(root, rel, (Node *) expr) +
+		   (is_orclause(expr) ? list_length(((BoolExpr *) expr)->args) : 1) * TEST_COST;
 }
 
 /* Adds the cost of testing `rows` rows against the clauses that key ranges do not enforce. */
@@ -132,6 +171,7 @@ cost_filters(PlannerInfo *root, Path *path, const TxKeyMatch *match, List *claus
 	List *vector = NIL;
 	List *others = NIL;
 	QualCost cost;
+	Node *exprs;
 	ListCell *cell;
 
 	foreach(cell, clauses)
@@ -155,12 +195,16 @@ cost_filters(PlannerInfo *root, Path *path, const TxKeyMatch *match, List *claus
 			path->total_cost += tested * vector_test_cost(root, rel, lfirst(cell));
 		rows *= clauselist_selectivity(root, vector, rel->relid, JOIN_INNER, NULL);
 	}
-	if (others != NIL)
-	{
-		cost_qual_eval(&cost, others, root);
-		path->startup_cost += cost.startup;
-		path->total_cost += cost.startup + rows * (cost.per_tuple + cpu_operator_cost);
-	}
+	if (others == NIL)
+		return;
+	cost_qual_eval(&cost, others, root);
+	exprs = (Node *) extract_actual_clauses(others, false);
+	if (!match->lookup && rel->tuples >= MIN_ROWS_TO_PROBE && tx_expr_is_supported(exprs))
+		cost.per_tuple = decoding_cost(root, rel, exprs) + tx_expr_cost(root, exprs);
+	else
+		cost.per_tuple += cpu_operator_cost;
+	path->startup_cost += cost.startup;
+	path->total_cost += cost.startup + rows * cost.per_tuple;
 }
 
 /* Adds the cost of reading the key ranges, and returns how many rows they hold. */
@@ -226,7 +270,8 @@ tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCh
 		rows = cost_ranges(root, path, key, choice, match, ncolumns);
 
 	cost_filters(root, path, match, clauses, rows);
-	path->total_cost += path->rows * ncolumns * TX_VALUE_COST;
+	if (!match->lookup)
+		path->total_cost += path->rows * decoding_cost(root, rel, (Node *) target->exprs);
 	if (!choice->slices)
 		path->total_cost += path->rows * (tx_row_cost(target) + target->cost.per_tuple);
 
@@ -236,5 +281,12 @@ tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCh
 
 		path->rows = clamp_row_est(path->rows / divisor);
 		path->total_cost = path->startup_cost + (path->total_cost - path->startup_cost) / divisor;
+
+		/* A fresh process has none of the table's state, nor a page of memory to decode into. */
+		if (rel->reloptkind == RELOPT_BASEREL)
+		{
+			path->startup_cost += parallel_setup_cost;
+			path->total_cost += parallel_setup_cost;
+		}
 	}
 }

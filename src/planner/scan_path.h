@@ -20,15 +20,13 @@ extern const TxSchema *tx_rel_schema(PlannerInfo *root, RelOptInfo *rel);
  * key order if `ordered`, and parallel-aware if `workers` is positive; not both.
  *
  * Its target is `target`, which must hold every Var that the consumer reads.  Its cost is that of
- * slices, decoding included; add tx_scan_row_cost() for each row fetched with ExecProcNode().
+ * slices, decoding included; add tx_row_cost() for each row fetched with ExecProcNode().
  *
  * NULL if the custom scan does not serve the relation, if the relation has lateral references, or
  * if it has pseudoconstant restrictions, for which the server would put a Result above the scan.
  */
 extern Path *tx_scanner_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool ordered,
 							 int workers);
-
-extern Cost tx_scan_row_cost(const PathTarget *target);
 
 /* How many workers a scan of the relation deserves; zero if it may not run in parallel. */
 extern int tx_scan_workers(PlannerInfo *root, RelOptInfo *rel);

@@ -100,7 +100,7 @@ tx_agg_table_reserve(TxAggTable *table, int count, bool must)
 	double per_group = keys->ngroups >= MIN_STEP ? (double) values / keys->ngroups : 0;
 
 	if (per_group > 0)
-		table->step = (int) Max(1, Min(table->budget / 8 / per_group, table->max_step));
+		table->step = (int) Max(1, Min((double) table->budget / 8 / per_group, table->max_step));
 
 	/* Giving up a single group would gain nothing. */
 	must |= keys->ngroups <= 1;

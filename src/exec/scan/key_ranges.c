@@ -304,7 +304,7 @@ should_go_deeper(TxKeyRanges *ranges, TxView *view, const TxPart *range)
 	const TxColumnChoices *next = &ranges->choices.columns[ranges->depth];
 	TxReadSpec spec = {.bucket = range->bucket, .lower = range->lower, .upper = range->upper};
 
-	return next->count == 1 || cost_of_all(ranges, ranges->depth) <= CHEAP_ROWS / 8 ||
+	return next->count == 1 || cost_of_all(ranges, ranges->depth) <= CHEAP_ROWS / 8.0 ||
 		   next->count * seek_cost(ranges, ranges->depth + next->stride) <
 			   (double) tx_reader_least_records(view, &spec);
 }

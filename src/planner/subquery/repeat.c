@@ -163,7 +163,7 @@ add_rescan_path(PlannerInfo *root, RelOptInfo *rel, Path *one, Path *whole, List
 {
 	CustomPath *custom = makeNode(CustomPath);
 	Path *path = &custom->path;
-	Cost per_row = tx_scan_row_cost(one->pathtarget);
+	Cost per_row = tx_row_cost(one->pathtarget);
 	Cost scan = one->total_cost + one->rows * per_row;
 	Cost build = whole->total_cost + whole->rows * (per_row + INDEXING_COST);
 	QualCost qual;

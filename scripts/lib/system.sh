@@ -47,10 +47,12 @@ give_to_server_user() {
 
 is_installed() { [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]; }
 
+# apt does not wait for all of its locks, so runs that go on side by side take turns by flock.
 refresh_package_lists() {
 	[ -z "${package_lists_fresh:-}" ] || return 0
 	# One unreachable repository should not stop us from using the others.
-	as_root apt-get update -qq >/dev/null 2>&1 || say "some package lists could not be refreshed"
+	as_root flock /var/lib/apt apt-get update -qq >/dev/null 2>&1 ||
+		say "some package lists could not be refreshed"
 	package_lists_fresh=1
 }
 
@@ -66,8 +68,8 @@ need_packages() {
 	say "installing ${missing[*]}"
 	as_root true
 	refresh_package_lists
-	quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-upgrade \
-		--no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
+	quietly as_root flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive apt-get install -y -q \
+		--no-upgrade --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
 }
 
 # conda_install PREFIX PACKAGE

@@ -27,7 +27,7 @@
 #define INDEXING_COST TX_NANOSECONDS(200)
 
 /* Anything faster than this may as well be repeated. */
-#define WORTH_AVOIDING TX_NANOSECONDS(20000)
+#define WORTH_AVOIDING TX_NANOSECONDS(10000)
 
 /*
  * How often the subquery will run is not known yet.  Charging this share of a scan each time is too

@@ -193,7 +193,8 @@ $node->is_sound('with the files put back');
 # A scan reads chunks ahead, but checks each only when it needs it.  Shared tables are checked too.
 $node->sql(<<~'END');
 	CREATE TABLE striped (k int PRIMARY KEY, v text) USING txtable WITH (buckets = 1);
-	INSERT INTO striped SELECT k, md5((hashint4(k) % 50)::text) FROM generate_series(0, 8 * 2048 - 1) k
+	INSERT INTO striped SELECT k, md5((hashint4(k) % 50)::text) FROM generate_series(0, 8 * 2048 - 1) k;
+	ANALYZE striped; -- or planning would sample it
 	END
 my $striped = file_of('striped', 'delta', 0);
 my $whole = contents($striped);

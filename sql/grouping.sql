@@ -46,6 +46,7 @@ INSERT INTO queries VALUES
 ('ordered', $$SELECT s, array_agg(b ORDER BY n DESC NULLS LAST, k), string_agg(c, ',' ORDER BY k) FILTER (WHERE g > 2), sum(a) FROM t GROUP BY s$$),
 ('ordered json', 'SELECT a, json_object_agg(k, b ORDER BY k)::text, jsonb_agg(ROW(g, n) ORDER BY k) FROM t GROUP BY a HAVING sum(s) > 900'),
 ('order of a subquery', 'SELECT a + 0, array_agg(k) FROM (SELECT * FROM t ORDER BY a, k DESC) o GROUP BY 1'),
+('order of a backward scan', 'SELECT array_agg(k), string_agg(b, '''') FILTER (WHERE g = 1) FROM (SELECT * FROM t ORDER BY k DESC) o'),
 ('ordered sets', $$SELECT percentile_cont(0.25) WITHIN GROUP (ORDER BY f), percentile_disc(ARRAY[0.1, 0.9]) WITHIN GROUP (ORDER BY b DESC), dense_rank(3, 'y') WITHIN GROUP (ORDER BY g, b) FROM t$$),
 ('ordered sets by group', 'SELECT s, percentile_cont((SELECT 0.5::float8)) WITHIN GROUP (ORDER BY a), mode() WITHIN GROUP (ORDER BY b), count(*) FROM t GROUP BY s'),
 ('percentiles', $$SELECT b, percentile_cont(0.37) WITHIN GROUP (ORDER BY f DESC), percentile_disc(0) WITHIN GROUP (ORDER BY f::float4), percentile_disc(1) WITHIN GROUP (ORDER BY hashint8extended(k, 0)), percentile_disc(0.6) WITHIN GROUP (ORDER BY n DESC) FILTER (WHERE k < 5000), percentile_disc(0.9) WITHIN GROUP (ORDER BY n), percentile_cont(NULL::float8) WITHIN GROUP (ORDER BY a), percentile_cont(0.5) WITHIN GROUP (ORDER BY a) FILTER (WHERE k = 2) FROM t GROUP BY b$$),
@@ -74,6 +75,7 @@ INSERT INTO queries VALUES
 ('select distinct', 'SELECT DISTINCT b, c, n FROM t'),
 ('select distinct in order', 'SELECT DISTINCT a / 3, g FROM t ORDER BY 1, 2 LIMIT 900'),
 ('select distinct of groups', 'SELECT DISTINCT count(*), max(g) + 1 FROM t GROUP BY a, b'),
+('select distinct of repeats', 'SELECT DISTINCT count(*), count(*), max(b) FROM t GROUP BY a'),
 ('select distinct of sets', 'SELECT DISTINCT g, generate_series(1, g) FROM t'),
 ('rollup', 'SELECT g, b, a, grouping(g, b, a), sum(n), avg(f), min(c), stddev(s) FROM t GROUP BY ROLLUP (g, b, a)'),
 ('cube', 'SELECT n, upper(b), count(DISTINCT g), count(*) FILTER (WHERE s > 5) FROM t GROUP BY CUBE (n, upper(b)) HAVING grouping(n) = 1 OR n > 9'),
@@ -91,6 +93,8 @@ INSERT INTO queries VALUES
 ('set operations on CTEs', 'WITH w AS MATERIALIZED (SELECT a, s FROM t) SELECT a FROM w EXCEPT (SELECT s FROM w UNION SELECT a + 1 FROM w WHERE a > 700)'),
 ('correlated', 'SELECT x, (SELECT array_agg(y ORDER BY y) FROM (SELECT a % x FROM t INTERSECT SELECT g FROM t WHERE s > x) v(y)) FROM generate_series(2, 5) x'),
 ('recursive', 'WITH RECURSIVE up AS (SELECT g FROM t UNION SELECT g + 1 FROM up WHERE g < 9) TABLE up'),
+('over a recursion', 'WITH RECURSIVE up(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM up WHERE x < 9) SELECT count(*) FROM up JOIN t ON g = x'),
+('untyped input', $$SELECT b FROM t UNION SELECT 'w' COLLATE "C"$$),
 ('rescans', 'SELECT x, v.* FROM generate_series(1, 3) x, LATERAL (SELECT count(DISTINCT k % (x * 900)), percentile_disc(x / 4.0) WITHIN GROUP (ORDER BY a) FROM t GROUP BY g ORDER BY g LIMIT 2) v');
 \set ECHO all
 SELECT name, same(query), fast_paths(query) ~ 'Aggregate' OR name = 'set of a constant' FROM queries; -- only from 18 on
@@ -131,6 +135,9 @@ FROM (VALUES ('SELECT a + 0, count(*), max(b), count(DISTINCT g) FROM t WHERE a 
 -- A combine function is left alone in one process, where the server would not call it either.
 CREATE AGGREGATE twin.from_ten(int) (sfunc = int4pl, stype = int, initcond = 10, combinefunc = int4pl);
 SELECT same_via('SELECT g, twin.from_ten(a) FROM t GROUP BY ROLLUP (g)');
+
+-- Recursion that reads no txtable table.
+SELECT same_via('WITH RECURSIVE up(x) AS (SELECT 1 UNION SELECT x + 1 FROM up WHERE x < 9) SELECT sum(x) FROM up');
 
 -- Set operations in statements that write.
 CALL on_both('UPDATE t SET g = 9 FROM (SELECT a FROM t EXCEPT ALL SELECT s FROM t) v WHERE k = v.a');

@@ -112,7 +112,7 @@ evaluated_on_rows(const TxAggQuery *query)
 	return exprs;
 }
 
-/* `inputs` are whole expressions that the input has anyway.  NULL if the engine cannot run it. */
+/* `inputs` are expressions that the input has anyway, each once.  NULL if the engine is out. */
 static TxAggQuery *
 bind_query(PlannerInfo *root, TxAggQuery *query, List *inputs)
 {
@@ -159,6 +159,7 @@ bind_query(PlannerInfo *root, TxAggQuery *query, List *inputs)
 
 	query->input = create_empty_pathtarget();
 	add_new_columns_to_pathtarget(query->input, inputs);
+	Assert(list_length(query->input->exprs) == list_length(inputs));
 	set_pathtarget_cost_width(root, query->input);
 	return query;
 }
@@ -476,9 +477,10 @@ tx_distinct_query(PlannerInfo *root, RelOptInfo *input)
 	*spec = keys_of(parse->distinctClause, root->processed_tlist);
 	if (IS_UPPER_REL(input))
 	{
+		if (parse->groupingSets != NIL)
+			return NULL;
 		spec->columns = list_concat_unique(spec->columns, query->output->exprs);
-		return parse->groupingSets == NIL ? bind_query(root, query, list_copy(spec->columns)) :
-											NULL;
+		return bind_query(root, query, list_concat_unique(NIL, spec->columns));
 	}
 	*spec = fewest_keys(root, *spec);
 	find_any(parse, query);

@@ -196,6 +196,8 @@ tx_subquery_root(PlannerInfo *root, RelOptInfo *rel)
 
 	if (rte->rtekind != RTE_CTE)
 		return rel->subroot;
+	if (rte->self_reference)
+		return NULL;
 	for (Index i = 0; i < rte->ctelevelsup; i++)
 		root = root->parent_root;
 	forboth(cte, root->parse->cteList, plan_id, root->cte_plan_ids)

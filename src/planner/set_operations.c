@@ -294,6 +294,20 @@ take_survey(Node *node, Survey *survey)
 		   take_survey(op->rarg, survey);
 }
 
+/* Such as 'a' COLLATE "C", which can be given a type only once planning has made it a constant. */
+static bool
+has_untyped_column(const Query *query, List *leaves)
+{
+	ListCell *leaf;
+	ListCell *cell;
+
+	foreach(leaf, leaves)
+		foreach(cell, rt_fetch(lfirst_int(leaf), query->rtable)->subquery->targetList)
+			if (exprType((Node *) lfirst_node(TargetEntry, cell)->expr) == UNKNOWNOID)
+				return true;
+	return false;
+}
+
 typedef struct Search
 {
 	Query *statement;
@@ -331,6 +345,7 @@ rewrite(Query *query, Query *statement)
 
 	if (!take_survey(query->setOperations, &survey) || survey.ngrouping == 0 ||
 		list_length(survey.leaves) > MAX_INPUTS || survey.ncounting > MAX_COUNTING_OPERATIONS ||
+		has_untyped_column(query, survey.leaves) ||
 		!reads_txtable((Node *) query, &(Search){statement}))
 		return;
 	grouping = build(query, (SetOperationStmt *) query->setOperations, 1);

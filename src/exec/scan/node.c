@@ -408,6 +408,15 @@ explain_scan(TxOperator *node, List *ancestors, ExplainState *es)
 	tx_scanner_explain(scanner_of(node), ancestors, es);
 }
 
+/* A frame's rows rise, and it has every column of its row group in memory. */
+static bool
+agree_to_frames(TxOperator *node)
+{
+	const TxScanSpec *spec = &scanner_of(node)->spec;
+
+	return !spec->backward && !spec->by_key;
+}
+
 static TxFrame *
 next_frame(TxOperator *node)
 {
@@ -425,6 +434,7 @@ static const TxOperatorMethods scan_methods = {
 	.begin = begin_scan,
 	.next = next_frame,
 	.next_applies_qual = true,
+	.agree_to_frames = agree_to_frames,
 	.next_row = exec_scan,
 	.take_filter = take_filter,
 	.rescan = rescan_scan,

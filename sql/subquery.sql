@@ -52,6 +52,9 @@ SELECT * FROM try('SELECT k, (SELECT %s FROM o WHERE cust = c.k) FROM c',
 	'array_agg(o.k ORDER BY o.k)');
 SELECT * FROM try('SELECT k, (SELECT count(*) FROM o WHERE cust = %s) FROM c',
 	'c.k AND 100 / qty > 20', 'c.k + 1 AND s::int > 2', 'c.k AND ref > c.a', 'c.k + 100 AND 100 / qty > 20');
+SELECT * FROM try('SELECT k, (SELECT %s FROM o WHERE cust = c.k) FROM c',
+	'max(CASE WHEN cust > 1000 THEN (SELECT k FROM c) END)', $$max(current_setting('no.such')) FILTER (WHERE s = 'x')$$,
+	'max(CASE WHEN cust > 1000 THEN 2 ^ 3 END)');
 SELECT * FROM try('SELECT k, CASE WHEN %s END FROM c',
 	'k % 2 = 0 THEN (SELECT 100 / count(*) FROM o WHERE cust = c.k)',
 	'g > 0 THEN (SELECT count(*) FROM o WHERE cust = 100 / g)',
@@ -79,6 +82,8 @@ SELECT * FROM try('SELECT count(*) FROM o WHERE %s',
 	'ref NOT IN (SELECT a FROM c WHERE g < 9)', 'ref NOT IN (SELECT a FROM c WHERE g > 9)',
 	'ref NOT IN (SELECT a FROM c WHERE g > 99)');
 SELECT * FROM try('SELECT k, %s FROM c', 'a IN (SELECT ref FROM o WHERE cust = c.k)', 'a NOT IN (SELECT cust FROM o WHERE ref = c.k)');
+SELECT * FROM try('SELECT k FROM c WHERE g NOT IN (SELECT x FROM (%s) s (x) WHERE cust = c.k)',
+	'SELECT 2, cust FROM o GROUP BY ROLLUP (1), cust');
 
 -- After grouping, within aggregates, in joins and laterally.
 SELECT * FROM try('SELECT %s',
@@ -123,6 +128,12 @@ RESET txtable.enable_decorrelation;
 -- A CTE is indexed as a table is, and anew when it has changed.
 SELECT * FROM try('SELECT k, (%s) FROM c WHERE k < 5',
 	'WITH t AS MATERIALIZED (SELECT * FROM o WHERE qty = c.k AND k < 2000) SELECT sum((SELECT sum(100 / qty) FROM t WHERE cust = d.k)) FROM c d WHERE k < 200');
+
+-- A recursion need not read a table, nor have an end.
+SELECT same('WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 100) ' || item)
+FROM unnest(ARRAY['SELECT * FROM r JOIN o ON cust = n', 'SELECT n, (SELECT count(*) FROM o WHERE cust = n) FROM r']) item;
+SELECT * FROM try($$WITH RECURSIVE r (n) AS (SELECT 1 FROM c WHERE g < 9 UNION ALL SELECT k + 0 / (900 - k) FROM r JOIN c ON k = n + 1)
+	SELECT k, (%s) FROM c WHERE k < 20$$, 'SELECT n FROM r WHERE n = c.k LIMIT 1');
 
 -- The table is scanned a few times, however many rows there turn out to be; the index spills.
 \set query 'SELECT k, (SELECT sum(100 / qty) FROM o WHERE cust = c.k) FROM c WHERE k + 0 = k AND g + 0 = g'

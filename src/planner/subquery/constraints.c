@@ -62,8 +62,9 @@ tx_is_never_null(Expr *expr, const TxScope *scope)
 	bool not_null;
 
 	check_stack_depth();
+	/* Grouping sets make even a constant NULL. */
 	if (IsA(var, Const))
-		return !((Const *) var)->constisnull;
+		return !((Const *) var)->constisnull && scope->query->groupingSets == NIL;
 	if (!IsA(var, Var) || var->varattno <= 0)
 		return false;
 	query = tx_scope_up(scope, var->varlevelsup)->query;

@@ -39,6 +39,8 @@ typedef struct Proof
 {
 	const TxScope *scope;
 	int flags;
+	bool guarded;	/* only some rows get this far */
+	bool in_policy; /* whose guards meet the same rows under any plan */
 } Proof;
 
 static double bound(Node *node, const TxScope *scope, int followed);
@@ -523,11 +525,34 @@ is_calendar_arithmetic(Node *node, Proof *proof)
 }
 
 static bool
+waits_for_execution(Node *node, void *unused)
+{
+	return node != NULL && (IsA(node, Param) || IsA(node, SubLink) || IsA(node, CoerceToDomain) ||
+							expression_tree_walker(node, waits_for_execution, NULL));
+}
+
+/* What the planner computes itself fails then, whatever guards it. */
+static bool
+is_folded(Node *node)
+{
+	return !waits_for_execution(node, NULL) && !contain_mutable_functions(node);
+}
+
+static bool
 is_trusted_constant(Node *node, Proof *proof)
 {
-	return ((proof->flags & TX_TRUST_CONSTANTS) || is_calendar_arithmetic(node, proof)) &&
-		   !varies_by_row(node, NULL) && !contain_volatile_functions(node) &&
-		   !expression_returns_set(node);
+	bool trusted = proof->in_policy ||
+				   ((proof->flags & TX_TRUST_CONSTANTS) && (!proof->guarded || is_folded(node)));
+
+	return (trusted || is_calendar_arithmetic(node, proof)) && !varies_by_row(node, NULL) &&
+		   !contain_volatile_functions(node) && !expression_returns_set(node);
+}
+
+bool
+tx_guards_arguments(Node *node)
+{
+	return IsA(node, CaseExpr) || IsA(node, CoalesceExpr) || is_orclause(node) ||
+		   (IsA(node, Aggref) && ((Aggref *) node)->aggfilter != NULL);
 }
 
 static bool
@@ -544,7 +569,7 @@ entry_may_fail(RangeTblEntry *rte, Proof *proof)
 				   (rte->tablesample != NULL && !tx_is_time_travel(rte)) ||
 				   may_fail((Node *) rte->tablesample, proof) ||
 				   may_fail((Node *) rte->securityQuals,
-							&(Proof){proof->scope, proof->flags | TX_TRUST_CONSTANTS});
+							&(Proof){proof->scope, proof->flags, .in_policy = true});
 		case RTE_SUBQUERY:
 			return may_fail((Node *) rte->subquery, proof);
 		case RTE_VALUES:
@@ -559,7 +584,8 @@ entry_may_fail(RangeTblEntry *rte, Proof *proof)
 			if (cte->ctematerialized == CTEMaterializeAlways ||
 				(cte->ctematerialized == CTEMaterializeDefault && cte->cterefcount > 1))
 				return contain_volatile_functions(cte->ctequery);
-			return may_fail(cte->ctequery, &(Proof){scope->parent, proof->flags});
+			return may_fail(cte->ctequery, &(Proof){scope->parent, proof->flags, proof->guarded,
+													proof->in_policy});
 		default:
 			return tx_entry_group_exprs(rte) == NIL ||
 				   may_fail((Node *) tx_entry_group_exprs(rte), proof);
@@ -569,7 +595,7 @@ entry_may_fail(RangeTblEntry *rte, Proof *proof)
 static bool
 query_may_fail(Query *query, Proof *outer)
 {
-	Proof proof = {&(TxScope){query, outer->scope}, outer->flags};
+	Proof proof = {&(TxScope){query, outer->scope}, outer->flags, outer->guarded, outer->in_policy};
 	ListCell *cell;
 
 	if (query->commandType != CMD_SELECT || query->rowMarks != NIL || query->hasRecursive)
@@ -586,15 +612,18 @@ query_may_fail(Query *query, Proof *outer)
 static bool
 may_fail(Node *node, Proof *proof)
 {
+	Proof below = *proof;
+
 	if (node == NULL)
 		return false;
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (IsA(node, Query))
 		return query_may_fail((Query *) node, proof);
-	if (is_harmless(node, proof))
-		return expression_tree_walker(node, may_fail, proof);
-	return !is_trusted_constant(node, proof);
+	if (!is_harmless(node, proof))
+		return !is_trusted_constant(node, proof);
+	below.guarded |= tx_guards_arguments(node);
+	return expression_tree_walker(node, may_fail, &below);
 }
 
 bool

@@ -9,7 +9,7 @@
 
 #include "planner/subquery/scope.h"
 
-/* Pass over parts that use no column: they fail for every row or for none. */
+/* Pass over parts that use no column: unless guarded, they fail for every row or for none. */
 #define TX_TRUST_CONSTANTS 0x01
 
 /* It must also give the same rows each time, whatever the plan. */
@@ -23,5 +23,8 @@ extern bool tx_cannot_fail(Node *node, const TxScope *scope, int flags);
 
 /* The same for an operator alone, whatever the values of these arguments. */
 extern bool tx_is_harmless_operator(Oid operator, List * args);
+
+/* Under such a node, even a part that uses no column may have been kept from failing. */
+extern bool tx_guards_arguments(Node *node);
 
 #endif

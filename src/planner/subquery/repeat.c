@@ -184,6 +184,19 @@ add_rescan_path(PlannerInfo *root, RelOptInfo *rel, Path *one, Path *whole, List
 	tx_add_operator_path(root, custom);
 }
 
+/* Whether a CTE that has been planned so far is recursive. */
+static bool
+has_recursion(const PlannerGlobal *global)
+{
+	ListCell *cell;
+
+	foreach(cell, global->subroots)
+		if (lfirst_node(PlannerInfo, cell)->hasRecursion)
+			return true;
+	return false;
+}
+
+/* An index reads all rows, of which a recursion may have no end. */
 static bool
 may_be_indexed(PlannerInfo *root, RelOptInfo *rel)
 {
@@ -192,7 +205,7 @@ may_be_indexed(PlannerInfo *root, RelOptInfo *rel)
 	if (rte->rtekind == RTE_RELATION)
 		return tx_rel_schema(root, rel) != NULL;
 	return !rte->inh && !IS_DUMMY_REL(rel) && tx_rel_reads_txtable(root, rel) &&
-		   !contain_volatile_functions((Node *) rte->subquery);
+		   !contain_volatile_functions((Node *) rte->subquery) && !has_recursion(root->glob);
 }
 
 void

@@ -56,14 +56,6 @@ note_change(Rewriting *rewriting)
 	rewriting->changes.places = bms_add_member(rewriting->changes.places, rewriting->nplaces);
 }
 
-/* Under these, even a part that uses no column may have been kept from failing. */
-static bool
-guards_arguments(Node *node)
-{
-	return IsA(node, CaseExpr) || IsA(node, CoalesceExpr) || is_orclause(node) ||
-		   (IsA(node, Aggref) && ((Aggref *) node)->aggfilter != NULL);
-}
-
 /* Expressions */
 
 static Node *
@@ -75,7 +67,7 @@ rewrite_expression(Node *node, Walk *outer)
 	if (node == NULL || IsA(node, Query) ||
 		(IsA(node, Aggref) && ((Aggref *) node)->agglevelsup > 0))
 		return node;
-	if (guards_arguments(node) || is_andclause(node))
+	if (tx_guards_arguments(node) || is_andclause(node))
 		walk.site.proof_flags &= ~TX_TRUST_CONSTANTS;
 	if (!is_andclause(node) && !is_orclause(node) && !IsA(node, List))
 		walk.null_is_false = false;
@@ -407,7 +399,7 @@ rewrite_children(Node *node, Walk *outer)
 		rewrite_query((Query *) node, walk);
 		return false;
 	}
-	if (guards_arguments(node))
+	if (tx_guards_arguments(node))
 		walk.site.proof_flags &= ~TX_TRUST_CONSTANTS;
 	return expression_tree_walker(node, rewrite_children, &walk);
 }

@@ -90,6 +90,8 @@ INSERT INTO queries VALUES
 ('intersect all', 'SELECT a FROM t INTERSECT ALL SELECT nullif(s, 7) FROM t WHERE g < 3'),
 ('except all', 'SELECT s FROM t EXCEPT ALL (SELECT a FROM t ORDER BY k LIMIT 4000) EXCEPT ALL SELECT g FROM t'),
 ('except guards', 'SELECT * FROM (SELECT a FROM t EXCEPT SELECT 0) v WHERE 100 / a > 1'),
+('intersect guards', 'SELECT * FROM (SELECT a FROM t INTERSECT SELECT k * 1.0 FROM t) v WHERE 100 / a > 1'),
+('intersect with a limit guards', 'SELECT * FROM (SELECT a FROM t INTERSECT (SELECT k FROM t ORDER BY k LIMIT 70)) v WHERE 100 / a > 1'),
 ('set operations on CTEs', 'WITH w AS MATERIALIZED (SELECT a, s FROM t) SELECT a FROM w EXCEPT (SELECT s FROM w UNION SELECT a + 1 FROM w WHERE a > 700)'),
 ('correlated', 'SELECT x, (SELECT array_agg(y ORDER BY y) FROM (SELECT a % x FROM t INTERSECT SELECT g FROM t WHERE s > x) v(y)) FROM generate_series(2, 5) x'),
 ('recursive', 'WITH RECURSIVE up AS (SELECT g FROM t UNION SELECT g + 1 FROM up WHERE g < 9) TABLE up'),

@@ -227,9 +227,6 @@ count_sides(Query *query, const SetOperationStmt *op)
 		copies = make_call(F_INT8MI, INT8OID, left, right);
 		query->havingQual = (Node *) (op->all ? make_call(F_INT8GT, BOOLOID, left, right) :
 												make_call(F_INT8EQ, BOOLOID, right, make_int8(0)));
-
-		/* OFFSET 0 keeps outer conditions from seeing the rows that are excepted. */
-		query->limitOffset = (Node *) make_int8(0);
 	}
 	else
 	{
@@ -274,6 +271,7 @@ typedef struct Survey
 	List *leaves; /* the numbers of their entries, from the left */
 	int ngrouping;
 	int ncounting; /* INTERSECT and EXCEPT */
+	bool excepts;
 } Survey;
 
 /* False if something cannot be hashed. */
@@ -290,6 +288,7 @@ take_survey(Node *node, Survey *survey)
 	}
 	survey->ngrouping += op->groupClauses != NIL;
 	survey->ncounting += op->op != SETOP_UNION;
+	survey->excepts |= op->op == SETOP_EXCEPT;
 	return grouping_is_hashable(op->groupClauses) && take_survey(op->larg, survey) &&
 		   take_survey(op->rarg, survey);
 }
@@ -306,6 +305,26 @@ has_untyped_column(const Query *query, List *leaves)
 			if (exprType((Node *) lfirst_node(TargetEntry, cell)->expr) == UNKNOWNOID)
 				return true;
 	return false;
+}
+
+/* Whether the server is sure to test outer conditions on the rows of each input. */
+static bool
+inputs_take_conditions(const Query *query, const Survey *survey)
+{
+	List *types = castNode(SetOperationStmt, query->setOperations)->colTypes;
+	ListCell *cell;
+
+	foreach(cell, survey->leaves)
+	{
+		Query *leaf = rt_fetch(lfirst_int(cell), query->rtable)->subquery;
+
+		if (leaf->limitCount != NULL || leaf->limitOffset != NULL || leaf->groupingSets != NIL ||
+			leaf->hasWindowFuncs || leaf->hasTargetSRFs || leaf->hasDistinctOn ||
+			contain_volatile_functions((Node *) leaf->targetList) ||
+			!tlist_same_datatypes(leaf->targetList, types, true))
+			return false;
+	}
+	return !survey->excepts;
 }
 
 typedef struct Search
@@ -349,6 +368,10 @@ rewrite(Query *query, Query *statement)
 		!reads_txtable((Node *) query, &(Search){statement}))
 		return;
 	grouping = build(query, (SetOperationStmt *) query->setOperations, 1);
+
+	/* OFFSET 0 keeps outer conditions from seeing the rows that the operation drops. */
+	if (survey.ncounting > 0 && !inputs_take_conditions(query, &survey))
+		grouping->limitOffset = (Node *) make_int8(0);
 	foreach(cell, survey.leaves)
 	{
 		RangeTblEntry *rte = rt_fetch(lfirst_int(cell), query->rtable);

@@ -121,11 +121,14 @@ SET max_parallel_workers = 0;
 TABLE summary;
 RESET max_parallel_workers;
 
--- A parallel aggregate that is run again.
-SET enable_material = off;
-SELECT same(q), runs_in_parallel(q, 'Aggregate')
-FROM (VALUES ('SELECT * FROM (VALUES (1), (2)) v(x) LEFT JOIN (SELECT g, count(DISTINCT a) FROM t GROUP BY g) w ON true')) v(q);
-RESET enable_material;
+-- A parallel aggregate that is run again, after it has finished and after LIMIT has stopped it.
+SET work_mem = '64kB';
+SELECT same(q), (SELECT node->'Actual Loops' FROM plan_nodes(q, 'ANALYZE') node
+                 WHERE node->>'Node Type' = 'Gather' AND node @> '{"Plans": [{"Custom Plan Provider": "TxAggregate"}]}')
+FROM unnest('{9000,50}'::int[]) wanted, format($$SELECT (SELECT count(*) FROM
+  (SELECT a, count(DISTINCT k) n FROM t GROUP BY a, b HAVING count(*) > 0 LIMIT %s) w WHERE n > -x)
+  FROM generate_series(1, 3) x$$, wanted) q;
+RESET work_mem;
 CALL use_workers(false);
 
 -- With LIMIT and no order any groups will do, but they must be whole.

@@ -4,6 +4,7 @@
 \i :srcdir/sql/include/twin.sql
 \set ECHO all
 SET txtable.enable_vector_agg = off;
+SET txtable.enable_decorrelation = off;
 CALL create_both('t', 'k bigint PRIMARY KEY, a int, b text');
 CALL create_both('c', 'x int, y text COLLATE "C", z smallint, v int, PRIMARY KEY (x, y, z)',
   $$buckets = 4, bucket_key = 'y'$$);

@@ -48,6 +48,13 @@ needs_rows(List *exprs)
 	return contain_subplans((Node *) exprs) || contain_volatile_functions((Node *) exprs);
 }
 
+/* The server underrates some steps, such as casts to text, but is no quicker at them. */
+static Cost
+target_cost(PlannerInfo *root, const PathTarget *target)
+{
+	return Min(tx_expr_cost(root, (Node *) target->exprs), target->cost.per_tuple);
+}
+
 static Cost reading_cost(PlannerInfo *root, Path *path);
 
 /* Whether the path can yield frames, and if so how much less they cost than its rows. */
@@ -60,8 +67,8 @@ yields_frames(PlannerInfo *root, Path *path, Cost *saving)
 
 	if (tx_is_operator_path(path))
 	{
-		*saving = path->rows * (tx_row_cost(target) + target->cost.per_tuple -
-								tx_expr_cost(root, (Node *) target->exprs));
+		*saving =
+			path->rows * (tx_row_cost(target) + target->cost.per_tuple - target_cost(root, target));
 		return !needs_rows(target->exprs);
 	}
 	if (IsA(path, AppendPath) && ((AppendPath *) path)->subpaths != NIL)
@@ -94,7 +101,7 @@ yields_frames(PlannerInfo *root, Path *path, Cost *saving)
 		return false;
 	*saving += path->total_cost - child->total_cost -
 			   child->rows * tx_expr_cost(root, (Node *) quals) -
-			   path->rows * tx_expr_cost(root, (Node *) target->exprs);
+			   path->rows * target_cost(root, target);
 	return true;
 }
 

@@ -56,12 +56,42 @@ SELECT same(q), fast_paths(q) ~ 'Window' AS on_vectors FROM unnest(ARRAY[
   'SELECT k, ntile(0) OVER (PARTITION BY few) FROM t',
   'SELECT k, sum(a) OVER (PARTITION BY few ROWS -1 PRECEDING) FROM t']) q;
 
+-- Nor does it compute arguments for rows past a limit, or past the last rank that is wanted.
+SET cpu_tuple_cost = 1;
+SELECT i, item, same(q), fast_paths(q) ~ 'Window' AS on_vectors FROM unnest(ARRAY[
+  'SELECT count(r) FROM (SELECT row_number() OVER w i, %s OVER w r FROM t WINDOW w AS (PARTITION BY few ORDER BY -k)) s WHERE i < 3',
+  'SELECT %s OVER (ORDER BY -k) FROM t LIMIT 3',
+  'SELECT %s OVER (ORDER BY -k) FROM t ORDER BY 1 LIMIT 3']) WITH ORDINALITY v (template, i),
+  unnest('{sum(1 / (k - 9000)),count(*) FILTER (WHERE 1 / (k - 9000) = 0),sum(k)}'::text[]) item, format(template, item) q
+ORDER BY i, item COLLATE "C";
+RESET cpu_tuple_cost;
+
+-- A key that WHERE pins down is NULL in a total.
+SELECT same(format('SELECT few, big, rank() OVER (%s) FROM t WHERE few = 1 GROUP BY ROLLUP (few, big)', item))
+FROM unnest('{ORDER BY few,PARTITION BY few}'::text[]) item;
+
+-- Operator classes of one's own, here with the usual order reversed.
+SELECT string_agg(format($$
+  CREATE FUNCTION twin.backward(%1$s, %1$s) RETURNS int LANGUAGE sql IMMUTABLE RETURN ($1 < $2)::int - ($1 > $2)::int;
+  CREATE OPERATOR twin.<<< (FUNCTION = %1$s_gt, LEFTARG = %1$s, RIGHTARG = %1$s);
+  CREATE OPERATOR twin.=== (FUNCTION = %2$s, LEFTARG = %1$s, RIGHTARG = %1$s);
+  CREATE OPERATOR CLASS twin.backward_%1$s FOR TYPE %1$s USING btree
+    AS OPERATOR 1 <<<, OPERATOR 3 ===, FUNCTION 1 backward(%1$s, %1$s)$$, type, equality), ';') AS script
+FROM (VALUES ('numeric', 'numeric_eq'), ('text', 'texteq')) v (type, equality) \gset
+:script;
+SET cpu_tuple_cost = 1;
+SELECT item, same(q), fast_paths(q) FROM unnest('{k * 0.5,id::text}'::text[]) item, unnest(ARRAY[
+  'SELECT k, rank() OVER (ORDER BY %s USING <<<) FROM t WHERE k < 1500',
+  'SELECT k FROM t ORDER BY %s USING <<<, k LIMIT 5']) template, format(template, item) q ORDER BY item COLLATE "C", 3;
+RESET cpu_tuple_cost;
+
 -- It also stands in for the Sorts under the server's own nodes, and is rescanned as they are.
 SET txtable.enable_vector_agg = off;
 SET txtable.enable_bucket_local = off;
 SET enable_hashagg = off;
 SET enable_hashjoin = off;
 SET enable_material = off;
+SET enable_nestloop = off; -- which leaves a join with no keys to the server's nested loop
 SELECT same(q), fast_paths(q) ~ 'Sort' AS on_vectors FROM unnest(ARRAY[
   'SELECT s, padded, sum(a) FROM t GROUP BY ROLLUP (s, padded)',
   'SELECT DISTINCT word, span FROM t',
@@ -75,8 +105,13 @@ RESET enable_hashjoin;
 
 -- A Gather that is rescanned, and one that gets no worker.
 CALL use_workers(true);
-SELECT same(q), how(q) ~ 'parallel' FROM format('SELECT * FROM (SELECT sum(r) FROM (SELECT rank() OVER (PARTITION BY a ORDER BY big) r
-  FROM t) s) s RIGHT JOIN (VALUES (1), (2), (3)) v ON true') q;
+SELECT same(q), (SELECT max((n->>'Actual Loops')::int) FROM plan_nodes(q, 'ANALYZE') n WHERE n->>'Node Type' ~ 'Gather') AS gathers
+FROM unnest(ARRAY[
+  'SELECT sum(r) FROM (SELECT rank() OVER (PARTITION BY a ORDER BY big) r FROM t) s',
+  'SELECT DISTINCT ON (a) k FROM t ORDER BY a, big, k',
+  'SELECT k + column1 FROM (SELECT k FROM t ORDER BY big, k LIMIT 5) first OFFSET 0']) item,
+  format('SELECT * FROM (VALUES (1), (2), (3)) v LEFT JOIN LATERAL (%s) s ON true', item) q;
+RESET enable_nestloop;
 SET max_parallel_workers = 0;
 SELECT same(q), how(q) FROM format('SELECT k, rank() OVER (PARTITION BY a ORDER BY big) FROM t') q;
 RESET max_parallel_workers;

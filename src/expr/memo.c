@@ -1,7 +1,6 @@
 /*
  * memo.c
- *	  A table of results by the bytes of their argument, in which a newcomer takes the old one's
- *place.
+ *	  A table of results by the bytes of their argument, in which a newcomer replaces the old.
  */
 #include "postgres.h"
 

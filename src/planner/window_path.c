@@ -45,7 +45,7 @@ typedef struct Windowing
 	PathTarget *columns; /* of the input */
 } Windowing;
 
-/* NIL if the path is not of the expected shape. */
+/* NIL if the path is not of the expected shape, or the windows' keys cannot be trusted. */
 static List *
 list_windows(PlannerInfo *root, Path *path)
 {
@@ -60,7 +60,9 @@ list_windows(PlannerInfo *root, Path *path)
 		return NIL;
 	while (path->parent == output)
 	{
+		const WindowClause *clause;
 		Window *window;
+		int nkeys;
 
 		if (IsA(path, SortPath) || IsA(path, IncrementalSortPath))
 		{
@@ -73,17 +75,42 @@ list_windows(PlannerInfo *root, Path *path)
 		*window = (Window){*(WindowAggPath *) path};
 		window->row_cost =
 			(path->total_cost - window->servers.subpath->total_cost) / Max(path->rows, 1);
+		clause = window->servers.winclause;
 		foreach(cell, calls)
 			if (IsA(lfirst(cell), WindowFunc) &&
-				((WindowFunc *) lfirst(cell))->winref == window->servers.winclause->winref)
+				((WindowFunc *) lfirst(cell))->winref == clause->winref)
 				window->functions = list_append_unique(window->functions, lfirst(cell));
-		window->npartition_keys =
-			tx_add_sort_keys(root, &window->keys, window->servers.winclause->partitionClause);
-		tx_add_sort_keys(root, &window->keys, window->servers.winclause->orderClause);
+		window->npartition_keys = tx_add_sort_keys(root, &window->keys, clause->partitionClause);
+		nkeys = tx_add_sort_keys(root, &window->keys, clause->orderClause);
+
+		/* A key that WHERE seems to make redundant is still NULL in some grouping sets. */
+		if (root->parse->groupingSets != NIL &&
+			nkeys < list_length(clause->partitionClause) + list_length(clause->orderClause))
+			return NIL;
 		windows = lcons(window, windows);
 		path = window->servers.subpath;
 	}
 	return windows;
+}
+
+/* Whether the server's path would compute its windows for every row of their input. */
+static bool
+computes_all_rows(const Windowing *windowing, const Path *servers)
+{
+	PlannerInfo *root = windowing->root;
+	ListCell *cell;
+
+	foreach(cell, windowing->windows)
+		if (tx_window_run_condition(&((Window *) lfirst(cell))->servers) != NIL)
+			return false;
+	return root->tuple_fraction <= 0 ||
+		   !pathkeys_contained_in(root->sort_pathkeys, servers->pathkeys);
+}
+
+static bool
+needs_no_computing(Expr *expr, const PathTarget *columns)
+{
+	return expr == NULL || list_member(columns->exprs, tx_strip_relabel(expr));
 }
 
 /*
@@ -91,7 +118,7 @@ list_windows(PlannerInfo *root, Path *path)
  * An expression is then computed for every row, so the server must be sure to do that too.
  */
 static bool
-add_arguments(const Window *window, PathTarget *columns)
+add_arguments(const Window *window, bool all_rows, PathTarget *columns)
 {
 	const WindowClause *clause = window->servers.winclause;
 	bool covers_own_row = !(clause->frameOptions & (FRAMEOPTION_START_OFFSET_FOLLOWING |
@@ -104,20 +131,17 @@ add_arguments(const Window *window, PathTarget *columns)
 	foreach(cell, window->functions)
 	{
 		WindowFunc *call = lfirst(cell);
-		bool for_every_row = call->winagg && covers_own_row;
+		bool for_every_row = all_rows && call->winagg && covers_own_row;
 		Expr *argument;
 
 		if (!tx_window_function_is_known(call, &argument) ||
-			(call->aggfilter != NULL && !for_every_row))
+			!(for_every_row || needs_no_computing(call->aggfilter, columns)) ||
+			!((for_every_row && call->aggfilter == NULL) || needs_no_computing(argument, columns)))
 			return false;
 		if (call->aggfilter != NULL)
 			needed = lappend(needed, call->aggfilter);
-		if (argument == NULL)
-			continue;
-		if (!(for_every_row && call->aggfilter == NULL) &&
-			!list_member(columns->exprs, tx_strip_relabel(argument)))
-			return false;
-		needed = lappend(needed, argument);
+		if (argument != NULL)
+			needed = lappend(needed, argument);
 	}
 	add_new_columns_to_pathtarget(columns, needed);
 	return true;
@@ -317,6 +341,7 @@ void
 tx_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 {
 	Windowing windowing = {root, output};
+	bool all_rows;
 	Path *path;
 	ListCell *cell;
 
@@ -326,8 +351,10 @@ tx_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 		may_stop_early(&windowing, input))
 		return;
 	windowing.columns = copy_pathtarget(root->upper_targets[UPPERREL_GROUP_AGG]);
+	all_rows = computes_all_rows(&windowing, linitial(output->pathlist));
 	foreach(cell, windowing.windows)
-		((Window *) lfirst(cell))->is_known = add_arguments(lfirst(cell), windowing.columns);
+		((Window *) lfirst(cell))->is_known =
+			add_arguments(lfirst(cell), all_rows, windowing.columns);
 	set_pathtarget_cost_width(root, windowing.columns);
 
 	/* This comes first, so that it is not marked as safe for workers. */

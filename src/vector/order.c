@@ -30,16 +30,22 @@ enum
 	NOT_COMPARED
 };
 
+static bool
+is_usual_order(Oid type, Oid sortop)
+{
+	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+
+	return sortop == entry->lt_opr || sortop == entry->gt_opr;
+}
+
 TxOrderMethod
 tx_order_method(Oid type, Oid operator, Oid collation)
 {
-	TypeCacheEntry *entry =
-		lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR | TYPECACHE_CMP_PROC);
 	bool bytewise = OidIsValid(collation) && tx_collation_is_c(collation);
 
-	if (OidIsValid(operator) && operator!= entry->lt_opr && operator!= entry->gt_opr)
+	if (OidIsValid(operator) && !is_usual_order(type, operator))
 		return TX_ORDER_FUNCTION;
-	switch (entry->cmp_proc)
+	switch (lookup_type_cache(type, TYPECACHE_CMP_PROC)->cmp_proc)
 	{
 		case F_BTBOOLCMP:
 		case F_BTINT2CMP:
@@ -79,8 +85,7 @@ tx_sort_key_init(TxSortKey *key, Oid type, Oid operator, Oid collation, bool nul
 								   .ssup_nulls_first = nulls_first}};
 	get_typlenbyval(type, &key->typlen, &key->typbyval);
 	PrepareSortSupportFromOrderingOp(operator, & key->support);
-	if (key->method == TX_ORDER_FUNCTION &&
-		(get_opcode(operator) == F_TEXT_LT || get_opcode(operator) == F_TEXT_GT))
+	if (key->method == TX_ORDER_FUNCTION && is_usual_order(TEXTOID, operator))
 		tx_collator_support(&key->support);
 }
 

@@ -64,6 +64,16 @@ append_vector(TxVector *column, int first, const TxVector *vector)
 		decimals_to_numerics(column, first, vector->nrows, vector->scale);
 }
 
+/* A decimal's word is in the usual order only. */
+static void
+prepare_key(const TxSortKey *key, TxVector *column)
+{
+	if (column->form != TX_VECTOR_DECIMAL || key->method == TX_ORDER_NUMERIC)
+		return;
+	decimals_to_numerics(column, 0, column->nrows, column->scale);
+	column->form = TX_VECTOR_FLAT;
+}
+
 /* Unpacks into `scratch`.  A block that values point into is copied to the current context. */
 static int
 unpack_block(const TxSortSpec *spec, const void *block, Size size, const TxVector **vectors,
@@ -147,6 +157,10 @@ tx_sort_table_make(const TxSortSpec *spec, TxBlocks *blocks, int partition, Size
 		CHECK_FOR_INTERRUPTS();
 	}
 	Assert(table->nrows == nrows);
+	for (int i = 0; i < spec->nkeys; i++)
+		prepare_key(&spec->keys[i], &table->columns[spec->key_columns[i]]);
+	if (context->mem_allocated > budget)
+		return NULL;
 	tx_radix_sort(spec, table, items, hashed);
 	return table;
 }

@@ -3,9 +3,9 @@
  *	  The window operator: computes window functions on a sort's tables, a frame at a time.
  *
  * Below it is the plan that it stands in for, and falls back on: one WindowAgg for each window,
- *over a vector sort (exec/sort/node.h).  It takes the sort's parts itself.  A part that is too
- *large for memory, or has values that no function here can be sure of, goes through the WindowAggs
- *instead.
+ * over a vector sort (exec/sort/node.h).  It takes the sort's parts itself.  A part that is too
+ * large for memory, or has values that no function here can be sure of, goes through the WindowAggs
+ * instead.
  *
  * Each WindowAgg yields the columns below it and then its functions, whose arguments and filters
  * are constants or columns of the sort.  The scan tuple is what the topmost yields.

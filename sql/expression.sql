@@ -79,6 +79,17 @@ SELECT query, same(query), fast_paths(query) ~ 'Aggregate' AS fast FROM unnest(A
 	'SELECT sum(length(x)) FROM (SELECT CASE WHEN a > 1 THEN coalesce(blown_up(k), (1 / (k - k))::text) END AS x FROM t OFFSET 0) s',
 	'SELECT count(*) FROM t WHERE length(blown_up(k)) > 100']) query;
 
+-- So do the parts of one long parameter.
+CREATE FUNCTION twin.in_little_memory(part text) RETURNS int LANGUAGE plpgsql STABLE COST 1 AS $$
+BEGIN
+	IF length(part) % 500 = 0 THEN
+		ASSERT (SELECT sum(total_bytes) FROM pg_backend_memory_contexts) < 32 * 1024 * 1024;
+	END IF;
+	RETURN length(part);
+END $$;
+SELECT item, same(query), fast_paths(query) ~ 'Aggregate' AS fast FROM unnest(ARRAY['substr(%s, k)', 'left(%s, -k)']) item,
+	format('SELECT sum(in_little_memory(%s)) FROM t WHERE k < 2000', format(item, $$(SELECT repeat('x', 40000))$$)) query;
+
 -- Under LIMIT, a condition runs ahead if all rows are read anyway, or if no row can make it fail.
 SELECT * FROM compare('SELECT %s LIMIT 3',
 	'k FROM t WHERE 100 / (k - 9) < 0 ORDER BY k',

@@ -318,10 +318,10 @@ contains(TxKernelCall *call)
 }
 
 const TxKernel tx_jsonb_kernels[] = {
-	{F_JSONB_OBJECT_FIELD, look_up, TX_SAFE, BY_KEY, false},
-	{F_JSONB_OBJECT_FIELD_TEXT, look_up, TX_SAFE, BY_KEY, true},
-	{F_JSONB_ARRAY_ELEMENT, look_up, TX_SAFE, BY_INDEX, false},
-	{F_JSONB_ARRAY_ELEMENT_TEXT, look_up, TX_SAFE, BY_INDEX, true},
+	{F_JSONB_OBJECT_FIELD, look_up, TX_SAFE | TX_GROWS(0), BY_KEY, false},
+	{F_JSONB_OBJECT_FIELD_TEXT, look_up, TX_SAFE | TX_GROWS(0), BY_KEY, true},
+	{F_JSONB_ARRAY_ELEMENT, look_up, TX_SAFE | TX_GROWS(0), BY_INDEX, false},
+	{F_JSONB_ARRAY_ELEMENT_TEXT, look_up, TX_SAFE | TX_GROWS(0), BY_INDEX, true},
 	{F_JSONB_EXTRACT_PATH, look_up, TX_SAFE | TX_CONSTANT(1), BY_PATH, false},
 	{F_JSONB_EXTRACT_PATH_TEXT, look_up, TX_SAFE | TX_CONSTANT(1), BY_PATH, true},
 	{F_JSONB_EXISTS, has_key, TX_SAFE},

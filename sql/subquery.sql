@@ -118,6 +118,10 @@ SELECT same('WITH t AS (SELECT * FROM o WHERE upper(lower(upper(s))) <> ''X'')
 SELECT (node->'Plan Rows')::int < 50000 FROM plan_nodes('WITH t AS MATERIALIZED (SELECT k, s, count(*) FROM o GROUP BY k, s)
 	SELECT * FROM t JOIN t u USING (k)', 'COSTS') node LIMIT 1;
 
+-- The arms of UNION ALL may yield other things than their own columns.
+SELECT same(format('SELECT count(*) FROM c, LATERAL (SELECT %s FROM (SELECT cust FROM o GROUP BY 1) s UNION ALL
+	SELECT %1$s FROM (SELECT g FROM c GROUP BY 1) s) u (x) WHERE k < 3 GROUP BY x', item)) FROM unnest('{s,c.name}'::text[]) item;
+
 -- A few rows still look their keys up, and heap tables keep their plans.
 SELECT * FROM try('SELECT k, (SELECT %s) FROM c WHERE k IN (1, 2, 3)', 'max(qty) FROM o WHERE o.k = c.a', 'qty FROM o WHERE o.k = c.a');
 SELECT way('SELECT k, (SELECT count(*) FROM heap.o WHERE ref = c.k) FROM heap.c');

@@ -45,12 +45,13 @@ distinct_in_arms(PlannerInfo *root, RelOptInfo *rel, AttrNumber attno)
 	{
 		RelOptInfo *arm = lfirst(cell);
 		Node *expr = list_nth(root->append_rel_array[arm->relid]->translated_vars, attno - 1);
+		Var *var = (Var *) expr;
 
-		if (expr != NULL && IsA(expr, Var) && arm->subroot != NULL &&
-			arm->subroot->parse->setOperations == NULL)
+		/* It may also be a whole row, or a lateral reference. */
+		if (var != NULL && IsA(var, Var) && var->varno == arm->relid && var->varattno > 0 &&
+			arm->subroot != NULL && arm->subroot->parse->setOperations == NULL)
 		{
-			TargetEntry *entry =
-				get_tle_by_resno(arm->subroot->parse->targetList, ((Var *) expr)->varattno);
+			TargetEntry *entry = get_tle_by_resno(arm->subroot->parse->targetList, var->varattno);
 
 			if (IsA(entry->expr, Const))
 				expr = (Node *) entry->expr;

@@ -96,6 +96,15 @@ SELECT same(query), way(query) FROM unnest(ARRAY[
 	'WITH t AS (SELECT cust, s, sum(price) p FROM o GROUP BY 1, 2) SELECT * FROM t WHERE p > (SELECT avg(p) FROM t i WHERE i.cust = t.cust)'
 	]) query;
 
+-- No condition meets a group that no one asks for, and a CTE is not computed for an untaken branch.
+SET txtable.enable_vector_agg = off;
+SELECT * FROM try('SELECT %s', VARIADIC ARRAY(SELECT format(item, '(SELECT s, min(qty) m FROM o WHERE cust = c.k GROUP BY s) l') FROM unnest(ARRAY[
+	'k FROM c, LATERAL %s WHERE m < 2', 'k FROM c, LATERAL %s WHERE 100 / m > 20',
+	'k FROM (SELECT k, 100 / m r FROM c, LATERAL %s) v WHERE r > 20']) item));
+RESET txtable.enable_vector_agg;
+SELECT * FROM try('WITH t AS MATERIALIZED (SELECT cust, 100 / qty FROM o) SELECT k, %s FROM c',
+	'CASE WHEN g > 99 THEN (SELECT count(*) FROM t WHERE cust = c.k) END');
+
 CALL on_both($$CREATE TABLE events AS SELECT k, timestamptz '2024-01-01' + k * interval '7 hours' AS at FROM c$$);
 SELECT * FROM try('SELECT k, (SELECT count(*) FROM events i WHERE %s) FROM events e',
 	'i.at::date = e.at::date', $$date_trunc('week', i.at) = date_trunc('week', e.at) AND extract(hour FROM i.at) > 9$$);

@@ -577,12 +577,13 @@ entry_may_fail(RangeTblEntry *rte, Proof *proof)
 		case RTE_JOIN:
 			return false;
 		case RTE_CTE:
-			/* A CTE that is computed apart is computed in full, whoever reads it. */
+			/* A CTE that is computed apart is computed in full, if anyone reads it. */
 			cte = tx_cte_of(rte, proof->scope);
 			if ((scope = tx_scope_of_entry(rte, proof->scope)) == NULL)
 				return true;
-			if (cte->ctematerialized == CTEMaterializeAlways ||
-				(cte->ctematerialized == CTEMaterializeDefault && cte->cterefcount > 1))
+			if ((proof->flags & (TX_TRUST_CONSTANTS | TX_REPEATABLE)) && !proof->guarded &&
+				(cte->ctematerialized == CTEMaterializeAlways ||
+				 (cte->ctematerialized == CTEMaterializeDefault && cte->cterefcount > 1)))
 				return contain_volatile_functions(cte->ctequery);
 			return may_fail(cte->ctequery, &(Proof){scope->parent, proof->flags, proof->guarded,
 													proof->in_policy});

@@ -11,6 +11,7 @@
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 
+#include "planner/subquery/correlation.h"
 #include "planner/subquery/failure.h"
 #include "planner/subquery/grouping.h"
 #include "planner/subquery/joins.h"
@@ -154,6 +155,12 @@ may_fail(Node *condition, const Walk *walk)
 	return !tx_cannot_fail(condition, walk->site.scope, TX_TRUST_CONSTANTS);
 }
 
+static bool
+statement_may_fail(const Rewriting *rewriting)
+{
+	return !tx_cannot_fail((Node *) rewriting->statement, NULL, TX_TRUST_CONSTANTS);
+}
+
 static Node *
 rewrite_condition(Node *condition, bool as_semi_join, Walk walk)
 {
@@ -259,6 +266,17 @@ rewrite_output(Query *query, Walk walk)
 
 /* FROM */
 
+/* Whether the server might move something that can fail down to an item of the query's FROM. */
+static bool
+conditions_may_fail(const Walk *walk)
+{
+	Query *query = walk->site.scope->query;
+
+	if (query != walk->rewriting->statement)
+		return statement_may_fail(walk->rewriting);
+	return may_fail((Node *) list_make2(query->jointree, query->havingQual), walk);
+}
+
 /* If the item is a LATERAL subquery, this may join something to what comes before it. */
 static void
 rewrite_lateral(Node *item, Node **before, Walk walk)
@@ -271,6 +289,9 @@ rewrite_lateral(Node *item, Node **before, Walk walk)
 	rte = rt_fetch(((RangeTblRef *) item)->rtindex, walk.site.scope->query->rtable);
 	if (rte->rtekind != RTE_SUBQUERY || !rte->lateral || !visit_place(walk.rewriting) ||
 		rte->security_barrier || contain_volatile_functions((Node *) rte->subquery))
+		return;
+	/* Conditions would meet its groups for all keys. */
+	if (!tx_is_whole_aggregate(rte->subquery) && conditions_may_fail(&walk))
 		return;
 	walk.site.trees[0] = before;
 	walk.site.exported = true;
@@ -378,8 +399,7 @@ rewrite_ctes(Query *query, Walk walk)
 			continue;
 
 		/* A condition that can fail must not see rows that the CTE would have left out. */
-		inline_cte(query, cte,
-				   !tx_cannot_fail((Node *) walk.rewriting->statement, NULL, TX_TRUST_CONSTANTS));
+		inline_cte(query, cte, statement_may_fail(walk.rewriting));
 		note_change(walk.rewriting);
 		walk.rewriting->changes.nctes++;
 	}

@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from . import bulk, chart, datasets, mirror, preload, report, small, suites, upkeep
+from . import bulk, changes, chart, datasets, mirror, points, preload, report, small, suites, upkeep
 from .engines import DUCKDB, HEAP, BenchError
 from .figures import NAMES, Section
 from .folder import read_folder
@@ -33,6 +33,8 @@ SECTIONS: dict[str, tuple[str, Measure]] = {
     "transactions": ("Small transactions", small.transactions),
     "commits": ("A long history", small.commits),
     "incremental": ("Incremental queries", upkeep.incremental),
+    "changes": ("The changes between two versions", changes.changes),
+    "patterns": ("Queues, purges, random keys and large values", points.patterns),
     "workers": ("Background workers", upkeep.workers),
     "flights": ("Real data: US flights", datasets.flights),
     "joins": ("Joins", datasets.joins),
@@ -64,6 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--results", type=Path, help="keeps each section's figures (default: build/bench/ROWS)")
     add("--duckdb", default="duckdb", help="DuckDB's command-line program")
     add("--publisher", help="connection string of a second server, for the apply section")
+    add("--release", help="that of a server with release 1.0, for the changes section")
     add("--report", action="store_true", help="only write the kept figures into docs/")
     arguments = parser.parse_args()
     if arguments.rows < 10_000 or min(arguments.runs, arguments.rounds, arguments.soak_seconds,
@@ -122,7 +125,8 @@ def main() -> None:
                 arguments.rows, arguments.runs, arguments.rounds, arguments.soak_seconds,
                 arguments.engines, arguments.data.resolve(), Path(work),
                 shutil.which(arguments.duckdb), arguments.publisher, arguments.results,
-                arguments.timeout, arguments.defaults, arguments.keep), plan_sections(arguments))
+                arguments.timeout, arguments.defaults, arguments.keep, arguments.release),
+                plan_sections(arguments))
     sections = kept_sections(arguments.results)
     if not sections:
         raise BenchError(f"there are no figures in {arguments.results}")

@@ -42,6 +42,7 @@ class Settings:
     timeout: int
     defaults: bool
     keep: Path | None
+    release: str | None
 
 
 def progress(message: str) -> None:

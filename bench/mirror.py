@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 from .engines import BenchError, Heap, Postgres, compare_answers, literal
-from .figures import Section
+from .figures import Section, better
 from .harness import Unavailable, progress, recreate_database
 from .orders import COLUMNS, KEYED_COLUMNS, Orders, shuffled_rows
 
@@ -77,4 +77,5 @@ def apply(orders: Orders, section: Section) -> None:
             rates[engine.name] = time_subscriber(orders, engine, publisher, loads)
     for size in loads:
         section.add(f"changes applied, {size} a transaction", "/s",
-                    {name: each[size] for name, each in rates.items()}, headline=size > 1)
+                    {name: each[size] for name, each in rates.items()},
+                    better(0.9, aim="as good"), headline=size > 1)

@@ -69,7 +69,7 @@ def transactions(orders: Orders, section: Section) -> None:
     lookups = dict.fromkeys((TXTABLE, HEAP),
                             script(PICK_KEY, "SELECT * FROM orders WHERE id = :id"))
     section.add("prepared key lookups, 4 clients", "/s", rates.measure(lookups, 4, count * 6),
-                better(0.5, aim="as good"), headline=True)
+                better(0.9, aim="as good"), headline=True)
 
     # DuckDB takes no part, so its copy falls behind.
     orders.state = "absent"
@@ -82,7 +82,7 @@ def transactions(orders: Orders, section: Section) -> None:
         upsert_rates = rates.measure(upserts, clients, share)
         section.add(f"one-row upserts, {who}", "/s", upsert_rates, better(1), headline=clients > 1)
         section.add(f"one-row UPDATEs, {who}", "/s", rates.measure(updates, clients, share),
-                    better(0.5), headline=clients > 1)
+                    better(0.9, aim="as good"), headline=clients > 1)
         section.add(f"transactions of {STATEMENTS_IN_BATCH} ON CONFLICT statements, {who}", "/s",
                     rates.measure(batches, clients, share // 50), better(1), headline=clients > 1)
     section.add("one-row upserts, 32 clients", "/s",

@@ -43,6 +43,18 @@ SELECT a FROM t WHERE k = 2;
 FETCH early;
 ROLLBACK;
 
+-- What was folded with a column that is rolled back does not serve for the next in its place.
+BEGIN;
+INSERT INTO t (k, a) SELECT 2, a FROM generate_series(1, 50) a;
+UPDATE heap.t SET a = 50 WHERE k = 2;
+SAVEPOINT before;
+CALL on_both('ALTER TABLE t ADD extra int DEFAULT 1');
+SELECT same('SELECT * FROM t WHERE k = 2');
+ROLLBACK TO before;
+CALL on_both($$ALTER TABLE t ADD extra text DEFAULT 'x'$$);
+SELECT same('SELECT * FROM t WHERE k = 2');
+ROLLBACK;
+
 -- Workers see the buffer and the spilled files, of every table, and nothing that was rolled back.
 CALL create_both('other', 'k int PRIMARY KEY');
 CREATE FUNCTION twin.count_other(int) RETURNS bigint LANGUAGE plpgsql STABLE PARALLEL SAFE

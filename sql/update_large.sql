@@ -46,6 +46,71 @@ SELECT k, n, extra, left(md5(doc), 4) FROM t;
 SELECT n, left(md5(doc), 4) FROM keyless;
 $$);
 
+-- Nor does it read them, but whatever looks at the row finds them there.  t/unread_values.pl shows the former.
+CREATE FUNCTION twin.note_rows() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	IF TG_LEVEL = 'ROW' THEN
+		INSERT INTO seen VALUES (TG_WHEN, md5(OLD::text), md5(NEW::text));
+	ELSE
+		INSERT INTO seen SELECT 'table', md5(fresh::text) FROM fresh;
+	END IF;
+	RETURN NEW;
+END $$;
+CALL on_both('CREATE TABLE seen (moment text, old_row text, new_row text) USING heap');
+CALL create_both('u', 'k int PRIMARY KEY, n int, doc text, data jsonb, spare bytea', 'buckets = 2');
+CALL on_both($$INSERT INTO u SELECT k, 0, document(k, 9000), to_jsonb(document(-k, 4000)),
+	CASE WHEN k % 3 > 0 THEN document(k + 100, 4000)::bytea END FROM generate_series(1, 60) k$$);
+CREATE PROCEDURE twin.updates(rounds int) LANGUAGE plpgsql AS $$
+BEGIN
+	FOR round IN 1 .. rounds LOOP
+		PERFORM twin.same(format(one_of(
+			'UPDATE u SET n = n + 1 WHERE %s',
+			'UPDATE u SET n = n + 1 WHERE %s RETURNING md5(doc), md5(u::text)',
+			'WITH c AS (UPDATE u SET n = n + 1 WHERE %s RETURNING *) SELECT md5(c::text) FROM c',
+			'UPDATE u SET doc = doc WHERE %s',
+			'UPDATE u SET doc = reverse(doc) WHERE %s AND n %% 3 = 0',
+			'UPDATE u SET data = to_jsonb(doc) WHERE %s AND n %% 5 = 0',
+			'UPDATE u SET k = -k WHERE %s AND k %% 7 = 0',
+			'SELECT md5(u::text) FROM u WHERE %s FOR UPDATE',
+			'DELETE FROM u WHERE %s AND n = 9 RETURNING md5(doc)',
+			'INSERT INTO u (k, n) SELECT k, n + 1 FROM u WHERE %s /*upsert n*/',
+			'INSERT INTO u (k, doc) SELECT k, upper(doc) FROM u WHERE %s AND n %% 4 = 0 /*upsert doc*/',
+			'MERGE INTO u USING (SELECT k AS j FROM u WHERE %s) s ON k = j
+				WHEN MATCHED AND n %% 2 = 0 THEN UPDATE SET n = n + 3 WHEN MATCHED AND doc < ''8'' THEN UPDATE SET n = n + 1'),
+			one_of('k = 5', 'k = 6', 'k BETWEEN 10 AND 14', 'k % 4 = 1', 'k < 30')));
+		IF pick(3) = 0 THEN COMMIT; END IF;
+		IF pick(12) = 0 THEN COMMIT; CALL add_layer('u', one_of('clustered', 'compacted', 'compacted')); COMMIT; END IF;
+	END LOOP;
+END $$;
+CALL add_layer('u', 'compacted');
+SELECT FROM setseed(0.5);
+CALL updates(100);
+SELECT same('TABLE u');
+CALL on_both($$ALTER TABLE u ADD CHECK (length(doc) > 8000), ADD size int GENERATED ALWAYS AS (n + length(doc)) STORED$$);
+CALL add_layer('u', 'compacted');
+CALL updates(30);
+CALL on_both('CREATE TRIGGER after AFTER UPDATE ON u FOR EACH ROW EXECUTE FUNCTION note_rows()');
+CALL on_both('CREATE TRIGGER whole AFTER UPDATE ON u REFERENCING NEW TABLE fresh EXECUTE FUNCTION note_rows()');
+CALL add_layer('u', 'compacted');
+CALL on_both('UPDATE u SET n = n + 1');
+CALL on_both('UPDATE u SET n = n + 1 WHERE k < 20');
+CALL on_both('CREATE TRIGGER before BEFORE UPDATE ON u FOR EACH ROW EXECUTE FUNCTION note_rows()');
+CALL on_both('UPDATE u SET n = n + 1 WHERE k > 10');
+SELECT same('TABLE u'), same('TABLE seen');
+
+-- A long chain is remembered without them, and a row that changes partitions takes them along.
+CALL on_both('CREATE TABLE parts (k int PRIMARY KEY, n int, doc text) PARTITION BY RANGE (k)');
+CALL on_both('CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (100)');
+CALL on_both('CREATE TABLE high PARTITION OF parts FOR VALUES FROM (100) TO (200)');
+CALL on_both('INSERT INTO parts SELECT k, 0, document(k, 20000) FROM generate_series(95, 104) k');
+SELECT FROM txtable.compact('tx.parts');
+BEGIN;
+DO $$ BEGIN FOR i IN 1 .. 70 LOOP CALL on_both('UPDATE parts SET n = n + 1 WHERE k = 96'); END LOOP; END $$;
+SELECT same('SELECT * FROM parts WHERE k = 96 FOR UPDATE');
+CALL on_both('UPDATE parts SET k = (k + 100) % 200 WHERE k % 2 = 0');
+COMMIT;
+SELECT same('TABLE parts');
+
 -- An UPDATE goes past the merge engine.
 CREATE TABLE sums (k int PRIMARY KEY, n int, doc text) USING txtable WITH (merge_engine = aggregation, aggregates = 'n=sum');
 INSERT INTO sums VALUES (1, 5, document(1, 3000));

@@ -149,7 +149,7 @@ static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	int mark = tx_budget_mark();
-	int token = tx_history_begin_planning(query);
+	int token = tx_history_begin_planning(query, options);
 	PlannedStmt *plan;
 
 	tx_group_set_operations(query);

@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "access/callbacks.h"
+#include "access/lazy_value.h"
 #include "access/row.h"
 #include "access/slot.h"
 #include "access/tid.h"
@@ -98,7 +99,8 @@ sight_row(Relation rel, const TxNamedRow *named, Snapshot snapshot, Sighting *si
 bool
 tx_fetch_row_version(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
-	const TxNamedRow *named = tx_tid_fetch(rel, tid);
+	bool lazy = snapshot->snapshot_type == SNAPSHOT_ANY && tx_slot_takes_lazy_values(slot);
+	const TxNamedRow *named = (lazy ? tx_tid_fetch_small : tx_tid_fetch)(rel, tid);
 
 	if (snapshot->snapshot_type != SNAPSHOT_ANY)
 	{
@@ -110,6 +112,8 @@ tx_fetch_row_version(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTabl
 			return false;
 	}
 	tx_slot_store(slot, rel, &named->row, tid, named->own);
+	if (named->unread.count > 0)
+		tx_slot_add_lazy_values(slot, rel, &named->unread);
 	return true;
 }
 

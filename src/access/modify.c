@@ -5,7 +5,6 @@
  */
 #include "postgres.h"
 
-#include "access/update_record.h"
 #include "access/xact.h"
 #include "pgstat.h"
 #include "replication/logicalworker.h"
@@ -15,6 +14,7 @@
 #include "access/row.h"
 #include "access/slot.h"
 #include "access/tid.h"
+#include "access/update_record.h"
 #include "history/as_of.h"
 #include "txn/isolation.h"
 
@@ -37,10 +37,11 @@ aim_at_key(Target *target, Relation rel)
 }
 
 static void
-aim(Target *target, Relation rel, ItemPointer tid, bool whole, TM_FailureData *failure)
+aim(Target *target, Relation rel, ItemPointer tid,
+	const TxNamedRow *(*fetch)(Relation, ItemPointer), TM_FailureData *failure)
 {
 	tx_as_of_refuse_write(rel);
-	target->named = (whole ? tx_tid_fetch : tx_tid_fetch_key)(rel, tid);
+	target->named = fetch(rel, tid);
 	tx_row_key(tx_table(rel)->schema, &target->named->row, target->values);
 	aim_at_key(target, rel);
 	target->fate.kind = TX_FATE_UNTOUCHED;
@@ -149,7 +150,7 @@ tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, S
 	Target target;
 	TM_Result result;
 
-	aim(&target, rel, tid, false, failure);
+	aim(&target, rel, tid, tx_tid_fetch_key, failure);
 	result =
 		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
 	if (result == TM_Ok)
@@ -196,11 +197,12 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 	Target target;
 	TM_Result result;
 	TxRow row;
+	TxUnread unread;
 	TxRow record;
 	bool moves;
 
-	tx_slot_to_row(slot, &row);
-	aim(&target, rel, tid, true, failure);
+	aim(&target, rel, tid, tx_tid_fetch_small, failure);
+	tx_slot_to_new_row(slot, &target.named->unread, &row, &unread);
 	schema = target.key.table->schema;
 	row.row_number = target.named->row.row_number;
 	tx_row_key(schema, &row, new_key);
@@ -215,12 +217,10 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 			move_row(&target, new_key, command);
 		row.version = command;
 		row.flags = moves ? TX_RECORD_MOVED : 0;
-		if (moves || !knows_latest_row(&target))
-			record = row;
-		else
-			record = tx_update_record(schema, target.named, &row);
+		record = tx_update_record(rel, moves || !knows_latest_row(&target) ? NULL : target.named,
+								  &row, &unread);
 		tx_write_set_add_locked(tx_write_set(rel), &record);
-		tx_name_new_row(rel, &row, slot);
+		tx_name_updated_row(rel, &row, &unread, slot);
 		tx_count_update(rel);
 	}
 	MemoryContextSwitchTo(caller);
@@ -323,7 +323,7 @@ tx_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, 
 	Target target;
 	TM_Result result;
 
-	aim(&target, rel, tid, true, failure);
+	aim(&target, rel, tid, tx_tid_fetch, failure);
 	result = lock_row(&target, snapshot, command, mode, policy, follow, failure);
 	if (result == TM_Ok && !follow && changed_since_apply_read(&target))
 		result = TM_Updated;

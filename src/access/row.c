@@ -63,7 +63,7 @@ tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRow *b)
 }
 
 void
-tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
+tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *unread, TupleTableSlot *slot)
 {
 	const ModifyTableState *modify = tx_statement != NULL ? tx_statement->modify : NULL;
 
@@ -73,10 +73,18 @@ tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
 		tx_tid_of_latest_row(tx_table(rel),
 							 &(TxNamedRow){*row, .own = true,
 										   .command = (CommandId) row->version + 1,
-										   .folded = PG_INT32_MAX},
+										   .folded = PG_INT32_MAX, .unread = *unread},
 							 &slot->tts_tid);
 	else
 		tx_tid_unused(&slot->tts_tid);
+}
+
+void
+tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
+{
+	static const TxUnread none;
+
+	tx_name_updated_row(rel, row, &none, slot);
 }
 
 static void

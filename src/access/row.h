@@ -7,6 +7,7 @@
 
 #include "executor/tuptable.h"
 
+#include "merge/unread.h"
 #include "txn/keyaccess.h"
 
 /*
@@ -20,6 +21,8 @@ extern bool tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRo
 
 /* Gives a row that was just written a TID: a real one if a trigger or RETURNING may use it. */
 extern void tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot);
+extern void tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *unread,
+								TupleTableSlot *slot);
 
 /*
  * Returns the key's newest row, not locked; or NULL, and then the key stays locked, since nothing

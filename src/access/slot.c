@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "access/lazy_value.h"
 #include "access/slot.h"
 #include "compat.h"
 #include "support/refuse.h"
@@ -34,6 +35,24 @@ clear_slot(TupleTableSlot *slot)
 {
 	((TxSlot *) slot)->xmin = InvalidTransactionId;
 	TTSOpsVirtual.clear(slot);
+}
+
+/* Lazy values stay as they are: they outlast the slots of the row that is being updated. */
+static void
+materialize_slot(TupleTableSlot *slot)
+{
+	TupleDesc desc = slot->tts_tupleDescriptor;
+	int lazy[TX_MAX_UNREAD];
+	int count = 0;
+
+	if (unlikely(tx_have_lazy_values()) && !TTS_SHOULDFREE(slot))
+		for (int i = 0; i < desc->natts && count < TX_MAX_UNREAD; i++)
+			if (!slot->tts_isnull[i] && tx_attr_len(desc, i) == -1 &&
+				tx_value_is_lazy(slot->tts_values[i]))
+				slot->tts_isnull[lazy[count++] = i] = true;
+	TTSOpsVirtual.materialize(slot);
+	while (count > 0)
+		slot->tts_isnull[lazy[--count]] = false;
 }
 
 /* Foreign keys and ON CONFLICT ask only so as to tell this transaction's rows from the rest. */
@@ -82,6 +101,7 @@ tx_slot_ops(void)
 		slot_ops = TTSOpsVirtual;
 		slot_ops.base_slot_size = sizeof(TxSlot);
 		slot_ops.clear = clear_slot;
+		slot_ops.materialize = materialize_slot;
 		slot_ops.getsysattr = get_system_column;
 		slot_ops.copyslot = copy_slot;
 		slot_ops.copy_heap_tuple = copy_heap_tuple;
@@ -107,13 +127,11 @@ tx_slot_store(TupleTableSlot *slot, Relation rel, const TxRow *row, ItemPointer 
 		((TxSlot *) slot)->xmin = own ? GetTopTransactionId() : FrozenTransactionId;
 }
 
-void
-tx_slot_to_row(TupleTableSlot *slot, TxRow *row)
+static inline void
+detoast_row(TupleTableSlot *slot, TxRow *row)
 {
 	TupleDesc desc = slot->tts_tupleDescriptor;
 
-	slot_getallattrs(slot);
-	*row = (TxRow){slot->tts_values, slot->tts_isnull};
 	for (int i = 0; i < desc->natts; i++)
 	{
 		struct varlena *value = (struct varlena *) DatumGetPointer(row->values[i]);
@@ -126,4 +144,30 @@ tx_slot_to_row(TupleTableSlot *slot, TxRow *row)
 								 sizeof(Datum) * desc->natts);
 		row->values[i] = PointerGetDatum(detoast_attr(value));
 	}
+}
+
+void
+tx_slot_to_row(TupleTableSlot *slot, TxRow *row)
+{
+	slot_getallattrs(slot);
+	*row = (TxRow){slot->tts_values, slot->tts_isnull};
+	detoast_row(slot, row);
+}
+
+void
+tx_slot_to_new_row(TupleTableSlot *slot, const TxUnread *of_old_row, TxRow *row, TxUnread *unread)
+{
+	int natts = slot->tts_tupleDescriptor->natts;
+
+	slot_getallattrs(slot);
+	*row = (TxRow){slot->tts_values, slot->tts_isnull};
+	tx_slot_find_lazy_values(slot, of_old_row, unread);
+	if (unread->count > 0)
+	{
+		row->values = memcpy(palloc(natts * sizeof(Datum)), row->values, natts * sizeof(Datum));
+		row->isnull = memcpy(palloc(natts), row->isnull, natts);
+	}
+	for (int i = 0; i < unread->count; i++)
+		row->isnull[unread->attnos[i] - 1] = true;
+	detoast_row(slot, row);
 }

@@ -8,6 +8,7 @@
 #include "executor/tuptable.h"
 
 #include "format/schema.h"
+#include "merge/unread.h"
 
 extern const TupleTableSlotOps *tx_slot_ops(void);
 
@@ -17,6 +18,10 @@ extern void tx_slot_store(TupleTableSlot *slot, Relation rel, const TxRow *row, 
 
 /* The slot's values, detoasted into the current memory context where need be. */
 extern void tx_slot_to_row(TupleTableSlot *slot, TxRow *row);
+
+/* The same for an UPDATE, whose new row may keep unread values of the old one unread. */
+extern void tx_slot_to_new_row(TupleTableSlot *slot, const TxUnread *of_old_row, TxRow *row,
+							   TxUnread *unread);
 
 /* Raises 0A000. */
 extern void tx_refuse_system_column(Oid relid) __attribute__((noreturn));

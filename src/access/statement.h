@@ -18,6 +18,8 @@ typedef struct TxStatement
 	struct HTAB *plans;				 /* TxInsertPlans by relation, once there are two */
 	struct TxInsertPlan *last_plan;
 
+	MemoryContext lazy_values; /* belongs to lazy_value.c */
+
 	/* The rest of a batch from COPY; see tx_multi_insert(). */
 	struct TupleTableSlot **waiting;
 	int nwaiting;

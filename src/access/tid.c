@@ -66,7 +66,7 @@ typedef struct TxTidMemo
 	uint32 only_step;
 } TxTidMemo;
 
-/* In the spool, ahead of a MinimalTuple. */
+/* In the spool, ahead of a MinimalTuple; and between them a TxUnread, if it says so. */
 typedef struct SpooledRow
 {
 	uint64 storage_id;
@@ -77,8 +77,17 @@ typedef struct SpooledRow
 	int32 folded;
 	bool own;
 	bool latest;
-	uint8 unused[2];
+	bool has_unread;
+	uint8 unused;
 } SpooledRow;
+
+/* How much of a row is wanted. */
+typedef enum Extent
+{
+	EXTENT_KEY,
+	EXTENT_SMALL_VALUES,
+	EXTENT_WHOLE
+} Extent;
 
 typedef struct OpenFile
 {
@@ -102,7 +111,7 @@ typedef struct Registry
 	MemoryContext row_context;
 	TxNamedRow row;
 	ItemPointerData row_tid; /* invalid if `row` is */
-	bool row_is_whole;
+	Extent row_extent;
 	const TxSchema *row_schema;
 } Registry;
 
@@ -192,8 +201,13 @@ name_file_record(const TxView *view, const TxOrigin *origin, ItemPointer tid)
 }
 
 static uint32
-spool_row(const TxSchema *schema, const TxRow *row, SpooledRow *header)
+spool_row(const TxSchema *schema, const TxRow *row, const TxUnread *unread, SpooledRow *header)
 {
+	struct
+	{
+		SpooledRow row;
+		TxUnread unread;
+	} headers;
 	uint64 step = tx_spool_size() / SPOOL_STEP;
 	MinimalTuple tuple;
 
@@ -209,7 +223,12 @@ spool_row(const TxSchema *schema, const TxRow *row, SpooledRow *header)
 	header->storage_id ^= spool_secret;
 	header->row_number = row->row_number;
 	header->size = tuple->t_len;
-	tx_spool_append(header, sizeof(*header), tuple, tuple->t_len);
+	header->has_unread = unread != NULL && unread->count > 0;
+	headers.row = *header;
+	if (header->has_unread)
+		headers.unread = *unread;
+	tx_spool_append(&headers, header->has_unread ? sizeof(headers) : sizeof(*header), tuple,
+					tuple->t_len);
 	pfree(tuple);
 	return (uint32) step;
 }
@@ -268,7 +287,7 @@ tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointe
 	}
 	slot = memo_slot(view, origin);
 	if (*slot == 0)
-		*slot = 1 + spool_row(view->schema, row,
+		*slot = 1 + spool_row(view->schema, row, origin->unread,
 							  &(SpooledRow){view->storage.id, .command = view->command,
 											.folded = origin->folded, .own = origin->own});
 	name_spool_step(*slot - 1, tid);
@@ -297,7 +316,7 @@ tx_tid_of_latest_row(const TxTable *table, const TxNamedRow *named, ItemPointer 
 	SpooledRow header = {table->storage.id,		  .known = named->known, .command = named->command,
 						 .folded = named->folded, .own = named->own,	 .latest = true};
 
-	name_spool_step(spool_row(table->schema, &named->row, &header), tid);
+	name_spool_step(spool_row(table->schema, &named->row, &named->unread, &header), tid);
 }
 
 void
@@ -339,8 +358,15 @@ open_file(const TxTable *table, const TxFile *file)
 	return open->reader;
 }
 
+TxFileReader *
+tx_tid_open_file(Relation rel, const TxFile *file)
+{
+	Assert(registry != NULL);
+	return open_file(tx_table(rel), file);
+}
+
 static void
-fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, bool whole,
+fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, Extent extent,
 				  TxNamedRow *named)
 {
 	int64 position = chunk->key.chunk * BLOCK_SLOTS + slot;
@@ -349,9 +375,13 @@ fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, bool w
 
 	if (chunk->storage_id != table->storage.id || position >= chunk->file.rows)
 		refuse_tid(table);
-	for (int i = 0; !whole && i < layout->nkeys; i++)
+	for (int i = 0; extent == EXTENT_KEY && i < layout->nkeys; i++)
 		key_columns = bms_add_member(key_columns, layout->key_attno[i]);
-	tx_file_read_row(open_file(table, &chunk->file), position, key_columns, whole, &named->row);
+	if (extent == EXTENT_KEY)
+		tx_file_read_row(open_file(table, &chunk->file), position, key_columns, false, &named->row);
+	else
+		tx_read_small_values(table->schema, open_file(table, &chunk->file), position, NULL,
+							 &named->row, &named->unread);
 	if ((named->row.flags & TX_RECORD_DELETE) != 0)
 		refuse_tid(table);
 	named->own = chunk->own;
@@ -370,8 +400,12 @@ fetch_spooled_row(const TxTable *table, uint64 step, TxNamedRow *named)
 	if (!tx_spool_read(offset, &header, sizeof(header)) ||
 		header.storage_id != (table->storage.id ^ spool_secret))
 		refuse_tid(table);
+	offset += sizeof(header);
+	if (header.has_unread && !tx_spool_read(offset, &named->unread, sizeof(TxUnread)))
+		refuse_tid(table);
+	offset += header.has_unread ? sizeof(TxUnread) : 0;
 	body = palloc(MINIMAL_TUPLE_OFFSET + header.size);
-	if (!tx_spool_read(offset + sizeof(header), body + MINIMAL_TUPLE_OFFSET, header.size))
+	if (!tx_spool_read(offset, body + MINIMAL_TUPLE_OFFSET, header.size))
 		refuse_tid(table);
 	tuple.t_data = (HeapTupleHeader) body;
 	tuple.t_len = MINIMAL_TUPLE_OFFSET + header.size;
@@ -385,7 +419,7 @@ fetch_spooled_row(const TxTable *table, uint64 step, TxNamedRow *named)
 }
 
 static const TxNamedRow *
-fetch(Relation rel, ItemPointer tid, bool whole)
+fetch(Relation rel, ItemPointer tid, Extent extent)
 {
 	const TxTable *table = tx_table(rel);
 	uint32 slot = ItemPointerGetOffsetNumberNoCheck(tid) - 1U;
@@ -397,7 +431,7 @@ fetch(Relation rel, ItemPointer tid, bool whole)
 	if (index >= registry->nblocks || slot >= BLOCK_SLOTS)
 		refuse_tid(table);
 	if (registry->row_schema == table->schema && ItemPointerEquals(&registry->row_tid, tid) &&
-		(registry->row_is_whole || !whole))
+		registry->row_extent >= extent)
 		return named;
 
 	registry->row_schema = NULL;
@@ -409,12 +443,14 @@ fetch(Relation rel, ItemPointer tid, bool whole)
 	memset(named, 0, sizeof(*named));
 	tx_row_init(table->schema, &named->row);
 	if (registry->blocks[index].chunk != NULL)
-		fetch_file_record(table, registry->blocks[index].chunk, (int) slot, whole, named);
+		fetch_file_record(table, registry->blocks[index].chunk, (int) slot, extent, named);
 	else
 		fetch_spooled_row(table, registry->blocks[index].spool_step + slot, named);
+	while (extent == EXTENT_WHOLE && named->unread.count > 0)
+		tx_unread_fill(&named->unread, 0, open_file(table, &named->unread.file), &named->row);
 	MemoryContextSwitchTo(caller);
 	registry->row_tid = *tid;
-	registry->row_is_whole = whole;
+	registry->row_extent = extent > EXTENT_KEY && named->unread.count == 0 ? EXTENT_WHOLE : extent;
 	registry->row_schema = table->schema;
 	return named;
 }
@@ -422,13 +458,19 @@ fetch(Relation rel, ItemPointer tid, bool whole)
 const TxNamedRow *
 tx_tid_fetch(Relation rel, ItemPointer tid)
 {
-	return fetch(rel, tid, true);
+	return fetch(rel, tid, EXTENT_WHOLE);
+}
+
+const TxNamedRow *
+tx_tid_fetch_small(Relation rel, ItemPointer tid)
+{
+	return fetch(rel, tid, EXTENT_SMALL_VALUES);
 }
 
 const TxNamedRow *
 tx_tid_fetch_key(Relation rel, ItemPointer tid)
 {
-	return fetch(rel, tid, false);
+	return fetch(rel, tid, EXTENT_KEY);
 }
 
 bool

@@ -11,6 +11,7 @@
 #include "storage/itemptr.h"
 
 #include "merge/batch.h"
+#include "merge/unread.h"
 #include "txn/table.h"
 
 /* A row that is not one record of a file must have all columns. */
@@ -28,6 +29,7 @@ typedef struct TxNamedRow
 	TxVersion known;   /* it follows all versions up to this; zero unless latest */
 	CommandId command; /* own writes from this command on came after it */
 	int32 folded;	   /* as in TxOrigin; the greatest number if that is unknown */
+	TxUnread unread;
 } TxNamedRow;
 
 /* A row that was read or written under its key's lock. */
@@ -36,7 +38,13 @@ extern void tx_tid_of_latest_row(const TxTable *table, const TxNamedRow *named, 
 /* Lives until the next call.  Raises 0A000 for a TID that this transaction did not hand out. */
 extern const TxNamedRow *tx_tid_fetch(Relation rel, ItemPointer tid);
 
-/* The same, but the row may lack the columns that are not in the key. */
+/* The same, but the row may have unread values. */
+extern const TxNamedRow *tx_tid_fetch_small(Relation rel, ItemPointer tid);
+
+/* Opens the file of such values.  The reader lasts until the next call of anything here. */
+extern TxFileReader *tx_tid_open_file(Relation rel, const TxFile *file);
+
+/* As tx_tid_fetch(), but the row may lack the columns that are not in the key. */
 extern const TxNamedRow *tx_tid_fetch_key(Relation rel, ItemPointer tid);
 
 /* Whether this transaction handed the TID out, but not for the relation's present storage. */

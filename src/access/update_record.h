@@ -9,8 +9,9 @@
 
 /*
  * The record that turns a locked key's newest row into `row`: that row itself, or a PARTIAL one.
- * Allocates in the current memory context.
+ * With no `old` it is the row itself, and then the row's unread values are read.  Allocates in the
+ * current memory context.
  */
-extern TxRow tx_update_record(const TxSchema *schema, const TxNamedRow *old, const TxRow *row);
+extern TxRow tx_update_record(Relation rel, const TxNamedRow *old, TxRow *row, TxUnread *unread);
 
 #endif

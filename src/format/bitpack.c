@@ -186,8 +186,8 @@ width_mask(int width)
 	return width == 0 ? 0 : PG_UINT64_MAX >> (64 - width);
 }
 
-int64
-tx_packed_get(const TxPacked *packed, int index)
+static inline int64
+get_value(const TxPacked *packed, int index)
 {
 	uint32 bit = index / NLANES * packed->width;
 	const char *word = packed->data + bit / 64 * sizeof(Lanes) + index % NLANES * sizeof(uint64);
@@ -196,6 +196,28 @@ tx_packed_get(const TxPacked *packed, int index)
 
 	Assert(index >= 0 && index < packed->count);
 	return packed->base + (bits & width_mask(packed->width)) * packed->divisor;
+}
+
+int64
+tx_packed_get(const TxPacked *packed, int index)
+{
+	return get_value(packed, index);
+}
+
+int
+tx_packed_search(const TxPacked *packed, int low, int high, int64 value, bool or_equal)
+{
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+		int64 found = get_value(packed, middle);
+
+		if (found < value || (found == value && !or_equal))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 /* Takes 64 bits from each lane, and per_window values from those.  Returns the steps it made. */

@@ -28,6 +28,10 @@ extern void tx_packed_write(const TxPacked *packed, const int64 *values, StringI
 extern bool tx_packed_open(TxPacked *packed, TxBytes *in, int count);
 extern int64 tx_packed_get(const TxPacked *packed, int index);
 
+/* Among values that never fall, the first in low .. high - 1 that is above this one, or equal if so
+ * asked; else `high`. */
+extern int tx_packed_search(const TxPacked *packed, int low, int high, int64 value, bool or_equal);
+
 /* `first` is a multiple of four. */
 extern void tx_packed_read(const TxPacked *packed, int first, int count, int64 *out);
 

@@ -450,18 +450,19 @@ tx_chunk_fetch(const TxChunk *chunk, int row, Datum *value, bool *isnull)
 }
 
 bool
-tx_chunk_pick(const TxChunk *chunk, const uint16 *rows, int nrows, int64 *values)
+tx_chunk_seek(const TxChunk *chunk, int64 value, TxRange *rows)
 {
-	TxRequest request = {chunk->kind, chunk->nrows, nrows, rows};
-	TxVector vector = {.values = (Datum *) values};
 	TxBytes in = chunk->bytes;
 
-	Assert(TX_KIND_BY_VALUE(chunk->kind));
-	if (chunk->entry->nnulls > 0 || (chunk->entry->flags & TX_CHUNK_ALL_NULL))
+	if (chunk->kind != TX_KIND_INTEGER || chunk->entry->nnulls > 0 ||
+		(chunk->entry->flags & TX_CHUNK_ALL_NULL))
 		return false;
 	if (chunk->entry->size > 0)
-		return tx_decode(&in, &request, TX_OUTERMOST, &vector);
-	fill_values(vector.values, nrows, chunk->entry->min);
+		return tx_seek(&in, chunk->nrows, value, rows);
+	if (chunk->entry->min < value)
+		rows->first = rows->end;
+	else if (chunk->entry->min > value)
+		rows->end = rows->first;
 	return true;
 }
 

@@ -50,8 +50,8 @@ typedef struct TxChunk
 extern bool tx_chunk_decode(const TxChunk *chunk, const uint16 *rows, int nrows, TxVector *vector);
 extern bool tx_chunk_fetch(const TxChunk *chunk, int row, Datum *value, bool *isnull);
 
-/* Some rows, in any order, of a by-value column that should have no NULLs. */
-extern bool tx_chunk_pick(const TxChunk *chunk, const uint16 *rows, int nrows, int64 *values);
+/* As TxCodec's seek, in a column of integers that should have no NULLs. */
+extern bool tx_chunk_seek(const TxChunk *chunk, int64 value, TxRange *rows);
 
 /* Lists the rows of a varlena column that contain the needle. */
 extern bool tx_chunk_search(const TxChunk *chunk, const TxNeedle *needle, uint16 *rows, int *nrows);

@@ -101,4 +101,49 @@ delta_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 	return true;
 }
 
-const TxCodec tx_delta_codec = {"delta", TX_KINDS_BY_VALUE, 0, delta_encode, delta_decode};
+/* As tx_packed_search().  Leaves a block of values decoded, which starts at *block_start. */
+static int
+search_blocks(const TxPacked *anchors, const TxPacked *steps, TxRange range, int64 value,
+			  bool or_equal, int64 *block, int *block_start)
+{
+	/* The place is in the block before the first anchor that qualifies, or at that anchor. */
+	int next = tx_packed_search(anchors, range.first / BLOCK_VALUES + 1, NBLOCKS(range.end), value,
+								or_equal);
+	int start = (next - 1) * BLOCK_VALUES;
+	TxRange within = {Max(range.first - start, 0), Min(range.end - start, BLOCK_VALUES)};
+
+	if (*block_start != start)
+	{
+		int count = Min(BLOCK_VALUES, steps->count - start);
+
+		tx_packed_read(steps, start, count, block);
+		accumulate(block, count, tx_packed_get(anchors, next - 1));
+		*block_start = start;
+	}
+	tx_seek_in_array(block, value, &within);
+	return start + (or_equal ? within.first : within.end);
+}
+
+static bool
+delta_seek(TxBytes *in, int count, int64 value, TxRange *range)
+{
+	int64 block[BLOCK_VALUES];
+	int start = -1;
+	TxPacked anchors;
+	TxPacked steps;
+	int end;
+
+	if (!tx_packed_open(&anchors, in, NBLOCKS(count)) || !tx_packed_open(&steps, in, count))
+		return false;
+	end = range->first = search_blocks(&anchors, &steps, *range, value, true, block, &start);
+	while (end < Min(range->end, start + BLOCK_VALUES) && block[end - start] == value)
+		end++;
+	if (end < range->end && end == start + BLOCK_VALUES)
+		end = search_blocks(&anchors, &steps, (TxRange){end, range->end}, value, false, block,
+							&start);
+	range->end = end;
+	return true;
+}
+
+const TxCodec tx_delta_codec = {"delta",	  TX_KINDS_BY_VALUE, 0,
+								delta_encode, delta_decode,		 .seek = delta_seek};

@@ -33,4 +33,17 @@ packed_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 	return true;
 }
 
-const TxCodec tx_packed_codec = {"packed", TX_KINDS_BY_VALUE, 0, packed_encode, packed_decode};
+static bool
+packed_seek(TxBytes *in, int count, int64 value, TxRange *range)
+{
+	TxPacked packed;
+
+	if (!tx_packed_open(&packed, in, count))
+		return false;
+	range->first = tx_packed_search(&packed, range->first, range->end, value, true);
+	range->end = tx_packed_search(&packed, range->first, range->end, value, false);
+	return true;
+}
+
+const TxCodec tx_packed_codec = {"packed",		TX_KINDS_BY_VALUE, 0,
+								 packed_encode, packed_decode,	   .seek = packed_seek};

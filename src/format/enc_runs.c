@@ -86,22 +86,32 @@ find_run(const int64 *ends, int nruns, int index)
 	return low;
 }
 
+/* Returns how many there are, or zero if they are malformed. */
+static int
+read_runs(TxBytes *in, int count, int64 *ends, int64 *run_values)
+{
+	int nruns;
+
+	if (!tx_take_count(in, count, &nruns) ||
+		!tx_decode_all_integers(in, nruns, TX_ENCODING_RUNS, ends) ||
+		!tx_decode_all_integers(in, nruns, TX_ENCODING_RUNS, run_values) ||
+		ends[nruns - 1] != count)
+		return 0;
+	for (int run = 0; run < nruns; run++)
+		if (ends[run] <= (run > 0 ? ends[run - 1] : 0))
+			return 0;
+	return nruns;
+}
+
 static bool
 runs_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 {
 	int64 ends[TX_GROUP_ROWS];
 	int64 run_values[TX_GROUP_ROWS];
-	int nruns;
+	int nruns = read_runs(in, request->count, ends, run_values);
 
-	if (!tx_take_count(in, request->count, &nruns) ||
-		!tx_decode_all_integers(in, nruns, TX_ENCODING_RUNS, ends) ||
-		!tx_decode_all_integers(in, nruns, TX_ENCODING_RUNS, run_values) ||
-		ends[nruns - 1] != request->count)
+	if (nruns == 0)
 		return false;
-	for (int run = 0; run < nruns; run++)
-		if (ends[run] <= (run > 0 ? ends[run - 1] : 0))
-			return false;
-
 	if (request->picks == NULL)
 		expand_runs(ends, run_values, nruns, out->values);
 	else
@@ -110,4 +120,23 @@ runs_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 	return true;
 }
 
-const TxCodec tx_runs_codec = {"runs", TX_KINDS_BY_VALUE, 1, runs_encode, runs_decode};
+static bool
+runs_seek(TxBytes *in, int count, int64 value, TxRange *range)
+{
+	int64 ends[TX_GROUP_ROWS];
+	int64 run_values[TX_GROUP_ROWS];
+	int nruns = read_runs(in, count, ends, run_values);
+	TxRange whole = *range;
+	TxRange runs;
+
+	if (nruns == 0)
+		return false;
+	runs = (TxRange){find_run(ends, nruns, whole.first), find_run(ends, nruns, whole.end - 1) + 1};
+	tx_seek_in_array(run_values, value, &runs);
+	range->first = Min(Max(runs.first > 0 ? ends[runs.first - 1] : 0, whole.first), whole.end);
+	range->end = Min(Max(runs.end > 0 ? ends[runs.end - 1] : 0, whole.first), whole.end);
+	return true;
+}
+
+const TxCodec tx_runs_codec = {"runs",		TX_KINDS_BY_VALUE, 1,
+							   runs_encode, runs_decode,	   .seek = runs_seek};

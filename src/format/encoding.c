@@ -229,6 +229,41 @@ tx_search(TxBytes *in, const TxRequest *all, TxEncoding within, const TxNeedle *
 	return tx_search_decoded(codec, in, all, needle, found);
 }
 
+static pg_noinline bool
+seek_decoded(const TxCodec *codec, TxBytes *in, int count, int64 value, TxRange *range)
+{
+	int64 all[TX_GROUP_ROWS];
+	uint16 picks[TX_GROUP_ROWS / PICKING_RATIO];
+	TxRequest request = {TX_KIND_INTEGER, count, count};
+	TxVector vector = {.values = (Datum *) all};
+
+	if ((range->end - range->first) * PICKING_RATIO <= count)
+	{
+		request.nwanted = range->end - range->first;
+		request.picks = picks;
+		vector.values += range->first;
+		for (int i = 0; i < request.nwanted; i++)
+			picks[i] = range->first + i;
+	}
+	if (!codec->decode(in, &request, &vector))
+		return false;
+	tx_seek_in_array(all, value, range);
+	return true;
+}
+
+bool
+tx_seek(TxBytes *in, int count, int64 value, TxRange *range)
+{
+	const TxCodec *codec = take_codec(in, TX_KIND_INTEGER, TX_OUTERMOST);
+
+	Assert(range->first >= 0 && range->first < range->end && range->end <= count);
+	if (codec == NULL)
+		return false;
+	if (codec->seek != NULL)
+		return codec->seek(in, count, value, range);
+	return seek_decoded(codec, in, count, value, range);
+}
+
 bool
 tx_decode_integers(TxBytes *in, const TxRequest *request, TxEncoding within, int64 *out)
 {

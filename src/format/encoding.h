@@ -120,6 +120,13 @@ typedef struct TxNeedle
 	int length; /* at least one */
 } TxNeedle;
 
+/* Values first .. end - 1 of a stream. */
+typedef struct TxRange
+{
+	int first;
+	int end;
+} TxRange;
+
 typedef struct TxCodec
 {
 	const char *name;
@@ -137,7 +144,33 @@ typedef struct TxCodec
 
 	/* Optional.  Sets found[i] where string i contains the needle, and leaves the rest alone. */
 	bool (*search)(TxBytes *in, const TxRequest *all, const TxNeedle *needle, bool *found);
+
+	/*
+	 * Optional.  Given a range of integers that never fall, narrows it to those that equal the
+	 * value; or to nothing, at the value's place.  Whatever they are, the result is within the
+	 * range.
+	 */
+	bool (*seek)(TxBytes *in, int count, int64 value, TxRange *range);
 } TxCodec;
+
+/* The same for integers in an array. */
+static inline void
+tx_seek_in_array(const int64 *values, int64 value, TxRange *range)
+{
+	int end = range->end;
+
+	for (int high = end; range->first < high;)
+	{
+		int middle = (range->first + high) / 2;
+
+		if (values[middle] < value)
+			range->first = middle + 1;
+		else
+			high = middle;
+	}
+	for (range->end = range->first; range->end < end && values[range->end] == value;)
+		range->end++;
+}
 
 #define TX_KINDS_FLOAT ((1 << TX_KIND_FLOAT4) | (1 << TX_KIND_FLOAT8))
 #define TX_KINDS_BY_VALUE ((1 << TX_KIND_INTEGER) | TX_KINDS_FLOAT)
@@ -171,6 +204,8 @@ extern void tx_encode_integers(const int64 *integers, int count, TxEncoding with
 extern bool tx_decode(TxBytes *in, const TxRequest *request, TxEncoding within, TxVector *out);
 extern bool tx_search(TxBytes *in, const TxRequest *all, TxEncoding within, const TxNeedle *needle,
 					  bool *found);
+
+extern bool tx_seek(TxBytes *in, int count, int64 value, TxRange *range);
 
 /* After a failure: the encoding, if it was one that this release lacks, or else -1.  Says it once.
  */

@@ -108,6 +108,14 @@ extern Datum tx_file_read_value(TxFileReader *reader, int group, int row, AttrNu
  */
 extern int64 tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *first);
 
+/* The position of the first record whose leading columns are not below these; or, if `past`, above.
+ */
+extern int64 tx_file_seek(TxFileReader *reader, const Datum *key, int ncolumns, bool past);
+
+/* The order of a group's first or last key against these leading columns.  Seldom decodes it. */
+extern int tx_file_compare_end(TxFileReader *reader, int group, bool last, const Datum *key,
+							   int ncolumns);
+
 /* False only if no record has a key with this hash. */
 extern bool tx_file_may_have_hash(TxFileReader *reader, uint64 hash);
 

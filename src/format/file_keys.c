@@ -10,12 +10,10 @@
 /* With more filters than this, their false answers add up and asking them all is slow. */
 #define MAX_PROBED_FILTERS 16
 
-/* Integers are searched this many at a time, which is a block of the delta encoding. */
-#define FAN_OUT 64
-
 typedef struct Sought
 {
 	const Datum *key;
+	int ncolumns;
 	int64 prefix;
 } Sought;
 
@@ -65,16 +63,17 @@ compare_group_key(TxFileReader *reader, int group, bool last, const Sought *soug
 
 	if (prefix != sought->prefix)
 		return prefix < sought->prefix ? -1 : 1;
-	if (desc->prefix_is_key)
+	if (desc->first_is_prefix && sought->ncolumns == 1)
 		return 0;
-	return tx_key_compare(desc, group_key(reader, group, last), sought->key, desc->ncolumns);
+	return tx_key_compare(desc, group_key(reader, group, last), sought->key, sought->ncolumns);
 }
 
 /* The first group whose last key's order is at least `least` (0 or 1), or the number of groups. */
 static int
-search_groups(TxFileReader *reader, int low, const Sought *sought, int least)
+search_groups(TxFileReader *reader, const Sought *sought, int least)
 {
-	int high = tx_file_ngroups(reader);
+	int low = 0;
+	int high = reader->footer->ngroups;
 
 	while (low < high)
 	{
@@ -88,132 +87,162 @@ search_groups(TxFileReader *reader, int low, const Sought *sought, int least)
 	return low;
 }
 
-/* Reads no more of the row's key than it takes. */
-static int
-compare_row(TxFileReader *reader, int group, int row, const Sought *sought)
+/* One of a key's columns in one row group. */
+typedef struct KeyChunk
 {
-	const TxKeyDesc *desc = &reader->schema->key;
-	Datum key[TX_MAX_KEY_COLUMNS];
-
-	for (int i = 0; i < desc->ncolumns; i++)
-	{
-		bool isnull;
-
-		key[i] = tx_file_read_value(reader, group, row, desc->columns[i].attno, &isnull);
-		if (isnull)
-			tx_input_damaged(reader, "a key is NULL");
-		if (i == 0 && desc->ncolumns > 1)
-		{
-			int order = tx_key_compare(desc, key, sought->key, 1);
-
-			if (order != 0)
-				return order;
-		}
-	}
-	return tx_key_compare(desc, key, sought->key, desc->ncolumns);
-}
-
-/* The first row whose first column, an integer, is at least `least` in order; or the last row. */
-static int
-search_integers(TxFileReader *reader, int group, int64 sought, int least, bool *is_equal)
-{
-	AttrNumber attno = reader->schema->key.columns[0].attno;
-	uint16 rows[FAN_OUT] = {0};
-	int64 values[FAN_OUT];
+	TxFileReader *reader;
+	int group;
+	int column;
+	AttrNumber attno;
 	TxChunk chunk;
-	int low = 0;
+} KeyChunk;
 
-	StaticAssertStmt(FAN_OUT * FAN_OUT >= TX_GROUP_ROWS, "two rounds must be enough");
-	if (tx_input_column(reader, attno) == NULL)
+static void
+load_key_chunk(KeyChunk *keys)
+{
+	if (tx_input_column(keys->reader, keys->attno) == NULL)
+		tx_input_damaged(keys->reader, "a key is NULL");
+	tx_input_check(keys->reader, tx_input_chunk(keys->reader, keys->group, keys->attno,
+												TX_ACCESS_RANDOM, &keys->chunk));
+}
+
+static int
+compare_value(KeyChunk *keys, int row, Datum sought)
+{
+	TxFileReader *reader = keys->reader;
+	const TxKeyDesc *desc = &reader->schema->key;
+	Datum value;
+	bool isnull;
+
+	/* A type's own function may run a query, which may push the chunk out of the cache. */
+	if (desc->scratch != NULL)
+		load_key_chunk(keys);
+	if (!tx_chunk_fetch(&keys->chunk, row, &value, &isnull))
+		tx_input_damaged(reader, tx_input_malformed(reader, keys->group, keys->attno));
+	if (isnull)
 		tx_input_damaged(reader, "a key is NULL");
-	tx_input_check(reader, tx_input_chunk(reader, group, attno, TX_ACCESS_RANDOM, &chunk));
-	for (int stride = FAN_OUT;; stride = 1)
-	{
-		int count = Min((chunk.nrows - low + stride - 1) / stride, FAN_OUT);
-		int below = 0;
+	tx_input_convert_bytes(tx_input_column(reader, keys->attno), &value, 1);
+	return tx_key_compare_column(desc, keys->column, value, sought);
+}
 
-		for (int i = 0; i < count; i++)
-			rows[i] = low + i * stride;
-		if (!tx_chunk_pick(&chunk, rows, count, values))
-			tx_input_damaged(reader, tx_input_malformed(reader, group, attno));
-		for (int i = 0; i < count; i++)
-			below += least == 0 ? values[i] < sought : values[i] <= sought;
-		if (stride == 1 || below == 0)
+/* The first of the rows whose order is at least `least`, or their end. */
+static int
+search_values(KeyChunk *keys, TxRange rows, Datum sought, int least)
+{
+	while (rows.first < rows.end)
+	{
+		int middle = (rows.first + rows.end) / 2;
+
+		if (compare_value(keys, middle, sought) < least)
+			rows.first = middle + 1;
+		else
+			rows.end = middle;
+	}
+	return rows.first;
+}
+
+/* As tx_chunk_seek(), for any type.  With `distinct` values, the first match is the only one. */
+static void
+seek_value(KeyChunk *keys, Datum sought, bool distinct, TxRange *rows)
+{
+	while (rows->first < rows->end)
+	{
+		int middle = (rows->first + rows->end) / 2;
+		int order = compare_value(keys, middle, sought);
+
+		if (order < 0)
+			rows->first = middle + 1;
+		else if (order > 0)
+			rows->end = middle;
+		else
 		{
-			below = Min(below, count - 1);
-			*is_equal = values[below] == sought;
-			return rows[below];
+			rows->first =
+				distinct ? middle : search_values(keys, (TxRange){rows->first, middle}, sought, 0);
+			rows->end = distinct ? middle + 1 :
+								   search_values(keys, (TxRange){middle + 1, rows->end}, sought, 1);
+			return;
 		}
-		low = Min(rows[below - 1] + 1, chunk.nrows - 1);
 	}
 }
 
-/* As search_groups() for a row, in a group whose last row qualifies.  Also says if it is equal. */
-static int
-search_rows(TxFileReader *reader, int group, const Sought *sought, int least, bool *is_equal)
+/* The group's rows that equal the key sought; or none, at its place.  Reads each chunk once. */
+static TxRange
+search_rows(TxFileReader *reader, int group, const Sought *sought)
 {
 	const TxKeyDesc *desc = &reader->schema->key;
-	int low = 0;
-	int high = tx_file_group_rows(reader, group) - 1;
+	TxRange rows = {0, tx_footer_group_rows(reader->footer, group)};
 
-	if (desc->prefix_is_key)
-		return search_integers(reader, group, sought->prefix, least, is_equal);
-	if (desc->first_is_prefix)
+	for (int i = 0; i < sought->ncolumns && rows.first < rows.end; i++)
 	{
-		low = search_integers(reader, group, sought->prefix, 0, is_equal);
-		high = search_integers(reader, group, sought->prefix, 1, is_equal);
-	}
-	while (low < high)
-	{
-		int middle = (low + high) / 2;
+		const TxKeyColumn *column = &desc->columns[i];
+		KeyChunk keys;
 
-		if (compare_row(reader, group, middle, sought) < least)
-			low = middle + 1;
-		else
-			high = middle;
+		keys.reader = reader;
+		keys.group = group;
+		keys.column = i;
+		keys.attno = column->attno;
+		load_key_chunk(&keys);
+		if (!column->is_integer)
+			seek_value(&keys, sought->key[i],
+					   i + 1 == desc->ncolumns && (reader->file.flags & TX_FILE_UNIQUE_KEYS),
+					   &rows);
+		else if (!tx_chunk_seek(&keys.chunk, tx_key_integer(column, sought->key[i]), &rows))
+			tx_input_damaged(reader, tx_input_malformed(reader, group, column->attno));
 	}
-	*is_equal = compare_row(reader, group, low, sought) == 0;
-	return low;
+	return rows;
 }
 
-/* The position after the last record of a key, given its first. */
-static int64
-find_end(TxFileReader *reader, int group, int row, const Sought *sought)
+static inline Sought
+sought_key(const TxFileReader *reader, const Datum *key, int ncolumns)
 {
-	int last_group;
-	bool is_equal;
+	Assert(ncolumns > 0 && ncolumns <= reader->schema->key.ncolumns);
+	return (Sought){key, ncolumns, tx_key_prefix(&reader->schema->key, key[0])};
+}
 
-	if ((reader->file.flags & TX_FILE_UNIQUE_KEYS) ||
-		(row + 1 < tx_file_group_rows(reader, group) &&
-		 compare_row(reader, group, row + 1, sought) != 0))
-		return tx_file_group_start(reader, group) + row + 1;
+int
+tx_file_compare_end(TxFileReader *reader, int group, bool last, const Datum *key, int ncolumns)
+{
+	Sought sought = sought_key(reader, key, ncolumns);
 
-	last_group = search_groups(reader, group, sought, 1);
-	if (last_group == tx_file_ngroups(reader))
+	return compare_group_key(reader, group, last, &sought);
+}
+
+int64
+tx_file_seek(TxFileReader *reader, const Datum *key, int ncolumns, bool past)
+{
+	Sought sought = sought_key(reader, key, ncolumns);
+	int group = search_groups(reader, &sought, past);
+	TxRange rows = {0};
+
+	if (group == tx_file_ngroups(reader))
 		return reader->file.rows;
-	return tx_file_group_start(reader, last_group) +
-		   search_rows(reader, last_group, sought, 1, &is_equal);
+	if (compare_group_key(reader, group, false, &sought) < past)
+		rows = search_rows(reader, group, &sought);
+	return tx_footer_group_start(reader->footer, group) + (past ? rows.end : rows.first);
 }
 
 int64
 tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *first)
 {
-	Sought sought = {key, tx_key_prefix(&reader->schema->key, key[0])};
-	int group = search_groups(reader, 0, &sought, 0);
-	bool is_equal;
-	int row;
+	const TxKeyDesc *desc = &reader->schema->key;
+	Sought sought = sought_key(reader, key, desc->ncolumns);
+	int group = search_groups(reader, &sought, 0);
+	TxRange rows;
 
 	*first = 0;
 	if (group == tx_file_ngroups(reader) || compare_group_key(reader, group, false, &sought) > 0 ||
-		(reader->footer->nkey_filters > 0 && tx_key_hash_is_portable(&reader->schema->key, key) &&
+		(reader->footer->nkey_filters > 0 && tx_key_hash_is_portable(desc, key) &&
 		 !tx_input_may_have(reader, &reader->footer->key_filters[group / TX_KEY_FILTER_GROUPS],
 							hash)))
 		return 0;
-	row = search_rows(reader, group, &sought, 0, &is_equal);
-	if (!is_equal)
-		return 0;
-	*first = tx_file_group_start(reader, group) + row;
-	return find_end(reader, group, row, &sought) - *first;
+	rows = search_rows(reader, group, &sought);
+	*first = tx_footer_group_start(reader->footer, group) + rows.first;
+
+	/* The key's records may go on in the next groups. */
+	if ((reader->file.flags & TX_FILE_UNIQUE_KEYS) == 0 &&
+		rows.end == tx_file_group_rows(reader, group))
+		return Max(tx_file_seek(reader, key, desc->ncolumns, true) - *first, 0);
+	return rows.end - rows.first;
 }
 
 bool

@@ -124,6 +124,7 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 		column->sql_order = !bytewise || tx_collation_is_c(collation);
 		column->in_bucket_key = layout->bucket_key == 0 || (layout->bucket_key >> i & 1) != 0;
 		column->method = method_of_type(column->type, bytewise);
+		column->is_integer = IS_INTEGER(column);
 		get_typlenbyval(column->type, &column->typlen, &column->typbyval);
 
 		/* A new process, such as a parallel worker, would take long to look them up. */
@@ -213,6 +214,18 @@ tx_key_compare(const TxKeyDesc *desc, const Datum *a, const Datum *b, int ncolum
 			return order < 0 ? -1 : 1;
 	}
 	return 0;
+}
+
+int
+tx_key_compare_column(const TxKeyDesc *desc, int column, Datum a, Datum b)
+{
+	return compare_column(desc, &desc->columns[column], a, b);
+}
+
+int64
+tx_key_integer(const TxKeyColumn *column, Datum value)
+{
+	return integer_of(column, value);
 }
 
 /* The eight bytes from an offset on, padded with zeros, as a number in the same order. */

@@ -21,6 +21,7 @@ typedef struct TxKeyColumn
 	Oid collation; /* the column's own */
 	int16 typlen;
 	bool typbyval;
+	bool is_integer; /* its Datums, as files have them, order as int64s */
 	bool in_bucket_key;
 	bool sql_order;			 /* stored order is ORDER BY's under the column's collation */
 	bool hashes_by_platform; /* a "char" without TX_LAYOUT_SIGNED_CHAR_HASH */
@@ -47,6 +48,12 @@ extern void tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 
 /* Compares the first ncolumns columns. */
 extern int tx_key_compare(const TxKeyDesc *desc, const Datum *a, const Datum *b, int ncolumns);
+
+/* Compares one column's values. */
+extern int tx_key_compare_column(const TxKeyDesc *desc, int column, Datum a, Datum b);
+
+/* For a column that is_integer. */
+extern int64 tx_key_integer(const TxKeyColumn *column, Datum value);
 
 /* A number that never falls as the key rises, from its first column. */
 extern int64 tx_key_prefix(const TxKeyDesc *desc, Datum first);

@@ -29,6 +29,7 @@
 
 #include "compat.h"
 #include "history/as_of.h"
+#include "history/changes_in_from.h"
 #include "history/rewrite.h"
 #include "history/time_travel.h"
 
@@ -289,15 +290,34 @@ use_stand_in(Query *query, int rti, const Call *call)
 }
 
 static void
-use_stand_ins(Query *query, bool may_be_stored)
+convert_late_calls(Query *query, bool may_be_stored)
 {
 	for (int rti = 1; rti <= list_length(query->rtable); rti++)
 	{
+		RangeTblEntry *rte = rt_fetch(rti, query->rtable);
 		Call call;
 
-		if (recognize_call(rt_fetch(rti, query->rtable), &call))
+		if (rte->rtekind != RTE_FUNCTION)
+			continue;
+		if (recognize_call(rte, &call))
 			use_stand_in(query, rti, &call);
+		else
+			tx_stream_changes(rte, false);
 	}
+}
+
+/* The entry that the whole statement reads, through any subqueries, with no join; or NULL. */
+static RangeTblEntry *
+only_source(const Query *query)
+{
+	List *from = query->jointree != NULL ? query->jointree->fromlist : NIL;
+	RangeTblEntry *rte;
+
+	if (query->commandType == CMD_MERGE || list_length(from) != 1 ||
+		!IsA(linitial(from), RangeTblRef) || query->hasSubLinks)
+		return NULL;
+	rte = rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable);
+	return rte->rtekind == RTE_SUBQUERY ? only_source(rte->subquery) : rte;
 }
 
 /* Whether a query can hold another.  Most cannot, and then their expressions are not walked. */
@@ -366,12 +386,18 @@ tx_distrust_constraints(void)
 }
 
 int
-tx_history_begin_planning(Query *query)
+tx_history_begin_planning(Query *query, int cursor_options)
 {
 	/* Any query may turn out to read history, once the planner has inlined its functions. */
 	int guc_level = NewGUCNestLevel();
+	RangeTblEntry *source = only_source(query);
 
-	walk_queries((Node *) query, &(QueryWalk){use_stand_ins});
+	/* A cursor that is not declared SCROLL may still move backward, if its plan can. */
+	if (source != NULL && source->rtekind == RTE_FUNCTION)
+		tx_stream_changes(source,
+						  (cursor_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_NO_SCROLL)) !=
+							  CURSOR_OPT_FAST_PLAN);
+	walk_queries((Node *) query, &(QueryWalk){convert_late_calls});
 	if (tx_as_of_is_set())
 		tx_distrust_constraints();
 	return guc_level;

@@ -17,7 +17,7 @@ extern void tx_distrust_constraints(void);
 extern void tx_rewrite_history_calls(ParseState *pstate, Query *query);
 
 /* Around the planner.  The second takes what the first returned; an error needs no ending. */
-extern int tx_history_begin_planning(Query *query);
+extern int tx_history_begin_planning(Query *query, int cursor_options);
 extern void tx_history_end_planning(int token);
 
 #endif

@@ -54,6 +54,21 @@ is_our_function(Form_pg_proc proc)
 			   GetSysCacheOid1(NAMESPACENAME, Anum_pg_namespace_oid, CStringGetDatum("txtable"));
 }
 
+bool
+tx_is_history_function(Oid function, const char *name)
+{
+	HeapTuple tuple;
+	bool matches;
+
+	if (function < FirstNormalObjectId ||
+		!HeapTupleIsValid(tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function))))
+		return false;
+	matches = strcmp(NameStr(((Form_pg_proc) GETSTRUCT(tuple))->proname), name) == 0 &&
+			  is_our_function((Form_pg_proc) GETSTRUCT(tuple));
+	ReleaseSysCache(tuple);
+	return matches;
+}
+
 const TxTravelForm *
 tx_travel_form(Oid function)
 {

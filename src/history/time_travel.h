@@ -27,6 +27,9 @@ typedef struct TxTravelForm
 /* The form of a function or sampling method, or NULL if it is not one of ours. */
 extern const TxTravelForm *tx_travel_form(Oid function);
 
+/* Whether it is the extension's function of this name. */
+extern bool tx_is_history_function(Oid function, const char *name);
+
 /* Refuses a relation that cannot be read in this form.  Partitions are checked on their own. */
 extern void tx_time_travel_check_table(Oid relid, const TxTravelForm *form);
 

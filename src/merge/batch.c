@@ -421,4 +421,5 @@ tx_batch_origin(TxBatch *batch, int index, TxOrigin *origin)
 						   state->indexes[index];
 	origin->own = state->from->own;
 	origin->folded = 0;
+	origin->unread = NULL;
 }

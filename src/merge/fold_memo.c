@@ -14,8 +14,9 @@
 typedef struct Entry
 {
 	uint64 hash;
-	MemoryContext context; /* for what the memo points to; NULL while there is none */
-	int natts;
+	MemoryContext context; /* for what the memo points to */
+	const TxSchema
+		*schema; /* each change of the table's columns, and its rollback, makes a new one */
 	TxFoldMemo memo;
 } Entry;
 
@@ -42,7 +43,7 @@ tx_fold_memo_find(const TxView *view, const TxFolder *folder, uint64 hash)
 		return NULL;
 	hash = hash_of(folder, hash);
 	entry = hash_search(view->buffer->memos->entries, &hash, HASH_FIND, NULL);
-	if (entry == NULL || entry->context == NULL || entry->natts != folder->schema->desc->natts)
+	if (entry == NULL || entry->schema != folder->schema)
 		return NULL;
 
 	/* A rollback takes the newest records, so if the last one stands, all do. */
@@ -80,7 +81,7 @@ tx_fold_memo_keep(const TxView *view, const TxFolder *folder, uint64 hash, const
 	MemoryContext context =
 		AllocSetContextCreate(memos->context, "txtable memo", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Entry fresh = {hash_of(folder, hash), context, folder->schema->desc->natts, *memo};
+	Entry fresh = {hash_of(folder, hash), context, folder->schema, *memo};
 	Entry *entry;
 	bool found;
 

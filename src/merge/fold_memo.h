@@ -9,7 +9,7 @@
 #define TX_FOLD_MEMO_H
 
 #include "merge/fold.h"
-#include "merge/view.h"
+#include "merge/unread.h"
 
 /* A shorter chain is folded about as soon as its memo is made. */
 #define TX_MIN_MEMO_CHAIN 32
@@ -21,6 +21,7 @@ typedef struct TxFoldMemo
 	uint64 footing; /* stands for the committed records that did; zero if none had to be sought */
 	int32 folded;	/* as in TxOrigin */
 	TxRow row;
+	TxUnread unread;
 	bool all_columns;
 	Bitmapset *columns;
 } TxFoldMemo;

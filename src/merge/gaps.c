@@ -220,13 +220,12 @@ apply_fresh_writes(const Search *search, Gap *gap)
 
 /* NULL if there is none within the spec's bounds. */
 static const Datum *
-first_live_key(const Search *search, TxReadSpec *spec)
+first_live_key(const Search *search, TxLookup *lookup, TxReadSpec *spec)
 {
-	TxLookup *lookup = tx_lookup_begin(search->view, NULL, false, NULL);
 	int ncolumns = search->desc->ncolumns;
 	Datum *keys;
 	bool more;
-	int count = tx_first_keys(search->view, spec, KEYS_TO_TRY, &keys, &more);
+	int count = tx_first_keys(search->view, lookup, spec, KEYS_TO_TRY, &keys, &more);
 	TxSlice slice;
 
 	for (int i = 0; i < count; i++)
@@ -247,18 +246,19 @@ first_live_key(const Search *search, TxReadSpec *spec)
 static void
 extend(const Search *search, Gap *gap)
 {
+	TxLookup *lookup = tx_lookup_begin(search->view, NULL, false, NULL);
 	TxReadSpec spec = search->spec;
 	const Datum *key;
 	Datum *last;
 
 	*tx_starting_bound(&spec) = gap->rest;
-	if ((key = first_live_key(search, &spec)) != NULL)
+	if ((key = first_live_key(search, lookup, &spec)) != NULL)
 	{
 		gap->rest = bound_at(search, key);
 		return;
 	}
 	spec.backward = !spec.backward;
-	if (tx_first_keys(search->view, &spec, 1, &last, &(bool){false}) > 0)
+	if (tx_first_keys(search->view, lookup, &spec, 1, &last, &(bool){false}) > 0)
 		gap->rest = (TxKeyBound){search->desc->ncolumns, false, last};
 }
 

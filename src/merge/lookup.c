@@ -12,10 +12,12 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "merge/engine.h"
 #include "merge/fold.h"
 #include "merge/fold_memo.h"
 #include "merge/lookup.h"
 #include "merge/source.h"
+#include "merge/unread.h"
 
 /* Bounds the memory of a long series of lookups; past it, all files are opened afresh. */
 #define MAX_OPEN_FILES 1024
@@ -62,7 +64,7 @@ struct TxLookup
 {
 	TxView *view;
 	const Bitmapset *columns;
-	bool spares_stored_rows;
+	bool spares_reading;
 	TxReadStats *stats;
 	TxReadStats unwanted_stats;
 	MemoryContext parent;
@@ -80,6 +82,7 @@ struct TxLookup
 	const Stretch *floor;	/* it starts with the newest record found that ends the search */
 	const TxFoldMemo *memo; /* stands for the own records up to its index; or NULL */
 	bool passed_own_write;	/* one that the view hides, though it shows a later one */
+	TxUnread unread;		/* of the folder's row */
 };
 
 TxLookup *
@@ -96,9 +99,9 @@ tx_lookup_begin(TxView *view, const Bitmapset *columns, bool all_columns, TxRead
 }
 
 void
-tx_lookup_spare_stored_rows(TxLookup *lookup)
+tx_lookup_spare_reading(TxLookup *lookup)
 {
-	lookup->spares_stored_rows = lookup->folder.all_columns;
+	lookup->spares_reading = lookup->folder.all_columns;
 }
 
 /* Switches to the call's memory context, and returns the caller's. */
@@ -111,11 +114,9 @@ begin_call(TxLookup *lookup, const Datum *key, Reach reach)
 	if (lookup->context == NULL)
 		lookup->context =
 			AllocSetContextCreate(lookup->parent, "txtable lookup", ALLOCSET_DEFAULT_SIZES);
-	if (lookup->folder.schema != schema)
-	{
+	if (lookup->folder.schema == NULL)
 		tx_folder_init(&lookup->folder, schema, lookup->columns, lookup->folder.all_columns, true);
-		lookup->files = NULL;
-	}
+	Assert(lookup->folder.schema == schema);
 	MemoryContextReset(lookup->context);
 	tx_folder_reset(&lookup->folder);
 	MemoryContextSwitchTo(lookup->context);
@@ -130,9 +131,8 @@ begin_call(TxLookup *lookup, const Datum *key, Reach reach)
 	return caller;
 }
 
-/* The reader lasts until another file is asked for. */
-static TxFileReader *
-open_file(TxLookup *lookup, const TxFile *file)
+TxFileReader *
+tx_lookup_file(TxLookup *lookup, const TxFile *file)
 {
 	OpenFile *entry = lookup->files ? open_files_lookup(lookup->files, file->number) : NULL;
 	MemoryContext caller;
@@ -171,8 +171,8 @@ read_record(TxLookup *lookup, const Stretch *stretch, int64 place, bool values, 
 
 	CHECK_FOR_INTERRUPTS();
 	if (stretch->file != NULL)
-		tx_file_read_row(open_file(lookup, stretch->file), place, values ? folder->columns : NULL,
-						 values && folder->all_columns, row);
+		tx_file_read_row(tx_lookup_file(lookup, stretch->file), place,
+						 values ? folder->columns : NULL, values && folder->all_columns, row);
 	else
 	{
 		const TxRecord *record = stretch->source.run->records[index_in_run(stretch, place)];
@@ -269,7 +269,7 @@ search_file(TxLookup *lookup, const TxMergeSource *source, const TxFile *file)
 	Stretch stretch = {.source = *source, .file = file, .version = source->version};
 	const TxRow *record = &lookup->folder.record;
 	int64 first;
-	int64 count = tx_file_find_key(open_file(lookup, file), lookup->key, lookup->hash, &first);
+	int64 count = tx_file_find_key(tx_lookup_file(lookup, file), lookup->key, lookup->hash, &first);
 	bool replaces = false;
 
 	CHECK_FOR_INTERRUPTS();
@@ -303,28 +303,35 @@ search_file(TxLookup *lookup, const TxMergeSource *source, const TxFile *file)
 		add_stretch(lookup, &stretch, replaces);
 }
 
-static void
-search_source(TxLookup *lookup, const TxMergeSource *source)
+int
+tx_lookup_find_file(TxLookup *lookup, const TxMergeSource *source, const Datum *key, int ncolumns,
+					bool past)
 {
-	const TxKeyDesc *desc = &lookup->view->schema->key;
 	int low = 0;
 	int high = source->nfiles - 1;
 
 	while (low < high)
 	{
 		int middle = low + (high - low) / 2;
-		TxFileReader *file = open_file(lookup, &source->files[middle]);
+		TxFileReader *file = tx_lookup_file(lookup, &source->files[middle]);
 
-		if (tx_key_compare(desc, tx_file_last_key(file, tx_file_ngroups(file) - 1), lookup->key,
-						   desc->ncolumns) < 0)
+		if (tx_file_compare_end(file, tx_file_ngroups(file) - 1, true, key, ncolumns) < past)
 			low = middle + 1;
 		else
 			high = middle;
 	}
+	return low;
+}
+
+static void
+search_source(TxLookup *lookup, const TxMergeSource *source)
+{
 	if (source->run != NULL)
 		search_run(lookup, source);
 	else
-		search_file(lookup, source, &source->files[low]);
+		search_file(lookup, source,
+					&source->files[tx_lookup_find_file(lookup, source, lookup->key,
+													   lookup->view->schema->key.ncolumns, false)]);
 }
 
 static void
@@ -415,19 +422,66 @@ advance_stretch(TxLookup *lookup, Stretch *stretch)
 }
 
 static void
-take_record(TxLookup *lookup, const Stretch *stretch, TxRow *row, TxOrigin *origin)
+note_origin(const Stretch *stretch, TxRow *row, TxOrigin *origin)
 {
-	if (lookup->spares_stored_rows && stretch->file != NULL && lookup->memo == NULL &&
-		list_length(lookup->stretches) == 1 && row == &lookup->folder.row &&
-		stretch->end - stretch->first == 1)
-		tx_file_read_row(open_file(lookup, stretch->file), stretch->first, lookup->columns, false,
-						 row);
-	else
-		read_record(lookup, stretch, stretch->first, true, row);
 	row->version = tx_merge_source_row_version(&stretch->source, row->version);
 	origin->file = stretch->file;
 	origin->position = stretch->file ? stretch->first : index_in_run(stretch, stretch->first);
 	origin->own = stretch->source.own;
+}
+
+static void
+start_row(TxLookup *lookup, const Stretch *stretch, TxOrigin *origin)
+{
+	TxRow *row = &lookup->folder.row;
+
+	if (!lookup->spares_reading || stretch->file == NULL)
+		read_record(lookup, stretch, stretch->first, true, row);
+	else if (list_length(lookup->stretches) == 1 && stretch->end - stretch->first == 1)
+		tx_file_read_row(tx_lookup_file(lookup, stretch->file), stretch->first, lookup->columns,
+						 false, row);
+	else
+		tx_read_small_values(lookup->folder.schema, tx_lookup_file(lookup, stretch->file),
+							 stretch->first, lookup->columns, row, &lookup->unread);
+	note_origin(stretch, row, origin);
+}
+
+static void
+fill_unread(TxLookup *lookup, int index)
+{
+	tx_unread_fill(&lookup->unread, index, tx_lookup_file(lookup, &lookup->unread.file),
+				   &lookup->folder.row);
+}
+
+static void
+start_from_memo(TxLookup *lookup, TxOrigin *origin)
+{
+	tx_row_copy(lookup->folder.schema, &lookup->memo->row, &lookup->folder.row);
+	*origin = (TxOrigin){NULL, lookup->memo->index, true, lookup->memo->folded};
+	lookup->unread = lookup->memo->unread;
+	for (int i = lookup->unread.count - 1; i >= 0; i--)
+		if (!lookup->spares_reading || bms_is_member(lookup->unread.attnos[i], lookup->columns))
+			fill_unread(lookup, i);
+}
+
+static void
+apply_record(TxLookup *lookup, const Stretch *stretch, TxOrigin *origin)
+{
+	TxRow *record = &lookup->folder.record;
+
+	read_record(lookup, stretch, stretch->first, true, record);
+	note_origin(stretch, record, origin);
+	for (int i = lookup->unread.count - 1; i >= 0; i--)
+	{
+		TxEffect effect = tx_engine_effect(lookup->folder.schema, record->flags, record->detail,
+										   &lookup->unread.attnos[i], 1);
+
+		if (effect == TX_EFFECT_REPLACES)
+			tx_unread_forget(&lookup->unread, i);
+		else if (effect == TX_EFFECT_FOLDS)
+			fill_unread(lookup, i);
+	}
+	tx_folder_apply(&lookup->folder);
 }
 
 static int
@@ -470,11 +524,9 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 
 	MemoryContextSwitchTo(folder->context);
 	origin->folded = 0;
+	lookup->unread.count = 0;
 	if (lookup->memo != NULL)
-	{
-		tx_row_copy(folder->schema, &lookup->memo->row, &folder->row);
-		*origin = (TxOrigin){NULL, lookup->memo->index, true, lookup->memo->folded};
-	}
+		start_from_memo(lookup, origin);
 	while (!binaryheap_empty(queue))
 	{
 		Stretch *stretch = (Stretch *) DatumGetPointer(binaryheap_first(queue));
@@ -482,19 +534,18 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 		past_floor |= stretch == lookup->floor;
 		origin->folded += live && origin->folded < PG_INT32_MAX;
 		if (live)
-		{
-			take_record(lookup, stretch, &folder->record, origin);
-			tx_folder_apply(folder);
-		}
+			apply_record(lookup, stretch, origin);
 		else if (past_floor)
 		{
-			take_record(lookup, stretch, &folder->row, origin);
+			start_row(lookup, stretch, origin);
 			live = (folder->row.flags & TX_RECORD_DELETE) == 0;
+			Assert(live || lookup->unread.count == 0);
 		}
 		else
 			tx_folder_reset(folder);
 		pass_oldest_record(lookup, queue);
 	}
+	origin->unread = lookup->unread.count > 0 ? &lookup->unread : NULL;
 	return live;
 }
 
@@ -537,7 +588,7 @@ footing_from(const TxLookup *lookup, int first)
 static TxFoldMemo
 search_for_row(TxLookup *lookup, const TxFoldMemo *memo)
 {
-	TxFoldMemo found = {-1, lookup->view->command};
+	TxFoldMemo found = {-1, Min(lookup->view->command, lookup->view->last_own_command + 1)};
 	const Stretch *newest;
 	int nown;
 
@@ -583,6 +634,7 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 			!lookup->passed_own_write)
 		{
 			found.folded = origin->folded;
+			found.unread = lookup->unread;
 			tx_fold_memo_keep(lookup->view, &lookup->folder, lookup->hash, &found);
 		}
 	}
@@ -595,24 +647,47 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 	return row;
 }
 
-bool
-tx_lookup_is_live(TxLookup *lookup, const Datum *key)
+/* Leaves the key's newest record as the floor.  Returns its flags, or DELETE if there is none. */
+static uint8
+find_newest(TxLookup *lookup, const Datum *key, uint8 flags_wanted)
 {
 	MemoryContext caller = begin_call(lookup, key, REACH_NEWEST);
 	const Stretch *newest;
-	bool live;
+	uint8 flags = TX_RECORD_DELETE;
 
 	Assert(!lookup->view->incremental);
 	search_own_writes(lookup);
 	search_committed(lookup);
-	live = (newest = lookup->floor) != NULL;
-	if (live && (newest->source.flags & TX_FILE_NO_DELETES) == 0)
+	if ((newest = lookup->floor) != NULL)
 	{
-		read_header(lookup, newest, newest->first);
-		live = (lookup->folder.record.flags & TX_RECORD_DELETE) == 0;
+		flags = ((newest->source.flags & TX_FILE_NO_DELETES) ? 0 : TX_RECORD_DELETE) |
+				((newest->source.flags & TX_FILE_NO_PARTIALS) ? 0 : TX_RECORD_PARTIAL);
+		if ((flags & flags_wanted) != 0)
+		{
+			read_header(lookup, newest, newest->first);
+			flags = lookup->folder.record.flags;
+		}
 	}
 	MemoryContextSwitchTo(caller);
-	return live;
+	return flags & flags_wanted;
+}
+
+bool
+tx_lookup_is_live(TxLookup *lookup, const Datum *key)
+{
+	return find_newest(lookup, key, TX_RECORD_DELETE) == 0;
+}
+
+TxPlace
+tx_lookup_place(TxLookup *lookup, const Datum *key, TxOrigin *origin)
+{
+	uint8 flags = find_newest(lookup, key, TX_RECORD_DELETE | TX_RECORD_PARTIAL);
+	const Stretch *newest = lookup->floor;
+
+	if (flags != 0 || newest->file == NULL)
+		return (flags & TX_RECORD_DELETE) ? TX_PLACE_NONE : TX_PLACE_OTHER;
+	*origin = (TxOrigin){newest->file, newest->first, newest->source.own};
+	return TX_PLACE_STORED;
 }
 
 /* Describes the record that read_header() read last. */

@@ -2,13 +2,15 @@
  * lookup.h
  *	  One key's row or records, found without scanning.
  *
- * Each call reads the view's fields afresh, so its owner may move it forward between calls; only
- * open files are remembered, and only so many.  Results live until the next call.
+ * Each call reads the view's fields afresh, but for its schema, so its owner may move it forward
+ *between calls; only open files are remembered, and only so many.  Results live until the next
+ *call.
  */
 #ifndef TX_LOOKUP_H
 #define TX_LOOKUP_H
 
 #include "merge/reader.h"
+#include "merge/source.h"
 
 typedef struct TxLookup TxLookup;
 
@@ -16,15 +18,35 @@ typedef struct TxLookup TxLookup;
 extern TxLookup *tx_lookup_begin(TxView *view, const Bitmapset *columns, bool all_columns,
 								 TxReadStats *stats);
 
-/* With all columns wanted only for TIDs: a row that is one record of a file then has just
- * `columns`. */
-extern void tx_lookup_spare_stored_rows(TxLookup *lookup);
+/*
+ * With all columns wanted only for TIDs.  A row that is one record of a file then has just
+ * `columns`, and a folded one may have unread values besides those, which its origin lists.
+ */
+extern void tx_lookup_spare_reading(TxLookup *lookup);
 
 /* Reads no column. */
 extern bool tx_lookup_is_live(TxLookup *lookup, const Datum *key);
 
 /* The merged row, or NULL if the key is not live.  Columns not asked for may be NULL. */
 extern const TxRow *tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin);
+
+typedef enum TxPlace
+{
+	TX_PLACE_NONE,	 /* the key is not live */
+	TX_PLACE_STORED, /* its row is exactly the origin's record, in a file */
+	TX_PLACE_OTHER	 /* tx_lookup_row() must be asked */
+} TxPlace;
+
+/* Where the key's row lies.  Reads no column. */
+extern TxPlace tx_lookup_place(TxLookup *lookup, const Datum *key, TxOrigin *origin);
+
+/* One of the view's files, which stays open at least until another is asked for. */
+extern TxFileReader *tx_lookup_file(TxLookup *lookup, const TxFile *file);
+
+/* The index of the source's first file that tx_file_seek() would not go through; or else the last.
+ */
+extern int tx_lookup_find_file(TxLookup *lookup, const TxMergeSource *source, const Datum *key,
+							   int ncolumns, bool past);
 
 /* A record without its row. */
 typedef struct TxRecordInfo

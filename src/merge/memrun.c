@@ -218,12 +218,18 @@ tx_memrun_newest(TxMemRun *run, uint64 hash)
 	return *find_slot(run, hash);
 }
 
+/* Nothing comes back to life, so a loop that is rolled back again and again is passed just once. */
 int
 tx_memrun_older(TxMemRun *run, int index)
 {
+	int32 *older;
+
 	if (run->index == NULL || run->index->covered <= index)
 		extend_index(run);
-	return run->index->older[index];
+	older = run->index->older;
+	while (older[index] >= 0 && run->records[older[index]]->dead)
+		older[index] = older[older[index]];
+	return older[index];
 }
 
 int

@@ -57,7 +57,7 @@ extern TxRecord *tx_memrun_add(TxMemRun *run, const TxSchema *schema, const TxRo
 extern TxRecord *tx_memrun_add_packed(TxMemRun *run, const char *data, size_t size);
 
 /*
- * Indexes of the records with a hash, newest first, dead ones included; -1 at the end.  These use
+ * Indexes of the records with a hash, newest first, some of them dead; -1 at the end.  These use
  * no catalog either.
  */
 extern int tx_memrun_newest(TxMemRun *run, uint64 hash);

@@ -29,25 +29,6 @@ find_first_file(const TxView *view, const TxMergeSource *source, const TxKeyBoun
 	return low;
 }
 
-int
-tx_range_last_file(const TxView *view, const TxMergeSource *source, const TxKeyBound *upper)
-{
-	int low = 0;
-	int high = source->nfiles - 1;
-
-	while (upper->ncolumns > 0 && low < high)
-	{
-		int middle = high - (high - low) / 2;
-		TxFileReader *file = tx_file_open(view->schema, &view->storage, &source->files[middle]);
-
-		if (tx_key_is_above(&view->schema->key, tx_file_first_key(file, 0), upper))
-			high = middle - 1;
-		else
-			low = middle;
-	}
-	return high;
-}
-
 static void
 find_groups(const TxKeyDesc *desc, TxFileReader *file, const TxReadSpec *spec, int *first, int *end)
 {

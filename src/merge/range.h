@@ -38,10 +38,6 @@ typedef struct TxFileRange
 extern bool tx_range_next_file(const TxView *view, const TxMergeSource *source,
 							   const TxReadSpec *spec, TxFileRange *range);
 
-/* The last of the source's files that is not wholly above the bound, or else the first. */
-extern int tx_range_last_file(const TxView *view, const TxMergeSource *source,
-							  const TxKeyBound *upper);
-
 /* Places first .. end - 1 in a run's order, which this brings up to date, are within the bounds. */
 extern void tx_range_places(const TxView *view, const TxMergeSource *source, const TxReadSpec *spec,
 							int *first, int *end);

@@ -13,6 +13,7 @@
 typedef struct Collector
 {
 	TxView *view;
+	TxLookup *files;
 	const TxKeyDesc *desc;
 	TxReadSpec spec;
 	int count;
@@ -42,82 +43,84 @@ read_key(Collector *collector, TxFileReader *file, int group, int row, int first
 			tx_file_read_value(file, group, row, collector->desc->columns[i].attno, &isnull);
 }
 
-/* The group's first row that is not below the lower bound; or, backward, its last not above. */
-static int
-find_start(Collector *collector, TxFileReader *file, int group)
+/* Whether a key, of this order against the ending bound, lies beyond it. */
+static inline bool
+is_beyond(const Collector *collector, const TxKeyBound *end, int order)
 {
-	const TxKeyDesc *desc = collector->desc;
-	bool backward = collector->spec.backward;
-	const TxKeyBound *bound = tx_starting_bound(&collector->spec);
-	int low = 0;
-	int high = tx_file_group_rows(file, group);
-
-	if (backward ? !tx_key_is_above(desc, tx_file_last_key(file, group), bound) :
-				   !tx_key_is_below(desc, tx_file_first_key(file, group), bound))
-		return backward ? high - 1 : 0;
-	while (low < high)
-	{
-		int middle = (low + high) / 2;
-
-		read_key(collector, file, group, middle, 0, bound->ncolumns);
-		if (backward ? !tx_key_is_above(desc, next_key(collector), bound) :
-					   tx_key_is_below(desc, next_key(collector), bound))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low - backward;
+	return (collector->spec.backward ? -order : order) >= (end->inclusive ? 1 : 0);
 }
 
-static void
-collect_group(Collector *collector, TxFileReader *file, int group)
+/* Takes the group's keys from this row on.  False if the range or the room ends in it. */
+static bool
+collect_group(Collector *collector, TxFileReader *file, int group, int row)
 {
 	const TxKeyBound *end = tx_ending_bound(&collector->spec);
 	bool backward = collector->spec.backward;
 	int nrows = tx_file_group_rows(file, group);
 
+	if (end->ncolumns > 0 && row == (backward ? nrows - 1 : 0) &&
+		is_beyond(collector, end,
+				  tx_file_compare_end(file, group, backward, end->key, end->ncolumns)))
+		return false;
 	collector->spec.stats->groups_read++;
-	for (int row = find_start(collector, file, group);
-		 row >= 0 && row < nrows && collector->room > 0; row += backward ? -1 : 1)
+	for (; row >= 0 && row < nrows && collector->room > 0; row += backward ? -1 : 1)
 	{
 		read_key(collector, file, group, row, 0, end->ncolumns);
-		if ((backward ? tx_key_is_below : tx_key_is_above)(collector->desc, next_key(collector),
-														   end))
-			break;
+		if (end->ncolumns > 0 && is_beyond(collector, end,
+										   tx_key_compare(collector->desc, next_key(collector),
+														  end->key, end->ncolumns)))
+			return false;
 		read_key(collector, file, group, row, end->ncolumns, collector->desc->ncolumns);
 		collector->count++;
 		collector->room--;
 	}
+	return collector->room > 0;
 }
 
-static void
-collect_forward(Collector *collector, const TxMergeSource *source)
+/* Takes the keys after a place between two records, or backward those before it.  False as above.
+ */
+static bool
+collect_file(Collector *collector, TxFileReader *file, int64 place)
 {
-	TxFileRange range = {0};
+	TxReadStats *stats = collector->spec.stats;
+	int64 groups_before = stats->groups_read;
+	bool backward = collector->spec.backward;
+	bool goes_on = true;
 
-	while (collector->room > 0 &&
-		   tx_range_next_file(collector->view, source, &collector->spec, &range))
-		for (int group = range.group; group < range.end_group && collector->room > 0; group++)
-			collect_group(collector, range.reader, group);
-}
-
-static void
-collect_backward(Collector *collector, const TxMergeSource *source)
-{
-	TxMergeSource one = *source;
-
-	one.nfiles = 1;
-	for (int i = tx_range_last_file(collector->view, source, &collector->spec.upper);
-		 i >= 0 && collector->room > 0; i--)
+	while (goes_on && place != (backward ? 0 : tx_file_info(file)->rows))
 	{
-		TxFileRange range = {0};
+		int group = tx_file_group_of_row(file, place - backward);
+		int64 start = tx_file_group_start(file, group);
 
-		one.files = &source->files[i];
-		if (tx_range_next_file(collector->view, &one, &collector->spec, &range))
-			for (int group = range.end_group - 1; group >= range.group && collector->room > 0;
-				 group--)
-				collect_group(collector, range.reader, group);
-		if (range.group > 0)
+		goes_on = collect_group(collector, file, group, (int) (place - backward - start));
+		place = start + (backward ? 0 : tx_file_group_rows(file, group));
+	}
+	stats->groups_skipped += tx_file_ngroups(file) - (stats->groups_read - groups_before);
+	stats->files_read += stats->groups_read > groups_before;
+	stats->files_skipped -= stats->groups_read > groups_before;
+	return goes_on;
+}
+
+static void
+collect_files(Collector *collector, const TxMergeSource *source)
+{
+	const TxKeyBound *start = tx_starting_bound(&collector->spec);
+	bool backward = collector->spec.backward;
+	bool past = start->inclusive == backward;
+	bool seeks = start->ncolumns > 0;
+	int index = backward ? source->nfiles - 1 : 0;
+
+	collector->spec.stats->files_skipped += source->nfiles;
+	if (seeks)
+		index = tx_lookup_find_file(collector->files, source, start->key, start->ncolumns, past);
+	for (; index >= 0 && index < source->nfiles; index += backward ? -1 : 1, seeks = false)
+	{
+		TxFileReader *file = tx_lookup_file(collector->files, &source->files[index]);
+
+		if (!collect_file(collector, file,
+						  seeks	   ? tx_file_seek(file, start->key, start->ncolumns, past) :
+						  backward ? source->files[index].rows :
+									 0))
 			break;
 	}
 }
@@ -146,7 +149,7 @@ collect(Collector *collector, const TxMergeSource *source)
 	if (source->run != NULL)
 		collect_run(collector, source);
 	else
-		(collector->spec.backward ? collect_backward : collect_forward)(collector, source);
+		collect_files(collector, source);
 }
 
 static List *
@@ -179,10 +182,11 @@ sort_keys(Collector *collector)
 }
 
 int
-tx_range_keys(TxView *view, const TxReadSpec *spec, Datum **keys)
+tx_range_keys(TxView *view, TxLookup *files, const TxReadSpec *spec, Datum **keys)
 {
 	TxReadStats stats = spec->stats != NULL ? *spec->stats : (TxReadStats){0};
-	Collector collector = {view, &view->schema->key, *spec, .room = TX_SHORT_RANGE_RECORDS + 1};
+	Collector collector = {view, files, &view->schema->key, *spec,
+						   .room = TX_SHORT_RANGE_RECORDS + 1};
 	ListCell *cell;
 
 	collector.keys = palloc(sizeof(Datum) * collector.desc->ncolumns * collector.room);
@@ -203,10 +207,11 @@ tx_range_keys(TxView *view, const TxReadSpec *spec, Datum **keys)
 
 /* A source that had more records than room leaves the keys after its last one uncertain. */
 int
-tx_first_keys(TxView *view, const TxReadSpec *spec, int wanted, Datum **keys, bool *more)
+tx_first_keys(TxView *view, TxLookup *files, const TxReadSpec *spec, int wanted, Datum **keys,
+			  bool *more)
 {
 	TxReadStats uncounted = {0};
-	Collector collector = {view, &view->schema->key, *spec};
+	Collector collector = {view, files, &view->schema->key, *spec};
 	int ncolumns = collector.desc->ncolumns;
 	List *sources = sources_of(view, spec);
 	ListCell *cell;

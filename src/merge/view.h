@@ -83,8 +83,9 @@ typedef struct TxOrigin
 {
 	const TxFile *file; /* NULL for the tail and the buffer */
 	int64 position;
-	bool own;	  /* from the write set */
-	int32 folded; /* how many PARTIAL records were applied to make it */
+	bool own;					   /* from the write set */
+	int32 folded;				   /* how many PARTIAL records were applied to make it */
+	const struct TxUnread *unread; /* the values that a folded row lacks, or NULL */
 } TxOrigin;
 
 #endif

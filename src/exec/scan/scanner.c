@@ -11,6 +11,7 @@
 #include "exec/scan/slot_loader.h"
 #include "exec/scan/state.h"
 #include "history/as_of.h"
+#include "merge/unread.h"
 #include "txn/snapshot.h"
 #include "txn/writeset.h"
 
@@ -44,10 +45,9 @@ init_filters(TxScanner *scanner)
 		scanner->vector_filter = tx_expr_compile_qual(scanner->pool, spec->vector_clauses);
 	if (spec->batch_clauses != NIL)
 		scanner->batch_filter = tx_expr_compile_qual(scanner->pool, spec->batch_clauses);
-	if (spec->ordered)
-		scanner->tested_columns =
-			tx_columns_read((Node *) list_make2(spec->vector_clauses, spec->batch_clauses),
-							RelationGetDescr(scanner->rel), &scanner->tests_tids);
+	scanner->tested_columns =
+		tx_columns_read((Node *) list_make2(spec->vector_clauses, spec->batch_clauses),
+						RelationGetDescr(scanner->rel), &scanner->tests_tids);
 }
 
 static bool
@@ -438,6 +438,14 @@ begin_rows(TxScanner *scanner)
 		{
 			scanner->read_spec.columns = scanner->tested_columns;
 			scanner->read_spec.all_columns = scanner->tests_tids;
+		}
+
+		/* A lookup can name a folded row without reading its large values. */
+		else if (scanner->needs_tids && !scanner->tests_tids &&
+				 tx_view_has_large_rows(scanner->view))
+		{
+			scanner->reads_keys = true;
+			scanner->read_spec.all_columns = scanner->read_spec.without_keys = false;
 		}
 		open_reader(scanner);
 	}

@@ -13,6 +13,37 @@
 /* After a range has proved too long, so many of the next are not tried. */
 #define RANGES_AFTER_MISS 4
 
+static void
+begin_lookups(TxScanner *scanner)
+{
+	TxListedKeys *listed = &scanner->listed;
+	MemoryContext old = MemoryContextSwitchTo(scanner->scan->ps.state->es_query_cxt);
+
+	if (listed->filter == NULL && scanner->pool != NULL)
+	{
+		List *clauses = list_concat_copy(scanner->spec.vector_clauses, scanner->spec.batch_clauses);
+
+		listed->filter =
+			tx_row_filter_create(scanner->scan, clauses, ExecInitQual(clauses, &scanner->scan->ps));
+	}
+
+	/* A range's files were counted when its keys were listed. */
+	MemoryContextSwitchTo(scanner->history_context != NULL ? scanner->history_context :
+															 CurrentMemoryContext);
+	listed->lookup = tx_lookup_begin(scanner->view, scanner->columns, scanner->needs_tids,
+									 scanner->spec.lookup ? &scanner->counters.read : NULL);
+	tx_lookup_spare_reading(listed->lookup);
+	MemoryContextSwitchTo(old);
+}
+
+TxLookup *
+tx_scanner_lookup(TxScanner *scanner)
+{
+	if (scanner->listed.lookup == NULL)
+		begin_lookups(scanner);
+	return scanner->listed.lookup;
+}
+
 void
 tx_scanner_list_key(TxScanner *scanner)
 {
@@ -76,7 +107,7 @@ tx_scanner_list_range(TxScanner *scanner)
 	}
 
 	old = begin_list(scanner);
-	listed->count = tx_range_keys(scanner->view, spec, &keys);
+	listed->count = tx_range_keys(scanner->view, tx_scanner_lookup(scanner), spec, &keys);
 	MemoryContextSwitchTo(old);
 
 	listed->keys = keys;
@@ -84,29 +115,6 @@ tx_scanner_list_range(TxScanner *scanner)
 	listed->tested = false;
 	listed->ranges_to_skip = listed->count < 0 ? RANGES_AFTER_MISS : 0;
 	return listed->count >= 0;
-}
-
-static void
-begin_lookups(TxScanner *scanner)
-{
-	TxListedKeys *listed = &scanner->listed;
-	MemoryContext old = MemoryContextSwitchTo(scanner->scan->ps.state->es_query_cxt);
-
-	if (listed->filter == NULL && scanner->pool != NULL)
-	{
-		List *clauses = list_concat_copy(scanner->spec.vector_clauses, scanner->spec.batch_clauses);
-
-		listed->filter =
-			tx_row_filter_create(scanner->scan, clauses, ExecInitQual(clauses, &scanner->scan->ps));
-	}
-
-	/* A range's files were counted when its keys were listed. */
-	MemoryContextSwitchTo(scanner->history_context != NULL ? scanner->history_context :
-															 CurrentMemoryContext);
-	listed->lookup = tx_lookup_begin(scanner->view, scanner->columns, scanner->needs_tids,
-									 scanner->spec.lookup ? &scanner->counters.read : NULL);
-	tx_lookup_spare_stored_rows(listed->lookup);
-	MemoryContextSwitchTo(old);
 }
 
 const TxRow *
@@ -124,9 +132,7 @@ tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin)
 		listed->remaining--;
 		if (!listed->tested && !tx_key_ranges_allow(scanner->ranges, key))
 			continue;
-		if (listed->lookup == NULL)
-			begin_lookups(scanner);
-		row = tx_lookup_row(listed->lookup, key, origin);
+		row = tx_lookup_row(tx_scanner_lookup(scanner), key, origin);
 		if (row == NULL)
 			continue;
 		scanner->ordered.before_first_row = false;

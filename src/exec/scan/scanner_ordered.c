@@ -68,7 +68,8 @@ tx_scanner_list_first_keys(TxScanner *scanner)
 		return false;
 
 	caller = MemoryContextSwitchTo(start->context);
-	listed->count = tx_first_keys(scanner->view, spec, start->step, &keys, &start->goes_on);
+	listed->count = tx_first_keys(scanner->view, tx_scanner_lookup(scanner), spec, start->step,
+								  &keys, &start->goes_on);
 	MemoryContextSwitchTo(caller);
 	listed->keys = keys;
 	listed->remaining = listed->count;

@@ -65,7 +65,7 @@ struct TxScanner
 	TxScanSpec spec;
 	Bitmapset *columns; /* that any stage or the target list reads */
 	bool needs_tids;
-	Bitmapset *tested_columns; /* in an ordered scan, those that the filters of slices read */
+	Bitmapset *tested_columns; /* those that the filters of slices read */
 	bool tests_tids;
 
 	TxKeyRanges *ranges;
@@ -158,6 +158,7 @@ extern bool tx_scanner_list_first_keys(TxScanner *scanner);
 extern void tx_scanner_list_key(TxScanner *scanner);
 extern void tx_scanner_list_slice(TxScanner *scanner, const TxSlice *slice);
 extern bool tx_scanner_list_range(TxScanner *scanner);
+extern TxLookup *tx_scanner_lookup(TxScanner *scanner);
 extern const TxRow *tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin);
 
 /* scan.c: forgets the slice that rows were being fetched from. */

@@ -31,6 +31,7 @@
 #include "compat.h"
 #include "ddl/database.h"
 #include "ddl/utility.h"
+#include "format/chunk_cache.h"
 #include "format/file.h"
 #include "history/as_of.h"
 #include "history/guard.h"
@@ -106,6 +107,7 @@ request_shmem(void)
 {
 	if (next.request_shmem)
 		next.request_shmem();
+	tx_chunk_cache_shmem_request();
 	tx_meta_shmem_request();
 	tx_standby_shmem_request();
 	tx_mark_cache_shmem_request();
@@ -122,6 +124,7 @@ start_shmem(void)
 	if (next.start_shmem)
 		next.start_shmem();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	tx_chunk_cache_shmem_startup();
 	tx_meta_shmem_startup();
 	tx_standby_shmem_startup();
 	tx_mark_cache_shmem_startup();

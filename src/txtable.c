@@ -10,6 +10,7 @@
 
 #include "compat.h"
 #include "format/cache.h"
+#include "format/chunk_cache.h"
 #include "history/as_of.h"
 #include "hooks.h"
 #include "maintenance/launcher.h"
@@ -61,6 +62,7 @@ _PG_init(void)
 	tx_wait_point_init();
 	tx_options_init();
 	tx_wal_init();
+	tx_chunk_cache_init();
 	tx_cache_init();
 	tx_mark_cache_init();
 	tx_table_init();

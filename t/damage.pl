@@ -6,7 +6,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Txtable::Node;
 
-my $node = Txtable::Node->create('main', conf => [ 'txtable.max_workers = 0', 'autovacuum = off' ]);
+my $node = Txtable::Node->create('main',
+	conf => [ 'txtable.max_workers = 0', 'autovacuum = off', 'txtable.chunk_cache = 0' ]);
 $node->create_twins;
 $node->sql('CREATE TABLE other (LIKE t INCLUDING INDEXES) USING txtable WITH (buckets = 2);'
 	  . "INSERT INTO other SELECT * FROM twin; SELECT txtable.compact('other')");

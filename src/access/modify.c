@@ -13,6 +13,7 @@
 #include "access/conflict.h"
 #include "access/row.h"
 #include "access/slot.h"
+#include "access/statement.h"
 #include "access/tid.h"
 #include "access/update_record.h"
 #include "history/as_of.h"
@@ -27,12 +28,15 @@ typedef struct Target
 	bool has_own_write;
 	TxRecordInfo own_write;
 	TxFate fate;
+	TxAscent *ascent; /* of a statement's UPDATE or DELETE; else NULL */
 } Target;
 
 static void
 aim_at_key(Target *target, Relation rel)
 {
 	tx_key_init(&target->key, rel, target->values);
+	if (target->ascent != NULL)
+		tx_ascent_reach(target->ascent, &target->key);
 	target->has_own_write = tx_key_own_write(&target->key, &target->own_write);
 }
 
@@ -46,6 +50,26 @@ aim(Target *target, Relation rel, ItemPointer tid,
 	aim_at_key(target, rel);
 	target->fate.kind = TX_FATE_UNTOUCHED;
 	*failure = (TM_FailureData){.ctid = *tid, .cmax = InvalidCommandId};
+}
+
+/* Whatever writes with a statement's snapshot is that statement's own node. */
+static TxAscent *
+ascent_of(Snapshot snapshot)
+{
+	const ModifyTableState *modify = tx_statement != NULL ? tx_statement->modify : NULL;
+
+	return modify != NULL && modify->operation != CMD_INSERT &&
+				   snapshot == modify->ps.state->es_snapshot ?
+			   &tx_statement->ascent :
+			   NULL;
+}
+
+static void
+write_record(const Target *target, const TxRow *record)
+{
+	tx_write_set_add_locked(tx_write_set(target->key.rel), record);
+	if (target->ascent != NULL)
+		tx_ascent_count_write(target->ascent);
 }
 
 /* Whether this command, or a later one, has written the key. */
@@ -110,7 +134,9 @@ prepare_write(Target *target, LockTupleMode mode, CommandId command, Snapshot sn
 
 	/* The apply worker passes no snapshot; it has just locked the row and read its newest version.
 	 */
-	result = snapshot == InvalidSnapshot ?
+	result = snapshot == InvalidSnapshot ||
+					 (target->ascent != NULL &&
+					  tx_ascent_sees_all(target->ascent, &target->key, snapshot)) ?
 				 TM_Ok :
 				 check_others(target, snapshot, target->named->known, 0, failure);
 	if (result == TM_Ok && crosscheck != InvalidSnapshot &&
@@ -139,7 +165,7 @@ write_delete(const Target *target, CommandId command, uint8 flags, const bytea *
 	record.version = command;
 	record.flags = TX_RECORD_DELETE | flags;
 	record.detail = detail;
-	tx_write_set_add_locked(tx_write_set(target->key.rel), &record);
+	write_record(target, &record);
 }
 
 TM_Result
@@ -150,6 +176,7 @@ tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, S
 	Target target;
 	TM_Result result;
 
+	target.ascent = ascent_of(snapshot);
 	aim(&target, rel, tid, tx_tid_fetch_key, failure);
 	result =
 		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
@@ -201,6 +228,7 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 	TxRow record;
 	bool moves;
 
+	target.ascent = ascent_of(snapshot);
 	aim(&target, rel, tid, tx_tid_fetch_small, failure);
 	tx_slot_to_new_row(slot, &target.named->unread, &row, &unread);
 	schema = target.key.table->schema;
@@ -219,7 +247,9 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 		row.flags = moves ? TX_RECORD_MOVED : 0;
 		record = tx_update_record(rel, moves || !knows_latest_row(&target) ? NULL : target.named,
 								  &row, &unread);
-		tx_write_set_add_locked(tx_write_set(rel), &record);
+		if (moves)
+			target.ascent = NULL; /* it has not reached the new key */
+		write_record(&target, &record);
 		tx_name_updated_row(rel, &row, &unread, slot);
 		tx_count_update(rel);
 	}
@@ -323,6 +353,7 @@ tx_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, 
 	Target target;
 	TM_Result result;
 
+	target.ascent = NULL;
 	aim(&target, rel, tid, tx_tid_fetch, failure);
 	result = lock_row(&target, snapshot, command, mode, policy, follow, failure);
 	if (result == TM_Ok && !follow && changed_since_apply_read(&target))

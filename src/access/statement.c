@@ -105,7 +105,7 @@ wrap(PlanState *state, int eflags)
 		return;
 	wrapped = palloc0(sizeof(Wrapped));
 	wrapped->statement.modify = (ModifyTableState *) state;
-	wrapped->statement.context = estate->es_query_cxt;
+	wrapped->statement.context = wrapped->statement.ascent.context = estate->es_query_cxt;
 	wrapped->run = state->ExecProcNodeReal;
 	wrapped->cleanup = (MemoryContextCallback){forget_wrapped, wrapped};
 	MemoryContextRegisterResetCallback(estate->es_query_cxt, &wrapped->cleanup);

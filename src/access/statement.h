@@ -8,6 +8,8 @@
 #include "executor/execdesc.h"
 #include "nodes/execnodes.h"
 
+#include "txn/ascent.h"
+
 /* Private to access/. */
 typedef struct TxStatement
 {
@@ -19,6 +21,7 @@ typedef struct TxStatement
 	struct TxInsertPlan *last_plan;
 
 	MemoryContext lazy_values; /* belongs to lazy_value.c */
+	TxAscent ascent;
 
 	/* The rest of a batch from COPY; see tx_multi_insert(). */
 	struct TupleTableSlot **waiting;

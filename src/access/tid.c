@@ -23,6 +23,7 @@
 #define SPOOL_STEP 8
 #define MEMO_SLOTS 256
 #define OPEN_FILES 16
+#define FETCHES_BEFORE_DECODING 16
 #define LOWEST_BLOCK (1U << 24)
 #define HIGHEST_FIRST_BLOCK (1U << 30)
 
@@ -96,6 +97,18 @@ typedef struct OpenFile
 	TxFileReader *reader;
 } OpenFile;
 
+/* The row group that the last keys were fetched from.  After many, all of its keys are decoded. */
+typedef struct KeyGroup
+{
+	const TxSchema *schema;
+	uint64 file_number;
+	int64 start;
+	int64 end;
+	int nfetched;
+	MemoryContext context;
+	const TxVector *columns[TX_MAX_KEY_COLUMNS];
+} KeyGroup;
+
 typedef struct Registry
 {
 	TidBlock *blocks;
@@ -108,6 +121,7 @@ typedef struct Registry
 	FileChunk *last_chunk;
 	OpenFile files[OPEN_FILES];
 	int next_file;
+	KeyGroup keys;
 	MemoryContext row_context;
 	TxNamedRow row;
 	ItemPointerData row_tid; /* invalid if `row` is */
@@ -366,6 +380,66 @@ tx_tid_open_file(Relation rel, const TxFile *file)
 }
 
 static void
+decode_keys(const TxTable *table, const TxFile *file, KeyGroup *keys)
+{
+	const TxKeyDesc *desc = &table->schema->key;
+	TxFileReader *reader = open_file(table, file);
+	int group = tx_file_group_of_row(reader, keys->start);
+	MemoryContext caller;
+
+	if (keys->context == NULL)
+		keys->context = AllocSetContextCreate(TopTransactionContext, "txtable TID keys",
+											  ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(keys->context);
+	caller = MemoryContextSwitchTo(keys->context);
+	for (int i = 0; i < desc->ncolumns; i++)
+		keys->columns[i] = tx_file_read_column(reader, group, desc->columns[i].attno, NULL, 0);
+	MemoryContextSwitchTo(caller);
+}
+
+/* False if the key is better read by itself. */
+static bool
+fetch_decoded_key(const TxTable *table, const TxFile *file, int64 position, TxRow *row)
+{
+	const TxKeyDesc *desc = &table->schema->key;
+	KeyGroup *keys = &registry->keys;
+
+	if (keys->file_number != file->number || position < keys->start || position >= keys->end ||
+		keys->schema != table->schema)
+	{
+		TxFileReader *reader = open_file(table, file);
+		int group = tx_file_group_of_row(reader, position);
+
+		keys->schema = table->schema;
+		keys->file_number = file->number;
+		keys->start = tx_file_group_start(reader, group);
+		keys->end = keys->start + tx_file_group_rows(reader, group);
+		keys->nfetched = 0;
+	}
+	if (keys->nfetched == FETCHES_BEFORE_DECODING)
+		decode_keys(table, file, keys);
+	keys->nfetched += keys->nfetched <= FETCHES_BEFORE_DECODING;
+	if (keys->nfetched <= FETCHES_BEFORE_DECODING)
+		return false;
+	for (int i = 0; i < desc->ncolumns; i++)
+	{
+		Datum value;
+
+		if (keys->columns[i]->isnull != NULL)
+			return false;
+		value = tx_vector_datum(keys->columns[i], position - keys->start);
+		if (desc->columns[i].attno == TX_ATTR_ROW_NUMBER)
+			row->row_number = DatumGetInt64(value);
+		else
+		{
+			row->values[desc->columns[i].attno - 1] = value;
+			row->isnull[desc->columns[i].attno - 1] = false;
+		}
+	}
+	return true;
+}
+
+static void
 fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, Extent extent,
 				  TxNamedRow *named)
 {
@@ -375,6 +449,9 @@ fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, Extent
 
 	if (chunk->storage_id != table->storage.id || position >= chunk->file.rows)
 		refuse_tid(table);
+	if (extent == EXTENT_KEY && !chunk->own && (chunk->file.flags & TX_FILE_NO_DELETES) &&
+		fetch_decoded_key(table, &chunk->file, position, &named->row))
+		return;
 	for (int i = 0; extent == EXTENT_KEY && i < layout->nkeys; i++)
 		key_columns = bms_add_member(key_columns, layout->key_attno[i]);
 	if (extent == EXTENT_KEY)

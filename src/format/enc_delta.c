@@ -93,6 +93,12 @@ delta_decode(TxBytes *in, const TxRequest *request, TxVector *out)
 
 			block_start = request->picks[i] - offset;
 			count = Min(BLOCK_VALUES, request->count - block_start);
+
+			/* One value, or a string's two ends, needs the block only so far. */
+			if (request->nwanted <= 2)
+				count = Min(count, TYPEALIGN(4, Max(offset, request->picks[request->nwanted - 1] %
+																BLOCK_VALUES) +
+													1));
 			tx_packed_read(&steps, block_start, count, block);
 			accumulate(block, count, tx_packed_get(&anchors, block_start / BLOCK_VALUES));
 		}

@@ -11,11 +11,14 @@
 #include "common/int.h"
 #include "utils/datum.h"
 
+#include "format/chunk_cache.h"
 #include "format/column.h"
 #include "format/input.h"
 
 /* A system call takes as long as copying this much. */
 #define SYSTEM_CALL_BYTES 8192
+
+#define MAX_PREFETCHED_COLUMNS 32
 
 TxFileReader *
 tx_file_open(TxSchema *schema, const TxStorage *storage, const TxFile *file)
@@ -321,6 +324,48 @@ end_of_wanted_chunks(const TxFileReader *reader, int group, const Bitmapset *col
 	return end <= worth ? footer->groups[group].offset + end : 0;
 }
 
+/* Each value is a few misses of the processor's cache away, so all set out together. */
+static void
+prefetch_row(const TxFileReader *reader, int group, int row, const Bitmapset *columns,
+			 bool all_columns)
+{
+	const TxFooter *footer = reader->footer;
+	int natts = Min(reader->schema->desc->natts, (int) footer->ncolumns - TX_HIDDEN_COLUMNS);
+	const TxChunkEntry *entries[MAX_PREFETCHED_COLUMNS];
+	int count = 0;
+
+	for (int attno = 1; attno <= natts && count < MAX_PREFETCHED_COLUMNS; attno++)
+		if (all_columns || bms_is_member(attno, columns))
+		{
+			entries[count] = tx_footer_chunk(footer, tx_input_column(reader, attno), group);
+			__builtin_prefetch(entries[count++]);
+		}
+	if (count < 3)
+		return;
+	for (int i = 0; i < count; i++)
+		tx_chunk_cache_prefetch_slot(
+			(TxBlockId){reader->file.number, footer->groups[group].offset + entries[i]->offset});
+	for (int i = 0; i < count; i++)
+		tx_chunk_cache_prefetch_bytes(
+			(TxBlockId){reader->file.number, footer->groups[group].offset + entries[i]->offset},
+			row, tx_footer_group_rows(footer, group));
+}
+
+/* Most files have one value for each hidden column, which is in the footer. */
+static inline Datum
+read_hidden_value(TxFileReader *reader, int group, int row, AttrNumber attno)
+{
+	const TxColumnEntry *column = tx_input_column(reader, attno);
+	const TxChunkEntry *entry =
+		column != NULL ? tx_footer_chunk(reader->footer, column, group) : NULL;
+	bool isnull;
+
+	if (entry != NULL && entry->size == 0 &&
+		(attno != TX_ATTR_DETAIL || (entry->flags & TX_CHUNK_ALL_NULL)))
+		return (entry->flags & TX_CHUNK_ALL_NULL) ? (Datum) 0 : (Datum) entry->min;
+	return tx_file_read_value(reader, group, row, attno, &isnull);
+}
+
 void
 tx_file_read_row(TxFileReader *reader, int64 position, const Bitmapset *columns, bool all_columns,
 				 TxRow *row)
@@ -328,14 +373,15 @@ tx_file_read_row(TxFileReader *reader, int64 position, const Bitmapset *columns,
 	TupleDesc desc = reader->schema->desc;
 	int group = tx_file_group_of_row(reader, position);
 	int index = position - tx_file_group_start(reader, group);
-	bool isnull;
 
+	if (tx_chunk_cache_enabled())
+		prefetch_row(reader, group, index, columns, all_columns);
 	tx_input_read_ahead(reader, end_of_wanted_chunks(reader, group, columns, all_columns));
-	row->row_number = tx_file_read_value(reader, group, index, TX_ATTR_ROW_NUMBER, &isnull);
-	row->version = tx_file_read_value(reader, group, index, TX_ATTR_VERSION, &isnull);
-	row->flags = tx_file_read_value(reader, group, index, TX_ATTR_FLAGS, &isnull);
-	row->detail = (bytea *) DatumGetPointer(
-		tx_file_read_value(reader, group, index, TX_ATTR_DETAIL, &isnull));
+	row->row_number = read_hidden_value(reader, group, index, TX_ATTR_ROW_NUMBER);
+	row->version = read_hidden_value(reader, group, index, TX_ATTR_VERSION);
+	row->flags = read_hidden_value(reader, group, index, TX_ATTR_FLAGS);
+	row->detail =
+		(bytea *) DatumGetPointer(read_hidden_value(reader, group, index, TX_ATTR_DETAIL));
 
 	for (int i = 0; i < desc->natts; i++)
 	{

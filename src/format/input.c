@@ -14,6 +14,7 @@
 #include "utils/wait_event.h"
 
 #include "format/bloom.h"
+#include "format/chunk_cache.h"
 #include "format/column.h"
 #include "format/crc.h"
 #include "format/input.h"
@@ -157,6 +158,7 @@ void
 tx_input_release(void)
 {
 	unpin_shared_table();
+	tx_chunk_cache_release();
 	if (unlikely(stored_scratch.size > MAX_KEPT_SCRATCH))
 	{
 		stored_reader = NULL;
@@ -473,6 +475,7 @@ load_part(TxFileReader *reader, const Part *part, TxBytes *bytes, TxBlock **bloc
 	const TxExtent *extent = &part->extent;
 	TxBlockId id = {reader->file.number, extent->offset};
 	bool use_cache = reader->footer_block != NULL && (part->compressed || reader->contents == NULL);
+	bool use_shared = use_cache && part->use != FOR_SHARING && tx_chunk_cache_enabled();
 	size_t size = extent->size;
 	const char *problem;
 	const char *data;
@@ -480,6 +483,10 @@ load_part(TxFileReader *reader, const Part *part, TxBytes *bytes, TxBlock **bloc
 
 	if (extent->offset > reader->footer_offset || size > reader->footer_offset - extent->offset)
 		return "it points outside itself";
+	*block = NULL;
+	if (use_shared && tx_chunk_cache_find(id, bytes))
+		return NULL;
+	use_cache &= !use_shared;
 	if ((*block = use_cache ? tx_cache_find(id) : NULL) != NULL)
 	{
 		*bytes = (TxBytes){(*block)->data, (*block)->data + (*block)->size};
@@ -505,6 +512,8 @@ load_part(TxFileReader *reader, const Part *part, TxBytes *bytes, TxBlock **bloc
 	if (*block != NULL)
 		tx_cache_insert(*block, id);
 	data = space != NULL ? space : data;
+	if (use_shared && part->use == FOR_LOOKUP)
+		tx_chunk_cache_offer(id, data, size, part->compressed);
 	*bytes = (TxBytes){data, data + size};
 	return NULL;
 }

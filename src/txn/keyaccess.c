@@ -44,6 +44,7 @@ tx_key_init(TxKey *key, Relation rel, const Datum *values)
 	key->table = tx_table_for_write(rel);
 	key->values = values;
 	key->hash = tx_key_hash(&key->table->schema->key, values, NULL);
+	key->is_unwritten = false;
 	key->lock_added = false;
 	key->folded = 0;
 }
@@ -138,7 +139,7 @@ tx_key_merge(TxKey *key, const TxRow *record, TxRow *merged)
 bool
 tx_key_own_write(TxKey *key, TxRecordInfo *record)
 {
-	return tx_write_set_find(&key->table->storage) != NULL &&
+	return !key->is_unwritten && tx_write_set_find(&key->table->storage) != NULL &&
 		   tx_lookup_own_write(lookup_in(key, false), key->values, record);
 }
 
@@ -281,7 +282,9 @@ acquire(TxKey *key, const TxLockRequest *request, LockWaitPolicy policy)
 bool
 tx_key_lock(TxKey *key, LockTupleMode mode, bool writes, LockWaitPolicy policy)
 {
-	return acquire(key, &(TxLockRequest){key->hash, mode, writes}, policy);
+	return acquire(
+		key, &(TxLockRequest){key->hash, mode, writes, .is_first = writes && key->is_unwritten},
+		policy);
 }
 
 void

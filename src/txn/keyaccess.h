@@ -19,8 +19,9 @@ typedef struct TxKey
 	TxTable *table;
 	const Datum *values;
 	uint64 hash;
-	bool lock_added; /* by the last tx_key_lock() */
-	int32 folded;	 /* how many PARTIAL records made the last tx_key_latest_row() */
+	bool is_unwritten; /* known to have no own write */
+	bool lock_added;   /* by the last tx_key_lock() */
+	int32 folded;	   /* how many PARTIAL records made the last tx_key_latest_row() */
 } TxKey;
 
 extern void tx_key_init(TxKey *key, Relation rel, const Datum *values);

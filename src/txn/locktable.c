@@ -330,7 +330,9 @@ tx_lock_try(const TxTable *table, const TxLockRequest *request)
 		LWLockRelease(where->gate_lock);
 		return result;
 	}
-	chain = *chain_of(where->gate, where->storage, request->hash);
+	chain = request->is_first && where->gate->nlocks == (uint32) where->count ?
+				NO_ENTRY :
+				*chain_of(where->gate, where->storage, request->hash);
 	granted = search_chain(chain, where->storage, request, &result);
 
 	/* A lock on the whole table does not take away a key that was locked before it. */

@@ -30,6 +30,7 @@ typedef struct TxLockRequest
 	LockTupleMode mode;
 	bool writes;	 /* the holder changes the row, and does not just lock it */
 	bool only_check; /* take nothing, and heed only locks whose holders write */
+	bool is_first;	 /* the transaction is unlikely to have such a lock already */
 } TxLockRequest;
 
 typedef struct TxLockResult

@@ -93,9 +93,11 @@ count_records(const TxTable *table)
 	}
 	if (set != NULL)
 	{
+		size_t bytes;
+
 		add_files(set->spilled, set->nspilled, &totals.delta_rows, &totals.bytes);
-		totals.delta_rows += set->buffer->count;
-		totals.bytes += (double) set->buffer->bytes;
+		totals.delta_rows += tx_write_set_unspilled(set, &bytes);
+		totals.bytes += (double) bytes;
 	}
 	return totals;
 }

@@ -8,6 +8,7 @@
 
 #include "format/assembly.h"
 #include "format/crc.h"
+#include "format/input.h"
 #include "storage/directory.h"
 
 /* A stripe ends when it reaches either.  Even a column of one byte a row then gets 128 kB. */
@@ -31,6 +32,8 @@ typedef struct Column
 	TxChunkEntry first_chunk;
 	StringInfo chunks;
 	StringInfo filters;
+
+	TxDictionaryId copied_symbols; /* the file and place of the table in force, if it is a copy */
 } Column;
 
 struct TxAssembly
@@ -107,6 +110,8 @@ store_shared_table(TxSharing *sharing, TxEncoding encoding, int first_group, Str
 
 	if (tx_chunk_compress_table(table, assembly->schema->compression_level))
 		entry.flags = TX_CHUNK_ZSTD;
+	if (encoding == TX_ENCODING_SYMBOLS)
+		column->copied_symbols = (TxDictionaryId){0};
 	entry.extent = write_extent(assembly, table);
 	appendBinaryStringInfo(&assembly->shared_tables, (char *) &entry, sizeof(entry));
 }
@@ -231,13 +236,12 @@ make_entries(TxAssembly *assembly)
 	return entries;
 }
 
+/* The filter is what is held from `start` on. */
 static void
-add_filter(TxAssembly *assembly, Column *column, TxColumnBuffer *buffer)
+add_filter_entry(TxAssembly *assembly, Column *column, int start)
 {
-	TxExtent entry = {assembly->held.len};
+	TxExtent entry = {start, assembly->held.len - start};
 
-	tx_column_write_filter(buffer, &assembly->held);
-	entry.size = assembly->held.len - entry.offset;
 	entry.crc = tx_crc(assembly->held.data + entry.offset, entry.size);
 	if (column->filters == NULL)
 		column->filters = make_entries(assembly);
@@ -261,31 +265,124 @@ add_chunk_entry(TxAssembly *assembly, Column *column, int group, const TxChunkEn
 	appendBinaryStringInfo(column->chunks, (const char *) entry, sizeof(*entry));
 }
 
+/* The chunk is what is held from `start` on. */
+static void
+end_chunk(TxAssembly *assembly, Column *column, TxChunkEntry *entry, int start)
+{
+	entry->offset = entry->size > 0 ? start : 0;
+	add_chunk_entry(assembly, column, assembly->ngroups - 1, entry);
+	if (assembly->is_huge)
+	{
+		write_column(assembly, column);
+		clear_held(assembly);
+	}
+}
+
 void
 tx_assembly_add_chunk(TxAssembly *assembly, int index, TxColumnBuffer *buffer, int nrows)
 {
 	Column *column = &assembly->columns[index];
 	int group = assembly->ngroups - 1;
 	TxChunkEntry entry;
-	int start;
+	int start = assembly->held.len;
 
 	column->kind = buffer->kind;
 	column->sharing.group = group;
 	if (buffer->hash != NULL)
-		add_filter(assembly, column, buffer);
+	{
+		tx_column_write_filter(buffer, &assembly->held);
+		add_filter_entry(assembly, column, start);
+	}
 
 	/* The only group of a file has nothing to share with. */
 	start = assembly->held.len;
 	tx_column_flush(buffer, nrows, group == 0 && assembly->is_last ? NULL : &column->sharing,
 					&entry, &assembly->literals, &assembly->held);
-	if (entry.size > 0)
-		entry.offset = start;
-	add_chunk_entry(assembly, column, group, &entry);
-	if (assembly->is_huge)
+	end_chunk(assembly, column, &entry, start);
+}
+
+/* Puts the chunk's table in force, so that the encoder must store its own again if it uses it. */
+static void
+copy_symbols(TxAssembly *assembly, int index, TxColumnBuffer *buffer, TxFileReader *file,
+			 int stored_group)
+{
+	Column *column = &assembly->columns[index];
+	const TxSharedEntry *stored =
+		tx_footer_shared_table(file->footer, index, TX_ENCODING_SYMBOLS, stored_group);
+	TxDictionaryId id;
+	TxSharedEntry entry;
+	const char *bytes;
+
+	if (stored == NULL)
+		tx_input_damaged(file, "no shared table");
+	id = (TxDictionaryId){file->file.number, 1 + (stored - file->footer->shared)};
+	if (memcmp(&id, &column->copied_symbols, sizeof(id)) == 0)
+		return;
+	tx_input_check(file, tx_input_stored(file, &stored->extent, index, -1, &bytes));
+	entry = *stored;
+	entry.first_group = assembly->ngroups - 1;
+	entry.extent.offset = write_bytes(assembly, bytes, entry.extent.size);
+	appendBinaryStringInfo(&assembly->shared_tables, (char *) &entry, sizeof(entry));
+	column->copied_symbols = id;
+	tx_symbols_note_displaced(&buffer->memory);
+}
+
+static int64
+copy_bound(TxAssembly *assembly, const TxFileReader *file, int64 bound)
+{
+	uint32 length;
+	const char *bytes = tx_footer_string(file->footer, bound, &length);
+
+	if (bytes == NULL)
+		tx_input_damaged(file, "a bound in its footer is malformed");
+	appendBinaryStringInfo(&assembly->literals, bytes, length);
+	return TX_LITERAL(assembly->literals.len - length, length);
+}
+
+void
+tx_assembly_copy_chunk(TxAssembly *assembly, int index, TxColumnBuffer *buffer, TxFileReader *file,
+					   int stored_group)
+{
+	Column *column = &assembly->columns[index];
+	const TxFooter *footer = file->footer;
+	const TxColumnEntry *stored = &footer->columns[index];
+	TxChunkEntry entry = *tx_footer_chunk(footer, stored, stored_group);
+	TxExtent extent = {footer->groups[stored_group].offset + entry.offset, entry.size, entry.crc};
+	int start = assembly->held.len;
+	const char *bytes;
+	TxBytes filter;
+
+	Assert(buffer->count == 0 && stored->kind == buffer->kind);
+	column->kind = buffer->kind;
+	if (buffer->hash != NULL)
 	{
-		write_column(assembly, column);
-		clear_held(assembly);
+		tx_input_check(file,
+					   tx_input_filter(file, &footer->filters[stored->first_filter + stored_group],
+									   TX_ACCESS_SCAN, &filter));
+		if (filter.end > filter.next)
+			appendBinaryStringInfo(&assembly->held, filter.next, filter.end - filter.next);
+		add_filter_entry(assembly, column, start);
 	}
+	if (entry.flags & TX_CHUNK_SHARED)
+		copy_symbols(assembly, index, buffer, file, stored_group);
+	if ((entry.flags & TX_CHUNK_BOUNDS) && !TX_KIND_BY_VALUE(stored->kind) &&
+		tx_chunk_encoding(&entry) != TX_ENCODING_DECIMAL)
+	{
+		entry.min = copy_bound(assembly, file, entry.min);
+		entry.max = copy_bound(assembly, file, entry.max);
+	}
+	start = assembly->held.len;
+	if (entry.size > 0)
+	{
+		const char *problem = tx_input_stored(file, &extent, index, stored_group, &bytes);
+
+		if (problem != NULL)
+			tx_input_damaged(file, psprintf("%s (column %d, row group %d)", problem,
+											TX_ATTR_DETAIL + index, stored_group));
+		appendBinaryStringInfo(&assembly->held, bytes, entry.size);
+		tx_input_release();
+	}
+	end_chunk(assembly, column, &entry, start);
 }
 
 void
@@ -341,6 +438,7 @@ put_columns(TxAssembly *assembly, StringInfo footer)
 		entries[i] =
 			(TxColumnEntry){type.type, type.collation, (footer->len - start) / sizeof(TxChunkEntry),
 							0,		   type.typlen,	   column->kind};
+		entries[i].flags = (assembly->schema->compression_level + 1) << TX_COLUMN_LEVEL_SHIFT;
 		if (column->chunks != NULL)
 			appendBinaryStringInfo(footer, column->chunks->data, column->chunks->len);
 		else

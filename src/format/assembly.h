@@ -9,6 +9,7 @@
 #define TX_ASSEMBLY_H
 
 #include "format/column.h"
+#include "format/file.h"
 
 typedef struct TxAssembly TxAssembly;
 
@@ -27,6 +28,10 @@ extern void tx_assembly_begin_group(TxAssembly *assembly, const TxGroupEntry *gr
 									bool is_last);
 extern void tx_assembly_add_chunk(TxAssembly *assembly, int index, TxColumnBuffer *buffer,
 								  int nrows);
+
+/* In place of that: takes a stored chunk that tx_writer_can_copy() allows.  The buffer is empty. */
+extern void tx_assembly_copy_chunk(TxAssembly *assembly, int index, TxColumnBuffer *buffer,
+								   TxFileReader *file, int stored_group);
 
 extern void tx_assembly_add_key_filter(TxAssembly *assembly, StringInfo filter);
 

@@ -80,8 +80,7 @@ void
 tx_column_reserve(TxColumnBuffer *column, int old_rows, int new_rows)
 {
 	Assert(old_rows % 8 == 0 && new_rows % 8 == 0);
-	column->integers =
-		resize(column->context, column->integers, (new_rows + TX_SHORT_SLICE) * sizeof(int64));
+	column->integers = resize(column->context, column->integers, new_rows * sizeof(int64));
 	column->nulls = resize(column->context, column->nulls, new_rows / 8);
 	memset(column->nulls + old_rows / 8, 0, (new_rows - old_rows) / 8);
 	if (column->hash != NULL)
@@ -197,8 +196,7 @@ add_decoded_varlenas(TxColumnBuffer *column, const TxVector *vector, int first, 
 }
 
 void
-tx_column_add_any_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first,
-						 int count)
+tx_column_add_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first, int count)
 {
 	bool as_they_are = column->hash == NULL &&
 					   (vector->form == TX_VECTOR_DECIMAL ?
@@ -206,7 +204,10 @@ tx_column_add_any_vector(TxColumnBuffer *column, int row, const TxVector *vector
 							vector->form == TX_VECTOR_FLAT && TX_KIND_BY_VALUE(column->form));
 
 	if (vector->isnull == NULL && as_they_are)
-		tx_column_add_integers(column, vector, first, count);
+	{
+		memcpy(column->integers + column->count, vector->values + first, count * sizeof(Datum));
+		column->count += count;
+	}
 	else if (vector->isnull == NULL && vector->padded && column->form == TX_KIND_VARLENA &&
 			 column->hash == NULL)
 		add_decoded_varlenas(column, vector, first, count);
@@ -220,6 +221,26 @@ tx_column_add_any_vector(TxColumnBuffer *column, int row, const TxVector *vector
 			else
 				tx_column_add_any(column, tx_vector_datum(vector, first + i));
 		}
+}
+
+void
+tx_column_add_nulls(TxColumnBuffer *column, int row, int count)
+{
+	for (int end = row + count; row < end; row++)
+		if (row % 8 == 0 && row + 8 <= end)
+		{
+			column->nulls[row / 8] = PG_UINT8_MAX;
+			row += 7;
+		}
+		else
+			tx_column_add_null(column, row);
+}
+
+void
+tx_column_add_zeros(TxColumnBuffer *column, int count)
+{
+	memset(column->integers + column->count, 0, count * sizeof(int64));
+	column->count += count;
 }
 
 void

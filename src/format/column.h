@@ -98,46 +98,13 @@ tx_column_add(TxColumnBuffer *column, Datum value)
 		tx_column_add_any(column, value);
 }
 
-/* Merges hand over a few rows at a time.  Copying a fixed number spares a call and a branch. */
-#define TX_SHORT_SLICE 8
-
-static inline void
-tx_column_add_integers(TxColumnBuffer *column, const TxVector *vector, int first, int count)
-{
-	int64 *end = column->integers + column->count;
-
-	column->count += count;
-	if (count <= TX_SHORT_SLICE && first + TX_SHORT_SLICE <= vector->nrows)
-		memcpy(end, vector->values + first, TX_SHORT_SLICE * sizeof(Datum));
-	else
-		memcpy(end, vector->values + first, count * sizeof(Datum));
-}
-
-extern void tx_column_add_any_vector(TxColumnBuffer *column, int row, const TxVector *vector,
-									 int first, int count);
-
 /* Adds rows first .. first + count - 1 of the vector as the group's rows from `row` on. */
-static inline void
-tx_column_add_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first, int count)
-{
-	if (TX_KIND_BY_VALUE(column->form) && column->hash == NULL && vector->isnull == NULL)
-		tx_column_add_integers(column, vector, first, count);
-	else
-		tx_column_add_any_vector(column, row, vector, first, count);
-}
+extern void tx_column_add_vector(TxColumnBuffer *column, int row, const TxVector *vector, int first,
+								 int count);
+extern void tx_column_add_nulls(TxColumnBuffer *column, int row, int count);
 
 /* For hidden columns, which have no filters. */
-static inline void
-tx_column_add_constant(TxColumnBuffer *column, int64 value, int count)
-{
-	int64 *end = column->integers + column->count;
-
-	column->count += count;
-	for (int done = 0; done < count; done += TX_SHORT_SLICE)
-#pragma GCC unroll 8
-		for (int i = 0; i < TX_SHORT_SLICE; i++)
-			end[done + i] = value;
-}
+extern void tx_column_add_zeros(TxColumnBuffer *column, int count);
 
 /* Appends the filter of the values so far, if there are any.  Call before tx_column_flush(). */
 extern void tx_column_write_filter(TxColumnBuffer *column, StringInfo out);

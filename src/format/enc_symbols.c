@@ -62,6 +62,13 @@ tx_symbols_note_use(TxSharing *sharing, TxEncoderMemory *memory)
 	memory->symbols->is_stored = true;
 }
 
+void
+tx_symbols_note_displaced(TxEncoderMemory *memory)
+{
+	if (memory->symbols != NULL)
+		memory->symbols->is_stored = false;
+}
+
 static bool
 symbols_encode(const TxValues *values, size_t budget, StringInfo out)
 {

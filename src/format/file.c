@@ -86,8 +86,9 @@ tx_file_group_of_row(const TxFileReader *reader, int64 row)
 	return low;
 }
 
-static bool
-type_is_unchanged(const TxFileReader *reader, const TxColumnEntry *column, AttrNumber attno)
+bool
+tx_input_type_is_unchanged(const TxFileReader *reader, const TxColumnEntry *column,
+						   AttrNumber attno)
 {
 	TxColumnType type = tx_column_type(reader->schema, attno);
 
@@ -162,7 +163,7 @@ tx_file_chunk_stats(TxFileReader *reader, int group, AttrNumber attno, TxChunkSt
 		entry->encoding == TX_ENCODING_DECIMAL)
 		tx_input_damaged(reader, tx_input_malformed(reader, group, attno));
 	stats->nnulls = entry->flags & TX_CHUNK_ALL_NULL ? stats->nrows : entry->nnulls;
-	if (!type_is_unchanged(reader, column, attno))
+	if (!tx_input_type_is_unchanged(reader, column, attno))
 		return;
 
 	if (entry->flags & TX_CHUNK_BOUNDS)
@@ -249,7 +250,7 @@ tx_file_read_column(TxFileReader *reader, int group, AttrNumber attno, const uin
 	tx_input_convert_bytes(column, vector->values, vector->nrows);
 	if (vector->form == TX_VECTOR_DICTIONARY && chunk.shared_place != 0)
 		vector->dictionary = (TxDictionaryId){reader->file.number, chunk.shared_place};
-	if (vector->form == TX_VECTOR_DECIMAL && !type_is_unchanged(reader, column, attno))
+	if (vector->form == TX_VECTOR_DECIMAL && !tx_input_type_is_unchanged(reader, column, attno))
 		flatten_decimals(vector);
 	return vector;
 }
@@ -400,7 +401,7 @@ tx_file_chunk_may_have(TxFileReader *reader, int group, AttrNumber attno, uint64
 	const TxChunkEntry *entry;
 
 	if (column == NULL || !(column->flags & TX_COLUMN_FILTERED) ||
-		!type_is_unchanged(reader, column, attno))
+		!tx_input_type_is_unchanged(reader, column, attno))
 		return true;
 
 	/* The hash of a byte with its high bit set depends on the sign of the writer's char. */

@@ -139,6 +139,9 @@ tx_shared_entry_order(const TxSharedEntry *entry)
 #define TX_COLUMN_UNIFORM 0x01	/* one chunk entry serves every group */
 #define TX_COLUMN_FILTERED 0x02 /* it has a filter for each group */
 
+/* From this bit up: one more than the compression level, or zero if that is not known. */
+#define TX_COLUMN_LEVEL_SHIFT 3
+
 typedef struct TxColumnEntry
 {
 	Oid type; /* as declared when the file was written; zero if dropped */

@@ -572,6 +572,18 @@ tx_input_chunk(TxFileReader *reader, int group, AttrNumber attno, TxAccess acces
 }
 
 const char *
+tx_input_stored(TxFileReader *reader, const TxExtent *extent, int column, int group,
+				const char **data)
+{
+	Part part = {*extent, false, group >= 0 ? FOR_SCAN : FOR_ONCE, column, group};
+
+	if (extent->offset > reader->footer_offset ||
+		extent->size > reader->footer_offset - extent->offset)
+		return "it points outside itself";
+	return read_part(reader, &part, data);
+}
+
+const char *
 tx_input_filter(TxFileReader *reader, const TxExtent *entry, TxAccess access, TxBytes *filter)
 {
 	Part part = {*entry, false, access == TX_ACCESS_SCAN ? FOR_ONCE : FOR_LOOKUP};

@@ -75,6 +75,15 @@ extern const char *tx_input_chunk(TxFileReader *reader, int group, AttrNumber at
 extern const char *tx_input_filter(TxFileReader *reader, const TxExtent *entry, TxAccess access,
 								   TxBytes *filter);
 
+/* A chunk of this column and group, or a shared table if the group is -1, checked but not inflated.
+ */
+extern const char *tx_input_stored(TxFileReader *reader, const TxExtent *extent, int column,
+								   int group, const char **data);
+
+/* Whether the column's bounds and hashes still hold: ALTER TYPE may have relabelled it. */
+extern bool tx_input_type_is_unchanged(const TxFileReader *reader, const TxColumnEntry *column,
+									   AttrNumber attno);
+
 /* Until this is called with zero, a read of a chunk may take in the bytes up to `end` as well. */
 extern void tx_input_read_ahead(TxFileReader *reader, uint64 end);
 

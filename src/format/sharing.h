@@ -42,6 +42,9 @@ typedef struct TxSharing
 extern void tx_dictionary_note_use(TxSharing *sharing);
 extern void tx_symbols_note_use(TxSharing *sharing, TxEncoderMemory *memory);
 
+/* Another table is now in force, which came with a copied chunk. */
+extern void tx_symbols_note_displaced(TxEncoderMemory *memory);
+
 /* Stores the dictionary if any chunk uses it, and empties it. */
 extern void tx_dictionary_retire(TxSharing *sharing);
 

@@ -10,6 +10,7 @@
 
 #include "format/assembly.h"
 #include "format/bloom.h"
+#include "format/input.h"
 #include "format/writer.h"
 
 /*
@@ -19,6 +20,12 @@
 #define GROUP_BYTES_PER_COLUMN (64 * 1024)
 #define MIN_GROUP_BYTES (256 * 1024)
 #define MAX_GROUP_BYTES (8 * 1024 * 1024)
+
+/* A group may be ended early once it has this share of the rows or of the bytes. */
+#define SMALLEST_GROUP_SHARE 3
+
+/* About how much larger strings are than their chunks. */
+#define STRING_EXPANSION 4
 
 typedef struct Column
 {
@@ -31,6 +38,7 @@ struct TxWriter
 	MemoryContext context;
 	MemoryContext scratch; /* reset after each group */
 	TxSchema *schema;
+	uint64 storage_id;
 	TxFile file;
 
 	int natts;
@@ -54,6 +62,7 @@ struct TxWriter
 
 	TxAssembly *assembly;
 	int ngroups;
+	int64 ncopied; /* chunks */
 };
 
 static inline TxColumnBuffer *
@@ -97,6 +106,7 @@ tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *
 	writer->context = context;
 	writer->scratch = AllocSetContextCreate(context, "txtable row group", ALLOCSET_DEFAULT_SIZES);
 	writer->schema = schema;
+	writer->storage_id = storage->id;
 	writer->file = (TxFile){
 		.writer = spec->writer,
 		.min_version = TX_VERSION_MAX,
@@ -175,8 +185,10 @@ put_group_key(TxWriter *writer, const Datum *key, uint32 *place, int64 *prefix)
 	tx_key_serialize(&writer->schema->key, key, literals);
 }
 
+/* Where `copied` says, the chunks come from the stored group.  It may be NULL. */
 static void
-flush_group(TxWriter *writer, bool is_last)
+write_group(TxWriter *writer, bool is_last, TxFileReader *file, int stored_group,
+			const bool *copied)
 {
 	TxGroupEntry *group = &writer->group;
 
@@ -188,13 +200,26 @@ flush_group(TxWriter *writer, bool is_last)
 	for (int i = 0; i < writer->ncolumns; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		tx_assembly_add_chunk(writer->assembly, i, &writer->columns[i].buffer, writer->nrows);
+		if (copied != NULL && copied[i])
+		{
+			tx_assembly_copy_chunk(writer->assembly, i, &writer->columns[i].buffer, file,
+								   stored_group);
+			writer->ncopied++;
+		}
+		else
+			tx_assembly_add_chunk(writer->assembly, i, &writer->columns[i].buffer, writer->nrows);
 	}
-	if (++writer->ngroups % TX_KEY_FILTER_GROUPS == 0 || is_last)
+	if (++writer->ngroups % TX_KEY_FILTER_GROUPS == 0)
 		flush_key_filter(writer);
 	writer->nrows = 0;
 	writer->nbytes = 0;
 	MemoryContextReset(writer->scratch);
+}
+
+static void
+flush_group(TxWriter *writer, bool is_last)
+{
+	write_group(writer, is_last, NULL, 0, NULL);
 }
 
 /* Buffers start small, for the sake of small files of many columns. */
@@ -208,16 +233,21 @@ reserve_rows(TxWriter *writer, int nrows)
 	writer->capacity = capacity;
 }
 
-/* Takes note of the key of the group's next record. */
 static void
-add_key(TxWriter *writer, const Datum *key, int row)
+report_disorder(const TxWriter *writer)
+{
+	elog(ERROR, "records of txtable table \"%s\" are out of order", writer->schema->name);
+}
+
+/* Takes note of the key of the group's next record. */
+static inline void
+add_key(TxWriter *writer, const Datum *previous, const Datum *key, int row)
 {
 	const TxKeyDesc *desc = &writer->schema->key;
-	int order =
-		writer->file.rows++ > 0 ? tx_key_compare(desc, writer->last_key, key, desc->ncolumns) : -1;
+	int order = writer->file.rows++ > 0 ? tx_key_compare(desc, previous, key, desc->ncolumns) : -1;
 
 	if (unlikely(order > 0))
-		elog(ERROR, "records of txtable table \"%s\" are out of order", writer->schema->name);
+		report_disorder(writer);
 	if (order == 0)
 		writer->file.flags &= ~TX_FILE_UNIQUE_KEYS;
 	if (row == 0)
@@ -232,6 +262,44 @@ add_key(TxWriter *writer, const Datum *key, int row)
 		*(uint64 *) (hashes->data + hashes->len) = tx_key_hash(desc, key, NULL);
 		hashes->len += sizeof(uint64);
 	}
+}
+
+/* The same for keys that are integers, after one that add_key() has seen. */
+static void
+add_integer_keys(TxWriter *writer, const Datum *keys, int count)
+{
+	const int64 *integers = (const int64 *) keys;
+	bool falls = false;
+	bool repeats = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		falls |= integers[i] < integers[i - 1];
+		repeats |= integers[i] == integers[i - 1];
+	}
+	if (falls)
+		report_disorder(writer);
+	if (repeats)
+		writer->file.flags &= ~TX_FILE_UNIQUE_KEYS;
+	writer->file.rows += count;
+	if (writer->file.kind != TX_FILE_DELTA)
+		return;
+
+	enlargeStringInfo(&writer->key_hashes, count * sizeof(uint64));
+	for (int i = 0; i < count; i++)
+	{
+		StringInfo hashes = &writer->key_hashes;
+
+		*(uint64 *) (hashes->data + hashes->len) =
+			tx_key_hash(&writer->schema->key, &keys[i], NULL);
+		hashes->len += integers[i] != integers[i - 1] ? sizeof(uint64) : 0;
+	}
+}
+
+static inline void
+keep_last_key(TxWriter *writer, const Datum *key)
+{
+	const TxKeyDesc *desc = &writer->schema->key;
 
 	for (int i = 0; i < desc->ncolumns; i++)
 	{
@@ -273,7 +341,8 @@ tx_writer_add_row(TxWriter *writer, const TxRow *row)
 		reserve_rows(writer, writer->nrows + 1);
 
 	tx_row_key(writer->schema, row, key);
-	add_key(writer, key, writer->nrows);
+	add_key(writer, writer->last_key, key, writer->nrows);
+	keep_last_key(writer, key);
 	tx_column_add(buffer_of(writer, TX_ATTR_ROW_NUMBER), Int64GetDatum(row->row_number));
 	tx_column_add(buffer_of(writer, TX_ATTR_VERSION), Int64GetDatum(row->version));
 	tx_column_add(buffer_of(writer, TX_ATTR_FLAGS), Int16GetDatum(row->flags));
@@ -293,75 +362,206 @@ tx_writer_add_row(TxWriter *writer, const TxRow *row)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-add_sizes(const TxVector *vector, int first, int count, size_t *sizes)
+/* As if each had a short header, so that groups do not depend on where their values come from. */
+static size_t
+size_of_rows(const TxVector *vector, int first, int count)
 {
+	size_t size = 0;
+
 	if (vector == NULL || vector->form == TX_VECTOR_DECIMAL)
-		return;
-	for (int i = 0; i < count; i++)
-		if (!tx_vector_isnull(vector, first + i))
-			sizes[i] += VARSIZE_ANY(DatumGetPointer(tx_vector_datum(vector, first + i)));
+		return 0;
+	if (vector->isnull == NULL && vector->padded && vector->form == TX_VECTOR_FLAT)
+		for (int row = first; row < first + count; row++)
+			size += VARSIZE(DatumGetPointer(vector->values[row])) - VARHDRSZ + 1;
+	else if (vector->isnull == NULL && vector->padded)
+		for (int row = first; row < first + count; row++)
+			size += VARSIZE(DatumGetPointer(vector->values[vector->codes[row]])) - VARHDRSZ + 1;
+	else
+		for (int row = first; row < first + count; row++)
+			if (!tx_vector_isnull(vector, row))
+				size += VARSIZE_ANY_EXHDR(DatumGetPointer(tx_vector_datum(vector, row))) + 1;
+	return size;
 }
 
-/* Adds rows that the group has room for. */
+/* What counts toward the group's bytes. */
+static size_t
+size_of_records(const TxWriter *writer, const TxVector *const *vectors, int first, int count)
+{
+	size_t size = size_of_rows(vectors[TX_COLUMN_INDEX(TX_ATTR_DETAIL)], first, count);
+
+	for (int i = 0; i < writer->nvarlenas; i++)
+		size += size_of_rows(vectors[TX_COLUMN_INDEX(writer->varlenas[i])], first, count);
+	return size;
+}
+
 static void
-add_slice(TxWriter *writer, const TxVector *const *vectors, int first, int count, TxVersion version)
+add_keys(TxWriter *writer, const TxVector *const *vectors, int first, int count)
 {
 	const TxKeyDesc *desc = &writer->schema->key;
-	Datum key[TX_MAX_KEY_COLUMNS];
+	const Datum *previous = writer->last_key;
+	Datum keys[2][TX_MAX_KEY_COLUMNS];
 
-	if (writer->nrows + count > writer->capacity)
-		reserve_rows(writer, writer->nrows + count);
-	for (int row = 0; row < count; row++)
+	for (int row = 0; row < (desc->prefix_is_key ? 1 : count); row++)
 	{
+		Datum *key = keys[row % 2];
+
 		for (int i = 0; i < desc->ncolumns; i++)
 			key[i] = tx_vector_datum(vectors[TX_COLUMN_INDEX(desc->columns[i].attno)], first + row);
-		add_key(writer, key, writer->nrows + row);
+		add_key(writer, previous, key, writer->nrows + row);
+		previous = key;
 	}
+	if (desc->prefix_is_key)
+	{
+		const Datum *integers = vectors[TX_COLUMN_INDEX(desc->columns[0].attno)]->values + first;
 
+		add_integer_keys(writer, integers + 1, count - 1);
+		previous = &integers[count - 1];
+	}
+	keep_last_key(writer, previous);
+}
+
+/* Adds rows that the group has room for, but not in the columns that are `copied`, if any. */
+static void
+add_slice(TxWriter *writer, const TxVector *const *vectors, int first, int count,
+		  const bool *copied)
+{
+	if (writer->nrows + count > writer->capacity)
+		reserve_rows(writer, writer->nrows + count);
+	add_keys(writer, vectors, first, count);
 	for (int i = 0; i < writer->ncolumns; i++)
 	{
 		TxColumnBuffer *buffer = &writer->columns[i].buffer;
 
+		if (copied != NULL && copied[i])
+			continue;
 		if (vectors[i] != NULL && !writer->columns[i].skipped)
 			tx_column_add_vector(buffer, writer->nrows, vectors[i], first, count);
 		else if (i == TX_COLUMN_INDEX(TX_ATTR_DETAIL) || i >= TX_HIDDEN_COLUMNS)
-			for (int row = 0; row < count; row++)
-				tx_column_add_null(buffer, writer->nrows + row);
+			tx_column_add_nulls(buffer, writer->nrows, count);
 		else
-			tx_column_add_constant(buffer, i == TX_COLUMN_INDEX(TX_ATTR_VERSION) ? version : 0,
-								   count);
+			tx_column_add_zeros(buffer, count);
 	}
 	writer->nrows += count;
 }
 
+/* How many of the records fit the group's bytes, to which they are added. */
+static int
+take_bytes(TxWriter *writer, const TxVector *const *vectors, int first, int count)
+{
+	int fit = 0;
+
+	for (int step = Min(count, TX_GROUP_ROWS / 8); step > 0; step = Min(step, count - fit))
+	{
+		size_t size = size_of_records(writer, vectors, first + fit, step);
+
+		if (writer->nbytes + size > writer->max_bytes && (writer->nrows + fit > 0 || step > 1))
+			step /= 2;
+		else
+		{
+			writer->nbytes += size;
+			fit += step;
+		}
+	}
+	return fit;
+}
+
 void
-tx_writer_add_vectors(TxWriter *writer, const TxVector *const *columns, int first, int count,
-					  TxVersion version)
+tx_writer_add_vectors(TxWriter *writer, const TxVector *const *columns, int first, int count)
 {
 	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
-	size_t sizes[TX_GROUP_ROWS];
 
-	Assert(count <= TX_GROUP_ROWS);
-	memset(sizes, 0, count * sizeof(size_t));
-	add_sizes(columns[TX_COLUMN_INDEX(TX_ATTR_DETAIL)], first, count, sizes);
-	for (int i = 0; i < writer->nvarlenas; i++)
-		add_sizes(columns[TX_COLUMN_INDEX(writer->varlenas[i])], first, count, sizes);
-
-	for (int done = 0; done < count;)
+	for (int end = first + count, fit; first < end; first += fit)
 	{
-		int fit = 0;
-
-		while (done + fit < count &&
-			   group_has_room(writer, writer->nrows + fit, writer->nbytes + sizes[done + fit]))
-			writer->nbytes += sizes[done + fit++];
+		fit =
+			take_bytes(writer, columns, first, Min(end - first, writer->max_rows - writer->nrows));
 		if (fit > 0)
-			add_slice(writer, columns, first + done, fit, version);
+			add_slice(writer, columns, first, fit, NULL);
 		else
 			flush_group(writer, false);
-		done += fit;
 	}
 	MemoryContextSwitchTo(caller);
+}
+
+int
+tx_writer_room(const TxWriter *writer)
+{
+	return writer->max_rows - writer->nrows % writer->max_rows;
+}
+
+bool
+tx_writer_is_between_groups(const TxWriter *writer)
+{
+	return writer->nrows % writer->max_rows == 0;
+}
+
+bool
+tx_writer_end_group(TxWriter *writer)
+{
+	if (writer->nrows > writer->max_rows / SMALLEST_GROUP_SHARE ||
+		writer->nbytes > writer->max_bytes / SMALLEST_GROUP_SHARE)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
+
+		flush_group(writer, false);
+		MemoryContextSwitchTo(caller);
+	}
+	return writer->nrows == 0;
+}
+
+/*
+ * A rewrite into a new storage encodes everything anew.  Codes are quick to make again, and
+ * scans gain from a dictionary that many groups share.
+ */
+bool
+tx_writer_can_copy(TxWriter *writer, TxFileReader *file, int group, AttrNumber attno)
+{
+	const TxColumnBuffer *buffer = buffer_of(writer, attno);
+	const TxColumnEntry *column = tx_input_column(file, attno);
+	const TxChunkEntry *chunk;
+
+	Assert(attno > 0 && attno <= writer->natts);
+	if (file->storage.id != writer->storage_id || column == NULL ||
+		column->flags >> TX_COLUMN_LEVEL_SHIFT != writer->schema->compression_level + 1 ||
+		!tx_input_type_is_unchanged(file, column, attno) || column->kind != buffer->kind ||
+		(buffer->hash != NULL && (column->flags & TX_COLUMN_FILTERED) == 0))
+		return false;
+	chunk = tx_footer_chunk(file->footer, column, group);
+	return (chunk->flags & TX_CHUNK_SHARED) == 0 || chunk->encoding == TX_ENCODING_SYMBOLS;
+}
+
+bool
+tx_writer_add_group(TxWriter *writer, const TxVector *const *columns, TxFileReader *file, int group,
+					const bool *copied)
+{
+	int nrows = tx_file_group_rows(file, group);
+	size_t added = size_of_rows(columns[TX_COLUMN_INDEX(TX_ATTR_DETAIL)], 0, nrows);
+	size_t allowance = GROUP_BYTES_PER_COLUMN;
+	size_t stored = 0;
+	MemoryContext caller;
+
+	Assert(tx_writer_is_between_groups(writer));
+	for (int i = 0; i < writer->nvarlenas; i++)
+	{
+		AttrNumber attno = writer->varlenas[i];
+
+		if (copied[TX_COLUMN_INDEX(attno)])
+			stored += tx_footer_chunk(file->footer, tx_input_column(file, attno), group)->size;
+		else
+			added += size_of_rows(columns[TX_COLUMN_INDEX(attno)], 0, nrows);
+	}
+	if (stored * STRING_EXPANSION + allowance < writer->max_bytes)
+		allowance = writer->max_bytes - stored * STRING_EXPANSION;
+	if (nrows > writer->max_rows || added > allowance)
+		return false;
+
+	caller = MemoryContextSwitchTo(writer->scratch);
+	if (writer->nrows > 0)
+		flush_group(writer, false);
+	add_slice(writer, columns, 0, nrows, copied);
+	writer->nbytes = added + stored;
+	write_group(writer, false, file, group, copied);
+	MemoryContextSwitchTo(caller);
+	return true;
 }
 
 bool
@@ -372,10 +572,16 @@ tx_writer_finish(TxWriter *writer, TxFile *file)
 
 	if (has_records)
 	{
-		flush_group(writer, true);
+		if (writer->nrows > 0)
+			flush_group(writer, true);
+		if (writer->ngroups % TX_KEY_FILTER_GROUPS != 0)
+			flush_key_filter(writer);
 		tx_assembly_finish(writer->assembly);
 		*file = writer->file;
 	}
+	if (writer->ncopied > 0)
+		elog(DEBUG1, "copied " INT64_FORMAT " of " INT64_FORMAT " chunks into a file of \"%s\"",
+			 writer->ncopied, (int64) writer->ngroups * writer->natts, writer->schema->name);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(writer->context);
 	return has_records;

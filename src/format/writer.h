@@ -9,8 +9,7 @@
 #ifndef TX_WRITER_H
 #define TX_WRITER_H
 
-#include "format/schema.h"
-#include "format/vector.h"
+#include "format/file.h"
 
 typedef struct TxWriterSpec
 {
@@ -37,10 +36,30 @@ extern void tx_writer_add_row(TxWriter *writer, const TxRow *row);
 
 /*
  * Adds rows first .. first + count - 1 of the vectors, which are indexed by TX_COLUMN_INDEX.  A
- * NULL pointer stands for NULLs, or for zeros in the row number and the flags, or for `version`.
+ * NULL pointer stands for NULLs, or for zeros in the row number, the version and the flags.
  */
 extern void tx_writer_add_vectors(TxWriter *writer, const TxVector *const *columns, int first,
-								  int count, TxVersion version);
+								  int count);
+
+/* How many rows the present group has room for, or the next if it is full.  Bytes may end it first.
+ */
+extern int tx_writer_room(const TxWriter *writer);
+extern bool tx_writer_is_between_groups(const TxWriter *writer);
+
+/* Ends the present group, unless that would leave a small one.  True if it is then between groups.
+ */
+extern bool tx_writer_end_group(TxWriter *writer);
+
+/* Whether the stored chunk would do in this file as it is. */
+extern bool tx_writer_can_copy(TxWriter *writer, TxFileReader *file, int group, AttrNumber attno);
+
+/*
+ * Between groups: adds one of as many rows as the stored group, whose chunks it gets where `copied`
+ * says.  The vectors are for the other columns, and for the key in any case.  False, and nothing
+ * added, if their values would make the group too large.
+ */
+extern bool tx_writer_add_group(TxWriter *writer, const TxVector *const *columns,
+								TxFileReader *file, int group, const bool *copied);
 
 extern int64 tx_writer_bytes(const TxWriter *writer); /* encoded so far */
 

@@ -186,14 +186,14 @@ static void
 add_slice(Compaction *c, const TxSlice *slice)
 {
 	TxBatch *batch = slice->batch;
+	TxEntries entries = {batch, slice->first, slice->count, c->version, false};
 
-	if (!c->replaces_deltas)
-		tx_filesink_add_rows(c->sink, batch, slice->first, slice->count, c->version);
-	else if (batch->file != NULL)
-		tx_filesink_add_records(c->sink, batch, slice->first, slice->count,
-								version_of_file(tx_file_info(batch->file)));
-	else
-		tx_filesink_add_rows(c->sink, batch, slice->first, slice->count, -1);
+	if (c->replaces_deltas)
+	{
+		entries.as_records = batch->file != NULL;
+		entries.version = batch->file != NULL ? version_of_file(tx_file_info(batch->file)) : -1;
+	}
+	tx_filesink_add(c->sink, entries);
 }
 
 static void
@@ -207,14 +207,12 @@ rewrite_ranges(Compaction *c, int first, int last)
 	while (tx_reader_next(reader, &slice))
 	{
 		add_slice(c, &slice);
-		if (tx_writer_bytes(c->sink->writer) >= c->file_bytes)
-			tx_filesink_cut(c->sink);
 		if (!started)
 			tx_wait_point("compact-midway");
 		started = true;
 	}
-	tx_reader_end(reader);
 	tx_filesink_cut(c->sink);
+	tx_reader_end(reader);
 }
 
 static void
@@ -327,6 +325,7 @@ tx_compact_bucket(TxJob *job, int bucket)
 		c.nfiles = backlog.base != NULL ? backlog.base->nfiles : 0;
 		c.files = backlog.base != NULL ? backlog.base->files : NULL;
 		c.sink = tx_filesink_begin(task, TX_FILE_BASE, bucket, 0);
+		c.sink->file_bytes = c.file_bytes;
 
 		tx_wait_point("compact-begin");
 		build_base(&c);

@@ -20,8 +20,8 @@ tx_filesink_begin(TxTask *task, TxFileKind kind, int bucket, uint32 sequence)
 	sink->task = task;
 	sink->spec =
 		(TxWriterSpec){.kind = kind, .bucket = bucket, .sequence = sequence, .stamped = true};
-	sink->columns =
-		palloc0((task->view.schema->desc->natts + TX_HIDDEN_COLUMNS) * sizeof(TxVector *));
+	sink->file_bytes = PG_INT64_MAX;
+	sink->regrouper = tx_regrouper_create(task->view.schema);
 	sink->context = CurrentMemoryContext;
 	sink->files = palloc(sizeof(TxFile));
 	return sink;
@@ -46,45 +46,25 @@ start_file(TxFileSink *sink)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The caller has set the flags and the detail. */
-static void
-add_entries(TxFileSink *sink, TxBatch *batch, int first, int count, TxVersion version)
+void
+tx_filesink_add(TxFileSink *sink, TxEntries entries)
 {
-	const TxSchema *schema = sink->task->view.schema;
+	while (entries.count > 0)
+	{
+		bool passed_on;
 
-	CHECK_FOR_INTERRUPTS();
-	if (sink->writer == NULL)
-		start_file(sink);
-
-	sink->columns[TX_COLUMN_INDEX(TX_ATTR_VERSION)] =
-		version < 0 ? tx_batch_column(batch, TX_ATTR_VERSION) : NULL;
-	if (schema->layout.nkeys == 0)
-		sink->columns[TX_COLUMN_INDEX(TX_ATTR_ROW_NUMBER)] =
-			tx_batch_column(batch, TX_ATTR_ROW_NUMBER);
-	for (int attno = 1; attno <= schema->desc->natts; attno++)
-		if (!TupleDescAttr(schema->desc, attno - 1)->attisdropped)
-			sink->columns[TX_COLUMN_INDEX(attno)] = tx_batch_column(batch, attno);
-	tx_writer_add_vectors(sink->writer, sink->columns, first, count, version);
-
-	sink->unreported_rows += count;
-	if (sink->unreported_rows >= TX_GROUP_ROWS)
+		if (sink->writer == NULL)
+			start_file(sink);
+		sink->unreported_rows += entries.count;
+		passed_on = tx_regrouper_add(sink->regrouper, sink->writer, &entries);
+		sink->unreported_rows -= entries.count;
+		if (!passed_on)
+			continue;
+		CHECK_FOR_INTERRUPTS();
 		report_progress(sink, tx_writer_bytes(sink->writer));
-}
-
-void
-tx_filesink_add_records(TxFileSink *sink, TxBatch *batch, int first, int count, TxVersion version)
-{
-	sink->columns[TX_COLUMN_INDEX(TX_ATTR_FLAGS)] = tx_batch_column(batch, TX_ATTR_FLAGS);
-	sink->columns[TX_COLUMN_INDEX(TX_ATTR_DETAIL)] = tx_batch_column(batch, TX_ATTR_DETAIL);
-	add_entries(sink, batch, first, count, version);
-}
-
-void
-tx_filesink_add_rows(TxFileSink *sink, TxBatch *batch, int first, int count, TxVersion version)
-{
-	sink->columns[TX_COLUMN_INDEX(TX_ATTR_FLAGS)] = NULL;
-	sink->columns[TX_COLUMN_INDEX(TX_ATTR_DETAIL)] = NULL;
-	add_entries(sink, batch, first, count, version);
+		if (tx_writer_bytes(sink->writer) >= sink->file_bytes)
+			tx_filesink_cut(sink);
+	}
 }
 
 void
@@ -100,7 +80,9 @@ tx_filesink_add_merged(TxFileSink *sink, TxView *view, const TxFile *files, int 
 		tx_progress_add(files[i].rows, 0, 0);
 	}
 	while (tx_merger_next(merger, &records))
-		tx_filesink_add_records(sink, records.batch, records.first, records.count, records.version);
+		tx_filesink_add(
+			sink, (TxEntries){records.batch, records.first, records.count, records.version, true});
+	tx_regrouper_drain(sink->regrouper, sink->writer);
 	tx_merger_end(merger);
 }
 
@@ -116,6 +98,7 @@ tx_filesink_cut(TxFileSink *sink)
 {
 	TxFile file;
 
+	tx_regrouper_drain(sink->regrouper, sink->writer);
 	if (sink->writer != NULL && tx_writer_finish(sink->writer, &file))
 	{
 		list_file(sink, &file);

@@ -5,16 +5,17 @@
 #ifndef TX_FILESINK_H
 #define TX_FILESINK_H
 
-#include "format/writer.h"
 #include "maintenance/job.h"
-#include "merge/batch.h"
+#include "maintenance/regroup.h"
 
 typedef struct TxFileSink
 {
 	TxTask *task;
 	TxWriterSpec spec;
 	TxWriter *writer; /* or NULL, between files */
-	const TxVector **columns;
+	int64
+		file_bytes; /* at which a file ends by itself; the caller may set it, if keys are unique */
+	TxRegrouper *regrouper;
 	int64 unreported_rows;
 	int64 reported_bytes; /* of the present file */
 	MemoryContext context;
@@ -27,14 +28,8 @@ typedef struct TxFileSink
 /* Writes into the task's storage.  Lives in the current memory context. */
 extern TxFileSink *tx_filesink_begin(TxTask *task, TxFileKind kind, int bucket, uint32 sequence);
 
-/*
- * Adds consecutive entries of a batch at a version, or at their own if that is negative.  Records
- * keep their flags and details; rows become plain upserts.
- */
-extern void tx_filesink_add_records(TxFileSink *sink, TxBatch *batch, int first, int count,
-									TxVersion version);
-extern void tx_filesink_add_rows(TxFileSink *sink, TxBatch *batch, int first, int count,
-								 TxVersion version);
+/* Their batch may be held until the next cut, which must come before its reader ends. */
+extern void tx_filesink_add(TxFileSink *sink, TxEntries entries);
 
 /* Adds every record of the files, which belong to the view's storage. */
 extern void tx_filesink_add_merged(TxFileSink *sink, TxView *view, const TxFile *files, int nfiles);

@@ -61,9 +61,10 @@ tx_row_init(const TxSchema *schema, TxRow *row)
 	memset(row->isnull, true, natts);
 }
 
-static void
-check_key(const TxSchema *schema, const TxRow *row, const Datum *key)
+void
+tx_row_checked_key(const TxSchema *schema, const TxRow *row, Datum *key)
 {
+	tx_row_key(schema, row, key);
 	for (int i = 0; i < schema->layout.nkeys; i++)
 		if (unlikely(row->isnull[schema->key.columns[i].attno - 1]))
 			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
@@ -77,8 +78,8 @@ check_key(const TxSchema *schema, const TxRow *row, const Datum *key)
 }
 
 /* The limit counts the values' own bytes, as users would, and not their headers or padding. */
-static void
-check_row_size(const TxSchema *schema, const TxRow *row)
+void
+tx_row_check_size(const TxSchema *schema, const TxRow *row)
 {
 	size_t size = 0;
 
@@ -106,8 +107,7 @@ tx_record_plan(const TxSchema *schema, const TxRow *row, TxRecordPlan *plan)
 	bool has_nulls = false;
 	int bucket;
 
-	tx_row_key(schema, row, key);
-	check_key(schema, row, key);
+	tx_row_checked_key(schema, row, key);
 	for (int i = 0; i < natts; i++)
 	{
 		Form_pg_attribute attribute = &attributes[i];
@@ -128,7 +128,7 @@ tx_record_plan(const TxSchema *schema, const TxRow *row, TxRecordPlan *plan)
 		}
 	}
 	if (unlikely(size > TX_MAX_ROW_BYTES))
-		check_row_size(schema, row);
+		tx_row_check_size(schema, row);
 
 	plan->has_nulls = has_nulls;
 	plan->data_offset = TUPLE_HEADER_SIZE(has_nulls ? BITMAPLEN(natts) : 0);

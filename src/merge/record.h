@@ -32,6 +32,10 @@ extern int tx_record_natts(const TxRecord *record);
 /* Points the row at new arrays for the schema's columns, in the current memory context. */
 extern void tx_row_init(const TxSchema *schema, TxRow *row);
 
+/* As tx_row_key(), but refuses a key that is NULL or past its limit. */
+extern void tx_row_checked_key(const TxSchema *schema, const TxRow *row, Datum *key);
+extern void tx_row_check_size(const TxSchema *schema, const TxRow *row);
+
 /*
  * Packing takes two steps, so that the caller can find room in between.  The first fills in the
  * header, and refuses keys and rows past the limits; the second cannot fail.

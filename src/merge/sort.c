@@ -1,6 +1,6 @@
 /*
  * sort.c
- *	  Sorts packed records by bucket, key and age.
+ *	  Sorts records in memory by bucket, key and age.
  *
  * Each record becomes one word: its bucket, the leading bits in which the keys differ, and its
  * index.  A radix sort orders the words.  Records that tie are sorted again in the same way by the
@@ -14,18 +14,12 @@
 
 #include "merge/sort.h"
 
-#define INDEX_BITS 31
+#define INDEX_BITS TX_SORT_INDEX_BITS
 #define INDEX_MASK ((UINT64CONST(1) << INDEX_BITS) - 1)
 #define SORTED_BITS (64 - INDEX_BITS)
 #define MAX_PASS_BITS 11
 #define MIN_RADIX_RECORDS 48
 #define MAX_DIGITS 6
-
-typedef struct Sort
-{
-	const TxSchema *schema;
-	TxRecord *const *records;
-} Sort;
 
 typedef struct KeyedRecord
 {
@@ -57,7 +51,7 @@ compare_keyed(const KeyedRecord *a, const KeyedRecord *b, const TxKeyDesc *desc)
 
 /* The words are of one bucket.  Only their indexes mean anything afterwards. */
 static void
-sort_by_comparison(const Sort *sort, uint64 *words, int count)
+sort_by_comparison(const TxSort *sort, uint64 *words, int count)
 {
 	const TxKeyDesc *desc = &sort->schema->key;
 	KeyedRecord *keyed = palloc_extended(
@@ -68,8 +62,8 @@ sort_by_comparison(const Sort *sort, uint64 *words, int count)
 	{
 		int32 index = words[i] & INDEX_MASK;
 
-		tx_record_key(sort->schema, sort->records[index], key);
-		keyed[i] = (KeyedRecord){sort->records[index]->prefix, index, key};
+		sort->read_key(sort->records, sort->schema, index, key);
+		keyed[i] = (KeyedRecord){tx_key_prefix(desc, key[0]), index, key};
 	}
 	sort_keyed(keyed, count, desc);
 	for (int i = 0; i < count; i++)
@@ -122,14 +116,14 @@ radix_sort(uint64 *words, uint64 *spare, int count, int shift, int nbits)
 		memcpy(words, from, count * sizeof(uint64));
 }
 
-static void sort_ties(const Sort *sort, uint64 *words, uint64 *digits, int count, int level);
+static void sort_ties(const TxSort *sort, uint64 *words, uint64 *digits, int count, int level);
 
 /*
  * Each word holds an index, with a bucket of bucket_bits bits above it.  `digits` holds the
  * records' digits of this level, and is overwritten.
  */
 static void
-sort_by_digits(const Sort *sort, uint64 *words, uint64 *digits, int count, int level,
+sort_by_digits(const TxSort *sort, uint64 *words, uint64 *digits, int count, int level,
 			   int bucket_bits)
 {
 	int64 least = digits[0];
@@ -173,7 +167,7 @@ sort_by_digits(const Sort *sort, uint64 *words, uint64 *digits, int count, int l
 
 /* The records share a bucket and their digits below this level, and are in order of age. */
 static void
-sort_ties(const Sort *sort, uint64 *words, uint64 *digits, int count, int level)
+sort_ties(const TxSort *sort, uint64 *words, uint64 *digits, int count, int level)
 {
 	if (count < MIN_RADIX_RECORDS || level == MAX_DIGITS)
 	{
@@ -185,40 +179,53 @@ sort_ties(const Sort *sort, uint64 *words, uint64 *digits, int count, int level)
 		Datum key[TX_MAX_KEY_COLUMNS];
 
 		words[i] &= INDEX_MASK;
-		tx_record_key(sort->schema, sort->records[words[i]], key);
+		sort->read_key(sort->records, sort->schema, words[i], key);
 		digits[i] = tx_key_digit(&sort->schema->key, key, level);
 	}
 	sort_by_digits(sort, words, digits, count, level, 0);
 }
 
+void
+tx_sort_begin(TxSort *sort, const TxSchema *schema, const void *records, TxKeyReader read_key,
+			  int capacity)
+{
+	uint64 *words = palloc_extended(2 * (size_t) capacity * sizeof(uint64), MCXT_ALLOC_HUGE);
+
+	*sort = (TxSort){schema, records, read_key, words, words + capacity};
+}
+
+int32 *
+tx_sort_finish(TxSort *sort, int *count)
+{
+	int32 *indexes = palloc_extended(sort->count * sizeof(int32), MCXT_ALLOC_HUGE);
+
+	*count = sort->count;
+	if (*count > 1)
+		sort_by_digits(sort, sort->words, sort->digits, *count, 0, bits_needed(sort->buckets));
+	for (int i = 0; i < *count; i++)
+		indexes[i] = sort->words[i] & INDEX_MASK;
+	pfree(sort->words);
+	return indexes;
+}
+
+static void
+read_packed_key(const void *records, const TxSchema *schema, int index, Datum *key)
+{
+	tx_record_key(schema, ((TxRecord *const *) records)[index], key);
+}
+
 int32 *
 tx_sort_records(const TxSchema *schema, TxRecord *const *records, int first, int end, int *count)
 {
-	Sort sort = {schema, records};
-	size_t capacity = end - first;
-	int32 *indexes = palloc_extended(capacity * sizeof(int32), MCXT_ALLOC_HUGE);
-	uint64 *words = palloc_extended(2 * capacity * sizeof(uint64), MCXT_ALLOC_HUGE);
-	uint64 *digits = words + capacity;
-	uint32 buckets = 0;
-	int live = 0;
+	TxSort sort;
 
+	tx_sort_begin(&sort, schema, records, read_packed_key, end - first);
 	for (int i = first; i < end; i++)
 	{
-		const TxRecord *record = records[i];
-
 		if (i + 16 < end)
 			__builtin_prefetch(records[i + 16]);
-		if (record->dead)
-			continue;
-		buckets |= record->bucket;
-		words[live] = (uint64) record->bucket << INDEX_BITS | i;
-		digits[live++] = record->prefix;
+		if (!records[i]->dead)
+			tx_sort_add(&sort, i, records[i]->bucket, records[i]->prefix);
 	}
-	if (live > 1)
-		sort_by_digits(&sort, words, digits, live, 0, bits_needed(buckets));
-	for (int i = 0; i < live; i++)
-		indexes[i] = words[i] & INDEX_MASK;
-	pfree(words);
-	*count = live;
-	return indexes;
+	return tx_sort_finish(&sort, count);
 }

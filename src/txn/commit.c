@@ -137,6 +137,10 @@ write_files(TableCommit *publication, TxBeforePublish before)
 	Assert(!set->published && tx_write_sets_closed());
 	publication->check = (TxBlindCheck){publication->rel, set};
 
+	/* With its keys in files, a set would conflict with every serializable reader. */
+	tx_write_set_gather_for_commit(set, IsolationIsSerializable() ? SIZE_MAX :
+																	(size_t) tail_limit_kb * 1024);
+
 	/* While all the keys are in memory, checking them against locks is cheap. */
 	if (set->nspilled == 0)
 		publication->check.records = tx_memrun_retain(set->buffer);
@@ -151,12 +155,14 @@ write_files(TableCommit *publication, TxBeforePublish before)
 static void
 build_entry(TableCommit *publication, bool prepare)
 {
-	const TxWriteSet *set = publication->set;
+	TxWriteSet *set = publication->set;
 	StringInfo entry = &publication->entry;
 	TxCommitHeader header = {.xid = U64FromFullTransactionId(GetTopFullTransactionId()),
 							 .locks_only = set == NULL};
 	TxHeldLock *locks;
 
+	if (set != NULL)
+		tx_write_set_gather(set);
 	tx_entry_start(entry, TX_ENTRY_COMMIT);
 	appendBinaryStringInfo(entry, (const char *) &header, sizeof(header));
 	if (set != NULL && set->nspilled > 0)

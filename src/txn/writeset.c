@@ -4,6 +4,9 @@
  *
  * A subtransaction's writes are always the newest, so rolling it back cuts a suffix off the buffer
  * and the spilled files.  No file spans the start of an open subtransaction.
+ *
+ * The records since the last spill are numbered from zero, and keep their numbers wherever they
+ *are.
  */
 #include "postgres.h"
 
@@ -12,6 +15,7 @@
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "format/writer.h"
 #include "storage/directory.h"
@@ -22,6 +26,12 @@
 /* Spilling a record costs about as much as scanning it so many times in the buffer. */
 #define SCANS_PER_SPILL 4
 #define MIN_RECORDS_TO_SPILL 8192
+
+/* So many records in a row with no read between them are taken for a load. */
+#define RECORDS_BEFORE_COLUMNS 2048
+
+/* Files are worth their making and syncing for records that take this share of the budget. */
+#define SMALLEST_SPILL_SHARE 8
 
 #define FIRST_ROW_NUMBERS 8
 #define MOST_ROW_NUMBERS 65536
@@ -72,13 +82,52 @@ tx_write_set_find(const TxStorage *storage)
 	return entry != NULL ? (last_used = entry->set) : NULL;
 }
 
+static inline size_t
+budget(void)
+{
+	return (size_t) write_buffer_kb * 1024;
+}
+
+static inline bool
+is_worth_files(size_t bytes)
+{
+	return bytes >= budget() / SMALLEST_SPILL_SHARE;
+}
+
+static inline void
+count_bytes(TxWriteSet *set)
+{
+	buffered_bytes -= set->bytes;
+	set->bytes = set->buffer->bytes + (set->columns != NULL ? set->columns->bytes : 0);
+	buffered_bytes += set->bytes;
+}
+
+static inline int
+count_in_memory(const TxWriteSet *set)
+{
+	return set->columns != NULL ? set->columns->count : set->buffer->count;
+}
+
+static inline int
+count_records(const TxWriteSet *set)
+{
+	return set->parked.count + count_in_memory(set);
+}
+
+int
+tx_write_set_unspilled(const TxWriteSet *set, size_t *bytes)
+{
+	*bytes = set->parked.bytes + set->bytes;
+	return count_records(set);
+}
+
 static void
 push_mark(TxWriteSet *set)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	Mark *mark = palloc(sizeof(Mark));
 
-	*mark = (Mark){GetCurrentSubTransactionId(), set->buffer->count, set->nspilled, set->upserted,
+	*mark = (Mark){GetCurrentSubTransactionId(), count_records(set), set->nspilled, set->upserted,
 				   set->deleted};
 	set->marks = lappend(set->marks, mark);
 	set->touched = mark->subid;
@@ -112,7 +161,7 @@ tx_write_set_for_storage(Relation rel, const TxStorage *storage)
 	if (sets_by_storage != NULL)
 		((SetEntry *) hash_search(sets_by_storage, &set->storage.id, HASH_ENTER, NULL))->set = set;
 	dlist_push_head(&sets, &set->node);
-	buffered_bytes += set->buffer->bytes;
+	count_bytes(set);
 	last_used = set;
 	return set;
 }
@@ -147,6 +196,56 @@ move_spilled(TxWriteSet *set, int needed)
 	set->spilled_allocated = needed * 2;
 }
 
+static void
+drop_columns(TxWriteSet *set)
+{
+	if (set->columns != NULL)
+		tx_column_run_free(set->columns);
+	set->columns = NULL;
+	count_bytes(set);
+}
+
+static void
+replace_buffer(TxWriteSet *set, TxMemRun *buffer)
+{
+	tx_memrun_release(set->buffer);
+	set->buffer = buffer;
+	drop_columns(set);
+}
+
+static void
+leave_columns(TxWriteSet *set)
+{
+	if (set->columns != NULL)
+		tx_column_run_copy_back(set->columns, set->buffer);
+	drop_columns(set);
+}
+
+static void
+park(TxWriteSet *set)
+{
+	TxMemRun *fresh;
+
+	leave_columns(set);
+	fresh = tx_memrun_create(TopTransactionContext);
+	tx_park(&set->parked, set->buffer);
+	replace_buffer(set, fresh);
+}
+
+static void
+unpark(TxWriteSet *set)
+{
+	if (set->parked.pieces == NIL)
+		return;
+	Assert(set->columns == NULL);
+	replace_buffer(set, tx_parked_read(&set->parked, set->buffer, TopTransactionContext));
+	tx_parked_clear(&set->parked);
+	set->was_unparked = true;
+
+	/* What readers remember of the old buffer goes with it. */
+	set->generation = ++last_generation;
+}
+
 /* Returns the files, and in `counts` how many come before each mark's records. */
 static List *
 write_buffer(TxWriteSet *set, int *counts)
@@ -160,11 +259,14 @@ write_buffer(TxWriteSet *set, int *counts)
 	{
 		int first = ((Mark *) list_nth(set->marks, i))->first_record;
 		int end = i + 1 < nmarks ? ((Mark *) list_nth(set->marks, i + 1))->first_record :
-								   set->buffer->count;
+								   count_records(set);
 
 		counts[i] = list_length(files);
 		spec.sequence = set->nspilled + counts[i];
-		if (first < end)
+		if (first < end && set->columns != NULL)
+			files = list_concat(files, tx_column_run_write(set->columns, first, end, set->schema,
+														   &set->storage, &spec));
+		else if (first < end)
 			files = list_concat(
 				files, tx_memrun_write(set->buffer, first, end, set->schema, &set->storage, &spec));
 	}
@@ -178,10 +280,13 @@ tx_write_set_spill(TxWriteSet *set)
 		AllocSetContextCreate(CurrentMemoryContext, "txtable spill", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	int *counts = palloc(sizeof(int) * list_length(set->marks));
-	List *files = write_buffer(set, counts);
-	TxMemRun *fresh = tx_memrun_create(TopTransactionContext);
+	List *files;
+	TxMemRun *fresh;
 	ListCell *cell;
 
+	unpark(set);
+	files = write_buffer(set, counts);
+	fresh = tx_memrun_create(TopTransactionContext);
 	if (set->nspilled + list_length(files) > set->spilled_allocated)
 		move_spilled(set, set->nspilled + list_length(files));
 
@@ -203,10 +308,9 @@ tx_write_set_spill(TxWriteSet *set)
 	/* All were rolled back.  With no new file, readers could not tell the new buffer from it. */
 	if (files == NIL)
 		set->generation = ++last_generation;
-	buffered_bytes += fresh->bytes - set->buffer->bytes;
-	tx_memrun_release(set->buffer);
-	set->buffer = fresh;
+	replace_buffer(set, fresh);
 	set->records_scanned = 0;
+	set->was_unparked = false;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 }
@@ -217,12 +321,47 @@ tx_write_sets_may_spill(void)
 	return tx_callout == NULL && !closed && !IsInParallelMode();
 }
 
+/* A read of every partition after a load must not bring the whole load into memory. */
+static void
+gather(TxWriteSet *set, bool many, bool may_spill)
+{
+	bool crowded = set->parked.count > 0 && buffered_bytes + set->parked.bytes > 2 * budget();
+
+	if ((many || crowded) && may_spill)
+		tx_write_set_spill(set);
+	unpark(set);
+	leave_columns(set);
+}
+
+void
+tx_write_set_gather(TxWriteSet *set)
+{
+	set->unread = 0;
+	if (unlikely(set->columns != NULL || set->parked.pieces != NIL))
+		gather(set, set->columns != NULL && is_worth_files(set->columns->bytes),
+			   tx_write_sets_may_spill());
+}
+
+void
+tx_write_set_gather_for_commit(TxWriteSet *set, size_t most_bytes)
+{
+	Assert(closed);
+	if (set->columns == NULL && set->parked.pieces == NIL)
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	gather(set,
+		   set->columns != NULL &&
+			   (set->nspilled > 0 || set->columns->count * sizeof(TxRecord) > most_bytes),
+		   true);
+	PopActiveSnapshot();
+}
+
 /* Each spill is a good part of all so far, so that a loop of writes and scans makes few files. */
 void
 tx_write_set_expect_scan(Relation rel)
 {
 	TxWriteSet *set = tx_have_writes() ? tx_write_set_find(&tx_table(rel)->storage) : NULL;
-	int64 count = set != NULL ? set->buffer->count : 0;
+	int64 count = set != NULL ? count_records(set) : 0;
 
 	if (count < MIN_RECORDS_TO_SPILL || count < (set->upserted + set->deleted) / 16)
 		return;
@@ -231,44 +370,94 @@ tx_write_set_expect_scan(Relation rel)
 		tx_write_set_spill(set);
 }
 
-/* An empty buffer takes memory too, so many tables may stay over a small budget. */
+/* Parking is no use to a set that is read as it is written, nor once the commit has begun. */
 static void
-spill_largest(void)
+move_out(TxWriteSet *set)
+{
+	if (is_worth_files(set->parked.bytes + set->bytes) || set->was_unparked || closed)
+		tx_write_set_spill(set);
+	else
+		park(set);
+}
+
+/* An empty buffer takes memory too, so many tables may stay over a small budget. */
+static pg_noinline void
+make_room(void)
 {
 	TxWriteSet *largest = NULL;
 	size_t spillable = 0;
+	size_t large;
 	dlist_iter iter;
 
 	dlist_foreach(iter, &sets)
 	{
 		TxWriteSet *set = dlist_container(TxWriteSet, node, iter.cur);
 
-		if (set->buffer->count == 0)
+		if (count_in_memory(set) == 0)
 			continue;
-		spillable += set->buffer->bytes;
-		if (largest == NULL || set->buffer->bytes > largest->buffer->bytes)
+		spillable += set->bytes;
+		if (largest == NULL || set->bytes > largest->bytes)
 			largest = set;
 	}
-	if (largest != NULL && spillable > (size_t) write_buffer_kb * 1024 / 2)
-		tx_write_set_spill(largest);
+	if (largest == NULL || spillable <= budget() / 2)
+		return;
+
+	/* Among many small sets, enough go at once to repay the search. */
+	large = largest->bytes - largest->bytes / 4;
+	move_out(largest);
+	dlist_foreach(iter, &sets)
+	{
+		TxWriteSet *set = dlist_container(TxWriteSet, node, iter.cur);
+
+		if (buffered_bytes <= budget() - budget() / 16)
+			break;
+		if (set->bytes >= large && count_in_memory(set) > 0)
+			move_out(set);
+	}
+}
+
+/* Copying the buffer costs less than the records that have been added since it was last read. */
+static inline bool
+wants_columns(const TxWriteSet *set)
+{
+	return set->unread >= Max(RECORDS_BEFORE_COLUMNS, set->buffer->count / 2) &&
+		   set->parked.pieces == NIL && !is_worth_files(set->bytes) &&
+		   tx_column_run_suits(set->buffer, set->schema);
+}
+
+static inline void
+add_record(TxWriteSet *set, const TxRow *row)
+{
+	if (unlikely(set->columns != NULL && set->columns->schema != set->schema))
+	{
+		leave_columns(set);
+		set->unread = 0;
+	}
+	if (set->columns == NULL && unlikely(wants_columns(set)))
+		set->columns = tx_column_run_create(TopTransactionContext, set->schema, set->buffer,
+											RECORDS_BEFORE_COLUMNS);
+	if (set->columns != NULL)
+		tx_column_run_add(set->columns, row);
+	else
+	{
+		tx_memrun_add(set->buffer, set->schema, row);
+		set->unread += set->unread < PG_INT32_MAX;
+	}
+	count_bytes(set);
 }
 
 void
 tx_write_set_add_locked(TxWriteSet *set, const TxRow *row)
 {
-	size_t before;
-
 	Assert(!set->published && set->schema != NULL);
-	if (buffered_bytes > (size_t) write_buffer_kb * 1024)
-		spill_largest();
+	if (buffered_bytes > budget())
+		make_room();
 	if (((Mark *) llast(set->marks))->subid != GetCurrentSubTransactionId())
 	{
 		push_mark(set);
 		dlist_move_head(&sets, &set->node);
 	}
-	before = set->buffer->bytes;
-	tx_memrun_add(set->buffer, set->schema, row);
-	buffered_bytes += set->buffer->bytes - before;
+	add_record(set, row);
 	set->last_command = Max(set->last_command, (CommandId) row->version);
 	if ((row->flags & TX_RECORD_DELETE) != 0)
 		set->deleted++;
@@ -323,8 +512,10 @@ tx_write_sets(void)
 }
 
 void
-tx_write_set_show(const TxWriteSet *set, TxView *view)
+tx_write_set_show(TxWriteSet *set, TxView *view)
 {
+	if (set != NULL)
+		tx_write_set_gather(set);
 	view->nspilled = set != NULL ? set->nspilled : 0;
 	view->spilled = set != NULL ? set->spilled : NULL;
 	view->buffer_count = set != NULL ? set->buffer->count : 0;
@@ -365,7 +556,16 @@ static void
 roll_back_to(TxWriteSet *set, const Mark *mark)
 {
 	Assert(!set->published && mark->first_spilled <= set->nspilled);
-	discard_records(set, mark->first_record, set->buffer->count);
+	if (set->columns != NULL && mark->first_record >= set->buffer->count)
+		tx_column_run_truncate(set->columns, mark->first_record);
+	else
+	{
+		drop_columns(set);
+		set->unread = 0;
+		set->parked.count = Min(set->parked.count, mark->first_record);
+		discard_records(set, mark->first_record - set->parked.count, set->buffer->count);
+	}
+	count_bytes(set);
 	discard_files(set, mark->first_spilled, set->nspilled);
 	set->generation = ++last_generation;
 	set->upserted = mark->upserted;
@@ -387,6 +587,8 @@ tx_write_set_end_replacing(TxWriteSet *set)
 {
 	const Mark *mark = llast(set->marks);
 
+	unpark(set);
+	leave_columns(set);
 	discard_records(set, 0, mark->first_record);
 	discard_files(set, 0, mark->first_spilled);
 	set->generation = ++last_generation;
@@ -399,13 +601,15 @@ void
 tx_write_set_discard(TxWriteSet *set)
 {
 	roll_back_to(set, &(Mark){0});
+	drop_columns(set);
 	dlist_delete(&set->node);
 	if (sets_by_storage != NULL)
 		hash_search(sets_by_storage, &set->storage.id, HASH_REMOVE, NULL);
 	if (last_used == set)
 		last_used = NULL;
-	buffered_bytes -= set->buffer->bytes;
+	buffered_bytes -= set->bytes;
 	tx_memrun_release(set->buffer);
+	tx_parked_clear(&set->parked);
 	list_free_deep(set->marks);
 	pfree(set);
 }
@@ -491,6 +695,7 @@ tx_write_sets_end_transaction(void)
 	last_used = NULL;
 	buffered_bytes = 0;
 	closed = false;
+	tx_parking_end_transaction();
 	if (tx_have_writes() || discarded != NIL)
 		remove_unpublished_files();
 }

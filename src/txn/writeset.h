@@ -3,13 +3,16 @@
  *	  What this transaction has written and not yet published.
  *
  * There is one write set for each storage.  All share one memory budget; past it, the largest
- * buffer is spilled as sorted delta files.
+ * buffer is spilled as sorted delta files.  Records that no one is reading may be out of the
+ *buffer, parked or kept by column, so `buffer` is whole only after tx_write_set_gather().
  */
 #ifndef TX_WRITESET_H
 #define TX_WRITESET_H
 
 #include "lib/ilist.h"
 
+#include "merge/column_run.h"
+#include "txn/parking.h"
 #include "txn/table.h"
 
 /* Private to txn/. */
@@ -20,7 +23,12 @@ typedef struct TxWriteSet
 	Oid rewrite_of;	  /* the table that will take this storage over, in a rewrite */
 	TxSchema *schema; /* as of the last write; NULL before the first */
 	TxMemRun *buffer;
-	TxFile *spilled; /* views point into it, so it is never changed in place or freed */
+	TxParked parked;	  /* records before the buffer's */
+	TxColumnRun *columns; /* or NULL; the buffer's records, and later ones.  Not with parked ones */
+	size_t bytes;		  /* of the buffer and the columns, as last counted */
+	int unread;			  /* records added since the last gathering, up to a point */
+	bool was_unparked;	  /* since the last spill */
+	TxFile *spilled;	  /* views point into it, so it is never changed in place or freed */
 	int nspilled;
 	int spilled_allocated;
 	int64 records_scanned; /* of the buffer */
@@ -67,7 +75,16 @@ extern bool tx_write_sets_may_spill(void);
 /* Before a scan of the whole table.  Spills a large buffer once scans have cost as much as that. */
 extern void tx_write_set_expect_scan(Relation rel);
 
-/* Writes the buffer out as files. */
+/* Brings all records that are not in files into the buffer, or spills them if they are many. */
+extern void tx_write_set_gather(TxWriteSet *set);
+
+/* The same at commit, when a set that is sure to have more than `most_bytes` may as well spill. */
+extern void tx_write_set_gather_for_commit(TxWriteSet *set, size_t most_bytes);
+
+/* How many records are not in files, and about how much memory they would take. */
+extern int tx_write_set_unspilled(const TxWriteSet *set, size_t *bytes);
+
+/* Writes all those records out as files. */
 extern void tx_write_set_spill(TxWriteSet *set);
 
 /* At commit: the records added between these two calls replace all earlier ones. */
@@ -77,8 +94,8 @@ extern void tx_write_set_end_replacing(TxWriteSet *set);
 /* Forgets a write set that the current subtransaction made. */
 extern void tx_write_set_discard(TxWriteSet *set);
 
-/* Points the view at the set's records, or at none, and takes no reference. */
-extern void tx_write_set_show(const TxWriteSet *set, TxView *view);
+/* Gathers the set, if any, and points the view at its records.  Takes no reference. */
+extern void tx_write_set_show(TxWriteSet *set, TxView *view);
 
 /* Visit each record in key order, oldest first; or each key once, with no row. */
 typedef void (*TxRowVisitor)(const TxRow *row, const Datum *key, void *arg);

@@ -94,8 +94,9 @@ tx_write_sets_export(void)
 	{
 		TxWriteSet *set = lfirst(cell);
 
-		if (set->buffer->bytes > MAX_COPIED_BYTES && tx_write_sets_may_spill())
+		if (set->parked.bytes + set->bytes > MAX_COPIED_BYTES && tx_write_sets_may_spill())
 			tx_write_set_spill(set);
+		tx_write_set_gather(set);
 		size += exported_size(set);
 	}
 	segment = dsm_create(size, 0);
@@ -132,7 +133,7 @@ import_set(ExportedSet *exported)
 }
 
 /* A worker serves one plan and exits, so what it imports is never freed. */
-static const TxWriteSet *
+static TxWriteSet *
 find_exported(uint64 storage_id)
 {
 	dsm_handle handle = *handle_of(MyProc->lockGroupLeader);

@@ -16,6 +16,7 @@ class About:
     title: str = ""
     mean: float = 0  # targets, as multiples of DuckDB's time
     worst: float = 0
+    aim: float = 0  # for the mean
     tenth: str = ""  # the name of the same suite with a tenth of the rows
 
 

@@ -2,15 +2,15 @@
 
 import subprocess
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from zlib import crc32
 
 from .answers import Rows, fault
 from .contestants import Contestant, TimedOut, contestants
-from .engines import DUCKDB, HEAP, TXTABLE, BenchError
-from .figures import NAMES, Section, Target, Values, better, quantity, within
+from .engines import DUCKDB, HEAP, TXTABLE, BenchError, Session
+from .figures import NAMES, Section, Target, Values, better, quantity, under, within
 from .folder import About, Suite
 from .harness import (SQL, Bench, Unavailable, combine, geometric, private_memory, progress,
                       read_queries, sampling)
@@ -18,15 +18,15 @@ from .orders import Orders
 
 HANDICAP = 0.01  # seconds added to each time, so that the quickest queries do not rule the mean
 DEFAULTS_ALLOWANCE = 1.5
-PAGE_VIEWS = About("Page views", mean=1, worst=3)
+PAGE_VIEWS = About("Page views", mean=1, worst=3, aim=0.6)
 
 
 @dataclass
 class Outcome:
     seconds: float
     rows: Rows | None = None  # None if the time ran out
-    private: list[int] = field(default_factory=lambda: [0])  # samples, of each process
-    shared: list[int] = field(default_factory=lambda: [0])
+    memory: float = 0  # the peak of all its processes together
+    process_memory: float = 0  # the peak of one, with an even part of what they share
 
 
 def section_name(suite: str, defaults: bool) -> str:
@@ -44,12 +44,16 @@ def shared_segments(pid: int) -> int:
 
 def run_query(contestant: Contestant, sql: str) -> Outcome:
     """In a new session, so that its memory is this query's.  The untimed run is the one watched."""
-    outcome = Outcome(contestant.settings.timeout)
+    outcome, most_processes = Outcome(contestant.settings.timeout), 1
     with closing(contestant.connect()) as session, suppress(TimedOut):
         def watch() -> None:
-            for pid in contestant.processes(session):
-                outcome.private.append(private_memory(pid))
-                outcome.shared.append(shared_segments(pid))
+            nonlocal most_processes  # shared memory outlasts the workers
+            if pids := contestant.processes(session):
+                most_processes = max(most_processes, len(pids))
+                private, shared = list(map(private_memory, pids)), max(map(shared_segments, pids))
+                outcome.memory = max(outcome.memory, sum(private) + shared)
+                outcome.process_memory = max(outcome.process_memory,
+                                             max(private) + shared / most_processes)
 
         with sampling(0.01, watch), contestant.time_limit(session):
             first = session.run(sql)
@@ -62,30 +66,32 @@ def run_query(contestant: Contestant, sql: str) -> Outcome:
     return outcome
 
 
-def disagreement(other: Contestant, sql: str, rows: Rows, expected: Rows) -> str | None:
-    with closing(other.connect()) as session:
-        def ask(query: str) -> Rows:
-            return session.run(query).rows
+def disagreement(session: Session, sql: str, rows: Rows, expected: Rows | None) -> str | None:
+    def ask(query: str) -> Rows:
+        return session.run(query).rows
 
-        found = fault(sql, rows, expected, ask)
-        if found and other.name == DUCKDB and other.settings.defaults:
-            # DuckDB is timed at its own default, which orders text by bytes.
-            session.run("SET default_collation = 'en_us'")
-            return fault(sql, rows, ask(sql), ask)
-        return found
+    with closing(session):
+        return fault(sql, rows, ask(sql) if expected is None else expected, ask)
 
 
 def check_answers(engines: dict[str, Contestant], sql: str, outcomes: dict[str, Outcome]) -> None:
     rows = outcomes[TXTABLE].rows
     for name, outcome in outcomes.items():
-        if rows is not None and outcome.rows is not None and outcome.rows != rows:
-            if found := disagreement(engines[name], sql, rows, outcome.rows):
-                raise BenchError(f"unlike {NAMES[name]}, txtable gave {found}")
+        if rows is None or outcome.rows is None or outcome.rows == rows:
+            continue
+        judge, found = NAMES[name], disagreement(engines[name].connect(), sql, rows, outcome.rows)
+        if found and name == DUCKDB and engines[name].settings.defaults:
+            # None of DuckDB's collations orders text quite as the C library's does.
+            session = engines[TXTABLE].connect()
+            session.run("SET txtable.enable_custom_scan = off")
+            judge, found = "the server's own executor", disagreement(session, sql, rows, None)
+        if found:
+            raise BenchError(f"unlike {judge}, txtable gave {found}")
 
 
-def race(bench: Bench, suite: Suite) -> dict[str, dict[str, Outcome]]:
+def race(bench: Bench, suite: Suite,
+         engines: dict[str, Contestant]) -> dict[str, dict[str, Outcome]]:
     """Goes on past a query that fails, so that one run finds them all."""
-    engines = contestants(bench, suite)
     for engine in engines.values():
         engine.prepare()
     bench.quiesce()
@@ -96,7 +102,7 @@ def race(bench: Bench, suite: Suite) -> dict[str, dict[str, Outcome]]:
                                          for name, engine in engines.items()}
             progress(f"{label}: " + "; ".join(
                 f"{NAMES[name]} {'over ' if each.rows is None else ''}"
-                f"{quantity(each.seconds, 'ms')}, {quantity(max(each.private), 'MB')}"
+                f"{quantity(each.seconds, 'ms')}, {quantity(each.memory, 'MB')}"
                 for name, each in outcomes.items()))
             check_answers(engines, sql, outcomes)
         except BenchError as error:
@@ -110,15 +116,16 @@ def race(bench: Bench, suite: Suite) -> dict[str, dict[str, Outcome]]:
 def report_times(bench: Bench, suite: Suite, section: Section, times: dict[str, Values]) -> None:
     about, settings = suite.about, bench.settings
 
-    def beside_duckdb(bound: float) -> list[Target]:
+    def beside_duckdb(bound: float, aim: float = 0) -> list[Target]:
         allowance = DEFAULTS_ALLOWANCE if settings.defaults else 1
-        return [within(bound * allowance, DUCKDB)] if bound else []
+        hope = f"{aim:g}" if aim and not settings.defaults else ""
+        return [within(bound * allowance, DUCKDB, hope)] if bound else []
 
     padded = {label: {name: value + HANDICAP for name, value in seconds.items()}
               for label, seconds in times.items()}
     mean = geometric(padded.values())
-    section.add(f"{section.title}: geometric mean", "ms", mean, *beside_duckdb(about.mean),
-                headline=not settings.defaults)
+    section.add(f"{section.title}: geometric mean", "ms", mean,
+                *beside_duckdb(about.mean, about.aim), headline=not settings.defaults)
     for other, targets in ((DUCKDB, beside_duckdb(about.worst)), (HEAP, [better(1)])):
         if other in mean:
             worst = max(padded, key=lambda label: padded[label][TXTABLE] / padded[label][other])
@@ -136,14 +143,23 @@ def report_times(bench: Bench, suite: Suite, section: Section, times: dict[str, 
     section.notes.append("The mean and the worst have 10 ms added to each time.")
 
 
-def report_memory(section: Section, results: dict[str, dict[str, Outcome]]) -> None:
-    private = {label: {name: float(max(each.private)) for name, each in outcomes.items()}
-               for label, outcomes in results.items()}
-    shared = {label: {name: float(max(each.shared)) for name, each in outcomes.items()
-                      if name != DUCKDB} for label, outcomes in results.items()}
-    for kind, peaks in (("private memory of a process", private), ("shared by a query", shared)):
-        largest = max(peaks, key=lambda label: peaks[label][TXTABLE])
-        section.add(f"peak {kind} (txtable's in {largest})", "MB", combine(peaks.values(), max))
+def report_memory(section: Section, results: dict[str, dict[str, Outcome]], budget: float) -> None:
+    whole = {label: {name: each.memory for name, each in outcomes.items()}
+             for label, outcomes in results.items()}
+    largest = max(whole, key=lambda label: whole[label][TXTABLE])
+    section.add(f"peak memory of a query (txtable's in {largest})", "MB",
+                combine(whole.values(), max))
+    largest = max(results, key=lambda label: results[label][TXTABLE].process_memory)
+    section.add(f"peak memory of a process (in {largest})", "MB",
+                {TXTABLE: results[largest][TXTABLE].process_memory}, under(budget))
+
+
+def memory_budget(contestant: Contestant) -> float:
+    """What a process may spend on one hash table, and on txtable's caches."""
+    with closing(contestant.connect()) as session:
+        return session.number("SELECT pg_size_bytes(current_setting('work_mem')) "
+                              "* current_setting('hash_mem_multiplier')::float8 "
+                              "+ pg_size_bytes(current_setting('txtable.read_cache'))")
 
 
 def report_timeouts(section: Section, results: dict[str, dict[str, Outcome]], limit: int) -> None:
@@ -158,11 +174,12 @@ def report_timeouts(section: Section, results: dict[str, dict[str, Outcome]], li
 
 def run_suite(suite: Suite, orders: Orders, section: Section) -> None:
     bench = orders.bench
-    results = race(bench, suite)
+    engines = contestants(bench, suite)
+    results = race(bench, suite, engines)
     report_times(bench, suite, section, {
         label: {name: each.seconds for name, each in outcomes.items()}
         for label, outcomes in results.items()})
-    report_memory(section, results)
+    report_memory(section, results, memory_budget(engines[TXTABLE]))
     report_timeouts(section, results, bench.settings.timeout)
 
 

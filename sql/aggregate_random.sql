@@ -2,6 +2,7 @@
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/twin.sql
+\i :srcdir/sql/include/random_queries.sql
 \set ECHO all
 \pset tuples_only on
 \pset format unaligned
@@ -94,24 +95,14 @@ CREATE FUNCTION pg_temp.query() RETURNS text LANGUAGE sql AS $$
       FROM concat_ws(', ', pg_temp.any_column(), one_of(NULL, pg_temp.any_column())) columns)
     ELSE pg_temp.grouping_query() END $$;
 
-CREATE TEMP TABLE outcomes (query text, settings text, outcome text);
-CREATE PROCEDURE pg_temp.run(queries int) LANGUAGE plpgsql AS $$
-DECLARE query text; settings text;
-BEGIN
-  FOR i IN 1..queries LOOP
-    query := pg_temp.query();
-    CALL use_workers(random() < 0.25);
-    settings := concat_ws(' ', current_setting('max_parallel_workers_per_gather'),
-      set_config('work_mem', one_of('64kB', '192kB', '4MB'), true),
-      set_config('enable_mergejoin', (random() < 0.2)::text, true),
-      set_config('enable_nestloop', 'off', true),
-      set_config('txtable.enable_vector_agg', (random() < 0.9)::text, true),
-      set_config('txtable.enable_bucket_local', (random() < 0.8)::text, true),
-      set_config('txtable.enable_custom_scan', (random() < 0.95)::text, true));
-    INSERT INTO outcomes VALUES (query, settings, same_via(query) ||
-      CASE WHEN runs_in_parallel(query, 'Aggregate') THEN ' Parallel' ELSE '' END);
-  END LOOP;
-END $$;
+CREATE OR REPLACE FUNCTION pg_temp.vary(query text) RETURNS text LANGUAGE sql AS $$
+  SELECT concat_ws(' ', set_config('enable_mergejoin', (random() < 0.2)::text, true),
+    set_config('enable_nestloop', 'off', true),
+    set_config('txtable.enable_vector_agg', (random() < 0.9)::text, true),
+    set_config('txtable.enable_bucket_local', (random() < 0.8)::text, true),
+    set_config('txtable.enable_custom_scan', (random() < 0.95)::text, true),
+    CASE WHEN runs_in_parallel(query, 'Aggregate') THEN 'Parallel' END)
+$$;
 
 CREATE PROCEDURE pg_temp.write(round int, every int) LANGUAGE plpgsql AS $$
 BEGIN
@@ -130,22 +121,22 @@ CALL on_both('INSERT INTO u SELECT k, k % 5 FROM generate_series(2000, 14000) k'
 CALL pg_temp.write(0, 1);
 SELECT FROM txtable.compact('tx.t');
 CALL on_both('ANALYZE t, u');
-CALL pg_temp.run(50);
+CALL run_random(50);
 -- and deltas
 CALL pg_temp.write(1, 7);
 SELECT FROM txtable.flush('tx.t');
-CALL pg_temp.run(40);
+CALL run_random(40);
 -- and the tail
 CALL pg_temp.write(2, 150);
-CALL pg_temp.run(40);
+CALL run_random(40);
 -- and the write set
 BEGIN;
 CALL pg_temp.write(3, 31);
-CALL pg_temp.run(30);
+CALL run_random(30);
 COMMIT;
 
 SELECT * FROM outcomes WHERE outcome !~ '^(\d+ rows|error 22)';
-SELECT kind, count(*) FILTER (WHERE outcome ~ kind) >= 2 AS seen
+SELECT kind, count(*) FILTER (WHERE outcome || settings ~ kind) >= 2 AS seen
 FROM outcomes, unnest('{": Aggregate",Parallel,BucketLocalGroup,BucketLocalJoin,HashJoin,ordinary,error}'::text[]) kind
 GROUP BY kind ORDER BY kind COLLATE "C";
 

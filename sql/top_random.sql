@@ -2,6 +2,7 @@
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/twin.sql
+\i :srcdir/sql/include/random_queries.sql
 \i :srcdir/sql/include/sortable.sql
 \set ECHO all
 \pset tuples_only on
@@ -30,38 +31,24 @@ BEGIN
                 keys, count, skip) END;
 END $$;
 
-CREATE TEMP TABLE outcomes (query text, settings text, outcome text);
-CREATE PROCEDURE pg_temp.run(queries int) LANGUAGE plpgsql AS $$
-DECLARE query text; settings text;
-BEGIN
-  FOR i IN 1..queries LOOP
-    query := pg_temp.query();
-    CALL use_workers(random() < 0.25);
-    settings := concat_ws(' ', current_setting('max_parallel_workers_per_gather'),
-      set_config('work_mem', one_of('64kB', '4MB', '4MB'), true),
-      set_config('parallel_leader_participation', (random() < 0.8)::text, true));
-    INSERT INTO outcomes VALUES (query, settings, same_via(query));
-  END LOOP;
-END $$;
-
 CALL create_sortable(30000);
-CALL pg_temp.run(40);
+CALL run_random(40);
 CALL add_layer('t', 'deltas');
 CALL add_layer('t', 'deltas');
-CALL pg_temp.run(30);
+CALL run_random(30);
 -- a tail of whole rows, then a delta that has several records of some keys
 CALL on_both('UPDATE t SET rising = rising + interval ''1 year'', a = -a WHERE k % 500 = 1');
 CALL on_both('DELETE FROM t WHERE k % 1000 = 1 OR k > 29990');
-CALL pg_temp.run(20);
+CALL run_random(20);
 SELECT FROM txtable.flush('tx.t');
-CALL pg_temp.run(20);
+CALL run_random(20);
 CALL add_layer('t', 'partial');
 CALL add_layer('t', 'tail');
-CALL pg_temp.run(30);
+CALL run_random(30);
 BEGIN;
 CALL add_layer('t', 'spilled');
 CALL add_layer('t', 'own');
-CALL pg_temp.run(20);
+CALL run_random(20);
 COMMIT;
 
 SELECT * FROM outcomes WHERE outcome !~ '^\d+ rows';

@@ -2,6 +2,7 @@
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/twin.sql
+\i :srcdir/sql/include/random_queries.sql
 \i :srcdir/sql/include/sortable.sql
 \set ECHO all
 \pset tuples_only on
@@ -54,25 +55,11 @@ BEGIN
     ELSE format('SELECT t.k, %s, %s FROM %s', pg_temp.call(groups, keys), pg_temp.call(groups, keys), source) END;
 END $$;
 
-CREATE TEMP TABLE outcomes (query text, settings text, outcome text);
-CREATE PROCEDURE pg_temp.run(queries int) LANGUAGE plpgsql AS $$
-DECLARE query text; settings text;
-BEGIN
-  FOR i IN 1..queries LOOP
-    query := pg_temp.query();
-    CALL use_workers(random() < 0.3);
-    settings := concat_ws(' ', current_setting('max_parallel_workers_per_gather'),
-      set_config('work_mem', one_of('64kB', '4MB', '4MB'), true),
-      set_config('parallel_leader_participation', (random() < 0.8)::text, true));
-    INSERT INTO outcomes VALUES (query, settings, same_via(query));
-  END LOOP;
-END $$;
-
 CALL create_sortable(7000);
-CALL pg_temp.run(80);
+CALL run_random(80);
 CALL add_layer('t', 'partial');
 CALL add_layer('t', 'tail');
-CALL pg_temp.run(40);
+CALL run_random(40);
 
 SELECT * FROM outcomes WHERE outcome !~ '^\d+ rows';
 SELECT avg((outcome ~ 'Sort')::int) > 0.5 AS mostly_sorted, avg((outcome ~ 'Window')::int) > 0.3 AS often_on_vectors FROM outcomes;

@@ -7,28 +7,38 @@
  */
 #include "postgres.h"
 
-#include <fcntl.h>
-
 #include "miscadmin.h"
 #include "storage/barrier.h"
-#include "storage/buffile.h"
 #include "storage/sharedfileset.h"
 #include "utils/dsa.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
 #include "exec/blocks.h"
+#include "exec/spill_file.h"
 
 #define PHASE_WRITING 0
 
-#define IN_MEMORY (-1)
-#define RELEASED (-2)
+/*
+ * Shared memory is new for each query.  Every process takes faults to map it, one makes it while
+ * the others wait, and the leader frees it alone.  A file in the kernel's cache costs a third as
+ * much, so a process shares no more than this in memory, unless files are limited.
+ */
+#define MAX_SHARED_MEMORY (1024 * 1024)
+
+typedef enum Home
+{
+	IN_MEMORY,
+	IN_FILE,
+	RELEASED
+} Home;
 
 typedef struct BlockNote
 {
-	uint64 place; /* in memory (see address_of()), or in a segment of the writer's file */
+	uint64 place; /* in memory (see address_of()), or in the writer's file */
 	Size size;
-	int segment; /* or IN_MEMORY, or RELEASED */
+	Home home;
 	int partition;
 } BlockNote;
 
@@ -69,12 +79,11 @@ struct TxBlocks
 	IndexEntry *totals;
 	Size memory;
 	int64 disk;
-	bool buffer_unwritten; /* the last block is still in `buffer` */
 
 	/* By writer. */
 	int nwriters;
 	IndexEntry **indexes;
-	BufFile **files;
+	TxSpillFile **files;
 
 	int next_partition;
 	int open_partition;
@@ -82,7 +91,7 @@ struct TxBlocks
 	int64 open_block;
 	int64 share_position; /* among all of the partition's blocks; -1 unless it is read in shares */
 
-	char *buffer; /* for a block on its way to or from a file */
+	char *buffer; /* for a block that is read from a file */
 	Size buffer_size;
 
 	int64 peak_memory;
@@ -129,11 +138,11 @@ release_blocks(TxBlocks *blocks, IndexEntry *index, int partition)
 
 	for (int64 i = 0; i < index[partition].nblocks; i++, note++)
 	{
-		if (note->segment == IN_MEMORY && blocks->shared != NULL)
+		if (note->home == IN_MEMORY && blocks->shared != NULL)
 			dsa_free(blocks->area, note->place);
-		else if (note->segment == IN_MEMORY)
+		else if (note->home == IN_MEMORY)
 			pfree(address_of(blocks, note->place));
-		note->segment = RELEASED;
+		note->home = RELEASED;
 	}
 }
 
@@ -142,7 +151,7 @@ tx_blocks_reset(TxBlocks *blocks)
 {
 	for (int i = 0; i < blocks->nwriters; i++)
 		if (blocks->files[i] != NULL)
-			BufFileClose(blocks->files[i]);
+			tx_spill_file_close(blocks->files[i]);
 	MemoryContextReset(blocks->context);
 	*blocks = (TxBlocks){blocks->estate,
 						 blocks->context,
@@ -246,7 +255,7 @@ tx_blocks_begin_writing(TxBlocks *blocks)
 
 	Assert(blocks->nwriters == 0);
 	blocks->indexes = MemoryContextAllocZero(context, nwriters * sizeof(IndexEntry *));
-	blocks->files = MemoryContextAllocZero(context, nwriters * sizeof(BufFile *));
+	blocks->files = MemoryContextAllocZero(context, nwriters * sizeof(TxSpillFile *));
 	blocks->totals = MemoryContextAllocZero(context, blocks->npartitions * sizeof(IndexEntry));
 	blocks->nwriters = nwriters;
 	blocks->writing =
@@ -254,23 +263,18 @@ tx_blocks_begin_writing(TxBlocks *blocks)
 	return blocks->writing;
 }
 
-static BufFile *
+static TxSpillFile *
 file_of(TxBlocks *blocks, int writer)
 {
+	FileSet *set = blocks->shared != NULL ? &blocks->shared->files.fs : NULL;
+	Size buffer_bytes = blocks->budget > 0 ? blocks->budget / 8 : get_hash_memory_limit() / 32;
 	MemoryContext caller;
-	char name[16];
 
 	if (blocks->files[writer] != NULL)
 		return blocks->files[writer];
 	caller = MemoryContextSwitchTo(blocks->context);
-	snprintf(name, sizeof(name), "%d", writer);
-	if (blocks->shared == NULL)
-		blocks->files[writer] = BufFileCreateTemp(false);
-	else if (blocks->writing)
-		blocks->files[writer] = BufFileCreateFileSet(&blocks->shared->files.fs, name);
-	else
-		blocks->files[writer] =
-			BufFileOpenFileSet(&blocks->shared->files.fs, name, O_RDONLY, false);
+	blocks->files[writer] = blocks->writing ? tx_spill_file_create(set, writer, buffer_bytes) :
+											  tx_spill_file_open(set, writer);
 	MemoryContextSwitchTo(caller);
 	return blocks->files[writer];
 }
@@ -288,21 +292,11 @@ buffer_for(TxBlocks *blocks, Size size)
 	return blocks->buffer;
 }
 
-static void
-write_buffer(TxBlocks *blocks)
+static Size
+memory_limit(const TxBlocks *blocks)
 {
-	BlockNote *note;
-	BufFile *file;
-	off_t offset;
-
-	if (!blocks->buffer_unwritten)
-		return;
-	note = &blocks->notes[blocks->nnotes - 1];
-	file = file_of(blocks, own_number(blocks));
-	BufFileTell(file, &note->segment, &offset);
-	note->place = offset;
-	BufFileWrite(file, blocks->buffer, note->size);
-	blocks->buffer_unwritten = false;
+	return blocks->shared != NULL && temp_file_limit < 0 ? Min(blocks->budget, MAX_SHARED_MEMORY) :
+														   blocks->budget;
 }
 
 static BlockNote *
@@ -329,19 +323,18 @@ tx_blocks_add(TxBlocks *blocks, int partition, Size size, int64 nrows)
 	BlockNote *note;
 
 	Assert(blocks->writing && size > 0 && partition >= 0 && partition < blocks->npartitions);
-	write_buffer(blocks);
 	note = add_note(blocks);
 	*note = (BlockNote){0, size, IN_MEMORY, partition};
 	total->nblocks++;
 	total->rows += nrows;
 	total->bytes += MAXALIGN(size);
 
-	if (blocks->memory + size > blocks->budget)
+	if (blocks->memory + size > memory_limit(blocks))
 	{
-		blocks->buffer_unwritten = true;
+		note->home = IN_FILE;
 		blocks->disk += size;
 		blocks->peak_disk = Max(blocks->peak_disk, blocks->disk);
-		return buffer_for(blocks, size);
+		return tx_spill_file_append(file_of(blocks, own_number(blocks)), size, &note->place);
 	}
 	blocks->memory += size;
 	blocks->peak_memory = Max(blocks->peak_memory, blocks->memory);
@@ -380,15 +373,14 @@ tx_blocks_end_writing(TxBlocks *blocks)
 	TxSharedBlocks *shared = blocks->shared;
 	int own = own_number(blocks);
 
-	write_buffer(blocks);
+	if (blocks->files[own] != NULL)
+		tx_spill_file_finish(blocks->files[own]);
 	if (shared == NULL)
 		blocks->indexes[0] = address_of(blocks, make_index(blocks));
 	else
 	{
 		if (blocks->writing)
 		{
-			if (blocks->files[own] != NULL)
-				BufFileExportFileSet(blocks->files[own]);
 			shared->indexes[own] = make_index(blocks);
 			BarrierArriveAndWait(&shared->barrier, WAIT_EVENT_HASH_BUILD_HASH_INNER);
 		}
@@ -476,13 +468,9 @@ tx_blocks_skip(TxBlocks *blocks, int64 count)
 static const void *
 read_block(TxBlocks *blocks, int writer, const BlockNote *note)
 {
-	BufFile *file = file_of(blocks, writer);
 	void *block = buffer_for(blocks, note->size);
 
-	if (BufFileSeek(file, note->segment, (off_t) note->place, SEEK_SET) != 0 ||
-		BufFileRead(file, block, note->size) != note->size)
-		ereport(ERROR, (errcode(ERRCODE_IO_ERROR),
-						errmsg("could not read %zu bytes from a temporary file", note->size)));
+	tx_spill_file_read(file_of(blocks, writer), note->place, note->size, block);
 	return block;
 }
 
@@ -507,10 +495,10 @@ tx_blocks_next(TxBlocks *blocks, Size *size)
 		if (index == NULL || blocks->open_block == index[partition].nblocks)
 			continue;
 		note = notes_of(blocks, index, partition) + blocks->open_block++;
-		Assert(note->segment != RELEASED);
+		Assert(note->home != RELEASED);
 		*size = note->size;
-		return note->segment == IN_MEMORY ? address_of(blocks, note->place) :
-											read_block(blocks, blocks->open_writer, note);
+		return note->home == IN_MEMORY ? address_of(blocks, note->place) :
+										 read_block(blocks, blocks->open_writer, note);
 	}
 	return NULL;
 }

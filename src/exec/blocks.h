@@ -15,7 +15,7 @@
 typedef struct TxBlocks TxBlocks;
 typedef struct TxSharedBlocks TxSharedBlocks;
 
-/* `budget` is the memory that this process may fill with blocks; it may be zero. */
+/* `budget` is the most memory that this process may fill with blocks; it may be zero. */
 extern TxBlocks *tx_blocks_create(PlanState *parent, int npartitions, Size budget);
 
 /*

@@ -31,4 +31,24 @@ SELECT same(query), how(query) FROM unnest(ARRAY[
 	'SELECT t.y, z FROM few f JOIN facts t ON t.k = f.x JOIN more m ON m.k = t.y WHERE f.k = 5',
 	'SELECT t.y FROM few f JOIN facts t ON t.k = f.x WHERE f.k IN (5, 6, 7)']) query;
 
+-- Nor is a key looked up for each of many more rows than were expected.
+SELECT same(query), how(query) FROM unnest(ARRAY[
+	'SELECT sum(z) FROM facts t JOIN more m ON m.k = t.y WHERE t.k % 1 = 0 AND t.x % 1 = 0 AND t.y % 1 = 0']) query;
+
+-- Two bounds on the key are taken for a narrow band, and not every pair is tested.
+SELECT same(query), how(query) FROM unnest(ARRAY[
+	'SELECT sum(t.y) FROM few f JOIN facts t ON t.k BETWEEN f.k AND f.k + 3 WHERE f.a = 1',
+	'SELECT g, count(t.k) FROM generate_series(1, 60000, 100) g LEFT JOIN facts t ON t.k >= g AND t.k < g + 100 GROUP BY g']) query;
+
+-- A subquery keeps the ranges that the key gives it, and copies a table too small to scan again and again.
+CALL create_both('steps', 'k int PRIMARY KEY, least int');
+CALL create_both('series', 'g int, k int, v int, PRIMARY KEY (g, k)');
+CALL on_both('INSERT INTO steps SELECT k, k * 50 FROM generate_series(1, 20) k');
+CALL on_both('INSERT INTO series SELECT k % 100, k, k % 7 FROM generate_series(1, 30000) k');
+ANALYZE steps, series;
+SELECT same_via(query), measured(query, 'Index Rows') FROM unnest(ARRAY[
+	'SELECT (SELECT sum(v) FROM series s WHERE s.g = f.a AND s.k BETWEEN f.k - 300 AND f.k) FROM few f WHERE x < 50',
+	'SELECT (SELECT max(k) FROM steps WHERE least <= f.x) FROM few f',
+	'SELECT (SELECT count(*) FROM steps WHERE k > 5 AND 1000 / (k - 5) < nullif(f.x, 7)) FROM few f']) query;
+
 CALL drop_twins();

@@ -17,13 +17,13 @@
 #include "planner/hedge.h"
 
 /* The rows charged for lie this far from the estimate towards the bound, on a log scale. */
-#define DOUBT 0.25
+#define DOUBT 0.35
 
 /* How far off the estimate for a CTE or a subquery may be. */
 #define UNKNOWN_FACTOR 1e4
 
-/* Short statements keep their plans, and their planning time. */
-#define TOLERATED_RISK TX_NANOSECONDS(500000)
+/* These keep their plans, and their planning time. */
+#define SHORT_STATEMENT TX_NANOSECONDS(500000)
 
 bool tx_is_hedging = false;
 
@@ -117,7 +117,7 @@ take_risky_loops(PlannerInfo *root, List **paths, RelOptInfo *outer, RelOptInfo 
 			continue;
 		if (factor == 0)
 			factor = pow(most_rows(root, outer) / Max(outer->rows, 1), DOUBT);
-		if (risk_of(loop, factor) < TOLERATED_RISK)
+		if (factor <= 1 || loop->path.total_cost + risk_of(loop, factor) < SHORT_STATEMENT)
 			continue;
 		keep_inner_rows(loop);
 		loop->path.total_cost += risk_of(loop, factor);

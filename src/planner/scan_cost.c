@@ -207,6 +207,35 @@ cost_filters(PlannerInfo *root, Path *path, const TxKeyMatch *match, List *claus
 	path->total_cost += cost.startup + rows * cost.per_tuple;
 }
 
+static bool
+is_joined_bound(const TxKeyMatch *match, bool lower)
+{
+	ListCell *cell;
+
+	foreach(cell, match->conditions)
+	{
+		const TxKeyCondition *condition = lfirst(cell);
+
+		if (condition->column == match->nprefix && condition->strategy != BTEqualStrategyNumber &&
+			(condition->strategy > BTEqualStrategyNumber) == lower &&
+			contain_var_clause((Node *) condition->operand))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The server takes a join's lower and upper bound to be independent, so that each outer row meets a
+ * ninth of the table.  They mark a band, as two parameters would.
+ */
+static double
+band_factor(const TxKeyMatch *match)
+{
+	return is_joined_bound(match, true) && is_joined_bound(match, false) ?
+			   DEFAULT_RANGE_INEQ_SEL / (DEFAULT_INEQ_SEL * DEFAULT_INEQ_SEL) :
+			   1;
+}
+
 /* Adds the cost of reading the key ranges, and returns how many rows they hold. */
 static double
 cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanChoice *choice,
@@ -221,7 +250,8 @@ cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCho
 
 	if (match->bucketing != NIL)
 		rows *= buckets / key->nbuckets;
-	rows = clamp_row_est(rows);
+	rows = clamp_row_est(rows * band_factor(match));
+	path->rows = clamp_row_est(path->rows * band_factor(match));
 
 	path->total_cost += ranges * buckets * seek + rows * TX_VALUE_COST / 16;
 	path->startup_cost += seek;

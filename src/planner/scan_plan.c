@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
@@ -57,6 +59,25 @@ assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKey
 	return qual;
 }
 
+/* Zero unless a LIMIT is likely to stop the scan that soon. */
+static int
+few_rows_wanted(PlannerInfo *root, const RelOptInfo *rel)
+{
+	double wanted = root->tuple_fraction;
+
+	if (wanted < 1)
+		return 0;
+
+	/* Partitions that are merged each give their share. */
+	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
+	{
+		RelOptInfo *parent = find_base_rel(root, bms_singleton_member(rel->top_parent_relids));
+
+		wanted = ceil(wanted * rel->rows / Max(parent->rows, 1));
+	}
+	return wanted <= FEW_ROWS ? (int) wanted : 0;
+}
+
 static Plan *
 plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
 		  List *children)
@@ -70,8 +91,8 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 
 	tx_match_key(&match, root, rel, &tx_rel_schema(root, rel)->key, clauses,
 				 linitial_int(path->custom_private));
-	if (spec.ordered && root->tuple_fraction >= 1 && root->tuple_fraction <= FEW_ROWS)
-		spec.rows_wanted = (int) root->tuple_fraction;
+	if (spec.ordered)
+		spec.rows_wanted = few_rows_wanted(root, rel);
 	spec.lookup = match.lookup;
 	spec.nprefix = match.nprefix;
 	spec.key_conditions = match.conditions;

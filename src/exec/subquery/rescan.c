@@ -67,7 +67,6 @@ begin_rescan(TxOperator *op, int eflags)
 		AllocSetContextCreate(CurrentMemoryContext, "txtable row index", ALLOCSET_DEFAULT_SIZES);
 	drop_index(state);
 	state->nkeys = list_length(plan->custom_exprs);
-	Assert(state->nkeys > 0);
 	state->keys = palloc(state->nkeys * sizeof(Key));
 	for (int i = 0; i < state->nkeys; i++)
 	{
@@ -227,7 +226,8 @@ explain_rescan(TxOperator *op, List *ancestors, ExplainState *es)
 	foreach(cell, plan_of(state)->custom_exprs)
 		keys = lappend(keys, deparse_expression(linitial(lfirst_node(OpExpr, cell)->args), context,
 												true, false));
-	ExplainPropertyList("Index Key", keys, es);
+	if (keys != NIL)
+		ExplainPropertyList("Index Key", keys, es);
 	if (!es->analyze || state->index == NULL)
 		return;
 	ExplainPropertyInteger("Index Rows", NULL, tx_row_index_rows(state->index), es);

@@ -13,7 +13,7 @@
 #define TX_RESCAN_NAME "TxRescan"
 
 /*
- * custom_exprs holds hashable equalities, with the table's side first.  custom_private holds an
+ * custom_exprs holds any hashable equalities, with the table's side first.  custom_private holds an
  * Integer: how many times to scan before building the index.
  */
 extern const CustomScanMethods tx_rescan_methods;

@@ -18,6 +18,7 @@
 #include "compat.h"
 #include "exec/subquery/rescan.h"
 #include "planner/frames.h"
+#include "planner/scan_clauses.h"
 #include "planner/scan_path.h"
 #include "planner/subquery/choose.h"
 #include "planner/subquery/failure.h"
@@ -29,11 +30,16 @@
 /* Anything faster than this may as well be repeated. */
 #define WORTH_AVOIDING TX_NANOSECONDS(10000)
 
+/* A few rows that the primary key leads to come as quickly from the table as from an index. */
+#define SHORT_RANGE TX_NANOSECONDS(30000)
+
 /*
  * How often the subquery will run is not known yet.  Charging this share of a scan each time is too
  * little for a few runs and far too much for many, for which a join is better anyway.
  */
 #define SHARE_OF_SCAN 0.25
+
+#define MAX_COPIED_ROWS 1000
 
 /* Whether an expression uses a value that changes while the statement runs. */
 static bool
@@ -166,6 +172,7 @@ add_rescan_path(PlannerInfo *root, RelOptInfo *rel, Path *one, Path *whole, List
 	Cost per_row = tx_row_cost(one->pathtarget);
 	Cost scan = one->total_cost + one->rows * per_row;
 	Cost build = whole->total_cost + whole->rows * (per_row + INDEXING_COST);
+	double candidates = whole->rows * clauselist_selectivity(root, keys, 0, JOIN_INNER, NULL);
 	QualCost qual;
 
 	cost_qual_eval(&qual, list_concat_copy(keys, late), root);
@@ -175,7 +182,7 @@ add_rescan_path(PlannerInfo *root, RelOptInfo *rel, Path *one, Path *whole, List
 	path->rows = rel->rows;
 	path->startup_cost = qual.startup + rel->reltarget->cost.startup;
 	path->total_cost = path->startup_cost + SHARE_OF_SCAN * one->total_cost +
-					   (one == whole ? rel->rows : one->rows) * qual.per_tuple;
+					   candidates * (per_row + qual.per_tuple);
 	custom->flags = CUSTOMPATH_SUPPORT_PROJECTION;
 	custom->custom_paths = one == whole ? list_make1(one) : list_make2(one, whole);
 	custom->custom_private =
@@ -206,6 +213,17 @@ may_be_indexed(PlannerInfo *root, RelOptInfo *rel)
 		return tx_rel_schema(root, rel) != NULL;
 	return !rte->inh && !IS_DUMMY_REL(rel) && tx_rel_reads_txtable(root, rel) &&
 		   !contain_volatile_functions((Node *) rte->subquery) && !has_recursion(root->glob);
+}
+
+static bool
+seeks_key(PlannerInfo *root, RelOptInfo *rel, List *clauses)
+{
+	const TxSchema *schema = tx_rel_schema(root, rel);
+	TxKeyMatch match = {0};
+
+	if (schema != NULL)
+		tx_match_key(&match, root, rel, &schema->key, clauses, false);
+	return match.nprefix > 0;
 }
 
 void
@@ -245,13 +263,19 @@ tx_add_rescan_path(PlannerInfo *root, RelOptInfo *rel)
 		else
 			late = lappend(late, clause);
 	}
-	if (keys == NIL || (target = columns_for(root, rel, keys, late)) == NULL)
+
+	/* With no keys the index is a mere copy, which beats starting a scan of a small table. */
+	if (keys == NIL && (rel->rtekind != RTE_RELATION || rel->tuples > MAX_COPIED_ROWS ||
+						!has_outer_column((Node *) get_actual_clauses(late), root)))
+		return;
+	if ((target = columns_for(root, rel, keys, late)) == NULL)
 		return;
 
 	/* Only a table has a faster way to the rows of one key. */
 	whole = scan_with_clauses(root, rel, target, constant);
 	one = rel->rtekind == RTE_RELATION ? scan_with_clauses(root, rel, target, early) : whole;
-	if (one != NULL && whole != NULL && one->total_cost >= WORTH_AVOIDING)
+	if (one != NULL && whole != NULL &&
+		one->total_cost >= (seeks_key(root, rel, early) ? SHORT_RANGE : WORTH_AVOIDING))
 		add_rescan_path(root, rel, one, whole, keys, late);
 }
 

@@ -51,4 +51,20 @@ SELECT same_via(query), measured(query, 'Index Rows') FROM unnest(ARRAY[
 	'SELECT (SELECT max(k) FROM steps WHERE least <= f.x) FROM few f',
 	'SELECT (SELECT count(*) FROM steps WHERE k > 5 AND 1000 / (k - 5) < nullif(f.x, 7)) FROM few f']) query;
 
+-- It goes back to scanning if the copy does not fit in memory, or the table has grown since the plan.
+CALL create_both('pages', 'k int PRIMARY KEY, least int, body text');
+CALL on_both('INSERT INTO pages SELECT k, k * 50, repeat(md5(k::text), 200) FROM generate_series(1, 20) k');
+ANALYZE pages;
+SET work_mem = '64kB';
+SELECT same_via(query), measured(query, 'Index Rows') FROM unnest(ARRAY[
+	'SELECT (SELECT max(body) FROM pages WHERE least BETWEEN f.k - 40 AND f.k) FROM few f WHERE k < 200']) query;
+RESET work_mem;
+\set query 'SELECT (SELECT max(k) FROM steps WHERE least <= f.k) FROM few f WHERE k < 200'
+PREPARE climb AS :query;
+SELECT measured('EXECUTE climb', 'Index Rows');
+CALL on_both('INSERT INTO steps SELECT k, k % 300 FROM generate_series(21, 3000) k');
+SELECT fast_paths('EXECUTE climb'), measured('EXECUTE climb', 'Index Rows');
+CREATE TEMP TABLE climbed AS EXECUTE climb;
+SELECT same('TABLE climbed', :'query');
+
 CALL drop_twins();

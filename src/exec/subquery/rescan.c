@@ -33,7 +33,7 @@ typedef struct Rescan
 	TxOperator op;
 	int nkeys;
 	Key *keys;
-	int scans_left;
+	int64 scans_left;
 	TxRowIndex *index; /* or NULL */
 	MemoryContext index_context;
 	bool started;
@@ -125,6 +125,14 @@ read_child(Rescan *state, PlanState *child)
 	return true;
 }
 
+/* With no keys every search reads the whole index, which must then be short and in memory. */
+static bool
+is_worse_than_scans(const Rescan *state, const TxRowIndex *index)
+{
+	return state->nkeys == 0 &&
+		   (tx_row_index_rows(index) > TX_MAX_COPIED_ROWS || tx_row_index_disk_bytes(index) > 0);
+}
+
 static void
 build_index(Rescan *state)
 {
@@ -135,7 +143,7 @@ build_index(Rescan *state)
 	uint32 hash;
 
 	econtext->ecxt_scantuple = node->ss_ScanTupleSlot;
-	while (read_child(state, llast(state->op.css.custom_ps)))
+	while (!is_worse_than_scans(state, index) && read_child(state, llast(state->op.css.custom_ps)))
 	{
 		if (hash_keys(state, TABLE_SIDE, &hash))
 			tx_row_index_add(index, hash, node->ss_ScanTupleSlot);
@@ -143,6 +151,11 @@ build_index(Rescan *state)
 	}
 	tx_row_index_finish(index);
 	state->index = index;
+	if (is_worse_than_scans(state, index))
+	{
+		drop_index(state);
+		state->scans_left = PG_INT64_MAX;
+	}
 }
 
 static void
@@ -151,10 +164,10 @@ start_scan(Rescan *state)
 	uint32 hash;
 
 	state->started = true;
-	if (state->index == NULL && state->scans_left-- > 0)
-		return;
-	if (state->index == NULL)
+	if (state->index == NULL && state->scans_left-- <= 0)
 		build_index(state);
+	if (state->index == NULL)
+		return;
 	state->searches++;
 	state->may_match =
 		tx_row_index_rows(state->index) > 0 && hash_keys(state, PARAMETER_SIDE, &hash);

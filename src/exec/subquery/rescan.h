@@ -12,6 +12,9 @@
 
 #define TX_RESCAN_NAME "TxRescan"
 
+/* With no keys the index is a mere copy, for which the two children must differ. */
+#define TX_MAX_COPIED_ROWS 1000
+
 /*
  * custom_exprs holds any hashable equalities, with the table's side first.  custom_private holds an
  * Integer: how many times to scan before building the index.

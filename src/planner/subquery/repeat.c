@@ -39,8 +39,6 @@
  */
 #define SHARE_OF_SCAN 0.25
 
-#define MAX_COPIED_ROWS 1000
-
 /* Whether an expression uses a value that changes while the statement runs. */
 static bool
 has_varying_parameter(Node *node, void *unused)
@@ -264,8 +262,8 @@ tx_add_rescan_path(PlannerInfo *root, RelOptInfo *rel)
 			late = lappend(late, clause);
 	}
 
-	/* With no keys the index is a mere copy, which beats starting a scan of a small table. */
-	if (keys == NIL && (rel->rtekind != RTE_RELATION || rel->tuples > MAX_COPIED_ROWS ||
+	/* A copy, with no keys, beats starting a scan of a small table. */
+	if (keys == NIL && (rel->rtekind != RTE_RELATION || rel->tuples > TX_MAX_COPIED_ROWS ||
 						!has_outer_column((Node *) get_actual_clauses(late), root)))
 		return;
 	if ((target = columns_for(root, rel, keys, late)) == NULL)

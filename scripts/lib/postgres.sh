@@ -202,7 +202,8 @@ start_server() {
 	printf '%s\n' "shared_preload_libraries = 'txtable'" "listen_addresses = ''" \
 		"unix_socket_directories = '$home'" "port = 5432" "max_worker_processes = 16" "$@" \
 		>>"$data/postgresql.conf"
-	as_server_user "$bindir/pg_ctl" start --silent -D "$data" -l "$home/log" </dev/null ||
+	# Kept data may have a long load to recover from.
+	as_server_user "$bindir/pg_ctl" start --silent --timeout=900 -D "$data" -l "$home/log" </dev/null ||
 		die "$(cat "$home/log")"
 	export PATH=$bindir:$PATH PGHOST=$home PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
 }

@@ -72,24 +72,24 @@ def writes(orders: Orders, section: Section) -> None:
     bench.compare_tables("orders")
 
     medians = {name: combine(samples) for name, samples in orders.samples.items()}
-    section.add("COPY of shuffled rows", "s", medians["copy"], better(2.5),
-                within(1.2, "parsing the file", required=False), headline=True)
+    section.add("COPY of shuffled rows", "s", medians["copy"], better(2.5, aim="3"),
+                within(1.3, "parsing the file", aim="1.1"), headline=True)
     section.add("the compaction after it", "s", medians["first compaction"])
     section.add("peak private memory of both", "MB", medians["memory"], under(300e6))
     section.add("both, where the others add their key after COPY", "s", medians["quickest load"])
-    section.add("ten batch upserts", "s", medians["batches"], better(8, aim="20"), headline=True)
-    section.add("their WAL", "MB", medians["wal"], better(15, aim="30"))
+    section.add("ten batch upserts", "s", medians["batches"], better(15, aim="20"), headline=True)
+    section.add("their WAL", "MB", medians["wal"], better(30))
     section.add("ten batch upserts and the compaction after them", "s",
-                medians["batches and compaction"], better(2.5, aim="5"), headline=True)
+                medians["batches and compaction"], better(6, aim="10"), headline=True)
     section.add("a batch upsert of one column", "ms", medians["one column"], better(15, aim="40"),
                 headline=True)
     section.add("current files after the load and compaction", "MB", medians["current size"],
                 better(4))
     section.add("all files then, at the default retention", "MB", medians["size with history"],
                 within(1.2, "the size at retention 0"))
-    section.add("all files then, at retention 0", "MB", medians["loaded size"], better(5, aim="6"))
+    section.add("all files then, at retention 0", "MB", medians["loaded size"], better(6))
     section.add("all files after the batches and compaction, at retention 0", "MB", upserted_sizes,
-                better(5, aim="6"))
+                better(6))
 
 
 def buckets(orders: Orders, section: Section) -> None:

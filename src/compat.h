@@ -265,6 +265,7 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 	 ((result)->ri_projectReturning->pi_state.flags & EEO_FLAG_HAS_OLD) != 0)
 #define tx_form_minimal_tuple(desc, values, isnull) heap_form_minimal_tuple(desc, values, isnull, 0)
 #define tx_attr_len(desc, i) (TupleDescCompactAttr(desc, i)->attlen)
+#define tx_attr_byval(desc, i) (TupleDescCompactAttr(desc, i)->attbyval)
 #define tx_try_wait_for_xid(xid) ConditionalXactLockTableWait(xid, false)
 #define tx_explained_relations(es) ((es)->rtable_size)
 #define tx_row_compare_strategy(expr) ((int) (expr)->cmptype)
@@ -304,6 +305,7 @@ tx_entry_group_exprs(const RangeTblEntry *rte)
 #define tx_returns_old(result) false
 #define tx_form_minimal_tuple heap_form_minimal_tuple
 #define tx_attr_len(desc, i) (TupleDescAttr(desc, i)->attlen)
+#define tx_attr_byval(desc, i) (TupleDescAttr(desc, i)->attbyval)
 #define tx_try_wait_for_xid ConditionalXactLockTableWait
 #define tx_explained_relations(es) list_length((es)->rtable)
 #define tx_row_compare_strategy(expr) ((int) (expr)->rctype)

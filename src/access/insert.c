@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "access/callbacks.h"
+#include "access/copy_input.h"
 #include "access/insertplan.h"
 #include "access/keyindex.h"
 #include "access/row.h"
@@ -208,6 +209,7 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 	{
 		tx_as_of_refuse_write(rel);
 		tx_redirect_indexes(rel);
+		tx_copy_use_shortcuts(tx_statement_copy_state(tx_statement));
 		plan->started = true;
 	}
 	for (int i = 0; i < nslots; i++)

@@ -15,10 +15,15 @@
 #include "compat.h"
 #include "support/refuse.h"
 
+/* Rows whose by-reference values fit this much are materialized with no allocation of their own. */
+#define ROW_SPACE 256
+
 typedef struct TxSlot
 {
 	VirtualTupleTableSlot base;
 	TransactionId xmin; /* invalid unless the row was fetched by its TID */
+	bool in_space;		/* it is materialized there */
+	char *space;
 } TxSlot;
 
 static TupleTableSlotOps slot_ops;
@@ -34,7 +39,52 @@ static void
 clear_slot(TupleTableSlot *slot)
 {
 	((TxSlot *) slot)->xmin = InvalidTransactionId;
+	((TxSlot *) slot)->in_space = false;
 	TTSOpsVirtual.clear(slot);
+}
+
+static void
+release_slot(TupleTableSlot *slot)
+{
+	if (((TxSlot *) slot)->space != NULL)
+		pfree(((TxSlot *) slot)->space);
+}
+
+/*
+ * COPY and INSERT materialize every row.  False if some value does not fit, or is toasted or lazy;
+ * those before it have moved all the same.
+ */
+static bool
+materialize_in_space(TupleTableSlot *slot)
+{
+	TxSlot *own = (TxSlot *) slot;
+	TupleDesc desc = slot->tts_tupleDescriptor;
+	size_t used = 0;
+
+	if (own->in_space || TTS_SHOULDFREE(slot))
+		return true;
+	if (unlikely(tx_have_lazy_values()))
+		return false;
+	for (int i = 0; i < desc->natts; i++)
+	{
+		const char *value = DatumGetPointer(slot->tts_values[i]);
+		int length = tx_attr_len(desc, i);
+		size_t size;
+
+		if (tx_attr_byval(desc, i) || slot->tts_isnull[i])
+			continue;
+		if (length < -1 || (length == -1 && VARATT_IS_EXTERNAL(value)))
+			return false;
+		size = length > 0 ? (size_t) length : VARSIZE_ANY(value);
+		if (size > ROW_SPACE - used)
+			return false;
+		if (unlikely(own->space == NULL))
+			own->space = MemoryContextAlloc(slot->tts_mcxt, ROW_SPACE);
+		slot->tts_values[i] = PointerGetDatum(memcpy(own->space + used, value, size));
+		used += MAXALIGN(size);
+	}
+	own->in_space = used > 0;
+	return true;
 }
 
 /* Lazy values stay as they are: they outlast the slots of the row that is being updated. */
@@ -45,7 +95,9 @@ materialize_slot(TupleTableSlot *slot)
 	int lazy[TX_MAX_UNREAD];
 	int count = 0;
 
-	if (unlikely(tx_have_lazy_values()) && !TTS_SHOULDFREE(slot))
+	if (materialize_in_space(slot))
+		return;
+	if (unlikely(tx_have_lazy_values()))
 		for (int i = 0; i < desc->natts && count < TX_MAX_UNREAD; i++)
 			if (!slot->tts_isnull[i] && tx_attr_len(desc, i) == -1 &&
 				tx_value_is_lazy(slot->tts_values[i]))
@@ -88,7 +140,16 @@ copy_heap_tuple(TupleTableSlot *slot)
 static void
 copy_slot(TupleTableSlot *to, TupleTableSlot *from)
 {
-	TTSOpsVirtual.copyslot(to, from);
+	int natts = from->tts_tupleDescriptor->natts;
+
+	Assert(natts <= to->tts_tupleDescriptor->natts);
+	clear_slot(to);
+	slot_getallattrs(from);
+	memcpy(to->tts_values, from->tts_values, natts * sizeof(Datum));
+	memcpy(to->tts_isnull, from->tts_isnull, natts * sizeof(bool));
+	ExecStoreVirtualTuple(to);
+	if (!materialize_in_space(to))
+		TTSOpsVirtual.materialize(to);
 	if (from->tts_ops == &slot_ops)
 		to->tts_tid = from->tts_tid;
 }
@@ -100,6 +161,7 @@ tx_slot_ops(void)
 	{
 		slot_ops = TTSOpsVirtual;
 		slot_ops.base_slot_size = sizeof(TxSlot);
+		slot_ops.release = release_slot;
 		slot_ops.clear = clear_slot;
 		slot_ops.materialize = materialize_slot;
 		slot_ops.getsysattr = get_system_column;

@@ -35,7 +35,7 @@ extern void tx_assembly_copy_chunk(TxAssembly *assembly, int index, TxColumnBuff
 
 extern void tx_assembly_add_key_filter(TxAssembly *assembly, StringInfo filter);
 
-/* Writes the rest, and syncs the file. */
+/* Writes the rest. */
 extern void tx_assembly_finish(TxAssembly *assembly);
 
 #endif

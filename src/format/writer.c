@@ -12,6 +12,7 @@
 #include "format/bloom.h"
 #include "format/input.h"
 #include "format/writer.h"
+#include "storage/directory.h"
 
 /*
  * A group's variable-length values get this much for each such column, within the next two limits.
@@ -39,6 +40,7 @@ struct TxWriter
 	MemoryContext scratch; /* reset after each group */
 	TxSchema *schema;
 	uint64 storage_id;
+	bool sync_later;
 	TxFile file;
 
 	int natts;
@@ -107,6 +109,7 @@ tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *
 	writer->scratch = AllocSetContextCreate(context, "txtable row group", ALLOCSET_DEFAULT_SIZES);
 	writer->schema = schema;
 	writer->storage_id = storage->id;
+	writer->sync_later = spec->sync_later;
 	writer->file = (TxFile){
 		.writer = spec->writer,
 		.min_version = TX_VERSION_MAX,
@@ -577,6 +580,8 @@ tx_writer_finish(TxWriter *writer, TxFile *file)
 		if (writer->ngroups % TX_KEY_FILTER_GROUPS != 0)
 			flush_key_filter(writer);
 		tx_assembly_finish(writer->assembly);
+		if (!writer->sync_later)
+			tx_sync_outputs();
 		*file = writer->file;
 	}
 	if (writer->ncopied > 0)

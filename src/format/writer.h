@@ -17,7 +17,8 @@ typedef struct TxWriterSpec
 	int bucket;
 	uint64 writer;
 	uint32 sequence;
-	bool stamped; /* see TX_FILE_STAMPED */
+	bool stamped;	 /* see TX_FILE_STAMPED */
+	bool sync_later; /* the caller will call tx_sync_outputs() */
 
 	/*
 	 * Zero to write the schema's columns, less the dropped ones.  Otherwise exactly the first

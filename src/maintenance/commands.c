@@ -11,6 +11,7 @@
 #include "maintenance/compact.h"
 #include "maintenance/expire.h"
 #include "maintenance/flush.h"
+#include "maintenance/helpers.h"
 #include "maintenance/inventory.h"
 #include "maintenance/orphans.h"
 
@@ -70,11 +71,17 @@ tx_cluster_table(TxJob *job)
 	tx_collect_garbage(job);
 }
 
+static void
+compact_buckets(TxJob *job)
+{
+	for_each_bucket(job, compact_if_needed);
+}
+
 void
 tx_compact_table(TxJob *job)
 {
 	tx_flush(job);
-	for_each_bucket(job, compact_if_needed);
+	tx_compact_with_helpers(job, compact_buckets);
 	tx_collect_garbage(job);
 }
 

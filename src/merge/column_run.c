@@ -3,7 +3,8 @@
  *	  Keeps an array of Datums for each column, and gathers them in key order for the file writer.
  *
  * A record's by-reference values lie side by side, so that reading them out of order misses the
- * cache once.  They are padded, as a file's vectors are.
+ * cache once, and each bucket has its own blocks for them.  They are padded, as a file's vectors
+ *are.
  */
 #include "postgres.h"
 
@@ -14,8 +15,14 @@
 #include "format/writer.h"
 #include "merge/column_run.h"
 #include "merge/sort.h"
+#include "storage/directory.h"
 
-#define BLOCK_SIZE (64 * 1024)
+#define BLOCK_SIZE (32 * 1024)
+#define NSPACES 8
+
+/* So much is gathered at once, so that the processor's caches have one column to serve for a while.
+ */
+#define WINDOW_BYTES (12 * 1024 * 1024)
 
 typedef struct TxRecordHead
 {
@@ -24,6 +31,12 @@ typedef struct TxRecordHead
 	uint8 flags;
 	bool dead;
 } TxRecordHead;
+
+typedef struct TxValueSpace
+{
+	char *free;
+	char *end;
+} TxValueSpace;
 
 /* Each array is made when it is first needed. */
 typedef struct TxRunColumn
@@ -105,8 +118,8 @@ allocate_past_block(TxColumnRun *run, size_t size)
 	run->bytes += block_size;
 	if (block_size > size)
 	{
-		run->free = block + size;
-		run->block_end = block + block_size;
+		run->space->free = block + size;
+		run->space->end = block + block_size;
 	}
 	return block;
 }
@@ -114,11 +127,11 @@ allocate_past_block(TxColumnRun *run, size_t size)
 static inline char *
 allocate_value(TxColumnRun *run, size_t size, size_t alignment)
 {
-	char *start = (char *) TYPEALIGN(alignment, run->free);
+	char *start = (char *) TYPEALIGN(alignment, run->space->free);
 
-	if (unlikely((ptrdiff_t) size > run->block_end - start))
+	if (unlikely((ptrdiff_t) size > run->space->end - start))
 		return allocate_past_block(run, size);
-	run->free = start + size;
+	run->space->free = start + size;
 	return start;
 }
 
@@ -182,6 +195,7 @@ append(TxColumnRun *run, const TxRow *row, int bucket, bool dead)
 	Assert(row->version == (CommandId) row->version);
 	if (unlikely(run->count == run->capacity))
 		grow(run);
+	run->space = &run->spaces[bucket % NSPACES];
 	for (int i = 0, natts = run->schema->desc->natts; i < natts; i++)
 		put_value(run, &columns[i], row->values[i], isnull[i], &length);
 
@@ -223,6 +237,7 @@ tx_column_run_create(MemoryContext parent, const TxSchema *schema, const TxMemRu
 	run->capacity = Max(capacity, 2 * start->count + 1);
 	run->record_bytes = record_bytes(schema);
 	run->heads = MemoryContextAllocHuge(context, run->capacity * sizeof(TxRecordHead));
+	run->spaces = palloc0(NSPACES * sizeof(TxValueSpace));
 	run->columns = palloc(count_columns(run) * sizeof(TxRunColumn));
 	for (int attno = TX_ATTR_DETAIL; attno <= natts; attno++)
 	{
@@ -306,36 +321,38 @@ key_at(const void *records, const TxSchema *schema, int index, Datum *key)
 		key[i] = column_of(records, schema->key.columns[i].attno)->values[index];
 }
 
-/* What the records that are being written have in common. */
-typedef struct Survey
+/* The records that are not dead, by bucket, key and age. */
+typedef struct Order
 {
+	int32 *indexes;
+	int count;
 	int *bucket_counts;
 	bool heads_alike; /* in their commands and flags */
-} Survey;
+} Order;
 
-static int32 *
-sort_records(const TxColumnRun *run, int first, int end, const TxSchema *schema, Survey *survey)
+static Order
+sort_records(const TxColumnRun *run, int first, int end, const TxSchema *schema)
 {
 	const Datum *leading = column_of(run, schema->key.columns[0].attno)->values;
+	Order order = {NULL, 0, palloc0(schema->layout.nbuckets * sizeof(int)), true};
 	TxSort sort;
-	int count;
 
-	*survey = (Survey){palloc0(schema->layout.nbuckets * sizeof(int)), true};
 	tx_sort_begin(&sort, schema, run, key_at, end - first);
 	for (int i = first; i < end; i++)
 	{
 		TxRecordHead head = run->heads[i];
 
-		survey->heads_alike &=
+		order.heads_alike &=
 			head.command == run->heads[first].command && head.flags == run->heads[first].flags;
 		if (head.dead)
 			continue;
-		survey->bucket_counts[head.bucket]++;
+		order.bucket_counts[head.bucket]++;
 		tx_sort_add(&sort, i, head.bucket,
 					schema->key.first_is_prefix ? (int64) leading[i] :
 												  tx_key_prefix(&schema->key, leading[i]));
 	}
-	return tx_sort_finish(&sort, &count);
+	order.indexes = tx_sort_finish(&sort, &order.count);
+	return order;
 }
 
 static TxVector *
@@ -358,8 +375,6 @@ gather_column(const TxRunColumn *column, const int32 *indexes, int count)
 	vector->padded = !column->byval;
 	for (int i = 0; i < count; i++)
 		to[i] = from[indexes[i]];
-	for (int i = 0; !column->byval && i < count; i++)
-		__builtin_prefetch(DatumGetPointer(to[i]), 0, 2);
 	if (column->isnull == NULL)
 		return vector;
 
@@ -372,7 +387,7 @@ gather_column(const TxRunColumn *column, const int32 *indexes, int count)
 }
 
 static void
-gather_heads(const TxColumnRun *run, const Survey *survey, const int32 *indexes, int count,
+gather_heads(const TxColumnRun *run, bool alike, const int32 *indexes, int count,
 			 const TxVector **vectors)
 {
 	TxVector *versions = new_vector(count);
@@ -380,7 +395,7 @@ gather_heads(const TxColumnRun *run, const Survey *survey, const int32 *indexes,
 
 	for (int i = 0; i < count; i++)
 	{
-		TxRecordHead head = run->heads[indexes[survey->heads_alike ? 0 : i]];
+		TxRecordHead head = run->heads[indexes[alike ? 0 : i]];
 
 		versions->values[i] = Int64GetDatum(head.command);
 		flags->values[i] = Int16GetDatum(head.flags);
@@ -389,58 +404,70 @@ gather_heads(const TxColumnRun *run, const Survey *survey, const int32 *indexes,
 	vectors[TX_COLUMN_INDEX(TX_ATTR_FLAGS)] = flags;
 }
 
-static void
-write_bucket(const TxColumnRun *run, const Survey *survey, const int32 *indexes, int count,
-			 TxWriter *writer)
+/* Some records in a row, in key order. */
+typedef struct Window
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "txtable gather", ALLOCSET_DEFAULT_SIZES);
-	const TxVector **vectors = palloc0(count_columns(run) * sizeof(TxVector *));
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	MemoryContext context;
+	const TxVector **vectors;
+	int first; /* in that order */
+	int end;
+} Window;
 
-	for (int done = 0, step; done < count; done += step)
+static void
+move_window(const TxColumnRun *run, const Order *order, Window *window)
+{
+	MemoryContext caller = MemoryContextSwitchTo(window->context);
+	const int32 *indexes = order->indexes + window->end;
+	int count = Min((size_t) order->count - window->end, WINDOW_BYTES / run->record_bytes + 1);
+
+	MemoryContextReset(window->context);
+	for (int i = 0; i < count_columns(run); i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		step = Min(count - done, tx_writer_room(writer));
-		for (int i = 0; i < count_columns(run); i++)
-			if (run->columns[i].values != NULL)
-				vectors[i] = gather_column(&run->columns[i], indexes + done, step);
-		gather_heads(run, survey, indexes + done, step, vectors);
-		tx_writer_add_vectors(writer, vectors, 0, step);
-		MemoryContextReset(scratch);
+		if (run->columns[i].values != NULL)
+			window->vectors[i] = gather_column(&run->columns[i], indexes, count);
 	}
+	gather_heads(run, order->heads_alike, indexes, count, window->vectors);
+	window->first = window->end;
+	window->end += count;
 	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-	pfree(vectors);
 }
 
 List *
 tx_column_run_write(const TxColumnRun *run, int first, int end, TxSchema *schema,
 					const TxStorage *storage, const TxWriterSpec *spec)
 {
+	Window window = {
+		AllocSetContextCreate(CurrentMemoryContext, "txtable window", ALLOCSET_DEFAULT_SIZES),
+		palloc0(count_columns(run) * sizeof(TxVector *))};
+	Order order = sort_records(run, first, end, schema);
 	TxWriterSpec delta = *spec;
 	List *files = NIL;
-	Survey survey;
-	int32 *indexes = sort_records(run, first, end, schema, &survey);
 	int done = 0;
 
 	delta.kind = TX_FILE_DELTA;
+	delta.sync_later = true;
 	delta.natts = run->schema->desc->natts;
-	for (delta.bucket = 0; delta.bucket < schema->layout.nbuckets; delta.bucket++)
+	for (delta.bucket = 0; done < order.count; delta.bucket++)
 	{
-		int count = survey.bucket_counts[delta.bucket];
+		int bucket_end = done + order.bucket_counts[delta.bucket];
 		TxWriter *writer;
-		TxFile *file;
 
-		if (count == 0)
+		if (done == bucket_end)
 			continue;
 		writer = tx_writer_begin(schema, storage, &delta);
-		write_bucket(run, &survey, indexes + done, count, writer);
-		file = palloc0(sizeof(TxFile));
-		if (tx_writer_finish(writer, file))
-			files = lappend(files, file);
-		done += count;
+		for (; done < bucket_end; done = Min(window.end, bucket_end))
+		{
+			if (done == window.end)
+				move_window(run, &order, &window);
+			tx_writer_add_vectors(writer, window.vectors, done - window.first,
+								  Min(window.end, bucket_end) - done);
+		}
+		files = lappend(files, palloc0(sizeof(TxFile)));
+		(void) tx_writer_finish(writer, llast(files));
 	}
-	pfree(indexes);
+	tx_sync_outputs();
+	MemoryContextDelete(window.context);
+	pfree(order.indexes);
 	return files;
 }

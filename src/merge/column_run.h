@@ -24,8 +24,8 @@ typedef struct TxColumnRun
 	struct TxRecordHead *heads;
 	struct TxRunColumn *columns; /* by TX_COLUMN_INDEX */
 	bool *not_in_key;			 /* by attribute number less one */
-	char *free;					 /* in the block that takes by-reference values */
-	char *block_end;
+	struct TxValueSpace *spaces; /* for by-reference values */
+	struct TxValueSpace *space;	 /* of the record that is being added */
 } TxColumnRun;
 
 /* Whether records like these would not take far more memory by column, as sparse ones do. */

@@ -11,6 +11,7 @@
 #include "format/writer.h"
 #include "merge/memrun.h"
 #include "merge/sort.h"
+#include "storage/directory.h"
 
 #define FIRST_BLOCK_SIZE 256
 #define MAX_BLOCK_SIZE (64 * 1024)
@@ -369,6 +370,7 @@ tx_memrun_write(TxMemRun *run, int first, int end, TxSchema *schema, const TxSto
 
 	tx_row_init(schema, &row);
 	delta.kind = TX_FILE_DELTA;
+	delta.sync_later = true;
 	if (delta.natts < 0)
 		delta.natts = most_columns(run, first, end);
 	for (int done = 0; done < count;)
@@ -382,6 +384,7 @@ tx_memrun_write(TxMemRun *run, int first, int end, TxSchema *schema, const TxSto
 		if (tx_writer_finish(writer, file))
 			files = lappend(files, file);
 	}
+	tx_sync_outputs();
 	pfree(row.values);
 	pfree(indexes);
 	return files;

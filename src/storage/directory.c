@@ -32,7 +32,8 @@ typedef struct Provisional
 	dlist_node node;
 	TxStorage storage;
 	TxFile file;
-	File handle;  /* negative once closed */
+	File handle; /* negative once synced */
+	bool finished;
 	bool is_copy; /* it goes with its database, since another try would use its name again */
 	SubTransactionId subid;
 } Provisional;
@@ -140,6 +141,7 @@ open_output(const TxStorage *storage, const TxFile *file, bool is_copy)
 	target->file = *file;
 	target->subid = GetCurrentSubTransactionId();
 	target->is_copy = is_copy;
+	target->finished = false;
 	target->handle = tx_disk_create(storage, path, !is_copy);
 	dlist_push_head(&provisional_files, &target->node);
 	output->target = target;
@@ -198,12 +200,34 @@ tx_output_finish(TxOutput *output, TxFile *file)
 	Provisional *target = output->target;
 
 	drain(output);
-	tx_disk_sync(&target->storage, target->handle);
-	FileClose(target->handle);
-	target->handle = -1;
+	target->finished = true;
 	file->bytes = output->written;
 	pfree(output->buffer.data);
 	pfree(output);
+}
+
+void
+tx_sync_outputs(void)
+{
+	const TxStorage *storage = NULL;
+	dlist_iter iter;
+
+	dlist_foreach(iter, &provisional_files)
+	{
+		Provisional *entry = dlist_container(Provisional, node, iter.cur);
+
+		if (!entry->finished || entry->handle < 0)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		if (storage != NULL && storage->id != entry->storage.id)
+			tx_disk_sync_directory(storage);
+		storage = &entry->storage;
+		tx_disk_sync(storage, entry->handle);
+		FileClose(entry->handle);
+		entry->handle = -1;
+	}
+	if (storage != NULL)
+		tx_disk_sync_directory(storage);
 }
 
 void
@@ -245,6 +269,7 @@ tx_copy_file(const TxStorage *from, const TxStorage *to, const TxFile *file)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", path));
 	CloseTransientFile(source);
 	tx_output_finish(output, &copy);
+	tx_sync_outputs();
 	tx_file_keep(file->number);
 	pfree(chunk);
 	pfree(path);

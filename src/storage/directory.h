@@ -28,7 +28,8 @@ extern uint64 tx_random_id(void); /* never zero */
 
 /*
  * Writes a new file.  The caller has set kind, bucket and writer; creation picks the number.
- * Finishing syncs the file and its directory, and sets bytes.
+ * Finishing sets bytes.  Nothing may name the file before tx_sync_outputs(), which syncs all that
+ * are finished and then their directory, once.
  *
  * A new file is provisional: if the subtransaction that made it aborts, it is removed.  Publishing
  * an edit that names it ends that, as does tx_file_keep().
@@ -38,6 +39,7 @@ typedef struct TxOutput TxOutput;
 extern TxOutput *tx_output_create(const TxStorage *storage, TxFile *file);
 extern void tx_output_write(TxOutput *output, const void *data, size_t size);
 extern void tx_output_finish(TxOutput *output, TxFile *file);
+extern void tx_sync_outputs(void);
 extern void tx_file_keep(uint64 number);
 
 /*

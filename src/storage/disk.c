@@ -19,6 +19,10 @@
 #include "storage/directory.h"
 #include "storage/disk.h"
 
+/* For larger writes Linux takes large runs of free memory, which virtual machines are slow to map.
+ */
+#define WRITE_STEP (64 * 1024)
+
 /* The last storage whose directory this process has made sure of. */
 static TxStorage synced_storage;
 
@@ -83,7 +87,8 @@ tx_disk_write(File file, const char *data, size_t size, off_t offset)
 {
 	while (size > 0)
 	{
-		int written = (int) FileWrite(file, (char *) data, (int) size, offset, PG_WAIT_EXTENSION);
+		int step = (int) Min(size, WRITE_STEP);
+		int written = (int) FileWrite(file, (char *) data, step, offset, PG_WAIT_EXTENSION);
 
 		if (written <= 0)
 			ereport(ERROR, errcode_for_file_access(),
@@ -98,14 +103,18 @@ tx_disk_write(File file, const char *data, size_t size, off_t offset)
 void
 tx_disk_sync(const TxStorage *storage, File file)
 {
+	if (storage->persistence != RELPERSISTENCE_TEMP && FileSync(file, PG_WAIT_EXTENSION) != 0)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not fsync file \"%s\": %m", FilePathName(file)));
+}
+
+void
+tx_disk_sync_directory(const TxStorage *storage)
+{
 	char *directory;
 
 	if (storage->persistence == RELPERSISTENCE_TEMP)
 		return;
-	if (FileSync(file, PG_WAIT_EXTENSION) != 0)
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not fsync file \"%s\": %m", FilePathName(file)));
-
 	directory = tx_storage_path(storage);
 	(void) fsync_fname_ext(directory, true, false, ERROR);
 

@@ -16,10 +16,11 @@ extern void tx_disk_make_database_directory(Oid database);
 extern File tx_disk_create(const TxStorage *storage, const char *path, bool exclusive);
 extern void tx_disk_write(File file, const char *data, size_t size, off_t offset);
 
-/* Syncs the file, and every directory that leads to it. */
+/* The first syncs a file, and the second every directory that leads to it. */
 extern void tx_disk_sync(const TxStorage *storage, File file);
+extern void tx_disk_sync_directory(const TxStorage *storage);
 
-/* The same in two steps, for a file that has been closed and perhaps removed; false if so. */
+/* The same, for a file that has been closed and perhaps removed; false if so. */
 extern bool tx_disk_sync_if_present(const char *path);
 extern void tx_disk_sync_parents(const char *path);
 

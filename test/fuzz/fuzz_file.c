@@ -54,6 +54,11 @@ tx_output_finish(TxOutput *output, TxFile *file)
 {
 }
 
+void
+tx_sync_outputs(void)
+{
+}
+
 char *
 tx_file_path(const TxStorage *storage, const TxFile *file)
 {

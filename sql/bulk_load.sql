@@ -92,6 +92,22 @@ ROLLBACK TO narrow;
 CALL upsert(5000, 5100, 7);
 COMMIT;
 BEGIN;
+CALL upsert(1, 2048, 9);
+SAVEPOINT wide;
+CALL on_both('ALTER TABLE t DROP s, DROP o');
+CALL on_both('INSERT INTO t (k) SELECT generate_series(20000, 20100)');
+SELECT by_column();
+ROLLBACK TO wide;
+SELECT by_column();
+CALL upsert(2000, 5000, 10);
+SAVEPOINT wide;
+CALL on_both('ALTER TABLE t DROP s, DROP o');
+SET LOCAL txtable.write_buffer = '64kB';
+CALL on_both('INSERT INTO t (k) SELECT generate_series(20000, 20100)');
+ROLLBACK TO wide;
+COMMIT;
+SELECT same('TABLE t');
+BEGIN;
 CALL upsert(0, 3000, 8);
 CALL on_both($$ALTER TABLE t DROP u, ADD y text DEFAULT 'y'$$);
 COMMIT;
@@ -151,6 +167,25 @@ END $$;
 CALL on_both('CREATE TRIGGER look BEFORE INSERT ON watched FOR EACH ROW WHEN (NEW.k % 3000 = 0) EXECUTE FUNCTION look()');
 CALL on_both('INSERT INTO watched SELECT generate_series(1, 10000)');
 SELECT same('TABLE watched');
+
+-- COPY fills in defaults and generated columns, and may fail at any row.  Sources may be toasted.
+\getenv builddir PG_ABS_BUILDDIR
+\set file :builddir /results/bulk_load.data
+SELECT format('COPY copied (k, s, n, u) FROM %L', :'file') AS copy \gset
+CALL create_both('copied', $$k int, gone text, s text, n numeric, u uuid, id serial,
+	d text DEFAULT repeat('d', 180), g text GENERATED ALWAYS AS (left(s, 40) || k) STORED$$);
+CALL on_both('ALTER TABLE copied DROP gone');
+CREATE TABLE twin.source AS SELECT k, s, n, u FROM made(1, 7000, 1);
+UPDATE source SET s = (SELECT string_agg(md5((k + g)::text), '') FROM generate_series(1, 300) g) WHERE k % 500 = 0;
+BEGIN;
+COPY (SELECT * FROM source WHERE k <= 3000) TO :'file';
+CALL on_both(:'copy');
+COPY (SELECT k, s, n, CASE k WHEN 6500 THEN 'bad' ELSE u::text END FROM source WHERE k > 3000 ORDER BY k) TO :'file';
+SELECT same(:'copy'), by_column();
+CALL on_both('INSERT INTO copied (k, s, n, u, id) SELECT k, s, n, u, 0 FROM source WHERE k > 5000');
+SELECT by_column();
+COMMIT;
+SELECT same('TABLE copied');
 
 -- A load over many partitions, far past the buffer, makes no more than one file for each bucket.
 CALL on_both('CREATE TABLE p (k int PRIMARY KEY, v text) PARTITION BY HASH (k)');

@@ -54,6 +54,15 @@ SELECT type, together(type, array_agg(to_char('0001-01-01'::timestamp + random()
 FROM generate_series(1, 2000) g, unnest('{date,timestamp,timestamp(3),timestamptz,timestamptz(0)}'::text[]) type
 GROUP BY type ORDER BY type COLLATE "C";
 RESET datestyle;
+-- A day that could be a month, a year that could be a day, and hours that the zone skips or repeats.
+SELECT count(*), string_agg(DISTINCT together(type || left(set_config('datestyle', style, true) ||
+	set_config('timezone', zone, true), 0), spellings), ' ')
+FROM unnest('{"ISO, YMD","German, DMY","Postgres, MDY"}'::text[], '{Asia/Kathmandu,America/New_York,UTC+3}'::text[])
+	setting (style, zone),
+	(VALUES ('date', '{0001-02-03,0012-11-10,0031-01-02,0069-12-01,1582-10-10,9999-12-31}'::text[]),
+		('timestamp', '{0003-02-01 04:05:06,0070-01-02T00:00:00.000001,2024-03-10 02:30:00}'),
+		('timestamptz', '{0003-02-01 04:05:06-00,2024-03-10 02:30:00-05,2024-11-03 01:30:00,1883-11-18T12:00:00.5-00:30}')
+	) sample (type, spellings);
 SELECT together('uuid', array_agg(CASE g % 2 WHEN 0 THEN upper(u) ELSE u END))
 FROM generate_series(1, 500) g, CAST(md5(g::text)::uuid AS text) u;
 

@@ -51,22 +51,35 @@ finish_compaction('a helper is ended', @jobs);
 is($node->sql("SELECT max(bytes) < 1800000 FROM txtable.files('t') WHERE current"),
 	't', "helpers take the caller's file size");
 
-for my $before ('SET max_parallel_maintenance_workers = 0;', "SET lock_timeout = '1h';",
-	'BEGIN; SELECT pg_current_xact_id();')
+for my $before ('SET max_parallel_maintenance_workers = 0;', 'SET max_parallel_workers = 0;',
+	"SET lock_timeout = '1h';", 'BEGIN; SELECT pg_current_xact_id();')
 {
 	@jobs = start_compaction(1, $before);
 	is($node->sql("SELECT count(*) FROM $helpers"), 0, "no helper after $before");
 	finish_compaction($before, @jobs);
 }
 
-@jobs = start_compaction(2, '');
-$node->sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE application_name = '$jobs[1]{name}'");
-$jobs[1]{harness}->finish;
-like($jobs[1]{stderr}, qr/57014/, 'the caller is cancelled');
-$node->wait_until("SELECT count(*) = 0 FROM $helpers");
-$node->end_jobs($jobs[0]);
-$node->is_sound('after the cancel');
-$node->has_no_orphans('after the cancel');
+for my $way ([ 'cancel', '57014' ], [ 'terminate', '57P01' ])
+{
+	my ($verb, $state) = @$way;
+
+	@jobs = start_compaction(2, '');
+	$node->sql("SELECT pg_${verb}_backend(pid) FROM pg_stat_activity WHERE application_name = '$jobs[1]{name}'");
+	$jobs[1]{harness}->finish;
+	like($jobs[1]{stderr}, qr/$state/, "$verb the caller");
+	$node->wait_until("SELECT count(*) = 0 FROM $helpers");
+	$node->end_jobs($jobs[0]);
+	$node->is_sound("$verb the caller");
+	$node->has_no_orphans("$verb the caller");
+}
+
+is( $node->sql(<<~'END'), "\n0\n\n0", 'when the call returns, no helper holds a lock or keeps a file');
+	ALTER TABLE t SET (retention = '0');
+	SELECT txtable.compact('t');
+	SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass;
+	SELECT txtable.expire('t');
+	SELECT count(*) FROM txtable.files('t') WHERE NOT current;
+	END
 $node->has_clean_log;
 
 done_testing();

@@ -2,9 +2,8 @@
  * copy_input.h
  *	  Shortcuts for the input functions that take most of a COPY's time.
  *
- * Each reads only the plainest spelling of its type, the one that COPY TO writes, and gives the
- *very Datum that the type's own function would.  All else, and every error, is left to that
- *function.
+ * Each reads only the plainest spelling of its type, the one that COPY TO writes, and gives
+ * the very Datum that the type's own function would.  All else, and every error, is left to that.
  */
 #ifndef TX_COPY_INPUT_H
 #define TX_COPY_INPUT_H

@@ -42,13 +42,11 @@ extern void tx_writer_add_row(TxWriter *writer, const TxRow *row);
 extern void tx_writer_add_vectors(TxWriter *writer, const TxVector *const *columns, int first,
 								  int count);
 
-/* How many rows the present group has room for, or the next if it is full.  Bytes may end it first.
- */
+/* Rows that the present group has room for, or the next if it is full.  Bytes may end it first. */
 extern int tx_writer_room(const TxWriter *writer);
 extern bool tx_writer_is_between_groups(const TxWriter *writer);
 
-/* Ends the present group, unless that would leave a small one.  True if it is then between groups.
- */
+/* Ends the present group, unless it is small.  True if the writer is then between groups. */
 extern bool tx_writer_end_group(TxWriter *writer);
 
 /* Whether the stored chunk would do in this file as it is. */
@@ -65,8 +63,8 @@ extern bool tx_writer_add_group(TxWriter *writer, const TxVector *const *columns
 extern int64 tx_writer_bytes(const TxWriter *writer); /* encoded so far */
 
 /*
- * Syncs the file, describes it (flags and the range of the version column included) and frees
- * the writer.  False, and no file, if there were no records.
+ * Syncs the file unless that is for later, describes it (flags and the range of the version column
+ * included) and frees the writer.  False, and no file, if there were no records.
  */
 extern bool tx_writer_finish(TxWriter *writer, TxFile *file);
 

@@ -10,10 +10,12 @@
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
+#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "maintenance/compact.h"
 #include "maintenance/helpers.h"
@@ -23,6 +25,8 @@
 
 /* Less than this is compacted in a few times what a process takes to start. */
 #define MIN_BYTES (8 * 1024 * 1024)
+
+#define MOST_MS_TO_LEAVE 1000
 
 typedef struct Assignment
 {
@@ -36,8 +40,7 @@ typedef struct Assignment
 
 StaticAssertDecl(sizeof(Assignment) <= BGW_EXTRALEN, "it is passed in bgw_extra");
 
-/* No more than shorten the work, if the buckets are alike: three would take four in two rounds too.
- */
+/* Only as many as save a round: three processes would take as long over four buckets as two. */
 static int
 count_helpers(const TxManifest *manifest)
 {
@@ -57,7 +60,7 @@ count_helpers(const TxManifest *manifest)
 	}
 	if (buckets == 0 || bytes < MIN_BYTES)
 		return 0;
-	rounds = (buckets - 1) / (max_parallel_maintenance_workers + 1) + 1;
+	rounds = (buckets - 1) / (Min(max_parallel_maintenance_workers, max_parallel_workers) + 1) + 1;
 	return (buckets - 1) / rounds;
 }
 
@@ -75,7 +78,8 @@ start_helpers(TxJob *job)
 							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
 							   .bgw_restart_time = BGW_NEVER_RESTART,
 							   .bgw_library_name = "txtable",
-							   .bgw_function_name = "tx_helper_main"};
+							   .bgw_function_name = "tx_helper_main",
+							   .bgw_notify_pid = MyProcPid};
 	BackgroundWorkerHandle *handle;
 	List *handles = NIL;
 
@@ -93,25 +97,49 @@ start_helpers(TxJob *job)
 	return handles;
 }
 
-/* After a success they have nothing left to do, and end by themselves. */
+static void
+stop_helpers(int code, Datum handles)
+{
+	ListCell *cell;
+
+	foreach(cell, (List *) DatumGetPointer(handles))
+		TerminateBackgroundWorker(lfirst(cell));
+}
+
+/*
+ * They have nothing left to do, but until they end they keep the table locked and its old files on
+ * disk.  The deadlock detector cannot see this wait, so it is a short one.
+ */
+static void
+await_helpers(const List *handles)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MOST_MS_TO_LEAVE);
+	ListCell *cell;
+	pid_t pid;
+	long left;
+
+	foreach(cell, handles)
+		while (GetBackgroundWorkerPid(lfirst(cell), &pid) != BGWH_STOPPED &&
+			   (left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)) > 0)
+		{
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, left,
+							 WAIT_EVENT_BGWORKER_SHUTDOWN);
+			ResetLatch(MyLatch);
+			CHECK_FOR_INTERRUPTS();
+		}
+}
+
 void
 tx_compact_with_helpers(TxJob *job, void (*command)(TxJob *job))
 {
 	List *handles = start_helpers(job);
 
-	PG_TRY();
+	PG_ENSURE_ERROR_CLEANUP(stop_helpers, PointerGetDatum(handles));
 	{
 		command(job);
+		await_helpers(handles);
 	}
-	PG_CATCH();
-	{
-		ListCell *cell;
-
-		foreach(cell, handles)
-			TerminateBackgroundWorker(lfirst(cell));
-		PG_RE_THROW();
-	}
-	PG_END_TRY();
+	PG_END_ENSURE_ERROR_CLEANUP(stop_helpers, PointerGetDatum(handles));
 	list_free_deep(handles);
 }
 

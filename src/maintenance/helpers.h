@@ -10,8 +10,7 @@
 
 #include "maintenance/job.h"
 
-/* Runs the command with up to max_parallel_maintenance_workers helpers, and stops them if it fails.
- */
+/* Runs the command with helpers, if they are worth it, and stops them if it fails. */
 extern void tx_compact_with_helpers(TxJob *job, void (*command)(TxJob *job));
 
 extern PGDLLEXPORT void tx_helper_main(Datum arg);

@@ -227,8 +227,7 @@ tx_regrouper_drain(TxRegrouper *regrouper, TxWriter *writer)
 	regrouper->guide = -1;
 }
 
-/* A file's last group may be of any size; the others were found large enough when they were made.
- */
+/* A file's last group may be of any size; the others were large enough when they were made. */
 static inline bool
 may_stay_a_group(const TxBatch *batch)
 {

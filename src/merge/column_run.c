@@ -3,8 +3,7 @@
  *	  Keeps an array of Datums for each column, and gathers them in key order for the file writer.
  *
  * A record's by-reference values lie side by side, so that reading them out of order misses the
- * cache once, and each bucket has its own blocks for them.  They are padded, as a file's vectors
- *are.
+ * cache once, and each bucket has its own blocks for them.  They are padded like a file's.
  */
 #include "postgres.h"
 
@@ -20,8 +19,7 @@
 #define BLOCK_SIZE (32 * 1024)
 #define NSPACES 8
 
-/* So much is gathered at once, so that the processor's caches have one column to serve for a while.
- */
+/* So much is gathered at once, so that the processor's caches serve one column for a while. */
 #define WINDOW_BYTES (12 * 1024 * 1024)
 
 typedef struct TxRecordHead

@@ -42,8 +42,7 @@ extern void tx_column_run_add(TxColumnRun *run, const TxRow *row);
 /* Cannot fail. */
 extern void tx_column_run_truncate(TxColumnRun *run, int count);
 
-/* Appends the records that the run it started from lacks.  After an error it may be called again.
- */
+/* Appends the records that the run it started from lacks.  May be repeated after an error. */
 extern void tx_column_run_copy_back(const TxColumnRun *run, TxMemRun *start);
 
 /* As tx_memrun_write(), with the natts of its own schema.  `schema` may be a later one. */

@@ -19,8 +19,7 @@
 #include "storage/directory.h"
 #include "storage/disk.h"
 
-/* For larger writes Linux takes large runs of free memory, which virtual machines are slow to map.
- */
+/* For larger writes Linux takes long runs of free pages, which virtual machines map slowly. */
 #define WRITE_STEP (64 * 1024)
 
 /* The last storage whose directory this process has made sure of. */

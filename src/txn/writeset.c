@@ -6,7 +6,7 @@
  * and the spilled files.  No file spans the start of an open subtransaction.
  *
  * The records since the last spill are numbered from zero, and keep their numbers wherever they
- *are.
+ * are.
  */
 #include "postgres.h"
 
@@ -66,6 +66,7 @@ static HTAB *sets_by_storage;
 static TxWriteSet *last_used;
 static List *discarded;
 static size_t buffered_bytes;
+static size_t held_bytes; /* of spilled buffers that the commit keeps, for their keys */
 static bool closed;
 static int64 last_generation;
 
@@ -308,6 +309,8 @@ tx_write_set_spill(TxWriteSet *set)
 	/* All were rolled back.  With no new file, readers could not tell the new buffer from it. */
 	if (files == NIL)
 		set->generation = ++last_generation;
+	if (closed && set->buffer->refcount > 1)
+		held_bytes += set->buffer->bytes;
 	replace_buffer(set, fresh);
 	set->records_scanned = 0;
 	set->was_unparked = false;
@@ -321,11 +324,12 @@ tx_write_sets_may_spill(void)
 	return tx_callout == NULL && !closed && !IsInParallelMode();
 }
 
-/* A read of every partition after a load must not bring the whole load into memory. */
+/* A load's commit, or a read of every partition, must not bring the whole load into memory. */
 static void
 gather(TxWriteSet *set, bool many, bool may_spill)
 {
-	bool crowded = set->parked.count > 0 && buffered_bytes + set->parked.bytes > 2 * budget();
+	bool crowded =
+		set->parked.count > 0 && buffered_bytes + held_bytes + set->parked.bytes > 2 * budget();
 
 	if ((many || crowded) && may_spill)
 		tx_write_set_spill(set);
@@ -556,7 +560,9 @@ static void
 roll_back_to(TxWriteSet *set, const Mark *mark)
 {
 	Assert(!set->published && mark->first_spilled <= set->nspilled);
-	if (set->columns != NULL && mark->first_record >= set->buffer->count)
+
+	/* Columns with no record of their own would keep their values, and perhaps an undone schema. */
+	if (set->columns != NULL && mark->first_record > set->buffer->count)
 		tx_column_run_truncate(set->columns, mark->first_record);
 	else
 	{
@@ -693,7 +699,7 @@ tx_write_sets_end_transaction(void)
 {
 	sets_by_storage = NULL;
 	last_used = NULL;
-	buffered_bytes = 0;
+	buffered_bytes = held_bytes = 0;
 	closed = false;
 	tx_parking_end_transaction();
 	if (tx_have_writes() || discarded != NIL)

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <zstd.h>
+
 #include "access/bufmask.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
@@ -14,6 +16,13 @@
 #include "storage/wal.h"
 
 #define MAX_PAGES_PER_RECORD 2
+
+/* In the `init` field of a logged write: its bytes are a zstd frame. */
+#define WRITE_IS_COMPRESSED 0x8000
+
+/* Rows in the tail take several times the space that they will in files.  A few are left alone. */
+#define MIN_COMPRESSED_SIZE (BLCKSZ / 2)
+#define COMPRESSION_LEVEL 1
 
 void
 tx_page_apply(Page page, const TxPageWrite *write)
@@ -27,8 +36,29 @@ tx_page_apply(Page page, const TxPageWrite *write)
 	((PageHeader) page)->pd_lower = TX_PAGE_PAYLOAD_START + write->used;
 }
 
+/* The write as it is logged.  If compressing fails, for want of memory too, it stays as it is. */
+static TxPageWrite
+compress_write(const TxPageWrite *write, char *space, size_t *size)
+{
+	TxPageWrite logged = *write;
+	size_t compressed;
+
+	*size = write->size;
+	if (write->size < MIN_COMPRESSED_SIZE || write->header.kind != TX_PAGE_LOG)
+		return logged;
+	compressed = ZSTD_compress(space, write->size - write->size / 8, write->data, write->size,
+							   COMPRESSION_LEVEL);
+	if (!ZSTD_isError(compressed))
+	{
+		logged.init |= WRITE_IS_COMPRESSED;
+		logged.data = space;
+		*size = compressed;
+	}
+	return logged;
+}
+
 static XLogRecPtr
-log_writes(const Buffer *buffers, const TxPageWrite *writes, int count)
+log_writes(const Buffer *buffers, const TxPageWrite *writes, const size_t *sizes, int count)
 {
 	uint32 format = TX_FORMAT_VERSION;
 
@@ -36,11 +66,12 @@ log_writes(const Buffer *buffers, const TxPageWrite *writes, int count)
 	XLogRegisterData((char *) &format, sizeof(format));
 	for (int i = 0; i < count; i++)
 	{
-		XLogRegisterBuffer(i, buffers[i],
-						   REGBUF_STANDARD | (writes[i].init ? REGBUF_WILL_INIT : 0));
+		bool init = (writes[i].init & ~WRITE_IS_COMPRESSED) != 0;
+
+		XLogRegisterBuffer(i, buffers[i], REGBUF_STANDARD | (init ? REGBUF_WILL_INIT : 0));
 		XLogRegisterBufData(i, (char *) &writes[i], TX_PAGE_WRITE_SIZE);
-		if (writes[i].size > 0)
-			XLogRegisterBufData(i, (char *) writes[i].data, writes[i].size);
+		if (sizes[i] > 0)
+			XLogRegisterBufData(i, (char *) writes[i].data, sizes[i]);
 	}
 	return XLogInsert(TX_RMGR_ID, TX_WAL_PAGES);
 }
@@ -49,9 +80,15 @@ void
 tx_page_write(Relation rel, const Buffer *buffers, const TxPageWrite *writes, int count)
 {
 	XLogRecPtr lsn = InvalidXLogRecPtr;
+	bool needs_wal = RelationNeedsWAL(rel);
+	TxPageWrite logged[MAX_PAGES_PER_RECORD];
+	size_t sizes[MAX_PAGES_PER_RECORD];
+	char space[MAX_PAGES_PER_RECORD][TX_PAGE_PAYLOAD_SIZE];
 
 	Assert(count <= MAX_PAGES_PER_RECORD && !RecoveryInProgress());
 	Assert(count == 1 || writes[0].header.kind == TX_PAGE_META);
+	for (int i = 0; i < count && needs_wal; i++)
+		logged[i] = compress_write(&writes[i], space[i], &sizes[i]);
 	for (int i = 0; i < count; i++)
 		LockBuffer(buffers[i], BUFFER_LOCK_EXCLUSIVE);
 
@@ -61,8 +98,8 @@ tx_page_write(Relation rel, const Buffer *buffers, const TxPageWrite *writes, in
 		tx_page_apply(BufferGetPage(buffers[i]), &writes[i]);
 		MarkBufferDirty(buffers[i]);
 	}
-	if (RelationNeedsWAL(rel))
-		lsn = log_writes(buffers, writes, count);
+	if (needs_wal)
+		lsn = log_writes(buffers, logged, sizes, count);
 	for (int i = 0; i < count && !XLogRecPtrIsInvalid(lsn); i++)
 		PageSetLSN(BufferGetPage(buffers[i]), lsn);
 	END_CRIT_SECTION();
@@ -71,14 +108,22 @@ tx_page_write(Relation rel, const Buffer *buffers, const TxPageWrite *writes, in
 		LockBuffer(buffers[i], BUFFER_LOCK_UNLOCK);
 }
 
+/* `space` has room for a payload. */
 static bool
-decode_write(const char *data, Size size, TxPageWrite *write)
+decode_write(const char *data, Size size, char *space, TxPageWrite *write)
 {
 	if (data == NULL || size < TX_PAGE_WRITE_SIZE)
 		return false;
 	memcpy(write, data, TX_PAGE_WRITE_SIZE);
 	write->data = data + TX_PAGE_WRITE_SIZE;
-	return write->size == size - TX_PAGE_WRITE_SIZE && write->used <= TX_PAGE_PAYLOAD_SIZE &&
+	size -= TX_PAGE_WRITE_SIZE;
+	if (write->init & WRITE_IS_COMPRESSED)
+	{
+		size = ZSTD_decompress(space, TX_PAGE_PAYLOAD_SIZE, write->data, size);
+		write->init &= ~WRITE_IS_COMPRESSED;
+		write->data = space;
+	}
+	return write->size == size && write->used <= TX_PAGE_PAYLOAD_SIZE &&
 		   write->offset + write->size <= write->used;
 }
 
@@ -96,7 +141,8 @@ tx_page_redo(XLogReaderState *record)
 		Size size;
 		const char *data = XLogRecGetBlockData(record, i, &size);
 		TxPageWrite write;
-		bool decoded = decode_write(data, size, &write);
+		char space[TX_PAGE_PAYLOAD_SIZE];
+		bool decoded = decode_write(data, size, space, &write);
 
 		if (decoded && write.init)
 			buffers[i] = XLogInitBufferForRedo(record, i);

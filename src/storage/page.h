@@ -47,7 +47,7 @@ typedef struct TxPageWrite
 	uint16 offset;
 	uint16 size;
 	uint16 used; /* the payload's length afterwards */
-	uint16 init; /* nothing of the old page is kept */
+	uint16 init; /* 1 if nothing of the old page is kept; the WAL has flags of its own here too */
 
 	const char *data;
 	BlockNumber block;

@@ -11,6 +11,7 @@
 #include "compat.h"
 #include "format/cache.h"
 #include "format/chunk_cache.h"
+#include "format/footer_cache.h"
 #include "history/as_of.h"
 #include "hooks.h"
 #include "maintenance/launcher.h"
@@ -64,6 +65,7 @@ _PG_init(void)
 	tx_wal_init();
 	tx_chunk_cache_init();
 	tx_cache_init();
+	tx_footer_cache_init();
 	tx_mark_cache_init();
 	tx_table_init();
 	tx_salvage_init();

@@ -2,8 +2,8 @@
  * cache.c
  *	  A hash table of blocks.
  *
- * It holds footers, filters and the chunks that single rows are read from.  Scans bypass it: the
- * kernel's page cache already shares their data among processes, parallel workers included.
+ * It holds small footers, filters and the chunks that single rows are read from.  Scans bypass it:
+ *the kernel's page cache already shares their data among processes, parallel workers included.
  */
 #include "postgres.h"
 
@@ -95,14 +95,21 @@ tx_cache_wants(TxBlockId id, size_t size)
 	return false;
 }
 
+void
+tx_cache_abandon(TxBlock *block)
+{
+	Assert(block == unfinished);
+	pfree(block);
+	unfinished = NULL;
+}
+
 TxBlock *
 tx_cache_allocate(size_t size)
 {
 	if (cache_context == NULL)
 		cache_context = tx_budget_context("txtable read cache");
 	if (unfinished != NULL)
-		pfree(unfinished);
-	unfinished = NULL;
+		tx_cache_abandon(unfinished);
 
 	tx_budget_make_room(BLOCK_SPACE(size) + BLOCK_OVERHEAD);
 	unfinished = MemoryContextAllocHuge(cache_context, BLOCK_SPACE(size));

@@ -37,6 +37,7 @@ extern bool tx_cache_wants(TxBlockId id, size_t size);
 /* Allocate, fill, insert.  A block that is not inserted, after an error say, is freed in time. */
 extern TxBlock *tx_cache_allocate(size_t size);
 extern void tx_cache_insert(TxBlock *block, TxBlockId id);
+extern void tx_cache_abandon(TxBlock *block);
 
 extern void tx_cache_pin(TxBlock *block);
 extern void tx_cache_unpin(TxBlock *block);

@@ -170,6 +170,25 @@ tx_footer_open(TxFooter *footer, uint32 version, const char *data, size_t size, 
 		   groups_are_sound(footer) && columns_are_sound(footer);
 }
 
+static const void *
+moved(const void *pointer, const char *from, const char *to)
+{
+	return pointer != NULL ? to + ((const char *) pointer - from) : NULL;
+}
+
+void
+tx_footer_move(TxFooter *footer, const char *from, const char *to)
+{
+	StaticAssertStmt(TX_END_OF_SECTIONS == 8, "each section's pointer must be moved");
+	footer->groups = moved(footer->groups, from, to);
+	footer->chunks = moved(footer->chunks, from, to);
+	footer->columns = moved(footer->columns, from, to);
+	footer->literals = moved(footer->literals, from, to);
+	footer->key_filters = moved(footer->key_filters, from, to);
+	footer->filters = moved(footer->filters, from, to);
+	footer->shared = moved(footer->shared, from, to);
+}
+
 const TxSharedEntry *
 tx_footer_shared_table(const TxFooter *footer, int column, int encoding, int group)
 {

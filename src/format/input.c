@@ -10,6 +10,8 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "portability/instr_time.h"
+#include "storage/bufmgr.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
@@ -27,18 +29,18 @@
 #define MAX_READ_AHEAD (128 * 1024)
 #define READ_STEP (16 * 1024 * 1024)
 
+/* Linux drops what a request has beyond the device's read-ahead, which is seldom less than this. */
+#define PREFETCH_STEP (128 * 1024)
+
+/*
+ * Prefetching what is cached would slow a scan by a twentieth.  So it goes on for this many reads
+ * after one that took longer than copying could: so many microseconds, and one for each kilobyte.
+ */
+#define PREFETCHED_READS 1024
+#define SLOW_READ_MICROSECONDS 25
+
 /* No chunk starts here. */
 #define FOOTER_BLOCK_OFFSET PG_UINT64_MAX
-
-/* A footer's block: this, the footer and trailer, and then a small file's other bytes. */
-typedef struct FooterBlock
-{
-	TxFooter footer;
-	uint64 footer_offset;
-	const char *contents;
-	int64 file_size;
-	char bytes[FLEXIBLE_ARRAY_MEMBER];
-} FooterBlock;
 
 typedef enum PartUse
 {
@@ -74,6 +76,8 @@ static uint64 stored_end;
 
 /* The last chunk's shared table, pinned so that loading the chunk itself cannot evict it. */
 static TxBlock *shared_block;
+
+static int reads_to_prefetch;
 
 static dlist_head open_readers = DLIST_STATIC_INIT(open_readers);
 
@@ -205,6 +209,7 @@ close_reader(void *arg)
 	close_descriptor(reader);
 	if (reader->footer_block != NULL)
 		tx_cache_unpin(reader->footer_block);
+	tx_footer_cache_unpin(&reader->footer_pin);
 }
 
 static const char *
@@ -237,6 +242,27 @@ report_read_failure(const TxFileReader *reader)
 				   FilePathName(reader->descriptor), reader->schema->name));
 }
 
+/* Notes whether it had to wait for the disk. */
+static int
+read_and_time(File descriptor, char *out, int size, uint64 offset)
+{
+	instr_time start;
+	instr_time elapsed;
+	int done;
+
+	INSTR_TIME_SET_CURRENT(start);
+	done = (int) FileRead(descriptor, out, size, (off_t) offset, WAIT_EVENT_DATA_FILE_READ);
+	if (done < 0)
+		return done;
+	INSTR_TIME_SET_CURRENT(elapsed);
+	INSTR_TIME_SUBTRACT(elapsed, start);
+	if (INSTR_TIME_GET_MICROSEC(elapsed) > SLOW_READ_MICROSECONDS + (uint64) size / 1024)
+		reads_to_prefetch = effective_io_concurrency > 0 ? PREFETCHED_READS : 0;
+	else if (reads_to_prefetch > 0)
+		reads_to_prefetch--;
+	return done;
+}
+
 static const char *
 read_bytes(TxFileReader *reader, uint64 offset, size_t size, char *out)
 {
@@ -244,8 +270,7 @@ read_bytes(TxFileReader *reader, uint64 offset, size_t size, char *out)
 
 	while (problem == NULL && size > 0)
 	{
-		int done = FileRead(reader->descriptor, out, Min(size, READ_STEP), offset,
-							WAIT_EVENT_DATA_FILE_READ);
+		int done = read_and_time(reader->descriptor, out, (int) Min(size, READ_STEP), offset);
 
 		if (done < 0)
 			report_read_failure(reader);
@@ -276,7 +301,7 @@ tx_input_check_size(TxFileReader *reader)
 }
 
 static const char *
-check_footer(const TxFileReader *reader, const TxTrailer *trailer, FooterBlock *block)
+check_footer(const TxFileReader *reader, const TxTrailer *trailer, TxFooterBlock *block)
 {
 	bool known = trailer->format_version >= 1 && trailer->format_version <= TX_FILE_VERSION;
 	int unknown_tag;
@@ -296,7 +321,7 @@ check_footer(const TxFileReader *reader, const TxTrailer *trailer, FooterBlock *
 }
 
 static const char *
-check_identity(const TxFileReader *reader, const FooterBlock *block)
+check_identity(const TxFileReader *reader, const TxFooterBlock *block)
 {
 	const TxFooter *footer = &block->footer;
 
@@ -311,7 +336,7 @@ check_identity(const TxFileReader *reader, const FooterBlock *block)
 
 /* The result is in a new, unfinished block of the cache if `cached` is given. */
 static const char *
-read_footer(TxFileReader *reader, TxBlock **cached, FooterBlock **result)
+read_footer(TxFileReader *reader, TxBlock **cached, TxFooterBlock **result)
 {
 	char tail[FIRST_READ];
 	int64 file_size = reader->file.bytes;
@@ -319,7 +344,7 @@ read_footer(TxFileReader *reader, TxBlock **cached, FooterBlock **result)
 	size_t size; /* of footer and trailer */
 	size_t space;
 	TxTrailer trailer;
-	FooterBlock *block;
+	TxFooterBlock *block;
 	const char *problem;
 
 	if (file_size < (int64) sizeof(trailer))
@@ -332,9 +357,9 @@ read_footer(TxFileReader *reader, TxBlock **cached, FooterBlock **result)
 		trailer.footer_size > TX_MAX_FOOTER_SIZE)
 		return "it does not end in a footer";
 
-	space = offsetof(FooterBlock, bytes) + (file_size <= FIRST_READ ? file_size : size);
+	space = offsetof(TxFooterBlock, bytes) + (file_size <= FIRST_READ ? file_size : size);
 	if (cached != NULL)
-		block = (FooterBlock *) (*cached = tx_cache_allocate(space))->data;
+		block = (TxFooterBlock *) (*cached = tx_cache_allocate(space))->data;
 	else
 		block = palloc(space + TX_SLACK);
 	*result = block;
@@ -350,32 +375,64 @@ read_footer(TxFileReader *reader, TxBlock **cached, FooterBlock **result)
 	return check_footer(reader, &trailer, block);
 }
 
+/* Takes a footer from either cache, or else from the file.  Only a sound one is cached. */
+static const char *
+get_cached_footer(TxFileReader *reader, const TxFooterBlock **result)
+{
+	TxBlockId id = {reader->file.number, FOOTER_BLOCK_OFFSET};
+	TxBlock *cached = tx_cache_find(id);
+	TxFooterBlock *block;
+	const char *problem;
+
+	if (cached == NULL)
+	{
+		if ((*result = tx_footer_cache_find(reader->file.number, &reader->footer_pin)) != NULL)
+			return NULL;
+		if ((problem = read_footer(reader, &cached, &block)) != NULL ||
+			(problem = check_identity(reader, block)) != NULL)
+			return problem;
+		if ((*result = tx_footer_cache_add(block, &reader->footer_pin)) != NULL)
+		{
+			tx_cache_abandon(cached);
+			return NULL;
+		}
+		tx_cache_insert(cached, id);
+	}
+	tx_cache_pin(cached);
+	reader->footer_block = cached;
+	*result = (const TxFooterBlock *) cached->data;
+	return NULL;
+}
+
 const char *
 tx_input_open(TxSchema *schema, const TxStorage *storage, const TxFile *file, bool use_cache,
 			  TxFileReader **result)
 {
 	TxFileReader *reader = palloc(sizeof(TxFileReader));
-	TxBlockId id = {file->number, FOOTER_BLOCK_OFFSET};
-	TxBlock *cached = use_cache ? tx_cache_find(id) : NULL;
-	FooterBlock *block = cached != NULL ? (FooterBlock *) cached->data : NULL;
-	bool is_new = cached == NULL;
+	const TxFooterBlock *block = NULL;
 	const char *problem;
 
-	*reader = (TxFileReader){
-		schema, *storage, *file, CurrentMemoryContext, {close_reader, reader}, .descriptor = -1};
+	*reader = (TxFileReader){schema,
+							 *storage,
+							 *file,
+							 CurrentMemoryContext,
+							 {close_reader, reader},
+							 .uses_cache = use_cache,
+							 .descriptor = -1};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &reader->on_reset);
 	*result = reader;
 
-	if ((is_new && (problem = read_footer(reader, use_cache ? &cached : NULL, &block)) != NULL) ||
-		(problem = check_identity(reader, block)) != NULL)
-		return problem;
 	if (use_cache)
+		problem = get_cached_footer(reader, &block);
+	else
 	{
-		if (is_new)
-			tx_cache_insert(cached, id);
-		tx_cache_pin(cached);
-		reader->footer_block = cached;
+		TxFooterBlock *uncached = NULL;
+
+		problem = read_footer(reader, NULL, &uncached);
+		block = uncached;
 	}
+	if (problem != NULL || (problem = check_identity(reader, block)) != NULL)
+		return problem;
 	reader->footer = &block->footer;
 	reader->footer_offset = block->footer_offset;
 	reader->contents = block->contents;
@@ -395,6 +452,22 @@ buffer_of(TxFileReader *reader, int column)
 	return reader->buffers[column];
 }
 
+static const char *
+prefetch(TxFileReader *reader, TxScanBuffer *buffer)
+{
+	const char *problem = open_descriptor(reader);
+	uint64 offset;
+	size_t size;
+
+	while (problem == NULL && reads_to_prefetch > 0 &&
+		   tx_scan_buffer_foresee(buffer, &offset, &size))
+		for (size_t done = 0; done < size; done += PREFETCH_STEP)
+			(void) FilePrefetch(reader->descriptor, (off_t) (offset + done),
+								(int) Min(size - done, PREFETCH_STEP),
+								WAIT_EVENT_DATA_FILE_PREFETCH);
+	return problem;
+}
+
 /* Sets *data if a scan's chunk is in its column's buffer, or is worth filling that for. */
 static const char *
 read_through_buffer(TxFileReader *reader, const Part *part, const char **data)
@@ -404,9 +477,11 @@ read_through_buffer(TxFileReader *reader, const Part *part, const char **data)
 	size_t size;
 	char *space;
 
-	if ((*data = tx_scan_buffer_find(buffer, part->group, &part->extent)) != NULL ||
-		(space = tx_scan_buffer_move(buffer, part->group, reader->footer_offset, &size)) == NULL)
+	if ((*data = tx_scan_buffer_find(buffer, part->group, &part->extent)) != NULL)
 		return NULL;
+	if ((problem = prefetch(reader, buffer)) != NULL ||
+		(space = tx_scan_buffer_move(buffer, part->group, reader->footer_offset, &size)) == NULL)
+		return problem;
 	if ((problem = read_bytes(reader, part->extent.offset, size, space)) != NULL)
 		return problem;
 	tx_scan_buffer_filled(buffer, part->extent.offset, size);
@@ -474,7 +549,7 @@ load_part(TxFileReader *reader, const Part *part, TxBytes *bytes, TxBlock **bloc
 {
 	const TxExtent *extent = &part->extent;
 	TxBlockId id = {reader->file.number, extent->offset};
-	bool use_cache = reader->footer_block != NULL && (part->compressed || reader->contents == NULL);
+	bool use_cache = reader->uses_cache && (part->compressed || reader->contents == NULL);
 	bool use_shared = use_cache && part->use != FOR_SHARING && tx_chunk_cache_enabled();
 	size_t size = extent->size;
 	const char *problem;

@@ -14,6 +14,7 @@
 #include "format/cache.h"
 #include "format/chunk.h"
 #include "format/file.h"
+#include "format/footer_cache.h"
 #include "format/scan_buffer.h"
 
 struct TxFileReader
@@ -25,8 +26,10 @@ struct TxFileReader
 	MemoryContextCallback on_reset;
 
 	const TxFooter *footer;
-	TxBlock *footer_block; /* pinned; NULL when the cache is bypassed */
-	const char *contents;  /* a small file is kept whole, with its footer */
+	bool uses_cache;
+	TxBlock *footer_block;	/* pinned, if the footer is in this process's cache */
+	TxFooterPin footer_pin; /* or in the shared one */
+	const char *contents;	/* a small file is kept whole, with its footer */
 	uint64 footer_offset;
 
 	uint64 read_ahead_to;

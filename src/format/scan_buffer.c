@@ -17,6 +17,14 @@
 /* A read takes this many chunks for each that the scan has just taken in a row. */
 #define GROWTH 3
 
+/*
+ * The kernel is told of this many for each, within the next two limits.  Its own read-ahead cannot
+ * follow a column from stripe to stripe, and takes in the columns between.
+ */
+#define FORESIGHT 16
+#define MAX_FORESEEN_GROUPS 512
+#define MAX_FORESEEN_BYTES (8 * 1024 * 1024)
+
 /* A buffer is taken for abandoned after this many reads elsewhere, and two for each column. */
 #define IDLE_READS 1024
 
@@ -29,7 +37,8 @@ struct TxScanBuffer
 	const TxFooter *footer;
 	const TxColumnEntry *column;
 	int last_group;
-	int streak; /* groups that followed each other, up to the last */
+	int streak;	  /* groups that followed each other, up to the last */
+	int foreseen; /* the groups from the last up to here have been prefetched */
 
 	char *data; /* or NULL, when the rest is unset */
 	size_t capacity;
@@ -76,6 +85,8 @@ const char *
 tx_scan_buffer_find(TxScanBuffer *buffer, int group, const TxExtent *chunk)
 {
 	/* Passing over one group, by its statistics or because it is cached, breaks no streak. */
+	if (group < buffer->last_group)
+		buffer->foreseen = group;
 	if (group < buffer->last_group || group - buffer->last_group > 2)
 		buffer->streak = Min(buffer->streak, 0);
 	else if (group != buffer->last_group)
@@ -105,28 +116,50 @@ empty_abandoned_buffers(void)
 	}
 }
 
-/* The size of the group's chunk and those that follow it directly, within these limits. */
+/*
+ * Moves *group past chunks that lie end to end, within these limits.  Returns their size, and in
+ * *start where they begin.
+ */
 static size_t
-run_of_chunks(const TxScanBuffer *buffer, int group, int64 max_groups, uint64 max_bytes)
+run_of_chunks(const TxScanBuffer *buffer, int *group, int64 max_groups, uint64 max_bytes,
+			  uint64 *start)
 {
 	const TxFooter *footer = buffer->footer;
-	uint64 start =
-		footer->groups[group].offset + tx_footer_chunk(footer, buffer->column, group)->offset;
-	int64 end_group = Min(group + max_groups, footer->ngroups);
+	int64 end_group = Min(*group + max_groups, footer->ngroups);
 	uint64 size = 0;
 
-	for (; group < end_group; group++)
+	for (; *group < end_group; ++*group)
 	{
-		const TxChunkEntry *chunk = tx_footer_chunk(footer, buffer->column, group);
+		const TxChunkEntry *chunk = tx_footer_chunk(footer, buffer->column, *group);
+		uint64 offset = footer->groups[*group].offset + chunk->offset;
 
 		if (chunk->size == 0)
 			continue;
-		if (footer->groups[group].offset + chunk->offset != start + size ||
-			size + chunk->size > max_bytes)
+		if (size == 0)
+			*start = offset;
+		if (offset != *start + size || size + chunk->size > max_bytes)
 			break;
 		size += chunk->size;
 	}
 	return size;
+}
+
+bool
+tx_scan_buffer_foresee(TxScanBuffer *buffer, uint64 *offset, size_t *size)
+{
+	int group = buffer->last_group;
+	uint32 chunk_bytes = tx_footer_chunk(buffer->footer, buffer->column, group)->size;
+	int64 distance = Min((int64) FORESIGHT * buffer->streak,
+						 Min(MAX_FORESEEN_GROUPS, MAX_FORESEEN_BYTES / Max(chunk_bytes, 1)));
+
+	buffer->foreseen = Max(buffer->foreseen, group);
+	*size = 0;
+
+	/* Waiting until half of the distance is used up keeps the requests large. */
+	if (buffer->foreseen - group < distance / 2)
+		*size = run_of_chunks(buffer, &buffer->foreseen, group + distance - buffer->foreseen,
+							  MAX_FORESEEN_BYTES, offset);
+	return *size > 0;
 }
 
 /*
@@ -159,7 +192,7 @@ tx_scan_buffer_move(TxScanBuffer *buffer, int group, uint64 limit, size_t *size)
 	room = Min(BUDGET_BYTES / 2 / (size_t) (nbuffered + 1), BUDGET_BYTES - used_bytes);
 	room = Min(Min(room, MAX_BUFFER_BYTES),
 			   limit - (buffer->footer->groups[group].offset + chunk->offset));
-	*size = run_of_chunks(buffer, group, (int64) GROWTH * buffer->streak, room);
+	*size = run_of_chunks(buffer, &group, (int64) GROWTH * buffer->streak, room, &(uint64){0});
 	if (*size <= chunk->size)
 		return NULL;
 

@@ -28,6 +28,12 @@ extern const char *tx_scan_buffer_find(TxScanBuffer *buffer, int group, const Tx
 extern char *tx_scan_buffer_move(TxScanBuffer *buffer, int group, uint64 limit, size_t *size);
 extern void tx_scan_buffer_filled(TxScanBuffer *buffer, uint64 offset, size_t size);
 
+/*
+ * After a miss, and until it returns false: bytes that the scan will probably want soon, and that
+ * it has not yet asked the kernel for.
+ */
+extern bool tx_scan_buffer_foresee(TxScanBuffer *buffer, uint64 *offset, size_t *size);
+
 /* These give the memory back.  The buffers remain usable. */
 extern void tx_scan_buffer_empty(TxScanBuffer *buffer);
 extern void tx_scan_buffers_empty_all(void);

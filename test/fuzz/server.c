@@ -40,6 +40,7 @@ MemoryContext CurrentMemoryContext;
 MemoryContext TopMemoryContext;
 volatile sig_atomic_t InterruptPending;
 bool tx_wait_points_enabled;
+int effective_io_concurrency;
 
 static jmp_buf on_error;
 static int error_level;

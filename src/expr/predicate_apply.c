@@ -288,9 +288,8 @@ search_chunk(TxPredicate *predicate, const TxFilterRows *rows, uint8 *mask)
 		if (!decisive || stats.nnulls > 0)
 			return false;
 	}
-	nhits =
-		tx_file_search_column(batch->file, batch->group, rows->frame->attnos[predicate->attno - 1],
-							  pattern->longest.bytes, pattern->longest.length, hits);
+	nhits = tx_batch_search_column(batch, rows->frame->attnos[predicate->attno - 1],
+								   pattern->longest.bytes, pattern->longest.length, hits);
 	if (nhits < 0)
 		return false;
 

@@ -6,6 +6,8 @@
 
 #include "utils/memutils.h"
 
+#include "merge/layered.h"
+#include "merge/packing.h"
 #include "merge/pool.h"
 
 /* Thousands of tiny deltas may be open at once, each with a batch. */
@@ -122,6 +124,26 @@ tx_batch_retain(TxBatch *batch)
 	batch->state->refcount++;
 }
 
+static void
+free_batch(TxBatch *batch)
+{
+	TxBatchPool *pool = batch->state->pool;
+
+	if (batch->state->layered != NULL)
+		tx_layered_return_batches(batch);
+	MemoryContextDelete(batch->context);
+	if (--pool->nlive == 0 && pool->abandoned)
+		MemoryContextDelete(pool->context);
+}
+
+void
+tx_batch_give_back(TxBatch *batch)
+{
+	Assert(batch->state->nborrowers > 0);
+	if (--batch->state->nborrowers == 0 && batch->state->refcount == 0)
+		free_batch(batch);
+}
+
 void
 tx_batch_release(TxBatch *batch)
 {
@@ -135,9 +157,9 @@ tx_batch_release(TxBatch *batch)
 		pool->finished(pool->finished_arg, batch);
 	else
 	{
-		MemoryContextDelete(batch->context);
-		if (--pool->nlive == 0 && pool->abandoned)
-			MemoryContextDelete(pool->context);
+		state->refcount = 0;
+		if (state->nborrowers == 0)
+			free_batch(batch);
 	}
 }
 
@@ -227,6 +249,69 @@ decoded_column(const TxBatch *batch, AttrNumber attno)
 	return batch->state->columns != NULL ? batch->state->columns[TX_COLUMN_INDEX(attno)] : NULL;
 }
 
+bool
+tx_batch_has_column(const TxBatch *batch, AttrNumber attno)
+{
+	return decoded_column(batch, attno) != NULL;
+}
+
+bool
+tx_batch_pack(TxBatch *batch, int count)
+{
+	TxBatchState *state = batch->state;
+	MemoryContext caller = MemoryContextSwitchTo(batch->context);
+	int ncolumns = batch->schema->desc->natts + TX_HIDDEN_COLUMNS;
+
+	Assert(batch->file != NULL && state->packing == NULL && state->refcount == 1);
+	state->packing = tx_packing_create(state->survivors, batch->nrows, count);
+	MemoryContextSwitchTo(caller);
+	if (state->packing == NULL)
+		return false;
+	for (int i = 0; state->columns != NULL && i < ncolumns; i++)
+		if (state->columns[i] != NULL)
+			tx_packing_apply(state->packing, unconstify(TxVector *, state->columns[i]));
+	state->parts = NULL;
+	return true;
+}
+
+int
+tx_batch_stored_row(const TxBatch *batch, int index)
+{
+	return batch->state->packing != NULL ? tx_packing_map(batch->state->packing, index) : index;
+}
+
+int
+tx_batch_search_column(TxBatch *batch, AttrNumber attno, const char *needle, int length,
+					   uint16 *rows)
+{
+	int count = tx_file_search_column(batch->file, batch->group, attno, needle, length, rows);
+
+	if (count > 0 && batch->state->packing != NULL)
+		tx_packing_map_rows(batch->state->packing, rows, count, rows);
+	return count;
+}
+
+/* Of a row group or layered rows.  Given `rows`, only those entries need be valid. */
+static const TxVector *
+read_column(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows)
+{
+	const TxPacking *packing = batch->state->packing;
+	uint16 stored[TX_GROUP_ROWS];
+	const TxVector *vector;
+
+	if (batch->state->layered != NULL)
+		return tx_layered_column(batch, attno, rows, nrows);
+	if (packing != NULL && rows != NULL)
+	{
+		tx_packing_map_rows(packing, rows, nrows, stored);
+		rows = stored;
+	}
+	vector = tx_file_read_column(batch->file, batch->group, attno, rows, nrows);
+	if (packing != NULL)
+		tx_packing_apply(packing, unconstify(TxVector *, vector));
+	return vector;
+}
+
 static pg_noinline const TxVector *
 decode_column(TxBatch *batch, AttrNumber attno)
 {
@@ -237,8 +322,8 @@ decode_column(TxBatch *batch, AttrNumber attno)
 	if (state->columns == NULL)
 		state->columns =
 			palloc0((batch->schema->desc->natts + TX_HIDDEN_COLUMNS) * sizeof(TxVector *));
-	if (batch->file != NULL)
-		vector = tx_file_read_column(batch->file, batch->group, attno, NULL, 0);
+	if (batch->file != NULL || state->layered != NULL)
+		vector = read_column(batch, attno, NULL, 0);
 	else
 		vector = state->from != NULL ? gather_column(batch, attno) : null_column(batch->nrows);
 	state->columns[TX_COLUMN_INDEX(attno)] = vector;
@@ -261,8 +346,8 @@ decode_part(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows, TxC
 	int span = rows[nrows - 1] - rows[0] + 1;
 	uint16 nearby[NEARBY_ROWS];
 
-	Assert(batch->nrows > NEARBY_ROWS && span >= nrows);
-	if (span <= NEARBY_ROWS)
+	Assert((batch->nrows > NEARBY_ROWS || batch->file == NULL) && span >= nrows);
+	if (span <= NEARBY_ROWS && batch->file != NULL)
 	{
 		part->first = Max(rows[0] - (NEARBY_ROWS - span) / 2, 0);
 		part->first = Min(part->first, batch->nrows - NEARBY_ROWS);
@@ -272,7 +357,7 @@ decode_part(TxBatch *batch, AttrNumber attno, const uint16 *rows, int nrows, TxC
 		rows = nearby;
 		nrows = NEARBY_ROWS;
 	}
-	part->vector = tx_file_read_column(batch->file, batch->group, attno, rows, nrows);
+	part->vector = read_column(batch, attno, rows, nrows);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -287,8 +372,8 @@ tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows, int n
 		return vector;
 
 	/* Picking out more than half of the rows costs as much as decoding them all. */
-	if (batch->file == NULL || rows == NULL || nrows == 0 || nrows > batch->nrows / 2 ||
-		batch->nrows <= NEARBY_ROWS)
+	if (rows == NULL || nrows == 0 || nrows > batch->nrows / 2 ||
+		(state->layered == NULL && (batch->file == NULL || batch->nrows <= NEARBY_ROWS)))
 		return decode_column(batch, attno);
 
 	if (state->parts == NULL)
@@ -336,8 +421,8 @@ tx_batch_version(TxBatch *batch, int index)
 	return DatumGetInt64(tx_batch_column(batch, TX_ATTR_VERSION)->values[index]);
 }
 
-static inline void
-read_value(TxBatch *batch, int index, AttrNumber attno, TxRow *row)
+void
+tx_batch_read_value(TxBatch *batch, int index, AttrNumber attno, TxRow *row)
 {
 	const TxVector *vector = tx_batch_column(batch, attno);
 	bool isnull = tx_vector_isnull(vector, index);
@@ -364,7 +449,7 @@ tx_batch_read(TxBatch *batch, int index, const TxFolder *folder, TxRow *row)
 	if (batch->file != NULL)
 	{
 		for (int i = 0; i < ncolumns; i++)
-			read_value(batch, index, columns[i], row);
+			tx_batch_read_value(batch, index, columns[i], row);
 		if (folder->with_keys)
 			read_identity(batch, index, row);
 		row->flags = tx_batch_flags(batch, index);
@@ -397,7 +482,7 @@ tx_batch_row(TxBatch *batch, int index, TxRow *row)
 		MemoryContext caller = MemoryContextSwitchTo(batch->context);
 
 		for (int i = 0; i < desc->natts; i++)
-			read_value(batch, index, i + 1, row);
+			tx_batch_read_value(batch, index, i + 1, row);
 		read_identity(batch, index, row);
 		MemoryContextSwitchTo(caller);
 	}
@@ -410,15 +495,20 @@ tx_batch_origin(TxBatch *batch, int index, TxOrigin *origin)
 {
 	const TxBatchState *state = batch->state;
 
+	if (state->layered != NULL)
+	{
+		tx_layered_origin(batch, index, origin);
+		return;
+	}
 	if (state->from == NULL)
 	{
 		*origin = state->origins[index];
 		return;
 	}
 	origin->file = state->file;
-	origin->position = batch->file != NULL ?
-						   tx_file_group_start(batch->file, batch->group) + index :
-						   state->indexes[index];
+	origin->position = batch->file != NULL ? tx_file_group_start(batch->file, batch->group) +
+												 tx_batch_stored_row(batch, index) :
+											 state->indexes[index];
 	origin->own = state->from->own;
 	origin->folded = 0;
 	origin->unread = NULL;

@@ -16,7 +16,7 @@ typedef struct TxBatch
 
 	/*
 	 * A row group, so that the file's statistics describe all nrows rows; or NULL, for rows from
-	 * memory and folded rows.
+	 * memory and folded rows.  The rows need not be in the file's order: see tx_batch_stored_row().
 	 */
 	TxFileReader *file;
 	int group;
@@ -29,6 +29,13 @@ extern const TxVector *tx_batch_column(TxBatch *batch, AttrNumber attno);
 /* The same, but only the entries of `rows` (ascending) need be valid. */
 extern const TxVector *tx_batch_column_rows(TxBatch *batch, AttrNumber attno, const uint16 *rows,
 											int nrows);
+
+/* The number in the file's group of a row of the batch, and the other way round. */
+extern int tx_batch_stored_row(const TxBatch *batch, int index);
+
+/* As tx_file_search_column(), for a batch that is a row group. */
+extern int tx_batch_search_column(TxBatch *batch, AttrNumber attno, const char *needle, int length,
+								  uint16 *rows);
 
 /* Every column of one row, and its row number.  Values live as long as the batch. */
 extern void tx_batch_row(TxBatch *batch, int index, TxRow *row);

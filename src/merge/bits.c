@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
 #include "format/simd.h"
 #include "merge/bits.h"
 
@@ -46,6 +48,36 @@ tx_list_bits(const uint64 *words, int nbits, uint16 *rows)
 		}
 	}
 	return count;
+}
+
+int
+tx_list_few_bits(const uint64 *words, int first, int end, uint64 flip, uint16 *rows)
+{
+	const uint64 top_bit = UINT64CONST(1) << 63;
+	size_t count = 0;
+
+	for (int start = first - first % 64; start < end; start += 64)
+	{
+		uint64 word = words[start / 64] ^ flip;
+
+		if (start < first)
+			word &= PG_UINT64_MAX << (first - start);
+		if (end - start < 64)
+			word &= PG_UINT64_MAX >> (64 - (end - start));
+
+		/* A branch for each bit would be mispredicted in most words. */
+		do
+		{
+#pragma GCC unroll 3
+			for (int i = 0; i < 3; i++)
+			{
+				rows[count] = start + pg_rightmost_one_pos64(word | top_bit);
+				count += word != 0;
+				word &= word - 1;
+			}
+		} while (word != 0);
+	}
+	return (int) count;
 }
 
 static TX_KERNEL void

@@ -48,4 +48,9 @@ extern void tx_bits_of_flag(const Datum *values, int count, Datum flag, uint64 *
 /* Lists the bits that are set, and returns how many.  `rows` has room for whole words. */
 extern int tx_list_bits(const uint64 *words, int nbits, uint16 *rows);
 
+/* The same for bits first .. end - 1, XORed with `flip`, if a word has few.  Needs TX_LIST_SLACK.
+ */
+#define TX_LIST_SLACK 1
+extern int tx_list_few_bits(const uint64 *words, int first, int end, uint64 flip, uint16 *rows);
+
 #endif

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "merge/cursor.h"
 
@@ -140,6 +141,9 @@ sort_out_by_marks(TxCursor *cursor, const TxGroupMarks *marks, uint64 *counting)
 	TxRowBits partials = {0};
 	uint64 any = 0;
 
+	if (dead != NULL)
+		cursor->shared->spec.stats->waste +=
+			(int64) pg_popcount((const char *) dead, sizeof(TxRowBits));
 	if ((cursor->source.flags & plain) != plain)
 	{
 		const Datum *flags = tx_batch_decode_flags(batch);
@@ -166,8 +170,9 @@ list_records(TxCursor *cursor, const uint64 *counting, const struct TxSparseKeys
 	const TxKeyDesc *desc = cursor->shared->desc;
 	TxBatch *batch = cursor->batch;
 	MemoryContext caller = MemoryContextSwitchTo(batch->context);
-	uint16 rows[TX_GROUP_ROWS];
-	int count = tx_list_bits(counting, batch->nrows, rows);
+	uint16 rows[TX_GROUP_ROWS + TX_LIST_SLACK];
+	int count = sparse != NULL ? tx_list_few_bits(counting, 0, batch->nrows, 0, rows) :
+								 tx_list_bits(counting, batch->nrows, rows);
 
 	cursor->end = count;
 	cursor->rows = memcpy(palloc(count * sizeof(uint16)), rows, count * sizeof(uint16));
@@ -321,6 +326,14 @@ load_records(TxCursor *cursor)
 	cursor->end = batch->nrows;
 	cursor->keys = (TxBatchKeys){prefixes, keys};
 	cursor->versions = versions;
+	if (cursor->shared->marker != NULL)
+	{
+		uint16 *rows = MemoryContextAlloc(batch->context, batch->nrows * sizeof(uint16));
+
+		for (int i = 0; i < batch->nrows; i++)
+			rows[i] = i;
+		cursor->rows = rows;
+	}
 	tx_cursor_move(cursor, 0);
 }
 
@@ -333,6 +346,7 @@ tx_cursor_next_batch(TxCursor *cursor)
 	cursor->key = NULL;
 	cursor->rows = NULL;
 	cursor->versions = NULL;
+	cursor->paired_until = 0;
 	if (cursor->source.run != NULL)
 		load_records(cursor);
 	else
@@ -351,6 +365,16 @@ tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared, const TxMergeSou
 	else if (shared->marker != NULL)
 		cursor->marks = tx_file_marks_create(shared->marker, &cursor->source);
 	tx_cursor_next_batch(cursor);
+}
+
+void
+tx_cursor_copy_record(TxCursor *cursor, int from, int to)
+{
+	Assert(cursor->shared->marker != NULL && cursor->rows != NULL);
+	unconstify(uint16 *, cursor->rows)[to] = cursor->rows[from];
+	unconstify(int64 *, cursor->keys.prefixes)[to] = cursor->keys.prefixes[from];
+	memmove(unconstify(Datum *, tx_cursor_key_at(cursor, to)), tx_cursor_key_at(cursor, from),
+			cursor->shared->desc->ncolumns * sizeof(Datum));
 }
 
 int

@@ -37,9 +37,10 @@ typedef struct TxCursor
 	TxBatch *batch;
 	int position;
 	int end;
-	const uint16 *rows;		   /* by position; NULL if it stops at all */
+	const uint16 *rows;		   /* by position; NULL if it stops at all, and has no marks */
 	TxBatchKeys keys;		   /* by position */
 	const TxVersion *versions; /* by row, if they vary */
+	int paired_until;		   /* the records before this position are in no pair; see pairs.h */
 
 	const TxCursorShared *shared;
 	TxMergeSource source;
@@ -73,6 +74,9 @@ extern TxBatch *tx_cursor_take_group(TxCursor *cursor, const TxCursor *rival);
 extern int tx_cursor_alone_until(const TxCursor *cursor, const TxCursor *rival);
 
 extern void tx_cursor_next_batch(TxCursor *cursor);
+
+/* Puts one position's record at another.  Only under marks are the cursor's arrays its own. */
+extern void tx_cursor_copy_record(TxCursor *cursor, int from, int to);
 
 static inline const Datum *
 tx_cursor_key_at(const TxCursor *cursor, int position)

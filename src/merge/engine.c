@@ -198,8 +198,8 @@ fold_column(TxSchema *schema, int column, TxFold fold, TxRow *row, const TxRow *
 			fold_values(schema, column, fold, row->values[column], record->values[column]);
 }
 
-static bool
-accepts_record(TxSchema *schema, const TxRow *row, const TxRow *record)
+bool
+tx_engine_accepts(TxSchema *schema, const TxRow *row, const TxRow *record)
 {
 	int column = schema->layout.version_column - 1;
 
@@ -208,13 +208,6 @@ accepts_record(TxSchema *schema, const TxRow *row, const TxRow *record)
 	if (row->isnull[column] || record->isnull[column])
 		return row->isnull[column];
 	return compare_values(schema, column, record->values[column], row->values[column]) >= 0;
-}
-
-static inline bool
-mask_names(const bytea *mask, int column)
-{
-	return column / 8 < (int) VARSIZE_ANY_EXHDR(mask) &&
-		   ((uint8) VARDATA_ANY(mask)[column / 8] >> (column % 8) & 1) != 0;
 }
 
 bool
@@ -228,13 +221,13 @@ tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record, const AttrNum
 	if (partial && record->detail == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("partial record of txtable table \"%s\" has no mask", schema->name));
-	if (through_engine && !accepts_record(schema, row, record))
+	if (through_engine && !tx_engine_accepts(schema, row, record))
 		return false;
 	for (int i = 0; i < (attnos != NULL ? ncolumns : schema->desc->natts); i++)
 	{
 		int column = attnos != NULL ? attnos[i] - 1 : i;
 
-		if (!partial || mask_names(record->detail, column))
+		if (!partial || tx_mask_names(record->detail, column + 1))
 			fold_column(schema, column, folds ? schema->layout.folds[column] : TX_FOLD_LAST_VALUE,
 						row, record);
 	}
@@ -251,7 +244,7 @@ tx_engine_effect(const TxSchema *schema, uint8 flags, const bytea *mask, const A
 	if (mask == NULL)
 		return TX_EFFECT_FOLDS;
 	for (int i = 0; i < ncolumns; i++)
-		named += mask_names(mask, columns[i] - 1);
+		named += tx_mask_names(mask, columns[i]);
 	if (named == ncolumns &&
 		(named == 0 || engine == TX_ENGINE_LAST_ROW || engine == TX_ENGINE_STRICT))
 		return TX_EFFECT_REPLACES;
@@ -275,7 +268,7 @@ tx_engine_may_fail(TxSchema *schema, const bytea *mask)
 		return false;
 	sums = engine_state(schema)->sums;
 	for (int attno = -1; (attno = bms_next_member(sums, attno)) >= 0;)
-		if (mask == NULL || mask_names(mask, attno - 1))
+		if (mask == NULL || tx_mask_names(mask, attno))
 			return true;
 	return false;
 }

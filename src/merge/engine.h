@@ -5,6 +5,7 @@
 #ifndef TX_ENGINE_H
 #define TX_ENGINE_H
 
+#include "compat.h"
 #include "format/schema.h"
 
 /*
@@ -14,6 +15,9 @@
  */
 extern bool tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record,
 							const AttrNumber *attnos, int ncolumns);
+
+/* Whether it takes a PARTIAL record that is no overwrite.  Looks at the version column alone. */
+extern bool tx_engine_accepts(TxSchema *schema, const TxRow *row, const TxRow *record);
 
 /* What a record does to some columns of a live row, as far as can be told without the values. */
 typedef enum TxEffect
@@ -41,5 +45,14 @@ extern bool tx_fold_supports(TxFold fold, Oid type);
 
 /* The mask that names these attribute numbers. */
 extern bytea *tx_mask_make(const Bitmapset *columns);
+
+static inline bool
+tx_mask_names(const bytea *mask, AttrNumber attno)
+{
+	size_t column = attno - 1;
+
+	return column / 8 < VARSIZE_ANY_EXHDR(mask) &&
+		   ((uint8) VARDATA_ANY(mask)[column / 8] >> (column % 8) & 1) != 0;
+}
 
 #endif

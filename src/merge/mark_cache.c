@@ -74,6 +74,18 @@ tx_mark_cache_enabled(void)
 	return cache != NULL && merge_cache_kb > 0;
 }
 
+size_t
+tx_mark_cache_size(void)
+{
+	return (size_t) total_pages() * PAGE_BYTES;
+}
+
+size_t
+tx_mark_cache_room(void)
+{
+	return (size_t) cache->nfree * PAGE_BYTES;
+}
+
 static Key
 key_of(const TxMarksName *name)
 {

@@ -2,8 +2,8 @@
  * mark_cache.h
  *	  Marks (marks.h) and gaps (gaps.h) in shared memory, within txtable.merge_cache.
  *
- * An entry says which writes it covers, and stays true of those for ever, so nothing is
- *invalidated. Entries that have not been used of late make way for new ones.
+ * An entry says which writes it covers, and stays true of those for ever, so nothing needs to be
+ * invalidated.  Entries that have not been used of late make way for new ones.
  */
 #ifndef TX_MARK_CACHE_H
 #define TX_MARK_CACHE_H
@@ -22,6 +22,10 @@ typedef struct TxMarksName
 } TxMarksName;
 
 extern bool tx_mark_cache_enabled(void);
+
+/* In bytes: all of it, and about how much is free. */
+extern size_t tx_mark_cache_size(void);
+extern size_t tx_mark_cache_room(void);
 
 /* These are about the present database.  The entry is copied to the current memory context. */
 extern char *tx_mark_cache_get(const TxMarksName *name, size_t *size);

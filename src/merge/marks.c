@@ -374,3 +374,43 @@ tx_marks_of_group(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, 
 		marks->both.keys = committed->bits[TX_MARK_PATCHED] == NULL ? own->keys : NULL;
 	return &marks->both;
 }
+
+static void
+prepare_source(TxMarker *marker, const TxMergeSource *source)
+{
+	TxFileMarks *marks = tx_file_marks_create(marker, source);
+	TxFileRange range = {0};
+
+	while (tx_range_next_file(marker->view, source, &(TxReadSpec){0}, &range))
+		for (int group = 0; group < range.end_group; group += TX_SEGMENT_GROUPS)
+			enter_segment(marks, range.file, range.reader, group);
+}
+
+void
+tx_marks_prepare(TxView *view, size_t room)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext context =
+		AllocSetContextCreate(caller, "txtable marking", ALLOCSET_DEFAULT_SIZES);
+	TxReadStats uncounted = {0};
+	double bytes = 0;
+
+	MemoryContextSwitchTo(context);
+	for (int bucket = 0; bucket < view->manifest->nbuckets; bucket++)
+	{
+		List *sources = tx_merge_sources_from_base(NIL, view, bucket, tx_view_base_limit(view));
+		TxMarker *marker = tx_marker_create(view, &(TxReadSpec){.stats = &uncounted}, sources);
+		ListCell *cell;
+
+		foreach(cell, marker != NULL ? sources : NIL)
+			bytes += (double) tx_merge_source_rows(view, lfirst(cell)) * TX_MARKS / BITS_PER_BYTE;
+		if (bytes > (double) room)
+			break;
+		foreach(cell, marker != NULL ? sources : NIL)
+			if (((const TxMergeSource *) lfirst(cell))->run == NULL)
+				prepare_source(marker, lfirst(cell));
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}

@@ -30,4 +30,7 @@ extern const TxGroupMarks *tx_marks_of_group(TxFileMarks *marks, const TxFile *f
 /* Whether a newer record in some file replaces or deletes this one of the tail. */
 extern bool tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record);
 
+/* Caches the marks that a scan of the whole view would, if they take at most about `room` bytes. */
+extern void tx_marks_prepare(TxView *view, size_t room);
+
 #endif

@@ -12,6 +12,7 @@
 
 #include "merge/cursor.h"
 #include "merge/merger.h"
+#include "merge/pairs.h"
 
 struct TxMerger
 {
@@ -20,8 +21,10 @@ struct TxMerger
 	TxCursor **queue;
 	int count;
 	int capacity;
-	TxBatch *held;	 /* what the last step returned */
-	bool within_key; /* the top cursor has another record of the last step's key */
+	TxBatch *held;				   /* what the last step returned */
+	bool within_key;			   /* the top cursor has another record of the last step's key */
+	TxPairsConsumer consume_pairs; /* with marks */
+	void *pairs_arg;
 };
 
 /* Among equal keys, cursors that are not loaded come first, and then the oldest record. */
@@ -91,11 +94,14 @@ tx_merger_begin_in(TxBatchPool *pool, TxView *view, const TxReadSpec *spec)
 }
 
 void
-tx_merger_use_marks(TxMerger *merger, TxMarker *marker, TxSlices *slices)
+tx_merger_use_marks(TxMerger *merger, TxMarker *marker, TxSlices *slices,
+					TxPairsConsumer consume_pairs, void *arg)
 {
 	Assert(merger->count == 0);
 	merger->shared.marker = marker;
 	merger->shared.slices = slices;
+	merger->consume_pairs = consume_pairs;
+	merger->pairs_arg = arg;
 }
 
 TxMerger *
@@ -209,6 +215,24 @@ take_one_of_key(TxMerger *merger, TxRecords *records)
 	records->alone = records->starts_key && records->ends_key;
 }
 
+/* False if it took none. */
+static bool
+take_pairs(TxMerger *merger)
+{
+	const TxCursor *top = merger->queue[0];
+	int count = merger->count;
+
+	if (merger->consume_pairs == NULL || !top->source.base || merger->within_key ||
+		top->position < top->paired_until ||
+		!tx_take_pairs(merger->queue, count, merger->consume_pairs, merger->pairs_arg))
+		return false;
+	merger->count = 0;
+	for (int i = 0; i < count; i++)
+		if (merger->queue[i]->key != NULL)
+			insert_cursor(merger, merger->queue[i]);
+	return true;
+}
+
 bool
 tx_merger_next(TxMerger *merger, TxRecords *records)
 {
@@ -242,6 +266,11 @@ tx_merger_next(TxMerger *merger, TxRecords *records)
 	}
 	if (merger->count == 0)
 		return false;
+	if (take_pairs(merger))
+	{
+		*records = (TxRecords){0};
+		return true;
+	}
 
 	top = merger->queue[0];
 	end = merger->within_key ? top->position : tx_cursor_alone_until(top, runner_up(merger));

@@ -54,10 +54,14 @@ extern bool tx_merger_add_source(TxMerger *merger, const struct TxMergeSource *s
 
 /*
  * Before any source is added.  The stream then has only the records that marks leave to be merged.
- * A step may yield none, so that the caller gets to see what has gone straight to the slices.
+ * A step may yield none, so that the caller gets to see what has gone straight to the slices, or to
+ * the consumer of pairs.
  */
 struct TxMarker;
+struct TxPairs;
 struct TxSlices;
-extern void tx_merger_use_marks(TxMerger *merger, struct TxMarker *marker, struct TxSlices *slices);
+extern void tx_merger_use_marks(TxMerger *merger, struct TxMarker *marker, struct TxSlices *slices,
+								void (*consume_pairs)(void *arg, const struct TxPairs *pairs),
+								void *arg);
 
 #endif

@@ -16,6 +16,9 @@
 #define LOOKUP_COST 40
 #define PROBE_COST 2.0
 
+/* A record that takes a step of the queue costs as much as this many that marks pass over. */
+#define STEP_WASTE 4
+
 struct TxPass
 {
 	TxReadSpec spec;
@@ -109,6 +112,15 @@ add_sources(TxPass *pass, const TxView *view, const TxPassInput *input, bool mar
 	}
 }
 
+static void
+resolve_pairs(void *arg, const TxPairs *pairs)
+{
+	TxPass *pass = arg;
+
+	tx_resolve_pairs(pass->resolver, pairs);
+	pass->spec.stats->waste += (int64) STEP_WASTE * pairs->count;
+}
+
 TxPass *
 tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 {
@@ -126,7 +138,8 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	pass->resolver = tx_resolver_create(view, &pass->slices, input->changes_only);
 	pass->merger = tx_merger_begin_in(pool, view, spec);
 	if ((marker = tx_marker_create(view, spec, input->sources)) != NULL)
-		tx_merger_use_marks(pass->merger, marker, &pass->slices);
+		tx_merger_use_marks(pass->merger, marker, &pass->slices, resolve_pairs, pass);
+	pass->spec.shuffles &= marker != NULL;
 	add_sources(pass, view, input, marker != NULL);
 	MemoryContextSwitchTo(caller);
 	return pass;
@@ -161,6 +174,8 @@ merge_some(TxPass *pass)
 		}
 		if (records.count > 0)
 			tx_resolve(pass->resolver, &records);
+		if (records.count == 1)
+			pass->spec.stats->waste += STEP_WASTE;
 	}
 	if (pass->spec.ordered || pass->merger == NULL)
 		tx_slices_seal(&pass->slices);

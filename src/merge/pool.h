@@ -2,8 +2,8 @@
  * pool.h
  *	  How the merge makes batches, and what it keeps in them.
  *
- * A batch is a row group, some records of a run, or folded rows.  It is freed with its last
- * reference, and in any case with its pool, whose memory also holds the open files.
+ * A batch is a row group, some records of a run, or folded or layered rows.  It is freed with its
+ *last reference, and in any case with its pool, whose memory also holds the open files.
  */
 #ifndef TX_POOL_H
 #define TX_POOL_H
@@ -41,7 +41,8 @@ typedef struct TxBatchState
 	int refcount;
 	uint8 flags;			   /* TX_FILE_* */
 	uint8 skip;				   /* what the spec's skip_group said */
-	const TxMergeSource *from; /* NULL for folded rows */
+	uint8 skip_patched;		   /* and its skip_patched */
+	const TxMergeSource *from; /* NULL for folded or layered rows */
 	const TxFile *file;
 	int32 *indexes;	   /* of a run's records */
 	TxRow *rows;	   /* a run's, once unpacked */
@@ -54,6 +55,11 @@ typedef struct TxBatchState
 	const Datum *record_flags;
 	uint64 *survivors; /* a bit for each live row found so far, or NULL */
 	bool awaits_slice;
+	struct TxPacking *packing; /* once its rows have been swapped about */
+
+	struct TxLayered *layered; /* of layered rows */
+	int nborrowers;			   /* batches of those, which keep it alive but not from its slice */
+	uint8 lent_as;			   /* belongs to layered.c */
 } TxBatchState;
 
 /* In a child of the current memory context. */
@@ -67,6 +73,16 @@ extern TxBatch *tx_batch_create(TxBatchPool *pool, const TxMergeSource *from, in
 extern TxBatch *tx_batch_of_group(TxBatchPool *pool, const TxMergeSource *from, const TxFile *file,
 								  TxFileReader *reader, int group);
 extern TxBatch *tx_batch_for_records(TxBatchPool *pool, const TxMergeSource *from, int capacity);
+
+/* Ends a borrowing. */
+extern void tx_batch_give_back(TxBatch *batch);
+
+/* Whether all of the column has been decoded. */
+extern bool tx_batch_has_column(const TxBatch *batch, AttrNumber attno);
+
+/* Moves a group's `count` survivors to its front, if that pays.  Only borrowers may be reading it.
+ */
+extern bool tx_batch_pack(TxBatch *batch, int count);
 
 /* Rows are added before any is read. */
 extern void tx_batch_add_record(TxBatch *batch, int index);
@@ -109,5 +125,6 @@ tx_batch_flags(TxBatch *batch, int index)
  * live as long as both the batch and the current memory context.
  */
 extern void tx_batch_read(TxBatch *batch, int index, const TxFolder *folder, TxRow *row);
+extern void tx_batch_read_value(TxBatch *batch, int index, AttrNumber attno, TxRow *row);
 
 #endif

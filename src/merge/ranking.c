@@ -81,6 +81,14 @@ skips_visited(void *arg, TxFileReader *file, int group)
 }
 
 static bool
+skips_patched(void *arg, TxFileReader *file, int group)
+{
+	const TxRanking *ranking = arg;
+
+	return ranking->spec.skip_patched(ranking->spec.skip_arg, file, group);
+}
+
+static bool
 skips_all_but_current(void *arg, TxFileReader *file, int group)
 {
 	const RankedGroup *current = arg;
@@ -153,6 +161,7 @@ tx_ranking_begin(TxView *view, TxReadSpec *spec, int first, int end)
 	}
 	binaryheap_build(ranking->queue);
 	spec->skip_group = skips_visited;
+	spec->skip_patched = spec->skip_patched != NULL ? skips_patched : NULL;
 	spec->skip_arg = ranking;
 	return ranking;
 }
@@ -207,6 +216,7 @@ begin_visit(TxRanking *ranking)
 	if (!tx_key_is_above(desc, last, &spec.upper))
 		spec.upper = (TxKeyBound){desc->ncolumns, true, last};
 	spec.skip_group = skips_all_but_current;
+	spec.skip_patched = NULL;
 	spec.skip_arg = unconstify(RankedGroup *, ranking->current);
 	spec.stats = &ranking->uncounted;
 	ranking->pass = tx_pass_begin(ranking->view, &spec, file->bucket);

@@ -2,8 +2,8 @@
  * reader.c
  *	  Reads a view as a series of passes.
  *
- * In no order, there is a pass for each bucket; in key order, one over all of them.  A backward
- *read takes windows of keys from the end, and merges each of them forward.
+ * In no order, there is a pass for each bucket; in key order, one over all of them.   A
+ * backward read takes windows of keys from the end, and merges each of them forward.
  */
 #include "postgres.h"
 

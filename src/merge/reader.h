@@ -23,7 +23,7 @@ typedef struct TxKeyBound
 	bool seam; /* another reader takes what lies beyond, and counts it */
 } TxKeyBound;
 
-/* For EXPLAIN.  Readers and lookups add to it. */
+/* For EXPLAIN and maintenance.  Readers and lookups add to it. */
 typedef struct TxReadStats
 {
 	int64 files_read;
@@ -34,6 +34,7 @@ typedef struct TxReadStats
 	int64 keys_deleted; /* that a merge has passed */
 	int64 maps_built;	/* segments' marks; see marks.h */
 	int64 maps_reused;
+	int64 waste; /* work that compaction would spare, in records passed over */
 } TxReadStats;
 
 typedef struct TxReadSpec
@@ -46,6 +47,9 @@ typedef struct TxReadSpec
 	bool ordered;
 	bool backward; /* slices in falling key order; the consumer walks each from its end */
 
+	/* Within a slice, too, rows may come in any order.  Fewer slices then need a list. */
+	bool shuffles;
+
 	/* Folded rows have only these attribute numbers and the key, unless all_columns is set. */
 	const Bitmapset *columns;
 	bool all_columns;
@@ -57,6 +61,13 @@ typedef struct TxReadSpec
 	 */
 	bool (*skip_group)(void *arg, TxFileReader *file, int group);
 	void *skip_arg;
+
+	/*
+	 * The same for the group's rows that PARTIAL records change, but not in skip_columns.  May be
+	 * NULL, and takes skip_arg.
+	 */
+	bool (*skip_patched)(void *arg, TxFileReader *file, int group);
+	const Bitmapset *skip_columns;
 
 	/*
 	 * If set, a read in no order starts with the groups of the lowest ranks, in the hope that

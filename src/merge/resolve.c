@@ -2,8 +2,9 @@
  * resolve.c
  *	  Turns the records of each key, oldest first, into its live row or none.
  *
- * A row stays where it is stored for as long as possible.  It is copied out only when a PARTIAL
- * record changes some, but not all, of the columns that the read wants.
+ * A row stays where it is stored for as long as possible.  When a PARTIAL record overwrites some,
+ *but not all, of the columns that the read wants, it becomes another layer of the row.  Values are
+ * copied out only if the engine must compute with them, or there would be too many layers.
  */
 #include "postgres.h"
 
@@ -11,14 +12,11 @@
 #include "merge/lookup.h"
 #include "merge/resolve.h"
 
-/* A folded row's values point into at most this many batches. */
-#define MAX_HELD 4
-
 typedef enum RowState
 {
 	ROW_ABSENT,
-	ROW_STORED, /* at `index` in held[0] */
-	ROW_FOLDED,
+	ROW_STORED, /* in the layers, of which there is usually one */
+	ROW_FOLDED, /* in the folder; its values point into the layers' batches */
 	ROW_UNKNOWN /* it depends on records that are not in the stream */
 } RowState;
 
@@ -31,10 +29,9 @@ struct TxResolver
 	bool checks_versions; /* an incremental read of a stream that has older records too */
 
 	RowState state;
-	int index;
 	int32 nfolded;
-	TxBatch *held[MAX_HELD];
-	int nheld;
+	TxLayer layers[TX_MAX_LAYERS]; /* each holds a reference */
+	int nlayers;
 
 	/* The rest is made when first needed. */
 	TxFolder folder;
@@ -91,25 +88,33 @@ prepare_to_fold(TxResolver *resolver)
 }
 
 static inline void
-hold_batch(TxResolver *resolver, TxBatch *batch)
+add_layer(TxResolver *resolver, TxBatch *batch, int index, const bytea *mask)
 {
-	Assert(resolver->nheld < MAX_HELD);
-	resolver->held[resolver->nheld++] = batch;
-	tx_batch_retain(batch);
+	Assert(resolver->nlayers < TX_MAX_LAYERS);
+	resolver->layers[resolver->nlayers++] = (TxLayer){batch, index, mask};
+	batch->state->refcount++;
 }
 
 static inline void
-release_batches(TxResolver *resolver)
+keep_layers(TxResolver *resolver, int count)
 {
-	while (resolver->nheld > 0)
-		tx_batch_release(resolver->held[--resolver->nheld]);
+	while (resolver->nlayers > count)
+	{
+		TxBatch *batch = resolver->layers[--resolver->nlayers].batch;
+
+		if (likely(batch->state->refcount > 1))
+			batch->state->refcount--;
+		else
+			tx_batch_release(batch);
+	}
 }
 
 static inline void
 set_state(TxResolver *resolver, RowState state)
 {
-	release_batches(resolver);
+	keep_layers(resolver, 0);
 	resolver->state = state;
+	resolver->nfolded = 0;
 }
 
 static void
@@ -117,33 +122,97 @@ fold_record(TxResolver *resolver, TxBatch *batch, int index)
 {
 	TxFolder *folder = &resolver->folder;
 	MemoryContext caller = MemoryContextSwitchTo(folder->context);
+	const TxLayer *layers = resolver->layers;
 
-	Assert((resolver->state == ROW_STORED || resolver->state == ROW_FOLDED) && resolver->nheld > 0);
+	Assert((resolver->state == ROW_STORED || resolver->state == ROW_FOLDED) &&
+		   resolver->nlayers > 0);
 	if (resolver->state == ROW_STORED)
 	{
 		tx_folder_reset(folder);
-		tx_batch_read(resolver->held[0], resolver->index, folder, &folder->row);
+		tx_batch_read(layers[0].batch, layers[0].index, folder, &folder->row);
+		for (int i = 1; i < resolver->nlayers; i++)
+		{
+			tx_batch_read(layers[i].batch, layers[i].index, folder, &folder->record);
+			tx_folder_apply(folder);
+		}
 		resolver->state = ROW_FOLDED;
-		resolver->nfolded = 0;
 	}
-	resolver->nfolded += resolver->nfolded < PG_INT32_MAX;
-	if (resolver->held[resolver->nheld - 1] != batch)
+	if (layers[resolver->nlayers - 1].batch != batch)
 	{
-		if (resolver->nheld == MAX_HELD)
+		if (resolver->nlayers == TX_MAX_LAYERS)
 		{
 			tx_folder_move(folder);
-			release_batches(resolver);
+			keep_layers(resolver, 0);
 		}
-		hold_batch(resolver, batch);
+		add_layer(resolver, batch, index, NULL);
 	}
 	tx_batch_read(batch, index, folder, &folder->record);
 	tx_folder_apply(folder);
 	MemoryContextSwitchTo(caller);
 }
 
+/* Whether the engine takes a record that is no overwrite onto the stored row. */
+static bool
+is_accepted(TxResolver *resolver, TxBatch *batch, int index)
+{
+	TxFolder *folder = &resolver->folder;
+	AttrNumber attno = batch->schema->layout.version_column;
+	const TxLayer *layer = &resolver->layers[resolver->nlayers - 1];
+	MemoryContext caller = MemoryContextSwitchTo(folder->context);
+	bool accepted;
+
+	if (batch->schema->layout.engine == TX_ENGINE_VERSIONED)
+	{
+		while (layer > resolver->layers &&
+			   (layer->mask == NULL || !tx_mask_names(layer->mask, attno)))
+			layer--;
+		tx_folder_reset(folder);
+		tx_batch_read_value(layer->batch, layer->index, attno, &folder->row);
+		tx_batch_read_value(batch, index, attno, &folder->record);
+	}
+	accepted = tx_engine_accepts(batch->schema, &folder->row, &folder->record);
+	MemoryContextSwitchTo(caller);
+	return accepted;
+}
+
+static inline bool
+masks_are_equal(const bytea *a, const bytea *b)
+{
+	return a == b || (a != NULL && b != NULL && VARSIZE_ANY(a) == VARSIZE_ANY(b) &&
+					  memcmp(a, b, VARSIZE_ANY(a)) == 0);
+}
+
+static inline TxEngine
+engine_for(const TxResolver *resolver, uint8 flags)
+{
+	TxEngine engine = resolver->view->schema->layout.engine;
+
+	return (flags & TX_RECORD_OVERWRITE) || engine == TX_ENGINE_STRICT ? TX_ENGINE_LAST_ROW :
+																		 engine;
+}
+
+/* Makes the record a layer of the stored row, unless it has to be folded. */
+static inline bool
+lay_record(TxResolver *resolver, TxBatch *batch, int index, uint8 flags, const bytea *mask)
+{
+	TxEngine engine = engine_for(resolver, flags);
+	int nlayers = resolver->nlayers;
+
+	if (engine == TX_ENGINE_AGGREGATION || mask == NULL || nlayers == TX_MAX_LAYERS)
+		return false;
+	if (engine != TX_ENGINE_LAST_ROW && !is_accepted(resolver, batch, index))
+		mask = NULL;
+
+	/* Writers tend to name the same columns each time, which leaves nothing of the last layer. */
+	if (nlayers > 1 && masks_are_equal(resolver->layers[nlayers - 1].mask, mask))
+		keep_layers(resolver, nlayers - 1);
+	add_layer(resolver, batch, index, mask);
+	return true;
+}
+
 /* What a PARTIAL record does to a live row, in the columns that the read wants. */
-static TxEffect
-effect_of(TxResolver *resolver, TxBatch *batch, int index)
+static inline TxEffect
+effect_of(TxResolver *resolver, uint8 flags, const bytea *mask)
 {
 	if (resolver->changing == NULL)
 		prepare_to_fold(resolver);
@@ -151,8 +220,8 @@ effect_of(TxResolver *resolver, TxBatch *batch, int index)
 	/* Whole rows may be asked for their origin, which must be the one that a lookup gives. */
 	if (resolver->folder.all_columns)
 		return TX_EFFECT_FOLDS;
-	return tx_engine_effect(batch->schema, tx_batch_flags(batch, index),
-							tx_batch_detail(batch, index), resolver->changing, resolver->nchanging);
+	return tx_engine_effect(resolver->view->schema, flags, mask, resolver->changing,
+							resolver->nchanging);
 }
 
 static inline void
@@ -160,6 +229,7 @@ apply_record(TxResolver *resolver, TxBatch *batch, int index)
 {
 	uint8 flags = tx_batch_flags(batch, index);
 	TxEffect effect = TX_EFFECT_REPLACES;
+	const bytea *mask = NULL;
 
 	if (flags & TX_RECORD_DELETE)
 	{
@@ -169,15 +239,18 @@ apply_record(TxResolver *resolver, TxBatch *batch, int index)
 
 	/* Onto no row, a PARTIAL record is the row: it carries the defaults of the other columns. */
 	if ((flags & TX_RECORD_PARTIAL) && resolver->state != ROW_ABSENT)
-		effect = effect_of(resolver, batch, index);
+		effect = effect_of(resolver, flags, mask = tx_batch_detail(batch, index));
 	if (effect == TX_EFFECT_REPLACES)
 	{
 		set_state(resolver, ROW_STORED);
-		hold_batch(resolver, batch);
-		resolver->index = index;
+		add_layer(resolver, batch, index, NULL);
 	}
 	else if (effect == TX_EFFECT_FOLDS && resolver->state != ROW_UNKNOWN)
-		fold_record(resolver, batch, index);
+	{
+		resolver->nfolded += resolver->nfolded < PG_INT32_MAX;
+		if (resolver->state != ROW_STORED || !lay_record(resolver, batch, index, flags, mask))
+			fold_record(resolver, batch, index);
+	}
 }
 
 static void
@@ -227,7 +300,13 @@ finish_key(TxResolver *resolver, const TxRecords *records, int index)
 			resolver->slices->spec->stats->keys_deleted++;
 			break;
 		case ROW_STORED:
-			tx_slices_add_stored(resolver->slices, resolver->held[0], resolver->index, 1);
+			if (resolver->nlayers == 1)
+				tx_slices_add_stored(resolver->slices, resolver->layers[0].batch,
+									 resolver->layers[0].index, 1);
+			else
+				resolver->slices->spec->stats->rows_folded +=
+					tx_slices_add_layered(resolver->slices, &resolver->folder, resolver->layers,
+										  resolver->nlayers, resolver->nfolded);
 			break;
 		case ROW_FOLDED:
 			tx_batch_origin(records->batch, index, &origin);
@@ -283,7 +362,7 @@ void
 tx_resolve(TxResolver *resolver, const TxRecords *records)
 {
 	Assert(records->alone ? records->starts_key && records->ends_key : records->count == 1);
-	Assert(!records->starts_key || (resolver->state == ROW_ABSENT && resolver->nheld == 0));
+	Assert(!records->starts_key || (resolver->state == ROW_ABSENT && resolver->nlayers == 0));
 	if (records->alone)
 	{
 		resolve_alone(resolver, records);
@@ -294,4 +373,51 @@ tx_resolve(TxResolver *resolver, const TxRecords *records)
 	apply_record(resolver, records->batch, records->first);
 	if (records->ends_key)
 		finish_key(resolver, records, records->first);
+}
+
+/* The newer records have these flags and this mask. */
+static void
+resolve_like_pairs(TxResolver *resolver, const TxPairs *pairs, uint8 flags, const bytea *mask)
+{
+	TxSlices *slices = resolver->slices;
+	TxEffect effect =
+		(flags & TX_RECORD_PARTIAL) ? effect_of(resolver, flags, mask) : TX_EFFECT_FOLDS;
+
+	if (effect == TX_EFFECT_NONE)
+		tx_slices_add_listed(slices, pairs->base, pairs->base_rows, pairs->count);
+	else if (effect == TX_EFFECT_REPLACES)
+		tx_slices_add_listed(slices, pairs->newer, pairs->newer_rows, pairs->count);
+	else if ((flags & TX_RECORD_PARTIAL) && mask != NULL &&
+			 engine_for(resolver, flags) == TX_ENGINE_LAST_ROW)
+		slices->spec->stats->rows_folded +=
+			tx_slices_add_pairs(slices, &resolver->folder, pairs, mask);
+	else
+		for (int i = 0; i < pairs->count; i++)
+		{
+			apply_record(resolver, pairs->base, pairs->base_rows[i]);
+			apply_record(resolver, pairs->newer, pairs->newer_rows[i]);
+			finish_key(resolver, &(TxRecords){pairs->newer}, pairs->newer_rows[i]);
+		}
+}
+
+void
+tx_resolve_pairs(TxResolver *resolver, const TxPairs *pairs)
+{
+	TxBatch *batch = pairs->newer;
+
+	Assert(resolver->state == ROW_ABSENT && !resolver->view->incremental);
+	for (int first = 0, end; first < pairs->count; first = end)
+	{
+		uint8 flags = tx_batch_flags(batch, pairs->newer_rows[first]);
+		const bytea *mask = tx_batch_detail(batch, pairs->newer_rows[first]);
+
+		for (end = first + 1; end < pairs->count; end++)
+			if (tx_batch_flags(batch, pairs->newer_rows[end]) != flags ||
+				!masks_are_equal(tx_batch_detail(batch, pairs->newer_rows[end]), mask))
+				break;
+		resolve_like_pairs(resolver,
+						   &(TxPairs){pairs->base, batch, end - first, pairs->base_rows + first,
+									  pairs->newer_rows + first},
+						   flags, mask);
+	}
 }

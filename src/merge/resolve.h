@@ -7,6 +7,7 @@
 
 #include "merge/engine.h"
 #include "merge/merger.h"
+#include "merge/pairs.h"
 #include "merge/slices.h"
 
 typedef struct TxResolver TxResolver;
@@ -19,5 +20,6 @@ extern TxResolver *tx_resolver_create(TxView *view, TxSlices *slices, bool chang
 
 /* Adds to the slices whatever rows these records settle. */
 extern void tx_resolve(TxResolver *resolver, const TxRecords *records);
+extern void tx_resolve_pairs(TxResolver *resolver, const TxPairs *pairs);
 
 #endif

@@ -4,11 +4,21 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
+#include "merge/engine.h"
 #include "merge/folded.h"
+#include "merge/pairs.h"
 #include "merge/slices.h"
 
 /* Batches of folded rows start small and double, since most passes fold few. */
 #define FIRST_FOLDED_ROWS 32
+
+/*
+ * Layered rows keep their groups in memory.  So a batch of them spans only as many groups as have
+ * this many columns in all, which should stay in the processor's cache.
+ */
+#define LAYERED_SPAN_COLUMNS 16
 
 static inline TxSlice *
 append_slice(TxSlices *slices)
@@ -24,17 +34,31 @@ append_slice(TxSlices *slices)
 static void
 queue_survivors(void *arg, TxBatch *batch)
 {
-	uint16 *rows = MemoryContextAlloc(batch->context, TYPEALIGN(64, batch->nrows) * sizeof(uint16));
-	int count = tx_list_bits(batch->state->survivors, batch->nrows, rows);
+	TxSlices *slices = arg;
+	const uint64 *survivors = batch->state->survivors;
+	int nwords = (batch->nrows + 63) / 64;
+	int count = (int) pg_popcount((const char *) survivors, nwords * (int) sizeof(uint64));
+	uint16 *rows;
 
 	Assert(batch->state->refcount == 1);
 	batch->state->awaits_slice = false;
 	if (count == 0)
+	{
 		tx_batch_release(batch);
-	else if (rows[count - 1] - rows[0] == count - 1)
-		*append_slice(arg) = (TxSlice){batch, count, rows[0], NULL};
+		return;
+	}
+	if (count == batch->nrows ||
+		(slices->spec->shuffles && batch->file != NULL && tx_batch_pack(batch, count)))
+	{
+		*append_slice(slices) = (TxSlice){batch, count, 0, NULL};
+		return;
+	}
+	rows = MemoryContextAlloc(batch->context, nwords * 64 * sizeof(uint16));
+	tx_list_bits(survivors, batch->nrows, rows);
+	if (rows[count - 1] - rows[0] == count - 1)
+		*append_slice(slices) = (TxSlice){batch, count, rows[0], NULL};
 	else
-		*append_slice(arg) = (TxSlice){batch, count, 0, rows};
+		*append_slice(slices) = (TxSlice){batch, count, 0, rows};
 }
 
 void
@@ -105,6 +129,17 @@ tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count)
 		tx_set_bits(tx_slices_survivors(slices, batch), first, first + count);
 }
 
+static void
+seal_batch(TxSlices *slices, TxBatch **batch)
+{
+	if (*batch == NULL)
+		return;
+	if (!slices->spec->ordered)
+		queue_rows(slices, *batch, 0, (*batch)->nrows);
+	tx_batch_release(*batch);
+	*batch = NULL;
+}
+
 void
 tx_slices_add_folded(TxSlices *slices, const TxFolder *folder, const TxRow *row,
 					 const TxOrigin *origin)
@@ -118,18 +153,88 @@ tx_slices_add_folded(TxSlices *slices, const TxFolder *folder, const TxRow *row,
 	if (slices->spec->ordered)
 		queue_rows(slices, slices->folded, slices->folded->nrows - 1, 1);
 	if (tx_batch_is_full(slices->folded))
-		tx_slices_seal(slices);
+		seal_batch(slices, &slices->folded);
+}
+
+static inline bool
+skips_layers(const TxSlices *slices, const TxLayer *layers, int nlayers)
+{
+	const TxReadSpec *spec = slices->spec;
+	TxBatch *batch = layers[0].batch;
+
+	if (spec->skip_patched == NULL || batch->file == NULL)
+		return false;
+	if (batch->state->skip_patched == TX_SKIP_UNKNOWN)
+	{
+		bool skip = spec->skip_patched == spec->skip_group ?
+						is_skipped(slices, batch) :
+						spec->skip_patched(spec->skip_arg, batch->file, batch->group);
+
+		batch->state->skip_patched = skip ? TX_SKIP_YES : TX_SKIP_NO;
+	}
+	if (batch->state->skip_patched == TX_SKIP_NO)
+		return false;
+	for (int attno = 0; (attno = bms_next_member(spec->skip_columns, attno)) > 0;)
+		for (int i = 1; i < nlayers; i++)
+			if (layers[i].mask != NULL && tx_mask_names(layers[i].mask, attno))
+				return false;
+	return true;
+}
+
+/* The batch has room for `nrows` rows that have their layers in the same batches. */
+static inline TxBatch *
+layered_batch(TxSlices *slices, const TxFolder *folder, int nrows)
+{
+	if (slices->layered == NULL || slices->pool->ncreated >= slices->layered_until ||
+		!tx_layered_has_room(slices->layered, nrows))
+	{
+		seal_batch(slices, &slices->layered);
+		slices->layered = tx_batch_for_layered(slices->pool, folder);
+		slices->layered_until =
+			slices->pool->ncreated + Max(LAYERED_SPAN_COLUMNS / Max(folder->ncolumns, 1), 1);
+	}
+	return slices->layered;
+}
+
+bool
+tx_slices_add_layered(TxSlices *slices, const TxFolder *folder, const TxLayer *layers, int nlayers,
+					  int32 nfolded)
+{
+	if (skips_layers(slices, layers, nlayers))
+		return false;
+	tx_batch_add_layered(layered_batch(slices, folder, 1), layers, nlayers, nfolded);
+	if (slices->spec->ordered)
+		queue_rows(slices, slices->layered, slices->layered->nrows - 1, 1);
+	return true;
+}
+
+int
+tx_slices_add_pairs(TxSlices *slices, const TxFolder *folder, const TxPairs *pairs,
+					const bytea *mask)
+{
+	TxLayer layers[] = {{pairs->base}, {pairs->newer, 0, mask}};
+
+	Assert(!slices->spec->ordered);
+	if (skips_layers(slices, layers, lengthof(layers)))
+		return 0;
+	tx_batch_add_pairs(layered_batch(slices, folder, pairs->count), pairs, mask);
+	return pairs->count;
+}
+
+void
+tx_slices_add_listed(TxSlices *slices, TxBatch *batch, const uint16 *rows, int count)
+{
+	uint64 *survivors = tx_slices_survivors(slices, batch);
+
+	for (int i = 0; survivors != NULL && i < count; i++)
+		tx_set_bit(survivors, rows[i]);
 }
 
 void
 tx_slices_seal(TxSlices *slices)
 {
-	if (slices->folded == NULL)
-		return;
-	if (!slices->spec->ordered)
-		queue_rows(slices, slices->folded, 0, slices->folded->nrows);
-	tx_batch_release(slices->folded);
-	slices->folded = NULL;
+	seal_batch(slices, &slices->folded);
+	seal_batch(slices, &slices->layered);
 }
 
 bool
@@ -140,7 +245,7 @@ tx_slices_take(TxSlices *slices, TxSlice *slice)
 		slices->first = slices->end = 0;
 		return false;
 	}
-	Assert(slices->folded == NULL || !slices->spec->ordered);
+	Assert((slices->folded == NULL && slices->layered == NULL) || !slices->spec->ordered);
 	*slice = slices->queue[slices->spec->backward ? --slices->end : slices->first++];
 	return true;
 }

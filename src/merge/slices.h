@@ -9,7 +9,7 @@
 #define TX_SLICES_H
 
 #include "merge/bits.h"
-#include "merge/pool.h"
+#include "merge/layered.h"
 #include "merge/reader.h"
 
 typedef struct TxSlices
@@ -20,8 +20,12 @@ typedef struct TxSlices
 	int first;
 	int end;
 	int capacity;
-	TxBatch *folded; /* still being filled; in order, no slice may be taken until it is sealed */
-	int folded_rows; /* the capacity of the next */
+
+	/* Still being filled.  In order, no slice may be taken until they are sealed. */
+	TxBatch *folded;
+	TxBatch *layered;
+	int folded_rows;	 /* the capacity of the next */
+	int64 layered_until; /* by the pool's count of batches */
 } TxSlices;
 
 extern void tx_slices_init(TxSlices *slices, TxBatchPool *pool, const TxReadSpec *spec);
@@ -30,6 +34,17 @@ extern void tx_slices_init(TxSlices *slices, TxBatchPool *pool, const TxReadSpec
 extern void tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count);
 extern void tx_slices_add_folded(TxSlices *slices, const TxFolder *folder, const TxRow *row,
 								 const TxOrigin *origin);
+/* False if the spec skips the row. */
+extern bool tx_slices_add_layered(TxSlices *slices, const TxFolder *folder, const TxLayer *layers,
+								  int nlayers, int32 nfolded);
+
+/* When not in order.  The second makes two layers of each pair, and returns how many are not
+ * skipped. */
+struct TxPairs;
+extern void tx_slices_add_listed(TxSlices *slices, TxBatch *batch, const uint16 *rows, int count);
+extern int tx_slices_add_pairs(TxSlices *slices, const TxFolder *folder,
+							   const struct TxPairs *pairs, const bytea *mask);
+
 extern void tx_slices_seal(TxSlices *slices);
 
 /* When not in order: the batch's bitmap, for the caller to set bits in.  NULL if it is skipped. */

@@ -43,6 +43,8 @@ init_filters(TxScanner *scanner)
 	scanner->pool = tx_expr_pool_create(&scanner->scan->ps, scanner->schema);
 	if (spec->vector_clauses != NIL)
 		scanner->vector_filter = tx_expr_compile_qual(scanner->pool, spec->vector_clauses);
+	scanner->judged_columns = tx_columns_read((Node *) spec->vector_clauses,
+											  RelationGetDescr(scanner->rel), &(bool){false});
 	if (spec->batch_clauses != NIL)
 		scanner->batch_filter = tx_expr_compile_qual(scanner->pool, spec->batch_clauses);
 	scanner->tested_columns =
@@ -339,9 +341,11 @@ next_read(TxScanner *scanner)
 						  skips_group :
 						  NULL,
 		.skip_arg = scanner,
+		.skip_columns = scanner->judged_columns,
 		.rank_group = scanner->sort_bound != NULL ? rank_group : NULL,
 		.stats = &scanner->counters.read,
 	};
+	scanner->read_spec.skip_patched = scanner->read_spec.skip_group;
 	if (scanner->spec.ordered && !scanner->at_key)
 		tx_scanner_start_in_order(scanner);
 	return true;
@@ -417,6 +421,7 @@ next_slice(TxScanner *scanner, TxSlice *slice)
 	{
 		if (!next_read(scanner))
 			return false;
+		scanner->read_spec.shuffles = !scanner->spec.ordered;
 		open_reader(scanner);
 	}
 	return true;

@@ -25,6 +25,7 @@ tx_scanner_take_filter(TxScanner *scanner, TxRuntimeFilter *filter, int column)
 	if (scanner->spec.lookup)
 		return false;
 	tx_scanner_init_filtering(scanner);
+	scanner->judged_columns = bms_add_member(scanner->judged_columns, column + 1);
 	scanner->join_filters =
 		lappend(scanner->join_filters,
 				tx_filter_use(filter, column, type, scanner->scan->ps.plan->plan_rows));

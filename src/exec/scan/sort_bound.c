@@ -26,6 +26,7 @@ link_scan(const TxSortBound *bound, TxScanner *scanner, const Var *var)
 	scanner->sort_bound = palloc(sizeof(TxBoundColumn));
 	scanner->sort_bound->bound = bound;
 	scanner->sort_bound->attno = var->varattno;
+	scanner->judged_columns = bms_add_member(scanner->judged_columns, var->varattno);
 	scanner->sort_bound->comes_first =
 		bound->key->typbyval || bound->key->method == TX_ORDER_NUMERIC;
 	scanner->sort_bound->context =

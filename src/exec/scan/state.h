@@ -77,6 +77,7 @@ struct TxScanner
 	List *join_filters;		   /* TxFilterUses */
 	TxExpr *batch_filter;	   /* or NULL */
 	TxBoundColumn *sort_bound; /* or NULL */
+	Bitmapset *judged_columns; /* whose statistics may rule out a row group */
 	int64 vector_tested;
 	int64 vector_passed;
 	MemoryContext filter_context;

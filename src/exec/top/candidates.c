@@ -259,7 +259,7 @@ keep_row(TxCandidates *candidates, const Row *added, const TxRowSet *rows,
 	row = copy_row(candidates, values, count);
 	row->stored = stored;
 	row->group = stored != NULL ? rows->frame->batch->group : 0;
-	row->row = (int16) index;
+	row->row = (int16) (stored != NULL ? tx_batch_stored_row(rows->frame->batch, index) : index);
 	row->position = KEPT;
 	return row;
 }

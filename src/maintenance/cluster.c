@@ -24,6 +24,10 @@
 /* Below this, the cost of a file is in making it; so all such files count as equals. */
 #define SMALL_FILE_BYTES (64 * 1024)
 
+/* Larger files than this part of the base are few, and compaction will soon take them anyway. */
+#define MAX_SHARE_OF_BASE 8
+#define MIN_RESULT_LIMIT (2 * MB)
+
 /* Which runs of files are worth merging. */
 typedef struct Rule
 {
@@ -41,7 +45,9 @@ typedef struct Run
 	int64 weight;
 } Run;
 
-static const Rule current_rule = {.min_files = 4, .growth = 3, .max_bytes = 256 * MB};
+/* Merging tiny files writes little, so lookups need not put up with many. */
+static const Rule tiny_rule = {.min_files = 4, .growth = 3, .max_bytes = 8 * SMALL_FILE_BYTES};
+static const Rule current_rule = {.min_files = 8, .growth = 4, .max_bytes = 256 * MB};
 static const Rule history_rule = {.min_files = 8, .growth = 4, .max_bytes = 16 * MB};
 static const Rule eager_rule = {.min_files = 2, .growth = 1, .max_bytes = 64 * MB};
 
@@ -114,6 +120,24 @@ find_run(const TxFile *files, int nfiles, const Rule *rule)
 	return best;
 }
 
+static Run
+find_current_run(const TxBucket *bucket, const TxFile *deltas, int count, int max_files)
+{
+	const TxBase *base = tx_bucket_base(bucket, TX_VERSION_MAX);
+	int64 base_bytes = base != NULL ? tx_files_bytes(base->files, base->nfiles) : 0;
+	Rule rule = current_rule;
+	Run run;
+
+	rule.max_files = max_files;
+	rule.max_bytes = Min(rule.max_bytes, Max(base_bytes / MAX_SHARE_OF_BASE, MIN_RESULT_LIMIT));
+	run = find_run(deltas, count, &rule);
+	if (run.nfiles > 0)
+		return run;
+	rule = tiny_rule;
+	rule.max_files = max_files;
+	return find_run(deltas, count, &rule);
+}
+
 /* Looks between each two bases, newest first.  What only tags keep is not worth merging. */
 static Run
 choose_run(const TxSchema *schema, const TxManifest *manifest, int bucket, TxClusterMode mode)
@@ -126,17 +150,19 @@ choose_run(const TxSchema *schema, const TxManifest *manifest, int bucket, TxClu
 		const TxBase *next = i < files->nbases ? &files->bases[i] : NULL;
 		const TxFile *deltas;
 		int count;
-		Rule rule = mode == TX_CLUSTER_ALL ? eager_rule : next ? history_rule : current_rule;
+		Rule rule = mode == TX_CLUSTER_ALL ? eager_rule : history_rule;
 
 		if (next != NULL && next->version <= manifest->oldest_version)
 			break;
 		deltas = tx_decided_deltas(manifest, bucket, i > 0 ? files->bases[i - 1].version : 0,
 								   next ? next->version : manifest->flushed_version, &count);
-		if (count < rule.min_files)
+		if (count < 2)
 			continue;
 		rule.base = next;
 		rule.max_files = fan_in(schema, deltas, count);
-		run = find_run(deltas, count, &rule);
+		run = mode == TX_CLUSTER_TIERED && next == NULL ?
+				  find_current_run(files, deltas, count, rule.max_files) :
+				  find_run(deltas, count, &rule);
 	}
 	return run;
 }

@@ -20,25 +20,31 @@
 #define PASSING_BYTES (4 * TX_FLUSH_BYTES)
 
 /*
- * Compacting when the deltas are a quarter of the base rewrites five bytes for each one written,
- * and keeps both disk space and the cost of merging on read well under twice the least.
+ * Deltas of a quarter of the bases keep both disk space and the cost of merging on read well under
+ * twice the least.  That is the whole table's share: while it is being written, a bucket waits for
+ * it, up to twice as long.  The buckets so fall out of step, and each is compacted at about 0.4,
+ * which rewrites 2.5 bytes for each one written where keeping step would rewrite 4.
  */
 #define COMPACT_SHARE 0.25
+#define MAX_BUCKET_SHARE (2 * COMPACT_SHARE)
 #define COMPACT_MIN_BYTES (128 * 1024)
 #define COMPACT_MIN_ROWS 8192
 #define COMPACT_FILES 32 /* too large to cluster, and too many for lookups */
 
-/*
- * A bucket is on disk twice while it is compacted.  Under steady writes all come due together, so
- * they take turns unless they are this far behind.
- */
+/* A bucket is on disk twice while it is compacted, so they take turns unless this far behind. */
 #define OVERLAP_URGENCY 1.6
 
 /* An idle table has time for less. */
 #define IDLE_COMPACT_SHARE (1.0 / 32)
 #define IDLE_COMPACT_BASE_BYTES (1024 * 1024)
 
-#define CLUSTER_URGENT_FILES 12
+#define CLUSTER_URGENT_FILES 16
+
+/*
+ * Readers pay for a compaction once they have passed this many needless records for each of its
+ * rows.  That is a few times what it costs in processor time, since it costs WAL and space too.
+ */
+#define READ_PRICE_PER_ROW 128
 
 #define TOLERABLE_SHARE 0.5
 #define TOLERABLE_BYTES (16 * 1024 * 1024)
@@ -122,29 +128,83 @@ worth_compacting_when_idle(const TxBacklog *backlog)
 									backlog->base_bytes <= IDLE_COMPACT_BASE_BYTES);
 }
 
+static int64
+read_price(const TxBacklog *backlog)
+{
+	return READ_PRICE_PER_ROW * Max(backlog->base_rows, COMPACT_MIN_ROWS);
+}
+
+/* What the choice for one bucket needs to know of them all. */
+typedef struct Overview
+{
+	TimestampTz now;
+	double share;
+	int dearest;	  /* the bucket whose deltas have the largest share, or -1 if none has any */
+	int64 read_price; /* of that one */
+	int64 read_waste;
+} Overview;
+
+static Overview
+survey(Oid relid, const TxTable *table)
+{
+	Overview overview = {GetCurrentTimestamp(), .dearest = -1};
+	TxBacklog total = {0};
+	TxTableStatus status;
+	double largest = 0;
+
+	for (int bucket = 0; bucket < table->manifest->nbuckets; bucket++)
+	{
+		TxBacklog backlog;
+
+		tx_backlog_of_bucket(table->manifest, bucket, &backlog);
+		total.base_rows += backlog.base_rows;
+		total.base_bytes += backlog.base_bytes;
+		total.delta_rows += backlog.delta_rows;
+		total.delta_bytes += backlog.delta_bytes;
+		if (delta_share(&backlog) > largest)
+		{
+			largest = delta_share(&backlog);
+			overview.dearest = bucket;
+			overview.read_price = read_price(&backlog);
+		}
+	}
+	overview.share = delta_share(&total);
+	tx_queue_status(relid, &status);
+	overview.read_waste = status.read_waste;
+	return overview;
+}
+
 static bool
-choose_chore(const TxTable *table, int bucket, const TxBacklog *backlog, TimestampTz now,
+choose_chore(const TxTable *table, const Overview *overview, int bucket, const TxBacklog *backlog,
 			 TxChore *chore)
 {
+	TimestampTz now = overview->now;
 	bool busy = naps_after(table->meta.last_time, 1, now) > now;
 	bool idle = naps_after(table->meta.last_time, TX_IDLE_AGE, now) <= now;
+	double crowding = (double) backlog->ndeltas / CLUSTER_URGENT_FILES;
 
 	/* Even clustering leaves it alone, so that the decision can get its lock. */
 	if (tx_bucket_awaits_decision(table, bucket))
 		return false;
 
 	*chore = (TxChore){TX_TASK_COMPACT, bucket};
-	if (outweighs_base(backlog))
+	if (outweighs_base(backlog) &&
+		(overview->share >= COMPACT_SHARE || delta_share(backlog) >= MAX_BUCKET_SHARE))
 	{
-		chore->urgency = Max(delta_share(backlog) / COMPACT_SHARE,
-							 (double) backlog->ndeltas / CLUSTER_URGENT_FILES);
-		chore->takes_turns = busy && chore->urgency < OVERLAP_URGENCY;
+		chore->urgency = Max(delta_share(backlog) / COMPACT_SHARE, crowding);
+		chore->takes_turns =
+			busy && Max(overview->share / COMPACT_SHARE, crowding) < OVERLAP_URGENCY;
 		return true;
 	}
 
-	chore->urgency = (double) backlog->ndeltas / CLUSTER_URGENT_FILES;
+	chore->urgency = crowding;
 	if (idle && worth_compacting_when_idle(backlog))
 		return true;
+	if (bucket == overview->dearest && overview->read_waste >= overview->read_price)
+	{
+		chore->takes_turns = true;
+		return true;
+	}
 	if (tx_cluster_candidates(table->schema, table->manifest, bucket, TX_CLUSTER_TIERED) > 0)
 	{
 		chore->kind = TX_TASK_CLUSTER;
@@ -191,14 +251,16 @@ next_expiry(const TxTable *table, TimestampTz now)
 }
 
 void
-tx_policy_plan(const TxTable *table, TxPlan *plan)
+tx_policy_plan(Oid relid, const TxTable *table, TxPlan *plan)
 {
-	TimestampTz now = GetCurrentTimestamp();
+	Overview overview = survey(relid, table);
+	TimestampTz now = overview.now;
 	TimestampTz idle_at = naps_after(table->meta.last_time, TX_IDLE_AGE, now);
 	int64 base_bytes = 0;
 	int64 delta_bytes = 0;
 
 	*plan = (TxPlan){.chores = palloc(table->manifest->nbuckets * sizeof(TxChore)),
+					 .read_price = overview.read_price,
 					 .next_look = next_expiry(table, now)};
 	if (table->ncommits > table->nundecided)
 		plan->next_look = Min(plan->next_look, flush_time(table, now));
@@ -212,7 +274,7 @@ tx_policy_plan(const TxTable *table, TxPlan *plan)
 		TxBacklog backlog;
 
 		tx_backlog_of_bucket(table->manifest, bucket, &backlog);
-		if (choose_chore(table, bucket, &backlog, now, &plan->chores[plan->nchores]))
+		if (choose_chore(table, &overview, bucket, &backlog, &plan->chores[plan->nchores]))
 			plan->nchores++;
 		if (worth_compacting_when_idle(&backlog))
 			plan->next_look = Min(plan->next_look, idle_at);
@@ -253,6 +315,7 @@ static bool
 run_chore(TxJob *job, const TxChore *chore)
 {
 	const TxTable *table;
+	Overview overview;
 	TxBacklog backlog;
 	TxChore fresh;
 	bool done = false;
@@ -265,10 +328,14 @@ run_chore(TxJob *job, const TxChore *chore)
 	}
 	table = tx_table_refresh(job->rel);
 	tx_backlog_of_bucket(table->manifest, chore->bucket, &backlog);
-	if (choose_chore(table, chore->bucket, &backlog, GetCurrentTimestamp(), &fresh))
-		done = fresh.kind == TX_TASK_COMPACT ?
-				   tx_compact_bucket(job, fresh.bucket) :
-				   tx_cluster_bucket(job, fresh.bucket, TX_CLUSTER_TIERED);
+	overview = survey(job->relid, table);
+	if (choose_chore(table, &overview, chore->bucket, &backlog, &fresh))
+	{
+		if (fresh.kind == TX_TASK_CLUSTER)
+			done = tx_cluster_bucket(job, fresh.bucket, TX_CLUSTER_TIERED);
+		else if ((done = tx_compact_bucket(job, fresh.bucket)))
+			tx_queue_spend_read_waste(job->relid, read_price(&backlog));
+	}
 	tx_maintenance_unlock(job->rel, TX_LOCK_BUCKET(chore->bucket));
 	return done;
 }

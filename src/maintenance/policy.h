@@ -28,6 +28,9 @@ typedef struct TxPlan
 	/* The backlog as a multiple of what is tolerable; past 1, writers are slowed. */
 	double pressure;
 
+	/* The waste of readers (see TxTableStatus) at which a compaction is due; zero if at none. */
+	int64 read_price;
+
 	/* When time alone brings more to do, or TX_NEVER. */
 	TimestampTz next_look;
 } TxPlan;
@@ -42,7 +45,7 @@ extern bool tx_policy_commit_lingers(const TxCommit *commit);
 extern int tx_policy_flush_extent(const TxTable *table, bool by_hand);
 
 extern bool tx_policy_wants_flush(const TxTable *table);
-extern void tx_policy_plan(const TxTable *table, TxPlan *plan);
+extern void tx_policy_plan(Oid relid, const TxTable *table, TxPlan *plan);
 
 /* Does the first chore, counting from `start`, that nobody else is doing.  False if none. */
 extern bool tx_plan_run_one(TxJob *job, const TxPlan *plan, int start);

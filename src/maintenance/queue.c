@@ -163,7 +163,7 @@ tx_queue_count_bytes(Oid relid, int64 writer_bytes, int64 maintenance_bytes)
 }
 
 void
-tx_queue_set_backlog(Oid relid, double urgency, double pressure)
+tx_queue_set_backlog(Oid relid, double urgency, double pressure, int64 read_price)
 {
 	TxTableStatus *status;
 
@@ -173,7 +173,47 @@ tx_queue_set_backlog(Oid relid, double urgency, double pressure)
 	{
 		status->urgency = urgency;
 		status->pressure = pressure;
+		status->read_price = read_price;
+
+		/* With no deltas it was old snapshots that had the waste, and nothing can help those. */
+		if (read_price == 0)
+			status->read_waste = 0;
 	}
+	LWLockRelease(lock);
+}
+
+void
+tx_queue_note_scan(Oid relid, int64 waste)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TxTableStatus *status;
+	TimestampTz due = TX_NEVER;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	status = enter_status(MyDatabaseId, relid);
+	if (status != NULL)
+	{
+		status->scanned_at = now;
+		status->read_waste += waste;
+
+		/* A worker that finds nothing to do is not called back at once. */
+		if (waste > 0 && status->read_waste >= status->read_price)
+			due = Max(now, status->visited_at + tx_naps(TX_IDLE_AGE));
+	}
+	LWLockRelease(lock);
+	if (due != TX_NEVER)
+		tx_queue_post(MyDatabaseId, relid, due, 0);
+}
+
+void
+tx_queue_spend_read_waste(Oid relid, int64 price)
+{
+	TxTableStatus *status;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	status = find_status(MyDatabaseId, relid);
+	if (status != NULL)
+		status->read_waste = Max(status->read_waste - price, 0);
 	LWLockRelease(lock);
 }
 

@@ -31,6 +31,11 @@ typedef struct TxTableStatus
 	char last_error[256];
 	int64 writer_bytes;
 	int64 maintenance_bytes;
+
+	/* Records that scans passed for want of compaction, less what compactions have been worth. */
+	int64 read_waste;
+	int64 read_price; /* see TxPlan */
+	TimestampTz scanned_at;
 } TxTableStatus;
 
 /* How a visit ended. */
@@ -47,7 +52,11 @@ typedef struct TxOutcome
 extern void tx_queue_post(Oid database, Oid relid, TimestampTz due, double urgency);
 extern void tx_queue_retry_now(Oid relid);
 extern void tx_queue_count_bytes(Oid relid, int64 writer_bytes, int64 maintenance_bytes);
-extern void tx_queue_set_backlog(Oid relid, double urgency, double pressure);
+extern void tx_queue_set_backlog(Oid relid, double urgency, double pressure, int64 read_price);
+
+/* Posts a request if the waste reaches the price. */
+extern void tx_queue_note_scan(Oid relid, int64 waste);
+extern void tx_queue_spend_read_waste(Oid relid, int64 price);
 extern void tx_queue_report(Oid relid, const TxOutcome *outcome);
 extern void tx_queue_status(Oid relid, TxTableStatus *copy);
 

@@ -28,6 +28,7 @@
 #include "maintenance/orphans.h"
 #include "maintenance/policy.h"
 #include "maintenance/queue.h"
+#include "maintenance/readers.h"
 #include "maintenance/row_counts.h"
 #include "maintenance/settings.h"
 #include "maintenance/worker.h"
@@ -41,6 +42,7 @@ typedef void (*TableAction)(TxJob *job, TxOutcome *outcome);
 static int my_seat;
 static MemoryContext request_context;
 static Oid replayed_relid = InvalidOid;
+static bool is_first_round; /* of this database, since the server started */
 
 static void
 come_back_later(TxOutcome *outcome, int64 delay)
@@ -175,7 +177,7 @@ maintain(TxJob *job, TxOutcome *outcome)
 
 	if (!tx_table(job->rel)->options.auto_maintenance)
 	{
-		tx_queue_set_backlog(relid, 0, 0);
+		tx_queue_set_backlog(relid, 0, 0, 0);
 		outcome->caught_up = true;
 		return;
 	}
@@ -183,8 +185,9 @@ maintain(TxJob *job, TxOutcome *outcome)
 	tx_expire(job);
 	progressed = tx_policy_wants_flush(tx_table_refresh(job->rel)) ? tx_flush(job) : tx_decide(job);
 
-	tx_policy_plan(tx_table_refresh(job->rel), &plan);
-	tx_queue_set_backlog(relid, plan.nchores > 0 ? plan.chores[0].urgency : 0, plan.pressure);
+	tx_policy_plan(relid, tx_table_refresh(job->rel), &plan);
+	tx_queue_set_backlog(relid, plan.nchores > 0 ? plan.chores[0].urgency : 0, plan.pressure,
+						 plan.read_price);
 	tx_queue_status(relid, &status);
 
 	/* After a failure, the most urgent bucket may be the damaged one: the rest get their turn. */
@@ -194,6 +197,8 @@ maintain(TxJob *job, TxOutcome *outcome)
 		tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp(), 0);
 	progressed |= run_chore_and_tidy(job, &plan, start);
 	tx_correct_row_counts(job->rel);
+	if (progressed && plan.nchores <= 1 && tx_table_is_scanned(relid))
+		tx_prepare_for_scans(job, false);
 
 	if (progressed)
 		outcome->due = GetCurrentTimestamp();
@@ -222,9 +227,13 @@ inspect(TxJob *job, TxOutcome *outcome)
 	tx_expire(job);
 	tx_correct_row_counts(job->rel);
 	table = tx_table_refresh(job->rel);
-	tx_policy_plan(table, &plan);
+	tx_policy_plan(job->relid, table, &plan);
 	outcome->due =
 		plan.nchores > 0 || tx_policy_wants_flush(table) ? GetCurrentTimestamp() : plan.next_look;
+
+	/* A restart has emptied the cache, and left no word of which tables are scanned. */
+	if (is_first_round)
+		tx_prepare_for_scans(job, true);
 }
 
 static void
@@ -307,9 +316,12 @@ list_and_sweep_database(Oid unused, TxOutcome *outcome)
 static TxOutcome
 make_round(void)
 {
+	TxTableStatus of_round;
 	TxOutcome outcome;
 	ListCell *cell;
 
+	tx_queue_status(InvalidOid, &of_round);
+	is_first_round = of_round.visited_at == 0;
 	round_tables = NIL;
 	outcome = attempt(list_and_sweep_database, InvalidOid);
 	outcome.caught_up = true;

@@ -105,7 +105,7 @@ maintain_temporary_table(TxJob *job)
 
 	tx_flush_table(job);
 	do
-		tx_policy_plan(tx_table_refresh(job->rel), &plan);
+		tx_policy_plan(job->relid, tx_table_refresh(job->rel), &plan);
 	while (tx_plan_run_one(job, &plan, 0));
 	tx_expire(job);
 }

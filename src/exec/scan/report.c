@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "exec/scan/state.h"
+#include "maintenance/readers.h"
 
 static char *
 deparse(TxScanner *scanner, Node *expr, List *ancestors, ExplainState *es)
@@ -108,6 +109,8 @@ tx_scanner_report_usage(const TxScanner *scanner)
 	Relation index;
 	Oid index_id;
 
+	if (scanner->passes > 0 && scanner->history_context == NULL)
+		tx_maintenance_note_scan(rel, &scanner->counters.read);
 	if (scanner->passes == 0 || !rel->pgstat_enabled)
 		return;
 	if (scanner->spec.key_clauses == NIL && !scanner->spec.ordered)

@@ -1,0 +1,57 @@
+/*
+ * readers.c
+ *	  Counts what scans lose to deltas, and makes marks ahead of them.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "maintenance/queue.h"
+#include "maintenance/readers.h"
+#include "maintenance/settings.h"
+#include "merge/mark_cache.h"
+#include "merge/marks.h"
+#include "txn/snapshot.h"
+
+/* Either takes long enough to dwarf the lock of the queue. */
+#define MIN_NOTED_GROUPS 32
+#define MIN_NOTED_WASTE 4096
+
+/* In naps. */
+#define SCAN_MEMORY 600
+
+void
+tx_maintenance_note_scan(Relation rel, const TxReadStats *stats)
+{
+	if ((stats->groups_read < MIN_NOTED_GROUPS && stats->waste < MIN_NOTED_WASTE) ||
+		RelationUsesLocalBuffers(rel) || RecoveryInProgress() ||
+		!tx_table(rel)->options.auto_maintenance)
+		return;
+	tx_queue_note_scan(RelationGetRelid(rel), stats->waste);
+}
+
+bool
+tx_table_is_scanned(Oid relid)
+{
+	TxTableStatus status;
+
+	tx_queue_status(relid, &status);
+	return status.scanned_at != 0 &&
+		   GetCurrentTimestamp() < status.scanned_at + tx_naps(SCAN_MEMORY);
+}
+
+void
+tx_prepare_for_scans(TxJob *job, bool spare_room_only)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable scan ahead", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	/* Marks that push each other out would be made again and again. */
+	tx_marks_prepare(tx_view_latest(job->rel),
+					 spare_room_only ? tx_mark_cache_room() : tx_mark_cache_size() / 2);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}

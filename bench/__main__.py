@@ -13,7 +13,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from . import bulk, changes, chart, datasets, mirror, points, preload, report, small, suites, upkeep
+from . import (bulk, changes, chart, datasets, live, mirror, points, preload, report, small, suites,
+               upkeep)
 from .engines import DUCKDB, HEAP, BenchError
 from .figures import NAMES, Section
 from .folder import read_folder
@@ -30,6 +31,8 @@ SECTIONS: dict[str, tuple[str, Measure]] = {
     "scans": ("Scans", bulk.scans),
     "writes": ("Loads, batch upserts and size", bulk.writes),
     "buckets": ("Bucket-local queries, with work_mem at 4 MB", bulk.buckets),
+    "live": ("Scans of a table that is being written", live.live),
+    "cold": ("Scans from the disk", live.cold),
     "transactions": ("Small transactions", small.transactions),
     "commits": ("A long history", small.commits),
     "incremental": ("Incremental queries", upkeep.incremental),
@@ -42,8 +45,9 @@ SECTIONS: dict[str, tuple[str, Measure]] = {
     "preload": ("Heap tables on a server that preloads txtable", preload.preload),
     "scale": ("Ten times the rows", bulk.scale),
     "soak": ("Soak", upkeep.soak),
+    "bucket-counts": ("Other numbers of buckets", live.bucket_counts),
 }
-LONG_SECTIONS = ("scale", "soak")
+LONG_SECTIONS = ("scale", "soak", "bucket-counts")
 
 
 def parse_arguments() -> argparse.Namespace:

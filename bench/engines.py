@@ -102,8 +102,18 @@ class Session:
 
 class DuckDB(Session):
     def __init__(self, program: str, database: Path) -> None:
-        super().__init__(DUCKDB, [program, "-batch", "-bail", "-init", "/dev/null", "-csv",
-                                  "-noheader", "-nullvalue", NULL, str(database)], ".print")
+        self.program = program
+        self.database = database
+        self.start()
+
+    def restart(self) -> None:
+        """Empties its cache."""
+        self.close()
+        self.start()
+
+    def start(self) -> None:
+        super().__init__(DUCKDB, [self.program, "-batch", "-bail", "-init", "/dev/null", "-csv",
+                                  "-noheader", "-nullvalue", NULL, str(self.database)], ".print")
         self.run("SET autoinstall_known_extensions = false; SET TimeZone = 'UTC'")
 
     def sort(self, table: str, key: str) -> None:

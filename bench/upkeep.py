@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .bulk import QUERIES, SUMS
 from .engines import TXTABLE, BenchError, Txtable, compare_answers
-from .figures import Section, better, within
+from .figures import Section, better, under, within
 from .harness import CORES, Bench, Unavailable, private_memory, progress, sampling, transaction_rate
 from .orders import COLUMNS, Orders, load_txtable, shuffled_rows
 from .small import PICK_KEY, one_row_upsert, script
@@ -143,7 +143,7 @@ def soak(orders: Orders, section: Section) -> None:
     section.add("median scan", "ms", {TXTABLE: median(scans)})
     section.add("95th-percentile scan", "ms",
                 {TXTABLE: quantiles(scans, n=20)[-1], "the compacted scan": scan},
-                within(3, "the compacted scan"))
+                within(3, "the compacted scan", aim="2"))
     third, before = len(samples) // 3, "the peak in the middle third"
     for label, unit, series in (("files", "", [sample.files for sample in samples]),
                                 ("private memory", "MB", [sample.memory for sample in samples])):
@@ -151,5 +151,5 @@ def soak(orders: Orders, section: Section) -> None:
                     {TXTABLE: max(series[-third:]), before: max(series[third:-third])},
                     within(1.25, before))
     section.add("write amplification: WAL over the compacted size of the rows written", "",
-                {TXTABLE: wal / (written * size / int(contents[0][0]))})
+                {TXTABLE: wal / (written * size / int(contents[0][0]))}, under(10, aim="6"))
     section.notes.append(f"The soak lasted {duration} seconds.")

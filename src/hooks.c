@@ -33,7 +33,6 @@
 #include "ddl/utility.h"
 #include "format/chunk_cache.h"
 #include "format/file.h"
-#include "format/footer_cache.h"
 #include "history/as_of.h"
 #include "history/guard.h"
 #include "history/rewrite.h"
@@ -111,7 +110,6 @@ request_shmem(void)
 	tx_chunk_cache_shmem_request();
 	tx_meta_shmem_request();
 	tx_standby_shmem_request();
-	tx_footer_cache_shmem_request();
 	tx_mark_cache_shmem_request();
 	tx_pin_shmem_request();
 	tx_write_sets_export_shmem_request();
@@ -129,7 +127,6 @@ start_shmem(void)
 	tx_chunk_cache_shmem_startup();
 	tx_meta_shmem_startup();
 	tx_standby_shmem_startup();
-	tx_footer_cache_shmem_startup();
 	tx_mark_cache_shmem_startup();
 	tx_pin_shmem_startup();
 	tx_write_sets_export_shmem_startup();

@@ -11,7 +11,6 @@
 #include "compat.h"
 #include "format/cache.h"
 #include "format/chunk_cache.h"
-#include "format/footer_cache.h"
 #include "history/as_of.h"
 #include "hooks.h"
 #include "maintenance/launcher.h"
@@ -65,7 +64,6 @@ _PG_init(void)
 	tx_wal_init();
 	tx_chunk_cache_init();
 	tx_cache_init();
-	tx_footer_cache_init();
 	tx_mark_cache_init();
 	tx_table_init();
 	tx_salvage_init();

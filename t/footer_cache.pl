@@ -6,7 +6,7 @@ use Test::More;
 use Txtable::Node;
 
 my $node = Txtable::Node->create('main',
-	conf => [ 'txtable.footer_cache = 128kB', 'txtable.max_workers = 0', 'autovacuum = off' ]);
+	conf => [ 'txtable.chunk_cache = 128kB', 'txtable.max_workers = 0', 'autovacuum = off' ]);
 
 # 10 row groups of 61 columns make a footer of about 26 kB, so four fit.
 my @tables = map { "t$_" } 1 .. 8;
@@ -57,7 +57,7 @@ $node->sql("SELECT count(*) FROM $_") for (reverse(@tables), 't3', 't3');
 flip_byte_of_footer('t3');
 is($node->sql('SELECT max(c1 - k) FROM t3'), 3, 'a footer takes the place of others');
 
-$node->configure('txtable.footer_cache = 0');
+$node->configure('txtable.chunk_cache = 0');
 $node->restart;
 like($node->messages('SELECT count(*) FROM t3'), qr/XX001.*footer has a wrong checksum/, 'without the cache it is read');
 flip_byte_of_footer('t3');

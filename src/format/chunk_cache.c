@@ -4,7 +4,7 @@
  *
  * A block may use any slot of one small set.  Whoever looks for it pins a slot that seems to have
  * it, and then looks again.  Only the holder of the lock fills and empties slots, and it empties
- *one only by changing a state of no pins to zero.
+ * one only by changing a state of no pins to zero.
  *
  * The ring is tiled with cells from its start to as far as it has ever been used, so memory that is
  * not needed is never touched.  A hand goes round, and frees neighbouring cells until they make
@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "port/atomics.h"
+#include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/guc.h"
@@ -33,7 +34,7 @@
 /* Reads at random from a much larger table should not pay for copying all that they read. */
 #define ADMIT_ONE_IN 4
 
-typedef struct Slot
+typedef struct TxChunkSlot
 {
 	TxBlockId id;
 	pg_atomic_uint32 state; /* FILLED, plus the pins; those of an empty slot are about to go */
@@ -64,6 +65,7 @@ static char *cells;
 static uint32 nsets;
 static uint32 capacity; /* in steps */
 static Slot *pinned;
+static dlist_head long_pins = DLIST_STATIC_INIT(long_pins);
 
 bool
 tx_chunk_cache_enabled(void)
@@ -105,27 +107,69 @@ tx_chunk_cache_release(void)
 	pinned = NULL;
 }
 
-bool
-tx_chunk_cache_find(TxBlockId id, TxBytes *bytes)
+/* Pins the slot that has the block, if there is one. */
+static inline Slot *
+find_slot(TxBlockId id)
 {
 	Slot *set = set_of(id);
 
-	tx_chunk_cache_release();
 	for (Slot *slot = set; slot < set + WAYS; slot++)
 	{
 		if (!seems_to_have(slot, id))
 			continue;
-		pinned = slot;
 		if ((pg_atomic_fetch_add_u32(&slot->state, 1) & FILLED) != 0 && seems_to_have(slot, id))
 		{
 			slot->recently_used = true;
-			bytes->next = (const char *) (cell_at(slot->cell) + 1);
-			bytes->end = bytes->next + slot->size;
-			return true;
+			return slot;
 		}
-		tx_chunk_cache_release();
+		pg_atomic_fetch_sub_u32(&slot->state, 1);
 	}
-	return false;
+	return NULL;
+}
+
+bool
+tx_chunk_cache_find(TxBlockId id, TxBytes *bytes)
+{
+	tx_chunk_cache_release();
+	if ((pinned = find_slot(id)) == NULL)
+		return false;
+	bytes->next = (const char *) (cell_at(pinned->cell) + 1);
+	bytes->end = bytes->next + pinned->size;
+	return true;
+}
+
+void
+tx_chunk_cache_unpin(TxChunkPin *pin)
+{
+	if (pin->slot == NULL)
+		return;
+	pg_atomic_fetch_sub_u32(&pin->slot->state, 1);
+	dlist_delete(&pin->node);
+	pin->slot = NULL;
+}
+
+/* A process may end without freeing the memory that its pins are in. */
+static void
+unpin_all(int code, Datum arg)
+{
+	while (!dlist_is_empty(&long_pins))
+		tx_chunk_cache_unpin(dlist_head_element(TxChunkPin, node, &long_pins));
+}
+
+const char *
+tx_chunk_cache_pin(TxBlockId id, TxChunkPin *pin)
+{
+	static bool will_unpin;
+
+	StaticAssertStmt(sizeof(Cell) % MAXIMUM_ALIGNOF == 0, "blocks must be aligned");
+	Assert(pin->slot == NULL && tx_chunk_cache_enabled());
+	if (unlikely(!will_unpin))
+		on_shmem_exit(unpin_all, 0);
+	will_unpin = true;
+	if ((pin->slot = find_slot(id)) == NULL)
+		return NULL;
+	dlist_push_head(&long_pins, &pin->node);
+	return (const char *) (cell_at(pin->slot->cell) + 1);
 }
 
 void
@@ -302,7 +346,8 @@ void
 tx_chunk_cache_init(void)
 {
 	DefineCustomIntVariable(
-		"txtable.chunk_cache", "Shared memory that holds the parts of files that key lookups read.",
+		"txtable.chunk_cache",
+		"Shared memory that holds footers, and the parts of files that key lookups read.",
 		"With 0, each process keeps them for itself.", &chunk_cache_kb, chunk_cache_kb, 0,
 		128 * 1024 * 1024, PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /*
  * chunk_cache.h
- *	  The chunks and filters that single rows are read from, in shared memory: txtable.chunk_cache.
+ *	  Large footers, and the chunks and filters that single rows are read from, in shared memory:
+ *	  txtable.chunk_cache.
  *
  * They are checked and inflated once, and every process then uses them in place.  As in cache.h,
  * nothing needs to be invalidated.  Finding takes no lock.
@@ -16,6 +17,17 @@ extern bool tx_chunk_cache_enabled(void);
 /* The bytes have slack, and last until the next call of this or of tx_chunk_cache_release(). */
 extern bool tx_chunk_cache_find(TxBlockId id, TxBytes *bytes);
 extern void tx_chunk_cache_release(void);
+
+/* Keeps a block for longer.  It starts as zeros, and must not move while it holds one. */
+typedef struct TxChunkPin
+{
+	struct TxChunkSlot *slot;
+	dlist_node node;
+} TxChunkPin;
+
+/* The bytes are MAXALIGNed; NULL if the cache lacks them.  Unpinning an empty pin does nothing. */
+extern const char *tx_chunk_cache_pin(TxBlockId id, TxChunkPin *pin);
+extern void tx_chunk_cache_unpin(TxChunkPin *pin);
 
 /* A hint that the block will be looked for soon.  The second stage needs the first to have landed.
  */

@@ -173,7 +173,7 @@ tx_footer_open(TxFooter *footer, uint32 version, const char *data, size_t size, 
 static const void *
 moved(const void *pointer, const char *from, const char *to)
 {
-	return pointer != NULL ? to + ((const char *) pointer - from) : NULL;
+	return pointer != NULL ? to + ((uintptr_t) pointer - (uintptr_t) from) : NULL;
 }
 
 void

@@ -187,7 +187,7 @@ typedef struct TxFooter
 extern bool tx_footer_open(TxFooter *footer, uint32 version, const char *data, size_t size,
 						   int *unknown_tag);
 
-/* After the data has been copied. */
+/* After the data has been copied, maybe by another process. */
 extern void tx_footer_move(TxFooter *footer, const char *from, const char *to);
 
 /* The table that a chunk with TX_CHUNK_SHARED uses.  NULL if there is none. */

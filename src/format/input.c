@@ -42,6 +42,20 @@
 /* No chunk starts here. */
 #define FOOTER_BLOCK_OFFSET PG_UINT64_MAX
 
+/* Reading a smaller footer costs a process little more than opening its file. */
+#define MIN_SHARED_FOOTER (2 * FIRST_READ)
+
+/* A footer's block: this, the footer and trailer, and then a small file's other bytes. */
+typedef struct FooterBlock
+{
+	TxFooter footer;
+	const char *origin; /* what that points into: `bytes`, unless the block is a copy */
+	uint64 footer_offset;
+	const char *contents;
+	int64 file_size;
+	char bytes[FLEXIBLE_ARRAY_MEMBER];
+} FooterBlock;
+
 typedef enum PartUse
 {
 	FOR_ONCE,	/* uses the cache, but does not add to it */
@@ -209,7 +223,7 @@ close_reader(void *arg)
 	close_descriptor(reader);
 	if (reader->footer_block != NULL)
 		tx_cache_unpin(reader->footer_block);
-	tx_footer_cache_unpin(&reader->footer_pin);
+	tx_chunk_cache_unpin(&reader->footer_pin);
 }
 
 static const char *
@@ -301,7 +315,7 @@ tx_input_check_size(TxFileReader *reader)
 }
 
 static const char *
-check_footer(const TxFileReader *reader, const TxTrailer *trailer, TxFooterBlock *block)
+check_footer(const TxFileReader *reader, const TxTrailer *trailer, FooterBlock *block)
 {
 	bool known = trailer->format_version >= 1 && trailer->format_version <= TX_FILE_VERSION;
 	int unknown_tag;
@@ -321,22 +335,33 @@ check_footer(const TxFileReader *reader, const TxTrailer *trailer, TxFooterBlock
 }
 
 static const char *
-check_identity(const TxFileReader *reader, const TxFooterBlock *block)
+use_footer(TxFileReader *reader, const FooterBlock *block)
 {
 	const TxFooter *footer = &block->footer;
 
+	if (block->origin != block->bytes)
+	{
+		reader->shared_footer = block->footer;
+		tx_footer_move(&reader->shared_footer, block->origin, block->bytes);
+		footer = &reader->shared_footer;
+	}
 	if (footer->head.storage_id != reader->storage.id ||
 		footer->head.file_number != reader->file.number)
 		return "it holds the contents of another file";
 	if (block->file_size != reader->file.bytes ||
 		footer->groups[footer->ngroups - 1].end_row != reader->file.rows)
 		return "its size or its number of rows is not what the table's manifest says";
+	reader->footer = footer;
+	reader->footer_offset = block->footer_offset;
+	reader->contents = block->contents;
+	if (reader->contents != NULL)
+		close_descriptor(reader);
 	return NULL;
 }
 
 /* The result is in a new, unfinished block of the cache if `cached` is given. */
 static const char *
-read_footer(TxFileReader *reader, TxBlock **cached, TxFooterBlock **result)
+read_footer(TxFileReader *reader, TxBlock **cached, FooterBlock **result)
 {
 	char tail[FIRST_READ];
 	int64 file_size = reader->file.bytes;
@@ -344,7 +369,7 @@ read_footer(TxFileReader *reader, TxBlock **cached, TxFooterBlock **result)
 	size_t size; /* of footer and trailer */
 	size_t space;
 	TxTrailer trailer;
-	TxFooterBlock *block;
+	FooterBlock *block;
 	const char *problem;
 
 	if (file_size < (int64) sizeof(trailer))
@@ -357,12 +382,13 @@ read_footer(TxFileReader *reader, TxBlock **cached, TxFooterBlock **result)
 		trailer.footer_size > TX_MAX_FOOTER_SIZE)
 		return "it does not end in a footer";
 
-	space = offsetof(TxFooterBlock, bytes) + (file_size <= FIRST_READ ? file_size : size);
+	space = offsetof(FooterBlock, bytes) + (file_size <= FIRST_READ ? file_size : size);
 	if (cached != NULL)
-		block = (TxFooterBlock *) (*cached = tx_cache_allocate(space))->data;
+		block = (FooterBlock *) (*cached = tx_cache_allocate(space))->data;
 	else
 		block = palloc(space + TX_SLACK);
 	*result = block;
+	block->origin = block->bytes;
 	block->file_size = file_size;
 	block->footer_offset = file_size - size;
 	block->contents = NULL;
@@ -375,33 +401,46 @@ read_footer(TxFileReader *reader, TxBlock **cached, TxFooterBlock **result)
 	return check_footer(reader, &trailer, block);
 }
 
-/* Takes a footer from either cache, or else from the file.  Only a sound one is cached. */
+static const FooterBlock *
+pin_shared_footer(TxFileReader *reader, TxBlockId id)
+{
+	if (reader->file.bytes < MIN_SHARED_FOOTER || !tx_chunk_cache_enabled())
+		return NULL;
+	return (const FooterBlock *) tx_chunk_cache_pin(id, &reader->footer_pin);
+}
+
+/* Takes the footer from either cache, or else from the file.  Only a sound one is cached. */
 static const char *
-get_cached_footer(TxFileReader *reader, const TxFooterBlock **result)
+use_cached_footer(TxFileReader *reader)
 {
 	TxBlockId id = {reader->file.number, FOOTER_BLOCK_OFFSET};
 	TxBlock *cached = tx_cache_find(id);
-	TxFooterBlock *block;
+	const FooterBlock *shared;
+	FooterBlock *block;
 	const char *problem;
 
 	if (cached == NULL)
 	{
-		if ((*result = tx_footer_cache_find(reader->file.number, &reader->footer_pin)) != NULL)
-			return NULL;
+		if ((shared = pin_shared_footer(reader, id)) != NULL)
+			return use_footer(reader, shared);
 		if ((problem = read_footer(reader, &cached, &block)) != NULL ||
-			(problem = check_identity(reader, block)) != NULL)
+			(problem = use_footer(reader, block)) != NULL)
 			return problem;
-		if ((*result = tx_footer_cache_add(block, &reader->footer_pin)) != NULL)
+		if (cached->size >= MIN_SHARED_FOOTER && tx_chunk_cache_enabled())
 		{
-			tx_cache_abandon(cached);
-			return NULL;
+			Assert(block->contents == NULL);
+			tx_chunk_cache_offer(id, cached->data, cached->size, true);
+			if ((shared = pin_shared_footer(reader, id)) != NULL)
+			{
+				tx_cache_abandon(cached);
+				return use_footer(reader, shared);
+			}
 		}
 		tx_cache_insert(cached, id);
 	}
 	tx_cache_pin(cached);
 	reader->footer_block = cached;
-	*result = (const TxFooterBlock *) cached->data;
-	return NULL;
+	return use_footer(reader, (const FooterBlock *) cached->data);
 }
 
 const char *
@@ -409,7 +448,7 @@ tx_input_open(TxSchema *schema, const TxStorage *storage, const TxFile *file, bo
 			  TxFileReader **result)
 {
 	TxFileReader *reader = palloc(sizeof(TxFileReader));
-	const TxFooterBlock *block = NULL;
+	FooterBlock *block;
 	const char *problem;
 
 	*reader = (TxFileReader){schema,
@@ -423,22 +462,9 @@ tx_input_open(TxSchema *schema, const TxStorage *storage, const TxFile *file, bo
 	*result = reader;
 
 	if (use_cache)
-		problem = get_cached_footer(reader, &block);
-	else
-	{
-		TxFooterBlock *uncached = NULL;
-
-		problem = read_footer(reader, NULL, &uncached);
-		block = uncached;
-	}
-	if (problem != NULL || (problem = check_identity(reader, block)) != NULL)
-		return problem;
-	reader->footer = &block->footer;
-	reader->footer_offset = block->footer_offset;
-	reader->contents = block->contents;
-	if (reader->contents != NULL)
-		close_descriptor(reader);
-	return NULL;
+		return use_cached_footer(reader);
+	problem = read_footer(reader, NULL, &block);
+	return problem != NULL ? problem : use_footer(reader, block);
 }
 
 static TxScanBuffer *

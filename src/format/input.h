@@ -13,8 +13,8 @@
 
 #include "format/cache.h"
 #include "format/chunk.h"
+#include "format/chunk_cache.h"
 #include "format/file.h"
-#include "format/footer_cache.h"
 #include "format/scan_buffer.h"
 
 struct TxFileReader
@@ -28,7 +28,8 @@ struct TxFileReader
 	const TxFooter *footer;
 	bool uses_cache;
 	TxBlock *footer_block;	/* pinned, if the footer is in this process's cache */
-	TxFooterPin footer_pin; /* or in the shared one */
+	TxChunkPin footer_pin;	/* or in the shared one */
+	TxFooter shared_footer; /* then its pointers, into there */
 	const char *contents;	/* a small file is kept whole, with its footer */
 	uint64 footer_offset;
 

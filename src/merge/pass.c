@@ -156,7 +156,8 @@ has_enough(const TxPass *pass, int64 batches_before)
 		return true;
 
 	/* Stopping seals the folded batch, so go on for longer if there is one to fill. */
-	return pass->pool->ncreated - batches_before >= (slices->folded ? MAX_WAITING_BATCHES : 1);
+	return pass->pool->ncreated - batches_before >=
+		   (slices->folded != NULL || slices->layered != NULL ? MAX_WAITING_BATCHES : 1);
 }
 
 static void

@@ -71,6 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--duckdb", default="duckdb", help="DuckDB's command-line program")
     add("--publisher", help="connection string of a second server, for the apply section")
     add("--release", help="that of a server with release 1.0, for the changes section")
+    add("--small-cache", help="that of one with a small txtable.chunk_cache, for random keys")
     add("--report", action="store_true", help="only write the kept figures into docs/")
     arguments = parser.parse_args()
     if arguments.rows < 10_000 or min(arguments.runs, arguments.rounds, arguments.soak_seconds,
@@ -129,8 +130,8 @@ def main() -> None:
                 arguments.rows, arguments.runs, arguments.rounds, arguments.soak_seconds,
                 arguments.engines, arguments.data.resolve(), Path(work),
                 shutil.which(arguments.duckdb), arguments.publisher, arguments.results,
-                arguments.timeout, arguments.defaults, arguments.keep, arguments.release),
-                plan_sections(arguments))
+                arguments.timeout, arguments.defaults, arguments.keep, arguments.release,
+                arguments.small_cache), plan_sections(arguments))
     sections = kept_sections(arguments.results)
     if not sections:
         raise BenchError(f"there are no figures in {arguments.results}")

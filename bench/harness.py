@@ -43,6 +43,7 @@ class Settings:
     defaults: bool
     keep: Path | None
     release: str | None
+    small_cache: str | None
 
 
 def progress(message: str) -> None:

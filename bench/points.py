@@ -1,10 +1,11 @@
 """The section on patterns that touch few rows at a time, or one end of the key."""
 
+from contextlib import ExitStack, closing
 from statistics import median
 
-from .engines import HEAP, TXTABLE, Postgres, compare_answers
+from .engines import HEAP, TXTABLE, Heap, Postgres, Txtable, compare_answers
 from .figures import Section, Values, better, within
-from .harness import Bench, progress
+from .harness import Bench, progress, recreate_database
 from .orders import COLUMNS, Orders, shuffled_rows
 
 DEVICES = 1000
@@ -23,35 +24,33 @@ def fill(engine: Postgres, table: str, columns: str, key: str, query: str) -> No
     engine.settle(table)
 
 
-def time_writes(bench: Bench, statements: list[str]) -> Values:
+def time_writes(engines: list[Postgres], statements: list[str]) -> Values:
     """The median of the statements but the first, for which the engines take turns."""
-    samples = [[engine.run(sql).seconds for engine in bench.postgres] for sql in statements]
-    return {engine.name: median(seconds)
-            for engine, seconds in zip(bench.postgres, zip(*samples[1:]))}
+    samples = [[engine.run(sql).seconds for engine in engines] for sql in statements]
+    return {engine.name: median(seconds) for engine, seconds in zip(engines, zip(*samples[1:]))}
 
 
 def per(count: int, seconds: Values) -> Values:
     return {name: each / count for name, each in seconds.items()}
 
 
-def random_keys(bench: Bench, section: Section) -> None:
+def time_random_keys(bench: Bench, engines: list[Postgres], section: Section) -> None:
     rows = bench.rows // 5
     count, rounds = rows // 100, range(bench.settings.runs + 1)
     path = bench.generate(f"sessions-{rows}", f"""
         SELECT md5(g::text)::uuid, md5('a' || g), repeat(md5('b' || g), 3),
                jsonb_build_object('id', g, 'token', md5('c' || g))
         FROM generate_series(1, {rows}) g ORDER BY 1""")
-    for engine in bench.postgres:
+    for engine in engines:
         engine.create("sessions", "id uuid PRIMARY KEY, name text, note text, data jsonb")
         engine.copy("sessions", path)
         engine.settle("sessions")
-        engine.run("CREATE TEMP TABLE chosen USING heap AS SELECT g / " f"{count} AS round, "
-                   f"md5((g + 1)::text)::uuid AS id FROM generate_series(0, {count * len(rounds)}) g;"
-                   "CREATE INDEX ON chosen (round); ANALYZE chosen")
+        engine.run(f"""
+            CREATE TEMP TABLE chosen USING heap AS SELECT g / {count} AS round,
+                md5((g + 1)::text)::uuid AS id FROM generate_series(0, {count * len(rounds)}) g;
+            CREATE INDEX ON chosen (round); ANALYZE chosen; SET synchronous_commit = off""")
+    engines[0].run("CHECKPOINT")
 
-    # As large a share of the table as the default is of five million rows.
-    bench.txtable.run(f"SET txtable.read_cache = {max(64 * 1024 * rows // 5_000_000, 1024)}")
-    bench.quiesce()
     chosen = [f"SELECT id FROM chosen WHERE round = {each}" for each in rounds]
     for label, statements in (
             ("DO NOTHING", [f"INSERT INTO sessions (id) {keys} ON CONFLICT DO NOTHING"
@@ -59,11 +58,20 @@ def random_keys(bench: Bench, section: Section) -> None:
             ("DELETE", [loop(f"r IN {keys}", "DELETE FROM sessions WHERE id = r.id")
                         for keys in chosen])):
         section.add(f"{label} by random uuid key, past the cache", "µs",
-                    per(count, time_writes(bench, statements)), within(2, HEAP, aim="1"))
-    bench.txtable.run("RESET txtable.read_cache")
-    bench.compare_tables("sessions")
-    for engine in bench.postgres:
-        engine.run("DROP TABLE sessions, chosen")
+                    per(count, time_writes(engines, statements)), within(2, HEAP, aim="1"))
+    compare_answers("the sessions", {each.name: each.checksum("sessions") for each in engines})
+
+
+def random_keys(bench: Bench, section: Section) -> None:
+    if not bench.settings.small_cache:
+        section.notes.append("Random keys need a server with a small cache (--small-cache).")
+        return
+    database = recreate_database(bench.settings.small_cache)
+    with ExitStack() as stack:
+        engines: list[Postgres] = [stack.enter_context(closing(Txtable(database)))]
+        if bench.heap:
+            engines.append(stack.enter_context(closing(Heap(database))))
+        time_random_keys(bench, engines, section)
 
 
 def queue(bench: Bench, section: Section) -> None:
@@ -82,7 +90,7 @@ def queue(bench: Bench, section: Section) -> None:
     if bench.heap:
         bench.heap.settle("queue")
     section.add(f"one pop from a queue after {consumed:,} were consumed", "µs",
-                per(pops, time_writes(bench, [pop] * rounds)), within(5, HEAP, aim="2"))
+                per(pops, time_writes(bench.postgres, [pop] * rounds)), within(5, HEAP, aim="2"))
     bench.compare_tables("queue")
     for engine in bench.postgres:
         engine.run("DROP TABLE queue")
@@ -119,8 +127,8 @@ def large_values(bench: Bench, section: Section) -> None:
         wal[engine.name] = engine.wal_position() - start
     section.add("WAL of an UPDATE beside an untouched 96 kB value, bytes a row", "",
                 per(DOCUMENTS, wal), within(2, HEAP, aim="1"))
-    section.add("its time, a row", "µs",
-                per(DOCUMENTS, time_writes(bench, [update] * (bench.settings.runs + 1))))
+    seconds = time_writes(bench.postgres, [update] * (bench.settings.runs + 1))
+    section.add("its time, a row", "µs", per(DOCUMENTS, seconds))
     compare_answers("the documents", {
         engine.name: engine.run("SELECT sum(views), sum(hashtext(body)) FROM documents").rows
         for engine in bench.postgres})
@@ -128,12 +136,27 @@ def large_values(bench: Bench, section: Section) -> None:
         engine.run("DROP TABLE documents")
 
 
+def new_connection(bench: Bench, section: Section) -> None:
+    commits = bench.rows * 3 // 500
+    seconds = {}
+    for engine in bench.postgres:
+        engine.create("counters", "id int PRIMARY KEY, hits bigint")
+        engine.run(loop(f"i IN 1..{commits}", "INSERT INTO counters VALUES (i, 0); COMMIT"))
+        samples = []
+        for _ in range(bench.settings.runs * 3):
+            with closing(Postgres(engine.name, engine.database)) as session:
+                samples.append(session.run("SELECT * FROM counters WHERE id = 1").seconds)
+        seconds[engine.name] = median(samples)
+        engine.run("DROP TABLE counters")
+    section.add(f"a connection's first lookup, after {commits:,} unflushed commits", "ms", seconds)
+
+
 def patterns(orders: Orders, section: Section) -> None:
     """With synchronous_commit off, so that the wait for the disk hides nothing."""
     bench = orders.bench
     for engine in bench.postgres:
         engine.run("SET synchronous_commit = off")
-    for measure in (random_keys, queue, last_readings, large_values):
+    for measure in (random_keys, queue, last_readings, large_values, new_connection):
         progress(measure.__name__.replace("_", " "))
         measure(bench, section)
     for engine in bench.postgres:

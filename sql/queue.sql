@@ -25,6 +25,18 @@ SELECT query, groups_read(query), groups_read(query), same(query) FROM unnest(AR
 	'SELECT min(k) FROM q WHERE lane = 1',
 	'SELECT k FROM q WHERE lane = 3 AND k > 2000 ORDER BY k DESC LIMIT 5']) query;
 
+-- The same behind a row that stays, and for a key with many records.
+BEGIN;
+CALL on_both('DELETE FROM q WHERE lane = 2 AND k BETWEEN 2 AND 5000 OR lane = 2 AND k BETWEEN 5002 AND 11000');
+SELECT same(query), same(query), same(query), groups_read(query), same(query)
+FROM (VALUES ('SELECT * FROM q WHERE lane = 2 AND k % 5000 <> 1 ORDER BY k LIMIT 1')) v (query);
+ROLLBACK;
+DO $$ BEGIN FOR i IN 1 .. 100 LOOP CALL on_both('UPDATE q SET a = a + 1 WHERE lane = 2 AND k IN (7, 9)'); END LOOP; END $$;
+\set near 'SELECT same(query), measured(query, ''Row Groups Read'') FROM unnest(ARRAY[''SELECT * FROM q WHERE lane = 2 AND k BETWEEN 6 AND 10'', ''SELECT * FROM q WHERE lane = 2 AND k < 11 ORDER BY k DESC LIMIT 5'']) query'
+:near;
+CALL add_layer('q', 'clustered');
+:near;
+
 -- A write into the gap ends it there, for as long as that write stands.
 \set head 'SELECT same(''SELECT * FROM q ORDER BY lane, k LIMIT 1''), (SELECT min(k) FROM q WHERE lane = 1)'
 BEGIN;

@@ -43,7 +43,8 @@ static const Datum *
 follow_own_writes(Sighting *sighting, TxLookup *lookup, const Datum *key, const TxNamedRow *named)
 {
 	const TxRecordInfo *records;
-	int count = tx_lookup_own_records(lookup, key, &records);
+	int count =
+		tx_lookup_own_records(lookup, key, named->own ? named->command : FirstCommandId, &records);
 	TxVersion command = named->command;
 	bool arriving = false;
 
@@ -66,7 +67,7 @@ follow_own_writes(Sighting *sighting, TxLookup *lookup, const Datum *key, const 
 		key = fate.new_key;
 		command = fate.version;
 		arriving = true;
-		count = tx_lookup_own_records(lookup, key, &records);
+		count = tx_lookup_own_records(lookup, key, FirstCommandId, &records);
 		i = -1;
 		CHECK_FOR_INTERRUPTS();
 	}

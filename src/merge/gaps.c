@@ -314,12 +314,14 @@ find_gap(const Search *search, Gap *gap)
 	return true;
 }
 
-void
+bool
 tx_gap_skip(TxView *view, TxReadSpec *spec)
 {
 	Search search;
 	Gap gap;
 
-	if (begin_search(&search, view, spec) && find_gap(&search, &gap))
-		*tx_starting_bound(spec) = gap.rest;
+	if (!begin_search(&search, view, spec) || !find_gap(&search, &gap))
+		return false;
+	*tx_starting_bound(spec) = gap.rest;
+	return true;
 }

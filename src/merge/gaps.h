@@ -17,8 +17,8 @@
 /* Has later reads with this spec's bucket, direction and starting bound keep a gap. */
 extern void tx_gap_start(const TxView *view, const TxReadSpec *spec);
 
-/* Moves the spec's starting bound past its gap, if it has one.  Allocates in the current context.
- */
-extern void tx_gap_skip(TxView *view, TxReadSpec *spec);
+/* Moves the spec's starting bound past its gap; false if it has none.  Allocates, and frees
+ * nothing. */
+extern bool tx_gap_skip(TxView *view, TxReadSpec *spec);
 
 #endif

@@ -56,7 +56,8 @@ typedef struct Stretch
 typedef enum Reach
 {
 	REACH_NEWEST,
-	REACH_ROW, /* to a record that is not PARTIAL */
+	REACH_ROW,	   /* to a record that is not PARTIAL */
+	REACH_COMMAND, /* to an own write of a command before `since` */
 	REACH_ALL
 } Reach;
 
@@ -78,6 +79,7 @@ struct TxLookup
 	uint64 hash;
 	int bucket;
 	Reach reach;
+	CommandId since;
 	List *stretches;
 	const Stretch *floor;	/* it starts with the newest record found that ends the search */
 	const TxFoldMemo *memo; /* stands for the own records up to its index; or NULL */
@@ -207,10 +209,11 @@ compare_ages(const Stretch *a, const Stretch *b)
 }
 
 static inline bool
-ends_search(const TxLookup *lookup, uint8 flags)
+ends_search(const TxLookup *lookup, uint8 flags, TxVersion stored_version)
 {
 	return lookup->reach == REACH_NEWEST ||
-		   (lookup->reach == REACH_ROW && (flags & TX_RECORD_PARTIAL) == 0);
+		   (lookup->reach == REACH_ROW && (flags & TX_RECORD_PARTIAL) == 0) ||
+		   (lookup->reach == REACH_COMMAND && stored_version < lookup->since);
 }
 
 /* `replaces` says that its first record ends the search. */
@@ -256,7 +259,7 @@ search_run(TxLookup *lookup, const TxMergeSource *source)
 			continue;
 		stretch.indexes = lappend_int(stretch.indexes, i);
 		stretch.version = tx_merge_source_version(source, record->version);
-		replaces = ends_search(lookup, record->flags);
+		replaces = ends_search(lookup, record->flags, record->version);
 	}
 	stretch.end = list_length(stretch.indexes);
 	if (stretch.end > 0)
@@ -284,7 +287,8 @@ search_file(TxLookup *lookup, const TxMergeSource *source, const TxFile *file)
 
 	/* Then the key's last record is the answer, and no header need be read. */
 	if (!source->filtered && source->version != TX_VERSION_VARIES &&
-		ends_search(lookup, (source->flags & TX_FILE_NO_PARTIALS) ? 0 : TX_RECORD_PARTIAL))
+		ends_search(lookup, (source->flags & TX_FILE_NO_PARTIALS) ? 0 : TX_RECORD_PARTIAL,
+					TX_VERSION_MAX))
 	{
 		stretch.first--;
 		replaces = true;
@@ -297,7 +301,7 @@ search_file(TxLookup *lookup, const TxMergeSource *source, const TxFile *file)
 			stretch.end = place + 1;
 		stretch.first = place;
 		stretch.version = tx_merge_source_version(source, record->version);
-		replaces = ends_search(lookup, record->flags);
+		replaces = ends_search(lookup, record->flags, record->version);
 	}
 	if (stretch.first < stretch.end)
 		add_stretch(lookup, &stretch, replaces);
@@ -777,11 +781,13 @@ tx_lookup_records_with_undecided(TxLookup *lookup, const Datum *key, TxVersion a
 }
 
 int
-tx_lookup_own_records(TxLookup *lookup, const Datum *key, const TxRecordInfo **records)
+tx_lookup_own_records(TxLookup *lookup, const Datum *key, CommandId since,
+					  const TxRecordInfo **records)
 {
-	MemoryContext caller = begin_call(lookup, key, REACH_ALL);
+	MemoryContext caller = begin_call(lookup, key, REACH_COMMAND);
 	int count;
 
+	lookup->since = since;
 	search_own_writes(lookup);
 	count = describe_stretches(lookup, records);
 	MemoryContextSwitchTo(caller);

@@ -64,8 +64,10 @@ extern int tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after
 extern int tx_lookup_records_with_undecided(TxLookup *lookup, const Datum *key, TxVersion after,
 											const TxRecordInfo **records);
 
-/* The key's own writes that the view shows, oldest first. */
-extern int tx_lookup_own_records(TxLookup *lookup, const Datum *key, const TxRecordInfo **records);
+/* The key's own writes that the view shows, oldest first, from the last of a command before
+ * `since`. */
+extern int tx_lookup_own_records(TxLookup *lookup, const Datum *key, CommandId since,
+								 const TxRecordInfo **records);
 
 /* The key's newest own write that the view shows; false if it has none. */
 extern bool tx_lookup_own_write(TxLookup *lookup, const Datum *key, TxRecordInfo *record);

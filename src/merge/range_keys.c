@@ -18,8 +18,16 @@ typedef struct Collector
 	TxReadSpec spec;
 	int count;
 	Datum *keys;
-	int room; /* for the source at hand */
+	int room;		/* for the source at hand */
+	int last_group; /* that was counted, of the file at hand */
 } Collector;
+
+typedef enum Stop
+{
+	STOP_FOR_GOOD, /* the range or the room has ended */
+	STOP_AT_GROUP_END,
+	STOP_AT_REPEAT /* the last key has another record, and perhaps very many */
+} Stop;
 
 static Datum *
 key_at(const Collector *collector, int index)
@@ -50,55 +58,66 @@ is_beyond(const Collector *collector, const TxKeyBound *end, int order)
 	return (collector->spec.backward ? -order : order) >= (end->inclusive ? 1 : 0);
 }
 
-/* Takes the group's keys from this row on.  False if the range or the room ends in it. */
-static bool
+/* Takes the group's keys from this row on. */
+static Stop
 collect_group(Collector *collector, TxFileReader *file, int group, int row)
 {
 	const TxKeyBound *end = tx_ending_bound(&collector->spec);
 	bool backward = collector->spec.backward;
+	bool may_repeat = (tx_file_info(file)->flags & TX_FILE_UNIQUE_KEYS) == 0;
 	int nrows = tx_file_group_rows(file, group);
+	int count_before = collector->count;
 
 	if (end->ncolumns > 0 && row == (backward ? nrows - 1 : 0) &&
 		is_beyond(collector, end,
 				  tx_file_compare_end(file, group, backward, end->key, end->ncolumns)))
-		return false;
-	collector->spec.stats->groups_read++;
+		return STOP_FOR_GOOD;
+	collector->spec.stats->groups_read += group != collector->last_group;
+	collector->last_group = group;
 	for (; row >= 0 && row < nrows && collector->room > 0; row += backward ? -1 : 1)
 	{
 		read_key(collector, file, group, row, 0, end->ncolumns);
 		if (end->ncolumns > 0 && is_beyond(collector, end,
 										   tx_key_compare(collector->desc, next_key(collector),
 														  end->key, end->ncolumns)))
-			return false;
+			return STOP_FOR_GOOD;
 		read_key(collector, file, group, row, end->ncolumns, collector->desc->ncolumns);
+		if (may_repeat && collector->count > count_before &&
+			tx_key_compare(collector->desc, next_key(collector),
+						   key_at(collector, collector->count - 1), collector->desc->ncolumns) == 0)
+			return STOP_AT_REPEAT;
 		collector->count++;
 		collector->room--;
 	}
-	return collector->room > 0;
+	return collector->room > 0 ? STOP_AT_GROUP_END : STOP_FOR_GOOD;
 }
 
-/* Takes the keys after a place between two records, or backward those before it.  False as above.
- */
-static bool
+/* Takes the keys after a place between two records, or backward those before it. */
+static Stop
 collect_file(Collector *collector, TxFileReader *file, int64 place)
 {
 	TxReadStats *stats = collector->spec.stats;
 	int64 groups_before = stats->groups_read;
 	bool backward = collector->spec.backward;
-	bool goes_on = true;
+	Stop stop = STOP_AT_GROUP_END;
 
-	while (goes_on && place != (backward ? 0 : tx_file_info(file)->rows))
+	collector->last_group = -1;
+	while (stop != STOP_FOR_GOOD && place != (backward ? 0 : tx_file_info(file)->rows))
 	{
 		int group = tx_file_group_of_row(file, place - backward);
 		int64 start = tx_file_group_start(file, group);
 
-		goes_on = collect_group(collector, file, group, (int) (place - backward - start));
-		place = start + (backward ? 0 : tx_file_group_rows(file, group));
+		stop = collect_group(collector, file, group, (int) (place - backward - start));
+		if (stop == STOP_AT_REPEAT)
+			place = tx_file_seek(file, key_at(collector, collector->count - 1),
+								 collector->desc->ncolumns, !backward);
+		else
+			place = start + (backward ? 0 : tx_file_group_rows(file, group));
 	}
 	stats->groups_skipped += tx_file_ngroups(file) - (stats->groups_read - groups_before);
 	stats->files_read += stats->groups_read > groups_before;
 	stats->files_skipped -= stats->groups_read > groups_before;
-	return goes_on;
+	return stop;
 }
 
 static void
@@ -117,10 +136,10 @@ collect_files(Collector *collector, const TxMergeSource *source)
 	{
 		TxFileReader *file = tx_lookup_file(collector->files, &source->files[index]);
 
-		if (!collect_file(collector, file,
-						  seeks	   ? tx_file_seek(file, start->key, start->ncolumns, past) :
-						  backward ? source->files[index].rows :
-									 0))
+		if (collect_file(collector, file,
+						 seeks	  ? tx_file_seek(file, start->key, start->ncolumns, past) :
+						 backward ? source->files[index].rows :
+									0) == STOP_FOR_GOOD)
 			break;
 	}
 }
@@ -129,15 +148,23 @@ collect_files(Collector *collector, const TxMergeSource *source)
 static void
 collect_run(Collector *collector, const TxMergeSource *source)
 {
+	const TxSchema *schema = collector->view->schema;
+	const TxMemRun *run = source->run;
+	bool backward = collector->spec.backward;
 	int first;
 	int end;
 
 	tx_range_places(collector->view, source, &collector->spec, &first, &end);
 	for (; first < end && collector->room > 0; collector->room--, collector->count++)
 	{
-		int index = source->run->order->indexes[collector->spec.backward ? --end : first++];
+		const TxRecord *record = run->records[run->order->indexes[backward ? --end : first++]];
 
-		tx_record_key(collector->view->schema, source->run->records[index], next_key(collector));
+		tx_record_key(schema, record, next_key(collector));
+		if (first < end &&
+			run->records[run->order->indexes[backward ? end - 1 : first]]->hash == record->hash)
+			*(backward ? &end : &first) =
+				tx_memrun_seek(run, schema, source->bucket, next_key(collector),
+							   schema->key.ncolumns, backward ? 0 : PG_INT32_MAX);
 	}
 }
 

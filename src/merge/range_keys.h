@@ -14,8 +14,8 @@
 
 /*
  * The distinct keys of the records within the spec's buckets and bounds, ascending and one after
- * another; not all of them need be live.  Returns how many, or -1 if the records are more than
- * TX_SHORT_RANGE_RECORDS.  Allocates in the current memory context.
+ * another; not all of them need be live.  Returns how many, or -1 if the sources have more than
+ * TX_SHORT_RANGE_RECORDS together.  Allocates in the current memory context.
  */
 extern int tx_range_keys(TxView *view, TxLookup *files, const TxReadSpec *spec, Datum **keys);
 

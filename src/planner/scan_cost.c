@@ -16,6 +16,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
@@ -36,6 +37,11 @@
 #define LOOKUP_COST (120 * cpu_operator_cost)	  /* finding a key */
 #define SEEK_COST (400 * cpu_operator_cost)		  /* starting to read a bucket */
 #define COLUMN_SEEK_COST (30 * cpu_operator_cost) /* one column, at either of those */
+
+#define FIRST_KEY_COST (40 * cpu_operator_cost) /* finding a bucket's first key in a range */
+
+/* Up to so many rows are found sooner one by one than by starting a merge. */
+#define FEW_ROWS 16
 
 /* A column with no more values is taken to be stored as a dictionary. */
 #define DICTIONARY_VALUES 1000
@@ -236,6 +242,24 @@ band_factor(const TxKeyMatch *match)
 			   1;
 }
 
+int
+tx_few_rows_wanted(PlannerInfo *root, const RelOptInfo *rel)
+{
+	double wanted = root->tuple_fraction;
+
+	if (wanted < 1)
+		return 0;
+
+	/* Partitions that are merged each give their share. */
+	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
+	{
+		RelOptInfo *parent = find_base_rel(root, bms_singleton_member(rel->top_parent_relids));
+
+		wanted = ceil(wanted * rel->rows / Max(parent->rows, 1));
+	}
+	return wanted <= FEW_ROWS ? (int) wanted : 0;
+}
+
 /* Adds the cost of reading the key ranges, and returns how many rows they hold. */
 static double
 cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanChoice *choice,
@@ -245,6 +269,7 @@ cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCho
 	double ranges = tx_estimate_ranges(root, match);
 	double buckets = tx_buckets_per_range(root, key, choice, match);
 	Cost seek = SEEK_COST + ncolumns * COLUMN_SEEK_COST;
+	double looked_up;
 	double rows =
 		rel->tuples * clauselist_selectivity(root, match->bounding, rel->relid, JOIN_INNER, NULL);
 
@@ -254,14 +279,20 @@ cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCho
 	path->rows = clamp_row_est(path->rows * band_factor(match));
 
 	path->total_cost += ranges * buckets * seek + rows * TX_VALUE_COST / 16;
-	path->startup_cost += seek;
-	if (choice->ordered)
+	if (!choice->ordered)
 	{
-		/* The first row needs a row group of every bucket. */
-		path->startup_cost += (buckets - 1) * seek +
-							  Min(path->rows, buckets * TX_GROUP_ROWS) * ncolumns * TX_VALUE_COST;
-		path->total_cost += rows * (log2(buckets) * MERGE_COST + TX_VALUE_COST);
+		path->startup_cost += seek;
+		return rows;
 	}
+	path->total_cost += rows * (log2(buckets) * MERGE_COST + TX_VALUE_COST);
+
+	/* The first row needs a row group of every bucket, unless the few wanted are looked up. */
+	looked_up = choice->slices ? 0 : tx_few_rows_wanted(root, rel) * rows / Min(path->rows, rows);
+	if (looked_up > 0 && looked_up <= FEW_ROWS)
+		path->startup_cost += buckets * FIRST_KEY_COST + LOOKUP_COST + ncolumns * COLUMN_SEEK_COST;
+	else
+		path->startup_cost +=
+			buckets * seek + Min(path->rows, buckets * TX_GROUP_ROWS) * ncolumns * TX_VALUE_COST;
 	return rows;
 }
 

@@ -36,4 +36,7 @@ extern double tx_buckets_per_range(PlannerInfo *root, const TxKeyDesc *key,
 /* How many processes' worth of work that many workers and their leader do. */
 extern double tx_parallel_divisor(int workers);
 
+/* How many rows the query takes, if those are best found one by one in key order; else zero. */
+extern int tx_few_rows_wanted(PlannerInfo *root, const RelOptInfo *rel);
+
 #endif

@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
@@ -18,9 +16,6 @@
 #include "history/time_travel.h"
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"
-
-/* Up to so many rows are found sooner one by one than by starting a merge. */
-#define FEW_ROWS 16
 
 /* So that a volatile function or a subplan slows only its own clause. */
 static bool
@@ -59,25 +54,6 @@ assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKey
 	return qual;
 }
 
-/* Zero unless a LIMIT is likely to stop the scan that soon. */
-static int
-few_rows_wanted(PlannerInfo *root, const RelOptInfo *rel)
-{
-	double wanted = root->tuple_fraction;
-
-	if (wanted < 1)
-		return 0;
-
-	/* Partitions that are merged each give their share. */
-	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
-	{
-		RelOptInfo *parent = find_base_rel(root, bms_singleton_member(rel->top_parent_relids));
-
-		wanted = ceil(wanted * rel->rows / Max(parent->rows, 1));
-	}
-	return wanted <= FEW_ROWS ? (int) wanted : 0;
-}
-
 static Plan *
 plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
 		  List *children)
@@ -91,8 +67,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 
 	tx_match_key(&match, root, rel, &tx_rel_schema(root, rel)->key, clauses,
 				 linitial_int(path->custom_private));
-	if (spec.ordered)
-		spec.rows_wanted = few_rows_wanted(root, rel);
+	spec.rows_wanted = spec.ordered ? tx_few_rows_wanted(root, rel) : 0;
 	spec.lookup = match.lookup;
 	spec.nprefix = match.nprefix;
 	spec.key_conditions = match.conditions;

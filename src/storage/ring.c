@@ -54,6 +54,15 @@ tx_ring_read(Relation rel, TxRingKind kind, TxRingPosition *position, void *data
 	return true;
 }
 
+/* A position after the page's last byte would be on the next page. */
+size_t
+tx_ring_peek(Relation rel, TxRingKind kind, TxRingPosition position, uint64 end, void *data)
+{
+	size_t size = Min(end - position.offset, TX_PAGE_PAYLOAD_SIZE - 1 - page_offset(&position));
+
+	return tx_ring_read(rel, kind, &position, data, size) ? size : 0;
+}
+
 /* Only the gate's holder changes pages, so it needs no lock to read them. */
 static TxPageHeader
 read_header(Relation rel, BlockNumber block)

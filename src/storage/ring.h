@@ -36,4 +36,12 @@ typedef struct TxRing
 extern bool tx_ring_read(Relation rel, TxRingKind kind, TxRingPosition *position, void *data,
 						 size_t size);
 
+/*
+ * Copies what follows the position on its page, up to `end`, and returns how much: none if it has
+ * been recycled.  Within those bytes, a position moves by its offset alone.  `data` has room for a
+ * page.
+ */
+extern size_t tx_ring_peek(Relation rel, TxRingKind kind, TxRingPosition position, uint64 end,
+						   void *data);
+
 #endif

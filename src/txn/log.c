@@ -102,6 +102,16 @@ tx_entry_read(Relation rel, TxRingKind kind, const TxMeta *meta, TxRingPosition 
 }
 
 bool
+tx_entry_parse(const char *data, size_t size, TxEntry *entry)
+{
+	if (size < sizeof(*entry))
+		return false;
+	memcpy(entry, data, sizeof(*entry));
+	return entry->size <= size - sizeof(*entry) &&
+		   entry->crc == finish_checksum(start_checksum(data + sizeof(*entry), entry->size), entry);
+}
+
+bool
 tx_entry_skip(Relation rel, const TxEntry *entry)
 {
 	if (entry->type <= TX_ENTRY_HISTORY || entry->type > PG_UINT16_MAX)

@@ -68,6 +68,9 @@ extern void tx_entry_append(StringInfo entry, TxMetaChange *change, TxRing *ring
 extern bool tx_entry_read(Relation rel, TxRingKind kind, const TxMeta *meta,
 						  TxRingPosition *position, TxEntry *entry, StringInfo body);
 
+/* Whether these bytes start with a whole, sound entry; its body then follows its header. */
+extern bool tx_entry_parse(const char *data, size_t size, TxEntry *entry);
+
 /* For an entry that its reader has no use for.  False if it belongs in the other ring, or none. */
 extern bool tx_entry_skip(Relation rel, const TxEntry *entry);
 

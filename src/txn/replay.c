@@ -290,6 +290,25 @@ replay_entry(Relation rel, TxTable *table, StringInfo body, uint64 covered)
 	return true;
 }
 
+/* Most entries are small commits, of which one visit to a page yields many.  Stops at any other. */
+static void
+replay_page(Relation rel, TxTable *table, uint64 covered)
+{
+	char page[BLCKSZ];
+	size_t size = tx_ring_peek(rel, TX_RING_LOG, table->position, table->meta.log.end.offset, page);
+	TxEntry entry;
+
+	for (size_t at = 0;
+		 tx_entry_parse(page + at, size - at, &entry) && entry.type == TX_ENTRY_COMMIT;
+		 at += sizeof(entry) + entry.size)
+	{
+		if (!replay_commit(table, &entry, &table->position, page + at + sizeof(entry),
+						   table->position.offset >= covered))
+			tx_page_damaged(rel, table->position.block, "a log entry is malformed");
+		table->position.offset += sizeof(entry) + entry.size;
+	}
+}
+
 bool
 tx_log_replay(Relation rel, TxTable *table)
 {
@@ -310,7 +329,9 @@ tx_log_replay(Relation rel, TxTable *table)
 	while (complete && table->position.offset < log->end.offset)
 	{
 		CHECK_FOR_INTERRUPTS();
-		complete = replay_entry(rel, table, &body, covered);
+		replay_page(rel, table, covered);
+		if (table->position.offset < log->end.offset)
+			complete = replay_entry(rel, table, &body, covered);
 	}
 	table->replayed = complete;
 	pfree(body.data);

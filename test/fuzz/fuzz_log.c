@@ -34,6 +34,15 @@ tx_ring_read(Relation rel, TxRingKind kind, TxRingPosition *position, void *data
 	return true;
 }
 
+/* Pages are short here, so that entries straddle them. */
+size_t
+tx_ring_peek(Relation rel, TxRingKind kind, TxRingPosition position, uint64 end, void *data)
+{
+	size_t size = Min(end - position.offset, 255 - position.offset % 256);
+
+	return tx_ring_read(rel, kind, &position, data, size) ? size : 0;
+}
+
 void
 tx_meta_read(Relation rel, TxMeta *meta)
 {

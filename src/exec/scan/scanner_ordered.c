@@ -15,25 +15,34 @@
 /* After single keys have proved too few, so many of the next reads go straight to a reader. */
 #define READS_AFTER_MISS 4
 
+/* The rest of the read is then watched for deleted keys before its next row. */
+static bool
+skip_gap(TxScanner *scanner)
+{
+	TxOrderedStart *start = &scanner->ordered;
+	MemoryContext caller = MemoryContextSwitchTo(start->context);
+	bool found;
+
+	start->whole = scanner->read_spec;
+	start->deleted_before = scanner->counters.read.keys_deleted;
+	start->before_first_row = true;
+	found = tx_gap_skip(scanner->view, &scanner->read_spec);
+	MemoryContextSwitchTo(caller);
+	return found;
+}
+
 void
 tx_scanner_start_in_order(TxScanner *scanner)
 {
 	TxOrderedStart *start = &scanner->ordered;
-	MemoryContext caller;
 
 	if (start->context == NULL)
 		start->context = AllocSetContextCreate(scanner->scan->ps.state->es_query_cxt,
 											   "txtable ordered start", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(start->context);
-	start->whole = scanner->read_spec;
-	start->deleted_before = scanner->counters.read.keys_deleted;
-	start->before_first_row = true;
 	start->step = start->reads_to_skip > 0 ? 0 : scanner->spec.rows_wanted;
 	start->reads_to_skip -= start->reads_to_skip > 0;
-
-	caller = MemoryContextSwitchTo(start->context);
-	tx_gap_skip(scanner->view, &scanner->read_spec);
-	MemoryContextSwitchTo(caller);
+	skip_gap(scanner);
 }
 
 void
@@ -61,6 +70,10 @@ tx_scanner_list_first_keys(TxScanner *scanner)
 	MemoryContext caller;
 	Datum *keys;
 
+	/* A queue's head may be held up by a slow job, and then the deleted keys come after it. */
+	if (start->goes_on && start->step > TX_SHORT_RANGE_RECORDS && !start->before_first_row &&
+		skip_gap(scanner))
+		start->step = scanner->spec.rows_wanted;
 	start->goes_on = false;
 	if (start->step > TX_SHORT_RANGE_RECORDS)
 		start->reads_to_skip = READS_AFTER_MISS;

@@ -37,6 +37,19 @@ DO $$ BEGIN FOR i IN 1 .. 100 LOOP CALL on_both('UPDATE q SET a = a + 1 WHERE la
 CALL add_layer('q', 'clustered');
 :near;
 
+-- A rollback gives back only its own part of the gap.
+\set first 'SELECT groups_read(query), same(query) FROM (VALUES (''SELECT * FROM q WHERE lane = 2 ORDER BY k LIMIT 1'')) v (query)'
+BEGIN;
+CALL on_both('DELETE FROM q WHERE lane = 2 AND k <= 11000');
+:first;
+:first;
+SAVEPOINT before;
+CALL on_both('DELETE FROM q WHERE lane = 2 AND k <= 11010');
+:first;
+ROLLBACK TO before;
+:first;
+ROLLBACK;
+
 -- A write into the gap ends it there, for as long as that write stands.
 \set head 'SELECT same(''SELECT * FROM q ORDER BY lane, k LIMIT 1''), (SELECT min(k) FROM q WHERE lane = 1)'
 BEGIN;

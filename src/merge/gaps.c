@@ -19,11 +19,19 @@
 /* So many keys are looked up before a reader is started. */
 #define KEYS_TO_TRY 4
 
+/* The own writes that a gap counts. */
+typedef struct OwnWrites
+{
+	int64 progress;
+	TxVersion last_command;
+	int64 generation;
+	int64 ncuts;
+} OwnWrites;
+
 typedef struct Gap
 {
 	TxVisibility seen;
-	int64 own_progress;
-	TxVersion last_own_command;
+	OwnWrites own;
 	TxKeyBound rest; /* a starting bound for what lies beyond the gap */
 } Gap;
 
@@ -32,8 +40,7 @@ typedef struct StoredGap
 {
 	TxVersion upto;
 	int64 nhidden;
-	int64 own_progress;
-	TxVersion last_own_command;
+	OwnWrites own;
 } StoredGap;
 
 typedef struct Search
@@ -104,8 +111,7 @@ fetch_gap(const Search *search, Gap *gap)
 		memcmp(start, search->start.data, search->start.len) != 0)
 		return false;
 	*gap = (Gap){{stored->upto, (int) stored->nhidden, hidden},
-				 stored->own_progress,
-				 stored->last_own_command,
+				 stored->own,
 				 read_bound(search->desc, start + search->start.len, data + size)};
 	return true;
 }
@@ -113,8 +119,7 @@ fetch_gap(const Search *search, Gap *gap)
 static void
 store_gap(const Search *search, const Gap *gap)
 {
-	StoredGap stored = {gap->seen.upto, gap->seen.nhidden, gap->own_progress,
-						gap->last_own_command};
+	StoredGap stored = {gap->seen.upto, gap->seen.nhidden, gap->own};
 	StringInfoData out;
 
 	initStringInfo(&out);
@@ -153,6 +158,12 @@ bound_at(const Search *search, const Datum *key)
 	return (TxKeyBound){search->desc->ncolumns, true, tx_key_copy(search->desc, key)};
 }
 
+static void
+end_at_gap_end(TxReadSpec *spec, const Gap *gap)
+{
+	*tx_ending_bound(spec) = (TxKeyBound){gap->rest.ncolumns, !gap->rest.inclusive, gap->rest.key};
+}
+
 /* Ends the gap before the source's first record in it that is no DELETE. */
 static void
 cut_short(const Search *search, Gap *gap, const TxMergeSource *source)
@@ -163,8 +174,7 @@ cut_short(const Search *search, Gap *gap, const TxMergeSource *source)
 	TxCursor cursor;
 
 	shared.spec.stats = &uncounted;
-	*tx_ending_bound(&shared.spec) =
-		(TxKeyBound){gap->rest.ncolumns, !gap->rest.inclusive, gap->rest.key};
+	end_at_gap_end(&shared.spec, gap);
 	for (tx_cursor_start(&cursor, &shared, source); cursor.key != NULL;)
 	{
 		if (cursor.batch == NULL)
@@ -204,7 +214,7 @@ apply_fresh_writes(const Search *search, Gap *gap)
 		List *sources = list_concat(
 			tx_committed_sources_after(view, bucket, Max(after, base != NULL ? base->version : 0),
 									   &(TxExcerpt){CurrentMemoryContext}),
-			tx_own_sources_after(view, bucket, gap->own_progress,
+			tx_own_sources_after(view, bucket, gap->own.progress,
 								 &(TxExcerpt){CurrentMemoryContext}));
 		TxMergeSource of_base;
 		ListCell *cell;
@@ -270,15 +280,17 @@ bring_up_to_date(const Search *search, Gap *gap)
 	if (!is_empty(search, gap))
 		apply_fresh_writes(search, gap);
 	extend(search, gap);
-	*gap = (Gap){view->visibility, tx_own_progress(view), view->last_own_command, gap->rest};
+	gap->seen = view->visibility;
+	gap->own = (OwnWrites){tx_own_progress(view), view->last_own_command, view->own_generation,
+						   view->buffer != NULL ? list_length(view->buffer->cuts) : 0};
 }
 
 static bool
 serves(const Gap *gap, const TxView *view)
 {
 	return tx_sees_all_of(&view->visibility, &gap->seen) &&
-		   gap->own_progress <= tx_own_progress(view) &&
-		   (gap->own_progress == 0 || gap->last_own_command < view->command);
+		   gap->own.progress <= tx_own_progress(view) &&
+		   (gap->own.progress == 0 || gap->own.last_command < view->command);
 }
 
 static bool
@@ -296,6 +308,36 @@ find_committed_gap(Search search, Gap *gap)
 	return true;
 }
 
+/* Ends the gap at the first key whose DELETE was rolled back.  False if that is unknown. */
+static bool
+apply_rollbacks(const Search *search, Gap *gap)
+{
+	const TxView *view = search->view;
+	int end = (int32) gap->own.progress;
+	int first = end;
+
+	if (gap->own.progress >> 32 != view->nspilled)
+		return gap->own.generation == view->own_generation;
+	for (int i = gap->own.ncuts; end > 0 && i < list_length(view->buffer->cuts); i++)
+		first = Min(first, list_nth_int(view->buffer->cuts, i));
+	for (int i = first; i < end && gap->rest.ncolumns > 0; i++)
+	{
+		const TxRecord *record = view->buffer->records[i];
+		TxReadSpec within = search->spec;
+		Datum key[TX_MAX_KEY_COLUMNS];
+
+		CHECK_FOR_INTERRUPTS();
+		if ((record->flags & TX_RECORD_DELETE) == 0)
+			continue;
+		end_at_gap_end(&within, gap);
+		tx_record_key(view->schema, record, key);
+		if (!tx_key_is_below(search->desc, key, &within.lower) &&
+			!tx_key_is_above(search->desc, key, &within.upper))
+			gap->rest = bound_at(search, key);
+	}
+	return true;
+}
+
 static bool
 find_gap(const Search *search, Gap *gap)
 {
@@ -305,8 +347,9 @@ find_gap(const Search *search, Gap *gap)
 	if (tx_own_progress(view) == 0)
 		return find_committed_gap(*search, gap);
 	own.name.writer = view->writer;
-	own.name.variant = view->own_generation;
-	if (!(fetch_gap(&own, gap) && serves(gap, view)) && !find_committed_gap(*search, gap))
+	own.name.variant = view->own_lineage;
+	if (!(fetch_gap(&own, gap) && serves(gap, view) && apply_rollbacks(search, gap)) &&
+		!find_committed_gap(*search, gap))
 		return false;
 	bring_up_to_date(&own, gap);
 	if (view->last_own_command < view->command)

@@ -169,6 +169,20 @@ tx_memrun_add_packed(TxMemRun *run, const char *data, size_t size)
 	return tx_record_is_sound(record) ? append_record(run, record) : NULL;
 }
 
+void
+tx_memrun_roll_back(TxMemRun *run, int first)
+{
+	MemoryContext caller;
+
+	if (first >= run->count)
+		return;
+	for (int i = first; i < run->count; i++)
+		run->records[i]->dead = true;
+	caller = MemoryContextSwitchTo(run->context);
+	run->cuts = lappend_int(run->cuts, first);
+	MemoryContextSwitchTo(caller);
+}
+
 static inline int32 *
 find_slot(const TxMemRun *run, uint64 hash)
 {

@@ -23,6 +23,8 @@ typedef struct TxMemRun
 	int before_deletes; /* how many records come before the first DELETE */
 	int before_partials;
 
+	List *cuts; /* for each rollback, the first record that it made dead */
+
 	struct TxFoldMemos *memos; /* belongs to fold_memo.c */
 
 	/* The rest is private. */
@@ -55,6 +57,9 @@ extern TxRecord *tx_memrun_add(TxMemRun *run, const TxSchema *schema, const TxRo
  * malformed.  Uses no catalog.
  */
 extern TxRecord *tx_memrun_add_packed(TxMemRun *run, const char *data, size_t size);
+
+/* Makes the records from this one on dead. */
+extern void tx_memrun_roll_back(TxMemRun *run, int first);
 
 /*
  * Indexes of the records with a hash, newest first, some of them dead; -1 at the end.  These use

@@ -52,6 +52,7 @@ typedef struct TxView
 	CommandId last_own_command; /* none of those records has a later one */
 	uint64 writer;				/* the xid */
 	int64 own_generation;		/* changes whenever own writes are taken back */
+	int64 own_lineage;			/* the same, except where the buffer's `cuts` tell what went */
 
 	/* An incremental query: only keys with a record above written_after. */
 	bool incremental;

@@ -269,7 +269,6 @@ cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCho
 	double ranges = tx_estimate_ranges(root, match);
 	double buckets = tx_buckets_per_range(root, key, choice, match);
 	Cost seek = SEEK_COST + ncolumns * COLUMN_SEEK_COST;
-	double looked_up;
 	double rows =
 		rel->tuples * clauselist_selectivity(root, match->bounding, rel->relid, JOIN_INNER, NULL);
 
@@ -286,9 +285,8 @@ cost_ranges(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCho
 	}
 	path->total_cost += rows * (log2(buckets) * MERGE_COST + TX_VALUE_COST);
 
-	/* The first row needs a row group of every bucket, unless the few wanted are looked up. */
-	looked_up = choice->slices ? 0 : tx_few_rows_wanted(root, rel) * rows / Min(path->rows, rows);
-	if (looked_up > 0 && looked_up <= FEW_ROWS)
+	/* The first row needs a row group of every bucket, unless the first few keys will do. */
+	if (!choice->slices && tx_few_rows_wanted(root, rel) > 0 && path->rows > rows / 2)
 		path->startup_cost += buckets * FIRST_KEY_COST + LOOKUP_COST + ncolumns * COLUMN_SEEK_COST;
 	else
 		path->startup_cost +=

@@ -147,7 +147,7 @@ tx_write_set_for_storage(Relation rel, const TxStorage *storage)
 	set->relid = RelationGetRelid(rel);
 	set->rewrite_of = rel->rd_rel->relrewrite;
 	set->buffer = tx_memrun_create(TopTransactionContext);
-	set->generation = ++last_generation;
+	set->lineage = set->generation = ++last_generation;
 	push_mark(set);
 
 	/* Most transactions write to one table, and need no more than last_used. */
@@ -244,7 +244,7 @@ unpark(TxWriteSet *set)
 	set->was_unparked = true;
 
 	/* What readers remember of the old buffer goes with it. */
-	set->generation = ++last_generation;
+	set->lineage = set->generation = ++last_generation;
 }
 
 /* Returns the files, and in `counts` how many come before each mark's records. */
@@ -308,7 +308,7 @@ tx_write_set_spill(TxWriteSet *set)
 
 	/* All were rolled back.  With no new file, readers could not tell the new buffer from it. */
 	if (files == NIL)
-		set->generation = ++last_generation;
+		set->lineage = set->generation = ++last_generation;
 	if (closed && set->buffer->refcount > 1)
 		held_bytes += set->buffer->bytes;
 	replace_buffer(set, fresh);
@@ -529,6 +529,7 @@ tx_write_set_show(TxWriteSet *set, TxView *view)
 	view->last_own_command = set->last_command;
 	view->writer = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 	view->own_generation = set->generation;
+	view->own_lineage = set->lineage;
 }
 
 static void
@@ -550,13 +551,6 @@ discard_files(TxWriteSet *set, int first, int end)
 }
 
 static void
-discard_records(TxWriteSet *set, int first, int end)
-{
-	for (int i = first; i < end; i++)
-		set->buffer->records[i]->dead = true;
-}
-
-static void
 roll_back_to(TxWriteSet *set, const Mark *mark)
 {
 	Assert(!set->published && mark->first_spilled <= set->nspilled);
@@ -569,11 +563,13 @@ roll_back_to(TxWriteSet *set, const Mark *mark)
 		drop_columns(set);
 		set->unread = 0;
 		set->parked.count = Min(set->parked.count, mark->first_record);
-		discard_records(set, mark->first_record - set->parked.count, set->buffer->count);
+		tx_memrun_roll_back(set->buffer, mark->first_record - set->parked.count);
 	}
 	count_bytes(set);
-	discard_files(set, mark->first_spilled, set->nspilled);
 	set->generation = ++last_generation;
+	if (mark->first_spilled < set->nspilled)
+		set->lineage = set->generation;
+	discard_files(set, mark->first_spilled, set->nspilled);
 	set->upserted = mark->upserted;
 	set->deleted = mark->deleted;
 
@@ -595,9 +591,10 @@ tx_write_set_end_replacing(TxWriteSet *set)
 
 	unpark(set);
 	leave_columns(set);
-	discard_records(set, 0, mark->first_record);
+	for (int i = 0; i < mark->first_record; i++)
+		set->buffer->records[i]->dead = true;
 	discard_files(set, 0, mark->first_spilled);
-	set->generation = ++last_generation;
+	set->lineage = set->generation = ++last_generation;
 	set->upserted = mark->upserted;
 	set->deleted = mark->deleted;
 	set->marks = list_delete_last(set->marks);

@@ -33,7 +33,8 @@ typedef struct TxWriteSet
 	int spilled_allocated;
 	int64 records_scanned; /* of the buffer */
 	CommandId last_command;
-	int64 generation; /* see TxView */
+	int64 generation; /* see TxView for these two */
+	int64 lineage;
 	int64 upserted;
 	int64 deleted;
 	bool blind;		/* some records were written with no lock */

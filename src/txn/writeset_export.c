@@ -119,7 +119,7 @@ import_set(ExportedSet *exported)
 	char *next = (char *) exported + MAXALIGN(sizeof(ExportedSet));
 
 	set->storage.id = exported->storage_id;
-	set->generation = exported->generation;
+	set->lineage = set->generation = exported->generation;
 	set->last_command = exported->last_command;
 	set->nspilled = exported->nspilled;
 	set->spilled = (TxFile *) next;

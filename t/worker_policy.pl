@@ -69,6 +69,18 @@ $node->sql(<<~'END');
 	END
 is($node->sql('TABLE left_over'), 3, 'buckets fall out of step');
 
+# Neither the size nor the age of this tail makes a flush due.
+$node->sql(<<~'END');
+	CREATE TABLE small (k int PRIMARY KEY) USING txtable;
+	SET synchronous_commit = off;
+	DO $$ BEGIN FOR k IN 1 .. 5000 LOOP INSERT INTO small VALUES (k); COMMIT; END LOOP; END $$;
+	SELECT FROM small WHERE k = 1;
+	END
+my $unflushed = "SELECT unflushed_commits FROM txtable.tables WHERE tablename = 'small'";
+cmp_ok($node->sql($unflushed), '>', 4096, 'a connection that saw the tail grow leaves it');
+is($node->sql('SELECT k FROM small WHERE k = 77'), 77, 'a new connection reads it');
+ok($node->poll_query_until('postgres', $unflushed, '0'), 'and has it flushed');
+
 # Rows in the tail take less WAL than memory, and come back after a crash.
 $node->sql('CREATE TABLE w (k int PRIMARY KEY, a text) USING txtable; INSERT INTO w VALUES (0)');
 my $start = $node->lsn('insert');

@@ -102,6 +102,7 @@ tx_policy_wants_flush(const TxTable *table)
 
 	return tx_policy_flush_extent(table, false) > table->nundecided &&
 		   (table->meta.tail_bytes >= TX_FLUSH_BYTES ||
+			table->ncommits - table->nundecided >= TX_FLUSH_COMMITS ||
 			table->meta.pending_files >= FLUSH_FILES_PER_BUCKET * table->manifest->nbuckets ||
 			flush_time(table, now) <= now);
 }

@@ -10,6 +10,9 @@
 /* Every reader replays the whole tail, so it is kept small. */
 #define TX_FLUSH_BYTES (4 * 1024 * 1024)
 
+/* So many commits take a new connection about as long to replay as the rest of its first query. */
+#define TX_FLUSH_COMMITS 4096
+
 /* Clustering or compaction of one bucket. */
 typedef struct TxChore
 {

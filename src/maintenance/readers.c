@@ -1,13 +1,16 @@
 /*
  * readers.c
- *	  Counts what scans lose to deltas, and makes marks ahead of them.
+ *	  Counts what scans lose to deltas and to the tail, and makes marks ahead of them.
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xlog.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "maintenance/policy.h"
 #include "maintenance/queue.h"
 #include "maintenance/readers.h"
 #include "maintenance/settings.h"
@@ -22,14 +25,27 @@
 /* In naps. */
 #define SCAN_MEMORY 600
 
+/* A connection that stays reads each commit once, so only newcomers make a long tail costly. */
+static bool
+came_to_long_tail(const TxTable *table)
+{
+	int last = table->nundecided + TX_FLUSH_COMMITS - 1;
+
+	return last < table->ncommits && table->commits[last].info.committed_at < MyStartTimestamp &&
+		   !IsParallelWorker();
+}
+
 void
 tx_maintenance_note_scan(Relation rel, const TxReadStats *stats)
 {
-	if ((stats->groups_read < MIN_NOTED_GROUPS && stats->waste < MIN_NOTED_WASTE) ||
-		RelationUsesLocalBuffers(rel) || RecoveryInProgress() ||
-		!tx_table(rel)->options.auto_maintenance)
+	const TxTable *table = tx_table(rel);
+
+	if (RelationUsesLocalBuffers(rel) || RecoveryInProgress() || !table->options.auto_maintenance)
 		return;
-	tx_queue_note_scan(RelationGetRelid(rel), stats->waste);
+	if (came_to_long_tail(table))
+		tx_queue_post(MyDatabaseId, RelationGetRelid(rel), GetCurrentTimestamp(), 0);
+	if (stats->groups_read >= MIN_NOTED_GROUPS || stats->waste >= MIN_NOTED_WASTE)
+		tx_queue_note_scan(RelationGetRelid(rel), stats->waste);
 }
 
 bool

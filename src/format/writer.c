@@ -375,7 +375,13 @@ size_of_rows(const TxVector *vector, int first, int count)
 		return 0;
 	if (vector->isnull == NULL && vector->padded && vector->form == TX_VECTOR_FLAT)
 		for (int row = first; row < first + count; row++)
-			size += VARSIZE(DatumGetPointer(vector->values[row])) - VARHDRSZ + 1;
+		{
+			const char *value = DatumGetPointer(vector->values[row]);
+
+			/* Sorted records are scattered in memory, and are about to be copied. */
+			__builtin_prefetch(value + TX_SLACK);
+			size += VARSIZE(value) - VARHDRSZ + 1;
+		}
 	else if (vector->isnull == NULL && vector->padded)
 		for (int row = first; row < first + count; row++)
 			size += VARSIZE(DatumGetPointer(vector->values[vector->codes[row]])) - VARHDRSZ + 1;

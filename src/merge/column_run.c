@@ -19,8 +19,11 @@
 #define BLOCK_SIZE (32 * 1024)
 #define NSPACES 8
 
-/* So much is gathered at once, so that the processor's caches serve one column for a while. */
-#define WINDOW_BYTES (12 * 1024 * 1024)
+/*
+ * Records are gathered in so many steps.  Each reads nearly all of every column, but fewer would
+ * take more memory, and the first touch of that is as slow.
+ */
+#define NWINDOWS 4
 
 typedef struct TxRecordHead
 {
@@ -416,7 +419,7 @@ move_window(const TxColumnRun *run, const Order *order, Window *window)
 {
 	MemoryContext caller = MemoryContextSwitchTo(window->context);
 	const int32 *indexes = order->indexes + window->end;
-	int count = Min((size_t) order->count - window->end, WINDOW_BYTES / run->record_bytes + 1);
+	int count = Min(order->count - window->end, Max(order->count / NWINDOWS + 1, TX_GROUP_ROWS));
 
 	MemoryContextReset(window->context);
 	for (int i = 0; i < count_columns(run); i++)

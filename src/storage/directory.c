@@ -166,6 +166,7 @@ drain(TxOutput *output)
 
 	Assert(target->handle >= 0);
 	tx_disk_write(target->handle, buffer->data, buffer->len, output->written);
+	tx_disk_start_sync(&target->storage, target->handle, output->written, buffer->len);
 	if (target->storage.persistence == RELPERSISTENCE_PERMANENT && XLogIsNeeded())
 		tx_wal_log_data(&target->storage, &target->file, output->written, buffer->data,
 						buffer->len);

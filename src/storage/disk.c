@@ -13,6 +13,7 @@
 
 #include "catalog/pg_class.h"
 #include "common/file_perm.h"
+#include "miscadmin.h"
 #include "utils/wait_event.h"
 
 #include "storage/backup.h"
@@ -97,6 +98,16 @@ tx_disk_write(File file, const char *data, size_t size, off_t offset)
 		size -= written;
 		offset += written;
 	}
+}
+
+/* Not FileWriteback(), which panics on a failure.  The sync will report it. */
+void
+tx_disk_start_sync(const TxStorage *storage, File file, off_t offset, size_t size)
+{
+#ifdef HAVE_SYNC_FILE_RANGE
+	if (enableFsync && storage->persistence != RELPERSISTENCE_TEMP && size > 0)
+		(void) sync_file_range(FileGetRawDesc(file), offset, size, SYNC_FILE_RANGE_WRITE);
+#endif
 }
 
 void

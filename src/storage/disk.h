@@ -16,6 +16,9 @@ extern void tx_disk_make_database_directory(Oid database);
 extern File tx_disk_create(const TxStorage *storage, const char *path, bool exclusive);
 extern void tx_disk_write(File file, const char *data, size_t size, off_t offset);
 
+/* Right after a write: lets the disk work on it while this process goes on. */
+extern void tx_disk_start_sync(const TxStorage *storage, File file, off_t offset, size_t size);
+
 /* The first syncs a file, and the second every directory that leads to it. */
 extern void tx_disk_sync(const TxStorage *storage, File file);
 extern void tx_disk_sync_directory(const TxStorage *storage);

@@ -40,7 +40,9 @@ tx_wal_log_data(const TxStorage *storage, const TxFile *file, uint64 offset, con
 	XLogRegisterData((char *) &name, sizeof(name));
 	if (size > 0)
 		XLogRegisterData((char *) data, size);
-	(void) XLogInsert(TX_RMGR_ID, TX_WAL_FILE_DATA);
+
+	/* What the WAL writer flushes meanwhile, the commit need not wait for. */
+	XLogSetAsyncXactLSN(XLogInsert(TX_RMGR_ID, TX_WAL_FILE_DATA));
 }
 
 XLogRecPtr

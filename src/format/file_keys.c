@@ -10,6 +10,9 @@
 /* With more filters than this, their false answers add up and asking them all is slow. */
 #define MAX_PROBED_FILTERS 16
 
+/* So many probes find nearly any key among evenly spread ones, such as random UUIDs. */
+#define MAX_GUESSES 5
+
 typedef struct Sought
 {
 	const Datum *key;
@@ -106,23 +109,63 @@ load_key_chunk(KeyChunk *keys)
 												TX_ACCESS_RANDOM, &keys->chunk));
 }
 
-static int
-compare_value(KeyChunk *keys, int row, Datum sought)
+static Datum
+fetch_value(KeyChunk *keys, int row)
 {
 	TxFileReader *reader = keys->reader;
-	const TxKeyDesc *desc = &reader->schema->key;
 	Datum value;
 	bool isnull;
 
 	/* A type's own function may run a query, which may push the chunk out of the cache. */
-	if (desc->scratch != NULL)
+	if (reader->schema->key.scratch != NULL)
 		load_key_chunk(keys);
 	if (!tx_chunk_fetch(&keys->chunk, row, &value, &isnull))
 		tx_input_damaged(reader, tx_input_malformed(reader, keys->group, keys->attno));
 	if (isnull)
 		tx_input_damaged(reader, "a key is NULL");
 	tx_input_convert_bytes(tx_input_column(reader, keys->attno), &value, 1);
-	return tx_key_compare_column(desc, keys->column, value, sought);
+	return value;
+}
+
+static int
+compare_value(KeyChunk *keys, int row, Datum sought)
+{
+	return tx_key_compare_column(&keys->reader->schema->key, keys->column, fetch_value(keys, row),
+								 sought);
+}
+
+/*
+ * Narrows a group's rows by interpolating between prefixes.  Returns a row with the prefix sought,
+ * or -1.
+ */
+static int
+guess_row(KeyChunk *keys, int64 sought, TxRange *rows)
+{
+	const TxGroupEntry *entry = &keys->reader->footer->groups[keys->group];
+	int64 low = entry->first_prefix;
+	int64 high = entry->last_prefix;
+
+	for (int i = 0; i < MAX_GUESSES && rows->first < rows->end && low < sought && sought < high;
+		 i++)
+	{
+		double share = (double) ((uint64) sought - low) / (double) ((uint64) high - low);
+		int row = Min(rows->first + (int) (share * (rows->end - rows->first)), rows->end - 1);
+		int64 prefix = tx_key_prefix(&keys->reader->schema->key, fetch_value(keys, row));
+
+		if (prefix == sought)
+			return row;
+		if (prefix < sought)
+		{
+			low = prefix;
+			rows->first = row + 1;
+		}
+		else
+		{
+			high = prefix;
+			rows->end = row;
+		}
+	}
+	return -1;
 }
 
 /* The first of the rows whose order is at least `least`, or their end. */
@@ -141,13 +184,16 @@ search_values(KeyChunk *keys, TxRange rows, Datum sought, int least)
 	return rows.first;
 }
 
-/* As tx_chunk_seek(), for any type.  With `distinct` values, the first match is the only one. */
+/*
+ * As tx_chunk_seek(), for any type.  With `distinct` values, the first match is the only one.  The
+ * guess is a row to try first, or -1.
+ */
 static void
-seek_value(KeyChunk *keys, Datum sought, bool distinct, TxRange *rows)
+seek_value(KeyChunk *keys, Datum sought, bool distinct, int guess, TxRange *rows)
 {
-	while (rows->first < rows->end)
+	for (; rows->first < rows->end; guess = -1)
 	{
-		int middle = (rows->first + rows->end) / 2;
+		int middle = guess >= 0 ? guess : (rows->first + rows->end) / 2;
 		int order = compare_value(keys, middle, sought);
 
 		if (order < 0)
@@ -185,7 +231,7 @@ search_rows(TxFileReader *reader, int group, const Sought *sought)
 		if (!column->is_integer)
 			seek_value(&keys, sought->key[i],
 					   i + 1 == desc->ncolumns && (reader->file.flags & TX_FILE_UNIQUE_KEYS),
-					   &rows);
+					   i == 0 ? guess_row(&keys, sought->prefix, &rows) : -1, &rows);
 		else if (!tx_chunk_seek(&keys.chunk, tx_key_integer(column, sought->key[i]), &rows))
 			tx_input_damaged(reader, tx_input_malformed(reader, group, column->attno));
 	}

@@ -46,4 +46,17 @@ SELECT trials();
 CALL add_layer('t', 'deltas');
 CALL add_layer('t', 'tail');
 SELECT count(*) FROM trials();
+-- A DELETE gets its key from the lookup, and still the whole row when it wants that.
+CALL create_both('u', 'id uuid, name text, a int, PRIMARY KEY (id, name)', 'buckets = 1');
+CALL on_both($$INSERT INTO u SELECT md5((k / 3)::text)::uuid, 'n' || k % 3, k FROM generate_series(1, 9000) k$$);
+CALL add_layer('u', 'compacted');
+DO $$
+BEGIN
+	FOR k IN 0 .. 399 LOOP
+		CALL on_both(format((ARRAY['SELECT * FROM u WHERE id = %L', 'DELETE FROM u WHERE id = %L AND name = %L',
+			'DELETE FROM u WHERE id = %L RETURNING *', $q$DELETE FROM u WHERE id = %L AND name IN ('n1', 'n2') AND a %% 2 = 0$q$])
+			[1 + k % 4], md5((k * 9)::text), 'n' || k % 3));
+	END LOOP;
+END $$;
+SELECT same('TABLE u');
 CALL drop_twins();

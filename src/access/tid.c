@@ -12,6 +12,7 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "access/insertplan.h"
 #include "access/spool.h"
 #include "access/tid.h"
 #include "compat.h"
@@ -495,6 +496,49 @@ fetch_spooled_row(const TxTable *table, uint64 step, TxNamedRow *named)
 	named->folded = header.folded;
 }
 
+/* Empties the registry's row, and switches to its memory.  Returns the caller's. */
+static MemoryContext
+begin_row(const TxSchema *schema)
+{
+	MemoryContext caller;
+
+	registry->row_schema = NULL;
+	if (registry->row_context == NULL)
+		registry->row_context =
+			AllocSetContextCreate(TopTransactionContext, "txtable TID row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(registry->row_context);
+	caller = MemoryContextSwitchTo(registry->row_context);
+	memset(&registry->row, 0, sizeof(registry->row));
+	tx_row_init(schema, &registry->row.row);
+	return caller;
+}
+
+void
+tx_tid_offer_key(const TxView *view, const TxOrigin *origin, const Datum *key)
+{
+	const TxSchema *schema = view->schema;
+	MemoryContext caller;
+
+	if (origin->file == NULL || origin->folded || origin->own || schema->layout.nkeys == 0 ||
+		tx_callout != NULL)
+		return;
+	for (int i = 0; i < schema->layout.nkeys; i++)
+		if (!tx_equal_means_identical(&schema->key.columns[i]))
+			return;
+	get_registry();
+	caller = begin_row(schema);
+	key = tx_key_copy(&schema->key, key);
+	MemoryContextSwitchTo(caller);
+	for (int i = 0; i < schema->layout.nkeys; i++)
+	{
+		registry->row.row.values[schema->layout.key_attno[i] - 1] = key[i];
+		registry->row.row.isnull[schema->layout.key_attno[i] - 1] = false;
+	}
+	name_file_record(view, origin, &registry->row_tid);
+	registry->row_extent = EXTENT_KEY;
+	registry->row_schema = schema;
+}
+
 static const TxNamedRow *
 fetch(Relation rel, ItemPointer tid, Extent extent)
 {
@@ -511,14 +555,7 @@ fetch(Relation rel, ItemPointer tid, Extent extent)
 		registry->row_extent >= extent)
 		return named;
 
-	registry->row_schema = NULL;
-	if (registry->row_context == NULL)
-		registry->row_context =
-			AllocSetContextCreate(TopTransactionContext, "txtable TID row", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(registry->row_context);
-	caller = MemoryContextSwitchTo(registry->row_context);
-	memset(named, 0, sizeof(*named));
-	tx_row_init(table->schema, &named->row);
+	caller = begin_row(table->schema);
 	if (registry->blocks[index].chunk != NULL)
 		fetch_file_record(table, registry->blocks[index].chunk, (int) slot, extent, named);
 	else

@@ -47,6 +47,9 @@ extern TxFileReader *tx_tid_open_file(Relation rel, const TxFile *file);
 /* As tx_tid_fetch(), but the row may lack the columns that are not in the key. */
 extern const TxNamedRow *tx_tid_fetch_key(Relation rel, ItemPointer tid);
 
+/* Spares that call from reading the key of a row that was just found by it.  Counts as a call. */
+extern void tx_tid_offer_key(const TxView *view, const TxOrigin *origin, const Datum *key);
+
 /* Whether this transaction handed the TID out, but not for the relation's present storage. */
 extern bool tx_tid_is_of_other_storage(Relation rel, ItemPointer tid);
 

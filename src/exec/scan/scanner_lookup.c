@@ -7,6 +7,7 @@
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
+#include "access/tid.h"
 #include "exec/scan/state.h"
 #include "merge/range_keys.h"
 
@@ -136,6 +137,9 @@ tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin)
 		if (row == NULL)
 			continue;
 		scanner->ordered.before_first_row = false;
+		if (scanner->needs_tids &&
+			scanner->scan->ps.state->es_plannedstmt->commandType == CMD_DELETE)
+			tx_tid_offer_key(scanner->view, origin, key);
 		if (listed->tested)
 			return row;
 		scanner->rows_read++;

@@ -7,7 +7,9 @@
 #include <fcntl.h>
 
 #include "commands/tablespace.h"
+#include "executor/instrument.h"
 #include "port/pg_bitutils.h"
+#include "storage/bufmgr.h"
 #include "utils/wait_event.h"
 
 #include "exec/spill_file.h"
@@ -54,9 +56,35 @@ tx_spill_file_open(FileSet *set, int number)
 	return file;
 }
 
+static instr_time
+start_transfer(void)
+{
+	instr_time start;
+
+	INSTR_TIME_SET_ZERO(start);
+	if (track_io_timing)
+		INSTR_TIME_SET_CURRENT(start);
+	return start;
+}
+
+/* For EXPLAIN and pg_stat_statements.  A block counts when its first byte is moved. */
+static void
+count_transfer(instr_time start, uint64 place, Size size, int64 *blocks, instr_time *time)
+{
+	instr_time end;
+
+	*blocks += (place + size + BLCKSZ - 1) / BLCKSZ - (place + BLCKSZ - 1) / BLCKSZ;
+	if (!track_io_timing)
+		return;
+	INSTR_TIME_SET_CURRENT(end);
+	INSTR_TIME_ACCUM_DIFF(*time, end, start);
+}
+
 static void
 write_first(TxSpillFile *file, Size size)
 {
+	instr_time start = start_transfer();
+
 	for (Size done = 0; done < size;)
 	{
 		int count = FileWrite(file->descriptor, file->buffer + done, Min(size - done, MAX_TRANSFER),
@@ -67,6 +95,8 @@ write_first(TxSpillFile *file, Size size)
 					errmsg("could not write to file \"%s\": %m", FilePathName(file->descriptor)));
 		done += count;
 	}
+	count_transfer(start, file->written, size, &pgBufferUsage.temp_blks_written,
+				   &pgBufferUsage.temp_blk_write_time);
 	file->written += size;
 	file->used -= size;
 	memmove(file->buffer, file->buffer + size, file->used);
@@ -103,6 +133,8 @@ tx_spill_file_finish(TxSpillFile *file)
 void
 tx_spill_file_read(TxSpillFile *file, uint64 place, Size size, char *to)
 {
+	instr_time start = start_transfer();
+
 	Assert(file->buffer == NULL);
 	for (Size done = 0; done < size;)
 	{
@@ -118,6 +150,8 @@ tx_spill_file_read(TxSpillFile *file, uint64 place, Size size, char *to)
 						   FilePathName(file->descriptor)));
 		done += count;
 	}
+	count_transfer(start, place, size, &pgBufferUsage.temp_blks_read,
+				   &pgBufferUsage.temp_blk_read_time);
 }
 
 void

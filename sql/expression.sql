@@ -131,7 +131,7 @@ DECLARE
 	name text;
 BEGIN
 	FOR locale IN SELECT unnest('{und,cs,da,sv,es,en-u-kn,en-u-ka-shifted,en-u-kf-upper}'::text[])
-		WHERE EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i')
+		WHERE EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu')
 	LOOP
 		EXECUTE format('CREATE COLLATION twin.%I (provider = icu, locale = %1$L)', locale);
 	END LOOP;

@@ -416,6 +416,12 @@ call_merge(TxAccumulator *acc, TxGroupIds *groups, const TxVector *exported)
 		bool isnull = tx_vector_isnull(exported, i);
 		NullableDatum other = {isnull ? 0 : tx_vector_datum(exported, i), isnull};
 
+		/*
+		 * Given two NULLs, some combine functions return a null pointer that is not marked NULL.
+		 * The server never serializes a combined state, but a spill does.
+		 */
+		if (isnull && call->deserialize != NULL)
+			continue;
 		call->combine->args[1] = convert(call, call->deserialize, other);
 		advance(call, call->combine, tx_accumulator_state(acc, tx_group_of(groups, i)));
 	}

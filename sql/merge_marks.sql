@@ -115,4 +115,13 @@ CALL on_both('DELETE FROM t WHERE k <= 1000');
 SELECT same('TABLE t');
 COMMIT;
 
+-- The tail has more records within one row group's keys than the group has rows.
+CALL add_layer('t', 'compacted');
+SET txtable.tail_limit = '16MB';
+INSERT INTO t (k, a) SELECT 1002, a FROM generate_series(1, 5000) a;
+UPDATE heap.t SET a = 5000 WHERE k = 1002;
+CALL on_both('DELETE FROM t WHERE k BETWEEN 1003 AND 1009');
+CALL on_both($$INSERT INTO t (k, b) VALUES (1012, 'patched') /*upsert b*/$$);
+SELECT same('TABLE t');
+
 CALL drop_twins();

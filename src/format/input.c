@@ -569,13 +569,23 @@ tx_input_read_ahead(TxFileReader *reader, uint64 end)
 	stored_reader = NULL;
 }
 
+/* If so, the caches could spare only its checksum, and asking them costs more than that. */
+static inline bool
+was_read_ahead(const TxFileReader *reader, const Part *part)
+{
+	return part->use == FOR_SCAN && !part->compressed && reader->buffers != NULL &&
+		   reader->buffers[part->column] != NULL &&
+		   tx_scan_buffer_holds(reader->buffers[part->column], &part->extent);
+}
+
 /* Gives the checked and inflated bytes, and the block of the cache that has them, or NULL. */
 static const char *
 load_part(TxFileReader *reader, const Part *part, TxBytes *bytes, TxBlock **block)
 {
 	const TxExtent *extent = &part->extent;
 	TxBlockId id = {reader->file.number, extent->offset};
-	bool use_cache = reader->uses_cache && (part->compressed || reader->contents == NULL);
+	bool use_cache = reader->uses_cache && (part->compressed || reader->contents == NULL) &&
+					 !was_read_ahead(reader, part);
 	bool use_shared = use_cache && part->use != FOR_SHARING && tx_chunk_cache_enabled();
 	size_t size = extent->size;
 	const char *problem;

@@ -81,6 +81,13 @@ tx_scan_buffers_empty_all(void)
 		tx_scan_buffer_empty(dlist_head_element(TxScanBuffer, node, &buffered));
 }
 
+bool
+tx_scan_buffer_holds(const TxScanBuffer *buffer, const TxExtent *chunk)
+{
+	return buffer->data != NULL && chunk->offset >= buffer->start &&
+		   chunk->offset + chunk->size <= buffer->end;
+}
+
 const char *
 tx_scan_buffer_find(TxScanBuffer *buffer, int group, const TxExtent *chunk)
 {
@@ -97,7 +104,7 @@ tx_scan_buffer_find(TxScanBuffer *buffer, int group, const TxExtent *chunk)
 	if (buffer->data == NULL)
 		return NULL;
 	dlist_move_head(&buffered, &buffer->node);
-	if (chunk->offset < buffer->start || chunk->offset + chunk->size > buffer->end)
+	if (!tx_scan_buffer_holds(buffer, chunk))
 		return NULL;
 	return buffer->data + (chunk->offset - buffer->start);
 }

@@ -21,6 +21,9 @@ extern TxScanBuffer *tx_scan_buffer_create(MemoryContext context, const TxFooter
 /* Notes that the scan has come to this group.  Returns its chunk, with slack, or else NULL. */
 extern const char *tx_scan_buffer_find(TxScanBuffer *buffer, int group, const TxExtent *chunk);
 
+/* Whether that would find the chunk. */
+extern bool tx_scan_buffer_holds(const TxScanBuffer *buffer, const TxExtent *chunk);
+
 /*
  * After a miss: space for the group's chunk and some that follow it in the file, before `limit`, or
  * NULL if the chunk is best read alone.  May empty other buffers.  The caller reads `size` bytes.

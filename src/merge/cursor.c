@@ -283,6 +283,8 @@ collect_records(TxCursor *cursor)
 		int index = run->order->indexes[cursor->place];
 		const TxRecord *record = run->records[index];
 
+		if (cursor->place + TX_RECORDS_AHEAD < cursor->end_place)
+			__builtin_prefetch(run->records[run->order->indexes[cursor->place + TX_RECORDS_AHEAD]]);
 		cursor->next_index = index;
 		if (batch != NULL && tx_batch_is_full(batch))
 			break;
@@ -307,21 +309,25 @@ load_records(TxCursor *cursor)
 	int ncolumns = cursor->shared->desc->ncolumns;
 	int64 *prefixes;
 	TxVersion *versions;
+	Datum *flags;
 	Datum *keys;
 
 	if (batch == NULL)
 		return;
-	prefixes = MemoryContextAlloc(batch->context, batch->nrows * (2 + ncolumns) * sizeof(Datum));
+	prefixes = MemoryContextAlloc(batch->context, batch->nrows * (3 + ncolumns) * sizeof(Datum));
 	versions = prefixes + batch->nrows;
-	keys = (Datum *) (versions + batch->nrows);
+	flags = (Datum *) (versions + batch->nrows);
+	keys = flags + batch->nrows;
 	for (int i = 0; i < batch->nrows; i++)
 	{
 		const TxRecord *record = tx_batch_record(batch, i);
 
 		prefixes[i] = record->prefix;
 		versions[i] = tx_merge_source_version(&cursor->source, record->version);
+		flags[i] = record->flags;
 		tx_record_key(batch->schema, record, keys + i * ncolumns);
 	}
+	batch->state->record_flags = flags;
 	cursor->batch = batch;
 	cursor->end = batch->nrows;
 	cursor->keys = (TxBatchKeys){prefixes, keys};

@@ -39,6 +39,8 @@ struct TxMarker
 	TxVisibility seen; /* the view's, up to the bucket's last record */
 	TxExcerpt of_tail;
 	TxExcerpt of_buffer;
+	TxRunKeys tail_keys;
+	TxRunKeys buffer_keys;
 	List *rivals;
 	TxRow header;
 	MemoryContext scratch;
@@ -147,6 +149,7 @@ tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources)
 						 view->complete && tx_mark_cache_enabled(),
 						 view->visibility};
 	marker->of_tail.context = marker->of_buffer.context = marker->context;
+	marker->tail_keys.parent = marker->buffer_keys.parent = marker->context;
 	foreach(cell, sources)
 		if (!((const TxMergeSource *) lfirst(cell))->own)
 			last = Max(last, last_version(lfirst(cell)));
@@ -277,7 +280,7 @@ mark_committed(TxMarker *marker, TxSegment *segment)
 		return;
 	tx_segment_begin_step(segment, &marker->seen);
 	if (sources != NIL)
-		tx_probe_segment(marker->view, segment, sources);
+		tx_probe_segment(marker->view, segment, sources, &marker->tail_keys);
 	if (keep)
 		store(marker, segment, &name);
 }
@@ -305,7 +308,7 @@ mark_own(TxMarker *marker, TxSegment *segment)
 	segment->own_progress = progress;
 	tx_segment_begin_step(segment, &(TxVisibility){view->last_own_command});
 	if (sources != NIL)
-		tx_probe_segment(marker->view, segment, sources);
+		tx_probe_segment(marker->view, segment, sources, &marker->buffer_keys);
 	if (view->last_own_command < view->command)
 		store(marker, segment, &name);
 }

@@ -1,7 +1,6 @@
 /*
  * pairs.h
- *	  Takes from a merge, by the group, the keys that have just a row in the base and one record
- *more.
+ *	  Takes from a merge, by the group, the keys that have a row in the base and one more record.
  *
  * Under marks, those are nearly all the keys that are left to merge.  The queue would take three
  * steps for each, whose branches cannot be predicted.  Joining source by source needs none.

@@ -3,7 +3,7 @@
  *	  How the merge makes batches, and what it keeps in them.
  *
  * A batch is a row group, some records of a run, or folded or layered rows.  It is freed with its
- *last reference, and in any case with its pool, whose memory also holds the open files.
+ * last reference, and in any case with its pool, whose memory also holds the open files.
  */
 #ifndef TX_POOL_H
 #define TX_POOL_H
@@ -92,6 +92,9 @@ tx_batch_is_full(const TxBatch *batch)
 {
 	return batch->nrows == batch->state->capacity || batch->state->bytes >= TX_BATCH_BYTES;
 }
+
+/* A run lies in order of age, so whoever goes by key prefetches the record so many places on. */
+#define TX_RECORDS_AHEAD 8
 
 /* The record that lies at a place in a batch of a run. */
 static inline const TxRecord *

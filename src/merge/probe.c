@@ -23,12 +23,22 @@ typedef struct Ages
 	uint64 newest[TX_MARKS]; /* zero if there is no such record */
 } Ages;
 
+typedef struct Match
+{
+	uint16 sought; /* counted from the first key of the search */
+	uint16 row;	   /* the first of the group that has the key */
+} Match;
+
 typedef struct Probe
 {
 	TxSegment *segment;
 	const TxKeyDesc *desc;
 	TxCursorShared shared;
 	TxReadStats uncounted;
+
+	/* The run among the sources, if there is one, and how many of its keys have been passed. */
+	const TxRunKeys *run;
+	int run_position;
 
 	/* The group at hand.  The batch is NULL until its keys are needed. */
 	int group;
@@ -50,9 +60,9 @@ age_of(TxVersion version, bool outranks)
 }
 
 static inline TxMark
-mark_left_by(TxBatch *batch, int row)
+mark_left_by(uint8 flags)
 {
-	return (tx_batch_flags(batch, row) & TX_RECORD_PARTIAL) ? TX_MARK_PATCHED : TX_MARK_DEAD;
+	return (flags & TX_RECORD_PARTIAL) ? TX_MARK_PATCHED : TX_MARK_DEAD;
 }
 
 static void
@@ -148,76 +158,117 @@ meet(Probe *probe, int row, TxMark mark, uint64 age)
 }
 
 static bool
-may_have_any(Probe *probe, const TxCursor *cursor, int first, int end)
+may_have_any(Probe *probe, const TxBatchKeys *keys, int first, int end)
 {
 	if (probe->batch != NULL || end - first > MAX_FILTERED_KEYS)
 		return true;
 	for (int i = first; i < end; i++)
-		if (tx_file_may_have_hash(probe->segment->reader,
-								  tx_key_hash(probe->desc, tx_cursor_key_at(cursor, i), NULL)))
+		if (tx_file_may_have_hash(
+				probe->segment->reader,
+				tx_key_hash(probe->desc, keys->keys + (size_t) i * probe->desc->ncolumns, NULL)))
 			return true;
 	return false;
 }
 
-/* The cursor's records first .. end - 1 lie within the group's range of keys. */
-static void
-search_records(Probe *probe, const TxCursor *cursor, int first, int end)
+/* Keys first .. end - 1 lie within the group's range.  Returns how many of them it has. */
+static int
+search_keys(Probe *probe, const TxBatchKeys *keys, int first, int end, Match *matches)
 {
-	bool outranks = cursor->source.rank > probe->segment->source->rank;
 	uint16 places[TX_GROUP_ROWS];
+	int nmatches = 0;
 	int place = 0;
 	int nrows;
 
-	if (!may_have_any(probe, cursor, first, end))
-		return;
+	Assert(end - first <= TX_GROUP_ROWS);
+	if (first == end || !may_have_any(probe, keys, first, end))
+		return 0;
 	load_group(probe);
 	nrows = probe->batch->nrows;
-	search_prefixes(probe->keys.prefixes, nrows, cursor->keys.prefixes + first, end - first,
-					places);
+	search_prefixes(probe->keys.prefixes, nrows, keys->prefixes + first, end - first, places);
 	for (int i = first; i < end; i++)
 	{
-		int64 prefix = cursor->keys.prefixes[i];
-		const Datum *key = tx_cursor_key_at(cursor, i);
+		int64 prefix = keys->prefixes[i];
+		const Datum *key = keys->keys + (size_t) i * probe->desc->ncolumns;
 
 		place = Max(place, places[i - first]);
 		if (!probe->desc->prefix_is_key)
 			place = tx_keys_search(probe->desc, &probe->keys, place, nrows - 1, prefix, key);
-		if (tx_keys_compare(probe->desc, &probe->keys, place, prefix, key) == 0)
-			meet(probe, place, mark_left_by(cursor->batch, tx_cursor_row(cursor, i)),
-				 age_of(tx_cursor_version_at(cursor, i), outranks));
+		matches[nmatches] = (Match){i - first, place};
+		nmatches += tx_keys_compare(probe->desc, &probe->keys, place, prefix, key) == 0;
 	}
+	return nmatches;
 }
 
-/* Moves the cursor past the group's last key. */
+/* Narrows *first .. *end - 1 to the keys within the group's range. */
 static void
-search_group(Probe *probe, TxCursor *cursor)
+keep_to_group(const Probe *probe, const TxBatchKeys *keys, int *first, int *end)
 {
 	const TxKeyDesc *desc = probe->desc;
 	const Datum *low = tx_file_first_key(probe->segment->reader, probe->group);
 	const Datum *high = tx_file_last_key(probe->segment->reader, probe->group);
-	int64 low_prefix = tx_key_prefix(desc, low[0]);
 	int64 high_prefix = tx_key_prefix(desc, high[0]);
+	int past;
+
+	*first = tx_keys_search(desc, keys, *first, *end, tx_key_prefix(desc, low[0]), low);
+	past = tx_keys_search(desc, keys, *first, *end, high_prefix, high);
+	while (past < *end && tx_keys_compare(desc, keys, past, high_prefix, high) == 0)
+		past++;
+	*end = past;
+}
+
+/* Moves the cursor past the group's last key. */
+static void
+search_for_cursor(Probe *probe, TxCursor *cursor)
+{
+	const Datum *high = tx_file_last_key(probe->segment->reader, probe->group);
+	int64 high_prefix = tx_key_prefix(probe->desc, high[0]);
+	bool outranks = cursor->source.rank > probe->segment->source->rank;
+	Match matches[TX_GROUP_ROWS];
 
 	while (cursor->key != NULL &&
-		   tx_compare_prefixed(desc, cursor->prefix, cursor->key, high_prefix, high) <= 0)
+		   tx_compare_prefixed(probe->desc, cursor->prefix, cursor->key, high_prefix, high) <= 0)
 	{
-		int first;
-		int end;
+		int first = cursor->position;
+		int end = cursor->end;
 
 		if (cursor->batch == NULL)
 		{
 			tx_cursor_load(cursor);
 			continue;
 		}
-		first = tx_cursor_search(cursor, cursor->position, low_prefix, low);
-		end = tx_cursor_search(cursor, first, high_prefix, high);
-		while (end < cursor->end &&
-			   tx_keys_compare(desc, &cursor->keys, end, high_prefix, high) == 0)
-			end++;
-		if (first < end)
-			search_records(probe, cursor, first, end);
+		keep_to_group(probe, &cursor->keys, &first, &end);
+		for (int i = search_keys(probe, &cursor->keys, first, end, matches); i-- > 0;)
+		{
+			int position = first + matches[i].sought;
+
+			meet(probe, matches[i].row,
+				 mark_left_by(tx_batch_flags(cursor->batch, tx_cursor_row(cursor, position))),
+				 age_of(tx_cursor_version_at(cursor, position), outranks));
+		}
 		tx_cursor_move(cursor, end);
 	}
+}
+
+/* The same for the run. */
+static void
+search_for_run(Probe *probe)
+{
+	const TxRunKeys *run = probe->run;
+	bool outranks = run->listed.rank > probe->segment->source->rank;
+	int first = probe->run_position;
+	int end = run->count;
+	Match matches[TX_GROUP_ROWS];
+
+	keep_to_group(probe, &run->keys, &first, &end);
+	for (; first < end; first += TX_GROUP_ROWS)
+	{
+		int count = search_keys(probe, &run->keys, first, Min(first + TX_GROUP_ROWS, end), matches);
+
+		for (const Match *match = matches; match < matches + count; match++)
+			meet(probe, match->row, mark_left_by(run->flags[first + match->sought]),
+				 age_of(run->versions[first + match->sought], outranks));
+	}
+	probe->run_position = end;
 }
 
 /* Returns the ages of the group's last key. */
@@ -269,7 +320,9 @@ apply_others(Probe *probe, TxCursor *cursors, int ncursors)
 			}
 		for (int i = 0; i < ncursors; i++)
 			if (cursors[i].key != NULL)
-				search_group(probe, &cursors[i]);
+				search_for_cursor(probe, &cursors[i]);
+		if (probe->run != NULL && probe->run_position < probe->run->count)
+			search_for_run(probe);
 		carried = mark_met_keys(probe);
 		unload_group(probe);
 	}
@@ -305,14 +358,14 @@ apply_own_file(Probe *probe, const TxMergeSource *as_source)
 				(!as_source->filtered ||
 				 tx_merge_source_shows(probe->shared.view, as_source,
 									   tx_batch_version(probe->batch, row))))
-				later[mark_left_by(probe->batch, row)] = true;
+				later[mark_left_by(tx_batch_flags(probe->batch, row))] = true;
 		}
 		unload_group(probe);
 	}
 }
 
 void
-tx_probe_segment(TxView *view, TxSegment *segment, const List *sources)
+tx_probe_segment(TxView *view, TxSegment *segment, const List *sources, TxRunKeys *run_keys)
 {
 	TxBatchPool *pool = tx_pool_create(view->schema);
 	MemoryContext caller = MemoryContextSwitchTo(pool->context);
@@ -339,7 +392,13 @@ tx_probe_segment(TxView *view, TxSegment *segment, const List *sources)
 	{
 		const TxMergeSource *source = lfirst(cell);
 
-		if (source->run != NULL || source->files->number != segment->file->number)
+		if (source->run != NULL)
+		{
+			Assert(probe->run == NULL);
+			tx_run_keys_list(run_keys, view, source);
+			probe->run = run_keys;
+		}
+		else if (source->files->number != segment->file->number)
 		{
 			tx_cursor_start(&cursors[ncursors], &probe->shared, source);
 			ncursors += cursors[ncursors].key != NULL;
@@ -347,7 +406,7 @@ tx_probe_segment(TxView *view, TxSegment *segment, const List *sources)
 		else if ((source->flags & TX_FILE_UNIQUE_KEYS) == 0)
 			apply_own_file(probe, source);
 	}
-	if (ncursors > 0)
+	if (ncursors > 0 || probe->run != NULL)
 	{
 		memset(probe->ages, 0, sizeof(probe->ages));
 		apply_others(probe, cursors, ncursors);

@@ -3,8 +3,8 @@
  *	  Turns the records of each key, oldest first, into its live row or none.
  *
  * A row stays where it is stored for as long as possible.  When a PARTIAL record overwrites some,
- *but not all, of the columns that the read wants, it becomes another layer of the row.  Values are
- * copied out only if the engine must compute with them, or there would be too many layers.
+ * but not all, of the columns that the read wants, it becomes another layer of the row.  Values
+ * are copied out only if the engine must compute with them, or there would be too many layers.
  */
 #include "postgres.h"
 
@@ -400,6 +400,26 @@ resolve_like_pairs(TxResolver *resolver, const TxPairs *pairs, uint8 flags, cons
 		}
 }
 
+/* The end of the pairs from `first` on whose newer records have these flags and this mask. */
+static inline int
+end_of_like_pairs(const TxPairs *pairs, int first, uint8 flags, const bytea *mask)
+{
+	TxBatch *batch = pairs->newer;
+	const TxVector *masks = batch->file != NULL ? tx_batch_column(batch, TX_ATTR_DETAIL) : NULL;
+	const uint16 *rows = pairs->newer_rows;
+	const uint16 *codes =
+		masks != NULL && masks->form == TX_VECTOR_DICTIONARY && masks->isnull == NULL ?
+			masks->codes :
+			NULL;
+	int end = first + 1;
+
+	while (end < pairs->count && tx_batch_flags(batch, rows[end]) == flags &&
+		   ((codes != NULL && codes[rows[end]] == codes[rows[first]]) ||
+			masks_are_equal(tx_batch_detail(batch, rows[end]), mask)))
+		end++;
+	return end;
+}
+
 void
 tx_resolve_pairs(TxResolver *resolver, const TxPairs *pairs)
 {
@@ -411,10 +431,7 @@ tx_resolve_pairs(TxResolver *resolver, const TxPairs *pairs)
 		uint8 flags = tx_batch_flags(batch, pairs->newer_rows[first]);
 		const bytea *mask = tx_batch_detail(batch, pairs->newer_rows[first]);
 
-		for (end = first + 1; end < pairs->count; end++)
-			if (tx_batch_flags(batch, pairs->newer_rows[end]) != flags ||
-				!masks_are_equal(tx_batch_detail(batch, pairs->newer_rows[end]), mask))
-				break;
+		end = end_of_like_pairs(pairs, first, flags, mask);
 		resolve_like_pairs(resolver,
 						   &(TxPairs){pairs->base, batch, end - first, pairs->base_rows + first,
 									  pairs->newer_rows + first},

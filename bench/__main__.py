@@ -13,8 +13,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from . import (bulk, changes, chart, datasets, live, mirror, points, preload, report, small, suites,
-               upkeep)
+from . import (bulk, changes, chart, datasets, indexes, live, mirror, points, preload, report,
+               small, suites, upkeep)
 from .engines import DUCKDB, HEAP, BenchError
 from .figures import NAMES, Section
 from .folder import read_folder
@@ -38,6 +38,7 @@ SECTIONS: dict[str, tuple[str, Measure]] = {
     "incremental": ("Incremental queries", upkeep.incremental),
     "changes": ("The changes between two versions", changes.changes),
     "patterns": ("Queues, purges, random keys and large values", points.patterns),
+    "indexes": ("Secondary indexes", indexes.indexes),
     "workers": ("Background workers", upkeep.workers),
     "flights": ("Real data: US flights", datasets.flights),
     "joins": ("Joins", datasets.joins),

@@ -61,7 +61,7 @@ SELECT compacted();
 
 -- Chunks that lack a filter, or have another type or level, are made anew.
 CALL on_both($$ALTER TABLE t ALTER free TYPE varchar, ADD x int DEFAULT 3, DROP n, ADD n numeric$$);
-CREATE INDEX ON t (a);
+CREATE INDEX ON t USING hash (a);
 CALL on_both($$UPDATE t SET x = 4 WHERE k = 2$$);
 SELECT compacted();
 SELECT bool_and(filter_bytes > 0) FROM txtable.chunks('t') WHERE attname = 'a' AND nulls < rows;

@@ -178,14 +178,14 @@ ALTER TABLE fresh ADD r float8 DEFAULT random();
 SELECT v, x, count(DISTINCT r) FROM fresh GROUP BY v, x;
 DROP TABLE fresh;
 
--- Indexes can be built concurrently, and stay empty.
+-- Indexes can be built concurrently.
 CREATE TABLE t (k int PRIMARY KEY, v int) USING txtable WITH (auto_maintenance = off);
 SET txtable.tail_limit = 0;
 INSERT INTO t SELECT i, i % 100 FROM generate_series(1, 5000) i;
 CREATE INDEX CONCURRENTLY by_v ON t (v);
 REINDEX TABLE CONCURRENTLY t;
 INSERT INTO t SELECT i, 100 FROM generate_series(4001, 6000) i;
-SELECT count(*), pg_indexes_size('t') / current_setting('block_size')::int AS pages FROM t WHERE v = 100;
+SELECT count(*), pg_relation_size('t_pkey') / current_setting('block_size')::int AS pages FROM t WHERE v = 100;
 DROP INDEX CONCURRENTLY by_v;
 
 -- Rewrites roll back, and neither way leaves files behind.  Version numbers are not used again.

@@ -1,6 +1,6 @@
 -- What a txtable table refuses or warns of, by every route, and its limits.
 SET default_table_access_method = txtable;
-CREATE TABLE t (k int PRIMARY KEY, v int UNIQUE);
+CREATE TABLE t (k int PRIMARY KEY, v int UNIQUE DEFERRABLE);
 \echo :LAST_ERROR_SQLSTATE
 \set VERBOSITY terse
 CREATE TABLE t (k int PRIMARY KEY DEFERRABLE);
@@ -8,19 +8,17 @@ CREATE TABLE t (r int4range, EXCLUDE USING gist (r WITH &&));
 CREATE TABLE t (k money PRIMARY KEY);
 CREATE TABLE t (k varbit[] PRIMARY KEY);
 CREATE TABLE t (k int PRIMARY KEY, v int, j jsonb);
-CREATE UNIQUE INDEX ON t (v);
-CREATE UNIQUE INDEX CONCURRENTLY ON t (v);
-ALTER TABLE t ADD u int UNIQUE;
+ALTER TABLE t ADD u int UNIQUE INITIALLY DEFERRED;
 ALTER TABLE t ALTER k TYPE money;
 SELECT count(*) FROM pg_index WHERE indrelid = 't'::regclass;
 
 -- The hint's remedy works in the same statement, and the way back is closed.
-ALTER TABLE t ADD UNIQUE (v), SET ACCESS METHOD heap;
+ALTER TABLE t ADD UNIQUE (v) DEFERRABLE, SET ACCESS METHOD heap;
 ALTER TABLE t SET ACCESS METHOD txtable;
 CREATE TABLE alike (LIKE t INCLUDING INDEXES);
 ALTER TABLE t DROP CONSTRAINT t_v_key, SET ACCESS METHOD txtable;
 
--- What a cancelled REINDEX CONCURRENTLY leaves must not outlive the key.
+-- What a cancelled REINDEX CONCURRENTLY leaves of the key's index works, once it is rebuilt.
 BEGIN;
 LOCK t IN ROW EXCLUSIVE MODE;
 PREPARE TRANSACTION 'refusals';
@@ -29,18 +27,18 @@ REINDEX INDEX CONCURRENTLY t_pkey;
 RESET lock_timeout;
 ROLLBACK PREPARED 'refusals';
 ALTER TABLE t ALTER v SET DEFAULT 0;
-\set VERBOSITY default
 ALTER TABLE t DROP CONSTRAINT t_pkey;
-\set VERBOSITY terse
-DROP INDEX t_pkey_ccnew;
+REINDEX INDEX t_pkey_ccnew;
+INSERT INTO t VALUES (1), (1);
+ALTER TABLE t ADD CONSTRAINT t_pkey PRIMARY KEY USING INDEX t_pkey_ccnew;
 
-CREATE TABLE p (k int, v int, UNIQUE (k, v)) PARTITION BY LIST (k);
+CREATE TABLE p (k int, v int, UNIQUE (k, v) DEFERRABLE) PARTITION BY LIST (k);
 CREATE TABLE p1 PARTITION OF p DEFAULT;
 CREATE TABLE p1 (k int, v int);
 ALTER TABLE p ATTACH PARTITION p1 DEFAULT;
 ALTER TABLE p DROP CONSTRAINT p_k_v_key;
 ALTER TABLE p ATTACH PARTITION p1 DEFAULT;
-CREATE UNIQUE INDEX ON p (k);
+ALTER TABLE p ADD UNIQUE (k) DEFERRABLE;
 
 -- A type in a key keeps its attributes, since they decide where a row lies.
 CREATE TYPE inner_pair AS (a int, b int);
@@ -57,12 +55,9 @@ DROP TABLE paired;
 DROP TYPE outer_pair, inner_pair;
 
 -- Indexes that have no effect.
-CREATE INDEX ON t (v, k);
-CREATE INDEX ON t USING hash (v);
-CREATE INDEX ON t ((v + 1));
-CREATE INDEX ON t (v) WHERE v > 0;
+CREATE INDEX ON t USING hash ((v + 1));
+CREATE INDEX ON t USING brin (v) WHERE v > 0;
 CREATE INDEX ON t USING gin (j);
-CREATE INDEX ON t USING brin (v);
 INSERT INTO t VALUES (1, 1, '{"a": 1}');
 ALTER TABLE t ALTER v TYPE bigint;
 SET enable_seqscan = off;

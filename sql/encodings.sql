@@ -226,7 +226,7 @@ DROP TABLE tx.t, heap.t;
 
 -- A "char" is the same value whether or not its maker extended its sign.
 CREATE TABLE tx.t (k int PRIMARY KEY, c "char", s text) USING txtable WITH (buckets = 1, auto_maintenance = off);
-CREATE INDEX ON t (c);
+CREATE INDEX ON t USING hash (c);
 INSERT INTO t SELECT k, c, c FROM generate_series(1, 3000) k, CAST(CASE WHEN k <= 2048 THEN k % 3 ELSE k % 3 - 128 END AS "char") c;
 SELECT row_group, min, max, filter_bytes FROM txtable.chunks('t') WHERE attname = 'c';
 SELECT CASE WHEN k % 2 = 0 THEN c ELSE s::"char" END AS c, count(*) FROM t GROUP BY 1 ORDER BY 1;

@@ -33,7 +33,7 @@ DROP TABLE t;
 
 -- A stripe is 64 row groups, with each column's chunks end to end.  A huge value ends it.
 CREATE TABLE t (k int PRIMARY KEY, a int, b text) USING txtable WITH (buckets = 1, auto_maintenance = off);
-CREATE INDEX ON t (a);
+CREATE INDEX ON t USING hash (a);
 INSERT INTO t SELECT k, hashint4(k), CASE k WHEN 70 * 2048 THEN repeat('x', 9000000) ELSE (k % 7)::text END
 FROM generate_series(0, 74 * 2048) k;
 SELECT array_agg(row_group ORDER BY row_group) AS first_of_stripe
@@ -88,7 +88,7 @@ DROP TABLE t;
 -- A column that is relabelled keeps its values, but not its bounds or filters.
 CREATE TABLE t (k int PRIMARY KEY, i int, s text COLLATE "C", gone numeric) USING txtable
   WITH (buckets = 1, auto_maintenance = off);
-CREATE INDEX ON t (s);
+CREATE INDEX ON t USING hash (s);
 INSERT INTO t VALUES (1, -1, 'a', 1.5), (2, 5, 'B', 2.5);
 CREATE TEMP TABLE before AS SELECT path FROM txtable.files('t');
 SELECT attname, min, max, filter_bytes FROM txtable.chunks('t') ORDER BY attnum;
@@ -105,7 +105,7 @@ DROP TABLE t;
 -- Filters lose no value, and are sized by the distinct ones.
 CREATE TABLE t (k int PRIMARY KEY, many bigint, few numeric, nothing text) USING txtable
   WITH (buckets = 1, auto_maintenance = off);
-CREATE INDEX ON t (many, few, nothing);
+CREATE INDEX ON t USING brin (many, few, nothing);
 INSERT INTO t SELECT k, hashint8extended(k, 0), k % 3 * 1.0 FROM generate_series(1, 4096) k;
 SELECT DISTINCT attname, filter_bytes FROM txtable.chunks('t') ORDER BY 1;
 SELECT sum((SELECT count(*) FROM t WHERE many = hashint8extended(i, 0))) AS found,

@@ -99,7 +99,7 @@ BEGIN
 			versions[:cardinality(versions) - 1], versions[2:]));
 END $$;
 
-CREATE PROCEDURE run(seed float8, keys int, transactions int, options text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE run(seed float8, keys int, transactions int, options text, indexed bool DEFAULT false) LANGUAGE plpgsql AS $$
 DECLARE
 	me xid8;
 	latest bigint;
@@ -109,6 +109,12 @@ BEGIN
 	EXECUTE format('CREATE TABLE t (k int PRIMARY KEY, a int, b text DEFAULT ''b1'', c numeric) USING txtable WITH (%s)', options);
 	CREATE TABLE heap.t (LIKE t INCLUDING ALL, writer xid8) USING heap;
 	CREATE TRIGGER stamp BEFORE INSERT OR UPDATE ON heap.t FOR EACH ROW EXECUTE FUNCTION stamp();
+	IF indexed THEN
+		CREATE INDEX ON t (a);
+		CREATE INDEX ON t (b, c DESC) INCLUDE (a);
+		CREATE UNIQUE INDEX ON t (c, k);
+		PERFORM set_config('enable_seqscan', 'off', false);
+	END IF;
 	COMMIT;
 	FOR i IN 1 .. transactions LOOP
 		PERFORM set_config('txtable.tail_limit', one_of('0', '1MB', '1MB'), true),
@@ -140,6 +146,7 @@ END $$;
 CALL run(0.1, 20, 60, 'buckets = 1, auto_maintenance = off');
 CALL run(0.2, 300, 50, 'buckets = 4');
 CALL run(0.3, 6000, 12, 'buckets = 2, auto_maintenance = off');
+CALL run(0.4, 300, 30, 'buckets = 2', indexed => true);
 SELECT what, count(*) >= CASE what WHEN 'read' THEN 500 WHEN 'version' THEN 70 ELSE 3 END AS compared
 FROM tally GROUP BY what ORDER BY what;
 

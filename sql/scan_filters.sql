@@ -53,7 +53,7 @@ SELECT * FROM compare(:'where', $$s = 1 AND (tag = 'green' OR i IS NULL AND f < 
   's = 3 OR s + 0 = 4', 's = 3 OR s = 201 AND i = (SELECT generate_series(1, 2))');
 
 -- Bounds, null counts and Bloom filters spare row groups.
-CREATE INDEX ON t (u);
+CREATE INDEX ON t USING hash (u);
 VACUUM FULL t;
 SELECT item, groups, groups_skipped FROM reads(:'where', 'true', 'i < 100', 'i IN (1, 590)',
   'n > 1000', 'f > 1e10', 'i IS NULL', $$note LIKE 'f%'$$, 'i = 1 OR b = 6000000000000');

@@ -80,6 +80,8 @@
 #define tx_pgstat_live_tuples(entry) ((entry)->live_tuples)
 #define tx_pgstat_dead_tuples(entry) ((entry)->dead_tuples)
 #define tx_group_clause(root) ((root)->processed_groupClause)
+#define tx_translate_to_child(root, node, child)                                                   \
+	adjust_appendrel_attrs_multilevel(root, node, child, (child)->top_parent)
 #define tx_expression_pathkey(root, expr, opno, relids)                                            \
 	build_expression_pathkey(root, expr, opno, relids, false)
 #define tx_decode_datetime(...) DecodeDateTime(__VA_ARGS__, &(DateTimeErrorExtra){0})
@@ -138,6 +140,8 @@ tx_collation_has_rules(Oid collation)
 #define tx_pgstat_live_tuples(entry) ((entry)->n_live_tuples)
 #define tx_pgstat_dead_tuples(entry) ((entry)->n_dead_tuples)
 #define tx_group_clause(root) ((root)->parse->groupClause)
+#define tx_translate_to_child(root, node, child)                                                   \
+	adjust_appendrel_attrs_multilevel(root, node, (child)->relids, (child)->top_parent_relids)
 #define tx_expression_pathkey(root, expr, opno, relids)                                            \
 	build_expression_pathkey(root, expr, NULL, opno, relids, false)
 #define tx_decode_datetime DecodeDateTime
@@ -175,6 +179,8 @@ tx_read_stream_skip(ReadStream *stream)
 
 /* A partitioned table has an access method of its own, which new partitions take. */
 #define TX_PARENTS_HAVE_ACCESS_METHODS true
+#define tx_reindex(index, persistence)                                                             \
+	reindex_index(NULL, index, false, persistence, &(ReindexParams){0})
 
 /* The planner looks into a CTE for its columns' statistics. */
 #define TX_CTES_HAVE_STATISTICS true
@@ -199,6 +205,7 @@ tx_read_stream_skip(ReadStream *stream)
 #define TX_ANALYZE_BLOCK_PARAMS BlockNumber block, BufferAccessStrategy strategy
 #define tx_analyze_has_block() true
 #define TX_PARENTS_HAVE_ACCESS_METHODS false
+#define tx_reindex(index, persistence) reindex_index(index, false, persistence, &(ReindexParams){0})
 #define TX_CTES_HAVE_STATISTICS false
 #define tx_forget_not_null(rel) ((void) (rel))
 #define TX_SLOT_OWNERSHIP_CALLBACK(ops, callback) ((void) (callback))

@@ -39,6 +39,10 @@
 #include "history/security.h"
 #include "history/time_travel.h"
 #include "hooks.h"
+#include "index/build.h"
+#include "index/pending.h"
+#include "index/rebuild.h"
+#include "index/settle.h"
 #include "maintenance/progress.h"
 #include "maintenance/queue.h"
 #include "maintenance/writers.h"
@@ -179,7 +183,10 @@ inspect_relation(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
 
 	/* Last, so as to hide any that another library has made up. */
 	if (has_planned_txtable)
+	{
 		tx_hide_indexes(relid, rel);
+		tx_forbid_parallel_build(root, relid, rel);
+	}
 }
 
 static bool
@@ -400,6 +407,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionI
 		tx_progress_end();
 		tx_locks_abort_subtransaction(subid);
 		tx_write_sets_end_subtransaction(subid, parent, false);
+		tx_pending_abort_subtransaction(subid);
 		tx_storages_abort_subtransaction(subid);
 		tx_remove_provisional_files(subid);
 		tx_budget_abort_subtransaction(subid);
@@ -410,7 +418,8 @@ static void
 publish_before_commit(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, tx_writer_before_publish);
+		tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, tx_writer_before_publish,
+						  tx_indexes_settle);
 }
 
 static void
@@ -455,6 +464,9 @@ end_transaction(XactEvent event)
 	tx_commit_end_transaction(tx_writer_after_publish);
 	tx_key_access_end_transaction();
 	tx_isolation_end_transaction();
+	tx_pending_end_transaction();
+	tx_builds_end_transaction();
+	tx_rebuilds_end_transaction();
 
 	/* Waiters need not wait for the removal of files, which follows. */
 	tx_locks_end_transaction();

@@ -13,6 +13,7 @@
 #include "format/chunk_cache.h"
 #include "history/as_of.h"
 #include "hooks.h"
+#include "index/rebuild.h"
 #include "maintenance/launcher.h"
 #include "maintenance/settings.h"
 #include "merge/mark_cache.h"
@@ -72,6 +73,7 @@ _PG_init(void)
 	tx_commit_init();
 	tx_maintenance_settings_init();
 	tx_launcher_register();
+	tx_rebuild_init();
 	tx_as_of_init();
 	tx_scan_path_init();
 	tx_agg_path_init();

@@ -2,40 +2,11 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Utils;
 use Test::More;
-use Txtable::Node;
+use Txtable::Node qw(maintenance_of);
 
 my $rounds = $ENV{TXTABLE_LONG} ? 5000 : 250;
 my $node = Txtable::Node->create('node', conf => ["deadlock_timeout = '50ms'"]);
-
-# Scripts are given as 'name@weight' => text.  Serialization failures and deadlocks are retried.
-sub run_clients
-{
-	my ($name, $options, %scripts) = @_;
-	my @command = (qw(pgbench --no-vacuum --client=5 --random-seed=1 --max-tries=1000), split ' ', $options);
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-
-	for my $script (sort keys %scripts)
-	{
-		my $path = $node->basedir . "/${name}_$script";
-		append_to_file($path =~ s/@\d+$//r, $scripts{$script});
-		push @command, "--file=$path";
-	}
-	command_checks_all([ @command, $node->connstr('postgres') ],
-		0, [qr/number of failed transactions: 0 /], [qr/\A(pgbench: setting random seed.*\n)?\z/], $name);
-	return;
-}
-
-sub maintenance_of
-{
-	my ($table) = @_;
-	return <<~"END";
-		\\set step random(1, 4)
-		SELECT CASE :step::int WHEN 1 THEN txtable.flush('$table')::text WHEN 2 THEN txtable.cluster('$table')::text
-			WHEN 3 THEN txtable.compact('$table')::text ELSE txtable.expire('$table')::text END;
-		END
-}
 
 # Money moves between accounts, and to and from a heap table; every reader finds it all.
 $node->sql(<<~'END');
@@ -54,7 +25,7 @@ my $transfer = <<~'END';
 	UPDATE accounts SET balance = balance + :n WHERE k = :to;
 	COMMIT;
 	END
-run_clients(
+$node->run_clients(
 	'transfers', "--protocol=prepared --transactions=$rounds",
 	'committed@6' => "${pick}BEGIN;\n$transfer",
 	'repeatable@2' => "${pick}BEGIN ISOLATION LEVEL REPEATABLE READ;\n$transfer",
@@ -93,7 +64,7 @@ for my $event (1 .. 100)
 	$events .= "\\set k :client_id + 5 * random(1, 80)\n\\set n random(1, 1000000)\n";
 	$events .= ($statement =~ s/@/$_/r) . ";\n" for qw(t twin);
 }
-run_clients(
+$node->run_clients(
 	'sink', '--protocol=prepared --transactions=' . $rounds / 10,
 	'batch@9' => "\\startpipeline\nBEGIN;\n${events}COMMIT;\n\\endpipeline\n",
 	'maintenance@1' => maintenance_of('t'));
@@ -123,7 +94,7 @@ $node->sql(<<~'END');
 $pick = "\\set k random(1, 500)\n\\set n random(1, 1000000)\n\\set pause random(0, 3)\n";
 my $upsert = 'INSERT INTO t (k, a) SELECT g, :n FROM generate_series(:k, :k + 5) g;';
 my $prepare = "PREPARE TRANSACTION 'client :client_id';\n\\sleep :pause ms\n";
-run_clients(
+$node->run_clients(
 	'mirror', "--transactions=$rounds",
 	'slow@5' => "${pick}BEGIN;\n$upsert\n\\sleep :pause ms\nCOMMIT;",
 	'files@1' => "${pick}INSERT INTO t (k, b) SELECT g, :n FROM generate_series(:k, :k + 200, 2) g;",

@@ -17,6 +17,7 @@ for my $round (1 .. ($ENV{TXTABLE_LONG} ? 200 : 6))
 {
 	# Expiry removes files in the later rounds; the earlier ones show that history survives.
 	$node->sql("ALTER TABLE t SET (retention = '0')") if $round == 3;
+	$node->index_twins if $round == 4;
 
 	my $load = Txtable::Load->start($node, $round);
 	$load->wait_for_commits(10);

@@ -26,10 +26,12 @@ for my $method (qw(heap txtable))
 	is($errors, '', "the application runs on $method");
 }
 
-like($seen{txtable}, qr/last id 500.*duplicate.*orphan.*class ShopSale/s, 'it ran to the end');
+like($seen{txtable}, qr/taken.*last id 500.*duplicate.*orphan.*class ShopSale/s, 'it ran to the end');
 is($seen{txtable}, $seen{heap}, 'and saw the same');
-is($node->sql('SELECT relid::regclass::text FROM txtable.tables ORDER BY 1', 'txtable'),
-	"shop_product\nshop_sale", 'its own tables are txtable tables');
+is($node->sql('SELECT tablename FROM txtable.tables ORDER BY 1', 'txtable'),
+	$node->sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1", 'heap'),
+	"all tables are txtable tables, the framework's too");
+is($node->sql('SELECT v.* FROM txtable.tables t, txtable.verify(t.relid) v', 'txtable'), '', 'and sound');
 
 $node->has_clean_log;
 done_testing();

@@ -34,6 +34,11 @@ for my $level (qw(replica minimal))
 	$node->start;
 	$node->is_sound("$level, rewrites");
 
+	$node->index_twins;
+	$node->lose_power;
+	$node->start;
+	$node->is_sound("$level, new indexes");
+
 	$node->sql('CREATE DATABASE copy TEMPLATE postgres', 'template1');
 	lose_power_after_checkpoint($node);
 	$node->is_sound("$level, a copied database", 'copy');

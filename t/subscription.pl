@@ -10,6 +10,7 @@ my $publisher = Txtable::Node->create('publisher', allows_streaming => 'logical'
 	conf => ['logical_decoding_work_mem = 64kB']);
 my $mirror = Txtable::Node->create('mirror');
 my $columns = '(k int PRIMARY KEY, a int, b text)';
+my $people = '(n int, name text NOT NULL UNIQUE); ALTER TABLE people REPLICA IDENTITY USING INDEX people_name_key';
 
 $publisher->sql(<<~"END");
 	CREATE TABLE items $columns;
@@ -18,7 +19,9 @@ $publisher->sql(<<~"END");
 	CREATE TABLE events (a int, b text);
 	ALTER TABLE events REPLICA IDENTITY FULL;
 	INSERT INTO events SELECT n / 2, 'first' FROM generate_series(1, 50) n;
-	CREATE PUBLICATION changes FOR TABLE items, events;
+	CREATE TABLE people $people;
+	INSERT INTO people SELECT n, 'p' || n FROM generate_series(1, 50) n;
+	CREATE PUBLICATION changes FOR TABLE items, events, people;
 	END
 
 my $script = $publisher->basedir . '/changes.sql';
@@ -42,7 +45,7 @@ my @pgbench = (qw(pgbench -n -c 2 -t 500 -R 700 -f), $script, $publisher->connst
 sub is_mirrored
 {
 	my ($name) = @_;
-	my $contents = 'TABLE items ORDER BY 1; TABLE events ORDER BY 1, 2';
+	my $contents = 'TABLE items ORDER BY 1; TABLE events ORDER BY 1, 2; TABLE people ORDER BY 2';
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
 	$publisher->wait_for_catchup('changes');
@@ -53,6 +56,10 @@ my $writers = IPC::Run::start([ @pgbench, '--random-seed=1' ]);
 $mirror->sql(<<~"END");
 	CREATE TABLE items $columns USING txtable;
 	CREATE TABLE events (a int, b text) USING txtable;
+	CREATE INDEX ON items (a);
+	CREATE INDEX ON events (a);
+	SET default_table_access_method = txtable;
+	CREATE TABLE people $people;
 	CREATE SUBSCRIPTION changes CONNECTION '@{[ $publisher->connstr =~ s/'/''/gr ]} dbname=postgres'
 	  PUBLICATION changes WITH (streaming = on);
 	END
@@ -76,6 +83,15 @@ $publisher->sql(<<~'END');
 	DELETE FROM events WHERE ctid IN (SELECT min(ctid) FROM events GROUP BY a);
 	END
 is_mirrored('unchanged large values, and a table without a key');
+
+$publisher->sql(<<~'END');
+	UPDATE people SET n = -n WHERE n % 2 = 0;
+	UPDATE people SET name = name || '+' WHERE n % 3 = 0;
+	DELETE FROM people WHERE n % 5 = 0;
+	INSERT INTO people VALUES (5, 'p5');
+	END
+is_mirrored('a unique index as the replica identity');
+is($mirror->sql('SELECT v.* FROM txtable.tables t, txtable.verify(t.relid) v'), '', 'indexes follow applied changes');
 
 $publisher->sql(<<~'END');
 	BEGIN;

@@ -17,6 +17,7 @@ $old->sql(<<~'END');
 	CREATE TABLE keyless USING txtable AS TABLE twin;
 	CREATE UNLOGGED TABLE unlogged (LIKE twin INCLUDING INDEXES) USING txtable;
 	INSERT INTO unlogged TABLE twin;
+	CREATE UNIQUE INDEX ON unlogged (b);
 	CREATE COLLATION renumbered (locale = 'C');
 	CREATE TABLE altered (gone int, k text COLLATE renumbered PRIMARY KEY) USING txtable;
 	INSERT INTO altered SELECT k, k FROM twin;
@@ -25,10 +26,13 @@ $old->sql(<<~'END');
 	CREATE TABLE moods (k mood PRIMARY KEY, v mood[]) USING txtable;
 	INSERT INTO moods VALUES ('low', '{high}'), ('high', '{low,low}');
 	SELECT txtable.flush('moods');
+	SET txtable.real_indexes = off;
+	CREATE INDEX ON moods (v);
 	CREATE DATABASE second;
 	END
 $old->sql('CREATE EXTENSION txtable', 'second');
 $old->create_twins('second');
+$old->index_twins;
 
 my $others = <<~'END';
 	TABLE keyless ORDER BY 1;
@@ -39,6 +43,7 @@ my $others = <<~'END';
 	SELECT * FROM altered WHERE k IN (SELECT k::text FROM twin ORDER BY k LIMIT 5) ORDER BY 1;
 	SELECT * FROM txtable.history('t');
 	SELECT txtable.tag_version('t', 'before');
+	SELECT indexname, kind FROM txtable.indexes ORDER BY 1;
 	SELECT reloptions FROM pg_class WHERE relname IN ('t', 'altered') ORDER BY relname;
 	END
 my $before = $old->sql($others);

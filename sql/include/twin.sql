@@ -28,7 +28,7 @@
 -- Plans, on the txtable side.
 --     fast_paths(query)                 txtable's nodes other than scans, or "ordinary"
 --     runs_in_parallel(query, node)     whether such a node, say 'Aggregate', is parallel-aware
---     how(query)                        each scan's mode and filters: "forward range vector"
+--     how(query)                        each scan's mode and filters: "forward range vector", or its indexes
 --     measured(query, property)         the greatest value of a property in EXPLAIN ANALYZE
 --     reads(template, item...)          what each scan read and skipped
 --     plan_nodes(query [, options])     every node, as EXPLAIN's JSON; scans() gives txtable's scans
@@ -194,12 +194,12 @@ BEGIN
 END $$;
 
 CREATE FUNCTION scans(query text, options text DEFAULT 'COSTS OFF') RETURNS SETOF jsonb LANGUAGE sql AS $$
-	SELECT node FROM twin.plan_nodes(query, options) node WHERE node->>'Custom Plan Provider' = 'TxScan'
+	SELECT node FROM twin.plan_nodes(query, options) node WHERE node->>'Custom Plan Provider' LIKE 'Tx%Scan'
 $$;
 
 CREATE FUNCTION fast_paths(query text) RETURNS text LANGUAGE sql AS $$
 	SELECT coalesce(string_agg(DISTINCT substr(node->>'Custom Plan Provider', 3), ' '), 'ordinary')
-	FROM twin.plan_nodes(query) node WHERE node->>'Custom Plan Provider' <> 'TxScan'
+	FROM twin.plan_nodes(query) node WHERE node->>'Custom Plan Provider' NOT LIKE 'Tx%Scan'
 $$;
 
 CREATE FUNCTION how(query text) RETURNS text LANGUAGE sql AS $$
@@ -207,7 +207,11 @@ CREATE FUNCTION how(query text) RETURNS text LANGUAGE sql AS $$
 		CASE WHEN s->>'Parallel Aware' = 'true' THEN 'parallel' END,
 		CASE WHEN s ? 'Time Travel' THEN 'past' END,
 		s->>'Key Order',
-		CASE WHEN s ? 'Key Lookup' THEN 'lookup' WHEN s ? 'Key Range' THEN 'range' ELSE 'scan' END,
+		lower(s->>'Scan Direction'),
+		CASE WHEN s ? 'Indexes' THEN (SELECT string_agg(i->>'Index Name', ' or ') FROM jsonb_array_elements(s->'Indexes') i)
+			WHEN s->>'Custom Plan Provider' = 'TxIndexOnlyScan' THEN 'only ' || (s->>'Index Name')
+			WHEN s ? 'Index Name' THEN s->>'Index Name'
+			WHEN s ? 'Key Lookup' THEN 'lookup' WHEN s ? 'Key Range' THEN 'range' ELSE 'scan' END,
 		CASE WHEN s ? 'Vector Filter' THEN 'vector' END,
 		CASE WHEN s ? 'Batch Filter' THEN 'batch' END,
 		CASE WHEN s ? 'Filter' THEN 'row' END), '; ')
@@ -372,6 +376,7 @@ CREATE PROCEDURE play_once(steps text[], state text, ddl bool, INOUT outcomes te
 LANGUAGE plpgsql AS $$
 DECLARE
 	place text;
+	problem text;
 BEGIN
 	ASSERT state IN ('heap', 'own', 'tail', 'deltas', 'base', 'mixed', 'plain', 'aging'), 'no state ' || state;
 	outcomes := '{}';
@@ -397,9 +402,14 @@ BEGIN
 	COMMIT;
 	contents := contents || twin.trial_contents();
 	IF EXISTS (SELECT FROM twin.tables_in('trial') JOIN pg_index ON indrelid = name
-			WHERE method = 'txtable' AND pg_relation_size(indexrelid) > current_setting('block_size')::int) THEN
+			WHERE method = 'txtable' AND indisprimary AND pg_relation_size(indexrelid) > current_setting('block_size')::int) THEN
 		RAISE WARNING 'WRONG: in state %, a B-tree has contents', state;
 	END IF;
+	FOR problem IN SELECT v.problem
+		FROM (SELECT DISTINCT relid FROM txtable.indexes WHERE schemaname = 'trial' AND kind = 'real') i, txtable.verify(i.relid) v
+	LOOP
+		RAISE WARNING 'WRONG: in state %, %', state, problem;
+	END LOOP;
 	SET LOCAL client_min_messages = warning;
 	DROP SCHEMA trial CASCADE;
 	COMMIT;

@@ -90,6 +90,14 @@ keeps_key(Relation rel, const ModifyTable *plan)
 	return schema->layout.nkeys > 0;
 }
 
+static bool
+key_is_arbiter(Relation rel, const ModifyTable *plan)
+{
+	Form_pg_index key = tx_primary_index(rel);
+
+	return key != NULL && list_member_oid(plan->arbiterIndexes, key->indexrelid);
+}
+
 static void
 make_blind_if_possible(Plan *node, const List *rtable)
 {
@@ -100,7 +108,8 @@ make_blind_if_possible(Plan *node, const List *rtable)
 		plan->returningLists != NIL || plan->withCheckOptionLists != NIL)
 		return;
 	rel = table_open(rt_fetch(linitial_int(plan->resultRelations), rtable)->relid, NoLock);
-	if (tx_is_txtable(rel) && !has_triggers_that_matter(rel) && keeps_key(rel, plan))
+	if (tx_is_txtable(rel) && !has_triggers_that_matter(rel) && keeps_key(rel, plan) &&
+		key_is_arbiter(rel, plan))
 	{
 		plan->onConflictAction = ONCONFLICT_NONE;
 		plan->onConflictSet = NIL;

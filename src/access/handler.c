@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
+#include "access/xact.h"
+#include "catalog/pg_am_d.h"
 #include "fmgr.h"
 
 #include "access/callbacks.h"
 #include "access/keyindex.h"
 #include "access/slot.h"
+#include "index/build.h"
+#include "index/rebuild.h"
 #include "maintenance/vacuum.h"
 
 PG_FUNCTION_INFO_V1(txtable_handler);
@@ -21,21 +24,29 @@ slot_callbacks(Relation rel)
 	return tx_slot_ops();
 }
 
-/* Indexes get no rows.  The result goes to pg_class.reltuples, which must stay as it is. */
+/* The server's indexes get no rows.  The result goes to pg_class.reltuples, which must stay as it
+ * is. */
 static double
 index_build_range_scan(Relation rel, Relation index, struct IndexInfo *info, bool allow_sync,
 					   bool any_visible, bool progress, BlockNumber first, BlockNumber count,
 					   IndexBuildCallback callback, void *state, TableScanDesc scan)
 {
+	/* See tx_forbid_parallel_build(). */
+	if (IsInParallelMode() && index->rd_rel->relam == BTREE_AM_OID &&
+		RelationGetNumberOfBlocks(index) == 0)
+		elog(ERROR, "index \"%s\" cannot be built in parallel", RelationGetRelationName(index));
 	if (scan != NULL)
 		table_endscan(scan);
-	return IsParallelWorker() ? 0 : rel->rd_rel->reltuples;
+	tx_index_building(rel, index, info);
+	return rel->rd_rel->reltuples;
 }
 
 static void
 index_validate_scan(Relation rel, Relation index, struct IndexInfo *info, Snapshot snapshot,
 					struct ValidateIndexState *state)
 {
+	if (tx_index_has_tree(index))
+		tx_tree_fill_concurrently(rel, index);
 }
 
 static TransactionId

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "commands/trigger.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
 #include "pgstat.h"
@@ -18,7 +19,9 @@
 #include "access/tid.h"
 #include "access/transition.h"
 #include "history/as_of.h"
+#include "index/write.h"
 #include "maintenance/row_counts.h"
+#include "merge/fold.h"
 #include "support/refuse.h"
 #include "txn/folds.h"
 #include "txn/isolation.h"
@@ -52,22 +55,31 @@ generate_columns(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Core did this for the proposed row.  It may run users' functions, which may write in turn. */
+/* Nothing ends this executor, so its slot must not pin the table's own description. */
 static void
-complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
+ready_executor(TxInsertPlan *plan, Relation rel)
 {
-	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
-
 	if (plan->estate == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(plan->context);
 
 		plan->result = makeNode(ResultRelInfo);
 		InitResultRelInfo(plan->result, rel, 0, NULL, 0);
+		plan->result->ri_TrigOldSlot =
+			MakeSingleTupleTableSlot(tx_table(rel)->schema->desc, tx_slot_ops());
 		plan->estate = CreateExecutorState();
 		MemoryContextSwitchTo(caller);
 	}
 	ResetPerTupleExprContext(plan->estate);
+}
+
+/* Core did this for the proposed row.  It may run users' functions, which may write in turn. */
+static void
+complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
+{
+	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
+
+	ready_executor(plan, rel);
 	if (constraints != NULL && constraints->has_generated_stored)
 		generate_columns(plan, rel, slot);
 	if (constraints != NULL)
@@ -115,11 +127,45 @@ merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	return outcome;
 }
 
+/*
+ * With the key locked.  If the row that is overwritten may be referenced by a value that changes,
+ * this locks it as an UPDATE would, and names it for the foreign keys to act on.
+ */
+static void
+overwrite_entries(Relation rel, TxIndexes *indexes, const TxRow *row, ItemPointer referenced)
+{
+	const TxSchema *schema = tx_table(rel)->schema;
+	Datum values[TX_MAX_KEY_COLUMNS];
+	const TxRow *latest;
+	TxRecordInfo own_write;
+	TxRow old;
+	TxKey key;
+
+	tx_row_key(schema, row, values);
+	tx_key_init(&key, rel, values);
+	if ((latest = tx_key_latest_row(&key)) != NULL)
+	{
+		tx_row_init(schema, &old);
+		tx_row_copy(schema, latest, &old);
+	}
+	if (latest != NULL && tx_changes_referable_column(indexes, &old, row))
+	{
+		tx_key_lock(&key, LockTupleExclusive, true, LockWaitBlock);
+		tx_key_keep(&key, true);
+		if (rel->trigdesc != NULL && rel->trigdesc->trig_update_after_row)
+			tx_tid_of_latest_row(key.table, &(TxNamedRow){old, tx_key_own_write(&key, &own_write)},
+								 referenced);
+	}
+	tx_indexes_replace_row(rel, indexes, latest != NULL ? &old : NULL, row,
+						   (CommandId) row->version);
+}
+
 static void
 insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId command)
 {
 	MemoryContext caller = tx_row_context_enter();
 	TxMergeOutcome outcome = merge_with_latest(plan, rel, slot);
+	ItemPointerData referenced = {0};
 	TxRow row;
 
 	MemoryContextSwitchTo(caller);
@@ -133,14 +179,26 @@ insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId 
 	tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
 	row.version = command;
+	if (outcome != TX_MERGE_IGNORED && plan->effect.indexes != NULL)
+		overwrite_entries(rel, plan->effect.indexes, &row, &referenced);
 	if (outcome != TX_MERGE_IGNORED)
 		tx_write_set_add_locked(tx_write_set(rel), &row);
 	tx_name_new_row(rel, &row, slot);
 	MemoryContextSwitchTo(caller);
+
+	/* A table with UPDATE triggers of a user's own is not overwritten, so only foreign keys act. */
+	if (ItemPointerIsValid(&referenced))
+	{
+		ready_executor(plan, rel);
+		ExecARUpdateTriggers(plan->estate, plan->result, NULL, NULL, &referenced, NULL, slot, NIL,
+							 NULL, false);
+	}
 }
 
-static void
-insert_unique(const TxInsertPlan *plan, Relation rel, const TxRow *row, bool probed)
+/* False if the key is live, and ON CONFLICT is to look again. */
+static bool
+claim_key(const TxInsertPlan *plan, Relation rel, const TxRow *row, bool probed,
+		  const TxLenience *lenience)
 {
 	Datum values[TX_MAX_KEY_COLUMNS];
 	TxKey key;
@@ -149,9 +207,51 @@ insert_unique(const TxInsertPlan *plan, Relation rel, const TxRow *row, bool pro
 	tx_key_init(&key, rel, values);
 	if (probed && tx_probe_claimed(rel, key.hash))
 		tx_declare_key_write(&key);
+	else if (lenience->oids != NIL && tx_find_or_claim_key(&key, false) != NULL &&
+			 tx_is_lenient(lenience, tx_primary_index(rel)->indexrelid))
+		return false;
 	else
 		tx_claim_key(&key, plan->back_door ? plan->reason : NULL);
-	tx_write_set_add_locked(tx_write_set(rel), row);
+	return true;
+}
+
+/*
+ * For a key that is not live.  As on heap, ON CONFLICT looks again if someone has since taken a
+ * value that it looked for; and once at any other duplicate, since the same row may have both.
+ */
+static bool
+insert_new(TxInsertPlan *plan, Relation rel, TxRow *row, bool probed)
+{
+	TxLenience lenience = {plan->arbiters != NIL && !plan->retried, plan->arbiters};
+	TxIndexes *indexes = tx_indexes(rel);
+
+	if (plan->path == TX_PATH_APPEND)
+		row->row_number = tx_write_set_next_row_number(tx_write_set(rel), rel);
+	plan->retried =
+		(plan->path != TX_PATH_APPEND && !claim_key(plan, rel, row, probed, &lenience)) ||
+		(indexes != NULL &&
+		 !tx_indexes_try_insert(rel, indexes, row, (CommandId) row->version, &lenience));
+	list_free(plan->arbiters);
+	plan->arbiters = NIL;
+	if (!plan->retried)
+		tx_write_set_add_locked(tx_write_set(rel), row);
+	return !plan->retried;
+}
+
+static void
+insert_blind(const TxInsertPlan *plan, Relation rel, TxRow *row)
+{
+	TxWriteSet *set = tx_write_set(rel);
+
+	if (IsolationUsesXactSnapshot())
+		tx_check_blind_write(rel, set, row);
+	row->flags = plan->flags;
+	row->detail = plan->mask;
+	if (plan->may_fail)
+		tx_try_fold(rel, set, row);
+	if (plan->effect.indexes != NULL)
+		tx_pending_add(rel, set, &plan->effect, row);
+	tx_write_set_add(set, row);
 }
 
 static void
@@ -168,21 +268,18 @@ insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId com
 	caller = tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
 	row.version = command;
-	if (plan->path == TX_PATH_UNIQUE)
-		insert_unique(plan, rel, &row, probed);
+	if (plan->path != TX_PATH_BLIND)
+	{
+		if (!insert_new(plan, rel, &row, probed))
+			tx_statement->met_duplicate = true;
+	}
+	else if (plan->effect.indexes == NULL || !tx_blind_row_claims(&plan->effect, &row))
+		insert_blind(plan, rel, &row);
 	else
 	{
-		TxWriteSet *set = tx_write_set(rel);
-
-		if (plan->path == TX_PATH_APPEND)
-			row.row_number = tx_write_set_next_row_number(set, rel);
-		else if (IsolationUsesXactSnapshot())
-			tx_check_blind_write(rel, set, &row);
-		row.flags = plan->flags;
-		row.detail = plan->mask;
-		if (plan->may_fail)
-			tx_try_fold(rel, set, &row);
-		tx_write_set_add(set, &row);
+		MemoryContextSwitchTo(caller);
+		insert_merged(plan, rel, slot, command);
+		return;
 	}
 	tx_name_new_row(rel, &row, slot);
 	MemoryContextSwitchTo(caller);
@@ -216,7 +313,7 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 		insert_row(plan, rel, slots[i], command, probed);
 	if (plan->may_overwrite)
 		tx_count_upserts(rel, nslots);
-	else
+	else if (!plan->retried)
 		pgstat_count_heap_insert(rel, nslots);
 	if (scratch != NULL)
 		MemoryContextDelete(scratch);
@@ -229,6 +326,15 @@ tx_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options,
 	insert_rows(rel, &slot, 1, command, false);
 }
 
+static bool
+rows_may_fail(Relation rel)
+{
+	const TxInsertPlan *plan = tx_insert_plan(tx_statement, rel);
+	const TxIndexes *indexes = tx_indexes(rel);
+
+	return plan->reason != NULL || plan->may_fail || (indexes != NULL && indexes->may_refuse);
+}
+
 /*
  * COPY's errors name a row's line only while it makes that row's index entries, which it does next,
  * for each row in turn.  So rows that may well fail wait for tx_insert_waiting_row().
@@ -237,12 +343,8 @@ void
 tx_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId command, int options,
 				struct BulkInsertStateData *bulk)
 {
-	const TxInsertPlan *plan = NULL;
-
 	tx_finish_bulk_insert(rel, options);
-	if (tx_statement != NULL && tx_statement->copy != NULL)
-		plan = tx_insert_plan(tx_statement, rel);
-	if (plan == NULL || (plan->reason == NULL && !plan->may_fail))
+	if (tx_statement == NULL || tx_statement->copy == NULL || !rows_may_fail(rel))
 	{
 		insert_rows(rel, slots, nslots, command, false);
 		return;
@@ -277,7 +379,8 @@ tx_finish_bulk_insert(Relation rel, int options)
 			 RelationGetRelationName(rel));
 }
 
-/* The probe has locked the key, so there is nothing to speculate about. */
+/* Keys are locked before the row is written, so one that meets a duplicate leaves nothing to undo.
+ */
 void
 tx_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId command, int options,
 					  struct BulkInsertStateData *bulk, uint32 token)
@@ -288,7 +391,11 @@ tx_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId command, int
 void
 tx_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token, bool succeeded)
 {
-	if (!succeeded)
-		elog(ERROR, "an index of txtable table \"%s\" reported a conflict",
+	bool met_duplicate = tx_statement != NULL && tx_statement->met_duplicate;
+
+	if (succeeded == met_duplicate)
+		elog(ERROR, "the indexes of txtable table \"%s\" disagree with it about a conflict",
 			 RelationGetRelationName(rel));
+	if (met_duplicate)
+		tx_statement->met_duplicate = false;
 }

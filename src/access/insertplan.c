@@ -112,29 +112,6 @@ find_columns(Request *request)
 	}
 }
 
-bool
-tx_equal_means_identical(const TxKeyColumn *column)
-{
-	switch (column->type)
-	{
-		case INT2OID:
-		case INT4OID:
-		case INT8OID:
-		case OIDOID:
-		case DATEOID:
-		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
-		case UUIDOID:
-		case BYTEAOID:
-			return true;
-		case TEXTOID:
-		case VARCHAROID:
-			return get_collation_isdeterministic(column->collation);
-		default:
-			return false;
-	}
-}
-
 /* Whether the proposed row is the result, whatever was there. */
 static bool
 replaces_row(const Request *request)
@@ -262,6 +239,8 @@ why_merge(const Request *request, const TxInsertPlan *plan)
 
 	if (triggers_see_rows(request->rel) || triggers_see_rows(request->root))
 		return "triggers or foreign keys see the row";
+	if (plan->effect.names_unique)
+		return "it sets a column of a unique index";
 	if (request->sees_old_row)
 		return "RETURNING reads the old row";
 	if (plan->mask == NULL)
@@ -332,6 +311,7 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 	}
 	plan->transitions = request->transitions;
 	plan->returns_old = request->sees_old_row;
+	tx_blind_effect(&plan->effect, request->rel, plan->flags, request->columns);
 	plan->reason = why_merge(request, plan);
 	plan->path = plan->reason != NULL ? TX_PATH_MERGE : TX_PATH_BLIND;
 	plan->may_overwrite = has_had_commits(request->rel);

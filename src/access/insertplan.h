@@ -9,6 +9,7 @@
 
 #include "access/statement.h"
 #include "format/key.h"
+#include "index/pending.h"
 
 typedef enum TxWritePath
 {
@@ -26,10 +27,14 @@ typedef struct TxInsertPlan
 	bool back_door;		/* it is UNIQUE only so that a plain INSERT may not overwrite */
 	uint8 flags;		/* of its records */
 	bytea *mask;
-	bool returns_old;	/* core takes an INSERT's old row for NULL */
-	bool may_fail;		/* merging them may raise an error */
-	bool may_overwrite; /* they are upserts, and the table may have committed rows */
-	bool started;		/* a row has been written */
+	bool returns_old;	  /* core takes an INSERT's old row for NULL */
+	bool may_fail;		  /* merging them may raise an error */
+	bool may_overwrite;	  /* they are upserts, and the table may have committed rows */
+	bool started;		  /* a row has been written */
+	TxBlindEffect effect; /* of an upsert */
+
+	List *arbiters; /* the indexes in which ON CONFLICT has just looked for the row in vain */
+	bool retried;	/* its last try met a duplicate */
 
 	struct TransitionCaptureState *transitions; /* the statement's, or NULL */
 	struct TupleConversionMap *to_root;			/* for them, or NULL if the columns match */
@@ -43,8 +48,5 @@ typedef struct TxInsertPlan
 
 /* With no statement, the plan is for whole rows, and is made in the current memory context. */
 extern TxInsertPlan *tx_insert_plan(TxStatement *statement, Relation rel);
-
-/* Whether equal keys are the same bit for bit, so that it does not matter whose is kept. */
-extern bool tx_equal_means_identical(const TxKeyColumn *column);
 
 #endif

@@ -18,11 +18,14 @@
 
 #include "access/callbacks.h"
 #include "access/conflict.h"
+#include "access/insertplan.h"
 #include "access/keyindex.h"
 #include "access/row.h"
 #include "access/tid.h"
 #include "compat.h"
 #include "history/as_of.h"
+#include "index/write.h"
+#include "merge/fold.h"
 #include "support/refuse.h"
 #include "txn/isolation.h"
 #include "txn/snapshot.h"
@@ -53,7 +56,8 @@ insert_nothing(Relation index, Datum *values, bool *isnull, ItemPointer tid, Rel
 	if (tx_is_txtable(table))
 	{
 		tx_insert_waiting_row(table, tid);
-		return true;
+		return check != UNIQUE_CHECK_PARTIAL || tx_statement == NULL ||
+			   !tx_statement->met_duplicate;
 	}
 	restore_routine(index);
 	return index->rd_indam->aminsert(index, values, isnull, tid, table, check, unchanged, info);
@@ -121,38 +125,133 @@ scan_keys_are_the_key(IndexScanDesc scan, Datum *values)
 	return true;
 }
 
+static void
+name_found_row(TxKey *key, const TxRow *row, const TxRecordInfo *own_write, ItemPointer tid)
+{
+	tx_tid_of_latest_row(
+		key->table,
+		&(TxNamedRow){*row, own_write != NULL, .known = key->table->meta.last_version,
+					  .command =
+						  own_write != NULL ? (CommandId) own_write->version + 1 : FirstCommandId,
+					  .folded = key->folded},
+		tid);
+	if (IsolationIsSerializable())
+		tx_declare_key_read(key->rel, GetTransactionSnapshot(), key->values);
+}
+
+/* With other unique indexes the row may never be inserted, so an absent key is not kept locked. */
 static bool
-probe_key(Relation rel, const Datum *values, ItemPointer tid)
+probe_key(Relation rel, const Datum *values, bool claim, ItemPointer tid)
 {
 	TxRecordInfo own_write;
 	const TxRow *row;
 	TxKey key;
 	bool own;
 
-	tx_as_of_refuse_write(rel);
 	tx_key_init(&key, rel, values);
 	own = tx_key_own_write(&key, &own_write);
-	row = tx_find_or_claim_key(&key, !tx_statement_ignores_conflicts());
+	if (!claim)
+		tx_key_await_writers(&key);
+	row = claim ? tx_find_or_claim_key(&key, !tx_statement_ignores_conflicts()) :
+				  tx_key_latest_row(&key);
 	if (row != NULL)
-	{
-		tx_tid_of_latest_row(
-			key.table,
-			&(TxNamedRow){*row, own, .known = key.table->meta.last_version,
-						  .command = own ? (CommandId) own_write.version + 1 : FirstCommandId,
-						  .folded = key.folded},
-			tid);
-		if (IsolationIsSerializable())
-			tx_declare_key_read(rel, GetTransactionSnapshot(), values);
-	}
-	else
+		name_found_row(&key, row, own ? &own_write : NULL, tid);
+	else if (claim)
 	{
 		claimed_relid = RelationGetRelid(rel);
 		claimed_hash = key.hash;
 	}
 
 	/* Even after an own write: a blind one has not kept others from committing theirs. */
-	tx_check_first_writer(&key);
+	if (claim || row != NULL)
+		tx_check_first_writer(&key);
 	return row != NULL;
+}
+
+static bool
+probe_tree(IndexScanDesc scan, TxIndex *index)
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool isnull[INDEX_MAX_KEYS];
+	TxRecordInfo own_write;
+	const TxRow *found;
+	TxRow row;
+	TxKey key;
+
+	for (int i = 0; i < scan->numberOfKeys; i++)
+	{
+		ScanKey condition = &scan->keyData[i];
+		int column = condition->sk_attno - 1;
+
+		values[column] = condition->sk_argument;
+		isnull[column] = (condition->sk_flags & SK_ISNULL) != 0;
+		if (!isnull[column] && tx_attr_len(index->tree->desc, column) == -1)
+			values[column] = PointerGetDatum(PG_DETOAST_DATUM_PACKED(values[column]));
+	}
+	if ((found = tx_index_find_row(scan->heapRelation, index, values, isnull, &key)) == NULL)
+		return false;
+	tx_row_init(index->table, &row);
+	tx_row_copy(index->table, found, &row);
+	name_found_row(&key, &row, tx_key_own_write(&key, &own_write) ? &own_write : NULL,
+				   &scan->xs_heaptid);
+	tx_check_first_writer(&key);
+	return true;
+}
+
+static TxIndex *
+unique_tree_of(IndexScanDesc scan, const TxIndexes *indexes)
+{
+	Relation index = scan->indexRelation;
+	ListCell *cell;
+
+	if (indexes == NULL || !index->rd_index->indisunique ||
+		scan->numberOfKeys != IndexRelationGetNumberOfKeyAttributes(index))
+		return NULL;
+	foreach(cell, indexes->list)
+		if (((TxIndex *) lfirst(cell))->oid == RelationGetRelid(index))
+			return lfirst(cell);
+	return NULL;
+}
+
+/* The insertion that may follow has to know where a duplicate means that it came too late. */
+static void
+note_arbiter(Relation rel, Relation index, bool found)
+{
+	TxInsertPlan *plan;
+	MemoryContext caller;
+
+	if (tx_statement == NULL || tx_statement->modify == NULL)
+		return;
+	plan = tx_insert_plan(tx_statement, rel);
+	caller = MemoryContextSwitchTo(plan->context);
+	plan->arbiters = lappend_oid(plan->arbiters, RelationGetRelid(index));
+	MemoryContextSwitchTo(caller);
+	if (found)
+	{
+		list_free(plan->arbiters);
+		plan->arbiters = NIL;
+		plan->retried = false;
+	}
+}
+
+/* False if the scan is not for one row.  Otherwise sets whether there is one. */
+static bool
+probe_unique(IndexScanDesc scan, bool *found)
+{
+	Relation rel = scan->heapRelation;
+	TxIndexes *indexes = tx_indexes(rel);
+	bool has_unique = indexes != NULL && indexes->has_unique;
+	TxIndex *index = unique_tree_of(scan, indexes);
+	Datum values[TX_MAX_KEY_COLUMNS];
+
+	if (index == NULL && !scan_keys_are_the_key(scan, values))
+		return false;
+	tx_as_of_refuse_write(rel);
+	*found = index != NULL ? probe_tree(scan, index) :
+							 probe_key(rel, values, !has_unique, &scan->xs_heaptid);
+	if (has_unique)
+		note_arbiter(rel, scan->indexRelation, *found);
+	return true;
 }
 
 bool
@@ -209,9 +308,8 @@ static bool
 next_match(IndexScanDesc scan, ScanDirection direction)
 {
 	Probe *probe = scan->opaque;
-	Datum values[TX_MAX_KEY_COLUMNS];
 	MemoryContext caller;
-	bool found;
+	bool found = false;
 
 	scan->xs_recheck = false;
 	if (probe->done)
@@ -220,8 +318,7 @@ next_match(IndexScanDesc scan, ScanDirection direction)
 		tx_refuse(RelationGetRelationName(scan->heapRelation), "scanning an index",
 				  "Its indexes are empty. Use a query instead.");
 	caller = tx_row_context_enter();
-	probe->done = scan_keys_are_the_key(scan, values);
-	found = probe->done && probe_key(scan->heapRelation, values, &scan->xs_heaptid);
+	probe->done = probe_unique(scan, &found);
 	MemoryContextSwitchTo(caller);
 	return probe->done ? found : search_table(scan, probe);
 }
@@ -274,6 +371,14 @@ tx_skip_indexes(ModifyTableState *modify)
 		if (tx_is_txtable(result->ri_RelationDesc) && result->ri_IndexRelationDescs == NULL)
 			result->ri_IndexRelationDescs = palloc0(sizeof(Relation));
 	}
+}
+
+/* The server counts a build's workers by a query that it makes up, which has no FROM clause. */
+void
+tx_forbid_parallel_build(const PlannerInfo *root, Oid relid, RelOptInfo *rel)
+{
+	if (root->parse->jointree == NULL && tx_relid_is_txtable(relid))
+		rel->rel_parallel_workers = 0;
 }
 
 void

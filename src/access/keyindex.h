@@ -20,6 +20,9 @@ extern void tx_skip_indexes(ModifyTableState *modify);
 /* Whether ON CONFLICT's probe has just found this key absent, and so holds its lock. */
 extern bool tx_probe_claimed(Relation rel, uint64 hash);
 
+/* A tree is built by one process; and for an empty B-tree, workers would have nothing to do. */
+extern void tx_forbid_parallel_build(const PlannerInfo *root, Oid relid, RelOptInfo *rel);
+
 /* The planner may still conclude from the key that rows are unique, but never scans an index. */
 extern void tx_hide_indexes(Oid relid, RelOptInfo *rel);
 

@@ -17,6 +17,8 @@
 #include "access/tid.h"
 #include "access/update_record.h"
 #include "history/as_of.h"
+#include "index/write.h"
+#include "merge/fold.h"
 #include "txn/isolation.h"
 
 /* The row that a callback was asked about. */
@@ -168,43 +170,6 @@ write_delete(const Target *target, CommandId command, uint8 flags, const bytea *
 	write_record(target, &record);
 }
 
-TM_Result
-tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck,
-		  bool wait, TM_FailureData *failure, bool changing_partition)
-{
-	MemoryContext caller = tx_row_context_enter();
-	Target target;
-	TM_Result result;
-
-	target.ascent = ascent_of(snapshot);
-	aim(&target, rel, tid, tx_tid_fetch_key, failure);
-	result =
-		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
-	if (result == TM_Ok)
-	{
-		write_delete(&target, command, changing_partition ? TX_RECORD_MOVED : 0, NULL);
-		pgstat_count_heap_delete(rel);
-	}
-	MemoryContextSwitchTo(caller);
-	return result;
-}
-
-static void
-move_row(const Target *target, const Datum *new_values, CommandId command)
-{
-	StringInfoData detail;
-	TxKey new_key;
-
-	tx_key_init(&new_key, target->key.rel, new_values);
-	tx_claim_key(&new_key, NULL);
-
-	initStringInfo(&detail);
-	appendStringInfoSpaces(&detail, VARHDRSZ);
-	tx_key_serialize(&new_key.table->schema->key, new_values, &detail);
-	SET_VARSIZE(detail.data, detail.len);
-	write_delete(target, command, TX_RECORD_MOVED, (const bytea *) detail.data);
-}
-
 /* With the key locked and no one else's change since: whether no own write has followed either. */
 static bool
 knows_latest_row(const Target *target)
@@ -213,12 +178,90 @@ knows_latest_row(const Target *target)
 		   (target->named->own && target->own_write.version < target->named->command);
 }
 
+/* Leaves large values unread, unless an index needs one. */
+static const TxNamedRow *
+fetch_indexed_values(Relation rel, ItemPointer tid)
+{
+	TxIndexes *indexes = tx_indexes(rel);
+	const TxNamedRow *named = tx_tid_fetch_small(rel, tid);
+	ListCell *cell;
+
+	for (int i = 0; indexes != NULL && i < named->unread.count; i++)
+		foreach(cell, indexes->list)
+			if (bms_is_member(named->unread.attnos[i], ((TxIndex *) lfirst(cell))->inputs))
+				return tx_tid_fetch(rel, tid);
+	return named;
+}
+
+/* `row` is NULL for a deletion. */
+static void
+change_entries(Target *target, TxIndexes *indexes, const TxRow *row, CommandId command)
+{
+	const TxRow *old = &target->named->row;
+	TxRow copy;
+
+	if (indexes == NULL)
+		return;
+	if (!knows_latest_row(target) && (old = tx_key_latest_row(&target->key)) != NULL)
+	{
+		tx_row_init(target->key.table->schema, &copy);
+		tx_row_copy(target->key.table->schema, old, &copy);
+		old = &copy;
+	}
+	tx_indexes_replace_row(target->key.rel, indexes, old, row, command);
+}
+
+TM_Result
+tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, Snapshot crosscheck,
+		  bool wait, TM_FailureData *failure, bool changing_partition)
+{
+	MemoryContext caller = tx_row_context_enter();
+	TxIndexes *indexes = tx_indexes(rel);
+	Target target;
+	TM_Result result;
+
+	target.ascent = ascent_of(snapshot);
+	aim(&target, rel, tid, indexes != NULL ? fetch_indexed_values : tx_tid_fetch_key, failure);
+	result =
+		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
+	if (result == TM_Ok)
+	{
+		change_entries(&target, indexes, NULL, command);
+		write_delete(&target, command, changing_partition ? TX_RECORD_MOVED : 0, NULL);
+		pgstat_count_heap_delete(rel);
+	}
+	MemoryContextSwitchTo(caller);
+	return result;
+}
+
+static void
+claim_new_key(Relation rel, const Datum *values)
+{
+	TxKey key;
+
+	tx_key_init(&key, rel, values);
+	tx_claim_key(&key, NULL);
+}
+
+static void
+move_row(const Target *target, const Datum *new_values, CommandId command)
+{
+	StringInfoData detail;
+
+	initStringInfo(&detail);
+	appendStringInfoSpaces(&detail, VARHDRSZ);
+	tx_key_serialize(&target->key.table->schema->key, new_values, &detail);
+	SET_VARSIZE(detail.data, detail.len);
+	write_delete(target, command, TX_RECORD_MOVED, (const bytea *) detail.data);
+}
+
 TM_Result
 tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command, Snapshot snapshot,
 		  Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *mode,
 		  TxUpdateIndexes *update_indexes)
 {
 	MemoryContext caller = tx_row_context_enter();
+	TxIndexes *indexes = tx_indexes(rel);
 	Datum new_key[TX_MAX_KEY_COLUMNS];
 	const TxSchema *schema;
 	Target target;
@@ -229,18 +272,23 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 	bool moves;
 
 	target.ascent = ascent_of(snapshot);
-	aim(&target, rel, tid, tx_tid_fetch_small, failure);
+	aim(&target, rel, tid, indexes != NULL ? fetch_indexed_values : tx_tid_fetch_small, failure);
 	tx_slot_to_new_row(slot, &target.named->unread, &row, &unread);
 	schema = target.key.table->schema;
 	row.row_number = target.named->row.row_number;
 	tx_row_key(schema, &row, new_key);
 	moves = tx_key_compare(&schema->key, target.values, new_key, schema->key.ncolumns) != 0;
 
-	*mode = moves ? LockTupleExclusive : LockTupleNoKeyExclusive;
+	*mode = moves || tx_changes_referable_column(indexes, &target.named->row, &row) ?
+				LockTupleExclusive :
+				LockTupleNoKeyExclusive;
 	*update_indexes = TX_NO_INDEX_UPDATE;
 	result = prepare_write(&target, *mode, command, snapshot, crosscheck, wait, failure);
 	if (result == TM_Ok)
 	{
+		if (moves)
+			claim_new_key(rel, new_key);
+		change_entries(&target, indexes, &row, command);
 		if (moves)
 			move_row(&target, new_key, command);
 		row.version = command;
@@ -303,6 +351,18 @@ is_too_new(const TxNamedRow *named, CommandId command)
 	return named->latest && named->command > command;
 }
 
+static bool
+has_other_unique_values(Target *target)
+{
+	TxIndexes *indexes = tx_indexes(target->key.rel);
+	const TxRow *latest;
+
+	if (indexes == NULL || indexes->referable == NULL)
+		return false;
+	latest = tx_key_latest_row(&target->key);
+	return latest == NULL || tx_changes_referable_column(indexes, &target->named->row, latest);
+}
+
 /* Locks the row's key, and if asked the keys that it has moved to in turn. */
 static TM_Result
 lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mode,
@@ -338,8 +398,9 @@ lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mod
 				errmsg("tuple to be locked was already moved to another partition due to "
 					   "concurrent update"));
 
-	/* A key-share lock is content with any version of the row under the same key. */
-	if (mode == LockTupleKeyShare && target->fate.kind == TX_FATE_UPDATED && arrived == 0)
+	/* A key-share lock is content with any version of the row under the same keys. */
+	if (mode == LockTupleKeyShare && target->fate.kind == TX_FATE_UPDATED && arrived == 0 &&
+		!has_other_unique_values(target))
 		return TM_Ok;
 	return result;
 }

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "access/callbacks.h"
+#include "index/rebuild.h"
 #include "txn/lifecycle.h"
 #include "txn/writeset.h"
 
@@ -24,8 +25,11 @@ void
 tx_set_new_file(Relation rel, const RelFileLocator *locator, char persistence,
 				TransactionId *frozen_xid, MultiXactId *min_multi)
 {
-	SMgrRelation smgr = RelationCreateStorage(*locator, persistence, true);
+	SMgrRelation smgr;
 
+	if (rel->rd_rel->relhasindex)
+		tx_indexes_expect_rebuild(rel);
+	smgr = RelationCreateStorage(*locator, persistence, true);
 	*frozen_xid = RecentXmin;
 	*min_multi = GetOldestMultiXactId();
 	tx_storage_start(rel, smgr, persistence);
@@ -40,6 +44,7 @@ tx_truncate_in_place(Relation rel)
 	TxMeta old;
 	TxMeta meta;
 
+	tx_indexes_expect_rebuild(rel);
 	tx_meta_read_layout(rel, &old, &layout);
 	if (old.log.end.offset == 0 && tx_write_set_find(&tx_table(rel)->storage) == NULL)
 		return;

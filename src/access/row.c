@@ -6,7 +6,6 @@
 
 #include "access/genam.h"
 #include "nodes/execnodes.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "access/row.h"
@@ -44,22 +43,6 @@ tx_row_context_enter(void)
 	tx_budget_hold(&kept_row);
 	MemoryContextReset(row_context);
 	return MemoryContextSwitchTo(row_context);
-}
-
-bool
-tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRow *b)
-{
-	for (int i = 0; i < schema->desc->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(schema->desc, i);
-
-		if (column->attisdropped || (a->isnull[i] && b->isnull[i]))
-			continue;
-		if (a->isnull[i] || b->isnull[i] ||
-			!datum_image_eq(a->values[i], b->values[i], column->attbyval, column->attlen))
-			return false;
-	}
-	return true;
 }
 
 void

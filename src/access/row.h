@@ -16,9 +16,6 @@
  */
 extern MemoryContext tx_row_context_enter(void);
 
-/* Whether the rows are the same, bit for bit. */
-extern bool tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRow *b);
-
 /* Gives a row that was just written a TID: a real one if a trigger or RETURNING may use it. */
 extern void tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot);
 extern void tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *unread,

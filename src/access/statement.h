@@ -31,6 +31,8 @@ typedef struct TxStatement
 	/* The plan that feeds an INSERT, if transition.c watches it, and its latest row. */
 	ExecProcNodeMtd run_source;
 	TupleTableSlot *source_row;
+
+	bool met_duplicate; /* ON CONFLICT has not inserted its row, and must be told so */
 } TxStatement;
 
 /* The innermost one running, or NULL. */

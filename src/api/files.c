@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/relation.h"
+#include "catalog/index.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -13,6 +15,7 @@
 
 #include "api/attempt.h"
 #include "format/file.h"
+#include "index/verify.h"
 #include "maintenance/inventory.h"
 #include "maintenance/job.h"
 #include "storage/backup.h"
@@ -21,6 +24,7 @@
 #include "txn/commit_history.h"
 #include "txn/pin.h"
 #include "txn/privileges.h"
+#include "txn/tree.h"
 
 PG_FUNCTION_INFO_V1(txtable_files);
 PG_FUNCTION_INFO_V1(txtable_table_size);
@@ -100,7 +104,18 @@ list_files(Relation rel, ReturnSetInfo *result)
 Datum
 txtable_files(PG_FUNCTION_ARGS)
 {
-	return for_each_table(fcinfo, TX_RIGHT_INSPECT, list_files);
+	Oid table = IndexGetRelation(PG_GETARG_OID(0), true);
+	Relation index;
+
+	if (!OidIsValid(table))
+		return for_each_table(fcinfo, TX_RIGHT_INSPECT, list_files);
+	(void) tx_user_lock_tables(table, TX_RIGHT_INSPECT, AccessShareLock);
+	InitMaterializedSRF(fcinfo, 0);
+	index = index_open(PG_GETARG_OID(0), AccessShareLock);
+	if (tx_index_has_tree(index))
+		list_files(index, (ReturnSetInfo *) fcinfo->resultinfo);
+	index_close(index, NoLock);
+	return (Datum) 0;
 }
 
 Datum
@@ -122,7 +137,8 @@ txtable_table_size(PG_FUNCTION_ARGS)
 typedef struct Verification
 {
 	ReturnSetInfo *result;
-	Oid relid;
+	Relation rel;
+	bool damaged;
 	TxSchema *schema;
 	TxStorage storage;
 	TxInventory inventory;
@@ -134,14 +150,20 @@ typedef struct Verification
 	MemoryContext context;
 } Verification;
 
+/* An index's problems are listed as its table's. */
 static void
 report_problem(Verification *v, const TxFile *file, const char *problem)
 {
-	Datum values[] = {ObjectIdGetDatum(v->relid),
-					  file != NULL ? CStringGetTextDatum(tx_file_path(&v->storage, file)) : 0,
-					  CStringGetTextDatum(problem)};
+	Relation rel = v->rel;
+	Datum values[] = {
+		ObjectIdGetDatum(tx_is_tree(rel) ? rel->rd_index->indrelid : RelationGetRelid(rel)),
+		file != NULL ? CStringGetTextDatum(tx_file_path(&v->storage, file)) : 0,
+		CStringGetTextDatum(tx_is_tree(rel) ? psprintf("index \"%s\" needs REINDEX: %s",
+													   RelationGetRelationName(rel), problem) :
+											  problem)};
 	bool nulls[] = {false, file == NULL, false};
 
+	v->damaged = true;
 	tuplestore_putvalues(v->result->setResult, v->result->setDesc, values, nulls);
 }
 
@@ -149,10 +171,12 @@ report_problem(Verification *v, const TxFile *file, const char *problem)
 static void
 verify_place_in_backups(Verification *v, const TxFile *file)
 {
-	const char *problem = tx_backup_problem(&v->storage, file);
+	const char *problem = tx_is_tree(v->rel) ? NULL : tx_backup_problem(&v->storage, file);
+	bool damaged = v->damaged;
 
 	if (problem != NULL)
 		report_problem(v, NULL, problem);
+	v->damaged = damaged;
 }
 
 static bool
@@ -219,11 +243,11 @@ verify_file(Verification *v, Relation rel, const TxListedFile *listed)
 		verify_place_in_base(v, &listed->file);
 }
 
-static void
-verify_table(Relation rel, ReturnSetInfo *result)
+/* Of a table or a tree.  Returns whether they are sound. */
+static bool
+verify_files(Relation rel, ReturnSetInfo *result)
 {
-	Verification v = {
-		.result = result, .relid = RelationGetRelid(rel), .context = CurrentMemoryContext};
+	Verification v = {.result = result, .rel = rel, .context = CurrentMemoryContext};
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable verify", ALLOCSET_DEFAULT_SIZES);
 	TxIdentity identity;
@@ -247,6 +271,43 @@ verify_table(Relation rel, ReturnSetInfo *result)
 		MemoryContextReset(scratch);
 	}
 	tx_restore_identity(&identity);
+	return !v.damaged;
+}
+
+typedef struct IndexVerification
+{
+	Relation table;
+	bool table_is_sound;
+	ReturnSetInfo *result;
+} IndexVerification;
+
+static void
+verify_index(Relation index, void *arg)
+{
+	const IndexVerification *of = arg;
+	const char *problem;
+
+	if (verify_files(index, of->result) && of->table_is_sound && index->rd_index->indisvalid &&
+		(problem = tx_index_verify(of->table, index)) != NULL)
+		report_problem(&(Verification){.result = of->result, .rel = index}, NULL, problem);
+}
+
+static void
+verify_indexes(Relation rel, void *arg)
+{
+	tx_each_tree(rel, AccessShareLock, verify_index, arg);
+}
+
+static void
+verify_table(Relation rel, ReturnSetInfo *result)
+{
+	IndexVerification indexes = {rel, verify_files(rel, result), result};
+
+	/* What keeps the table from being opened has been reported. */
+	if (indexes.table_is_sound)
+		verify_indexes(rel, &indexes);
+	else
+		(void) tx_catch_damage(verify_indexes, rel, &indexes);
 }
 
 Datum

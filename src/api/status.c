@@ -1,11 +1,12 @@
 /*
  * status.c
- *	  The functions behind the views txtable.tables and txtable.jobs.
+ *	  The functions behind the views txtable.tables, txtable.indexes and txtable.jobs.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "access/xlog.h"
+#include "catalog/index.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "funcapi.h"
@@ -22,9 +23,12 @@
 #include "maintenance/progress.h"
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
+#include "storage/layout.h"
 #include "txn/privileges.h"
+#include "txn/tree.h"
 
 PG_FUNCTION_INFO_V1(txtable_table_status);
+PG_FUNCTION_INFO_V1(txtable_index_status);
 PG_FUNCTION_INFO_V1(txtable_running_jobs);
 
 typedef enum Column
@@ -191,52 +195,122 @@ report_queue(Report *report, Oid relid)
 	}
 }
 
-/* Monitoring must not queue up behind DDL, nor fill the lock table.  False for no such table. */
-static bool
-report_if_unlocked(Report *report, Oid relid)
+static void
+report_storage(Report *report, Relation rel)
+{
+	char *damage = tx_catch_damage(report_table, rel, report);
+
+	if (damage != NULL)
+	{
+		set(report, STATUS, CStringGetTextDatum("damaged"));
+		set(report, LAST_ERROR, CStringGetTextDatum(damage));
+	}
+}
+
+/* Monitoring must not queue up behind DDL, nor fill the lock table.  NULL if it is locked or gone.
+ */
+static Relation
+open_if_unlocked(Report *report, Oid relid)
 {
 	Relation rel;
-	bool found;
 
 	if (!ConditionalLockRelationOid(relid, AccessShareLock))
 	{
 		set(report, STATUS, CStringGetTextDatum("locked"));
-		return true;
+		return NULL;
 	}
-	rel = try_relation_open(relid, NoLock);
-	found = rel != NULL && tx_is_txtable(rel) && tx_is_reachable(rel);
-	if (found)
-	{
-		char *damage = tx_catch_damage(report_table, rel, report);
-
-		if (damage != NULL)
-		{
-			set(report, STATUS, CStringGetTextDatum("damaged"));
-			set(report, LAST_ERROR, CStringGetTextDatum(damage));
-		}
-	}
-	if (rel != NULL)
-		relation_close(rel, NoLock);
-	UnlockRelationOid(relid, AccessShareLock);
-	return found;
+	if ((rel = try_relation_open(relid, NoLock)) == NULL)
+		UnlockRelationOid(relid, AccessShareLock);
+	return rel;
 }
 
-/* One row; or none, unless it is a txtable table that the caller may inspect. */
+/* False unless it is a txtable table that the caller may inspect. */
+static bool
+begin_report(Report *report, FunctionCallInfo fcinfo, Oid table)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	*report = (Report){0};
+	memset(report->nulls, true, sizeof(report->nulls));
+	return tx_relid_is_txtable(table) && tx_user_has_right(table, TX_RIGHT_INSPECT);
+}
+
+/* One row, or none. */
 Datum
 txtable_table_status(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Oid relid = PG_GETARG_OID(0);
-	Report report = {0};
+	Report report;
+	Relation rel;
 
-	InitMaterializedSRF(fcinfo, 0);
-	if (!tx_relid_is_txtable(relid) || !tx_user_has_right(relid, TX_RIGHT_INSPECT))
+	if (!begin_report(&report, fcinfo, relid))
 		return (Datum) 0;
-
-	memset(report.nulls, true, sizeof(report.nulls));
 	report_queue(&report, relid);
-	if (report_if_unlocked(&report, relid))
+	if ((rel = open_if_unlocked(&report, relid)) != NULL)
+	{
+		if (tx_is_txtable(rel) && tx_is_reachable(rel))
+			report_storage(&report, rel);
+		relation_close(rel, AccessShareLock);
+	}
+	if (!report.nulls[STATUS])
 		tuplestore_putvalues(result->setResult, result->setDesc, report.values, report.nulls);
+	return (Datum) 0;
+}
+
+/* Returns its kind; NULL if it is locked or gone. */
+static const char *
+report_index(Report *report, Oid relid)
+{
+	Relation index = open_if_unlocked(report, relid);
+	const char *kind;
+
+	if (index == NULL)
+		return NULL;
+	if (index->rd_index->indisprimary)
+		kind = "primary key";
+	else if (tx_index_has_tree(index))
+	{
+		kind = "real";
+		report_queue(report, relid);
+		report_storage(report, index);
+	}
+	else
+		kind = tx_index_wants_filters(index->rd_index) ? "bloom filter" : "none";
+	relation_close(index, AccessShareLock);
+	return kind;
+}
+
+/* One row, or none. */
+Datum
+txtable_index_status(PG_FUNCTION_ARGS)
+{
+	static const Column shown[] = {TOTAL_BYTES, CURRENT_BYTES, DELTA_BYTES,
+								   TAIL_BYTES,	STATUS,		   LAST_ERROR};
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Oid table = IndexGetRelation(PG_GETARG_OID(0), true);
+	const char *kind = NULL;
+	Datum values[1 + lengthof(shown)];
+	bool nulls[lengthof(values)];
+	Report report;
+	Relation rel;
+
+	if (!begin_report(&report, fcinfo, table))
+		return (Datum) 0;
+	if ((rel = open_if_unlocked(&report, table)) != NULL)
+	{
+		if (tx_is_txtable(rel) && tx_is_reachable(rel))
+			kind = report_index(&report, PG_GETARG_OID(0));
+		relation_close(rel, AccessShareLock);
+	}
+	values[0] = kind != NULL ? CStringGetTextDatum(kind) : 0;
+	nulls[0] = kind == NULL;
+	for (size_t i = 0; i < lengthof(shown); i++)
+	{
+		values[1 + i] = report.values[shown[i]];
+		nulls[1 + i] = report.nulls[shown[i]];
+	}
+	if (kind != NULL || !report.nulls[STATUS])
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	return (Datum) 0;
 }
 
@@ -250,6 +324,7 @@ txtable_running_jobs(PG_FUNCTION_ARGS)
 	foreach(cell, tx_progress_list())
 	{
 		const TxProgress *job = lfirst(cell);
+		Oid table = IndexGetRelation(job->relid, true);
 		Datum values[] = {Int32GetDatum(job->pid),
 						  ObjectIdGetDatum(job->relid),
 						  CStringGetTextDatum(tx_task_name(job->kind)),
@@ -261,7 +336,7 @@ txtable_running_jobs(PG_FUNCTION_ARGS)
 						  BoolGetDatum(job->background)};
 		bool nulls[lengthof(values)] = {false, false, false, job->bucket < 0};
 
-		if (tx_user_has_right(job->relid, TX_RIGHT_INSPECT))
+		if (tx_user_has_right(OidIsValid(table) ? table : job->relid, TX_RIGHT_INSPECT))
 			tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	return (Datum) 0;

@@ -2,20 +2,19 @@
  * checks.c
  *	  Refusals, notices and warnings about a txtable table's definition.
  *
- * The files enforce one key, at once, and no index has contents.  Any other constraint that rests
- * on an index would therefore go unenforced, and is refused.
+ * Uniqueness is enforced at once, and by equality alone.  Any other constraint that rests on an
+ * index would go unenforced, and is refused.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "catalog/dependency.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_opclass.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_proc.h"
 #include "commands/defrem.h"
-#include "commands/tablecmds.h"
 #include "commands/tablespace.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -28,21 +27,16 @@
 #include "merge/engine.h"
 #include "support/refuse.h"
 #include "txn/table.h"
+#include "txn/tree.h"
 
 #define USE_HEAP_HINT "Create the table USING heap, or run ALTER TABLE ... SET ACCESS METHOD heap."
-#define OTHER_UNIQUE_INDEX "a unique index or constraint other than the primary key"
 
-/*
- * A cancelled REINDEX CONCURRENTLY leaves an invalid copy of the key's index.  Any other invalid
- * unique index would promise what no one checks, once REINDEX or TRUNCATE had made it valid.
- */
-static bool
-is_copy_of_key(Relation rel, Form_pg_index index)
+static Oid
+method_of(Oid index_oid)
 {
-	Form_pg_index key = tx_primary_index(rel);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(index_oid));
 
-	return key != NULL && index->indnkeyatts == key->indnkeyatts &&
-		   memcmp(index->indkey.values, key->indkey.values, key->indnkeyatts * sizeof(int16)) == 0;
+	return HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->relam : BTREE_AM_OID;
 }
 
 static void
@@ -59,14 +53,10 @@ check_indexes(Relation rel)
 			tx_refuse(table, "an exclusion constraint", USE_HEAP_HINT);
 		if (index->indisprimary && !index->indimmediate)
 			tx_refuse(table, "a deferrable primary key", USE_HEAP_HINT);
-		if (!index->indisunique || index->indisprimary)
-			continue;
-		if (index->indisvalid && !is_copy_of_key(rel, index))
-			tx_refuse(table, OTHER_UNIQUE_INDEX, USE_HEAP_HINT);
-		if (index->indisvalid || !is_copy_of_key(rel, index))
-			tx_refuse(table, OTHER_UNIQUE_INDEX,
-					  psprintf("Do without index \"%s\", or keep the table on heap.",
-							   get_rel_name(index->indexrelid)));
+		if (!index->indimmediate)
+			tx_refuse(table, "a deferrable unique constraint", USE_HEAP_HINT);
+		if (index->indisunique && method_of(index->indexrelid) != BTREE_AM_OID)
+			tx_refuse(table, "a unique index that is not a B-tree", USE_HEAP_HINT);
 	}
 }
 
@@ -135,19 +125,6 @@ tx_check_table(Relation rel, TxLayout *layout)
 				check_engine_column(rel, id, lfirst(cell));
 }
 
-void
-tx_check_concurrent_index(const IndexStmt *statement)
-{
-	Oid relid;
-
-	if (!statement->concurrent || !statement->unique)
-		return;
-	relid = RangeVarGetRelidExtended(statement->relation, ShareUpdateExclusiveLock, RVR_MISSING_OK,
-									 RangeVarCallbackOwnsRelation, NULL);
-	if (OidIsValid(relid) && tx_relid_is_txtable(relid))
-		tx_refuse(get_rel_name(relid), OTHER_UNIQUE_INDEX, USE_HEAP_HINT);
-}
-
 static Form_pg_index
 index_form(Oid index_oid)
 {
@@ -159,17 +136,25 @@ index_form(Oid index_oid)
 }
 
 bool
-tx_notice_useless_index(Oid index_oid)
+tx_warn_of_useless_index(Oid index_oid)
 {
-	Form_pg_index index = index_form(index_oid);
+	Form_pg_index form = index_form(index_oid);
+	Relation index = index_open(index_oid, AccessShareLock);
+	bool has_tree = tx_index_has_tree(index);
+	bool is_btree = index->rd_rel->relam == BTREE_AM_OID;
 
-	if (index->indisunique || index->indisexclusion || tx_index_is_plain(index))
+	index_close(index, AccessShareLock);
+	if (has_tree || form->indisunique || form->indisexclusion || tx_index_wants_filters(form))
 		return false;
-	ereport(NOTICE,
-			errmsg("index \"%s\" has no effect on txtable table \"%s\"", get_rel_name(index_oid),
-				   get_rel_name(index->indrelid)),
-			errdetail("Only btree and hash indexes on plain columns, without WHERE, speed up its "
-					  "scans."));
+	ereport(
+		is_btree ? NOTICE : WARNING,
+		errmsg("index \"%s\" has no effect on txtable table \"%s\"", get_rel_name(index_oid),
+			   get_rel_name(form->indrelid)),
+		is_btree ?
+			errdetail(
+				"With txtable.real_indexes off, only indexes on plain columns, without WHERE, speed up its scans.") :
+			errdetail(
+				"Only btree indexes speed up its scans, and hash and brin indexes on plain columns, without WHERE."));
 	return true;
 }
 

@@ -15,11 +15,8 @@
  */
 extern void tx_check_table(Relation rel, TxLayout *layout);
 
-/* For an index whose statement will commit before it ends. */
-extern void tx_check_concurrent_index(const IndexStmt *statement);
-
 /* Says so, and returns true, if an index of a txtable table has no effect. */
-extern bool tx_notice_useless_index(Oid index_oid);
+extern bool tx_warn_of_useless_index(Oid index_oid);
 
 extern void tx_warn_of_tablespace(Relation rel);
 

@@ -16,6 +16,7 @@
 #include "ddl/publication.h"
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
+#include "index/rebuild.h"
 #include "support/refuse.h"
 #include "txn/snapshot.h"
 #include "txn/writeset.h"
@@ -104,7 +105,7 @@ finish_index(TxCommand *command, Oid index_oid)
 
 	/* One notice serves all partitions, and an index that ALTER TABLE rebuilds needs none. */
 	if (!command->noticed_index && !IsA(command->statement, AlterTableStmt))
-		command->noticed_index = tx_notice_useless_index(index_oid);
+		command->noticed_index = tx_warn_of_useless_index(index_oid);
 }
 
 static void
@@ -124,7 +125,7 @@ finish_table(TxCommand *command, Relation rel, const TxTouch *touch)
 		foreach(cell, RelationGetIndexList(rel))
 		{
 			tx_depend_on_key_hashes(lfirst_oid(cell));
-			(void) tx_notice_useless_index(lfirst_oid(cell));
+			(void) tx_warn_of_useless_index(lfirst_oid(cell));
 		}
 	}
 	if (touch->flags & TX_TOUCH_ADOPTED || tx_command_alters(command, AT_SetTableSpace) ||
@@ -134,6 +135,7 @@ finish_table(TxCommand *command, Relation rel, const TxTouch *touch)
 	if (touch->flags & TX_TOUCH_REWRITTEN)
 		tx_reject_duplicates(rel);
 	tx_rekey_if_needed(rel, &layout, kept_view(rel, touch));
+	tx_indexes_catch_up(rel);
 }
 
 static void

@@ -37,6 +37,7 @@ typedef struct TxCommand
 	List *touched;
 	struct TxCreation *creation; /* of a txtable table, until PostgreSQL has made it */
 	Oid dropped_database;
+	TxStorage dropped_tree; /* by DROP INDEX CONCURRENTLY, which commits before it is done */
 	bool noticed_index;
 } TxCommand;
 

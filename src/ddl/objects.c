@@ -29,6 +29,8 @@
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
 #include "ddl/types.h"
+#include "index/rebuild.h"
+#include "txn/lifecycle.h"
 #include "txn/table.h"
 
 /* These change no definition.  They may commit many times, and visit every table. */
@@ -91,7 +93,10 @@ static void
 successor_created(Relation transient)
 {
 	Oid old = transient->rd_rel->relrewrite;
+	Relation old_rel = relation_open(old, NoLock);
 
+	tx_indexes_abandon_trees(old_rel);
+	relation_close(old_rel, NoLock);
 	CommandCounterIncrement();
 	NewHeapCreateToastTable(RelationGetRelid(transient), (Datum) 0, AccessExclusiveLock, old);
 }
@@ -124,6 +129,12 @@ relation_created(TxCommand *command, Oid relid)
 		touch(command, relid, TX_TOUCH_NEW_INDEX);
 	else if (tx_is_txtable(rel) && OidIsValid(rel->rd_rel->relrewrite))
 	{
+		Relation old = relation_open(rel->rd_rel->relrewrite, NoLock);
+
+		if (tx_is_txtable(old))
+			tx_indexes_expect_rebuild(old);
+		relation_close(old, NoLock);
+
 		/* VACUUM FULL and CLUSTER keep history, which the access method sees to. */
 		if (!IsA(command->statement, VacuumStmt) && !IsA(command->statement, ClusterStmt))
 			transient_created(command, rel);
@@ -213,6 +224,10 @@ tx_object_altered(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 {
 	if (class_id == InheritsRelationId && tx_command_alters(command, AT_AttachPartition))
 		touch(command, object_id, TX_TOUCH_JOINED);
+
+	/* An index may have become the primary key. */
+	if (class_id == IndexRelationId && tx_command_alters(command, AT_AddConstraint))
+		touch(command, object_id, TX_TOUCH_NEW_INDEX);
 	if (class_id != RelationRelationId)
 		return;
 
@@ -293,6 +308,7 @@ index_dropping(TxCommand *command, Oid index_oid)
 {
 	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index_oid));
 	Form_pg_index index;
+	TxStorage tree;
 
 	if (!HeapTupleIsValid(tuple))
 		return;
@@ -300,6 +316,14 @@ index_dropping(TxCommand *command, Oid index_oid)
 	if (index->indisprimary && tx_relid_is_txtable(index->indrelid))
 		touch(command, index->indrelid, TX_TOUCH_KEY_DROPPED);
 	ReleaseSysCache(tuple);
+
+	if (!tx_index_dropping(index_oid, &tree))
+		return;
+	if (command != NULL && IsA(command->statement, DropStmt) &&
+		((DropStmt *) command->statement)->concurrent)
+		command->dropped_tree = tree;
+	else
+		tx_storage_remove_at_commit(&tree);
 }
 
 /*

@@ -11,13 +11,14 @@
 
 #include "access/statement.h"
 #include "ddl/alter.h"
-#include "ddl/checks.h"
 #include "ddl/create.h"
 #include "ddl/database.h"
 #include "ddl/objects.h"
 #include "ddl/publication.h"
 #include "ddl/reloptions.h"
 #include "ddl/utility.h"
+#include "index/rebuild.h"
+#include "txn/lifecycle.h"
 
 /* The innermost running statement. */
 static TxCommand *current_command = NULL;
@@ -38,17 +39,14 @@ tx_ddl_object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int
 static bool
 needs_preparing(const TxCommand *command)
 {
-	return (tx_statement_creates_table(command->statement) || tx_command_alters_options(command) ||
-			IsA(command->statement, IndexStmt)) &&
+	return (tx_statement_creates_table(command->statement) || tx_command_alters_options(command)) &&
 		   !XactReadOnly && !IsInParallelMode() && OidIsValid(tx_access_method_oid());
 }
 
 static void
 prepare(TxCommand *command)
 {
-	if (IsA(command->statement, IndexStmt))
-		tx_check_concurrent_index((IndexStmt *) command->statement);
-	else if (IsA(command->statement, AlterTableStmt))
+	if (IsA(command->statement, AlterTableStmt))
 		tx_alter_prepare(command);
 	else
 		command->creation = tx_create_prepare(command->statement);
@@ -59,6 +57,8 @@ finish(TxCommand *command)
 {
 	tx_command_finish(command);
 	tx_check_publication(command->statement);
+	if (command->dropped_tree.id != 0)
+		tx_storage_remove_at_commit(&command->dropped_tree);
 	if (OidIsValid(command->dropped_database))
 		tx_database_dropped(command->dropped_database);
 }
@@ -74,6 +74,7 @@ tx_run_utility(ProcessUtility_hook_type run, PlannedStmt *planned, const char *q
 	bool preparing = needs_preparing(&command);
 	PlannedStmt *editable = preparing && read_only_tree ? copyObject(planned) : planned;
 	TxStatement *statement;
+	TxRebuildScope rebuilds;
 
 	command.statement = editable->utilityStmt;
 	if (preparing)
@@ -81,6 +82,7 @@ tx_run_utility(ProcessUtility_hook_type run, PlannedStmt *planned, const char *q
 
 	statement = tx_statement_begin_utility(command.statement);
 	current_command = &command;
+	tx_rebuild_scope_begin(&rebuilds, command.statement);
 	PG_TRY();
 	{
 		run(editable, query, read_only_tree && !preparing, context, params, environment, dest,
@@ -89,6 +91,7 @@ tx_run_utility(ProcessUtility_hook_type run, PlannedStmt *planned, const char *q
 	}
 	PG_FINALLY();
 	{
+		tx_rebuild_scope_end(&rebuilds);
 		current_command = outer;
 		tx_statement_end_utility(statement);
 	}

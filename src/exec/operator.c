@@ -20,6 +20,7 @@ typedef struct TxFrameOutput
 	TupleTableSlot slot; /* only carries `frame` */
 	TxFrame frame;
 	TxFrame *inner; /* the operator's */
+	bool started;
 	TxExprPool *pool;
 	TxExpr *qual;		   /* or NULL */
 	int *columns;		   /* of `inner`, if the target list only picks some; else NULL */
@@ -321,6 +322,12 @@ exec_operator(CustomScanState *css)
 {
 	TxOperator *op = (TxOperator *) css;
 
+	if (op->frames != NULL && unlikely(!op->frames->started))
+	{
+		op->frames->started = true;
+		if (op->methods->insists_on_rows != NULL && op->methods->insists_on_rows(op))
+			op->frames = NULL;
+	}
 	if (op->frames != NULL)
 		return next_frame(op);
 	return op->methods->next_row != NULL ? op->methods->next_row(op) : next_row_of_frames(op);

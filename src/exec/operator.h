@@ -35,6 +35,10 @@ typedef struct TxOperatorMethods
 	/* Asked once, before `next` is used to feed an operator; false if rows must do. */
 	bool (*agree_to_frames)(TxOperator *op);
 
+	/* Asked before the first frame is, by when the operator may know better.  It needs `next_row`.
+	 */
+	bool (*insists_on_rows)(TxOperator *op);
+
 	/* For an operator with a better way to make rows: the plan's output, qual and all. */
 	TupleTableSlot *(*next_row)(TxOperator *op);
 

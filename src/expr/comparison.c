@@ -14,11 +14,12 @@
 #include "compat.h"
 #include "expr/comparison.h"
 #include "expr/int_range.h"
+#include "support/collation.h"
 
 static bool
 is_collation_free(const TxComparison *comparison)
 {
-	if (!OidIsValid(comparison->collation) || tx_collation_is_c(comparison->collation))
+	if (!OidIsValid(comparison->collation) || tx_collation_sorts_bytes(comparison->collation))
 		return true;
 	return comparison->strategy == BTEqualStrategyNumber &&
 		   get_collation_isdeterministic(comparison->collation);

@@ -217,18 +217,21 @@ search_rows(TxFileReader *reader, int group, const Sought *sought)
 {
 	const TxKeyDesc *desc = &reader->schema->key;
 	TxRange rows = {0, tx_footer_group_rows(reader->footer, group)};
+	int ncolumns = tx_key_significant_columns(desc, sought->key, sought->ncolumns);
 
-	for (int i = 0; i < sought->ncolumns && rows.first < rows.end; i++)
+	for (int i = 0; i < ncolumns && rows.first < rows.end; i++)
 	{
 		const TxKeyColumn *column = &desc->columns[i];
 		KeyChunk keys;
 
+		if (tx_key_is_null(desc, sought->key, i))
+			continue;
 		keys.reader = reader;
 		keys.group = group;
 		keys.column = i;
 		keys.attno = column->attno;
 		load_key_chunk(&keys);
-		if (!column->is_integer)
+		if (!column->is_integer || (column->nullable && keys.chunk.entry->nnulls > 0))
 			seek_value(&keys, sought->key[i],
 					   i + 1 == desc->ncolumns && (reader->file.flags & TX_FILE_UNIQUE_KEYS),
 					   i == 0 ? guess_row(&keys, sought->prefix, &rows) : -1, &rows);

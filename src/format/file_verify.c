@@ -133,6 +133,9 @@ check_keys(Verifier *verifier, int group, const TxVector *vectors, const TxBytes
 		{
 			const TxVector *vector = &vectors[TX_COLUMN_INDEX(desc->columns[i].attno)];
 
+			key[i] = 0;
+			if (tx_key_is_null(desc, key, i))
+				continue;
 			if (vector->values == NULL || tx_vector_isnull(vector, row))
 				return "a key that is NULL";
 			key[i] = tx_vector_datum(vector, row);

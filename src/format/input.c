@@ -100,9 +100,13 @@ tx_input_damaged(const TxFileReader *reader, const char *problem)
 {
 	ereport(
 		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-		errmsg("file \"%s\" of txtable table \"%s\" is damaged: %s",
-			   tx_file_path(&reader->storage, &reader->file), reader->schema->name, problem),
-		errhint("txtable.verify() lists the damage. Restore the file from a backup or a standby."));
+		errmsg("file \"%s\" of txtable %s \"%s\" is damaged: %s",
+			   tx_file_path(&reader->storage, &reader->file),
+			   reader->schema->key.is_tree ? "index" : "table", reader->schema->name, problem),
+		reader->schema->key.is_tree ?
+			errhint("Run REINDEX on it.") :
+			errhint(
+				"txtable.verify() lists the damage. Restore the file from a backup or a standby."));
 }
 
 static void

@@ -9,17 +9,23 @@
 
 #include <math.h>
 
+#include "access/genam.h"
+#include "access/nbtree.h"
 #include "access/tupmacs.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "port/pg_bswap.h"
+#include "support/collation.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/numeric.h"
+#include "utils/rel.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
@@ -40,6 +46,8 @@ typedef enum KeyMethod
 	KEY_FLOAT, /* these two have prefixes, and are otherwise generic */
 	KEY_NUMERIC,
 	KEY_SIGNED_CHAR, /* generic but for its hash */
+	KEY_IMAGE,		 /* generic, but hashed as it is stored */
+	KEY_UNHASHED,	 /* generic, and all values hash alike */
 	KEY_GENERIC
 } KeyMethod;
 
@@ -110,7 +118,8 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 	desc->nbuckets = layout->nbuckets;
 	desc->columns = palloc0(desc->ncolumns * sizeof(TxKeyColumn));
 	desc->scratch = NULL;
-	desc->hashes_by_platform = false;
+	desc->hashes_by_platform = desc->is_tree = false;
+	desc->uniqueness = TX_NOT_UNIQUE;
 	for (int i = 0; i < desc->ncolumns; i++)
 	{
 		TxKeyColumn *column = &desc->columns[i];
@@ -121,7 +130,7 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 		column->type = keyless ? INT8OID : layout->key_type[i];
 		column->collation = collation;
 		column->sort_collation = bytewise ? C_COLLATION_OID : collation;
-		column->sql_order = !bytewise || tx_collation_is_c(collation);
+		column->sql_order = !bytewise || tx_collation_sorts_bytes(collation);
 		column->in_bucket_key = layout->bucket_key == 0 || (layout->bucket_key >> i & 1) != 0;
 		column->method = method_of_type(column->type, bytewise);
 		column->is_integer = IS_INTEGER(column);
@@ -141,6 +150,139 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 	}
 	desc->first_is_prefix = IS_INTEGER(&desc->columns[0]);
 	desc->prefix_is_key = desc->first_is_prefix && desc->ncolumns == 1;
+}
+
+static KeyMethod
+method_of_family(Oid family, Oid type, Oid collation)
+{
+	if (family == TEXT_PATTERN_BTREE_FAM_OID)
+		return KEY_TEXT;
+	if (family == BPCHAR_PATTERN_BTREE_FAM_OID)
+		return KEY_PADDED;
+	if (family != lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf)
+		return KEY_GENERIC;
+	return method_of_type(type, OidIsValid(collation) && tx_collation_sorts_bytes(collation));
+}
+
+/* Equal values must hash alike, by the equality of the index's operator class. */
+static void
+choose_hash(TxKeyColumn *column, Oid family, Oid input_type)
+{
+	TypeCacheEntry *type =
+		lookup_type_cache(column->type, TYPECACHE_EQ_OPR | TYPECACHE_HASH_EXTENDED_PROC);
+	Oid equal_image = get_opfamily_proc(family, input_type, input_type, BTEQUALIMAGE_PROC);
+
+	if (OidIsValid(type->hash_extended_proc) &&
+		type->eq_opr == get_opfamily_member(family, input_type, input_type, BTEqualStrategyNumber))
+	{
+		fmgr_info(type->hash_extended_proc, &column->hash);
+		if (column->typlen == 1 && tx_type_hashes_as_char(column->type))
+			column->method = KEY_SIGNED_CHAR;
+	}
+	else
+		column->method = equal_image == F_BTEQUALIMAGE ? KEY_IMAGE : KEY_UNHASHED;
+}
+
+static void
+init_indexed_column(TxKeyColumn *column, Relation index, int place, Form_pg_attribute attribute)
+{
+	Oid family = index->rd_opfamily[place];
+	Oid collation = index->rd_indcollation[place];
+	Oid compare = index_getprocid(index, (AttrNumber) (place + 1), BTORDER_PROC);
+
+	*column = (TxKeyColumn){.attno = attribute->attnum,
+							.type = getBaseType(attribute->atttypid),
+							.collation = collation,
+							.sort_collation = collation,
+							.typlen = attribute->attlen,
+							.typbyval = attribute->attbyval,
+							.sql_order = true,
+							.nullable = true,
+							.descending = (index->rd_indoption[place] & INDOPTION_DESC) != 0};
+	column->method = method_of_family(family, column->type, collation);
+	column->is_integer = IS_INTEGER(column) && !column->descending;
+	if (IS_INTEGER(column) || IS_BYTES(column))
+		return;
+	if (!OidIsValid(compare))
+		elog(ERROR, "index \"%s\" has no comparison function", RelationGetRelationName(index));
+	fmgr_info(compare, &column->compare);
+	choose_hash(column, family, index->rd_opcintype[place]);
+	column->role = tx_function_is_compiled(compare) ?
+					   tx_support_role(column->type, index->rd_rel->relowner) :
+					   index->rd_rel->relowner;
+}
+
+void
+tx_key_desc_init_tree(TxKeyDesc *desc, Relation index, TupleDesc row, const TxKeyDesc *table_key)
+{
+	int nindexed = IndexRelationGetNumberOfKeyAttributes(index);
+	AttrNumber attno = IndexRelationGetNumberOfAttributes(index);
+	TxKeyColumn *column;
+
+	*desc = (TxKeyDesc){.ncolumns = 2 * nindexed + table_key->ncolumns,
+						.nbuckets = 1,
+						.first_is_prefix = true,
+						.is_tree = true};
+	if (index->rd_index->indisunique)
+		desc->uniqueness = index->rd_index->indnullsnotdistinct ? TX_UNIQUE : TX_UNIQUE_UNLESS_NULL;
+	column = desc->columns = palloc(desc->ncolumns * sizeof(TxKeyColumn));
+	for (int i = 0; i < nindexed; i++)
+	{
+		*column++ = (TxKeyColumn){.attno = ++attno,
+								  .type = INT2OID,
+								  .typlen = sizeof(int16),
+								  .typbyval = true,
+								  .in_bucket_key = i == 0,
+								  .is_integer = true,
+								  .method = KEY_INT16};
+		init_indexed_column(column++, index, i, TupleDescAttr(row, i));
+	}
+	for (int i = 0; i < table_key->ncolumns; i++, column++)
+	{
+		*column = table_key->columns[i];
+		column->attno = ++attno;
+		column->names_row = true;
+		column->in_bucket_key = false;
+		if (column->hashes_by_platform)
+			column->method = KEY_SIGNED_CHAR;
+		column->hashes_by_platform = false;
+		if (OidIsValid(column->compare.fn_oid))
+		{
+			fmgr_info(column->compare.fn_oid, &column->compare);
+			fmgr_info(column->hash.fn_oid, &column->hash);
+		}
+	}
+	Assert(attno == row->natts);
+	for (int i = 0; i < desc->ncolumns && desc->scratch == NULL; i++)
+		if (OidIsValid(desc->columns[i].compare.fn_oid))
+			desc->scratch =
+				AllocSetContextCreate(CurrentMemoryContext, "txtable key", ALLOCSET_SMALL_SIZES);
+}
+
+bool
+tx_key_is_exclusive(const TxKeyDesc *desc, const Datum *key)
+{
+	for (int i = 0; desc->uniqueness == TX_UNIQUE_UNLESS_NULL && !desc->columns[i].names_row; i++)
+		if (tx_key_is_null(desc, key, i))
+			return false;
+	return desc->uniqueness != TX_NOT_UNIQUE;
+}
+
+/* Whether a tree's order and hash end before this column. */
+static inline bool
+is_past_key(const TxKeyDesc *desc, const Datum *key, int column)
+{
+	return unlikely(desc->uniqueness != TX_NOT_UNIQUE) && desc->columns[column].names_row &&
+		   tx_key_is_exclusive(desc, key);
+}
+
+int
+tx_key_significant_columns(const TxKeyDesc *desc, const Datum *key, int ncolumns)
+{
+	for (int i = 0; desc->uniqueness != TX_NOT_UNIQUE && i < ncolumns; i++)
+		if (is_past_key(desc, key, i))
+			return i;
+	return ncolumns;
 }
 
 static inline int64
@@ -203,9 +345,26 @@ compare_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum a, Datum 
 	return DatumGetInt32(call_support(desc, column, &column->compare, a, b));
 }
 
+/* Where the ranks have tied, both values are NULL or neither is. */
+static pg_noinline int
+compare_entries(const TxKeyDesc *desc, const Datum *a, const Datum *b, int ncolumns)
+{
+	for (int i = 0; i < ncolumns && !is_past_key(desc, a, i); i++)
+	{
+		const TxKeyColumn *column = &desc->columns[i];
+		int order = tx_key_is_null(desc, a, i) ? 0 : compare_column(desc, column, a[i], b[i]);
+
+		if (order != 0)
+			return (order < 0) != column->descending ? -1 : 1;
+	}
+	return 0;
+}
+
 int
 tx_key_compare(const TxKeyDesc *desc, const Datum *a, const Datum *b, int ncolumns)
 {
+	if (desc->is_tree)
+		return compare_entries(desc, a, b, ncolumns);
 	for (int i = 0; i < ncolumns; i++)
 	{
 		int order = compare_column(desc, &desc->columns[i], a[i], b[i]);
@@ -219,6 +378,8 @@ tx_key_compare(const TxKeyDesc *desc, const Datum *a, const Datum *b, int ncolum
 int
 tx_key_compare_column(const TxKeyDesc *desc, int column, Datum a, Datum b)
 {
+	if (unlikely(desc->columns[column].descending))
+		return compare_column(desc, &desc->columns[column], b, a);
 	return compare_column(desc, &desc->columns[column], a, b);
 }
 
@@ -291,11 +452,14 @@ digit_of_numeric(const TxKeyDesc *desc, Datum value)
 int64
 tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level)
 {
-	for (int i = 0; i < desc->ncolumns; i++)
+	for (int i = 0; i < desc->ncolumns && !is_past_key(desc, key, i); i++)
 	{
 		const TxKeyColumn *column = &desc->columns[i];
+		int64 flip = -(int64) column->descending;
 		int ndigits = 1;
 
+		if (tx_key_is_null(desc, key, i))
+			continue;
 		if (IS_BYTES(column))
 		{
 			int length;
@@ -304,17 +468,18 @@ tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level)
 			/* A zero byte marks where text ends.  Nothing can mark that in a bytea. */
 			ndigits = length / 8 + (column->method != KEY_UUID);
 			if (level < ndigits || column->method == KEY_BYTEA)
-				return digit_of_bytes(bytes, length, level * 8);
+				return digit_of_bytes(bytes, length, level * 8) ^ flip;
 		}
 		else if (column->method == KEY_NUMERIC && level == 0)
-			return digit_of_numeric(desc, key[i]);
+			return digit_of_numeric(desc, key[i]) ^ flip;
 		else if (column->method >= KEY_NUMERIC)
 			break;
 		else if (level == 0 && IS_INTEGER(column))
-			return integer_of(column, key[i]);
+			return integer_of(column, key[i]) ^ flip;
 		else if (level == 0)
 			return digit_of_float(column->type == FLOAT4OID ? DatumGetFloat4(key[i]) :
-															  DatumGetFloat8(key[i]));
+															  DatumGetFloat8(key[i])) ^
+				   flip;
 		level -= ndigits;
 	}
 	return 0;
@@ -353,6 +518,10 @@ hash_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum value)
 	}
 	if (column->method == KEY_SIGNED_CHAR)
 		return hash_bytes_uint32_extended((int8) value, 0);
+	if (column->method == KEY_IMAGE)
+		return datum_image_hash(value, column->typbyval, column->typlen) * GOLDEN_RATIO;
+	if (column->method == KEY_UNHASHED)
+		return 0;
 	return DatumGetUInt64(call_support(desc, column, &column->hash, value, UInt64GetDatum(0)));
 }
 
@@ -381,11 +550,14 @@ tx_key_hash(const TxKeyDesc *desc, const Datum *key, int *bucket)
 	uint64 hash = 0;
 	uint64 bucket_hash = 0;
 
-	for (int i = 0; i < desc->ncolumns; i++)
+	for (int i = 0; i < desc->ncolumns && !is_past_key(desc, key, i); i++)
 	{
 		const TxKeyColumn *column = &desc->columns[i];
-		uint64 column_hash = hash_column(desc, column, key[i]);
+		uint64 column_hash;
 
+		if (tx_key_is_null(desc, key, i))
+			continue;
+		column_hash = hash_column(desc, column, key[i]);
 		if (column->in_bucket_key)
 			bucket_hash = add_to_hash(bucket_hash, column_hash);
 
@@ -422,6 +594,29 @@ tx_key_bucket(const TxKeyDesc *desc, const Datum *key)
 	return bucket_of_hash(desc, hash);
 }
 
+bool
+tx_equal_means_identical(const TxKeyColumn *column)
+{
+	switch (column->type)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case OIDOID:
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+		case UUIDOID:
+		case BYTEAOID:
+			return true;
+		case TEXTOID:
+		case VARCHAROID:
+			return get_collation_isdeterministic(column->collation);
+		default:
+			return false;
+	}
+}
+
 size_t
 tx_key_size(const TxKeyDesc *desc, const Datum *key)
 {
@@ -442,11 +637,14 @@ tx_key_copy(const TxKeyDesc *desc, const Datum *key)
 	Datum *copy = palloc(desc->ncolumns * sizeof(Datum));
 
 	for (int i = 0; i < desc->ncolumns; i++)
-		copy[i] = datumCopy(key[i], desc->columns[i].typbyval, desc->columns[i].typlen);
+		copy[i] = tx_key_is_null(desc, key, i) ?
+					  0 :
+					  datumCopy(key[i], desc->columns[i].typbyval, desc->columns[i].typlen);
 	return copy;
 }
 
-/* A value of fixed length is its bytes; any other is a 32-bit length and that many bytes. */
+/* A value of fixed length is its bytes; any other is a 32-bit length and that many bytes; a NULL,
+ * nothing. */
 void
 tx_key_serialize(const TxKeyDesc *desc, const Datum *key, StringInfo out)
 {
@@ -455,6 +653,8 @@ tx_key_serialize(const TxKeyDesc *desc, const Datum *key, StringInfo out)
 		const TxKeyColumn *column = &desc->columns[i];
 		char *pointer = DatumGetPointer(key[i]);
 
+		if (tx_key_is_null(desc, key, i))
+			continue;
 		if (column->typbyval)
 		{
 			char bytes[sizeof(Datum)] pg_attribute_aligned(sizeof(Datum));
@@ -484,6 +684,9 @@ tx_key_deserialize(const TxKeyDesc *desc, const char **data, const char *end, Da
 		const TxKeyColumn *column = &desc->columns[i];
 		uint32 length = column->typlen;
 
+		key[i] = 0;
+		if (tx_key_is_null(desc, key, i))
+			continue;
 		if (column->typlen < 0)
 		{
 			if (end - next < (ptrdiff_t) sizeof(length))
@@ -491,7 +694,7 @@ tx_key_deserialize(const TxKeyDesc *desc, const char **data, const char *end, Da
 			memcpy(&length, next, sizeof(length));
 			next += sizeof(length);
 		}
-		if (length > TX_MAX_KEY_BYTES || end - next < (ptrdiff_t) length)
+		if ((length > TX_MAX_KEY_BYTES && !desc->is_tree) || end - next < (ptrdiff_t) length)
 			return false;
 
 		if (column->typbyval)

@@ -5,10 +5,15 @@
  * A key is an array of Datums, one for each key column, none NULL or toasted.  Order and equality
  * are those of the type's default btree class, except that a deterministic collation is replaced
  * by "C", so that a library upgrade cannot unsort a file.
+ *
+ * The key of an index's tree is the index's columns, in the index's own order, and then the table's
+ * key.  Each of the index's columns comes after a rank, an int2 that is zero unless the value is
+ * NULL, and that sorts NULLs first or last.  The Datum of a NULL is never looked at.
  */
 #ifndef TX_KEY_H
 #define TX_KEY_H
 
+#include "access/tupdesc.h"
 #include "fmgr.h"
 #include "lib/stringinfo.h"
 
@@ -25,12 +30,23 @@ typedef struct TxKeyColumn
 	bool in_bucket_key;
 	bool sql_order;			 /* stored order is ORDER BY's under the column's collation */
 	bool hashes_by_platform; /* a "char" without TX_LAYOUT_SIGNED_CHAR_HASH */
-	uint8 method;			 /* how to compare and hash; private to key.c */
+	bool nullable;			 /* the column before is its rank */
+	bool descending;
+	bool names_row; /* in a tree, it is part of the table's key */
+	uint8 method;	/* how to compare and hash; private to key.c */
 	Oid sort_collation;
 	FmgrInfo compare;
 	FmgrInfo hash;
 	Oid role; /* as which to call those two; see tx_support_role() */
 } TxKeyColumn;
+
+/* When the table's key is no part of a tree's, but just goes along with it. */
+typedef enum TxUniqueness
+{
+	TX_NOT_UNIQUE,
+	TX_UNIQUE_UNLESS_NULL,
+	TX_UNIQUE
+} TxUniqueness;
 
 typedef struct TxKeyDesc
 {
@@ -39,12 +55,32 @@ typedef struct TxKeyDesc
 	bool prefix_is_key;		 /* equal prefixes mean equal keys */
 	bool first_is_prefix;	 /* the first column is an integer, and its own prefix */
 	bool hashes_by_platform; /* some column does */
+	bool is_tree;
+	TxUniqueness uniqueness;
 	TxKeyColumn *columns;
 	MemoryContext scratch; /* takes what the types' own functions leave behind */
 } TxKeyDesc;
 
 /* Allocates in the current memory context. */
 extern void tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner);
+
+/* The same for a tree, whose columns are as `row` describes them; see txn/tree.h. */
+struct RelationData;
+extern void tx_key_desc_init_tree(TxKeyDesc *desc, struct RelationData *index, TupleDesc row,
+								  const TxKeyDesc *table_key);
+
+static inline bool
+tx_key_is_null(const TxKeyDesc *desc, const Datum *key, int column)
+{
+	return desc->columns[column].nullable && column > 0 && DatumGetInt16(key[column - 1]) != 0;
+}
+
+/* Whether no other row may have this key in a tree. */
+extern bool tx_key_is_exclusive(const TxKeyDesc *desc, const Datum *key);
+
+/* How many of the first ncolumns columns count: in an exclusive key, not those that name the row.
+ */
+extern int tx_key_significant_columns(const TxKeyDesc *desc, const Datum *key, int ncolumns);
 
 /* Compares the first ncolumns columns. */
 extern int tx_key_compare(const TxKeyDesc *desc, const Datum *a, const Datum *b, int ncolumns);
@@ -63,6 +99,9 @@ extern int64 tx_key_prefix(const TxKeyDesc *desc, Datum first);
  * never falls as the key rises.
  */
 extern int64 tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level);
+
+/* Whether equal keys are the same bit for bit, so that it does not matter whose is kept. */
+extern bool tx_equal_means_identical(const TxKeyColumn *column);
 
 /* The bytes that count toward TX_MAX_KEY_BYTES. */
 extern size_t tx_key_size(const TxKeyDesc *desc, const Datum *key);

@@ -309,7 +309,7 @@ keep_last_key(TxWriter *writer, const Datum *key)
 		StringInfo space = writer->last_key_space[i];
 
 		writer->last_key[i] = key[i];
-		if (space == NULL)
+		if (space == NULL || tx_key_is_null(desc, key, i))
 			continue;
 		space->len = 0;
 		appendBinaryStringInfoNT(space, DatumGetPointer(key[i]),
@@ -415,7 +415,10 @@ add_keys(TxWriter *writer, const TxVector *const *vectors, int first, int count)
 		Datum *key = keys[row % 2];
 
 		for (int i = 0; i < desc->ncolumns; i++)
-			key[i] = tx_vector_datum(vectors[TX_COLUMN_INDEX(desc->columns[i].attno)], first + row);
+			key[i] =
+				tx_key_is_null(desc, key, i) ?
+					0 :
+					tx_vector_datum(vectors[TX_COLUMN_INDEX(desc->columns[i].attno)], first + row);
 		add_key(writer, previous, key, writer->nrows + row);
 		previous = key;
 	}

@@ -99,7 +99,8 @@ tx_advance_versions(TxJob *job)
 	kept = manifest->kept_version;
 	if (kept < oldest)
 	{
-		TransactionId horizon = GetOldestNonRemovableTransactionId(job->original);
+		TransactionId horizon =
+			GetOldestNonRemovableTransactionId(tx_is_tree(job->rel) ? NULL : job->original);
 		TxVersion visible = tx_history_visible_to_all(job->rel, horizon);
 
 		kept = Max(kept, Min(visible, oldest));

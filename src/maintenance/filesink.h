@@ -34,6 +34,12 @@ extern void tx_filesink_add(TxFileSink *sink, TxEntries entries);
 /* Adds every record of the files, which belong to the view's storage. */
 extern void tx_filesink_add_merged(TxFileSink *sink, TxView *view, const TxFile *files, int nfiles);
 
+static inline int64
+tx_filesink_bytes(const TxFileSink *sink)
+{
+	return sink->writer != NULL ? tx_writer_bytes(sink->writer) : 0;
+}
+
 /* Ends the present file, if there is one. */
 extern void tx_filesink_cut(TxFileSink *sink);
 

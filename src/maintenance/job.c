@@ -57,11 +57,12 @@ columns_altered_here(Relation rel)
 	return altered;
 }
 
+/* An index never has its columns altered: it is made anew. */
 bool
 tx_job_may_write(TxJob *job)
 {
 	if (!job->may_write)
-		job->may_write = job->unshared || !columns_altered_here(job->rel);
+		job->may_write = job->unshared || tx_is_tree(job->rel) || !columns_altered_here(job->rel);
 	return job->may_write;
 }
 

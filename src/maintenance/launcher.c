@@ -172,7 +172,8 @@ watch_worker(int number)
 		tx_seat_evict(number);
 		(void) kill(pid, SIGINT);
 	}
-	else if (table_is_contested(seat.database, seat.locked_relid))
+	else if (table_is_contested(seat.database, seat.locked_relid) ||
+			 table_is_contested(seat.database, seat.locked_index))
 		(void) kill(pid, SIGINT);
 }
 

@@ -22,6 +22,7 @@
 #include "maintenance/orphans.h"
 #include "storage/directory.h"
 #include "support/wait_point.h"
+#include "txn/tree.h"
 
 static List *
 list_directory(const char *path)
@@ -107,6 +108,36 @@ tx_sweep_table(TxJob *job)
 	tx_task_end(task);
 }
 
+static int
+compare_cell(const void *oid, const void *cell)
+{
+	return list_oid_cmp(&(ListCell){.oid_value = *(const Oid *) oid}, cell);
+}
+
+/* The indexes of these tables, which are sorted, but for their primary keys. */
+static List *
+list_indexes(List *tables, Snapshot snapshot)
+{
+	Relation catalog = table_open(IndexRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan(catalog, snapshot, 0, NULL);
+	List *indexes = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_index form = (Form_pg_index) GETSTRUCT(tuple);
+
+		if (!form->indisprimary && bsearch(&form->indrelid, list_head(tables), list_length(tables),
+										   sizeof(ListCell), compare_cell) != NULL)
+			indexes = lappend_oid(indexes, form->indexrelid);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	list_sort(indexes, list_oid_cmp);
+	list_deduplicate_oid(indexes);
+	return indexes;
+}
+
 List *
 tx_list_tables(Snapshot snapshot)
 {
@@ -135,7 +166,7 @@ tx_list_tables(Snapshot snapshot)
 
 	list_sort(tables, list_oid_cmp);
 	list_deduplicate_oid(tables);
-	return tables;
+	return tables != NIL ? list_concat(list_indexes(tables, snapshot), tables) : NIL;
 }
 
 /* Sets the id, or zero if the table is gone.  False if there is no telling. */
@@ -152,7 +183,7 @@ read_storage_id(Oid relid, uint64 *id)
 	rel = try_relation_open(relid, NoLock);
 	if (rel != NULL)
 	{
-		if (tx_is_txtable(rel))
+		if (tx_is_txtable(rel) || tx_index_has_tree(rel))
 			known = tx_meta_try_storage(rel, &storage);
 		relation_close(rel, NoLock);
 	}

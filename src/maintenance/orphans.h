@@ -15,7 +15,8 @@ extern void tx_sweep_table(TxJob *job);
 extern void tx_sweep_database(void);
 
 /*
- * The OIDs of the tables that the snapshot sees and that may be ours, less temporary ones.  Any
+ * The OIDs of the tables that the snapshot sees and that may be ours, less temporary ones, and
+ * those of their indexes that may have trees.  Any
  * access method may have been made with our handler, so only heap tables are ruled out.
  */
 extern List *tx_list_tables(Snapshot snapshot);

@@ -28,7 +28,8 @@ tx_task_name(TxTaskKind kind)
 {
 	static const char *const names[] = {
 		[TX_TASK_FLUSH] = "flush",	 [TX_TASK_CLUSTER] = "cluster", [TX_TASK_COMPACT] = "compact",
-		[TX_TASK_EXPIRE] = "expire", [TX_TASK_SWEEP] = "sweep",		[TX_TASK_REWRITE] = "rewrite"};
+		[TX_TASK_EXPIRE] = "expire", [TX_TASK_SWEEP] = "sweep",		[TX_TASK_REWRITE] = "rewrite",
+		[TX_TASK_INDEX] = "index"};
 
 	return names[kind];
 }

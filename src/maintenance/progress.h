@@ -15,7 +15,8 @@ typedef enum TxTaskKind
 	TX_TASK_COMPACT,
 	TX_TASK_EXPIRE,
 	TX_TASK_SWEEP,
-	TX_TASK_REWRITE
+	TX_TASK_REWRITE,
+	TX_TASK_INDEX
 } TxTaskKind;
 
 typedef struct TxProgress

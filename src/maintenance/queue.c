@@ -302,11 +302,12 @@ tx_seat_read(int seat, TxSeat *copy)
 }
 
 void
-tx_seat_announce(int seat, Oid locked_relid)
+tx_seat_announce(int seat, Oid locked_relid, Oid locked_index)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	pool->seats[seat].pid = MyProcPid;
 	pool->seats[seat].locked_relid = locked_relid;
+	pool->seats[seat].locked_index = locked_index;
 	LWLockRelease(lock);
 }
 
@@ -367,7 +368,7 @@ end_request(TxSeat *seat, const TxOutcome *outcome)
 	find_status(seat->database, seat->relid)->nworkers--;
 	record_outcome(seat->database, seat->relid, outcome);
 	seat->has_request = false;
-	seat->locked_relid = InvalidOid;
+	seat->locked_relid = seat->locked_index = InvalidOid;
 }
 
 bool

@@ -71,11 +71,12 @@ typedef struct TxSeat
 	Oid relid;
 	int pid;		  /* once the worker has connected */
 	Oid locked_relid; /* the table that it has open */
+	Oid locked_index;
 	bool must_leave;
 } TxSeat;
 
 extern void tx_seat_read(int seat, TxSeat *copy);
-extern void tx_seat_announce(int seat, Oid locked_relid);
+extern void tx_seat_announce(int seat, Oid locked_relid, Oid locked_index);
 extern void tx_seat_evict(int seat);
 
 /* Gives a free seat the most pressing request.  If none is due, returns false and when one is. */

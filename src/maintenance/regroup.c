@@ -167,7 +167,7 @@ static bool
 is_key_column(const TxSchema *schema, AttrNumber attno)
 {
 	for (int i = 0; i < schema->layout.nkeys; i++)
-		if (schema->layout.key_attno[i] == attno)
+		if (schema->key.columns[i].attno == attno)
 			return true;
 	return false;
 }

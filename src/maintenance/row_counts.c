@@ -85,7 +85,7 @@ tx_correct_row_counts(Relation rel)
 	PgStat_Counter dead;
 
 	/* A rollback may yet bring back the former storage, which the counts are still of. */
-	if (!pgstat_should_count_relation(rel) || tx_relation_file_was_replaced(rel))
+	if (tx_is_tree(rel) || !pgstat_should_count_relation(rel) || tx_relation_file_was_replaced(rel))
 		return;
 	bounds = find_bounds(tx_table_refresh(rel));
 	live = tx_pending_count(rel, delta_live_tuples);

@@ -29,6 +29,7 @@
 #include "support/wait_point.h"
 #include "txn/lifecycle.h"
 #include "txn/snapshot.h"
+#include "txn/tree.h"
 
 /* Negative unless the bases hold the whole table: otherwise only a merge could tell. */
 static double
@@ -85,23 +86,24 @@ report_vacuum(Relation rel, double rows, TransactionId frozen_xid, TimestampTz s
 							started);
 }
 
-void
-tx_relation_vacuum(Relation rel, struct VacuumParams *params, BufferAccessStrategy strategy)
+typedef struct Freezing
 {
-	TimestampTz started = GetCurrentTimestamp();
-	bool routine = MyBackendType == B_AUTOVAC_WORKER && !params->is_wraparound;
+	bool routine;
+	TransactionId frozen_xid;
+} Freezing;
 
-	/* Taken before the log is read: whoever adds to it later has an xid from here on. */
-	TransactionId frozen_xid = GetOldestNonRemovableTransactionId(rel);
-	const TxTable *table;
+/* For a table, and for each of its trees, whose xids count as the table's. */
+static void
+let_go_of_xids(Relation rel, void *arg)
+{
+	Freezing *freezing = arg;
 	uint64 oldest_xid;
-	double rows;
 
-	if (!routine || tx_table(rel)->options.auto_maintenance)
+	if (!freezing->routine || tx_table(rel)->options.auto_maintenance)
 	{
 		TxJob job;
 
-		tx_job_init(&job, rel, !routine);
+		tx_job_init(&job, rel, !freezing->routine);
 		tx_flush(&job);
 		tx_advance_versions(&job);
 
@@ -109,21 +111,35 @@ tx_relation_vacuum(Relation rel, struct VacuumParams *params, BufferAccessStrate
 		job.wait = false;
 		tx_expire(&job);
 	}
+	oldest_xid = tx_table_oldest_xid(tx_table_refresh(rel));
+	if (oldest_xid != 0 && TransactionIdPrecedes((TransactionId) oldest_xid, freezing->frozen_xid))
+		freezing->frozen_xid = (TransactionId) oldest_xid;
+}
 
+void
+tx_relation_vacuum(Relation rel, struct VacuumParams *params, BufferAccessStrategy strategy)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	bool routine = MyBackendType == B_AUTOVAC_WORKER && !params->is_wraparound;
+
+	/* Taken before the log is read: whoever adds to it later has an xid from here on. */
+	Freezing freezing = {routine, GetOldestNonRemovableTransactionId(rel)};
+	const TxTable *table;
+	double rows;
+
+	let_go_of_xids(rel, &freezing);
+	tx_each_tree(rel, AccessShareLock, let_go_of_xids, &freezing);
 	table = tx_table_refresh(rel);
-	oldest_xid = tx_table_oldest_xid(table);
-	if (oldest_xid != 0 && TransactionIdPrecedes((TransactionId) oldest_xid, frozen_xid))
-		frozen_xid = (TransactionId) oldest_xid;
 
 	/* No damaged file may stand in the way of freezing, so that is recorded before any is read. */
 	rows = count_compacted_rows(table);
 	if (rows < 0 && !params->is_wraparound)
 	{
-		tx_vac_update_relstats(rel, rel->rd_rel->relpages, rel->rd_rel->reltuples, frozen_xid,
-							   GetOldestMultiXactId());
+		tx_vac_update_relstats(rel, rel->rd_rel->relpages, rel->rd_rel->reltuples,
+							   freezing.frozen_xid, GetOldestMultiXactId());
 		rows = count_rows(rel);
 	}
-	report_vacuum(rel, rows, frozen_xid, started);
+	report_vacuum(rel, rows, freezing.frozen_xid, started);
 
 	ereport(
 		params->options & VACOPT_VERBOSE ? INFO : DEBUG2,

@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -33,6 +34,7 @@
 #include "maintenance/settings.h"
 #include "maintenance/worker.h"
 #include "support/owner.h"
+#include "txn/tree.h"
 
 #define TIDY_PAUSE_MS 10
 
@@ -106,6 +108,7 @@ act_as_owner(Relation rel, TableAction action, TxOutcome *outcome)
 static void
 with_table(Oid relid, TableAction action, TxOutcome *outcome)
 {
+	Oid table;
 	Relation rel;
 	bool wants_xid = false;
 
@@ -114,19 +117,22 @@ with_table(Oid relid, TableAction action, TxOutcome *outcome)
 		tx_table_forget(replayed_relid);
 	replayed_relid = relid;
 
-	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+	table = IndexGetRelation(relid, true);
+	if ((OidIsValid(table) && !ConditionalLockRelationOid(table, AccessShareLock)) ||
+		!ConditionalLockRelationOid(relid, AccessShareLock))
 		come_back_later(outcome, tx_naps(1));
 	else
 	{
-		tx_seat_announce(my_seat, relid);
+		tx_seat_announce(my_seat, OidIsValid(table) ? table : relid, relid);
 		rel = try_relation_open(relid, NoLock);
-		if (rel != NULL && tx_is_txtable(rel) && !RELATION_IS_OTHER_TEMP(rel))
+		if (rel != NULL && !RELATION_IS_OTHER_TEMP(rel) &&
+			(tx_is_txtable(rel) || (OidIsValid(table) && tx_index_has_tree(rel))))
 			wants_xid = act_as_owner(rel, action, outcome);
 		else
 			outcome->gone = true;
 		if (rel != NULL)
 			relation_close(rel, NoLock);
-		tx_seat_announce(my_seat, InvalidOid);
+		tx_seat_announce(my_seat, InvalidOid, InvalidOid);
 	}
 	finish_transaction();
 
@@ -379,7 +385,7 @@ tx_worker_main(Datum arg)
 	override_settings();
 	request_context =
 		AllocSetContextCreate(TopMemoryContext, "txtable request", ALLOCSET_DEFAULT_SIZES);
-	tx_seat_announce(my_seat, InvalidOid);
+	tx_seat_announce(my_seat, InvalidOid, InvalidOid);
 
 	do
 	{

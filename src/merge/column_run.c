@@ -189,7 +189,10 @@ put_value(TxColumnRun *run, TxRunColumn *column, Datum value, bool isnull, size_
 static inline void
 append(TxColumnRun *run, const TxRow *row, int bucket, bool dead)
 {
-	const bool *isnull = row->flags & TX_RECORD_DELETE ? run->not_in_key : row->isnull;
+	/* A tree's key may have NULLs, and there is little else to leave out. */
+	const bool *isnull = (row->flags & TX_RECORD_DELETE) && !run->schema->key.is_tree ?
+							 run->not_in_key :
+							 row->isnull;
 	TxRunColumn *columns = column_of(run, 1);
 	size_t length = 0;
 
@@ -248,7 +251,7 @@ tx_column_run_create(MemoryContext parent, const TxSchema *schema, const TxMemRu
 	}
 	run->not_in_key = memset(palloc(natts), true, natts);
 	for (int i = 0; i < schema->layout.nkeys; i++)
-		run->not_in_key[schema->layout.key_attno[i] - 1] = false;
+		run->not_in_key[schema->key.columns[i].attno - 1] = false;
 
 	/* A dead record may be of a schema that was rolled back, and keeps only its place. */
 	tx_row_init(schema, &row);
@@ -318,8 +321,10 @@ tx_column_run_copy_back(const TxColumnRun *run, TxMemRun *start)
 static void
 key_at(const void *records, const TxSchema *schema, int index, Datum *key)
 {
+	bool isnull;
+
 	for (int i = 0; i < schema->key.ncolumns; i++)
-		key[i] = column_of(records, schema->key.columns[i].attno)->values[index];
+		key[i] = value_at(column_of(records, schema->key.columns[i].attno), index, &isnull);
 }
 
 /* The records that are not dead, by bucket, key and age. */

@@ -11,7 +11,8 @@ key_column(TxBatch *batch, int column)
 {
 	const TxVector *vector = tx_batch_column(batch, batch->schema->key.columns[column].attno);
 
-	if (vector->isnull != NULL && memchr(vector->isnull, true, batch->nrows) != NULL)
+	if (vector->isnull != NULL && !batch->schema->key.columns[column].nullable &&
+		memchr(vector->isnull, true, batch->nrows) != NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("a file of txtable table \"%s\" holds a null key", batch->schema->name),
 				errhint("Run txtable.verify() on the table."));

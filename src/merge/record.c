@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/tupmacs.h"
+#include "utils/datum.h"
 
 #include "compat.h"
 #include "merge/record.h"
@@ -61,10 +62,32 @@ tx_row_init(const TxSchema *schema, TxRow *row)
 	memset(row->isnull, true, natts);
 }
 
+bool
+tx_values_identical(const TxSchema *schema, const TxRow *a, const TxRow *b, int column)
+{
+	Form_pg_attribute attribute = TupleDescAttr(schema->desc, column);
+
+	if (a->isnull[column] || b->isnull[column])
+		return a->isnull[column] == b->isnull[column];
+	return datum_image_eq(a->values[column], b->values[column], attribute->attbyval,
+						  attribute->attlen);
+}
+
+bool
+tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRow *b)
+{
+	for (int i = 0; i < schema->desc->natts; i++)
+		if (!TupleDescAttr(schema->desc, i)->attisdropped && !tx_values_identical(schema, a, b, i))
+			return false;
+	return true;
+}
+
 void
 tx_row_checked_key(const TxSchema *schema, const TxRow *row, Datum *key)
 {
 	tx_row_key(schema, row, key);
+	if (schema->key.is_tree)
+		return;
 	for (int i = 0; i < schema->layout.nkeys; i++)
 		if (unlikely(row->isnull[schema->key.columns[i].attno - 1]))
 			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
@@ -329,7 +352,7 @@ tx_record_key(const TxSchema *schema, const TxRecord *record, Datum *key)
 	unpack_values(schema, record, natts, values, isnull);
 	for (int i = 0; i < desc->ncolumns; i++)
 	{
-		if (isnull[desc->columns[i].attno - 1])
+		if (isnull[desc->columns[i].attno - 1] && !tx_key_is_null(desc, key, i))
 			report_damage(schema);
 		key[i] = values[desc->columns[i].attno - 1];
 	}

@@ -36,6 +36,10 @@ extern void tx_row_init(const TxSchema *schema, TxRow *row);
 extern void tx_row_checked_key(const TxSchema *schema, const TxRow *row, Datum *key);
 extern void tx_row_check_size(const TxSchema *schema, const TxRow *row);
 
+/* Whether the rows are the same, bit for bit: in one column, counted from zero, or in all. */
+extern bool tx_values_identical(const TxSchema *schema, const TxRow *a, const TxRow *b, int column);
+extern bool tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRow *b);
+
 /*
  * Packing takes two steps, so that the caller can find room in between.  The first fills in the
  * header, and refuses keys and rows past the limits; the second cannot fail.

@@ -41,7 +41,7 @@ may_stay_unread(const TxSchema *schema, AttrNumber attno)
 	Oid type = TupleDescAttr(schema->desc, attno - 1)->atttypid;
 
 	for (int i = 0; i < schema->layout.nkeys; i++)
-		if (schema->layout.key_attno[i] == attno)
+		if (schema->key.columns[i].attno == attno)
 			return false;
 	return attno != schema->layout.version_column &&
 		   (type == TEXTOID || type == VARCHAROID || type == BYTEAOID || type == JSONOID ||

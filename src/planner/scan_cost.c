@@ -349,3 +349,26 @@ tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key, const TxScanCh
 		}
 	}
 }
+
+void
+tx_cost_index_scan(PlannerInfo *root, Path *path, const TxIndexWork *work, List *clauses)
+{
+	RelOptInfo *rel = path->parent;
+	Node *target = (Node *) path->pathtarget->exprs;
+	TxKeyMatch match = {.enforced = work->only != NULL ? work->only->enforced : NIL};
+	int ncolumns = count_columns(
+		rel, (Node *) list_make2(target, extract_actual_clauses(
+											 list_difference_ptr(clauses, match.enforced), false)));
+	Cost seek = LOOKUP_COST + (work->covers ? ncolumns + 1 : 2) * COLUMN_SEEK_COST;
+	Cost fetch = work->covers ? 0 : LOOKUP_COST + ncolumns * COLUMN_SEEK_COST;
+
+	path->rows =
+		Min(path->param_info != NULL ? path->param_info->ppi_rows : rel->rows, work->entries);
+	path->startup_cost = path->pathtarget->cost.startup + seek;
+	path->total_cost = path->pathtarget->cost.startup + work->ranges * seek +
+					   work->entries * (fetch + TX_VALUE_COST);
+	match.lookup = !work->covers;
+	cost_filters(root, path, &match, clauses, work->entries);
+	if (work->covers)
+		path->total_cost += path->rows * decoding_cost(root, rel, target);
+}

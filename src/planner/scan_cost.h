@@ -26,6 +26,19 @@ typedef struct TxScanChoice
 extern void tx_cost_scan(PlannerInfo *root, Path *path, const TxKeyDesc *key,
 						 const TxScanChoice *choice, const TxKeyMatch *match, List *clauses);
 
+/* What a scan through indexes reads, over all its arms. */
+typedef struct TxIndexWork
+{
+	double ranges;
+	double entries;
+	bool covers;
+	const TxKeyMatch *only; /* NULL if there are several arms */
+} TxIndexWork;
+
+/* As tx_cost_scan(), with the cost of frames. */
+extern void tx_cost_index_scan(PlannerInfo *root, Path *path, const TxIndexWork *work,
+							   List *clauses);
+
 /* How many key ranges the match gives. */
 extern double tx_estimate_ranges(PlannerInfo *root, const TxKeyMatch *match);
 

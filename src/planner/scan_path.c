@@ -22,6 +22,8 @@
 #include "expr/operand.h"
 #include "history/time_travel.h"
 #include "planner/ctid.h"
+#include "planner/index_path.h"
+#include "planner/rel_notes.h"
 #include "planner/scan_path.h"
 #include "planner/scan_plan.h"
 #include "planner/vector_memory.h"
@@ -163,6 +165,14 @@ add_ordered_paths(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key, TxSc
 	}
 }
 
+/* With enable_seqscan off, an index is read rather than the whole table, as on heap. */
+static bool
+is_shunned(RelOptInfo *rel, const TxKeyMatch *match)
+{
+	return !enable_seqscan && match->conditions == NIL &&
+		   tx_rel_notes(rel)->operators[TX_INPUT_WHOLE] != NULL;
+}
+
 /* The paths that need no more of other relations than any path does. */
 static void
 add_own_paths(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key)
@@ -179,6 +189,8 @@ add_own_paths(PlannerInfo *root, RelOptInfo *rel, const TxKeyDesc *key)
 		/* Statistics do not know that a key of several columns is unique. */
 		if (path->param_info == NULL)
 			rel->rows = path->rows;
+		if (is_shunned(rel, &match))
+			break;
 		add_path(rel, path);
 		if (has_useful_pathkeys(root, rel))
 			add_ordered_paths(root, rel, key, choice);
@@ -291,6 +303,21 @@ remove_plain_scans(RelOptInfo *rel)
 	}
 }
 
+/* No index can better the lookup of one key. */
+static void
+add_all_paths(PlannerInfo *root, RelOptInfo *rel, const TxSchema *schema)
+{
+	TxKeyMatch match = {0};
+
+	if (list_length(rel->indexlist) > 1)
+		tx_match_key(&match, root, rel, &schema->key, rel->baserestrictinfo, false);
+	if (!match.lookup)
+		tx_add_index_paths(root, rel, schema);
+	add_own_paths(root, rel, &schema->key);
+	if (schema->layout.nkeys > 0)
+		add_parameterized_paths(root, rel, &schema->key);
+}
+
 void
 tx_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 {
@@ -306,9 +333,7 @@ tx_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte)
 		else if (schema != NULL)
 		{
 			remove_plain_scans(rel);
-			add_own_paths(root, rel, &schema->key);
-			if (schema->layout.nkeys > 0)
-				add_parameterized_paths(root, rel, &schema->key);
+			add_all_paths(root, rel, schema);
 		}
 	}
 }
@@ -336,7 +361,7 @@ tx_scanner_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, bool ord
 		return NULL;
 	path = tx_make_scan_path(root, rel, &schema->key, target, NULL, workers, &choice, &match);
 	if (!match.has_arrays)
-		return path;
+		return is_shunned(rel, &match) ? NULL : path;
 	choice.use_arrays = false;
 	filtering = tx_make_scan_path(root, rel, &schema->key, target, NULL, workers, &choice, &match);
 	return filtering->total_cost < path->total_cost ? filtering : path;
@@ -350,5 +375,7 @@ tx_scan_path_init(void)
 							 NULL, &tx_enable_custom_scan, true, PGC_USERSET, GUC_EXPLAIN, NULL,
 							 NULL, NULL);
 	RegisterCustomScanMethods(&tx_scan_methods);
+	RegisterCustomScanMethods(&tx_index_scan_methods);
+	RegisterCustomScanMethods(&tx_covering_scan_methods);
 	RegisterCustomScanMethods(&tx_project_methods);
 }

@@ -24,10 +24,9 @@ may_overtake(RelOptInfo *rel, RestrictInfo *clause)
 	return restriction_is_securely_promotable(clause, rel) && tx_expr_is_harmless(clause->clause);
 }
 
-/* Distributes the clauses, which come in the order to run them, and returns those for the qual. */
-static List *
-assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKeyMatch *match,
-			   List *clauses)
+List *
+tx_assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKeyMatch *match,
+				  List *clauses, bool ordered)
 {
 	List *qual = NIL;
 	ListCell *cell;
@@ -45,7 +44,7 @@ assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec, const TxKey
 			continue;
 		if (!spec->lookup && (vector = tx_vector_clause(root, rel, clause)) != NULL)
 			spec->vector_clauses = lappend(spec->vector_clauses, vector);
-		else if (!spec->lookup && tx_is_batch_clause(root, clause, spec->ordered) &&
+		else if (!spec->lookup && tx_is_batch_clause(root, clause, ordered) &&
 				 (qual == NIL || may_overtake(rel, clause)))
 			spec->batch_clauses = lappend(spec->batch_clauses, clause->clause);
 		else
@@ -78,7 +77,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	}
 
 	plan->scan.plan.targetlist = tlist;
-	plan->scan.plan.qual = assign_clauses(root, rel, &spec, &match, clauses);
+	plan->scan.plan.qual = tx_assign_clauses(root, rel, &spec, &match, clauses, spec.ordered);
 	plan->scan.scanrelid = rel->relid;
 	plan->flags = path->flags;
 	plan->methods = &tx_scan_methods;

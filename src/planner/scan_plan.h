@@ -12,4 +12,8 @@ extern Path *tx_make_scan_path(PlannerInfo *root, RelOptInfo *rel, const TxKeyDe
 							   PathTarget *target, Relids required_outer, int workers,
 							   const TxScanChoice *choice, TxKeyMatch *match);
 
+/* Distributes the clauses, which come in the order to run them, and returns those for the qual. */
+extern List *tx_assign_clauses(PlannerInfo *root, RelOptInfo *rel, TxScanSpec *spec,
+							   const TxKeyMatch *match, List *clauses, bool ordered);
+
 #endif

@@ -47,26 +47,28 @@ tx_primary_index(Relation rel)
 	return NULL;
 }
 
+/* A tree takes a second block.  Until the count is taken, filters are written that no one needs. */
 bool
-tx_index_is_plain(Form_pg_index index)
+tx_index_wants_filters(Form_pg_index index)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
-	Oid method;
-	bool plain;
+	Form_pg_class class;
+	bool wants;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	class = (Form_pg_class) GETSTRUCT(tuple);
+	wants = class->relam == HASH_AM_OID || class->relam == BRIN_AM_OID ||
+			(class->relam == BTREE_AM_OID && class->relpages <= 1);
 	ReleaseSysCache(tuple);
 
 	tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index->indexrelid));
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	plain = (method == BTREE_AM_OID || method == HASH_AM_OID) &&
-			heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
+	wants = wants && !index->indisunique && heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
 			heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
 	ReleaseSysCache(tuple);
-	return plain;
+	return wants;
 }
 
 Bitmapset *
@@ -92,7 +94,7 @@ tx_indexed_columns(Relation rel)
 	{
 		Form_pg_index index = lfirst(cell);
 
-		if (index->indisunique || !tx_index_is_plain(index))
+		if (!tx_index_wants_filters(index))
 			continue;
 		for (int i = 0; i < index->indnkeyatts; i++)
 			columns = bms_add_member(columns, index->indkey.values[i]);

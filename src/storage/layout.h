@@ -42,10 +42,11 @@ extern List *tx_index_forms(Relation rel);
 /* The one that is the primary key, or NULL. */
 extern Form_pg_index tx_primary_index(Relation rel);
 
-/* Whether an index asks for Bloom filters: a whole B-tree or hash index on plain columns. */
-extern bool tx_index_is_plain(Form_pg_index index);
+/* Whether it asks for Bloom filters: a whole hash or BRIN index, or B-tree with no tree, on plain
+ * columns. */
+extern bool tx_index_wants_filters(Form_pg_index index);
 
-/* Attribute numbers of the columns of plain non-unique indexes. */
+/* Attribute numbers of the columns of those. */
 extern Bitmapset *tx_indexed_columns(Relation rel);
 
 #endif

@@ -4,8 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/amapi.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
+#include "catalog/pg_am_d.h"
 #include "catalog/storage_xlog.h"
 #include "miscadmin.h"
 #include "port/pg_crc32c.h"
@@ -32,7 +34,13 @@ typedef struct MetaPayload
 	pg_crc32c rest_crc; /* of all that follows */
 	TxLayout layout;
 	TxFeatures features;
+
+	/* Only in a tree. */
+	TxSection source_section;
+	TxTreeSource source;
 } MetaPayload;
+
+#define TAG_TREE_SOURCE 1
 
 #define STATE_SIZE offsetof(MetaPayload, rest_crc)
 #define REST_START offsetof(MetaPayload, layout)
@@ -136,6 +144,10 @@ check_whole(Relation rel, const MetaCopy *copy, bool to_write)
 				errdetail("Their flags are 0x%x.  The table can be read or dropped.",
 						  unknown_features(copy, true)),
 				tx_hint_later_release(name));
+	if (tx_is_tree(rel))
+		return copy->size >= sizeof(MetaPayload) &&
+			   copy->payload.source_section.tag == TAG_TREE_SOURCE &&
+			   tx_sections_skip(copy->bytes + sizeof(MetaPayload), copy->bytes + copy->size, name);
 	return copy->format == 1 ||
 		   tx_sections_skip(copy->bytes + SECTIONS_START, copy->bytes + copy->size, name);
 }
@@ -145,14 +157,14 @@ read_whole(Relation rel, Buffer buffer, bool to_write, MetaCopy *copy)
 {
 	copy_out(buffer, true, copy);
 	if (!check_whole(rel, copy, to_write))
-		tx_page_damaged(rel, TX_META_BLOCK, "the metapage fails its checksum");
+		tx_page_damaged(rel, tx_meta_block(rel), "the metapage fails its checksum");
 }
 
 /* Only the whole page tells an unknown feature from damage. */
 static Buffer
 read_state(Relation rel, bool to_write, MetaCopy *copy)
 {
-	Buffer buffer = ReadBuffer(rel, TX_META_BLOCK);
+	Buffer buffer = ReadBuffer(rel, tx_meta_block(rel));
 
 	copy_out(buffer, false, copy);
 	if (unlikely(copy->format == 0 || copy->format > TX_FORMAT_VERSION ||
@@ -173,7 +185,7 @@ tx_meta_read(Relation rel, TxMeta *meta)
 void
 tx_meta_read_layout(Relation rel, TxMeta *meta, TxLayout *layout)
 {
-	Buffer buffer = ReadBuffer(rel, TX_META_BLOCK);
+	Buffer buffer = ReadBuffer(rel, tx_meta_block(rel));
 	MetaCopy copy;
 
 	read_whole(rel, buffer, false, &copy);
@@ -197,12 +209,12 @@ try_copy_out(Relation rel, bool whole, MetaCopy *copy)
 
 	copy->format = 0;
 	if (RELATION_IS_OTHER_TEMP(rel) || !smgrexists(RelationGetSmgr(rel), MAIN_FORKNUM) ||
-		smgrnblocks(RelationGetSmgr(rel), MAIN_FORKNUM) == 0)
+		smgrnblocks(RelationGetSmgr(rel), MAIN_FORKNUM) <= tx_meta_block(rel))
 		return;
 
 	/* Zeroing a bad page is for those who go on to drop the table; others must see the error. */
 	buffer = ReadBufferExtended(
-		rel, MAIN_FORKNUM, TX_META_BLOCK,
+		rel, MAIN_FORKNUM, tx_meta_block(rel),
 		CheckRelationLockedByMe(rel, AccessExclusiveLock, false) ? RBM_ZERO_ON_ERROR : RBM_NORMAL,
 		NULL);
 	copy_out(buffer, whole, copy);
@@ -255,7 +267,7 @@ tx_meta_init(TxMeta *meta, TxVersion last_version)
 	meta->first_version = last_version > 0 ? last_version + 1 : 0;
 	meta->log = meta->history = (TxRing){nowhere, nowhere};
 	meta->checkpoint = nowhere;
-	meta->nblocks = TX_META_BLOCK + 1;
+	meta->nblocks = TX_TABLE_META_BLOCK + 1;
 	meta->free_block = InvalidBlockNumber;
 }
 
@@ -268,20 +280,29 @@ prepare_state_write(MetaPayload *payload, const TxMeta *meta, uint16 payload_siz
 						 .size = STATE_SIZE,
 						 .used = payload_size,
 						 .data = (const char *) payload,
-						 .block = TX_META_BLOCK};
+						 .block = TX_TABLE_META_BLOCK};
 }
 
-/* This library has no feature and no section of its own to store. */
+/* A tree has a source, and no use for a layout. */
 static TxPageWrite
-prepare_whole_write(MetaPayload *payload, const TxMeta *meta, const TxLayout *layout)
+prepare_whole_write(MetaPayload *payload, const TxMeta *meta, const TxLayout *layout,
+					const TxTreeSource *source)
 {
-	TxPageWrite write = prepare_state_write(payload, meta, SECTIONS_START);
+	uint16 size = source != NULL ? sizeof(MetaPayload) : SECTIONS_START;
+	TxPageWrite write = prepare_state_write(payload, meta, size);
 
-	payload->layout = *layout;
+	payload->layout = source != NULL ? (TxLayout){0} : *layout;
 	payload->features = (TxFeatures){0};
-	payload->rest_crc = checksum(write.data + REST_START, SECTIONS_START - REST_START);
-	write.size = SECTIONS_START;
-	write.init = true;
+	write.size = size;
+	write.init = TX_INIT_TABLE_PAGE;
+	if (source != NULL)
+	{
+		payload->source_section = (TxSection){.tag = TAG_TREE_SOURCE, .size = sizeof(*source)};
+		payload->source = *source;
+		write.init = TX_INIT_INDEX_PAGE;
+		write.block = TX_TREE_META_BLOCK;
+	}
+	payload->rest_crc = checksum(write.data + REST_START, size - REST_START);
 	return write;
 }
 
@@ -296,25 +317,25 @@ init_emptied(TxMeta *meta)
 /* Bypasses shared buffers, and so checkpoints: the caller syncs. */
 static void
 write_new_fork(SMgrRelation smgr, ForkNumber fork, const TxMeta *meta, const TxLayout *layout,
-			   bool log)
+			   const TxTreeSource *source, bool log)
 {
 	char *space = palloc(BLCKSZ + IO_ALIGNMENT);
 	Page page = (Page) TYPEALIGN(IO_ALIGNMENT, space);
 	MetaPayload payload;
-	TxPageWrite write = prepare_whole_write(&payload, meta, layout);
+	TxPageWrite write = prepare_whole_write(&payload, meta, layout, source);
 
 	tx_page_apply(page, &write);
 	if (log)
-		log_newpage(TX_SMGR_LOCATOR(smgr), fork, TX_META_BLOCK, page, true);
-	PageSetChecksumInplace(page, TX_META_BLOCK);
-	smgrextend(smgr, fork, TX_META_BLOCK, page, true);
+		log_newpage(TX_SMGR_LOCATOR(smgr), fork, write.block, page, true);
+	PageSetChecksumInplace(page, write.block);
+	smgrextend(smgr, fork, write.block, page, true);
 	pfree(space);
 }
 
 void
 tx_meta_create(SMgrRelation smgr, char persistence, const TxMeta *meta, const TxLayout *layout)
 {
-	write_new_fork(smgr, MAIN_FORKNUM, meta, layout,
+	write_new_fork(smgr, MAIN_FORKNUM, meta, layout, NULL,
 				   persistence == RELPERSISTENCE_PERMANENT && XLogIsNeeded());
 	if (persistence != RELPERSISTENCE_TEMP)
 		smgrimmedsync(smgr, MAIN_FORKNUM);
@@ -325,21 +346,93 @@ tx_meta_create(SMgrRelation smgr, char persistence, const TxMeta *meta, const Tx
 		init_emptied(&emptied);
 		smgrcreate(smgr, INIT_FORKNUM, false);
 		log_smgrcreate(TX_SMGR_LOCATOR(smgr), INIT_FORKNUM);
-		write_new_fork(smgr, INIT_FORKNUM, &emptied, layout, true);
+		write_new_fork(smgr, INIT_FORKNUM, &emptied, layout, NULL, true);
 		smgrimmedsync(smgr, INIT_FORKNUM);
 	}
+}
+
+bool
+tx_meta_has_tree(Relation index)
+{
+	return index->rd_rel->relam == BTREE_AM_OID && tx_is_tree(index) &&
+		   smgrexists(RelationGetSmgr(index), MAIN_FORKNUM) &&
+		   smgrnblocks(RelationGetSmgr(index), MAIN_FORKNUM) > TX_TREE_META_BLOCK;
+}
+
+/*
+ * The server's B-tree fills the first block, which it too writes past shared buffers.  It leaves an
+ * init fork alone if there is one already.
+ */
+void
+tx_meta_create_tree(Relation index, const TxMeta *meta, const TxTreeSource *source)
+{
+	TxMeta first = *meta;
+
+	first.nblocks = TX_TREE_META_BLOCK + 1;
+	write_new_fork(RelationGetSmgr(index), MAIN_FORKNUM, &first, NULL, source,
+				   RelationNeedsWAL(index));
+	if (RelationIsPermanent(index))
+		smgrimmedsync(RelationGetSmgr(index), MAIN_FORKNUM);
+	if (index->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED)
+		return;
+
+	if (!smgrexists(RelationGetSmgr(index), INIT_FORKNUM))
+	{
+		smgrcreate(RelationGetSmgr(index), INIT_FORKNUM, false);
+		log_smgrcreate(TX_SMGR_LOCATOR(RelationGetSmgr(index)), INIT_FORKNUM);
+		index->rd_indam->ambuildempty(index);
+	}
+	first.storage_id = 0;
+	write_new_fork(RelationGetSmgr(index), INIT_FORKNUM, &first, NULL, &(TxTreeSource){0}, true);
+	smgrimmedsync(RelationGetSmgr(index), INIT_FORKNUM);
+}
+
+void
+tx_meta_read_tree(Relation index, TxMeta *meta, TxTreeSource *source)
+{
+	Buffer buffer = ReadBuffer(index, TX_TREE_META_BLOCK);
+	MetaCopy copy;
+
+	read_whole(index, buffer, false, &copy);
+	ReleaseBuffer(buffer);
+	*meta = copy.payload.meta;
+	*source = copy.payload.source;
+}
+
+/* Returns the payload's size. */
+static uint16
+write_whole(Relation rel, const TxMeta *meta, const TxLayout *layout, const TxTreeSource *source)
+{
+	MetaPayload payload;
+	TxPageWrite write =
+		prepare_whole_write(&payload, meta, layout, tx_is_tree(rel) ? source : NULL);
+	Buffer buffer = ReadBuffer(rel, write.block);
+
+	if (!tx_is_tree(rel))
+		tx_meta_reset_init_fork(rel, layout);
+	tx_page_write(rel, &buffer, &write, 1);
+	ReleaseBuffer(buffer);
+	return write.size;
+}
+
+void
+tx_meta_set_tree_source(Relation index, const TxTreeSource *source)
+{
+	TxMeta meta;
+	LWLock *gate;
+
+	tx_meta_read(index, &meta);
+	gate = tx_gate(tx_gate_index(meta.storage_id));
+	LWLockAcquire(gate, LW_EXCLUSIVE);
+	tx_meta_read(index, &meta);
+	write_whole(index, &meta, NULL, source);
+	LWLockRelease(gate);
 }
 
 void
 tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout)
 {
-	Buffer buffer = ReadBuffer(rel, TX_META_BLOCK);
-	MetaPayload payload;
-	TxPageWrite write = prepare_whole_write(&payload, meta, layout);
-
-	tx_meta_reset_init_fork(rel, layout);
-	tx_page_write(rel, &buffer, &write, 1);
-	ReleaseBuffer(buffer);
+	write_whole(rel, meta, layout, NULL);
 }
 
 /*
@@ -357,8 +450,8 @@ tx_meta_reset_init_fork(Relation rel, const TxLayout *layout)
 	if (rel->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED)
 		return;
 	init_emptied(&emptied);
-	write = prepare_whole_write(&payload, &emptied, layout);
-	buffer = ReadBufferExtended(rel, INIT_FORKNUM, TX_META_BLOCK, RBM_ZERO_AND_LOCK, NULL);
+	write = prepare_whole_write(&payload, &emptied, layout, NULL);
+	buffer = ReadBufferExtended(rel, INIT_FORKNUM, write.block, RBM_ZERO_AND_LOCK, NULL);
 
 	START_CRIT_SECTION();
 	tx_page_apply(BufferGetPage(buffer), &write);
@@ -393,8 +486,8 @@ tx_meta_begin(TxMetaChange *change, Relation rel)
 	{
 		Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
 		read_whole(rel, change->buffer, true, &copy);
-		tx_meta_reset(rel, &change->meta, &copy.payload.layout);
-		change->payload_size = SECTIONS_START;
+		change->payload_size =
+			write_whole(rel, &change->meta, &copy.payload.layout, &copy.payload.source);
 	}
 }
 
@@ -410,6 +503,7 @@ tx_meta_finish(TxMetaChange *change)
 	Assert(change->meta.log.head.offset <= change->meta.log.end.offset);
 	Assert(change->meta.history.head.offset <= change->meta.history.end.offset);
 	Assert(change->meta.nfree < change->meta.nblocks);
+	writes[0].block = tx_meta_block(change->rel);
 	if (change->has_deferred)
 	{
 		writes[count] = change->deferred;
@@ -418,6 +512,23 @@ tx_meta_finish(TxMetaChange *change)
 	tx_page_write(change->rel, buffers, writes, count);
 	for (int i = 0; i < count; i++)
 		ReleaseBuffer(buffers[i]);
+}
+
+void
+tx_meta_upgrade(Relation rel)
+{
+	TxMetaChange change;
+	MetaCopy copy;
+	LWLock *gate;
+
+	ReleaseBuffer(read_state(rel, true, &copy));
+	if (copy.format == TX_FORMAT_VERSION)
+		return;
+	gate = tx_gate(tx_gate_index(copy.payload.meta.storage_id));
+	LWLockAcquire(gate, LW_EXCLUSIVE);
+	tx_meta_begin(&change, rel);
+	ReleaseBuffer(change.buffer);
+	LWLockRelease(gate);
 }
 
 void

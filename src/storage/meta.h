@@ -13,7 +13,10 @@
 #include "storage/ring.h"
 #include "storage/storage.h"
 
-#define TX_META_BLOCK 0
+#define TX_TABLE_META_BLOCK 0
+#define TX_TREE_META_BLOCK 1
+#define tx_meta_block(rel)                                                                         \
+	((BlockNumber) (tx_is_tree(rel) ? TX_TREE_META_BLOCK : TX_TABLE_META_BLOCK))
 
 /* The storage replaced one whose rows older snapshots should still have seen. */
 #define TX_META_REKEYED 0x01
@@ -84,6 +87,21 @@ extern void tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layo
 /* The same for the layout that an unlogged table has after a crash; other tables have none. */
 extern void tx_meta_reset_init_fork(Relation rel, const TxLayout *layout);
 
+/* What an index's tree was built from.  Stored on disk, as a section of its metapage. */
+typedef struct TxTreeSource
+{
+	uint64 table_storage_id; /* zero if a crash has emptied both */
+	uint64 built_by;		 /* a 64-bit xid that a reader's snapshot must see, or zero */
+} TxTreeSource;
+
+/* Whether the index of a txtable table has a tree.  Reads no page. */
+extern bool tx_meta_has_tree(Relation index);
+
+/* Gives a tree to an index whose file is empty, and whose B-tree the server is about to write. */
+extern void tx_meta_create_tree(Relation index, const TxMeta *meta, const TxTreeSource *source);
+extern void tx_meta_read_tree(Relation index, TxMeta *meta, TxTreeSource *source);
+extern void tx_meta_set_tree_source(Relation index, const TxTreeSource *source);
+
 /*
  * Changes to a storage's pages, and to its key locks, are serialized by its gate: one of a few
  * lightweight locks that storages share.  Whoever needs several takes them in index order.
@@ -123,6 +141,9 @@ extern void tx_meta_append(TxMetaChange *change, TxRing *ring, const void *data,
 /* Recycles the ring's pages before the new head.  Must be the last step before finishing. */
 extern void tx_meta_trim(TxMetaChange *change, TxRing *ring, const TxRingPosition *head);
 extern void tx_meta_finish(TxMetaChange *change);
+
+/* Does only what beginning does, and takes the gate itself. */
+extern void tx_meta_upgrade(Relation rel);
 
 extern void tx_meta_shmem_request(void);
 extern void tx_meta_shmem_startup(void);

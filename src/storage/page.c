@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "access/bufmask.h"
+#include "access/nbtree.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "access/xlogutils.h"
@@ -24,12 +25,14 @@
 #define MIN_COMPRESSED_SIZE (BLCKSZ / 2)
 #define COMPRESSION_LEVEL 1
 
+StaticAssertDecl(TX_INDEX_SPECIAL_SIZE == sizeof(BTPageOpaqueData), "pages pass for a B-tree's");
+
 void
 tx_page_apply(Page page, const TxPageWrite *write)
 {
 	Assert(write->offset + write->size <= write->used && write->used <= TX_PAGE_PAYLOAD_SIZE);
 	if (write->init)
-		PageInit(page, BLCKSZ, 0);
+		PageInit(page, BLCKSZ, write->init == TX_INIT_INDEX_PAGE ? TX_INDEX_SPECIAL_SIZE : 0);
 	*tx_page_header(page) = write->header;
 	if (write->size > 0)
 		memcpy(tx_page_payload(page) + write->offset, write->data, write->size);
@@ -172,8 +175,9 @@ tx_page_mask(char *page, BlockNumber block)
 void
 tx_page_damaged(Relation rel, BlockNumber block, const char *problem)
 {
-	ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
-			errmsg("txtable table \"%s\" is damaged at block %u: %s", RelationGetRelationName(rel),
-				   block, problem),
-			errhint("Restore the table from a backup."));
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		errmsg("txtable %s \"%s\" is damaged at block %u: %s", tx_is_tree(rel) ? "index" : "table",
+			   RelationGetRelationName(rel), block, problem),
+		errhint("%s", tx_is_tree(rel) ? "Run REINDEX on it." : "Restore the table from a backup."));
 }

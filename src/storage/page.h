@@ -28,6 +28,30 @@ typedef struct TxPageHeader
 #define TX_PAGE_PAYLOAD_START (MAXALIGN(SizeOfPageHeaderData) + sizeof(TxPageHeader))
 #define TX_PAGE_PAYLOAD_SIZE (BLCKSZ - TX_PAGE_PAYLOAD_START)
 
+/*
+ * An index's tree shares its file with the server's empty B-tree, which has the first block.  The
+ * server reads every block when it builds an index concurrently, so ours end with the zeroed
+ * special space of an inner B-tree page, which it passes over.
+ */
+#define TX_INDEX_SPECIAL_SIZE 16
+
+static inline bool
+tx_is_tree(Relation rel)
+{
+	return rel->rd_rel->relkind == RELKIND_INDEX;
+}
+
+static inline size_t
+tx_page_capacity(Relation rel)
+{
+	return TX_PAGE_PAYLOAD_SIZE - (tx_is_tree(rel) ? TX_INDEX_SPECIAL_SIZE : 0);
+}
+
+/* Nothing of the old page is kept, unless this is zero. */
+#define TX_INIT_TABLE_PAGE 1
+#define TX_INIT_INDEX_PAGE 2
+#define tx_page_init_kind(rel) (tx_is_tree(rel) ? TX_INIT_INDEX_PAGE : TX_INIT_TABLE_PAGE)
+
 static inline TxPageHeader *
 tx_page_header(Page page)
 {
@@ -47,7 +71,7 @@ typedef struct TxPageWrite
 	uint16 offset;
 	uint16 size;
 	uint16 used; /* the payload's length afterwards */
-	uint16 init; /* 1 if nothing of the old page is kept; the WAL has flags of its own here too */
+	uint16 init; /* zero, or TX_INIT_...; the WAL has flags of its own here too */
 
 	const char *data;
 	BlockNumber block;

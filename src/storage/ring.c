@@ -12,20 +12,21 @@
 #include "storage/page.h"
 
 static uint16
-page_offset(const TxRingPosition *position)
+page_offset(const TxRingPosition *position, size_t capacity)
 {
-	return (uint16) (position->offset % TX_PAGE_PAYLOAD_SIZE);
+	return (uint16) (position->offset % capacity);
 }
 
 bool
 tx_ring_read(Relation rel, TxRingKind kind, TxRingPosition *position, void *data, size_t size)
 {
+	size_t capacity = tx_page_capacity(rel);
 	char *out = data;
 
 	while (size > 0)
 	{
-		uint16 offset = page_offset(position);
-		size_t part = Min(size, TX_PAGE_PAYLOAD_SIZE - offset);
+		uint16 offset = page_offset(position, capacity);
+		size_t part = Min(size, capacity - offset);
 		Buffer buffer;
 		Page page;
 		TxPageHeader header;
@@ -48,7 +49,7 @@ tx_ring_read(Relation rel, TxRingKind kind, TxRingPosition *position, void *data
 		out += part;
 		size -= part;
 		position->offset += part;
-		if (page_offset(position) == 0)
+		if (page_offset(position, capacity) == 0)
 			position->block = header.next;
 	}
 	return true;
@@ -58,7 +59,8 @@ tx_ring_read(Relation rel, TxRingKind kind, TxRingPosition *position, void *data
 size_t
 tx_ring_peek(Relation rel, TxRingKind kind, TxRingPosition position, uint64 end, void *data)
 {
-	size_t size = Min(end - position.offset, TX_PAGE_PAYLOAD_SIZE - 1 - page_offset(&position));
+	size_t capacity = tx_page_capacity(rel);
+	size_t size = Min(end - position.offset, capacity - 1 - page_offset(&position, capacity));
 
 	return tx_ring_read(rel, kind, &position, data, size) ? size : 0;
 }
@@ -97,7 +99,7 @@ allocate_page(TxMetaChange *change, BlockNumber *block)
 static void
 defer_write(TxMetaChange *change, const TxPageWrite *write)
 {
-	Assert(write->block != TX_META_BLOCK && write->block < change->meta.nblocks);
+	Assert(write->block != tx_meta_block(change->rel) && write->block < change->meta.nblocks);
 	if (change->has_deferred)
 	{
 		Buffer buffer = ReadBuffer(change->rel, change->deferred.block);
@@ -113,6 +115,7 @@ defer_write(TxMetaChange *change, const TxPageWrite *write)
 void
 tx_meta_append(TxMetaChange *change, TxRing *ring, const void *data, size_t size)
 {
+	size_t capacity = tx_page_capacity(change->rel);
 	TxRingPosition *end = &ring->end;
 	TxPageWrite write = {.data = data};
 	BlockNumber link = InvalidBlockNumber;
@@ -129,15 +132,15 @@ tx_meta_append(TxMetaChange *change, TxRing *ring, const void *data, size_t size
 	for (;;)
 	{
 		write.block = end->block;
-		write.offset = page_offset(end);
-		write.size = (uint16) Min(size, TX_PAGE_PAYLOAD_SIZE - write.offset);
+		write.offset = page_offset(end, capacity);
+		write.size = (uint16) Min(size, capacity - write.offset);
 		write.used = write.offset + write.size;
-		write.init = write.offset == 0;
+		write.init = write.offset == 0 ? tx_page_init_kind(change->rel) : 0;
 		write.header.start = end->offset - write.offset;
 		write.header.next = link;
 
 		end->offset += write.size;
-		if (write.used < TX_PAGE_PAYLOAD_SIZE)
+		if (write.used < capacity)
 			break;
 		link = allocate_page(change, &end->block);
 		write.header.next = end->block;
@@ -151,8 +154,9 @@ tx_meta_append(TxMetaChange *change, TxRing *ring, const void *data, size_t size
 void
 tx_meta_trim(TxMetaChange *change, TxRing *ring, const TxRingPosition *head)
 {
-	uint64 npages = head->offset / TX_PAGE_PAYLOAD_SIZE - ring->head.offset / TX_PAGE_PAYLOAD_SIZE;
-	TxPageWrite write = {.block = ring->head.block, .used = TX_PAGE_PAYLOAD_SIZE};
+	size_t capacity = tx_page_capacity(change->rel);
+	uint64 npages = head->offset / capacity - ring->head.offset / capacity;
+	TxPageWrite write = {.block = ring->head.block, .used = capacity};
 
 	Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
 	Assert(head->offset >= ring->head.offset && head->offset <= ring->end.offset);
@@ -166,7 +170,7 @@ tx_meta_trim(TxMetaChange *change, TxRing *ring, const TxRingPosition *head)
 		for (uint64 i = 1; i < npages; i++)
 		{
 			write.block = write.header.next;
-			if (write.block == TX_META_BLOCK || write.block >= change->meta.nblocks)
+			if (write.block <= tx_meta_block(change->rel) || write.block >= change->meta.nblocks)
 				tx_page_damaged(change->rel, ring->head.block, "a link between pages is wrong");
 			write.header = read_header(change->rel, write.block);
 		}

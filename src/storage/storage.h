@@ -11,7 +11,7 @@
 #define TX_FORMAT_VERSION 2
 
 #define TX_MAX_BUCKETS 4096
-#define TX_MAX_KEY_COLUMNS INDEX_MAX_KEYS
+#define TX_MAX_KEY_COLUMNS (3 * INDEX_MAX_KEYS) /* of a tree; a table has a third of that */
 #define TX_MAX_KEY_BYTES 8192
 #define TX_MAX_ROW_BYTES (512 * 1024 * 1024)
 
@@ -103,9 +103,9 @@ typedef struct TxLayout
 	int16 version_column;
 	uint16 flags;
 	uint32 bucket_key; /* bit i: the i-th key column is part of the bucket key */
-	int16 key_attno[TX_MAX_KEY_COLUMNS];
-	Oid key_type[TX_MAX_KEY_COLUMNS]; /* base types */
-	Oid key_collation[TX_MAX_KEY_COLUMNS];
+	int16 key_attno[INDEX_MAX_KEYS];
+	Oid key_type[INDEX_MAX_KEYS]; /* base types */
+	Oid key_collation[INDEX_MAX_KEYS];
 	uint8 folds[MaxHeapAttributeNumber]; /* TxFold, by attribute number less one */
 } TxLayout;
 

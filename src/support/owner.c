@@ -46,8 +46,8 @@ tx_callout_check_read(const char *table_name, Oid row_type)
 			tx_refuse(table_name, "a query by an operator class's function",
 					  "Compare and hash values by their contents alone.");
 		if (callout->row_type == row_type)
-			tx_refuse(table_name, "a query by the domain check of one of its own sums",
-					  "Make the check in a trigger instead.");
+			tx_refuse(table_name, "a query by one of its own index expressions or domain checks",
+					  "Make the query in a trigger instead.");
 	}
 }
 
@@ -59,7 +59,8 @@ tx_callout_check_write(void)
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg(
 				"cannot change or lock rows of a txtable table while the rows of one are being merged"),
-			errdetail("The statement comes from a domain's check or an operator class's function."),
+			errdetail(
+				"The statement comes from a domain's check, an index expression or an operator class's function."),
 			errhint("Make the change in a trigger instead."));
 }
 
@@ -106,8 +107,8 @@ tx_call_as_owner(Oid owner, FmgrInfo *function, Oid collation, Datum a, Datum b)
 	return result;
 }
 
-static bool
-is_compiled(Oid function)
+bool
+tx_function_is_compiled(Oid function)
 {
 	HeapTuple tuple;
 	Oid language;
@@ -155,7 +156,8 @@ runs_only_compiled_code(Oid type)
 	type = getBaseType(type);
 	entry = lookup_type_cache(type,
 							  TYPECACHE_EQ_OPR | TYPECACHE_CMP_PROC | TYPECACHE_HASH_EXTENDED_PROC);
-	if (!is_compiled(entry->cmp_proc) || !is_compiled(entry->hash_extended_proc))
+	if (!tx_function_is_compiled(entry->cmp_proc) ||
+		!tx_function_is_compiled(entry->hash_extended_proc))
 		return false;
 
 	switch (entry->typtype)
@@ -167,7 +169,7 @@ runs_only_compiled_code(Oid type)
 		case TYPTYPE_RANGE:
 			/* A range may order its bounds by a class that is not their default. */
 			entry = lookup_type_cache(type, TYPECACHE_RANGE_INFO);
-			return is_compiled(entry->rng_cmp_proc_finfo.fn_oid) &&
+			return tx_function_is_compiled(entry->rng_cmp_proc_finfo.fn_oid) &&
 				   runs_only_compiled_code(entry->rngelemtype->type_id);
 		default:
 			return runs_only_compiled_code(get_element_type(type));

@@ -33,6 +33,8 @@ extern void tx_restore_identity(const TxIdentity *former);
  */
 extern Oid tx_support_role(Oid type, Oid owner);
 
+extern bool tx_function_is_compiled(Oid function);
+
 /*
  * A call to a user's code from the middle of a merge, which holds pointers into the table's state
  * and into the memory of the row that is being written.  So that code may change and lock no

@@ -10,6 +10,7 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -21,12 +22,16 @@
 #include "txn/commit.h"
 #include "txn/folds.h"
 #include "txn/isolation.h"
+#include "txn/tree.h"
 #include "txn/wait.h"
 
 /* A committer that has been turned back this often holds new lockers off, for longer each time. */
 #define ROUNDS_BEFORE_BARRIER 2
 #define FIRST_BARRIER_MS 5
 #define LONGEST_BARRIER_MS 10000
+
+/* Above the numbers that maintenance gives its locks on a table. */
+#define SETTLING_LOCK PG_UINT16_MAX
 
 typedef struct TableCommit
 {
@@ -43,13 +48,28 @@ typedef struct TableCommit
 static int tail_limit_kb = 256;
 static List *publications;
 
+static bool
+is_tree(Oid relid)
+{
+	Oid table = IndexGetRelation(relid, true);
+	Relation rel;
+	bool found;
+
+	if (!tx_relid_is_txtable(table))
+		return false;
+	rel = relation_open(table, NoLock);
+	found = list_member_oid(tx_table_trees(rel), relid);
+	relation_close(rel, NoLock);
+	return found;
+}
+
 /* The relation if it has this storage now.  The transaction has a lock on it, if it exists. */
 static Relation
 open_if_owner(Oid relid, const TxStorage *storage)
 {
 	Relation rel;
 
-	if (!OidIsValid(relid) || !tx_relid_is_txtable(relid))
+	if (!OidIsValid(relid) || !(tx_relid_is_txtable(relid) || is_tree(relid)))
 		return NULL;
 	rel = relation_open(relid, NoLock);
 	if (storage == NULL || tx_table(rel)->storage.id == storage->id)
@@ -71,35 +91,6 @@ add_publication(Relation rel, TxWriteSet *set)
 	return publication;
 }
 
-/* A storage that was truncated, rewritten or dropped since has no owner, and is left out. */
-static void
-collect_publications(bool prepare)
-{
-	List *relids = NIL;
-	ListCell *cell;
-
-	foreach(cell, tx_write_sets())
-	{
-		TxWriteSet *set = lfirst(cell);
-		Relation rel = open_if_owner(set->relid, &set->storage);
-
-		if (rel == NULL)
-			rel = open_if_owner(set->rewrite_of, &set->storage);
-		if (rel == NULL)
-			continue;
-		set->schema = tx_table(rel)->schema;
-		relids = lappend_oid(relids, add_publication(rel, set)->relid);
-	}
-	foreach(cell, prepare ? tx_locked_relations() : NIL)
-	{
-		Oid relid = lfirst_oid(cell);
-		Relation rel = list_member_oid(relids, relid) ? NULL : open_if_owner(relid, NULL);
-
-		if (rel != NULL)
-			relids = lappend_oid(relids, add_publication(rel, NULL)->relid);
-	}
-}
-
 static int
 compare_storages(const ListCell *a, const ListCell *b)
 {
@@ -107,6 +98,52 @@ compare_storages(const ListCell *a, const ListCell *b)
 	uint64 right = ((const TableCommit *) lfirst(b))->storage.id;
 
 	return (left > right) - (left < right);
+}
+
+/*
+ * Returns the publications of the write sets that had none, in the one order of all committers.  A
+ * storage that was truncated, rewritten or dropped since has no owner, and is left out.
+ */
+static List *
+collect_write_sets(void)
+{
+	List *added = NIL;
+	ListCell *cell;
+
+	foreach(cell, tx_write_sets())
+	{
+		TxWriteSet *set = lfirst(cell);
+		Relation rel;
+
+		if (set->listed)
+			continue;
+		set->listed = true;
+		if ((rel = open_if_owner(set->relid, &set->storage)) == NULL &&
+			(rel = open_if_owner(set->rewrite_of, &set->storage)) == NULL)
+			continue;
+		set->schema = tx_table(rel)->schema;
+		added = lappend(added, add_publication(rel, set));
+	}
+	list_sort(added, compare_storages);
+	return added;
+}
+
+static void
+collect_locks(void)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach(cell, publications)
+		relids = lappend_oid(relids, ((TableCommit *) lfirst(cell))->relid);
+	foreach(cell, tx_locked_relations())
+	{
+		Oid relid = lfirst_oid(cell);
+		Relation rel = list_member_oid(relids, relid) ? NULL : open_if_owner(relid, NULL);
+
+		if (rel != NULL)
+			relids = lappend_oid(relids, add_publication(rel, NULL)->relid);
+	}
 }
 
 static bool
@@ -120,20 +157,67 @@ fits_tail(const TxWriteSet *set, const TxMeta *meta)
 	return size == 0 || (size <= room && set->nspilled == 0);
 }
 
+/*
+ * Committers lock keys in one order, but a lock on the whole table would stop one that is already
+ * under way, and then wait for it.  So one that may come to that goes alone.
+ */
 static void
-write_files(TableCommit *publication, TxBeforePublish before)
+settle_records(Relation rel, TxWriteSet *set, TxSettle settle)
+{
+	LOCKMODE mode = tx_lock_may_escalate(set->upserted + set->deleted) ? ExclusiveLock : ShareLock;
+	LOCKTAG turn;
+
+	SET_LOCKTAG_OBJECT(turn, MyDatabaseId, RelationRelationId, RelationGetRelid(rel),
+					   SETTLING_LOCK);
+	tx_wait_for_lock(&turn, mode);
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	/* Settling sums forgets the records' command ids, which an index that is new may need. */
+	if (set->pending != NULL)
+		settle(rel, set);
+	set->pending = NULL;
+	if (set->has_folds)
+		tx_settle_folds(rel, set);
+	PopActiveSnapshot();
+	LockRelease(&turn, mode, false);
+}
+
+/* Settling gives trees their write sets, hence the second round. */
+static void
+settle_all(TxBeforePublish before, TxSettle settle)
+{
+	bool settled;
+
+	do
+	{
+		List *added = collect_write_sets();
+		ListCell *cell;
+
+		settled = false;
+		foreach(cell, added)
+		{
+			TableCommit *publication = lfirst(cell);
+
+			tx_meta_read(publication->rel, &publication->meta);
+			before(publication->rel, tx_table(publication->rel), &publication->meta);
+		}
+		foreach(cell, added)
+		{
+			TableCommit *publication = lfirst(cell);
+
+			if (!publication->set->has_folds && publication->set->pending == NULL)
+				continue;
+			settle_records(publication->rel, publication->set, settle);
+			settled = true;
+		}
+	} while (settled);
+}
+
+static void
+write_files(TableCommit *publication)
 {
 	TxWriteSet *set = publication->set;
-	TxMeta meta;
 
-	tx_meta_read(publication->rel, &meta);
-	before(publication->rel, tx_table(publication->rel), &meta);
-	if (set->has_folds)
-	{
-		PushActiveSnapshot(GetTransactionSnapshot());
-		tx_settle_folds(publication->rel, set);
-		PopActiveSnapshot();
-	}
 	Assert(!set->published && tx_write_sets_closed());
 	publication->check = (TxBlindCheck){publication->rel, set};
 
@@ -144,7 +228,7 @@ write_files(TableCommit *publication, TxBeforePublish before)
 	/* While all the keys are in memory, checking them against locks is cheap. */
 	if (set->nspilled == 0)
 		publication->check.records = tx_memrun_retain(set->buffer);
-	if (!fits_tail(set, &meta))
+	if (!fits_tail(set, &publication->meta))
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
 		tx_write_set_spill(set);
@@ -300,7 +384,7 @@ publish_all(void)
 }
 
 static void
-before_commit(bool prepare, TxBeforePublish before)
+before_commit(bool prepare, TxBeforePublish before, TxSettle settle)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	ListCell *cell;
@@ -308,18 +392,11 @@ before_commit(bool prepare, TxBeforePublish before)
 	/* Subtransactions have ended, so nothing can take a write back; and no key is half locked. */
 	Assert(publications == NIL && !IsSubTransaction() && !tx_lock_is_pending());
 	tx_wait_begin_commit();
-	collect_publications(prepare);
-
-	/* One order for all committers, so that those who settle sums cannot deadlock with each other.
-	 */
-	list_sort(publications, compare_storages);
+	settle_all(before, settle);
 	foreach(cell, publications)
-	{
-		TableCommit *publication = lfirst(cell);
-
-		if (publication->set != NULL)
-			write_files(publication, before);
-	}
+		write_files(lfirst(cell));
+	if (prepare)
+		collect_locks();
 	tx_wait_point("commit_after_files");
 	foreach(cell, publications)
 		build_entry(lfirst(cell), prepare);
@@ -344,7 +421,7 @@ before_commit(bool prepare, TxBeforePublish before)
 }
 
 void
-tx_commit_publish(bool prepare, TxBeforePublish before)
+tx_commit_publish(bool prepare, TxBeforePublish before, TxSettle settle)
 {
 	if (tx_write_sets_closed())
 		return;
@@ -352,7 +429,7 @@ tx_commit_publish(bool prepare, TxBeforePublish before)
 	/* First, since a domain's check may run from here on, and its writes would be lost. */
 	tx_write_sets_close();
 	if (tx_have_writes() || (prepare && tx_locked_relations() != NIL))
-		before_commit(prepare, before);
+		before_commit(prepare, before, settle);
 }
 
 /* An entry that aborted or was prepared needs flushing as much as any. */

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
 #include "storage/predicate.h"
 #include "utils/hsearch.h"
@@ -246,6 +247,17 @@ tx_declare_key_read(Relation rel, Snapshot snapshot, const Datum *values)
 		report_writers_of_key(key.table, &(Read){rel, snapshot, records, records + count});
 }
 
+/* A writer with too many entries to tell looks only at the locks on the table, so there must be
+ * one. */
+void
+tx_declare_entry_read(Relation rel, Relation index, Snapshot snapshot, const Datum *values)
+{
+	if (!is_tracked(rel, snapshot))
+		return;
+	PredicateLockPage(rel, 0, snapshot);
+	tx_declare_key_read(index, snapshot, values);
+}
+
 void
 tx_declare_key_write(const TxKey *key)
 {
@@ -335,10 +347,18 @@ tx_check_published_writes(Relation rel, TxWriteSet *set, const TxMemRun *records
 		if (tx_visible_prefix(&validation.visibility) < version - 1)
 			tx_write_set_each_key(set, validate_key, &validation);
 	}
-	if (!IsolationIsSerializable())
+
+	/* Only a unique tree is read by key; any other read of an index declares its whole table. */
+	if (!IsolationIsSerializable() || (tx_is_tree(rel) && !rel->rd_index->indisunique))
 		return;
 	if (records == NULL)
-		CheckTableForSerializableConflictIn(rel);
+	{
+		Relation table = relation_open(
+			tx_is_tree(rel) ? rel->rd_index->indrelid : RelationGetRelid(rel), NoLock);
+
+		CheckTableForSerializableConflictIn(table);
+		relation_close(table, NoLock);
+	}
 	for (int i = 0; records != NULL && i < records->count; i++)
 	{
 		const TxRecord *record = records->records[i];

@@ -25,15 +25,15 @@
 #define PROBES 8
 
 /* A view that follows the table and the write set, and holds no reference to their parts. */
-typedef struct Probe
+struct TxFollower
 {
 	MemoryContext context;
 	MemoryContext scratch;
 	TxView view;
 	TxLookup *lookup;
-} Probe;
+};
 
-static Probe probes[PROBES];
+static TxFollower probes[PROBES];
 static int next_probe;
 
 void
@@ -49,12 +49,39 @@ tx_key_init(TxKey *key, Relation rel, const Datum *values)
 	key->folded = 0;
 }
 
-static Probe *
+/* Makes its memory a child of the current context. */
+static void
+init_probe(TxFollower *probe, const TxTable *table, const Bitmapset *columns, bool all_columns)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable probe", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	probe->scratch = AllocSetContextCreate(context, "txtable probe scratch", ALLOCSET_SMALL_SIZES);
+	probe->view = (TxView){.schema = table->schema,
+						   .storage = table->storage,
+						   .manifest = table->manifest,
+						   .command = InvalidCommandId,
+						   .context = context};
+	probe->lookup = tx_lookup_begin(&probe->view, columns, all_columns, NULL);
+	probe->context = context;
+	MemoryContextSwitchTo(caller);
+}
+
+TxFollower *
+tx_follower_create(const TxTable *table, const Bitmapset *columns)
+{
+	TxFollower *probe = palloc(sizeof(TxFollower));
+
+	init_probe(probe, table, columns, false);
+	return probe;
+}
+
+static TxFollower *
 find_probe(const TxTable *table)
 {
 	MemoryContext caller;
-	MemoryContext context;
-	Probe *probe;
+	TxFollower *probe;
 
 	for (probe = probes; probe < probes + PROBES; probe++)
 	{
@@ -67,25 +94,21 @@ find_probe(const TxTable *table)
 		MemoryContextDelete(probe->context);
 	probe->context = NULL;
 
-	context = AllocSetContextCreate(TopTransactionContext, "txtable probe", ALLOCSET_DEFAULT_SIZES);
-	caller = MemoryContextSwitchTo(context);
-	probe->scratch = AllocSetContextCreate(context, "txtable probe scratch", ALLOCSET_SMALL_SIZES);
-	probe->view = (TxView){.schema = table->schema,
-						   .storage = table->storage,
-						   .manifest = table->manifest,
-						   .command = InvalidCommandId,
-						   .context = context};
-	probe->lookup = tx_lookup_begin(&probe->view, NULL, true, NULL);
-	probe->context = context;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	init_probe(probe, table, NULL, true);
 	MemoryContextSwitchTo(caller);
 	return probe;
 }
 
-static TxLookup *
-lookup_in(const TxKey *key, bool committed_only)
+static const TxTable *
+replayed_table(const TxKey *key)
 {
-	const TxTable *table = key->table->replayed ? key->table : tx_table_refresh(key->rel);
-	Probe *probe = find_probe(table);
+	return key->table->replayed ? key->table : tx_table_refresh(key->rel);
+}
+
+static TxLookup *
+follow_table(TxFollower *probe, const TxTable *table, bool committed_only)
+{
 	TxView *view = &probe->view;
 
 	Assert(tx_files_are_pinned());
@@ -104,6 +127,25 @@ lookup_in(const TxKey *key, bool committed_only)
 	}
 	tx_write_set_show(tx_write_set_find(&table->storage), view);
 	return probe->lookup;
+}
+
+static TxLookup *
+lookup_in(const TxKey *key, bool committed_only)
+{
+	const TxTable *table = replayed_table(key);
+
+	return follow_table(find_probe(table), table, committed_only);
+}
+
+TxLookup *
+tx_follower_aim(TxFollower *probe, const TxKey *key, CommandId command)
+{
+	TxLookup *lookup = follow_table(probe, replayed_table(key), true);
+
+	probe->view.command = command;
+	if (command == FirstCommandId)
+		tx_write_set_show(NULL, &probe->view);
+	return lookup;
 }
 
 const TxRow *

@@ -43,6 +43,12 @@ extern void tx_key_keep(TxKey *key, bool writes);
 extern const TxRow *tx_key_latest_row(TxKey *key);
 extern bool tx_key_is_live(TxKey *key);
 
+/* The same for many keys, with only some columns, and only own writes before a command. */
+typedef struct TxFollower TxFollower;
+
+extern TxFollower *tx_follower_create(const TxTable *table, const Bitmapset *columns);
+extern TxLookup *tx_follower_aim(TxFollower *probe, const TxKey *key, CommandId command);
+
 typedef enum TxMergeOutcome
 {
 	TX_MERGE_NO_ROW, /* the key is not live, so the record is the result */

@@ -58,6 +58,25 @@ tx_storage_created(const TxStorage *storage)
 }
 
 void
+tx_storage_remove_at_commit(const TxStorage *storage)
+{
+	schedule_removal(storage, true);
+}
+
+void
+tx_storage_keep(const TxStorage *storage)
+{
+	ListCell *cell;
+
+	foreach(cell, pending_removals)
+	{
+		PendingRemoval *removal = lfirst(cell);
+
+		removal->at_commit &= removal->storage.id != storage->id;
+	}
+}
+
+void
 tx_storage_dropped(Relation rel)
 {
 	TxStorage storage;

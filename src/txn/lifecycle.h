@@ -15,6 +15,10 @@ extern void tx_storage_created(const TxStorage *storage);
 /* The relation's present directory goes if the current subtransaction commits. */
 extern void tx_storage_dropped(Relation rel);
 extern void tx_storage_of_table_dropped(Oid relid);
+extern void tx_storage_remove_at_commit(const TxStorage *storage);
+
+/* Takes that back, in the same subtransaction. */
+extern void tx_storage_keep(const TxStorage *storage);
 
 /*
  * Gives the relation a new, empty storage with this layout, transactionally.  Versions continue

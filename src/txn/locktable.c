@@ -391,6 +391,12 @@ release_locks(int keep)
 }
 
 bool
+tx_lock_may_escalate(int64 nkeys)
+{
+	return nown_locks + nkeys > max_key_locks / 16;
+}
+
+bool
 tx_lock_is_pending(void)
 {
 	return nown_locks > 0 && lock_table->entries[own_locks[nown_locks - 1].entry].tentative;

@@ -48,6 +48,9 @@ extern void tx_lock_undo(void);
 extern void tx_lock_keep(bool writes);
 extern bool tx_lock_is_pending(void); /* whether neither has yet */
 
+/* Whether so many more locks could end in one on a whole table, unless others have very many. */
+extern bool tx_lock_may_escalate(int64 nkeys);
+
 /* The only call that waits. */
 extern void tx_wait_for_blocker(TransactionId blocker);
 

@@ -39,6 +39,8 @@ extern TxView *tx_view_of_visibility(TxTable *table, const TxVisibility *seen, T
  */
 extern void tx_declare_table_read(Relation rel, Snapshot snapshot);
 extern void tx_declare_key_read(Relation rel, Snapshot snapshot, const Datum *key);
+extern void tx_declare_entry_read(Relation rel, Relation index, Snapshot snapshot,
+								  const Datum *key);
 
 extern void tx_views_end_transaction(void);
 

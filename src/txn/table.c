@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/tableam.h"
 #include "access/transam.h"
 #include "access/xact.h"
@@ -23,6 +24,7 @@
 #include "storage/directory.h"
 #include "support/owner.h"
 #include "txn/log.h"
+#include "txn/tree.h"
 
 static HTAB *tables;
 static TxTable *last_used;
@@ -95,24 +97,11 @@ key_collation(const TxKeyColumn *before, Oid of_column)
 	return before->collation;
 }
 
-/* In a child of the transaction's memory, so that an error leaks nothing. */
-static TxSchema *
-build_schema(Relation rel, const TxLayout *layout, const TxOptions *options, const TxSchema *before)
+static void
+describe_table(TxSchema *schema, Relation rel, const TxLayout *layout, const TxSchema *before)
 {
-	Bitmapset *indexed = tx_indexed_columns(rel);
-	MemoryContext context =
-		AllocSetContextCreate(TopTransactionContext, "txtable schema", ALLOCSET_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	TxSchema *schema = palloc0(sizeof(TxSchema));
-
-	schema->context = context;
-	schema->name = pstrdup(RelationGetRelationName(rel));
-	schema->owner = rel->rd_rel->relowner;
 	schema->desc = CreateTupleDescCopyConstr(RelationGetDescr(rel));
 	schema->layout = *layout;
-	schema->compression_level = options->compression_level;
-	schema->indexed_columns = bms_copy(indexed);
-
 	for (int i = 0; i < layout->nkeys; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(schema->desc, layout->key_attno[i] - 1);
@@ -122,7 +111,59 @@ build_schema(Relation rel, const TxLayout *layout, const TxOptions *options, con
 				before != NULL ? &before->key.columns[i] : NULL, column->attcollation);
 	}
 	tx_key_desc_init(&schema->key, &schema->layout, schema->owner);
+}
+
+/* In a child of the transaction's memory, so that an error leaks nothing. */
+static TxSchema *
+new_schema(Relation rel, const TxOptions *options)
+{
+	MemoryContext context =
+		AllocSetContextCreate(TopTransactionContext, "txtable schema", ALLOCSET_SMALL_SIZES);
+	TxSchema *schema = MemoryContextAllocZero(context, sizeof(TxSchema));
+
+	schema->context = context;
+	schema->name = MemoryContextStrdup(context, RelationGetRelationName(rel));
+	schema->owner = rel->rd_rel->relowner;
+	schema->compression_level = options->compression_level;
+	return schema;
+}
+
+static TxSchema *
+read_table_schema(Relation rel, TxTable *table, TxMeta *meta)
+{
+	Bitmapset *indexed = tx_indexed_columns(rel);
+	MemoryContext caller;
+	TxSchema *schema;
+	TxLayout layout;
+
+	tx_meta_read_layout(rel, meta, &layout);
+	tx_options_read(rel, &table->options);
+	schema = new_schema(rel, &table->options);
+	caller = MemoryContextSwitchTo(schema->context);
+	schema->indexed_columns = bms_copy(indexed);
+	describe_table(schema, rel, &layout,
+				   meta->storage_id == table->storage.id ? table->schema : NULL);
 	MemoryContextSwitchTo(caller);
+	return schema;
+}
+
+/* A tree has no history: only old snapshots keep its old files. */
+static TxSchema *
+read_tree_schema(Relation index, TxTable *tree, TxMeta *meta)
+{
+	Relation rel = relation_open(index->rd_index->indrelid, NoLock);
+	const TxTable *table = tx_table(rel);
+	MemoryContext caller;
+	TxSchema *schema;
+
+	tx_meta_read_tree(index, meta, &tree->source);
+	tree->options = table->options;
+	tree->options.retention = 0;
+	schema = new_schema(index, &tree->options);
+	caller = MemoryContextSwitchTo(schema->context);
+	tx_tree_describe(schema, index, table->schema);
+	MemoryContextSwitchTo(caller);
+	relation_close(rel, NoLock);
 	return schema;
 }
 
@@ -130,7 +171,6 @@ static void
 rebuild(Relation rel, TxTable *table)
 {
 	uint64 invalidations_before = invalidations;
-	TxLayout layout;
 	TxSchema *schema;
 	TxMeta meta;
 
@@ -138,14 +178,11 @@ rebuild(Relation rel, TxTable *table)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot access temporary tables of other sessions"));
 	have_invalid_tables = true;
-	tx_meta_read_layout(rel, &meta, &layout);
-	tx_options_read(rel, &table->options);
-	schema = build_schema(rel, &layout, &table->options,
-						  meta.storage_id == table->storage.id ? table->schema : NULL);
+	schema = (tx_is_tree(rel) ? read_tree_schema : read_table_schema)(rel, table, &meta);
 
 	/* SET TABLESPACE keeps the storage id, and its rollback loses what the new file's log got. */
 	if (table->schema == NULL || meta.storage_id != table->storage.id ||
-		layout.nbuckets != table->schema->layout.nbuckets ||
+		schema->layout.nbuckets != table->schema->layout.nbuckets ||
 		rel->rd_rel->reltablespace != table->tablespace ||
 		rel->rd_rel->relfilenode != table->relation_file)
 		tx_log_forget(table);
@@ -159,6 +196,8 @@ rebuild(Relation rel, TxTable *table)
 		MemoryContextSetParent(table->schema->context, TopTransactionContext);
 	MemoryContextSetParent(schema->context, CacheMemoryContext);
 	table->schema = schema;
+	table->knows_trees = false;
+	table->indexes = NULL;
 	table->schema_valid = invalidations == invalidations_before;
 }
 
@@ -245,8 +284,8 @@ tx_table(Relation rel)
 	Oid relid = RelationGetRelid(rel);
 	TxTable *table = last_used;
 
-	Assert(tx_is_txtable(rel));
-	if (unlikely(tx_callout != NULL))
+	Assert(tx_is_txtable(rel) || tx_is_tree(rel));
+	if (unlikely(tx_callout != NULL) && !tx_is_tree(rel))
 		tx_callout_check_read(RelationGetRelationName(rel), RelationGetDescr(rel)->tdtypeid);
 	if (table == NULL || table->relid != relid)
 	{
@@ -440,6 +479,7 @@ tx_tables_end_transaction(void)
 	{
 		table = slist_container(TxTable, used, slist_pop_head_node(&used_tables));
 		table->in_transaction = false;
+		table->indexes = NULL;
 		if (table->schema_valid)
 			tx_budget_keep(&table->kept_schema);
 	}

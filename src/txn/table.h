@@ -60,6 +60,9 @@ typedef struct TxTable
 	TxStorage storage;
 	TxSchema *schema;
 	TxOptions options;
+	TxTreeSource source; /* only of a tree; see tree.h */
+	struct TxIndexes
+		*indexes; /* belongs to index/entry.c; goes with the schema or the transaction */
 
 	/* These are as of the last tx_table_refresh(). */
 	TxMeta meta;
@@ -73,6 +76,8 @@ typedef struct TxTable
 
 	/* The rest is private to txn/. */
 	bool schema_valid;
+	bool knows_trees;
+	List *trees;
 	Oid tablespace; /* these two name the relation file whose log was replayed */
 	Oid relation_file;
 	bool replayed; /* false while the log's picture is missing or half made */

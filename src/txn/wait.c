@@ -83,6 +83,16 @@ tx_wait_in_queue(Relation rel, ItemPointer place, LOCKMODE mode)
 }
 
 void
+tx_wait_for_lock(const LOCKTAG *tag, LOCKMODE mode)
+{
+	if (LockAcquire(tag, mode, false, true) != LOCKACQUIRE_NOT_AVAIL)
+		return;
+	begin_wait();
+	(void) LockAcquire(tag, mode, false, false);
+	end_wait();
+}
+
+void
 tx_wait_briefly(long microseconds)
 {
 	begin_wait();

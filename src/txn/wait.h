@@ -11,12 +11,13 @@
 #define TX_WAIT_H
 
 #include "storage/itemptr.h"
-#include "storage/lockdefs.h"
+#include "storage/lock.h"
 #include "utils/relcache.h"
 
-/* Both obey lock_timeout, and are seen by the deadlock detector. */
+/* These obey lock_timeout, and are seen by the deadlock detector. */
 extern void tx_wait_for_xid(TransactionId xid);
 extern void tx_wait_in_queue(Relation rel, ItemPointer place, LOCKMODE mode);
+extern void tx_wait_for_lock(const LOCKTAG *tag, LOCKMODE mode);
 
 /* For what ends by itself. */
 extern void tx_wait_briefly(long microseconds);

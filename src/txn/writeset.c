@@ -173,7 +173,8 @@ tx_write_set(Relation rel)
 	const TxTable *table = tx_table_for_write(rel);
 	TxWriteSet *set = tx_write_set_find(&table->storage);
 
-	if (unlikely(closed))
+	/* Trees get their entries until the end. */
+	if (unlikely(closed) && !tx_is_tree(rel))
 		tx_refuse(RelationGetRelationName(rel), "writing after the commit has begun",
 				  "Write before the transaction's pre-commit callbacks run.");
 	if (set == NULL)

@@ -39,6 +39,9 @@ typedef struct TxWriteSet
 	int64 deleted;
 	bool blind;		/* some records were written with no lock */
 	bool has_folds; /* some of those may fail to merge */
+	struct TxPending
+		*pending;	/* some of those have yet to reach the indexes; see index/pending.h */
+	bool listed;	/* for the commit */
 	bool published; /* the log names the spilled files */
 	TxVersion
 		seen_upto; /* for isolation.c: the transaction's snapshot sees all versions up to this */

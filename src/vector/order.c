@@ -15,6 +15,7 @@
 
 #include "compat.h"
 #include "format/simd.h"
+#include "support/collation.h"
 #include "vector/collator.h"
 #include "vector/order.h"
 
@@ -41,7 +42,7 @@ is_usual_order(Oid type, Oid sortop)
 TxOrderMethod
 tx_order_method(Oid type, Oid operator, Oid collation)
 {
-	bool bytewise = OidIsValid(collation) && tx_collation_is_c(collation);
+	bool bytewise = OidIsValid(collation) && tx_collation_sorts_bytes(collation);
 
 	if (OidIsValid(operator) && !is_usual_order(type, operator))
 		return TX_ORDER_FUNCTION;

@@ -10,7 +10,7 @@ from transcripts import Piece
 LIMITS = Path(__file__).parent / "../../docs/limits.md"
 REFUSAL = re.compile(r"ERROR:  (.*?) is not supported on txtable table")
 NOTICE = re.compile(
-    r'NOTICE:  index ".*" has no effect on txtable table'
+    r'WARNING:  index ".*" has no effect on txtable table'
     r'|WARNING:  tablespace ".*" will not hold the files of txtable table'
     r'|WARNING:  publication ".*" will not carry changes of txtable table'
     r"|HINT:  The options of a txtable table are"

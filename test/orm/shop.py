@@ -25,11 +25,7 @@ def migrate(state: ProjectState, *operations: Any) -> ProjectState:
 
 
 def migrate_framework() -> ProjectState:
-    """Its tables have further unique constraints, and so stay heap."""
-    with connection.cursor() as cursor:
-        cursor.execute("SET default_table_access_method = heap")
-        call_command("migrate", "auth", verbosity=0)
-        cursor.execute("RESET default_table_access_method")
+    call_command("migrate", verbosity=0)
     return MigrationExecutor(connection).loader.project_state()
 
 
@@ -54,6 +50,10 @@ def write(state: ProjectState) -> None:
     products = state.apps.get_model("shop", "Product").objects
     sales = state.apps.get_model("shop", "Sale").objects
     buyer = state.apps.get_model("auth", "User").objects.create(username="ann")
+    try:
+        state.apps.get_model("auth", "User").objects.create(username="ann")
+    except IntegrityError as error:
+        print("taken:", error)
     for number in range(5):
         products.create(code=f"p{number}", price=Decimal(number) / 4, details={"size": number})
     made = sales.bulk_create(
@@ -104,7 +104,8 @@ def query(state: ProjectState) -> None:
 def main() -> None:
     settings.configure(
         DATABASES={"default": {"ENGINE": "django.db.backends.postgresql", "NAME": sys.argv[1]}},
-        INSTALLED_APPS=["django.contrib.contenttypes", "django.contrib.auth"],
+        INSTALLED_APPS=["django.contrib.contenttypes", "django.contrib.auth",
+                        "django.contrib.sessions", "django.contrib.sites"],
         USE_TZ=True,
     )
     django.setup()

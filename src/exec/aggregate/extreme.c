@@ -13,6 +13,7 @@
 
 #include "exec/aggregate/accum.h"
 #include "expr/kernels/text.h"
+#include "support/collation.h"
 #include "vector/dense.h"
 
 /* Pairs of a group and a dictionary code that a batch remembers having seen. */
@@ -104,7 +105,7 @@ fold_extreme_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *
 	const TxVector *values = args[0];
 	bool is_text = acc->input_type == TEXTOID && tx_collation_is_bytewise(acc->collation);
 	TxCollator *collator =
-		is_text && !tx_collation_is_c(acc->collation) ? tx_collator(acc->collation) : NULL;
+		is_text && !tx_collation_sorts_bytes(acc->collation) ? tx_collator(acc->collation) : NULL;
 	uint64 *seen =
 		values->form == TX_VECTOR_DICTIONARY ? palloc0(SEEN_PAIRS * sizeof(uint64)) : NULL;
 	TxCell *cells = acc->states;

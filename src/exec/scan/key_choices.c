@@ -172,7 +172,8 @@ evaluate_bound(TxKeyChoices *all, const TxKeyCondition *condition, const TxOpera
 {
 	Oid type = all->desc->columns[condition->column].type;
 	bool is_lower = condition->strategy > BTEqualStrategyNumber;
-	TxKeyEnd *end = is_lower ? &all->lower : &all->upper;
+	TxKeyEnd *end =
+		is_lower != all->desc->columns[condition->column].descending ? &all->lower : &all->upper;
 	bool inclusive = condition->strategy != BTLessStrategyNumber &&
 					 condition->strategy != BTGreaterStrategyNumber;
 	bool satisfiable;
@@ -224,6 +225,8 @@ tx_key_choices_evaluate(TxKeyChoices *all)
 			width++;
 		if (width > 1)
 			evaluate_paired(all, i, width);
+		else if (condition->strategy == TX_NO_VALUE)
+			set_choices(all, condition->column, 1, palloc0(sizeof(Datum)), 1);
 		else if (condition->strategy == BTEqualStrategyNumber)
 			evaluate_equality(all, condition, &all->operands[i]);
 		else
@@ -260,7 +263,9 @@ bool
 tx_key_choices_allow(const TxKeyChoices *all, const Datum *key, int first)
 {
 	for (int column = first; column < all->spec->nprefix; column += all->columns[column].stride)
-		if (!is_chosen(all, key, column))
+		if (((TxKeyCondition *) list_nth(all->spec->key_conditions, column))->strategy !=
+				TX_NO_VALUE &&
+			!is_chosen(all, key, column))
 			return false;
 	return is_within(all, key, &all->lower, 1) && is_within(all, key, &all->upper, -1);
 }

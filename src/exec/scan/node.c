@@ -77,13 +77,16 @@ begin_scan(TxOperator *node, int eflags)
 
 	tx_scanner_begin(&state->scanner, &node->css.ss);
 	state->may_scroll = (eflags & EXEC_FLAG_BACKWARD) != 0;
-	if (estate->es_epq_active != NULL)
+
+	/* A relation whose row may be tested again is read with its TID, and so through no covering
+	 * index. */
+	if (estate->es_epq_active != NULL && !OidIsValid(spec->index))
 	{
 		List *pushed = list_concat_copy(spec->key_clauses, spec->vector_clauses);
 
 		state->pushed_qual =
 			ExecInitQual(list_concat(pushed, spec->batch_clauses), &node->css.ss.ps);
-		state->recheck_slot = table_slot_create(state->scanner.rel, &estate->es_tupleTable);
+		state->recheck_slot = table_slot_create(state->scanner.table, &estate->es_tupleTable);
 	}
 
 	/* WHERE CURRENT OF looks for its scan by this field, and must not update from the past. */
@@ -130,6 +133,7 @@ set_up_rows(TxScanState *state)
 
 	state->scanner.needs_tids |= may_be_current_of(scan);
 	state->scanner.listed.may_list_ranges = !state->may_scroll;
+	(void) tx_scanner_has_arms(&state->scanner);
 	state->direct =
 		scan->ps.qual == NULL && !state->scanner.needs_tids && !state->may_scroll &&
 		state->recheck_slot == NULL &&
@@ -169,7 +173,7 @@ step_scanner(TxScanState *state)
 	state->row = NO_ROW;
 	tx_slot_loader_store(&state->loader, row);
 	if (scanner->needs_tids)
-		tx_tid_of_row(scanner->view, row, &origin, &state->loader.slot->tts_tid);
+		tx_scanner_name_row(scanner, row, &origin, &state->loader.slot->tts_tid);
 	return true;
 }
 
@@ -414,7 +418,13 @@ agree_to_frames(TxOperator *node)
 {
 	const TxScanSpec *spec = &scanner_of(node)->spec;
 
-	return !spec->backward && !spec->by_key;
+	return !spec->backward && !spec->by_key && spec->arms == NIL;
+}
+
+static bool
+insists_on_rows(TxOperator *node)
+{
+	return tx_scanner_has_arms(scanner_of(node));
 }
 
 static TxFrame *
@@ -435,6 +445,7 @@ static const TxOperatorMethods scan_methods = {
 	.next = next_frame,
 	.next_applies_qual = true,
 	.agree_to_frames = agree_to_frames,
+	.insists_on_rows = insists_on_rows,
 	.next_row = exec_scan,
 	.take_filter = take_filter,
 	.rescan = rescan_scan,
@@ -449,5 +460,15 @@ static const TxOperatorMethods scan_methods = {
 
 const CustomScanMethods tx_scan_methods = {
 	.CustomName = TX_SCAN_NAME,
+	.CreateCustomScanState = create_scan_state,
+};
+
+const CustomScanMethods tx_index_scan_methods = {
+	.CustomName = TX_INDEX_SCAN_NAME,
+	.CreateCustomScanState = create_scan_state,
+};
+
+const CustomScanMethods tx_covering_scan_methods = {
+	.CustomName = TX_COVERING_SCAN_NAME,
 	.CreateCustomScanState = create_scan_state,
 };

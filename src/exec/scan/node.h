@@ -9,5 +9,7 @@
 
 /* For plans that are described by exec/scan/spec.h. */
 extern const CustomScanMethods tx_scan_methods;
+extern const CustomScanMethods tx_index_scan_methods;
+extern const CustomScanMethods tx_covering_scan_methods;
 
 #endif

@@ -8,12 +8,14 @@
 #include "nodes/makefuncs.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
 #include "compat.h"
 #include "exec/scan/state.h"
 #include "maintenance/readers.h"
+#include "storage/layout.h"
 
 static char *
 deparse(TxScanner *scanner, Node *expr, List *ancestors, ExplainState *es)
@@ -69,11 +71,58 @@ show_counters(const TxScanCounters *counters, ExplainState *es)
 	show_count("Survivor Maps Reused", counters->read.maps_reused, es);
 }
 
+static void
+show_index(TxScanner *scanner, const TxScanSpec *spec, List *ancestors, ExplainState *es)
+{
+	Oid index =
+		OidIsValid(spec->index) ? spec->index : tx_primary_index(scanner->table)->indexrelid;
+
+	ExplainPropertyText("Index Name",
+						es->format == EXPLAIN_FORMAT_TEXT ? quote_identifier(get_rel_name(index)) :
+															get_rel_name(index),
+						es);
+	if (spec->backward)
+		ExplainPropertyText("Scan Direction", "Backward", es);
+	show_clauses(scanner, "Index Cond", spec->key_clauses, ancestors, es);
+}
+
+static void
+explain_index_scan(TxScanner *scanner, List *ancestors, ExplainState *es)
+{
+	const TxScanSpec *spec = &scanner->spec;
+	ListCell *cell;
+
+	if (list_length(spec->arms) <= 1)
+		show_index(scanner, spec->arms != NIL ? linitial(spec->arms) : spec, ancestors, es);
+	else
+	{
+		ExplainOpenGroup("Indexes", "Indexes", false, es);
+		foreach(cell, spec->arms)
+		{
+			ExplainOpenGroup("Index", NULL, true, es);
+			show_index(scanner, lfirst(cell), ancestors, es);
+			ExplainCloseGroup("Index", NULL, true, es);
+		}
+		ExplainCloseGroup("Indexes", "Indexes", false, es);
+	}
+	show_clauses(scanner, "Vector Filter", spec->vector_clauses, ancestors, es);
+	show_clauses(scanner, "Batch Filter", spec->batch_clauses, ancestors, es);
+	if (es->analyze && scanner->arms == NULL)
+		show_counters(&scanner->counters, es);
+	else if (es->analyze)
+		ExplainPropertyInteger("Key Lookups", NULL, scanner->counters.lookups, es);
+}
+
 void
 tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es)
 {
 	const TxScanSpec *spec = &scanner->spec;
 
+	if (OidIsValid(spec->index) || spec->arms != NIL)
+	{
+		explain_index_scan(scanner, ancestors, es);
+		return;
+	}
 	if (OidIsValid(spec->history_method))
 		ExplainPropertyText("Time Travel",
 							psprintf("%s (%s)", get_func_name(spec->history_method),
@@ -113,6 +162,11 @@ tx_scanner_report_usage(const TxScanner *scanner)
 		tx_maintenance_note_scan(rel, &scanner->counters.read);
 	if (scanner->passes == 0 || !rel->pgstat_enabled)
 		return;
+	if (rel != scanner->table)
+	{
+		count_reads(rel, scanner->passes, scanner->rows_read, scanner->rows_read);
+		return;
+	}
 	if (scanner->spec.key_clauses == NIL && !scanner->spec.ordered)
 	{
 		count_reads(rel, scanner->passes, scanner->rows_read, 0);

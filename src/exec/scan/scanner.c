@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -49,7 +50,7 @@ init_filters(TxScanner *scanner)
 		scanner->batch_filter = tx_expr_compile_qual(scanner->pool, spec->batch_clauses);
 	scanner->tested_columns =
 		tx_columns_read((Node *) list_make2(spec->vector_clauses, spec->batch_clauses),
-						RelationGetDescr(scanner->rel), &scanner->tests_tids);
+						scanner->schema->desc, &scanner->tests_tids);
 }
 
 static bool
@@ -112,28 +113,43 @@ init_history(TxScanner *scanner)
 }
 
 void
+tx_scanner_begin_reading(TxScanner *scanner, ScanState *scan, Relation table)
+{
+	scanner->scan = scan;
+	scanner->rel = scanner->table = table;
+	if (OidIsValid(scanner->spec.index))
+	{
+		const RangeTblEntry *rte =
+			exec_rt_fetch(((Scan *) scan->ps.plan)->scanrelid, scan->ps.state);
+
+		scanner->rel = index_open(scanner->spec.index, rte->rellockmode);
+		tx_scanner_ready_tree_for_workers(scanner);
+	}
+	scanner->schema = tx_table(scanner->rel)->schema;
+	scanner->restriction.bucket = TX_ALL_BUCKETS;
+	scanner->operand_context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable operands", ALLOCSET_SMALL_SIZES);
+	scanner->ranges = tx_key_ranges_create(&scanner->spec, &scanner->schema->key, &scan->ps);
+}
+
+void
 tx_scanner_begin(TxScanner *scanner, ScanState *scan)
 {
 	Plan *plan = scan->ps.plan;
 	TxScanSpec *spec = &scanner->spec;
 	List *reading;
 
-	scanner->scan = scan;
-	scanner->rel = scan->ss_currentRelation;
-	scanner->schema = tx_table(scanner->rel)->schema;
-	scanner->restriction.bucket = TX_ALL_BUCKETS;
-	scanner->operand_context =
-		AllocSetContextCreate(CurrentMemoryContext, "txtable operands", ALLOCSET_SMALL_SIZES);
-	scan->ss_ScanTupleSlot->tts_tableOid = RelationGetRelid(scanner->rel);
-
 	tx_scan_spec_load(spec, (CustomScan *) plan);
+	tx_scanner_begin_reading(scanner, scan, scan->ss_currentRelation);
+	scan->ss_ScanTupleSlot->tts_tableOid = RelationGetRelid(scanner->table);
 	reading = list_make4(plan->targetlist, plan->qual, spec->vector_clauses, spec->batch_clauses);
 	scanner->columns =
-		tx_columns_read((Node *) reading, RelationGetDescr(scanner->rel), &scanner->needs_tids);
-	scanner->ranges = tx_key_ranges_create(spec, &scanner->schema->key, &scan->ps);
+		tx_columns_read((Node *) reading, scanner->schema->desc, &scanner->needs_tids);
 	init_filters(scanner);
 	if (OidIsValid(spec->history_method))
 		init_history(scanner);
+	if (spec->arms != NIL)
+		tx_scanner_begin_arms(scanner);
 	tx_parallel_begin(scanner);
 }
 
@@ -183,7 +199,10 @@ prepare(TxScanner *scanner)
 		MemoryContextSwitchTo(estate->es_query_cxt);
 		if (scanner->spec.key_conditions == NIL && !scanner->spec.ordered)
 			tx_write_set_expect_scan(scanner->rel);
-		scanner->view = tx_view_for_query(scanner->rel, estate->es_snapshot);
+		if (scanner->rel != scanner->table)
+			tx_scanner_open_tree(scanner);
+		else
+			scanner->view = tx_view_for_query(scanner->rel, estate->es_snapshot);
 	}
 	MemoryContextSwitchTo(old);
 	scanner->evaluated = true;
@@ -194,6 +213,18 @@ tx_scanner_view(TxScanner *scanner)
 {
 	prepare(scanner);
 	return scanner->view;
+}
+
+bool
+tx_scanner_has_arms(TxScanner *scanner)
+{
+	if (scanner->rel != scanner->table && scanner->arms == NULL)
+	{
+		prepare(scanner);
+		if (scanner->tests_entries || scanner->needs_tids)
+			tx_scanner_begin_arms(scanner);
+	}
+	return scanner->arms != NULL;
 }
 
 bool
@@ -283,11 +314,13 @@ next_range(TxScanner *scanner)
 													 !tx_key_ranges_is_loose(scanner->ranges));
 	if (scanner->read_declared)
 		return true;
-	if (scanner->at_key)
+	if (scanner->at_key && scanner->rel != scanner->table)
+		tx_declare_entry_read(scanner->table, scanner->rel, snapshot, scanner->range.lower.key);
+	else if (scanner->at_key)
 		tx_declare_key_read(scanner->rel, snapshot, scanner->range.lower.key);
 	else
 	{
-		tx_declare_table_read(scanner->rel, snapshot);
+		tx_declare_table_read(scanner->table, snapshot);
 		scanner->read_declared = true;
 	}
 	return true;
@@ -459,6 +492,8 @@ begin_rows(TxScanner *scanner)
 bool
 tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row, TxOrigin *origin)
 {
+	if (scanner->arms != NULL)
+		return (*row = tx_scanner_next_of_arms(scanner, origin)) != NULL;
 	for (;;)
 	{
 		if ((*row = tx_scanner_next_listed(scanner, origin)) != NULL)
@@ -533,6 +568,8 @@ tx_scanner_rescan(TxScanner *scanner, bool parameters_changed)
 	scanner->next_bucket = TX_MAX_BUCKETS;
 	if (parameters_changed)
 		scanner->evaluated = false;
+	if (scanner->arms != NULL)
+		tx_scanner_rescan_arms(scanner, parameters_changed);
 }
 
 void
@@ -548,4 +585,8 @@ tx_scanner_end(TxScanner *scanner)
 {
 	close_reader(scanner);
 	tx_scanner_report_usage(scanner);
+	for (int i = 0; tx_scanner_arm(scanner, i) != NULL; i++)
+		tx_scanner_end(tx_scanner_arm(scanner, i));
+	if (scanner->rel != scanner->table)
+		index_close(scanner->rel, NoLock);
 }

@@ -20,9 +20,9 @@
 bool
 tx_scanner_take_filter(TxScanner *scanner, TxRuntimeFilter *filter, int column)
 {
-	Oid type = TupleDescAttr(RelationGetDescr(scanner->rel), column)->atttypid;
+	Oid type = TupleDescAttr(scanner->schema->desc, column)->atttypid;
 
-	if (scanner->spec.lookup)
+	if (scanner->spec.lookup || scanner->spec.arms != NIL)
 		return false;
 	tx_scanner_init_filtering(scanner);
 	scanner->judged_columns = bms_add_member(scanner->judged_columns, column + 1);

@@ -98,8 +98,8 @@ tx_scanner_list_range(TxScanner *scanner)
 	MemoryContext old;
 	Datum *keys = NULL;
 
-	if (!listed->may_list_ranges || spec->lower.ncolumns == 0 || spec->upper.ncolumns == 0 ||
-		spec->lower.seam || spec->upper.seam)
+	if (!listed->may_list_ranges || scanner->spec.long_ranges || spec->lower.ncolumns == 0 ||
+		spec->upper.ncolumns == 0 || spec->lower.seam || spec->upper.seam)
 		return false;
 	if (listed->ranges_to_skip > 0)
 	{

@@ -19,7 +19,8 @@
 static void
 link_scan(const TxSortBound *bound, TxScanner *scanner, const Var *var)
 {
-	if (scanner->spec.ordered || scanner->spec.lookup || scanner->sort_bound != NULL ||
+	if (scanner->spec.ordered || scanner->spec.lookup || scanner->spec.arms != NIL ||
+		scanner->sort_bound != NULL ||
 		tx_order_method(var->vartype, InvalidOid, bound->key->support.ssup_collation) !=
 			bound->key->method)
 		return;

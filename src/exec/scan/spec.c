@@ -15,7 +15,8 @@ enum
 	EXPRS_KEY_CLAUSES,
 	EXPRS_VECTOR_CLAUSES,
 	EXPRS_BATCH_CLAUSES,
-	EXPRS_HISTORY_ARGS
+	EXPRS_HISTORY_ARGS,
+	EXPRS_FIRST_ARM
 };
 
 void
@@ -27,6 +28,7 @@ tx_scan_spec_store(const TxScanSpec *spec, CustomScan *plan)
 	ListCell *cell;
 
 	numbers = lappend_oid(lappend_oid(numbers, spec->by_key), spec->rows_wanted);
+	numbers = lappend_oid(lappend_oid(numbers, spec->long_ranges), spec->index);
 	foreach(cell, spec->key_conditions)
 	{
 		TxKeyCondition *condition = lfirst(cell);
@@ -40,6 +42,14 @@ tx_scan_spec_store(const TxScanSpec *spec, CustomScan *plan)
 	plan->custom_private = list_make1(numbers);
 	plan->custom_exprs = list_make5(operands, spec->key_clauses, spec->vector_clauses,
 									spec->batch_clauses, spec->history_args);
+	foreach(cell, spec->arms)
+	{
+		CustomScan arm;
+
+		tx_scan_spec_store(lfirst(cell), &arm);
+		plan->custom_private = lappend(plan->custom_private, arm.custom_private);
+		plan->custom_exprs = lappend(plan->custom_exprs, arm.custom_exprs);
+	}
 }
 
 void
@@ -56,6 +66,8 @@ tx_scan_spec_load(TxScanSpec *spec, const CustomScan *plan)
 	spec->history_method = list_nth_oid(numbers, next++);
 	spec->by_key = list_nth_oid(numbers, next++);
 	spec->rows_wanted = list_nth_oid(numbers, next++);
+	spec->long_ranges = list_nth_oid(numbers, next++);
+	spec->index = list_nth_oid(numbers, next++);
 
 	spec->key_conditions = NIL;
 	foreach(cell, (List *) list_nth(plan->custom_exprs, EXPRS_KEY_OPERANDS))
@@ -76,4 +88,14 @@ tx_scan_spec_load(TxScanSpec *spec, const CustomScan *plan)
 	spec->vector_clauses = list_nth(plan->custom_exprs, EXPRS_VECTOR_CLAUSES);
 	spec->batch_clauses = list_nth(plan->custom_exprs, EXPRS_BATCH_CLAUSES);
 	spec->history_args = list_nth(plan->custom_exprs, EXPRS_HISTORY_ARGS);
+
+	spec->arms = NIL;
+	for (int i = 1; i < list_length(plan->custom_private); i++)
+	{
+		CustomScan arm = {.custom_private = list_nth(plan->custom_private, i),
+						  .custom_exprs = list_nth(plan->custom_exprs, EXPRS_FIRST_ARM + i - 1)};
+
+		spec->arms = lappend(spec->arms, palloc(sizeof(TxScanSpec)));
+		tx_scan_spec_load(llast(spec->arms), &arm);
+	}
 }

@@ -16,6 +16,11 @@
 #include "nodes/plannodes.h"
 
 #define TX_SCAN_NAME "TxScan"
+#define TX_INDEX_SCAN_NAME "TxIndexScan"
+#define TX_COVERING_SCAN_NAME "TxIndexOnlyScan"
+
+/* In place of a strategy: the rank before this column of a tree says that it is NULL. */
+#define TX_NO_VALUE InvalidStrategy
 
 /* "key column <strategy> operand", with all that is needed to use it without the catalog. */
 typedef struct TxKeyCondition
@@ -49,6 +54,16 @@ typedef struct TxScanSpec
 						  too */
 	List *vector_clauses;
 	List *batch_clauses;
+
+	bool long_ranges; /* there is no use in trying to list their keys */
+
+	/*
+	 * The index whose tree is read in place of the table.  Or else, with no conditions of its own,
+	 * the scan looks up the keys that its arms find: TxScanSpecs, of trees or of the table.  If
+	 * there are several, an arm's batch clauses say which rows it is sure to find.
+	 */
+	Oid index;
+	List *arms;
 
 	Oid history_method; /* history/time_travel.h; invalid for the present */
 	List *history_args;

@@ -57,10 +57,13 @@ typedef struct TxOrderedStart
 	int reads_to_skip;
 } TxOrderedStart;
 
+typedef struct TxArms TxArms;
+
 struct TxScanner
 {
 	ScanState *scan;
-	Relation rel;
+	Relation table;
+	Relation rel; /* that is read: the table, or one of its indexes */
 	TxSchema *schema;
 	TxScanSpec spec;
 	Bitmapset *columns; /* that any stage or the target list reads */
@@ -108,6 +111,8 @@ struct TxScanner
 					  */
 	TxListedKeys listed;
 	TxOrderedStart ordered;
+	TxArms *arms;		/* if set, all rows come from those */
+	bool tests_entries; /* the tree has candidates; see index/pending.h */
 
 	struct TxParallelScan *parallel; /* or NULL */
 	TxScanCounters counters;
@@ -119,6 +124,9 @@ struct TxScanner
 
 /* scanner.c */
 extern void tx_scanner_begin(TxScanner *scanner, ScanState *scan);
+
+/* Only what it takes to read by the spec, which is set, with no filter. */
+extern void tx_scanner_begin_reading(TxScanner *scanner, ScanState *scan, Relation table);
 extern void tx_scanner_init_filtering(TxScanner *scanner);
 extern void tx_scanner_rescan(TxScanner *scanner, bool parameters_changed);
 extern void tx_scanner_end(TxScanner *scanner);
@@ -135,6 +143,22 @@ extern TxFrame *tx_scanner_next_frame(TxScanner *scanner);
  */
 extern bool tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **row,
 							TxOrigin *origin);
+
+/* Whether its rows come one by one from the table.  A scan of a covering index can tell only now.
+ */
+extern bool tx_scanner_has_arms(TxScanner *scanner);
+
+/* scanner_index.c */
+extern void tx_scanner_open_tree(TxScanner *scanner);
+extern void tx_scanner_ready_tree_for_workers(TxScanner *scanner);
+extern void tx_scanner_begin_arms(TxScanner *scanner);
+extern const TxRow *tx_scanner_next_of_arms(TxScanner *scanner, TxOrigin *origin);
+extern void tx_scanner_rescan_arms(TxScanner *scanner, bool parameters_changed);
+extern TxScanner *tx_scanner_arm(const TxScanner *scanner, int number); /* NULL past the last */
+
+/* The TID of the single row that the scanner has just yielded. */
+extern void tx_scanner_name_row(TxScanner *scanner, const TxRow *row, const TxOrigin *origin,
+								ItemPointer tid);
 
 /* scanner_join.c: runtime filters.  The second narrows the slice, and returns how many rows went.
  */

@@ -8,6 +8,7 @@
 
 #include "expr/kernels/text.h"
 #include "format/simd.h"
+#include "support/collation.h"
 #include "vector/decimal.h"
 
 /* As a kernel's detail: trailing spaces do not count. */
@@ -63,7 +64,7 @@ compare(TxKernelCall *call)
 
 	if (!collation_passes(call, tx_collation_is_bytewise))
 		return NULL;
-	if (!equality && !tx_collation_is_c(call->collation))
+	if (!equality && !tx_collation_sorts_bytes(call->collation))
 		collator = tx_collator(call->collation);
 	result = tx_vector_create(call->count);
 	for (int i = 0; i < call->count; i++)

@@ -7,13 +7,15 @@ use warnings;
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp;
+use Exporter 'import';
 use File::Basename;
 use File::Find;
 use IPC::Run;
-use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use PostgreSQL::Test::Utils qw(append_to_file command_checks_all slurp_file);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
+our @EXPORT_OK = qw(maintenance_of);
 our $lib = dirname(dirname(__FILE__));
 
 # Makes and starts a server that has the extension.  Besides init()'s parameters, `conf` gives
@@ -164,6 +166,36 @@ sub wait_until
 	return $self->eventually($query, sub { $self->sql($query, $database) eq 't' });
 }
 
+# Runs five pgbench clients on scripts that are given as 'name@weight' => text.  Serialization
+# failures and deadlocks are retried, unless the options say otherwise.
+sub run_clients
+{
+	my ($self, $name, $options, %scripts) = @_;
+	my @command = (qw(pgbench --no-vacuum --client=5 --random-seed=1 --max-tries=1000), split ' ', $options);
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	for my $script (sort keys %scripts)
+	{
+		my $path = $self->basedir . "/${name}_$script";
+		append_to_file($path =~ s/@\d+$//r, $scripts{$script});
+		push @command, "--file=$path";
+	}
+	command_checks_all([ @command, $self->connstr('postgres') ],
+		0, [qr/number of failed transactions: 0 /], [qr/\A(pgbench: setting random seed.*\n)?\z/], $name);
+	return;
+}
+
+# A script for those clients.
+sub maintenance_of
+{
+	my ($table) = @_;
+	return <<~"END";
+		\\set step random(1, 4)
+		SELECT CASE :step::int WHEN 1 THEN txtable.flush('$table')::text WHEN 2 THEN txtable.cluster('$table')::text
+			WHEN 3 THEN txtable.compact('$table')::text ELSE txtable.expire('$table')::text END;
+		END
+}
+
 # Creates what twins.sql describes, with rows in base files, in delta files and in the tail.
 sub create_twins
 {
@@ -176,6 +208,14 @@ sub create_twins
 		CALL remember();
 		SELECT change(3, 10);
 		END
+	return;
+}
+
+# Gives t real indexes, which txtable.verify compares with it.
+sub index_twins
+{
+	my ($self, $database) = @_;
+	$self->sql('CREATE INDEX t_a ON t (a DESC) INCLUDE (b); CREATE UNIQUE INDEX t_b ON t (b)', $database);
 	return;
 }
 
@@ -240,7 +280,8 @@ sub has_no_orphans
 			sub {
 				$listed = $self->sql(<<~'END');
 					SELECT txtable.expire(relid) FROM txtable.tables \g /dev/null
-					SELECT DISTINCT path FROM txtable.tables, txtable.files(relid) ORDER BY 1
+					SELECT path FROM txtable.tables, txtable.files(relid) UNION
+					SELECT path FROM pg_index JOIN txtable.tables ON relid = indrelid, txtable.files(indexrelid) ORDER BY 1
 					END
 				$found = join "\n", $self->files_on_disk;
 				return $found eq $listed;

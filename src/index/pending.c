@@ -1,0 +1,234 @@
+/*
+ * pending.c
+ *	  Notes blind records, and adds their candidates once the transaction reads through an index.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "utils/memutils.h"
+
+#include "index/pending.h"
+#include "index/write.h"
+#include "txn/keyaccess.h"
+
+typedef struct Showing
+{
+	TxIndexes *indexes;
+	TxLookup *lookup;
+} Showing;
+
+/* Those that have candidates. */
+static List *shown;
+
+void
+tx_blind_effect(TxBlindEffect *effect, Relation rel, uint8 flags, const Bitmapset *columns)
+{
+	bool partial = (flags & TX_RECORD_PARTIAL) != 0;
+	bool folds = tx_table(rel)->schema->layout.engine == TX_ENGINE_AGGREGATION &&
+				 (flags & TX_RECORD_OVERWRITE) == 0;
+	ListCell *cell;
+
+	*effect = (TxBlindEffect){tx_indexes(rel)};
+	foreach(cell, effect->indexes != NULL ? effect->indexes->list : NIL)
+	{
+		TxIndex *index = lfirst(cell);
+
+		if (partial ? !bms_overlap(index->inputs, columns) : bms_is_empty(index->inputs))
+			continue;
+		effect->named = lappend(effect->named, index);
+		effect->names_unique |= index->tree->key.uniqueness != TX_NOT_UNIQUE;
+		effect->mixes |= partial && (folds || !bms_is_subset(index->inputs, columns));
+	}
+}
+
+bool
+tx_blind_row_claims(const TxBlindEffect *effect, const TxRow *row)
+{
+	ListCell *cell;
+
+	foreach(cell, effect->indexes->has_unique ? effect->indexes->list : NIL)
+	{
+		TxIndex *index = lfirst(cell);
+
+		if (index->tree->key.uniqueness != TX_NOT_UNIQUE &&
+			tx_entry_is_exclusive(index, tx_index_entry(index, row)))
+			return true;
+	}
+	return false;
+}
+
+/* Only locked writes make exclusive entries, and a false one would take the place of a true one. */
+static void
+add_candidates(const TxIndexes *indexes, const TxRow *row)
+{
+	ListCell *cell;
+
+	foreach(cell, indexes->list)
+	{
+		TxIndex *index = lfirst(cell);
+		const TxIndexEntry *entry = tx_index_entry(index, row);
+
+		if (entry != NULL && !tx_entry_is_exclusive(index, entry))
+			tx_index_put(index, entry, 0, FirstCommandId);
+	}
+}
+
+static bool
+computes_from_a_value(const TxIndex *index, const TxRow *row)
+{
+	for (int attno = -1; index->computes && (attno = bms_next_member(index->inputs, attno)) >= 0;)
+		if (!row->isnull[attno - 1])
+			return true;
+	return index->computes && bms_is_empty(index->inputs);
+}
+
+/* The row as it would be now; NULL if the record would change nothing. */
+static const TxRow *
+merged_row(Relation rel, const TxRow *record)
+{
+	Datum values[TX_MAX_KEY_COLUMNS];
+	TxRow *merged = palloc(sizeof(TxRow));
+	TxMergeOutcome outcome;
+	TxKey key;
+
+	tx_row_key(tx_table_refresh(rel)->schema, record, values);
+	tx_key_init(&key, rel, values);
+	outcome = tx_key_merge(&key, record, merged);
+	return outcome == TX_MERGE_NO_ROW ? record : outcome == TX_MERGE_APPLIED ? merged : NULL;
+}
+
+/* Where the record alone does not tell what the expressions will be given, this reads the row. */
+static void
+try_expressions(Relation rel, const TxBlindEffect *effect, const TxRow *record)
+{
+	const TxRow *merged = NULL;
+	bool has_merged = false;
+	ListCell *cell;
+
+	foreach(cell, effect->indexes->list)
+	{
+		TxIndex *index = lfirst(cell);
+		bool named = list_member_ptr(effect->named, index);
+		bool needs_row = (record->flags & TX_RECORD_PARTIAL) != 0 && (!named || effect->mixes);
+
+		if (named ? !index->computes : !computes_from_a_value(index, record))
+			continue;
+		if (needs_row && !has_merged)
+			merged = merged_row(rel, record);
+		has_merged |= needs_row;
+		(void) tx_index_entry(index, needs_row ? merged : record);
+	}
+}
+
+void
+tx_pending_add(Relation rel, TxWriteSet *set, const TxBlindEffect *effect, const TxRow *record)
+{
+	TxPending *pending = set->pending;
+
+	if (pending == NULL)
+	{
+		pending = set->pending = MemoryContextAllocZero(TopTransactionContext, sizeof(TxPending));
+		pending->mixed_at = -1;
+	}
+	pending->changes_entries |= effect->named != NIL;
+	pending->mixes |= effect->mixes;
+	try_expressions(rel, effect, record);
+	if (pending->shown_in == InvalidSubTransactionId)
+		return;
+
+	add_candidates(effect->indexes, record);
+	if (effect->mixes)
+	{
+		const TxTable *table = tx_table(rel);
+
+		add_candidates(effect->indexes, merged_row(rel, record));
+		if (table->meta.last_version != pending->mixed_at || table->nin_flight > 0)
+			pending->mixed_at = -1;
+	}
+}
+
+static void
+show_record(const TxRow *record, const Datum *key, void *arg)
+{
+	if ((record->flags & TX_RECORD_DELETE) == 0)
+		add_candidates(((Showing *) arg)->indexes, record);
+}
+
+static void
+show_row(const TxRow *unused, const Datum *key, void *arg)
+{
+	const Showing *showing = arg;
+	TxOrigin origin;
+
+	add_candidates(showing->indexes, tx_lookup_row(showing->lookup, key, &origin));
+}
+
+static void
+note_shown(TxPending *pending)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	pending->shown_in = Max(pending->shown_in, GetCurrentSubTransactionId());
+	shown = list_append_unique_ptr(shown, pending);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+tx_pending_show(Relation rel, TxView *view)
+{
+	TxWriteSet *set;
+	TxPending *pending;
+	Showing showing;
+	bool plain = view->visibility.nhidden == 0;
+
+	/* The leader has shown them, if there are any. */
+	if (IsParallelWorker())
+		return view->nspilled > 0 || view->buffer != NULL;
+	set = tx_write_set_find(&view->storage);
+	if (likely(set == NULL || set->pending == NULL))
+		return false;
+	pending = set->pending;
+	if ((showing.indexes = tx_indexes(rel)) == NULL)
+		return false;
+
+	set->schema = tx_table(rel)->schema;
+	if (pending->shown_in == InvalidSubTransactionId)
+	{
+		tx_write_set_each_record(set, show_record, &showing);
+		note_shown(pending);
+	}
+	if (pending->mixes && !(plain && view->visibility.upto == pending->mixed_at &&
+							view->command >= pending->mixed_from))
+	{
+		showing.lookup = tx_lookup_begin(view, NULL, true, NULL);
+		tx_write_set_each_key(set, show_row, &showing);
+		pending->mixed_at = plain && view->command > set->last_command ? view->visibility.upto : -1;
+		pending->mixed_from = view->command;
+		note_shown(pending);
+	}
+	return true;
+}
+
+void
+tx_pending_abort_subtransaction(SubTransactionId subid)
+{
+	ListCell *cell;
+
+	foreach(cell, shown)
+	{
+		TxPending *pending = lfirst(cell);
+
+		if (pending->shown_in < subid)
+			continue;
+		pending->shown_in = InvalidSubTransactionId;
+		pending->mixed_at = -1;
+		shown = foreach_delete_current(shown, cell);
+	}
+}
+
+void
+tx_pending_end_transaction(void)
+{
+	shown = NIL;
+}

@@ -1,0 +1,143 @@
+/*
+ * tree.c
+ *	  Finds a table's trees, and describes their entries.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/pg_am_d.h"
+#include "catalog/pg_type_d.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+
+#include "txn/tree.h"
+#include "txn/visibility.h"
+
+/* The sorted files are the primary key's index, whatever its file may have held before. */
+bool
+tx_index_has_tree(Relation index)
+{
+	return tx_is_tree(index) && !index->rd_index->indisprimary &&
+		   tx_relid_is_txtable(index->rd_index->indrelid) && tx_meta_has_tree(index);
+}
+
+static List *
+find_trees(Relation rel)
+{
+	List *trees = NIL;
+	ListCell *cell;
+
+	foreach(cell, tx_index_forms(rel))
+	{
+		Form_pg_index form = lfirst(cell);
+		Relation index =
+			form->indisprimary ? NULL : try_relation_open(form->indexrelid, AccessShareLock);
+
+		if (index == NULL)
+			continue;
+		if (tx_index_has_tree(index))
+			trees = lappend_oid(trees, form->indexrelid);
+		relation_close(index, AccessShareLock);
+	}
+	return trees;
+}
+
+const List *
+tx_table_trees(Relation rel)
+{
+	TxTable *table = tx_table(rel);
+
+	/* Locking an index may bring news of the table. */
+	while (unlikely(!table->knows_trees))
+	{
+		const TxSchema *schema = table->schema;
+		List *trees = find_trees(rel);
+		MemoryContext caller;
+
+		if (tx_table(rel)->schema != schema)
+			continue;
+		caller = MemoryContextSwitchTo(schema->context);
+		table->trees = list_copy(trees);
+		table->knows_trees = true;
+		MemoryContextSwitchTo(caller);
+
+		/* They have the table's options, but hear of no change in those. */
+		for (int i = 0; i < list_length(trees); i++)
+			tx_table_invalidate(0, list_nth_oid(trees, i));
+	}
+	return table->trees;
+}
+
+void
+tx_each_tree(Relation rel, LOCKMODE mode, void (*action)(Relation index, void *arg), void *arg)
+{
+	const List *trees = tx_table_trees(rel);
+
+	for (int i = 0; i < list_length(trees); i++)
+	{
+		Relation index = try_relation_open(list_nth_oid(trees, i), mode);
+
+		if (index == NULL)
+			continue;
+		if (tx_index_has_tree(index))
+			action(index, arg);
+		relation_close(index, NoLock);
+	}
+}
+
+bool
+tx_tree_serves(const TxTable *tree, Snapshot snapshot)
+{
+	uint64 built_by = tree->source.built_by;
+
+	return built_by == 0 || !IsMVCCSnapshot(snapshot) ||
+		   built_by == U64FromFullTransactionId(GetTopFullTransactionIdIfAny()) ||
+		   !tx_commit_is_concurrent(&(TxCommitInfo){.xid = built_by}, snapshot);
+}
+
+static void
+add_column(TupleDesc desc, AttrNumber attno, Oid type, int32 typmod, Oid collation)
+{
+	TupleDescInitEntry(desc, attno, psprintf("c%d", attno), type, typmod, 0);
+	TupleDescInitEntryCollation(desc, attno, collation);
+}
+
+/* With the types that the values have, which need not be those that a B-tree would store. */
+static TupleDesc
+describe_entries(Relation index, const TxSchema *table)
+{
+	int natts = IndexRelationGetNumberOfAttributes(index);
+	int nranks = IndexRelationGetNumberOfKeyAttributes(index);
+	TupleDesc desc = CreateTemplateTupleDesc(natts + nranks + table->key.ncolumns);
+	List *expressions = RelationGetDummyIndexExpressions(index);
+	AttrNumber attno = 0;
+	int nexpressions = 0;
+
+	for (int i = 0; i < natts; i++)
+	{
+		AttrNumber source = index->rd_index->indkey.values[i];
+		Form_pg_attribute column = source > 0 ? TupleDescAttr(table->desc, source - 1) : NULL;
+		Node *expression = source > 0 ? NULL : list_nth(expressions, nexpressions++);
+
+		if (column != NULL)
+			add_column(desc, ++attno, column->atttypid, column->atttypmod, column->attcollation);
+		else
+			add_column(desc, ++attno, exprType(expression), exprTypmod(expression),
+					   exprCollation(expression));
+	}
+	for (int i = 0; i < nranks; i++)
+		add_column(desc, ++attno, INT2OID, -1, InvalidOid);
+	for (int i = 0; i < table->key.ncolumns; i++)
+		add_column(desc, ++attno, table->key.columns[i].type, -1, table->key.columns[i].collation);
+	return desc;
+}
+
+void
+tx_tree_describe(TxSchema *schema, Relation index, const TxSchema *table)
+{
+	schema->desc = describe_entries(index, table);
+	tx_key_desc_init_tree(&schema->key, index, schema->desc, &table->key);
+	schema->layout = (TxLayout){.nbuckets = 1, .nkeys = (uint8) schema->key.ncolumns};
+}

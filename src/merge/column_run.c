@@ -17,6 +17,7 @@
 #include "storage/directory.h"
 
 #define BLOCK_SIZE (32 * 1024)
+#define MIN_BLOCK_SIZE 1024
 #define NSPACES 8
 
 /*
@@ -113,7 +114,9 @@ make_values(TxColumnRun *run, TxRunColumn *column)
 static pg_noinline char *
 allocate_past_block(TxColumnRun *run, size_t size)
 {
-	size_t block_size = size > BLOCK_SIZE / 8 ? size : BLOCK_SIZE;
+	/* Every space has a block open, so full-sized ones would fill a small budget with no rows. */
+	size_t usual = Min(Max(run->bytes / (4 * NSPACES), MIN_BLOCK_SIZE), BLOCK_SIZE);
+	size_t block_size = size > usual / 8 ? size : usual;
 	char *block = MemoryContextAllocHuge(run->context, block_size + TX_SLACK);
 
 	run->bytes += block_size;

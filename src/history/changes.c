@@ -35,6 +35,7 @@ typedef struct Changes
 	Relation rel; /* it stays open, so that no statement alters it under a cursor */
 	TxChangeReader *reader;
 	TxPolicy *policy;
+	Datum operations[2][2]; /* by whether there is an old row, and a new one */
 
 	ExprState **virtual_columns; /* by attribute number less one; NULL if there are none */
 	ExprContext *econtext;
@@ -127,7 +128,7 @@ next_change(Changes *changes, TupleDesc desc)
 		return NULL;
 	values[COLUMN_VERSION] = Int64GetDatum(change.version);
 	values[COLUMN_COMMITTED_AT] = TimestampTzGetDatum(change.committed_at);
-	values[COLUMN_OPERATION] = CStringGetTextDatum(!had ? "insert" : (has ? "update" : "delete"));
+	values[COLUMN_OPERATION] = changes->operations[had][has];
 	values[COLUMN_OLD_ROW] = change.old_row;
 	values[COLUMN_NEW_ROW] = change.new_row;
 	isnull[COLUMN_OLD_ROW] = !had;
@@ -145,6 +146,19 @@ end_changes(Datum arg)
 	table_close(changes->rel, NoLock);
 }
 
+/* A row that was given a short header would be copied again at each use of one of its fields. */
+static TupleDesc
+with_unpacked_rows(TupleDesc desc)
+{
+	TupleDesc copy = CreateTupleDescCopy(desc);
+
+	TupleDescAttr(copy, COLUMN_OLD_ROW)->attstorage = TYPSTORAGE_PLAIN;
+	TupleDescAttr(copy, COLUMN_NEW_ROW)->attstorage = TYPSTORAGE_PLAIN;
+
+	/* From PostgreSQL 18 on, only copying brings what is derived from the attributes up to date. */
+	return CreateTupleDescCopy(copy);
+}
+
 static void
 begin_changes(FunctionCallInfo fcinfo, FuncCallContext *call)
 {
@@ -155,9 +169,12 @@ begin_changes(FunctionCallInfo fcinfo, FuncCallContext *call)
 	check_privileges(changes->rel);
 	if (get_call_result_type(fcinfo, NULL, &call->tuple_desc) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
-	BlessTupleDesc(call->tuple_desc);
+	call->tuple_desc = with_unpacked_rows(BlessTupleDesc(call->tuple_desc));
 	changes->row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable shown change", ALLOCSET_DEFAULT_SIZES);
+	changes->operations[false][true] = CStringGetTextDatum("insert");
+	changes->operations[true][true] = CStringGetTextDatum("update");
+	changes->operations[true][false] = CStringGetTextDatum("delete");
 	changes->policy = tx_policy_prepare(changes->rel);
 	prepare_virtual_columns(changes);
 	changes->reader = tx_change_reader_begin(changes->rel, PG_GETARG_INT64(1), PG_GETARG_INT64(2));

@@ -21,7 +21,7 @@ typedef struct Pick
 	MemoryContext context;
 	int64 group_start;
 	int untaken;
-	const TxVector **columns; /* NULL where dropped */
+	const TxVector **columns; /* NULL where dropped, or known from the key */
 } Pick;
 
 typedef struct Entry
@@ -36,6 +36,7 @@ struct TxLookupBatch
 {
 	TxView *view;
 	TxLookup *lookup;
+	Bitmapset *known_columns;
 	TxRow row;
 	int count;
 	int next;
@@ -43,15 +44,26 @@ struct TxLookupBatch
 	Entry entries[TX_LOOKUP_BATCH_KEYS];
 };
 
+/* Equal integers are identical, so the key that was sought has the stored value. */
+static inline bool
+is_known_from_key(const TxKeyColumn *column)
+{
+	return column->is_integer && column->attno != TX_ATTR_ROW_NUMBER;
+}
+
 TxLookupBatch *
 tx_lookup_batch_create(TxView *view)
 {
+	const TxKeyDesc *key = &view->schema->key;
 	TxLookupBatch *batch = palloc(sizeof(TxLookupBatch));
 
 	memset(batch, 0, offsetof(TxLookupBatch, entries));
 	batch->view = view;
 	batch->lookup = tx_lookup_begin(view, NULL, true, NULL);
 	tx_row_init(view->schema, &batch->row);
+	for (int i = 0; i < key->ncolumns; i++)
+		if (is_known_from_key(&key->columns[i]))
+			batch->known_columns = bms_add_member(batch->known_columns, key->columns[i].attno);
 	return batch;
 }
 
@@ -90,7 +102,7 @@ decode_rows(TxLookupBatch *batch, Pick *pick, TxFileReader *file, int group, con
 	caller = MemoryContextSwitchTo(pick->context);
 	pick->columns = palloc0_array(const TxVector *, desc->natts);
 	for (int i = 0; i < desc->natts; i++)
-		if (!TupleDescAttr(desc, i)->attisdropped)
+		if (!TupleDescAttr(desc, i)->attisdropped && !bms_is_member(i + 1, batch->known_columns))
 			pick->columns[i] = tx_file_read_column(file, group, i + 1, rows, pick->untaken);
 	MemoryContextSwitchTo(caller);
 }
@@ -129,6 +141,7 @@ try_picking(TxLookupBatch *batch, Entry *first, TxFileReader *file)
 static void
 take_picked_row(TxLookupBatch *batch, const Entry *entry)
 {
+	const TxKeyDesc *key = &batch->view->schema->key;
 	int index = entry->origin.position - entry->pick->group_start;
 	TxRow *row = &batch->row;
 
@@ -138,6 +151,13 @@ take_picked_row(TxLookupBatch *batch, const Entry *entry)
 
 		row->isnull[i] = vector == NULL || tx_vector_isnull(vector, index);
 		row->values[i] = row->isnull[i] ? (Datum) 0 : tx_vector_datum(vector, index);
+	}
+	for (int i = 0; i < key->ncolumns; i++)
+	{
+		if (!is_known_from_key(&key->columns[i]))
+			continue;
+		row->values[key->columns[i].attno - 1] = entry->key[i];
+		row->isnull[key->columns[i].attno - 1] = false;
 	}
 	entry->pick->untaken--;
 }

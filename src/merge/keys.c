@@ -34,14 +34,13 @@ tx_keys_with_prefixes(const TxKeyDesc *desc, const Datum *keys, int count)
 	return (TxBatchKeys){prefixes, keys};
 }
 
-TxBatchKeys
-tx_batch_keys(TxBatch *batch, const uint16 *rows, int count)
+const Datum *
+tx_batch_bare_keys(TxBatch *batch, const uint16 *rows, int count)
 {
 	const TxKeyDesc *desc = &batch->schema->key;
 	MemoryContext caller = MemoryContextSwitchTo(batch->context);
 	const TxVector *leading = key_column(batch, 0);
 	Datum *keys = leading->values;
-	TxBatchKeys result;
 
 	if (rows != NULL || desc->ncolumns > 1 || leading->form != TX_VECTOR_FLAT)
 	{
@@ -54,7 +53,17 @@ tx_batch_keys(TxBatch *batch, const uint16 *rows, int count)
 				keys[i * desc->ncolumns + column] = tx_vector_datum(vector, rows ? rows[i] : i);
 		}
 	}
-	result = tx_keys_with_prefixes(desc, keys, count);
+	MemoryContextSwitchTo(caller);
+	return keys;
+}
+
+TxBatchKeys
+tx_batch_keys(TxBatch *batch, const uint16 *rows, int count)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch->context);
+	TxBatchKeys result =
+		tx_keys_with_prefixes(&batch->schema->key, tx_batch_bare_keys(batch, rows, count), count);
+
 	MemoryContextSwitchTo(caller);
 	return result;
 }

@@ -15,6 +15,7 @@ typedef struct TxBatchKeys
 
 /* Of these rows of a row group, or of all if `rows` is NULL.  They last as long as the batch. */
 extern TxBatchKeys tx_batch_keys(TxBatch *batch, const uint16 *rows, int count);
+extern const Datum *tx_batch_bare_keys(TxBatch *batch, const uint16 *rows, int count);
 
 /* Adds the prefixes, in the current memory context. */
 extern TxBatchKeys tx_keys_with_prefixes(const TxKeyDesc *desc, const Datum *keys, int count);

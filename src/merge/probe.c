@@ -18,6 +18,9 @@
 /* So few keys are put to the Bloom filter before a group is decoded for them. */
 #define MAX_FILTERED_KEYS 8
 
+/* So few are sought in a group by comparing whole keys, before all its prefixes are worked out. */
+#define MAX_BARE_SEARCHES 16
+
 typedef struct Ages
 {
 	uint64 newest[TX_MARKS]; /* zero if there is no such record */
@@ -43,7 +46,8 @@ typedef struct Probe
 	/* The group at hand.  The batch is NULL until its keys are needed. */
 	int group;
 	TxBatch *batch;
-	TxBatchKeys keys;
+	TxBatchKeys keys; /* the prefixes are NULL until they pay */
+	int nbare_searches;
 	bool newly_patched;
 
 	/* By the first row of each key; `met` lists the rows that have any. */
@@ -74,7 +78,26 @@ load_group(Probe *probe)
 		return;
 	probe->batch = tx_batch_of_group(probe->shared.pool, segment->source, segment->file,
 									 segment->reader, probe->group);
-	probe->keys = tx_batch_keys(probe->batch, NULL, probe->batch->nrows);
+	probe->keys = (TxBatchKeys){NULL, tx_batch_bare_keys(probe->batch, NULL, probe->batch->nrows)};
+	probe->nbare_searches = 0;
+}
+
+static void
+add_prefixes(Probe *probe)
+{
+	MemoryContext caller = MemoryContextSwitchTo(probe->batch->context);
+
+	if (probe->keys.prefixes == NULL)
+		probe->keys = tx_keys_with_prefixes(probe->desc, probe->keys.keys, probe->batch->nrows);
+	MemoryContextSwitchTo(caller);
+}
+
+static inline int
+compare_bare(const Probe *probe, int row, const Datum *key)
+{
+	int ncolumns = probe->desc->ncolumns;
+
+	return tx_key_compare(probe->desc, probe->keys.keys + row * ncolumns, key, ncolumns);
 }
 
 static void
@@ -102,9 +125,13 @@ set_mark(Probe *probe, int row, TxMark mark)
 static inline bool
 repeats_key(const Probe *probe, int row)
 {
-	return (probe->segment->source->flags & TX_FILE_UNIQUE_KEYS) == 0 &&
-		   tx_keys_compare(probe->desc, &probe->keys, row - 1, probe->keys.prefixes[row],
-						   probe->keys.keys + row * probe->desc->ncolumns) == 0;
+	const Datum *key = probe->keys.keys + row * probe->desc->ncolumns;
+
+	if (probe->segment->source->flags & TX_FILE_UNIQUE_KEYS)
+		return false;
+	if (probe->keys.prefixes == NULL)
+		return compare_bare(probe, row - 1, key) == 0;
+	return tx_keys_compare(probe->desc, &probe->keys, row - 1, probe->keys.prefixes[row], key) == 0;
 }
 
 /* Whether the group's last key is also the next one's first. */
@@ -170,6 +197,28 @@ may_have_any(Probe *probe, const TxBatchKeys *keys, int first, int end)
 	return false;
 }
 
+static int
+search_bare_keys(const Probe *probe, const Datum *keys, int count, Match *matches)
+{
+	int nmatches = 0;
+
+	for (int i = 0, low = 0; i < count; i++, keys += probe->desc->ncolumns)
+	{
+		for (int high = probe->batch->nrows - 1; low < high;)
+		{
+			int middle = low + (high - low) / 2;
+
+			if (compare_bare(probe, middle, keys) < 0)
+				low = middle + 1;
+			else
+				high = middle;
+		}
+		if (compare_bare(probe, low, keys) == 0)
+			matches[nmatches++] = (Match){i, low};
+	}
+	return nmatches;
+}
+
 /* Keys first .. end - 1 lie within the group's range.  Returns how many of them it has. */
 static int
 search_keys(Probe *probe, const TxBatchKeys *keys, int first, int end, Match *matches)
@@ -183,6 +232,11 @@ search_keys(Probe *probe, const TxBatchKeys *keys, int first, int end, Match *ma
 	if (first == end || !may_have_any(probe, keys, first, end))
 		return 0;
 	load_group(probe);
+	if (probe->keys.prefixes == NULL && !probe->desc->first_is_prefix &&
+		(probe->nbare_searches += end - first) <= MAX_BARE_SEARCHES)
+		return search_bare_keys(probe, keys->keys + (size_t) first * probe->desc->ncolumns,
+								end - first, matches);
+	add_prefixes(probe);
 	nrows = probe->batch->nrows;
 	search_prefixes(probe->keys.prefixes, nrows, keys->prefixes + first, end - first, places);
 	for (int i = first; i < end; i++)
@@ -346,6 +400,7 @@ apply_own_file(Probe *probe, const TxMergeSource *as_source)
 		CHECK_FOR_INTERRUPTS();
 		probe->group = group;
 		load_group(probe);
+		add_prefixes(probe);
 		for (int row = probe->batch->nrows - 1; row >= 0; row--)
 		{
 			if (!(row + 1 < probe->batch->nrows ? repeats_key(probe, row + 1) :

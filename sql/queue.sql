@@ -74,6 +74,17 @@ CALL on_both('DELETE FROM q WHERE lane = 1 AND k < 11100');
 :head;
 SELECT min(k) FROM txtable.version_as_of(NULL::q, :purged) WHERE lane = 1;
 
+-- The widest index has more key columns than any table.
+SELECT string_agg('c' || i, ', ') AS names, string_agg(format('c%s int', i), ', ') AS columns,
+	string_agg('k', ', ') AS vals
+FROM generate_series(1, 32) i \gset
+CALL create_both('wide', 'k int PRIMARY KEY, ' || :'columns');
+CALL on_both(format('INSERT INTO wide SELECT k, %s FROM generate_series(1, 500) k', :'vals'));
+CALL on_both(format('CREATE INDEX ON wide (%s)', :'names'));
+CALL on_both('DELETE FROM wide WHERE k BETWEEN 10 AND 400');
+SELECT how(query), same(query), same(query), same(query), same(query)
+FROM (VALUES ('SELECT c1 FROM wide WHERE c1 > 100 ORDER BY c1 LIMIT 20')) v (query);
+
 CREATE PROCEDURE twin.trial(rounds int) LANGUAGE plpgsql AS $$
 DECLARE
 	direction text;

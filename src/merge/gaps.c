@@ -58,7 +58,9 @@ append_bound(const TxKeyDesc *desc, const TxKeyBound *bound, StringInfo out)
 	TxKeyDesc leading = *desc;
 
 	leading.ncolumns = bound->ncolumns;
-	appendStringInfoChar(out, (char) (bound->ncolumns * 2 + bound->inclusive));
+	StaticAssertStmt(TX_MAX_KEY_COLUMNS <= PG_INT8_MAX, "a char must hold the number of columns");
+	appendStringInfoChar(out, (char) bound->inclusive);
+	appendStringInfoChar(out, (char) bound->ncolumns);
 	tx_key_serialize(&leading, bound->key, out);
 }
 
@@ -67,9 +69,9 @@ read_bound(const TxKeyDesc *desc, const char *data, const char *end)
 {
 	TxKeyDesc leading = *desc;
 	Datum *key = palloc(desc->ncolumns * sizeof(Datum));
-	bool inclusive = *data % 2;
+	bool inclusive = *data++;
 
-	leading.ncolumns = *data++ / 2;
+	leading.ncolumns = *data++;
 	if (!tx_key_deserialize(&leading, &data, end, key))
 		elog(ERROR, "malformed key in the txtable merge cache");
 	return (TxKeyBound){leading.ncolumns, inclusive, key};

@@ -47,8 +47,8 @@ def changes(orders: Orders, section: Section) -> None:
         for label, query, target in (
                 (f"`changes()` over 2% of {rows:,} rows", whole, better(2, RELEASE)),
                 (f"its first {FIRST_ROWS} rows", first, under(0.005))):
-            section.add(label, "ms", time_in_turn(
-                bench, sessions, {name: query.format(call) for name, call in calls.items()}), target)
+            queries = {name: query.format(call) for name, call in calls.items()}
+            section.add(label, "ms", time_in_turn(bench, sessions, queries), target)
         if bench.txtable.number(whole.format(calls[TXTABLE])) < rows // 100:
             raise BenchError("txtable.changes() lacks rows of the batch")
     bench.txtable.run("DROP TABLE feed")

@@ -102,8 +102,8 @@ def last_readings(bench: Bench, section: Section) -> None:
         fill(engine, "readings", "device int, taken timestamptz, value float8", "device, taken",
              "SELECT d, to_timestamp(1704067200 + n * 60 + h(d, n) % 30), h(d, -n) % 10000 / 100.0 "
              f"FROM generate_series(1, {DEVICES}) d, generate_series(1, {each}) n")
-    query = (f"SELECT count(*), max(taken), sum(value) FROM generate_series(1, {DEVICES}) d, LATERAL"
-             " (SELECT * FROM readings WHERE device = d ORDER BY taken DESC LIMIT 1) last")
+    query = (f"SELECT count(*), max(taken), sum(value) FROM generate_series(1, {DEVICES}) d, "
+             "LATERAL (SELECT * FROM readings WHERE device = d ORDER BY taken DESC LIMIT 1) last")
     section.add(f"the last reading of each of {DEVICES:,} devices", "ms",
                 bench.time_query(query, bench.postgres), within(1, HEAP, required=False))
     for engine in bench.postgres:

@@ -586,6 +586,8 @@ tx_key_bucket(const TxKeyDesc *desc, const Datum *key)
 {
 	uint64 hash = 0;
 
+	if (desc->nbuckets == 1)
+		return 0;
 	if (desc->columns[0].attno == 0)
 		return bucket_of_row_number(desc, key[0]);
 	for (int i = 0; i < desc->ncolumns; i++)

@@ -35,11 +35,12 @@ typedef struct Build
 {
 	Relation rel;
 	TxTask *task;
-	TxView runs; /* shows them as own writes */
+	TxColumnRun *entries; /* that are not in a run yet; NULL if there are none */
+	TxView runs;		  /* shows them as own writes */
 	TxFile *files;
 	List *levels; /* how many merges each file has been through; they never rise along the list */
 	bool check_uniqueness;
-	int64 entries;
+	int64 count;
 } Build;
 
 /* A tree that was built with own writes in it. */
@@ -68,7 +69,7 @@ report_duplicate(const Build *build, TxBatch *batch, int position)
 			errtableconstraint(build->rel, RelationGetRelationName(index)));
 }
 
-/* Merges the buffer and the files from `first` on, and removes those. */
+/* Merges the files from `first` on, and removes those. */
 static TxFileSink *
 merge_runs(Build *build, int first, TxFileKind kind, TxVersion version)
 {
@@ -83,7 +84,6 @@ merge_runs(Build *build, int first, TxFileKind kind, TxVersion version)
 		sink->file_bytes = (int64) tx_base_file_size * 1024;
 	view->spilled = build->files + first;
 	view->nspilled = list_length(build->levels) - first;
-	view->buffer_count = view->buffer->count;
 	merger = tx_merger_begin(view, &spec);
 	tx_merger_add_own_writes(merger, 0);
 	while (tx_merger_next(merger, &records))
@@ -101,12 +101,18 @@ merge_runs(Build *build, int first, TxFileKind kind, TxVersion version)
 
 	tx_remove_files(&view->storage, view->spilled, view->nspilled);
 	build->levels = list_truncate(build->levels, first);
-	tx_memrun_release(view->buffer);
-	view->buffer = tx_memrun_create(view->context);
 	return sink;
 }
 
-/* As a counter carries, so that each entry is written a logarithmic number of times. */
+static void
+add_run(Build *build, const TxFile *file, int level)
+{
+	build->files = repalloc(build->files, sizeof(TxFile) * (list_length(build->levels) + 1));
+	build->files[list_length(build->levels)] = *file;
+	build->levels = lappend_int(build->levels, level);
+}
+
+/* Runs are merged as a counter carries, so each entry is written a logarithmic number of times. */
 static void
 spill(Build *build)
 {
@@ -114,20 +120,20 @@ spill(Build *build)
 	int fan_in = (int) Max(MIN_FAN_IN, maintenance_work_mem * INT64CONST(1024) / 4 / BYTES_PER_RUN);
 	TxStorage *storage = &build->task->view.storage;
 	char persistence = storage->persistence;
-	int first = list_length(build->levels);
-	int level = 0;
-
-	while (first >= fan_in - 1 && list_nth_int(build->levels, first - (fan_in - 1)) == level)
-	{
-		first -= fan_in - 1;
-		level++;
-	}
+	int first;
 
 	/* Runs need no WAL. */
 	storage->persistence = build->runs.storage.persistence;
-	build->files = repalloc(build->files, sizeof(TxFile) * (list_length(build->levels) + 1));
-	build->files[first] = merge_runs(build, first, TX_FILE_DELTA, FirstCommandId)->files[0];
-	build->levels = lappend_int(build->levels, level);
+	add_run(build,
+			linitial(tx_column_run_write(build->entries, 0, build->entries->count,
+										 build->runs.schema, storage, &(TxWriterSpec){0})),
+			0);
+	tx_column_run_free(build->entries);
+	build->entries = NULL;
+	for (int level = 0; (first = list_length(build->levels) - fan_in) >= 0 &&
+						list_nth_int(build->levels, first) == level;
+		 level++)
+		add_run(build, merge_runs(build, first, TX_FILE_DELTA, FirstCommandId)->files, level + 1);
 	storage->persistence = persistence;
 	MemoryContextSwitchTo(caller);
 }
@@ -137,12 +143,16 @@ add_entry(const TxIndexEntry *entry, void *arg)
 {
 	Build *build = arg;
 
-	if (build->runs.buffer->count > 0 &&
-		build->runs.buffer->bytes > (size_t) maintenance_work_mem * 1024 / 4 * 3)
+	if (build->entries == NULL)
+		build->entries = tx_column_run_create(build->runs.context, build->runs.schema,
+											  &(TxMemRun){0}, TX_GROUP_ROWS);
+	tx_column_run_add(build->entries, &entry->row);
+
+	/* The arrays grow by doubling, and writing them out takes a quarter more. */
+	if (build->entries->bytes > Min((size_t) maintenance_work_mem * 1024 / 2, MaxAllocSize))
 		spill(build);
-	tx_memrun_add(build->runs.buffer, build->runs.schema, &entry->row);
-	if (++build->entries % TX_GROUP_ROWS == 0)
-		pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, build->entries);
+	if (++build->count % TX_GROUP_ROWS == 0)
+		pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, build->count);
 }
 
 static void
@@ -159,24 +169,24 @@ report_phase(int64 phase, double total)
 static void
 write_base(Relation rel, TxTask *task, TxVersion version, bool check_uniqueness)
 {
-	Build build = {rel, task, task->view, palloc(sizeof(TxFile)),
+	Build build = {rel, task, .runs = task->view, palloc(sizeof(TxFile)),
 				   .check_uniqueness = check_uniqueness};
 	TxFileSink *sink;
 	TxEdit edit;
 
 	build.runs.command = InvalidCommandId;
-	build.runs.buffer = tx_memrun_create(build.runs.context);
 	if (build.runs.storage.persistence == RELPERSISTENCE_PERMANENT)
 		build.runs.storage.persistence = RELPERSISTENCE_UNLOGGED;
 
 	report_phase(PROGRESS_BTREE_PHASE_INDEXBUILD_TABLESCAN, rel->rd_rel->reltuples);
 	tx_index_each_entry(tx_index_describe(rel, task->job->rel), tx_view_latest(rel), add_entry,
 						&build);
-	tx_progress_add(build.entries, 0, 0);
+	if (build.entries != NULL)
+		spill(&build);
+	tx_progress_add(build.count, 0, 0);
 	tx_wait_point("index-scanned");
-	report_phase(PROGRESS_BTREE_PHASE_LEAF_LOAD, (double) build.entries);
+	report_phase(PROGRESS_BTREE_PHASE_LEAF_LOAD, (double) build.count);
 	sink = merge_runs(&build, 0, TX_FILE_BASE, version);
-	tx_memrun_release(build.runs.buffer);
 
 	tx_edit_init(&edit);
 	tx_edit_add_base(&edit, 0, &(TxBase){version, sink->nfiles, sink->files});

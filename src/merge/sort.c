@@ -20,10 +20,11 @@
 #define MAX_PASS_BITS 11
 #define MIN_RADIX_RECORDS 48
 #define MAX_DIGITS 6
+#define KEYS_AHEAD 16
 
 typedef struct KeyedRecord
 {
-	int64 prefix;
+	int64 digit;
 	int32 index;
 	const Datum *key;
 } KeyedRecord;
@@ -33,8 +34,8 @@ compare_keyed(const KeyedRecord *a, const KeyedRecord *b, const TxKeyDesc *desc)
 {
 	int order = 0;
 
-	if (a->prefix != b->prefix)
-		return a->prefix < b->prefix ? -1 : 1;
+	if (a->digit != b->digit)
+		return a->digit < b->digit ? -1 : 1;
 	if (!desc->prefix_is_key)
 		order = tx_key_compare(desc, a->key, b->key, desc->ncolumns);
 	return order != 0 ? order : a->index - b->index;
@@ -49,26 +50,51 @@ compare_keyed(const KeyedRecord *a, const KeyedRecord *b, const TxKeyDesc *desc)
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-/* The words are of one bucket.  Only their indexes mean anything afterwards. */
+/* Records lie all over memory, so several are asked for before any is looked at. */
 static void
-sort_by_comparison(const TxSort *sort, uint64 *words, int count)
+read_keys(const TxSort *sort, const uint64 *words, int count, Datum *keys)
+{
+	const TxKeyDesc *desc = &sort->schema->key;
+
+	for (int i = 0; i < count; i++)
+		sort->read_key(sort->records, sort->schema, words[i] & INDEX_MASK,
+					   keys + i * desc->ncolumns);
+	for (int column = 0; column < desc->ncolumns; column++)
+		for (int i = 0; i < count && !desc->columns[column].typbyval; i++)
+			__builtin_prefetch(DatumGetPointer(keys[i * desc->ncolumns + column]));
+}
+
+/* Only the words' indexes mean anything afterwards. */
+static void
+sort_by_comparison(const TxSort *sort, uint64 *words, int count, int level)
 {
 	const TxKeyDesc *desc = &sort->schema->key;
 	KeyedRecord *keyed = palloc_extended(
 		count * (sizeof(KeyedRecord) + desc->ncolumns * sizeof(Datum)), MCXT_ALLOC_HUGE);
 	Datum *key = (Datum *) (keyed + count);
 
+	read_keys(sort, words, count, key);
 	for (int i = 0; i < count; i++, key += desc->ncolumns)
-	{
-		int32 index = words[i] & INDEX_MASK;
-
-		sort->read_key(sort->records, sort->schema, index, key);
-		keyed[i] = (KeyedRecord){tx_key_prefix(desc, key[0]), index, key};
-	}
+		keyed[i] = (KeyedRecord){tx_key_digit(desc, key, level), words[i] & INDEX_MASK, key};
 	sort_keyed(keyed, count, desc);
 	for (int i = 0; i < count; i++)
 		words[i] = keyed[i].index;
 	pfree(keyed);
+}
+
+static pg_noinline void
+read_digits(const TxSort *sort, uint64 *words, uint64 *digits, int count, int level)
+{
+	const TxKeyDesc *desc = &sort->schema->key;
+	Datum keys[KEYS_AHEAD * TX_MAX_KEY_COLUMNS];
+
+	for (int i = 0; i < count; i++)
+	{
+		if (i % KEYS_AHEAD == 0)
+			read_keys(sort, words + i, Min(count - i, KEYS_AHEAD), keys);
+		words[i] &= INDEX_MASK;
+		digits[i] = tx_key_digit(desc, keys + i % KEYS_AHEAD * desc->ncolumns, level);
+	}
 }
 
 static inline int
@@ -171,17 +197,10 @@ sort_ties(const TxSort *sort, uint64 *words, uint64 *digits, int count, int leve
 {
 	if (count < MIN_RADIX_RECORDS || level == MAX_DIGITS)
 	{
-		sort_by_comparison(sort, words, count);
+		sort_by_comparison(sort, words, count, level);
 		return;
 	}
-	for (int i = 0; i < count; i++)
-	{
-		Datum key[TX_MAX_KEY_COLUMNS];
-
-		words[i] &= INDEX_MASK;
-		sort->read_key(sort->records, sort->schema, words[i], key);
-		digits[i] = tx_key_digit(&sort->schema->key, key, level);
-	}
+	read_digits(sort, words, digits, count, level);
 	sort_by_digits(sort, words, digits, count, level, 0);
 }
 

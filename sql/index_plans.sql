@@ -27,6 +27,7 @@ INSERT INTO queries VALUES
 	($$SELECT kind, sum(amount) FROM t WHERE at > '2024-02-11 00:00+00' GROUP BY kind$$),
 	('SELECT amount FROM t WHERE n % 500 = 7 ORDER BY amount DESC LIMIT 3'),
 	($$SELECT x, note FROM generate_series(1, 5) x JOIN t ON k = md5(x::text)::uuid OR n = x * 1000$$),
+	('SELECT count(note) FROM generate_series(1, 50) x JOIN t ON n BETWEEN x * 100 AND x * 100 + 3'),
 	('SELECT max(note) FROM t WHERE kind = 1'),
 	('SELECT max(note) FROM t WHERE n > 100');
 SELECT query, same(query), how(query), fast_paths(query) FROM queries;
@@ -35,6 +36,27 @@ CALL add_layer('t', 'tail');
 SELECT count(*) FROM queries WHERE same(query) LIKE '% rows';
 COMMIT;
 SELECT count(*) FROM queries WHERE same(query) LIKE '% rows';
+
+-- A text key has an order if its collation is that of the bytes, and otherwise through an index.
+-- Only differences are printed, since a server may lack either collation.
+DO $d$
+DECLARE
+	query text := $$SELECT k FROM words WHERE k > 'y9' ORDER BY k LIMIT 50$$;
+	name text;
+	plan text;
+BEGIN
+	FOR name, plan IN SELECT * FROM (VALUES ('C.utf8', 'forward range'), ('en-x-icu', 'only in_words')) v (n, p)
+		WHERE n IN (SELECT collname FROM pg_collation) AND getdatabaseencoding() = 'UTF8'
+	LOOP
+		CALL create_both('words', format('k text COLLATE %I PRIMARY KEY', name));
+		CALL on_both('INSERT INTO words SELECT chr(n % 300 + 48) || n FROM generate_series(1, 9000) n');
+		IF name = 'en-x-icu' THEN CREATE INDEX in_words ON words (k); END IF;
+		ANALYZE words;
+		CALL on_both(query);
+		ASSERT how(query) = plan, how(query);
+		DROP TABLE tx.words, heap.words;
+	END LOOP;
+END $d$;
 
 -- In workers, and with own writes that have no entries yet.
 CALL use_workers(true);

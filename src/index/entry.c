@@ -3,7 +3,7 @@
  *	  Describes indexes, and evaluates their expressions.
  *
  * An entry is deleted by computing it again, perhaps at another role's commit.  So a user's
- *function always runs the same way: as the table's owner, with a fixed search_path.
+ * function always runs the same way: as the table's owner, with a fixed search_path.
  */
 #include "postgres.h"
 

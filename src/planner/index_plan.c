@@ -4,9 +4,11 @@
  *
  * A path holds a stored TxScanSpec, whose key clauses are those that its arms enforce.  A scan of a
  * covering index has the tree's columns as its scan tuple, so the server makes its expressions
- *refer to those, and it then runs as a scan of any table does.
+ * refer to those, and it then runs as a scan of any table does.
  */
 #include "postgres.h"
+
+#include <math.h>
 
 #include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
@@ -190,6 +192,9 @@ count_entries(PlannerInfo *root, const TxIndexArm *arm)
 															arm->match.bounding),
 							   (int) rel->relid, JOIN_INNER, NULL);
 
+	/* No one knows how wide it is, so this is as far from one row as from all. */
+	if (tx_is_joined_band(&arm->match))
+		entries = sqrt(entries);
 	return clamp_row_est(arm->match.lookup ? Min(entries, tx_estimate_ranges(root, &arm->match)) :
 											 entries);
 }

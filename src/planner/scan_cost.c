@@ -40,6 +40,9 @@
 
 #define FIRST_KEY_COST (40 * cpu_operator_cost) /* finding a bucket's first key in a range */
 
+/* The keys that an index finds lie all over the table, and each misses the caches. */
+#define SCATTERING 2
+
 /* Up to so many rows are found sooner one by one than by starting a merge. */
 #define FEW_ROWS 16
 
@@ -230,6 +233,12 @@ is_joined_bound(const TxKeyMatch *match, bool lower)
 	return false;
 }
 
+bool
+tx_is_joined_band(const TxKeyMatch *match)
+{
+	return is_joined_bound(match, true) && is_joined_bound(match, false);
+}
+
 /*
  * The server takes a join's lower and upper bound to be independent, so that each outer row meets a
  * ninth of the table.  They mark a band, as two parameters would.
@@ -237,7 +246,7 @@ is_joined_bound(const TxKeyMatch *match, bool lower)
 static double
 band_factor(const TxKeyMatch *match)
 {
-	return is_joined_bound(match, true) && is_joined_bound(match, false) ?
+	return tx_is_joined_band(match) ?
 			   DEFAULT_RANGE_INEQ_SEL / (DEFAULT_INEQ_SEL * DEFAULT_INEQ_SEL) :
 			   1;
 }
@@ -360,7 +369,7 @@ tx_cost_index_scan(PlannerInfo *root, Path *path, const TxIndexWork *work, List 
 		rel, (Node *) list_make2(target, extract_actual_clauses(
 											 list_difference_ptr(clauses, match.enforced), false)));
 	Cost seek = LOOKUP_COST + (work->covers ? ncolumns + 1 : 2) * COLUMN_SEEK_COST;
-	Cost fetch = work->covers ? 0 : LOOKUP_COST + ncolumns * COLUMN_SEEK_COST;
+	Cost fetch = work->covers ? 0 : SCATTERING * (LOOKUP_COST + ncolumns * COLUMN_SEEK_COST);
 
 	path->rows =
 		Min(path->param_info != NULL ? path->param_info->ppi_rows : rel->rows, work->entries);

@@ -39,6 +39,9 @@ typedef struct TxIndexWork
 extern void tx_cost_index_scan(PlannerInfo *root, Path *path, const TxIndexWork *work,
 							   List *clauses);
 
+/* Whether another relation's row gives a column both its bounds. */
+extern bool tx_is_joined_band(const TxKeyMatch *match);
+
 /* How many key ranges the match gives. */
 extern double tx_estimate_ranges(PlannerInfo *root, const TxKeyMatch *match);
 

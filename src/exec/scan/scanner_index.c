@@ -3,7 +3,7 @@
  *	  Opens an index's tree for a scanner, and fetches the rows that other scanners name.
  *
  * Each *arm* is a scanner of its own, on a tree or on the table's key, and yields only keys.  A
- *scan of a covering index needs none, unless its entries must be tested or its rows need TIDs.
+ * scan of a covering index needs none, unless its entries must be tested or its rows need TIDs.
  */
 #include "postgres.h"
 

@@ -63,7 +63,16 @@ $node->sql('CREATE TABLE fresh (LIKE t INCLUDING ALL) USING txtable WITH (bucket
 	  . 'INSERT INTO fresh TABLE t; ANALYZE t, fresh');
 is($node->sql('SELECT count(*) FROM t JOIN fresh USING (c, k)'), 20000, 'it joins a new table');
 
+$node->sql('CREATE UNIQUE INDEX ON t (k); CALL load(5)');
+check_reads('1 2', 'under a new index');
+
 $node->sql('VACUUM FULL t');
 check_reads('2', 'after VACUUM FULL');
+
+my $kind = "SELECT kind FROM txtable.indexes WHERE indexname = 't_indexed_idx'";
+$node->sql('ALTER EXTENSION txtable UPDATE; TRUNCATE t; CALL load(1)');
+is($node->sql($kind), 'bloom filter', "1.0's index keeps its kind through a rewrite and TRUNCATE");
+is($node->sql("REINDEX TABLE t; $kind"), 'real', 'until REINDEX');
+check_reads('2', 'after REINDEX');
 $node->has_clean_log;
 done_testing();

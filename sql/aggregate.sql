@@ -216,6 +216,13 @@ UPDATE tx.t SET n = 0 WHERE k < 100;
 SELECT answer('tx', q) = :'past', fast_paths(q)
 FROM format('SELECT g, sum(n) FROM txtable.version_as_of(NULL::t, %s) GROUP BY g', :version) q;
 
+-- A square that would be rounded is an error, never another answer.
+CALL create_both('fine', 'a numeric');
+CALL on_both('INSERT INTO fine VALUES (3e-500), (1e-8191), (0), (''NaN'')');
+SELECT same_via('SELECT variance(a) FILTER (WHERE a < 1), stddev(a) FROM fine');
+INSERT INTO fine VALUES (1e-8192);
+SELECT variance(a) FROM fine;
+
 SET txtable.enable_vector_agg = off;
 SELECT same_via('SELECT g, sum(a) FROM t GROUP BY g');
 

@@ -27,7 +27,7 @@ INSERT INTO queries VALUES
 	($$SELECT kind, sum(amount) FROM t WHERE at > '2024-02-11 00:00+00' GROUP BY kind$$),
 	('SELECT amount FROM t WHERE n % 500 = 7 ORDER BY amount DESC LIMIT 3'),
 	($$SELECT x, note FROM generate_series(1, 5) x JOIN t ON k = md5(x::text)::uuid OR n = x * 1000$$),
-	('SELECT count(note) FROM generate_series(1, 50) x JOIN t ON n BETWEEN x * 100 AND x * 100 + 3'),
+	('SELECT count(*) FROM generate_series(1, 50) x JOIN t ON n BETWEEN x * 100 AND x * 100 + 3'),
 	('SELECT max(note) FROM t WHERE kind = 1'),
 	('SELECT max(note) FROM t WHERE n > 100');
 SELECT query, same(query), how(query), fast_paths(query) FROM queries;

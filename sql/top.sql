@@ -58,6 +58,9 @@ SELECT same(q), measured(q, 'Overflows'), measured(q, 'Peak Memory Usage') < 102
 RESET work_mem;
 
 BEGIN;
+DECLARE plain CURSOR FOR SELECT k FROM t ORDER BY a DESC NULLS LAST, k LIMIT 3;
+MOVE ALL plain;
+FETCH BACKWARD 2 plain;
 DECLARE c SCROLL CURSOR FOR SELECT k FROM t ORDER BY a DESC NULLS LAST, k LIMIT 3;
 MOVE ALL c;
 \echo :ROW_COUNT

@@ -102,6 +102,10 @@ static bool has_early_callback = false;
  * nothing. */
 static bool has_planned_txtable = false;
 
+/* A cursor that is not declared SCROLL may move backward if its plan can, as the server's sort can.
+ */
+static bool plans_plain_cursor = false;
+
 static void stay_first_at_commit(void);
 
 /* Server start */
@@ -157,11 +161,16 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	int mark = tx_budget_mark();
 	int token = tx_history_begin_planning(query, options);
+	bool outer_is_cursor = plans_plain_cursor;
 	PlannedStmt *plan;
 
+	plans_plain_cursor =
+		(options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) ==
+		CURSOR_OPT_FAST_PLAN;
 	tx_group_set_operations(query);
 	plan = tx_plan_best_form(next.plan_query ? next.plan_query : standard_planner, query, text,
 							 options, params);
+	plans_plain_cursor = outer_is_cursor;
 	tx_make_conflicts_blind(plan);
 	if (has_planned_txtable)
 	{
@@ -235,7 +244,8 @@ add_own_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *inpu
 		tx_add_window_paths(root, input, output);
 	if (stage == UPPERREL_DISTINCT)
 		tx_add_distinct_on_paths(root, input, output);
-	if (stage == UPPERREL_ORDERED && tx_recover_sort_input(root, input, output))
+	if (stage == UPPERREL_ORDERED && !plans_plain_cursor &&
+		tx_recover_sort_input(root, input, output))
 	{
 		tx_add_top_paths(root, input, output);
 		tx_add_sort_paths(root, input, output);

@@ -9,11 +9,15 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 #include "utils/fmgrprotos.h"
+#include "utils/numeric.h"
 
 #include "exec/aggregate/accum.h"
 #include "format/simd.h"
 #include "vector/decimal.h"
 #include "vector/dense.h"
+
+/* The most digits that a numeric has after its point. */
+#define MAX_NUMERIC_SCALE 16383
 
 /* A batch of values below this magnitude cannot overflow an int64. */
 #define SMALL_WORD (PG_INT64_MAX / TX_GROUP_ROWS)
@@ -352,6 +356,23 @@ square_words(const TxVector *words)
 	return squares;
 }
 
+/* The server keeps its squares in a wider form than a numeric, which would round them silently. */
+static Datum
+square_numeric(Datum value)
+{
+	Numeric number = DatumGetNumeric(value);
+	bool overflows = false;
+	Numeric square = numeric_mul_opt_error(number, number, &overflows);
+
+	if (overflows ||
+		(!numeric_is_nan(number) && !numeric_is_inf(number) &&
+		 DatumGetInt32(DirectFunctionCall1(numeric_scale, value)) > MAX_NUMERIC_SCALE / 2))
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("value has too many digits for a variance or standard deviation"),
+				errhint("Set txtable.enable_vector_agg to off."));
+	return NumericGetDatum(square);
+}
+
 static void
 square_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
 {
@@ -364,12 +385,8 @@ square_add(TxAccumulator *acc, TxGroupIds *groups, const TxVector *const *args)
 	}
 	for (int i = 0; i < groups->count; i++)
 		if (!tx_vector_isnull(values, i))
-		{
-			Datum value = tx_vector_datum(values, i);
-
 			add_numeric(acc, tx_accumulator_state(acc, tx_group_of(groups, i)),
-						DirectFunctionCall2(numeric_mul, value, value));
-		}
+						square_numeric(tx_vector_datum(values, i)));
 }
 
 const TxAccumulatorKind tx_square_sum_kind = {

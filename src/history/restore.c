@@ -236,6 +236,7 @@ restoring_statement(Relation rel, TxVersion version)
 	const char *table = tx_quoted_table_name(RelationGetRelid(rel));
 	const char *inserted = columns(rel, INSERTABLE_COLUMNS, OWN_NAME, NULL);
 	const char *assignments = columns(rel, UPDATABLE_COLUMNS, ASSIGNED_FROM, "d");
+	bool updates = keyed && assignments[0] != '\0';
 	const char *same_row =
 		keyed ? same_key(rel, NULL, "d.k") : "target.ctid OPERATOR(pg_catalog.=) d.place";
 	StringInfoData sql;
@@ -249,21 +250,24 @@ restoring_statement(Relation rel, TxVersion version)
 
 	appendStringInfo(&sql,
 					 ", deleted AS (DELETE FROM ONLY %s target USING difference d "
-					 "WHERE d.was IS NULL AND %s)",
+					 "WHERE d.was IS NULL AND %s RETURNING true)",
 					 table, same_row);
-	if (keyed && assignments[0] != '\0')
+	if (updates)
 		appendStringInfo(&sql,
 						 ", updated AS (UPDATE ONLY %s target SET %s FROM difference d "
-						 "WHERE d.was AND d.lives AND %s)",
+						 "WHERE d.was AND d.lives AND %s RETURNING true)",
 						 table, assignments, same_row);
+
+	/* Reading their counts runs those two first, so that they free unique values for the rest. */
 	appendStringInfo(&sql,
 					 ", inserted AS (INSERT INTO %s %s SELECT %s FROM difference d "
 					 "WHERE d.lives IS NULL) "
-					 "SELECT pg_catalog.count(*), pg_catalog.count(*) FILTER (WHERE stuck) "
-					 "FROM difference",
+					 "SELECT pg_catalog.count(*), pg_catalog.count(*) FILTER (WHERE stuck), "
+					 "(SELECT pg_catalog.count(*) FROM deleted)%s FROM difference",
 					 table,
 					 inserted[0] == '\0' ? "" : psprintf("(%s) OVERRIDING SYSTEM VALUE", inserted),
-					 columns(rel, INSERTABLE_COLUMNS, NUMBERED, "d"));
+					 columns(rel, INSERTABLE_COLUMNS, NUMBERED, "d"),
+					 updates ? ", (SELECT pg_catalog.count(*) FROM updated)" : "");
 	return sql.data;
 }
 

@@ -86,6 +86,7 @@ CREATE DOMAIN app.smaller AS app.small NOT NULL;
 CREATE TABLE app.inlined (k int PRIMARY KEY, n app.smaller) USING txtable
 	WITH (merge_engine = aggregation, aggregates = 'n=sum');
 ALTER TABLE app.inlined OWNER TO regress_tx_owner;
+\c
 SET search_path = writer, pg_catalog;
 INSERT INTO app.inlined VALUES (1, 1), (1, 1);
 RESET search_path;
@@ -212,6 +213,24 @@ COMMIT;
 SELECT app.calls();
 INSERT INTO app.indexed VALUES (1, '1');
 SELECT app.calls();
+
+-- An index's expression is simplified as the owner too, with no name from the writer's path.
+CREATE FUNCTION app.who() RETURNS text LANGUAGE plpgsql IMMUTABLE
+	AS $$BEGIN RAISE NOTICE 'called by %', current_user; RETURN ''; END$$;
+CREATE FUNCTION app.fold(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT lower($1)';
+CREATE FUNCTION writer.lower(text) RETURNS text LANGUAGE sql IMMUTABLE RETURN 'other';
+CREATE TABLE app.folded (k int PRIMARY KEY, s text) USING txtable WITH (auto_maintenance = off, autovacuum_enabled = off);
+ALTER TABLE app.folded OWNER TO regress_tx_owner;
+CREATE INDEX by_fold ON app.folded (app.fold(s));
+\c
+SET search_path = writer, pg_catalog;
+INSERT INTO app.folded VALUES (1, 'A');
+RESET search_path;
+SET client_min_messages = warning;
+CREATE INDEX ON app.folded ((s || app.who()));
+\c
+SELECT * FROM txtable.verify('app.folded');
+SET client_min_messages = warning;
 
 DROP SCHEMA app, writer CASCADE;
 DROP ROLE regress_tx_owner, regress_tx_other;

@@ -11,9 +11,12 @@
 #include "access/sysattr.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "index/entry.h"
@@ -68,6 +71,30 @@ find_inputs(TxIndex *index)
 	}
 }
 
+static Expr *
+stored_expression(Relation index_rel, AttrNumber column)
+{
+	bool isnull;
+	Datum stored = SysCacheGetAttr(INDEXRELID, index_rel->rd_indextuple, column, &isnull);
+
+	return isnull ? NULL : expression_planner(stringToNode(TextDatumGetCString(stored)));
+}
+
+/*
+ * Simplifying calls functions, and looks up the names in those that it inlines.  The relcache's
+ * copies are no use: they are simplified by whoever asks first, under that role's search_path.
+ */
+static void
+read_expressions(TxIndex *index, Relation index_rel)
+{
+	TxIdentity former;
+
+	tx_become_owner(index->table->owner, &former);
+	index->expressions = (List *) stored_expression(index_rel, Anum_pg_index_indexprs);
+	index->predicate = make_ands_implicit(stored_expression(index_rel, Anum_pg_index_indpred));
+	tx_restore_identity(&former);
+}
+
 TxIndex *
 tx_index_describe(Relation rel, Relation index_rel)
 {
@@ -85,8 +112,9 @@ tx_index_describe(Relation rel, Relation index_rel)
 	for (int i = 0; i < index->nranks; i++)
 		index->null_ranks[i] =
 			tx_null_rank((index_rel->rd_indoption[i] & INDOPTION_NULLS_FIRST) != 0);
-	index->expressions = RelationGetIndexExpressions(index_rel);
-	index->predicate = RelationGetIndexPredicate(index_rel);
+	if (!heap_attisnull(index_rel->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
+		!heap_attisnull(index_rel->rd_indextuple, Anum_pg_index_indpred, NULL))
+		read_expressions(index, index_rel);
 	index->computes = index->expressions != NIL || index->predicate != NIL;
 	index->runs_user_code =
 		index->computes &&

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
@@ -335,6 +336,25 @@ rows_may_fail(Relation rel)
 	return plan->reason != NULL || plan->may_fail || (indexes != NULL && indexes->may_refuse);
 }
 
+/* A table with no key may have only indexes that leave rows out. */
+static bool
+some_index_takes_all_rows(Relation rel)
+{
+	List *oids = RelationGetIndexList(rel);
+	bool found = false;
+
+	for (int i = 0; i < list_length(oids) && !found; i++)
+	{
+		Relation index = index_open(list_nth_oid(oids, i), RowExclusiveLock);
+
+		found = index->rd_index->indisvalid &&
+				heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+		index_close(index, NoLock);
+	}
+	list_free(oids);
+	return found;
+}
+
 /*
  * COPY's errors name a row's line only while it makes that row's index entries, which it does next,
  * for each row in turn.  So rows that may well fail wait for tx_insert_waiting_row().
@@ -344,7 +364,8 @@ tx_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId comm
 				struct BulkInsertStateData *bulk)
 {
 	tx_finish_bulk_insert(rel, options);
-	if (tx_statement == NULL || tx_statement->copy == NULL || !rows_may_fail(rel))
+	if (tx_statement == NULL || tx_statement->copy == NULL || !rows_may_fail(rel) ||
+		!some_index_takes_all_rows(rel))
 	{
 		insert_rows(rel, slots, nslots, command, false);
 		return;
@@ -375,7 +396,7 @@ void
 tx_finish_bulk_insert(Relation rel, int options)
 {
 	if (tx_statement != NULL && tx_statement->nwaiting > 0)
-		elog(ERROR, "COPY did not offer its rows to the primary key of txtable table \"%s\"",
+		elog(ERROR, "COPY did not offer its rows to an index of txtable table \"%s\"",
 			 RelationGetRelationName(rel));
 }
 

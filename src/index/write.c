@@ -38,10 +38,8 @@ tx_index_put(const TxIndex *index, const TxIndexEntry *entry, uint8 flags, Comma
 static const TxRow *
 row_with_entry(TxIndex *index, TxKey *row_key, const Datum *key)
 {
-	const TxRow *row;
+	const TxRow *row = tx_key_latest_row(row_key);
 
-	tx_table_refresh(row_key->rel);
-	row = tx_key_latest_row(row_key);
 	return tx_entries_share_key(index, tx_index_entry(index, row),
 								&(TxIndexEntry){.key = (Datum *) key}) ?
 			   row :
@@ -84,7 +82,11 @@ find_holder(Relation rel, TxIndex *index, TxKey *key, bool claim, TxKey *row_key
 			tx_key_unlock(key);
 
 		tx_key_init(row_key, rel, suspect);
-		if (!again)
+
+		/* Waiting reads the log.  A later read might count a version in flight as known. */
+		if (claim && again)
+			tx_table_refresh(rel);
+		else
 			tx_key_await_writers(row_key);
 		if ((found = row_with_entry(index, row_key, key->values)) != NULL || again)
 			return found;

@@ -150,6 +150,8 @@ finish_relation(TxCommand *command, const TxTouch *touch)
 		finish_table(command, rel, touch);
 		relation_close(rel, AccessShareLock);
 	}
+	if (touch->flags & TX_TOUCH_RETYPED_INDEX)
+		tx_index_rebuild_tree(touch->relid);
 	if (touch->flags & (TX_TOUCH_ADOPTED | TX_TOUCH_JOINED))
 		tx_check_joined_publications(touch->relid);
 }

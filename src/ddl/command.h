@@ -21,6 +21,7 @@
 #define TX_TOUCH_JOINED 0x04 /* it may have come under a publication, with its partitions */
 #define TX_TOUCH_NEW_INDEX 0x08 /* the relation is an index */
 #define TX_TOUCH_KEY_DROPPED 0x10
+#define TX_TOUCH_RETYPED_INDEX 0x20 /* its values no longer hash or sort as they did */
 
 typedef struct TxTouch
 {

@@ -151,13 +151,23 @@ relation_created(TxCommand *command, Oid relid)
 	RelationClose(rel);
 }
 
+static void
+row_type_changing(TxCommand *command, Oid relid)
+{
+	ListCell *cell;
+
+	tx_check_row_type_change(relid);
+	foreach(cell, IsBinaryUpgrade ? NIL : tx_indexes_holding_row_type(relid))
+		touch(command, lfirst_oid(cell), TX_TOUCH_RETYPED_INDEX);
+}
+
 void
 tx_object_created(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 {
 	if (class_id == RelationRelationId && sub_id == 0)
 		relation_created(command, object_id);
 	else if (class_id == RelationRelationId)
-		tx_check_row_type_change(object_id);
+		row_type_changing(command, object_id);
 	else if (class_id == DatabaseRelationId && IsA(command->statement, CreatedbStmt))
 		tx_database_created(object_id, (CreatedbStmt *) command->statement);
 }
@@ -374,7 +384,7 @@ void
 tx_object_dropping(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 {
 	if (class_id == RelationRelationId && sub_id != 0)
-		tx_check_row_type_change(object_id);
+		row_type_changing(command, object_id);
 	else if (!IsBinaryUpgrade)
 		rekey_tables_needing(command, class_id, object_id);
 

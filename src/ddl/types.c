@@ -7,11 +7,14 @@
 #include "access/genam.h"
 #include "access/relation.h"
 #include "access/table.h"
+#include "catalog/index.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_amproc.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_opclass.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
@@ -23,49 +26,143 @@
 #include "support/refuse.h"
 #include "txn/table.h"
 
-/*
- * Appends their ObjectAddresses.  Arrays, domains and ranges depend on the types that they contain,
- * as columns do.
- */
+/* The ObjectAddresses of what depends directly on an object. */
 static List *
-find_columns(List *columns, Oid type)
+dependents_of(Oid class_id, Oid object_id)
 {
-	Relation depend;
+	Relation depend = table_open(DependRelationId, AccessShareLock);
+	List *dependents = NIL;
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	check_stack_depth();
-	if (!OidIsValid(type))
-		return columns;
-	depend = table_open(DependRelationId, AccessShareLock);
 	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(TypeRelationId));
+				ObjectIdGetDatum(class_id));
 	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(type));
+				ObjectIdGetDatum(object_id));
 	scan = systable_beginscan(depend, DependReferenceIndexId, true, NULL, 2, keys);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
 		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
+		ObjectAddress *dependent = palloc(sizeof(ObjectAddress));
 
 		CHECK_FOR_INTERRUPTS();
-		if (user->classid == TypeRelationId)
-			columns = find_columns(columns, user->objid);
-		else if (user->classid == RelationRelationId && user->objsubid > 0)
-		{
-			if (tx_relid_is_txtable(user->objid))
-			{
-				ObjectAddress *column = palloc(sizeof(ObjectAddress));
-
-				ObjectAddressSubSet(*column, RelationRelationId, user->objid, user->objsubid);
-				columns = lappend(columns, column);
-			}
-			columns = find_columns(columns, get_rel_type_id(user->objid));
-		}
+		ObjectAddressSubSet(*dependent, user->classid, user->objid, user->objsubid);
+		dependents = lappend(dependents, dependent);
 	}
 	systable_endscan(scan);
 	table_close(depend, AccessShareLock);
-	return columns;
+	return dependents;
+}
+
+typedef struct Uses
+{
+	List *types;   /* the OIDs of a type, and of those that contain it */
+	List *columns; /* the ObjectAddresses of txtable columns that have one of them */
+	List *others;  /* and of whatever else depends on one */
+} Uses;
+
+/* Arrays, domains and ranges depend on the types that they contain, as columns do. */
+static void
+find_uses(Uses *uses, Oid type)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!OidIsValid(type))
+		return;
+	uses->types = lappend_oid(uses->types, type);
+	foreach(cell, dependents_of(TypeRelationId, type))
+	{
+		ObjectAddress *user = lfirst(cell);
+
+		if (user->classId == TypeRelationId)
+			find_uses(uses, user->objectId);
+		else if (user->classId != RelationRelationId || user->objectSubId == 0)
+			uses->others = lappend(uses->others, user);
+		else
+		{
+			if (tx_relid_is_txtable(user->objectId))
+				uses->columns = lappend(uses->columns, user);
+			find_uses(uses, get_rel_type_id(user->objectId));
+		}
+	}
+}
+
+static List *
+find_columns(Oid type)
+{
+	Uses uses = {0};
+
+	find_uses(&uses, type);
+	return uses.columns;
+}
+
+static List *
+add_table_of_index(List *tables, const ObjectAddress *object)
+{
+	Oid table = object->classId == RelationRelationId ? IndexGetRelation(object->objectId, true) :
+														InvalidOid;
+
+	return tx_relid_is_txtable(table) ? lappend_oid(tables, table) : tables;
+}
+
+/* An expression has its type from a column, the row, a cast, a function or an operator. */
+static List *
+tables_that_may_index(Oid relid, const Uses *uses)
+{
+	List *tables = tx_relid_is_txtable(relid) ? list_make1_oid(relid) : NIL;
+	ListCell *cell;
+	ListCell *caller;
+
+	foreach(cell, uses->columns)
+		tables = lappend_oid(tables, ((ObjectAddress *) lfirst(cell))->objectId);
+	foreach(cell, uses->others)
+	{
+		const ObjectAddress *user = lfirst(cell);
+
+		tables = add_table_of_index(tables, user);
+		if (user->classId == ProcedureRelationId || user->classId == OperatorRelationId)
+			foreach(caller, dependents_of(user->classId, user->objectId))
+				tables = add_table_of_index(tables, lfirst(caller));
+	}
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
+	return tables;
+}
+
+static bool
+holds_one_of(Oid index_oid, const List *types)
+{
+	Oid type;
+
+	for (AttrNumber attno = 1; OidIsValid(type = get_atttype(index_oid, attno)); attno++)
+		if (list_member_oid(types, type))
+			return true;
+	return false;
+}
+
+List *
+tx_indexes_holding_row_type(Oid relid)
+{
+	Uses uses = {0};
+	List *indexes = NIL;
+	ListCell *cell;
+	ListCell *index;
+
+	find_uses(&uses, get_rel_type_id(relid));
+	foreach(cell, tables_that_may_index(relid, &uses))
+	{
+		Relation rel = try_relation_open(lfirst_oid(cell), AccessShareLock);
+
+		if (rel == NULL)
+			continue;
+		foreach(index, RelationGetIndexList(rel))
+			if (holds_one_of(lfirst_oid(index), uses.types))
+				indexes = lappend_oid(indexes, lfirst_oid(index));
+		relation_close(rel, NoLock);
+	}
+	return indexes;
 }
 
 /* Goes by the catalog, since a table may be another session's. */
@@ -74,7 +171,7 @@ tx_check_row_type_change(Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, find_columns(NIL, get_rel_type_id(relid)))
+	foreach(cell, find_columns(get_rel_type_id(relid)))
 	{
 		const ObjectAddress *column = lfirst(cell);
 		Relation rel = try_relation_open(column->objectId, AccessShareLock);
@@ -98,7 +195,7 @@ tables_merged_by(Oid type, Oid method)
 	List *tables = NIL;
 	ListCell *cell;
 
-	foreach(cell, find_columns(NIL, type))
+	foreach(cell, find_columns(type))
 	{
 		const ObjectAddress *column = lfirst(cell);
 		AttrNumber attno = (AttrNumber) column->objectSubId;

@@ -13,6 +13,9 @@
  */
 extern void tx_check_row_type_change(Oid relid);
 
+/* For the same: the OIDs of the indexes of txtable tables that hold such values, however deeply. */
+extern List *tx_indexes_holding_row_type(Oid relid);
+
 /*
  * For an object that is about to be dropped: the OIDs of the tables that could not be merged
  * without it, each with an AccessExclusiveLock.  A cascade may drop a type's attributes and

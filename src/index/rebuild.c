@@ -200,6 +200,30 @@ keeps_inherited_tree(Relation index)
 	return true;
 }
 
+/* Closes the index, which the server insists on. */
+static void
+rebuild(Relation index)
+{
+	Oid oid = RelationGetRelid(index);
+	char persistence = index->rd_rel->relpersistence;
+
+	add_note(index);
+	relation_close(index, AccessShareLock);
+	tx_reindex(oid, persistence);
+	CommandCounterIncrement();
+}
+
+void
+tx_index_rebuild_tree(Oid index_oid)
+{
+	Relation index = try_relation_open(index_oid, AccessShareLock);
+
+	if (index != NULL && tx_index_has_tree(index))
+		rebuild(index);
+	else if (index != NULL)
+		relation_close(index, AccessShareLock);
+}
+
 /* A damaged tree must not stand in the way of DDL that has not touched it. */
 static bool
 is_outdated(Relation rel, Relation index)
@@ -222,16 +246,11 @@ tx_indexes_catch_up(Relation rel)
 	foreach(cell, IsBinaryUpgrade || RELATION_IS_OTHER_TEMP(rel) ? NIL : RelationGetIndexList(rel))
 	{
 		Relation index = try_relation_open(lfirst_oid(cell), AccessShareLock);
-		bool outdated = index != NULL && is_outdated(rel, index);
 
-		if (outdated)
-			add_note(index);
-		if (index != NULL)
+		if (index != NULL && is_outdated(rel, index))
+			rebuild(index);
+		else if (index != NULL)
 			relation_close(index, AccessShareLock);
-		if (!outdated)
-			continue;
-		tx_reindex(lfirst_oid(cell), rel->rd_rel->relpersistence);
-		CommandCounterIncrement();
 	}
 }
 

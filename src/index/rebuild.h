@@ -35,6 +35,9 @@ extern bool tx_index_dropping(Oid index_oid, TxStorage *storage);
 /* The table is becoming a heap. */
 extern void tx_indexes_abandon_trees(Relation rel);
 
+/* Does nothing if the index has gone, or has no tree. */
+extern void tx_index_rebuild_tree(Oid index_oid);
+
 /* At the end of a statement that altered the table: rebuilds the trees that are of a former
  * storage. */
 extern void tx_indexes_catch_up(Relation rel);

@@ -46,6 +46,7 @@ step by_a2		{ SELECT * FROM t WHERE a = 0 ORDER BY k FOR UPDATE; }
 step change2	{ UPDATE t SET u = 11 WHERE k = 1; }
 step touch2		{ UPDATE t SET a = 2 WHERE k = 1; }
 step adopt2		{ INSERT INTO child VALUES (1, 10); }
+step index2		{ REINDEX INDEX t_u_key; }
 step c2			{ COMMIT; }
 
 # One value for two rows: the second waits.
@@ -80,6 +81,9 @@ permutation rr2 change1 insert1 c1 old2 look2 insert2 c2
 permutation rr2 insert1 c1 nothing2 c2
 permutation rr2 insert1 upsert2 c1 c2
 permutation rr2 change1 c1 take2 c2
+
+# Nor does an index that they build themselves show them the present.
+permutation rr2 change1 insert1 c1 index2 old2 look2 c2
 
 # Write skew through indexes.
 permutation ser1 ser2 look1 look2 insert1 insert2 c1 c2

@@ -97,6 +97,33 @@ INSERT INTO t (k, a) VALUES (1, 30) /*upsert a*/;
 SELECT k, a FROM t WHERE a > 8;
 $$);
 
+-- A composite type's values hash and sort otherwise once it has other attributes.
+CALL play_ddl($$
+CREATE TYPE pair AS (x int, y int);
+CREATE FUNCTION paired(int) RETURNS pair LANGUAGE plpgsql IMMUTABLE AS 'DECLARE p trial.pair; BEGIN p.y := $1; RETURN p; END';
+CREATE TABLE t (k int PRIMARY KEY, p pair UNIQUE, ps pair[] UNIQUE);
+CREATE TABLE computed (k int PRIMARY KEY, n int);
+CREATE UNIQUE INDEX ON computed (paired(n));
+INSERT INTO t VALUES (1, (1, 1), '{"(1,1)"}');
+INSERT INTO computed VALUES (1, 1);
+ALTER TYPE pair ADD ATTRIBUTE z int;
+INSERT INTO t (k, p) VALUES (2, (1, 1, NULL));
+INSERT INTO t (k, ps) VALUES (2, '{"(1,1,)"}');
+INSERT INTO computed VALUES (2, 1);
+ALTER TYPE pair DROP ATTRIBUTE x;
+SELECT k FROM t WHERE p = (1, NULL)::pair;
+$$, '{own,tail,deltas,aging}');
+
+-- A statement that began before a build does not see the rows that the index was built from.
+CALL play($$
+CREATE TABLE t (k int PRIMARY KEY, a int);
+INSERT INTO t VALUES (1, 1);
+CREATE FUNCTION build() RETURNS void LANGUAGE plpgsql AS 'BEGIN UPDATE t SET a = 2; CREATE INDEX ON t (a); END';
+CREATE FUNCTION look() RETURNS int LANGUAGE plpgsql STABLE AS 'BEGIN RETURN (SELECT a FROM t WHERE a > 0); END';
+SELECT build(), look();
+SELECT look();
+$$);
+
 -- Which kind an index is.
 CREATE TABLE t (k int PRIMARY KEY, a int, b text, r int[]) USING txtable WITH (auto_maintenance = off);
 INSERT INTO t SELECT k, k, md5(k::text), ARRAY[k] FROM generate_series(1, 5000) k;

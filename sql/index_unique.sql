@@ -155,4 +155,33 @@ COPY bare FROM stdin;
 1
 3
 \.
+
+-- It also loads the rows that no index has.
+CREATE TABLE sparse (u int) USING txtable;
+CREATE UNIQUE INDEX ON sparse (u) WHERE u > 0;
+COPY sparse FROM stdin;
+1
+-1
+2
+\.
+TABLE sparse;
+
+-- A restore frees unique values before it gives them back.
+CREATE TABLE restored (k int PRIMARY KEY, u int UNIQUE) USING txtable;
+INSERT INTO restored VALUES (1, 1), (2, 2);
+DELETE FROM restored WHERE k = 1;
+UPDATE restored SET u = 1;
+INSERT INTO restored VALUES (3, 2);
+SELECT txtable.restore('restored', 1);
+SELECT * FROM restored ORDER BY k;
+
+-- A cursor keeps finding blind rows when the savepoint of its first fetch is rolled back.
+BEGIN;
+INSERT INTO first (k, a) SELECT k, k FROM generate_series(101, 103) k;
+DECLARE found CURSOR FOR SELECT (SELECT k FROM first WHERE a = n) FROM generate_series(101, 103) n;
+SAVEPOINT fetching;
+FETCH found;
+ROLLBACK TO fetching;
+FETCH ALL found;
+COMMIT;
 CALL drop_twins();

@@ -39,7 +39,6 @@
 #include "history/security.h"
 #include "history/time_travel.h"
 #include "hooks.h"
-#include "index/build.h"
 #include "index/pending.h"
 #include "index/rebuild.h"
 #include "index/settle.h"
@@ -73,6 +72,7 @@
 #include "txn/locktable.h"
 #include "txn/pin.h"
 #include "txn/snapshot.h"
+#include "txn/tree.h"
 #include "txn/wait.h"
 #include "txn/writeset.h"
 #include "txn/writeset_export.h"
@@ -475,7 +475,7 @@ end_transaction(XactEvent event)
 	tx_key_access_end_transaction();
 	tx_isolation_end_transaction();
 	tx_pending_end_transaction();
-	tx_builds_end_transaction();
+	tx_trees_end_transaction();
 	tx_rebuilds_end_transaction();
 
 	/* Waiters need not wait for the removal of files, which follows. */

@@ -43,15 +43,6 @@ typedef struct Build
 	int64 count;
 } Build;
 
-/* A tree that was built with own writes in it. */
-typedef struct Built
-{
-	uint64 storage_id;
-	CommandId before;
-} Built;
-
-static List *built;
-
 static void
 report_duplicate(const Build *build, TxBatch *batch, int position)
 {
@@ -194,17 +185,6 @@ write_base(Relation rel, TxTask *task, TxVersion version, bool check_uniqueness)
 	tx_wait_point("index-built");
 }
 
-static void
-note_own_writes(const TxStorage *storage)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Built *tree = palloc(sizeof(Built));
-
-	*tree = (Built){storage->id, GetCurrentCommandId(true) + 1};
-	built = lappend(built, tree);
-	MemoryContextSwitchTo(caller);
-}
-
 void
 tx_tree_create(Relation rel, Relation index, bool fill, bool check_uniqueness)
 {
@@ -236,8 +216,7 @@ tx_tree_create(Relation rel, Relation index, bool fill, bool check_uniqueness)
 	task = tx_task_begin(&job, TX_TASK_INDEX, TX_LOCK_BUCKET(0));
 	write_base(rel, task, 0, check_uniqueness);
 	tx_task_end(task);
-	if (has_own_writes)
-		note_own_writes(&storage);
+	tx_tree_note_build(rel, &storage);
 }
 
 /*
@@ -304,21 +283,4 @@ tx_tree_fill_concurrently(Relation rel, Relation index)
 
 	source.built_by = U64FromFullTransactionId(GetTopFullTransactionId());
 	tx_meta_set_tree_source(index, &source);
-}
-
-CommandId
-tx_tree_built_before(const TxStorage *storage)
-{
-	ListCell *cell;
-
-	foreach(cell, built)
-		if (((Built *) lfirst(cell))->storage_id == storage->id)
-			return ((Built *) lfirst(cell))->before;
-	return FirstCommandId;
-}
-
-void
-tx_builds_end_transaction(void)
-{
-	built = NIL;
 }

@@ -14,9 +14,4 @@ extern void tx_tree_create(Relation rel, Relation index, bool fill, bool check_u
 /* Once every writer keeps the tree up: puts the rows' entries under what they have written. */
 extern void tx_tree_fill_concurrently(Relation rel, Relation index);
 
-/* Own writes of the commands before this one were there when the tree was built. */
-extern CommandId tx_tree_built_before(const TxStorage *storage);
-
-extern void tx_builds_end_transaction(void);
-
 #endif

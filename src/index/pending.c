@@ -11,6 +11,7 @@
 #include "index/pending.h"
 #include "index/write.h"
 #include "txn/keyaccess.h"
+#include "txn/snapshot.h"
 
 typedef struct Showing
 {
@@ -175,17 +176,21 @@ note_shown(TxPending *pending)
 }
 
 bool
-tx_pending_show(Relation rel, TxView *view)
+tx_pending_show(Relation rel, Snapshot snapshot)
 {
 	TxWriteSet *set;
 	TxPending *pending;
 	Showing showing;
-	bool plain = view->visibility.nhidden == 0;
+	TxView *view;
+	bool plain;
 
 	/* The leader has shown them, if there are any. */
 	if (IsParallelWorker())
+	{
+		view = tx_view_of_snapshot(rel, snapshot);
 		return view->nspilled > 0 || view->buffer != NULL;
-	set = tx_write_set_find(&view->storage);
+	}
+	set = tx_have_writes() ? tx_write_set_find(&tx_table(rel)->storage) : NULL;
 	if (likely(set == NULL || set->pending == NULL))
 		return false;
 	pending = set->pending;
@@ -198,8 +203,12 @@ tx_pending_show(Relation rel, TxView *view)
 		tx_write_set_each_record(set, show_record, &showing);
 		note_shown(pending);
 	}
-	if (pending->mixes && !(plain && view->visibility.upto == pending->mixed_at &&
-							view->command >= pending->mixed_from))
+	if (!pending->mixes)
+		return true;
+
+	view = tx_view_of_snapshot(rel, snapshot);
+	plain = view->visibility.nhidden == 0;
+	if (!plain || view->visibility.upto != pending->mixed_at || view->command < pending->mixed_from)
 	{
 		showing.lookup = tx_lookup_begin(view, NULL, true, NULL);
 		tx_write_set_each_key(set, show_row, &showing);

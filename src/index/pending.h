@@ -31,8 +31,11 @@ extern bool tx_blind_row_claims(const TxBlindEffect *effect, const TxRow *row);
 extern void tx_pending_add(Relation rel, TxWriteSet *set, const TxBlindEffect *effect,
 						   const TxRow *record);
 
-/* Before the tree's view is made.  Returns whether the reader must test entries against rows. */
-extern bool tx_pending_show(Relation rel, TxView *view);
+/*
+ * When a query starts, and again before it makes the tree's view.  Returns whether it must test
+ * entries against rows.
+ */
+extern bool tx_pending_show(Relation rel, Snapshot snapshot);
 
 typedef struct TxPending
 {

@@ -9,7 +9,6 @@
 
 #include "access/genam.h"
 
-#include "index/build.h"
 #include "index/pending.h"
 #include "index/settle.h"
 #include "index/write.h"

@@ -6,7 +6,6 @@
 
 #include "utils/snapmgr.h"
 
-#include "index/build.h"
 #include "index/entry.h"
 #include "index/verify.h"
 #include "merge/lookup.h"

@@ -11,9 +11,25 @@
 #include "catalog/pg_type_d.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
+#include "txn/commit_history.h"
+#include "txn/snapshot.h"
 #include "txn/tree.h"
 #include "txn/visibility.h"
+#include "txn/writeset.h"
+
+/* A tree that this transaction has filled. */
+typedef struct Built
+{
+	uint64 storage_id;
+	CommandId next_command;
+	bool has_own_writes;
+	bool has_unseen_commits; /* that the transaction's one snapshot does not see */
+} Built;
+
+static List *built;
 
 /* The sorted files are the primary key's index, whatever its file may have held before. */
 bool
@@ -87,14 +103,72 @@ tx_each_tree(Relation rel, LOCKMODE mode, void (*action)(Relation index, void *a
 	}
 }
 
+static bool
+note_if_unseen(const TxCommitInfo *commit, void *arg)
+{
+	Built *tree = arg;
+
+	tree->has_unseen_commits = tx_commit_is_concurrent(commit, GetTransactionSnapshot());
+	return !tree->has_unseen_commits;
+}
+
+void
+tx_tree_note_build(Relation rel, const TxStorage *storage)
+{
+	Built *tree = MemoryContextAlloc(TopTransactionContext, sizeof(Built));
+	MemoryContext caller;
+
+	*tree = (Built){storage->id, GetCurrentCommandId(true) + 1,
+					tx_write_set_find(&tx_table(rel)->storage) != NULL};
+	if (IsolationUsesXactSnapshot())
+	{
+		TxVisibility visibility;
+
+		tx_visibility_of_snapshot(rel, GetTransactionSnapshot(), &visibility);
+		tx_history_walk(rel, tx_visible_prefix(&visibility), note_if_unseen, tree);
+	}
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	built = lappend(built, tree);
+	MemoryContextSwitchTo(caller);
+}
+
+static const Built *
+find_built(const TxStorage *storage)
+{
+	ListCell *cell;
+
+	foreach(cell, built)
+		if (((Built *) lfirst(cell))->storage_id == storage->id)
+			return lfirst(cell);
+	return NULL;
+}
+
+CommandId
+tx_tree_built_before(const TxStorage *storage)
+{
+	const Built *tree = find_built(storage);
+
+	return tree != NULL && tree->has_own_writes ? tree->next_command : FirstCommandId;
+}
+
+void
+tx_trees_end_transaction(void)
+{
+	built = NIL;
+}
+
 bool
 tx_tree_serves(const TxTable *tree, Snapshot snapshot)
 {
 	uint64 built_by = tree->source.built_by;
+	const Built *own;
 
-	return built_by == 0 || !IsMVCCSnapshot(snapshot) ||
-		   built_by == U64FromFullTransactionId(GetTopFullTransactionIdIfAny()) ||
-		   !tx_commit_is_concurrent(&(TxCommitInfo){.xid = built_by}, snapshot);
+	if (built_by == 0 || !IsMVCCSnapshot(snapshot))
+		return true;
+	if (built_by != U64FromFullTransactionId(GetTopFullTransactionIdIfAny()))
+		return !tx_commit_is_concurrent(&(TxCommitInfo){.xid = built_by}, snapshot);
+	own = find_built(&tree->storage);
+	return own == NULL || (snapshot->curcid >= own->next_command && !own->has_unseen_commits);
 }
 
 static void

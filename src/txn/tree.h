@@ -28,6 +28,14 @@ tx_tree_is_current(const TxTable *tree, const TxTable *table)
 	return tree->source.table_storage_id == 0 || tree->source.table_storage_id == table->storage.id;
 }
 
+/* This transaction has just filled the tree with that storage, from the table's newest rows. */
+extern void tx_tree_note_build(Relation rel, const TxStorage *storage);
+
+/* Own writes of the commands before this one were there when the tree was built. */
+extern CommandId tx_tree_built_before(const TxStorage *storage);
+
+extern void tx_trees_end_transaction(void);
+
 /* Whether the tree has all that the snapshot sees: it lacks what had gone before it was built. */
 extern bool tx_tree_serves(const TxTable *tree, Snapshot snapshot);
 

@@ -123,7 +123,7 @@ tx_scanner_begin_reading(TxScanner *scanner, ScanState *scan, Relation table)
 			exec_rt_fetch(((Scan *) scan->ps.plan)->scanrelid, scan->ps.state);
 
 		scanner->rel = index_open(scanner->spec.index, rte->rellockmode);
-		tx_scanner_ready_tree_for_workers(scanner);
+		tx_scanner_ready_tree(scanner);
 	}
 	scanner->schema = tx_table(scanner->rel)->schema;
 	scanner->restriction.bucket = TX_ALL_BUCKETS;

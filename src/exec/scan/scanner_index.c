@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -40,41 +41,46 @@ struct TxArms
 	Arm arms[FLEXIBLE_ARRAY_MEMBER];
 };
 
-static bool
-show_pending(Relation table, Snapshot snapshot)
+/* The planner knows this too, but a kept plan may be run under an older snapshot. */
+static void
+check_tree_serves(const TxScanner *scanner, Snapshot snapshot)
 {
-	return (tx_have_writes() || IsParallelWorker()) &&
-		   tx_pending_show(table, tx_view_of_snapshot(table, snapshot));
+	const TxTable *tree = tx_table(scanner->rel);
+
+	if (!tx_as_of_is_set() && tx_tree_serves(tree, snapshot) &&
+		tx_tree_is_current(tree, tx_table(scanner->table)))
+		return;
+	ResetPlanCache();
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to concurrent build of index \"%s\"",
+				   RelationGetRelationName(scanner->rel)),
+			errhint("The transaction might succeed if retried."));
 }
 
 void
 tx_scanner_open_tree(TxScanner *scanner)
 {
 	Snapshot snapshot = scanner->scan->ps.state->es_snapshot;
-	const TxTable *tree = tx_table(scanner->rel);
 
-	/* The planner knows this too, but a kept plan may be run under an older snapshot. */
-	if (tx_as_of_is_set() || !tx_tree_serves(tree, snapshot) ||
-		!tx_tree_is_current(tree, tx_table(scanner->table)))
-	{
-		ResetPlanCache();
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("could not serialize access due to concurrent build of index \"%s\"",
-					   scanner->schema->name),
-				errhint("The transaction might succeed if retried."));
-	}
-	scanner->tests_entries = show_pending(scanner->table, snapshot);
+	check_tree_serves(scanner, snapshot);
+	scanner->tests_entries = tx_pending_show(scanner->table, snapshot);
 	scanner->view = tx_view_of_snapshot(scanner->rel, snapshot);
 }
 
+/*
+ * This cannot wait for the first row.  Workers know neither own builds nor blind records, and a
+ * cursor's first fetch may be in a savepoint, whose rollback would take the candidates away.
+ */
 void
-tx_scanner_ready_tree_for_workers(TxScanner *scanner)
+tx_scanner_ready_tree(TxScanner *scanner)
 {
 	EState *estate = scanner->scan->ps.state;
 
-	if (estate->es_plannedstmt->parallelModeNeeded &&
-		(estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-		(void) show_pending(scanner->table, estate->es_snapshot);
+	if ((estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || IsParallelWorker())
+		return;
+	if (estate->es_plannedstmt->parallelModeNeeded)
+		check_tree_serves(scanner, estate->es_snapshot);
+	(void) tx_pending_show(scanner->table, estate->es_snapshot);
 }
 
 static void

@@ -150,7 +150,7 @@ extern bool tx_scanner_has_arms(TxScanner *scanner);
 
 /* scanner_index.c */
 extern void tx_scanner_open_tree(TxScanner *scanner);
-extern void tx_scanner_ready_tree_for_workers(TxScanner *scanner);
+extern void tx_scanner_ready_tree(TxScanner *scanner);
 extern void tx_scanner_begin_arms(TxScanner *scanner);
 extern const TxRow *tx_scanner_next_of_arms(TxScanner *scanner, TxOrigin *origin);
 extern void tx_scanner_rescan_arms(TxScanner *scanner, bool parameters_changed);

@@ -51,7 +51,7 @@ def time_probes(bench: Bench, query: str) -> Values:
     """Each run has other values."""
     total = f"SELECT sum((SELECT sum(hashtext(q::text)) FROM ({query}) q)) FROM probes r WHERE k % 9 = 0"
     compare_answers(query, {engine.name: engine.run(total).rows for engine in bench.postgres})
-    return per(PROBES, time_writes(bench, [
+    return per(PROBES, time_writes(bench.postgres, [
         loop(f"r IN SELECT * FROM probes WHERE round = {each}", query.replace("SELECT", "PERFORM"))
         for each in range(bench.settings.runs + 1)]))
 
@@ -93,7 +93,7 @@ def cascade(bench: Bench, section: Section, rows: int) -> None:
                    "ALTER TABLE users ADD FOREIGN KEY (account) REFERENCES accounts "
                    "ON DELETE CASCADE NOT VALID")
         engine.settle("accounts")
-    quarter = time_writes(bench, [f"DELETE FROM accounts WHERE id < {parents * each // 4}"
+    quarter = time_writes(bench.postgres, [f"DELETE FROM accounts WHERE id < {parents * each // 4}"
                                   for each in (1, 2, 3, 4)])
     whole = {engine.name: engine.run(f"DELETE FROM accounts WHERE id < {2 * parents}").seconds
              for engine in bench.postgres}

@@ -86,7 +86,6 @@ CREATE DOMAIN app.smaller AS app.small NOT NULL;
 CREATE TABLE app.inlined (k int PRIMARY KEY, n app.smaller) USING txtable
 	WITH (merge_engine = aggregation, aggregates = 'n=sum');
 ALTER TABLE app.inlined OWNER TO regress_tx_owner;
-\c
 SET search_path = writer, pg_catalog;
 INSERT INTO app.inlined VALUES (1, 1), (1, 1);
 RESET search_path;

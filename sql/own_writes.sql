@@ -80,6 +80,22 @@ CALL on_both($$INSERT INTO t SELECT k, 1, repeat('x', 200) FROM generate_series(
 :total;
 COMMIT;
 :total;
+
+-- The writes to a dropped table are not exported or sorted, since its types may have gone with it.
+CREATE TYPE twin.mood AS ENUM ('sad', 'glad');
+CALL create_both('doomed', 'm twin.mood, k int, b text, PRIMARY KEY (m, k)');
+BEGIN;
+CALL on_both($$INSERT INTO doomed SELECT 'sad', k, repeat('x', 200) FROM generate_series(1, 25000) k$$);
+SAVEPOINT before;
+CALL on_both('DROP TABLE doomed');
+DROP TYPE twin.mood;
+:total;
+SET LOCAL txtable.write_buffer = '64kB';
+CALL on_both('INSERT INTO t (k, a) VALUES (1, 1) /*upsert a*/');
+ROLLBACK TO before;
+SELECT in_workers('SELECT count(*), sum(k) FROM doomed');
+COMMIT;
+SELECT same('TABLE doomed');
 CALL use_workers(false);
 
 -- A large buffer that is scanned again and again becomes files.

@@ -49,6 +49,8 @@ schedule_removal(const TxStorage *storage, bool at_commit)
 	*removal = (PendingRemoval){*storage, GetCurrentSubTransactionId(), at_commit, !at_commit};
 	pending_removals = lappend(pending_removals, removal);
 	MemoryContextSwitchTo(caller);
+	if (at_commit)
+		tx_write_set_note_dropped(storage, true);
 }
 
 void
@@ -68,6 +70,7 @@ tx_storage_keep(const TxStorage *storage)
 {
 	ListCell *cell;
 
+	Assert(tx_write_set_find(storage) == NULL);
 	foreach(cell, pending_removals)
 	{
 		PendingRemoval *removal = lfirst(cell);
@@ -238,13 +241,14 @@ tx_storage_of_table_dropped(Oid relid)
 void
 tx_storages_abort_subtransaction(SubTransactionId subid)
 {
-
 	for (int i = list_length(pending_removals) - 1; i >= 0; i--)
 	{
 		PendingRemoval *removal = list_nth(pending_removals, i);
 
 		if (removal->subid < subid)
 			break;
+		if (removal->at_commit && !removal->at_abort)
+			tx_write_set_note_dropped(&removal->storage, false);
 		removal->at_commit = removal->at_abort;
 	}
 }

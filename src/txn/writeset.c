@@ -375,11 +375,15 @@ tx_write_set_expect_scan(Relation rel)
 		tx_write_set_spill(set);
 }
 
-/* Parking is no use to a set that is read as it is written, nor once the commit has begun. */
+/*
+ * Parking is no use to a set that is read as it is written, nor once the commit has begun.  But it
+ * alone needs no type's functions.
+ */
 static void
 move_out(TxWriteSet *set)
 {
-	if (is_worth_files(set->parked.bytes + set->bytes) || set->was_unparked || closed)
+	if (!set->dropped &&
+		(is_worth_files(set->parked.bytes + set->bytes) || set->was_unparked || closed))
 		tx_write_set_spill(set);
 	else
 		park(set);
@@ -599,6 +603,20 @@ tx_write_set_end_replacing(TxWriteSet *set)
 	set->upserted = mark->upserted;
 	set->deleted = mark->deleted;
 	set->marks = list_delete_last(set->marks);
+}
+
+void
+tx_write_set_note_dropped(const TxStorage *storage, bool dropped)
+{
+	TxWriteSet *set = tx_write_set_find(storage);
+
+	if (set == NULL)
+		return;
+
+	/* Packing a record hashes its key, which this type may not be there to do later. */
+	if (dropped && set->columns != NULL && set->columns->schema->key.scratch != NULL)
+		leave_columns(set);
+	set->dropped = dropped;
 }
 
 void

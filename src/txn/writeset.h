@@ -41,6 +41,7 @@ typedef struct TxWriteSet
 	bool has_folds; /* some of those may fail to merge */
 	struct TxPending
 		*pending;	/* some of those have yet to reach the indexes; see index/pending.h */
+	bool dropped;	/* its storage goes at commit, and its columns' types may be gone already */
 	bool listed;	/* for the commit */
 	bool published; /* the log names the spilled files */
 	TxVersion
@@ -94,6 +95,9 @@ extern void tx_write_set_spill(TxWriteSet *set);
 /* At commit: the records added between these two calls replace all earlier ones. */
 extern void tx_write_set_begin_replacing(TxWriteSet *set);
 extern void tx_write_set_end_replacing(TxWriteSet *set);
+
+/* For the storage's set, if it has one.  Only a rollback brings it back, and that cannot fail. */
+extern void tx_write_set_note_dropped(const TxStorage *storage, bool dropped);
 
 /* Forgets a write set that the current subtransaction made. */
 extern void tx_write_set_discard(TxWriteSet *set);

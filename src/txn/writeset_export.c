@@ -94,6 +94,11 @@ tx_write_sets_export(void)
 	{
 		TxWriteSet *set = lfirst(cell);
 
+		if (set->dropped)
+		{
+			sets = foreach_delete_current(sets, cell);
+			continue;
+		}
 		if (set->parked.bytes + set->bytes > MAX_COPIED_BYTES && tx_write_sets_may_spill())
 			tx_write_set_spill(set);
 		tx_write_set_gather(set);

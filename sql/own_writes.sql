@@ -96,6 +96,20 @@ ROLLBACK TO before;
 SELECT in_workers('SELECT count(*), sum(k) FROM doomed');
 COMMIT;
 SELECT same('TABLE doomed');
+
+-- A column's type may go too, and come back after the column has been spilled without it.
+CREATE DOMAIN twin.weight AS float8;
+CREATE DOMAIN twin.price AS numeric;
+CALL on_both('ALTER TABLE doomed ADD w twin.weight, ADD p twin.price');
+BEGIN;
+CALL on_both($$INSERT INTO doomed SELECT 'glad', k, repeat('x', 200), -k, k * 0.5 FROM generate_series(1, 25000) k$$);
+SAVEPOINT before;
+CALL on_both('ALTER TABLE doomed DROP w, DROP p');
+DROP DOMAIN twin.weight, twin.price;
+:total;
+ROLLBACK TO before;
+COMMIT;
+SELECT same('TABLE doomed'), same('SELECT min(w), sum(p) FROM doomed WHERE w < -100 AND p < 9000');
 CALL use_workers(false);
 
 -- A large buffer that is scanned again and again becomes files.

@@ -10,12 +10,14 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "format/writer.h"
 #include "storage/directory.h"
@@ -248,12 +250,42 @@ unpark(TxWriteSet *set)
 	set->lineage = set->generation = ++last_generation;
 }
 
+static inline bool
+has_vanished(int cache, Oid object)
+{
+	return object >= FirstNormalObjectId && !SearchSysCacheExists1(cache, ObjectIdGetDatum(object));
+}
+
+/*
+ * A column's type or collation may have gone since the set's last write.  Its values are then
+ * written as a dropped column's are, which still serves if a rollback brings it back.
+ */
+static TxSchema *
+schema_for_files(TxSchema *schema)
+{
+	TupleDesc desc = NULL;
+
+	for (int i = 0; i < schema->desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(schema->desc, i);
+
+		if (column->attisdropped || !(has_vanished(TYPEOID, column->atttypid) ||
+									  has_vanished(COLLOID, column->attcollation)))
+			continue;
+		if (desc == NULL)
+			desc = CreateTupleDescCopyConstr(schema->desc);
+		TupleDescAttr(desc, i)->attisdropped = true;
+	}
+	return desc != NULL ? tx_schema_with_columns(schema, desc) : schema;
+}
+
 /* Returns the files, and in `counts` how many come before each mark's records. */
 static List *
 write_buffer(TxWriteSet *set, int *counts)
 {
 	TxWriterSpec spec = {.writer = U64FromFullTransactionId(GetTopFullTransactionId()),
 						 .natts = -1};
+	TxSchema *schema = count_records(set) > 0 ? schema_for_files(set->schema) : NULL;
 	int nmarks = list_length(set->marks);
 	List *files = NIL;
 
@@ -266,11 +298,11 @@ write_buffer(TxWriteSet *set, int *counts)
 		counts[i] = list_length(files);
 		spec.sequence = set->nspilled + counts[i];
 		if (first < end && set->columns != NULL)
-			files = list_concat(files, tx_column_run_write(set->columns, first, end, set->schema,
-														   &set->storage, &spec));
+			files = list_concat(
+				files, tx_column_run_write(set->columns, first, end, schema, &set->storage, &spec));
 		else if (first < end)
 			files = list_concat(
-				files, tx_memrun_write(set->buffer, first, end, set->schema, &set->storage, &spec));
+				files, tx_memrun_write(set->buffer, first, end, schema, &set->storage, &spec));
 	}
 	return files;
 }

@@ -116,6 +116,18 @@ INSERT INTO t (k, a) VALUES (1, 6) /*upsert a*/;
 SELECT * FROM t WHERE a / b = 3;
 $$);
 
+-- None comes from a default that the row does not get.
+CALL play($$
+CREATE TABLE t (k int PRIMARY KEY, a int DEFAULT 1, b int DEFAULT 0, n int);
+CREATE INDEX ON t ((a / b));
+INSERT INTO t VALUES (1, 1, 1, 0) /*upsert a, b, n*/;
+INSERT INTO t (k, n) VALUES (1, 4) /*upsert n*/;
+SELECT * FROM t WHERE a / b = 1;
+INSERT INTO t (k, a) VALUES (1, 4) /*upsert a*/;
+INSERT INTO t VALUES (2, 8, 2, 0) /*upsert a, b, n*/;
+SELECT * FROM t WHERE a / b = 4;
+$$);
+
 -- Under the other merge engines, it is the merged row that has entries.
 CREATE TABLE first (k int PRIMARY KEY, u int UNIQUE, a int) USING txtable WITH (merge_engine = first_row);
 CREATE TABLE newest (k int PRIMARY KEY, u int UNIQUE, a int, v int) USING txtable WITH (merge_engine = versioned, version_column = v);

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -116,6 +117,8 @@ tx_index_describe(Relation rel, Relation index_rel)
 		!heap_attisnull(index_rel->rd_indextuple, Anum_pg_index_indpred, NULL))
 		read_expressions(index, index_rel);
 	index->computes = index->expressions != NIL || index->predicate != NIL;
+	index->may_fail = contain_leaked_vars((Node *) index->expressions) ||
+					  contain_leaked_vars((Node *) index->predicate);
 	index->runs_user_code =
 		index->computes &&
 		runs_user_code((Node *) list_make2(index->expressions, index->predicate), index);

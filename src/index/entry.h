@@ -17,6 +17,7 @@ typedef struct TxIndex
 	TxSchema *tree;
 	Bitmapset *inputs; /* the table's columns that decide an entry, besides its key */
 	bool computes;	   /* it has expressions or a predicate */
+	bool may_fail;	   /* and those may raise an error */
 
 	/* The rest is private. */
 	MemoryContext context;

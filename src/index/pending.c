@@ -99,12 +99,16 @@ merged_row(Relation rel, const TxRow *record)
 	return outcome == TX_MERGE_NO_ROW ? record : outcome == TX_MERGE_APPLIED ? merged : NULL;
 }
 
-/* Where the record alone does not tell what the expressions will be given, this reads the row. */
-static void
+/*
+ * Where the record alone does not tell what the expressions will be given, this reads the row.
+ * Returns whether it did so for an expression that might fail on the record.
+ */
+static bool
 try_expressions(Relation rel, const TxBlindEffect *effect, const TxRow *record)
 {
 	const TxRow *merged = NULL;
 	bool has_merged = false;
+	bool may_fail = false;
 	ListCell *cell;
 
 	foreach(cell, effect->indexes->list)
@@ -118,8 +122,10 @@ try_expressions(Relation rel, const TxBlindEffect *effect, const TxRow *record)
 		if (needs_row && !has_merged)
 			merged = merged_row(rel, record);
 		has_merged |= needs_row;
+		may_fail |= needs_row && index->may_fail;
 		(void) tx_index_entry(index, needs_row ? merged : record);
 	}
+	return may_fail;
 }
 
 void
@@ -134,12 +140,13 @@ tx_pending_add(Relation rel, TxWriteSet *set, const TxBlindEffect *effect, const
 	}
 	pending->changes_entries |= effect->named != NIL;
 	pending->mixes |= effect->mixes;
-	try_expressions(rel, effect, record);
+	pending->mixes |= try_expressions(rel, effect, record);
 	if (pending->shown_in == InvalidSubTransactionId)
 		return;
 
-	add_candidates(effect->indexes, record);
-	if (effect->mixes)
+	if (!pending->mixes)
+		add_candidates(effect->indexes, record);
+	else
 	{
 		const TxTable *table = tx_table(rel);
 
@@ -198,7 +205,7 @@ tx_pending_show(Relation rel, Snapshot snapshot)
 		return false;
 
 	set->schema = tx_table(rel)->schema;
-	if (pending->shown_in == InvalidSubTransactionId)
+	if (!pending->mixes && pending->shown_in == InvalidSubTransactionId)
 	{
 		tx_write_set_each_record(set, show_record, &showing);
 		note_shown(pending);

@@ -39,8 +39,8 @@ extern bool tx_pending_show(Relation rel, Snapshot snapshot);
 
 typedef struct TxPending
 {
-	bool changes_entries; /* of keys that are live */
-	bool mixes;
+	bool changes_entries;	   /* of keys that are live */
+	bool mixes;				   /* then candidates come from merged rows, and none from records */
 	SubTransactionId shown_in; /* invalid if there are no candidates yet */
 
 	/* Mixed rows have candidates for views of just the versions up to this, or -1; and from this

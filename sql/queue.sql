@@ -85,6 +85,13 @@ CALL on_both('DELETE FROM wide WHERE k BETWEEN 10 AND 400');
 SELECT how(query), same(query), same(query), same(query), same(query)
 FROM (VALUES ('SELECT c1 FROM wide WHERE c1 > 100 ORDER BY c1 LIMIT 20')) v (query);
 
+-- A bound may be longer than any key.
+CALL create_both('names', 'k text COLLATE "C" PRIMARY KEY');
+CALL on_both($$INSERT INTO names SELECT 'b' || k FROM generate_series(100, 999) k$$);
+CALL on_both($$DELETE FROM names WHERE k < 'b500'$$);
+SELECT how(query), same(query), same(query), same(query)
+FROM (VALUES ($$SELECT k FROM names WHERE k > repeat('a', 9000) ORDER BY k LIMIT 1$$)) v (query);
+
 CREATE PROCEDURE twin.trial(rounds int) LANGUAGE plpgsql AS $$
 DECLARE
 	direction text;

@@ -77,7 +77,7 @@ read_bound(const TxKeyDesc *desc, const char *data, const char *end)
 	return (TxKeyBound){leading.ncolumns, inclusive, key};
 }
 
-/* False if gaps are not for this view. */
+/* False if gaps are not for this view, or the bound is too long to be read back as a key. */
 static bool
 begin_search(Search *search, const TxView *view, const TxReadSpec *spec)
 {
@@ -88,6 +88,8 @@ begin_search(Search *search, const TxView *view, const TxReadSpec *spec)
 					   (TxReadSpec){spec->bucket, spec->lower, spec->upper, true, spec->backward}};
 	initStringInfo(&search->start);
 	append_bound(search->desc, tx_starting_bound(&search->spec), &search->start);
+	if (search->start.len > TX_MAX_KEY_BYTES)
+		return false;
 	search->name = (TxMarksName){
 		.storage = view->storage.id,
 		.file = hash_bytes_extended((unsigned char *) search->start.data, search->start.len, 0),

@@ -163,14 +163,6 @@ tx_batch_release(TxBatch *batch)
 	}
 }
 
-/* Three lines of the cache hold most rows, and reading the record's size would wait for one. */
-static inline void
-prefetch_record(const TxRecord *record)
-{
-	for (int line = 0; line < 3; line++)
-		__builtin_prefetch((const char *) record + 64 * line);
-}
-
 /* The rows of a batch of a run. */
 static const TxRow *
 unpacked_rows(TxBatch *batch)
@@ -186,7 +178,7 @@ unpacked_rows(TxBatch *batch)
 		for (int i = 0; i < batch->nrows; i++, arrays += size)
 		{
 			if (i + TX_RECORDS_AHEAD < batch->nrows)
-				prefetch_record(tx_batch_record(batch, i + TX_RECORDS_AHEAD));
+				tx_prefetch_record(tx_batch_record(batch, i + TX_RECORDS_AHEAD));
 			rows[i].values = (Datum *) arrays;
 			rows[i].isnull = (bool *) (rows[i].values + batch->schema->desc->natts);
 			tx_record_unpack(batch->schema, tx_batch_record(batch, i), &rows[i]);
@@ -412,7 +404,7 @@ tx_batch_detail(TxBatch *batch, int index)
 	const TxVector *vector;
 
 	if (batch->file == NULL)
-		return unpacked_rows(batch)[index].detail;
+		return tx_record_detail(tx_batch_record(batch, index));
 	vector = tx_batch_column(batch, TX_ATTR_DETAIL);
 	if (tx_vector_isnull(vector, index))
 		return NULL;

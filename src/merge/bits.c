@@ -80,6 +80,23 @@ tx_list_few_bits(const uint64 *words, int first, int end, uint64 flip, uint16 *r
 	return (int) count;
 }
 
+static TX_KERNEL int
+count_in_words(const uint64 *words, int nwords)
+{
+	int count = 0;
+
+	for (int i = 0; i < nwords; i++)
+		count += __builtin_popcountll(words[i]);
+	return count;
+}
+
+/* Before version 17, pg_popcount() makes an indirect call for each word. */
+int
+tx_count_bits(const uint64 *words, int nbits)
+{
+	return count_in_words(words, (nbits + 63) / 64);
+}
+
 static TX_KERNEL void
 collect_flags(const Datum *restrict values, int count, Datum flag, uint64 *restrict words)
 {

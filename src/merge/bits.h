@@ -42,6 +42,8 @@ tx_set_bits(uint64 *words, int first, int end)
 	}
 }
 
+extern int tx_count_bits(const uint64 *words, int nbits);
+
 /* Sets the bits of the values that have the flag. */
 extern void tx_bits_of_flag(const Datum *values, int count, Datum flag, uint64 *words);
 

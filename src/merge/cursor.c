@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 
 #include "merge/cursor.h"
 
@@ -125,6 +124,63 @@ drop_hidden(const TxCursor *cursor, int first, int end, uint64 *counting)
 			tx_clear_bit(counting, i);
 }
 
+static inline bool
+has_only_whole_records(const TxMergeSource *source)
+{
+	return (source->flags & TX_FILE_NO_DELETES) && (source->flags & TX_FILE_NO_PARTIALS);
+}
+
+static inline void
+tell_kinds(const TxCursor *cursor, const TxGroupMarks *marks, const uint64 *counting,
+		   TxGroupKinds *restrict kinds)
+{
+	static const TxRowBits none;
+	const uint64 *dead = marks->bits[TX_MARK_DEAD] != NULL ? marks->bits[TX_MARK_DEAD] : none;
+	const uint64 *patched =
+		marks->bits[TX_MARK_PATCHED] != NULL ? marks->bits[TX_MARK_PATCHED] : none;
+
+	for (int i = 0; i < TX_ROW_WORDS; i++)
+	{
+		kinds->alive[i] = counting[i] & ~dead[i];
+		kinds->patched[i] = kinds->alive[i] & patched[i];
+		kinds->partials[i] = 0;
+	}
+	if (!has_only_whole_records(&cursor->source))
+	{
+		const Datum *flags = tx_batch_decode_flags(cursor->batch);
+		TxRowBits deletes = {0};
+
+		tx_bits_of_flag(flags, cursor->batch->nrows, TX_RECORD_DELETE, deletes);
+		tx_bits_of_flag(flags, cursor->batch->nrows, TX_RECORD_PARTIAL, kinds->partials);
+		for (int i = 0; i < TX_ROW_WORDS; i++)
+		{
+			kinds->alive[i] &= ~deletes[i];
+			kinds->patched[i] &= kinds->alive[i];
+			kinds->partials[i] &= kinds->alive[i];
+		}
+	}
+}
+
+void
+tx_cursor_survey_group(TxCursor *cursor, TxGroupKinds *kinds)
+{
+	const TxGroupMarks *marks = marks_of_group(cursor);
+	bool within = is_within_bounds(cursor);
+	int first = 0;
+	int end = tx_file_group_rows(cursor->range.reader, cursor->range.group);
+	TxRowBits counting = {0};
+
+	Assert(cursor->batch == NULL && cursor->key != NULL);
+	if (!within || cursor->source.filtered || !has_only_whole_records(&cursor->source))
+		cursor->batch = batch_of_group(cursor);
+	if (!within)
+		trim_to_bounds(cursor, &first, &end);
+	tx_set_bits(counting, first, end);
+	if (cursor->source.filtered)
+		drop_hidden(cursor, first, end, counting);
+	tell_kinds(cursor, marks, counting, kinds);
+}
+
 /*
  * Hands on the records that are rows, drops the dead, and leaves those that must be merged. Returns
  * whether any is left.
@@ -132,34 +188,30 @@ drop_hidden(const TxCursor *cursor, int first, int end, uint64 *counting)
 static bool
 sort_out_by_marks(TxCursor *cursor, const TxGroupMarks *marks, uint64 *counting)
 {
-	const uint8 plain = TX_FILE_NO_DELETES | TX_FILE_NO_PARTIALS;
-	const uint64 *dead = marks->bits[TX_MARK_DEAD];
-	const uint64 *patched = marks->bits[TX_MARK_PATCHED];
-	TxBatch *batch = cursor->batch;
-	uint64 *survivors = tx_slices_survivors(cursor->shared->slices, batch);
-	TxRowBits deletes = {0};
-	TxRowBits partials = {0};
+	const TxCursorShared *shared = cursor->shared;
+	uint64 *survivors = tx_slices_survivors(shared->slices, cursor->batch);
+	const uint64 *no_rows = counting;
+	TxGroupKinds kinds;
 	uint64 any = 0;
 
-	if (dead != NULL)
-		cursor->shared->spec.stats->waste +=
-			(int64) pg_popcount((const char *) dead, sizeof(TxRowBits));
-	if ((cursor->source.flags & plain) != plain)
+	if (marks->bits[TX_MARK_DEAD] != NULL)
+		shared->spec.stats->waste += tx_count_bits(marks->bits[TX_MARK_DEAD], TX_GROUP_ROWS);
+	tell_kinds(cursor, marks, counting, &kinds);
+	if (shared->partials == TX_PARTIALS_MERGED)
+		for (int i = 0; i < TX_ROW_WORDS; i++)
+		{
+			counting[i] = kinds.partials[i] | kinds.patched[i];
+			any |= counting[i];
+		}
+	else
 	{
-		const Datum *flags = tx_batch_decode_flags(batch);
-
-		tx_bits_of_flag(flags, batch->nrows, TX_RECORD_DELETE, deletes);
-		tx_bits_of_flag(flags, batch->nrows, TX_RECORD_PARTIAL, partials);
+		no_rows = shared->partials == TX_PARTIALS_IGNORED ? kinds.partials : kinds.patched;
+		if ((cursor->source.flags & TX_FILE_NO_PARTIALS) == 0)
+			shared->spec.stats->waste += tx_count_bits(kinds.partials, TX_GROUP_ROWS);
 	}
-	for (int i = 0; i < (batch->nrows + 63) / 64; i++)
-	{
-		uint64 alive = counting[i] & ~deletes[i] & ~(dead != NULL ? dead[i] : 0);
-
-		counting[i] = alive & (partials[i] | (patched != NULL ? patched[i] : 0));
-		any |= counting[i];
-		if (survivors != NULL)
-			survivors[i] |= alive & ~counting[i];
-	}
+	if (survivors != NULL)
+		for (int i = 0, nwords = (cursor->batch->nrows + 63) / 64; i < nwords; i++)
+			survivors[i] |= kinds.alive[i] & ~no_rows[i];
 	return any != 0;
 }
 
@@ -224,11 +276,15 @@ group_is_alone(const TxCursor *cursor, const TxCursor *rival)
 	if (cursor->marks != NULL)
 	{
 		const TxGroupMarks *marks = marks_of_group(cursor);
+		TxPartialsUse use = cursor->shared->partials;
 
-		if (marks->bits[TX_MARK_DEAD] != NULL || marks->bits[TX_MARK_PATCHED] != NULL)
+		if (marks->bits[TX_MARK_DEAD] != NULL ||
+			(marks->bits[TX_MARK_PATCHED] != NULL && use != TX_PARTIALS_IGNORED))
 			return false;
 		if (cursor->source.flags & TX_FILE_NO_PARTIALS)
 			return true;
+		if (use != TX_PARTIALS_MERGED)
+			return use == TX_PARTIALS_AS_WHOLE;
 	}
 	return (cursor->source.flags & TX_FILE_UNIQUE_KEYS) &&
 		   (rival == NULL ||
@@ -274,6 +330,7 @@ collect_records(TxCursor *cursor)
 	const TxMergeSource *source = &cursor->source;
 	const TxMemRun *run = source->run;
 	TxMarker *marker = source->own ? NULL : cursor->shared->marker;
+	uint8 ignored = cursor->shared->partials == TX_PARTIALS_IGNORED ? TX_RECORD_PARTIAL : 0;
 	TxBatch *batch = NULL;
 
 	if (cursor->place < cursor->end_place && cursor->covered != run->order->covered)
@@ -284,11 +341,11 @@ collect_records(TxCursor *cursor)
 		const TxRecord *record = run->records[index];
 
 		if (cursor->place + TX_RECORDS_AHEAD < cursor->end_place)
-			__builtin_prefetch(run->records[run->order->indexes[cursor->place + TX_RECORDS_AHEAD]]);
+			tx_prefetch_record(run->records[run->order->indexes[cursor->place + TX_RECORDS_AHEAD]]);
 		cursor->next_index = index;
 		if (batch != NULL && tx_batch_is_full(batch))
 			break;
-		if (index >= source->count || record->dead ||
+		if (index >= source->count || record->dead || (record->flags & ignored) ||
 			!tx_merge_source_shows(cursor->shared->view, source, record->version) ||
 			(marker != NULL && tx_marker_finds_replacement(marker, record)))
 			continue;

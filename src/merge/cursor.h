@@ -22,9 +22,10 @@ typedef struct TxCursorShared
 	TxReadSpec spec; /* its stats are never NULL */
 	TxBatchPool *pool;
 
-	/* Both or neither.  Then records that are rows as they lie go straight to the slices. */
+	/* With a marker, records that are rows as they lie go straight to the slices. */
 	TxMarker *marker;
 	TxSlices *slices;
+	TxPartialsUse partials;
 } TxCursorShared;
 
 typedef struct TxCursor
@@ -69,6 +70,20 @@ extern void tx_cursor_load(TxCursor *cursor);
  * batch.
  */
 extern TxBatch *tx_cursor_take_group(TxCursor *cursor, const TxCursor *rival);
+
+/* Of a group's records, those that count and are neither dead nor a DELETE; and some of those. */
+typedef struct TxGroupKinds
+{
+	TxRowBits alive;
+	TxRowBits partials;
+	TxRowBits patched;
+} TxGroupKinds;
+
+/*
+ * Instead of loading a cursor that has marks; tx_cursor_next_batch() must follow.  The cursor has
+ * the group's batch meanwhile, at least if the source may have PARTIAL records.
+ */
+extern void tx_cursor_survey_group(TxCursor *cursor, TxGroupKinds *kinds);
 
 /* Where the records from here on stop being alone with their keys, or next to each other. */
 extern int tx_cursor_alone_until(const TxCursor *cursor, const TxCursor *rival);

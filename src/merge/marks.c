@@ -161,6 +161,30 @@ tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources)
 	return marker;
 }
 
+bool
+tx_marker_has_rivals(const TxMarker *marker)
+{
+	return marker->rivals != NIL;
+}
+
+static double
+bytes_of_marks(const TxView *view, const List *sources)
+{
+	const ListCell *cell;
+	double rows = 0;
+
+	foreach(cell, sources)
+		rows += (double) tx_merge_source_rows(view, lfirst(cell));
+	return rows * TX_MARKS / BITS_PER_BYTE;
+}
+
+bool
+tx_marker_keeps_marks(const TxMarker *marker, const List *sources)
+{
+	return marker->cached &&
+		   bytes_of_marks(marker->view, sources) <= (double) tx_mark_cache_size() / 4;
+}
+
 static bool
 replaces(TxMarker *marker, const Rival *rival, const TxRecord *record)
 {
@@ -405,8 +429,8 @@ tx_marks_prepare(TxView *view, size_t room)
 		TxMarker *marker = tx_marker_create(view, &(TxReadSpec){.stats = &uncounted}, sources);
 		ListCell *cell;
 
-		foreach(cell, marker != NULL ? sources : NIL)
-			bytes += (double) tx_merge_source_rows(view, lfirst(cell)) * TX_MARKS / BITS_PER_BYTE;
+		if (marker != NULL)
+			bytes += bytes_of_marks(view, sources);
 		if (bytes > (double) room)
 			break;
 		foreach(cell, marker != NULL ? sources : NIL)

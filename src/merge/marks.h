@@ -18,6 +18,20 @@ typedef struct TxMarker TxMarker;
 /* NULL unless marks pay for a read of these sources, which does not depend on the cache. */
 extern TxMarker *tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources);
 
+/* What a pass under marks makes of PARTIAL records; see partials.h. */
+typedef enum TxPartialsUse
+{
+	TX_PARTIALS_MERGED,
+	TX_PARTIALS_AS_WHOLE, /* no values are wanted, so a key's newest record serves as its row */
+	TX_PARTIALS_IGNORED	  /* each has a row beneath it, and changes nothing that is wanted */
+} TxPartialsUse;
+
+/* Whether some file has records that are newer than some of the tail's. */
+extern bool tx_marker_has_rivals(const TxMarker *marker);
+
+/* Whether the marks of these sources are likely to be in the cache when asked for a second time. */
+extern bool tx_marker_keeps_marks(const TxMarker *marker, const List *sources);
+
 /* The marks of the file that a cursor is in, as far as they have been fetched. */
 typedef struct TxFileMarks TxFileMarks;
 

@@ -94,12 +94,13 @@ tx_merger_begin_in(TxBatchPool *pool, TxView *view, const TxReadSpec *spec)
 }
 
 void
-tx_merger_use_marks(TxMerger *merger, TxMarker *marker, TxSlices *slices,
+tx_merger_use_marks(TxMerger *merger, TxMarker *marker, TxPartialsUse partials, TxSlices *slices,
 					TxPairsConsumer consume_pairs, void *arg)
 {
 	Assert(merger->count == 0);
 	merger->shared.marker = marker;
 	merger->shared.slices = slices;
+	merger->shared.partials = partials;
 	merger->consume_pairs = consume_pairs;
 	merger->pairs_arg = arg;
 }

@@ -7,7 +7,7 @@
 #ifndef TX_MERGER_H
 #define TX_MERGER_H
 
-#include "merge/reader.h"
+#include "merge/marks.h"
 
 /* Consecutive records of one batch; valid until the merger's next step. */
 typedef struct TxRecords
@@ -57,10 +57,10 @@ extern bool tx_merger_add_source(TxMerger *merger, const struct TxMergeSource *s
  * A step may yield none, so that the caller gets to see what has gone straight to the slices, or to
  * the consumer of pairs.
  */
-struct TxMarker;
 struct TxPairs;
 struct TxSlices;
-extern void tx_merger_use_marks(TxMerger *merger, struct TxMarker *marker, struct TxSlices *slices,
+extern void tx_merger_use_marks(TxMerger *merger, TxMarker *marker, TxPartialsUse partials,
+								struct TxSlices *slices,
 								void (*consume_pairs)(void *arg, const struct TxPairs *pairs),
 								void *arg);
 

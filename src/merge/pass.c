@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "merge/marks.h"
+#include "merge/partials.h"
 #include "merge/pass.h"
 #include "merge/resolve.h"
 
@@ -88,14 +89,15 @@ tx_pass_has_partials(const TxPassInput *input)
 }
 
 /*
- * Without PARTIAL records, a source's skipped groups matter only to the older rows that they hide.
- * Marks see to those.  A base has none below it.  Nor has a bucket's next delta, if nothing is left
- * of those before.
+ * With no PARTIAL records to merge, a source's skipped groups matter only to the older rows that
+ * they hide. Marks see to those.  A base has none below it.  Nor has a bucket's next delta, if
+ * nothing is left of those before.
  */
 static void
-add_sources(TxPass *pass, const TxView *view, const TxPassInput *input, bool marked)
+add_sources(TxPass *pass, const TxView *view, const TxPassInput *input, bool marked,
+			bool merges_partials)
 {
-	bool skips = pass->spec.skip_group != NULL && !tx_pass_has_partials(input);
+	bool skips = pass->spec.skip_group != NULL && !merges_partials;
 	bool nothing_before = skips && !pass->spec.ordered && !view->incremental;
 	const ListCell *cell;
 
@@ -127,6 +129,8 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	TxBatchPool *pool = tx_pool_create(view->schema);
 	MemoryContext caller = MemoryContextSwitchTo(pool->context);
 	TxPass *pass = palloc(sizeof(TxPass));
+	bool has_partials = tx_pass_has_partials(input);
+	TxPartialsUse use = TX_PARTIALS_MERGED;
 	TxMarker *marker;
 
 	Assert(spec->stats != NULL && (spec->ordered || !spec->backward));
@@ -138,9 +142,13 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	pass->resolver = tx_resolver_create(view, &pass->slices, input->changes_only);
 	pass->merger = tx_merger_begin_in(pool, view, spec);
 	if ((marker = tx_marker_create(view, spec, input->sources)) != NULL)
-		tx_merger_use_marks(pass->merger, marker, &pass->slices, resolve_pairs, pass);
+	{
+		if (has_partials)
+			use = tx_choose_partials_use(view, spec, input->sources, marker, pass->resolver);
+		tx_merger_use_marks(pass->merger, marker, use, &pass->slices, resolve_pairs, pass);
+	}
 	pass->spec.shuffles &= marker != NULL;
-	add_sources(pass, view, input, marker != NULL);
+	add_sources(pass, view, input, marker != NULL, has_partials && use == TX_PARTIALS_MERGED);
 	MemoryContextSwitchTo(caller);
 	return pass;
 }

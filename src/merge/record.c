@@ -320,7 +320,6 @@ void
 tx_record_unpack(const TxSchema *schema, const TxRecord *record, TxRow *row)
 {
 	int natts = Min(tx_record_natts(record), schema->desc->natts);
-	size_t detail_offset = DETAIL_OFFSET(RECORD_TUPLE(record)->t_len);
 
 	unpack_values(schema, record, natts, row->values, row->isnull);
 	for (int i = natts; i < schema->desc->natts; i++)
@@ -328,8 +327,15 @@ tx_record_unpack(const TxSchema *schema, const TxRecord *record, TxRow *row)
 	row->row_number = schema->layout.nkeys == 0 ? record->prefix : 0;
 	row->version = record->version;
 	row->flags = record->flags;
-	row->detail =
-		detail_offset < record->size ? (const bytea *) ((char *) record + detail_offset) : NULL;
+	row->detail = tx_record_detail(record);
+}
+
+const bytea *
+tx_record_detail(const TxRecord *record)
+{
+	size_t offset = DETAIL_OFFSET(RECORD_TUPLE(record)->t_len);
+
+	return offset < record->size ? (const bytea *) ((const char *) record + offset) : NULL;
 }
 
 void

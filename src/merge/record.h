@@ -27,6 +27,7 @@ StaticAssertDecl(sizeof(TxRecord) == 32, "TxRecord is stored on disk");
 /* Values point into the record.  Columns added since have their missing values. */
 extern void tx_record_unpack(const TxSchema *schema, const TxRecord *record, TxRow *row);
 extern void tx_record_key(const TxSchema *schema, const TxRecord *record, Datum *key);
+extern const bytea *tx_record_detail(const TxRecord *record);
 extern int tx_record_natts(const TxRecord *record);
 
 /* Points the row at new arrays for the schema's columns, in the current memory context. */

@@ -224,6 +224,21 @@ effect_of(TxResolver *resolver, uint8 flags, const bytea *mask)
 							resolver->nchanging);
 }
 
+bool
+tx_resolver_wants_no_values(TxResolver *resolver)
+{
+	if (resolver->changing == NULL)
+		prepare_to_fold(resolver);
+	return !resolver->folder.all_columns && resolver->nchanging == 0;
+}
+
+bool
+tx_resolver_ignores(TxResolver *resolver, const bytea *mask)
+{
+	/* What an overwrite leaves alone, every engine does. */
+	return effect_of(resolver, TX_RECORD_PARTIAL | TX_RECORD_OVERWRITE, mask) == TX_EFFECT_NONE;
+}
+
 static inline void
 apply_record(TxResolver *resolver, TxBatch *batch, int index)
 {

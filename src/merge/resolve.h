@@ -22,4 +22,10 @@ extern TxResolver *tx_resolver_create(TxView *view, TxSlices *slices, bool chang
 extern void tx_resolve(TxResolver *resolver, const TxRecords *records);
 extern void tx_resolve_pairs(TxResolver *resolver, const TxPairs *pairs);
 
+/* Whether all records of a key are alike in what the read wants. */
+extern bool tx_resolver_wants_no_values(TxResolver *resolver);
+
+/* Whether any PARTIAL record with this mask leaves a live row as it is, in what the read wants. */
+extern bool tx_resolver_ignores(TxResolver *resolver, const bytea *mask);
+
 #endif

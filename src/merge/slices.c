@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "port/pg_bitutils.h"
-
 #include "merge/engine.h"
 #include "merge/folded.h"
 #include "merge/pairs.h"
@@ -31,13 +29,21 @@ append_slice(TxSlices *slices)
 	return &slices->queue[slices->end++];
 }
 
+/* Then any rows of a batch can stand for its survivors. */
+static inline bool
+only_counts(const TxReadSpec *spec)
+{
+	return spec->shuffles && spec->without_keys && !spec->all_columns &&
+		   bms_is_empty(spec->columns);
+}
+
 static void
 queue_survivors(void *arg, TxBatch *batch)
 {
 	TxSlices *slices = arg;
 	const uint64 *survivors = batch->state->survivors;
 	int nwords = (batch->nrows + 63) / 64;
-	int count = (int) pg_popcount((const char *) survivors, nwords * (int) sizeof(uint64));
+	int count = tx_count_bits(survivors, batch->nrows);
 	uint16 *rows;
 
 	Assert(batch->state->refcount == 1);
@@ -47,7 +53,7 @@ queue_survivors(void *arg, TxBatch *batch)
 		tx_batch_release(batch);
 		return;
 	}
-	if (count == batch->nrows ||
+	if (count == batch->nrows || only_counts(slices->spec) ||
 		(slices->spec->shuffles && batch->file != NULL && tx_batch_pack(batch, count)))
 	{
 		*append_slice(slices) = (TxSlice){batch, count, 0, NULL};

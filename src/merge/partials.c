@@ -1,0 +1,173 @@
+/*
+ * partials.c
+ *	  Tells by counting, without matching keys, whether every PARTIAL record has a row beneath it.
+ *
+ * The records of a key that are not dead are at most one whole record, and PARTIAL ones after it.
+ * A key that has such a PARTIAL record has just one that is not patched.  If it has the whole
+ * record too, that is patched.  So the two counts are equal only if no key lacks its whole record.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "merge/cursor.h"
+#include "merge/partials.h"
+
+typedef struct Census
+{
+	TxCursorShared shared;
+	TxResolver *resolver;
+	int64 baseless; /* keys with PARTIAL records, less those with a whole record under them */
+} Census;
+
+static bool
+group_changes_nothing(Census *census, TxBatch *batch, const uint64 *partials)
+{
+	uint16 rows[TX_GROUP_ROWS];
+	int count = tx_list_bits(partials, batch->nrows, rows);
+	const TxVector *masks = count > 0 ? tx_batch_column(batch, TX_ATTR_DETAIL) : NULL;
+	const uint16 *codes =
+		count > 0 && masks->form == TX_VECTOR_DICTIONARY && masks->isnull == NULL ? masks->codes :
+																					NULL;
+
+	for (int i = 0; i < count; i++)
+		if ((i == 0 || codes == NULL || codes[rows[i]] != codes[rows[i - 1]]) &&
+			!tx_resolver_ignores(census->resolver, tx_batch_detail(batch, rows[i])))
+			return false;
+	return true;
+}
+
+/* This and the next return false at a PARTIAL record that matters to the read. */
+static bool
+count_in_files(Census *census, const TxMergeSource *source)
+{
+	bool harmless = true;
+	TxCursor cursor;
+
+	tx_cursor_start(&cursor, &census->shared, source);
+	while (harmless && cursor.key != NULL)
+	{
+		TxGroupKinds kinds;
+		TxRowBits ends;
+
+		tx_cursor_survey_group(&cursor, &kinds);
+		for (int i = 0; i < TX_ROW_WORDS; i++)
+			ends[i] = kinds.patched[i] & ~kinds.partials[i];
+		census->baseless -= tx_count_bits(ends, TX_GROUP_ROWS);
+		if ((source->flags & TX_FILE_NO_PARTIALS) == 0)
+		{
+			for (int i = 0; i < TX_ROW_WORDS; i++)
+				ends[i] = kinds.partials[i] & ~kinds.patched[i];
+			census->baseless += tx_count_bits(ends, TX_GROUP_ROWS);
+			harmless = group_changes_nothing(census, cursor.batch, kinds.partials);
+		}
+		tx_cursor_next_batch(&cursor);
+	}
+	return harmless;
+}
+
+static bool
+have_same_key(const TxSchema *schema, const TxRecord *a, const TxRecord *b)
+{
+	Datum a_key[TX_MAX_KEY_COLUMNS];
+	Datum b_key[TX_MAX_KEY_COLUMNS];
+
+	if (a->hash != b->hash)
+		return false;
+	tx_record_key(schema, a, a_key);
+	tx_record_key(schema, b, b_key);
+	return tx_key_compare(&schema->key, a_key, b_key, schema->key.ncolumns) == 0;
+}
+
+/* The run is newer than all files, so only its own records replace or patch its records. */
+static bool
+count_in_run(Census *census, const TxMergeSource *source)
+{
+	const TxView *view = census->shared.view;
+	const TxMemRun *run = source->run;
+	const TxRecord *newer = NULL;
+	bool awaits_whole = false; /* the key's records so far are all PARTIAL */
+	int first;
+	int end;
+
+	tx_range_places(view, source, &census->shared.spec, &first, &end);
+	for (int place = end - 1; place >= first; place--)
+	{
+		int index = run->order->indexes[place];
+		const TxRecord *record = run->records[index];
+		bool partial;
+
+		CHECK_FOR_INTERRUPTS();
+		if (place - TX_RECORDS_AHEAD >= first)
+			tx_prefetch_record(run->records[run->order->indexes[place - TX_RECORDS_AHEAD]]);
+		if (index >= source->count || record->dead ||
+			!tx_merge_source_shows(view, source, record->version))
+			continue;
+		partial = (record->flags & TX_RECORD_PARTIAL) != 0;
+		if (partial && !tx_resolver_ignores(census->resolver, tx_record_detail(record)))
+			return false;
+		if (newer == NULL || !have_same_key(view->schema, record, newer))
+		{
+			awaits_whole = partial;
+			census->baseless += partial;
+		}
+		else if (awaits_whole && !partial)
+		{
+			awaits_whole = false;
+			census->baseless -= (record->flags & TX_RECORD_DELETE) == 0;
+		}
+		newer = record;
+	}
+	return true;
+}
+
+static bool
+can_be_ignored(TxView *view, const TxReadSpec *spec, const List *sources, TxMarker *marker,
+			   TxResolver *resolver)
+{
+	TxBatchPool *pool = tx_pool_create(view->schema);
+	MemoryContext caller = MemoryContextSwitchTo(pool->context);
+	TxReadStats uncounted = {0};
+	Census census = {{view, &view->schema->key,
+					  (TxReadSpec){.lower = spec->lower, .upper = spec->upper, .stats = &uncounted},
+					  pool, marker},
+					 resolver};
+	bool harmless = true;
+
+	/* The sources without PARTIAL records are the large ones, and come last. */
+	for (int plain = 0; plain <= 1; plain++)
+		for (int i = list_length(sources) - 1; i >= 0 && harmless; i--)
+		{
+			const TxMergeSource *source = list_nth(sources, i);
+
+			if (((source->flags & TX_FILE_NO_PARTIALS) != 0) == plain)
+				harmless = source->run != NULL ? count_in_run(&census, source) :
+												 count_in_files(&census, source);
+		}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(pool->context);
+	Assert(!harmless || census.baseless >= 0);
+	return harmless && census.baseless == 0;
+}
+
+TxPartialsUse
+tx_choose_partials_use(TxView *view, const TxReadSpec *spec, const List *sources, TxMarker *marker,
+					   TxResolver *resolver)
+{
+	const ListCell *cell;
+	int nruns = 0;
+
+	/* Runs have no marks to tell that a file patches them. */
+	if (spec->all_columns || tx_marker_has_rivals(marker))
+		return TX_PARTIALS_MERGED;
+	if (tx_resolver_wants_no_values(resolver))
+		return TX_PARTIALS_AS_WHOLE;
+
+	foreach(cell, sources)
+		nruns += ((const TxMergeSource *) lfirst(cell))->run != NULL;
+	if (nruns <= 1 && tx_marker_keeps_marks(marker, sources) &&
+		can_be_ignored(view, spec, sources, marker, resolver))
+		return TX_PARTIALS_IGNORED;
+	return TX_PARTIALS_MERGED;
+}

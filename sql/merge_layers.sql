@@ -87,4 +87,20 @@ CALL on_both('INSERT INTO t (k, seen) VALUES (20000, 5) /*upsert seen*/');
 SELECT same(query), measured(query, 'Rows Folded') AS folded
 FROM (VALUES ('SELECT a, b FROM t'), ('SELECT a, b FROM t WHERE seen < 100'), ('SELECT b FROM t WHERE a < 0')) q (query);
 
+-- So does a join's filter, also in a scan that merges only keys and then looks its rows up.
+CALL create_both('wide', 'k int PRIMARY KEY, a int, b int, c text', 'buckets = 16');
+CALL create_both('few', 'a int PRIMARY KEY');
+CALL on_both($$INSERT INTO wide SELECT k, k, k, repeat(md5(k::text), 8) FROM generate_series(1, 40000) k$$);
+CALL on_both('INSERT INTO few VALUES (-1), (-2)');
+CALL add_layer('wide', 'compacted');
+ANALYZE wide, few;
+CALL on_both('INSERT INTO wide (k, a) VALUES (5, -1) /*upsert a*/');
+SET work_mem = '64kB';
+SET enable_sort = off;
+SET txtable.enable_vector_sort = off;
+SET enable_nestloop = off;
+SET enable_mergejoin = off;
+SELECT same_via(query), EXISTS (SELECT FROM plan_nodes(query) n WHERE n ? 'Rows Looked Up') AS by_key
+FROM (VALUES ('SELECT * FROM (SELECT * FROM wide WHERE b > 0 ORDER BY k) s JOIN few USING (a)')) q (query);
+
 CALL drop_twins();

@@ -389,6 +389,9 @@ open_reader(TxScanner *scanner)
 {
 	MemoryContext old = MemoryContextSwitchTo(scanner->scan->ps.state->es_query_cxt);
 
+	/* A group's statistics say nothing of a column that the merge lets PARTIAL records change. */
+	Assert(scanner->read_spec.all_columns ||
+		   bms_is_subset(scanner->judged_columns, scanner->read_spec.columns));
 	if (scanner->at_key)
 		scanner->read_spec.bucket = tx_key_bucket(&scanner->schema->key, scanner->range.lower.key);
 	scanner->reader = tx_reader_begin(scanner->view, &scanner->read_spec);

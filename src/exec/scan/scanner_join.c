@@ -26,6 +26,7 @@ tx_scanner_take_filter(TxScanner *scanner, TxRuntimeFilter *filter, int column)
 		return false;
 	tx_scanner_init_filtering(scanner);
 	scanner->judged_columns = bms_add_member(scanner->judged_columns, column + 1);
+	scanner->tested_columns = bms_add_member(scanner->tested_columns, column + 1);
 	scanner->join_filters =
 		lappend(scanner->join_filters,
 				tx_filter_use(filter, column, type, scanner->scan->ps.plan->plan_rows));
@@ -47,7 +48,7 @@ tx_scanner_apply_join_filters(TxScanner *scanner, TxSlice *slice)
 	int before = slice->count;
 	MemoryContext caller;
 
-	/* A join can do without its filter, whose column a scan by key has not read. */
+	/* A join can do without its filter, whose column a scan by key has no room to decode. */
 	if (scanner->join_filters == NIL || before == 0 || scanner->reads_keys)
 		return 0;
 	caller = MemoryContextSwitchTo(scanner->filter_context);

@@ -68,7 +68,7 @@ struct TxScanner
 	TxScanSpec spec;
 	Bitmapset *columns; /* that any stage or the target list reads */
 	bool needs_tids;
-	Bitmapset *tested_columns; /* those that the filters of slices read */
+	Bitmapset *tested_columns; /* those that the filters of slices and of joins go by */
 	bool tests_tids;
 
 	TxKeyRanges *ranges;

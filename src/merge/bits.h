@@ -33,6 +33,11 @@ tx_clear_bit(uint64 *words, uint32 bit)
 static inline void
 tx_set_bits(uint64 *words, int first, int end)
 {
+	if (first == 0 && end == TX_GROUP_ROWS)
+	{
+		memset(words, 0xFF, sizeof(TxRowBits));
+		return;
+	}
 	while (first < end)
 	{
 		int width = Min(end - first, 64 - first % 64);

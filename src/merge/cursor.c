@@ -345,10 +345,16 @@ collect_records(TxCursor *cursor)
 		cursor->next_index = index;
 		if (batch != NULL && tx_batch_is_full(batch))
 			break;
-		if (index >= source->count || record->dead || (record->flags & ignored) ||
+		if (index >= source->count || record->dead ||
 			!tx_merge_source_shows(cursor->shared->view, source, record->version) ||
 			(marker != NULL && tx_marker_finds_replacement(marker, record)))
 			continue;
+
+		/* Only those that lie on a file's row are ignored. */
+		if ((record->flags & ignored) &&
+			!tx_records_share_key(cursor->shared->view->schema, cursor->last_taken, record))
+			continue;
+		cursor->last_taken = record;
 		if (batch == NULL)
 			batch =
 				tx_batch_for_records(cursor->shared->pool, source,

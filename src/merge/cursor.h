@@ -56,6 +56,7 @@ typedef struct TxCursor
 	int next_index;
 	int covered; /* how far the run's order went when those places were found */
 	int batch_rows;
+	const TxRecord *last_taken;
 } TxCursor;
 
 extern void tx_cursor_start(TxCursor *cursor, const TxCursorShared *shared,

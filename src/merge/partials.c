@@ -67,57 +67,44 @@ count_in_files(Census *census, const TxMergeSource *source)
 	return harmless;
 }
 
-static bool
-have_same_key(const TxSchema *schema, const TxRecord *a, const TxRecord *b)
-{
-	Datum a_key[TX_MAX_KEY_COLUMNS];
-	Datum b_key[TX_MAX_KEY_COLUMNS];
-
-	if (a->hash != b->hash)
-		return false;
-	tx_record_key(schema, a, a_key);
-	tx_record_key(schema, b, b_key);
-	return tx_key_compare(&schema->key, a_key, b_key, schema->key.ncolumns) == 0;
-}
-
-/* The run is newer than all files, so only its own records replace or patch its records. */
+/*
+ * The run is newer than all files.  Once it has a whole record or a DELETE of a key, nothing older
+ * matters, and its records from there on are merged as ever.  Only other keys count here.
+ */
 static bool
 count_in_run(Census *census, const TxMergeSource *source)
 {
 	const TxView *view = census->shared.view;
 	const TxMemRun *run = source->run;
-	const TxRecord *newer = NULL;
-	bool awaits_whole = false; /* the key's records so far are all PARTIAL */
-	int first;
+	const TxRecord *previous = NULL;
+	bool only_partials = false; /* of the key at hand, so far */
+	int place;
 	int end;
 
-	tx_range_places(view, source, &census->shared.spec, &first, &end);
-	for (int place = end - 1; place >= first; place--)
+	for (tx_range_places(view, source, &census->shared.spec, &place, &end); place < end; place++)
 	{
 		int index = run->order->indexes[place];
 		const TxRecord *record = run->records[index];
-		bool partial;
 
 		CHECK_FOR_INTERRUPTS();
-		if (place - TX_RECORDS_AHEAD >= first)
-			tx_prefetch_record(run->records[run->order->indexes[place - TX_RECORDS_AHEAD]]);
+		if (place + TX_RECORDS_AHEAD < end)
+			tx_prefetch_record(run->records[run->order->indexes[place + TX_RECORDS_AHEAD]]);
 		if (index >= source->count || record->dead ||
 			!tx_merge_source_shows(view, source, record->version))
 			continue;
-		partial = (record->flags & TX_RECORD_PARTIAL) != 0;
-		if (partial && !tx_resolver_ignores(census->resolver, tx_record_detail(record)))
+		if (!tx_records_share_key(view->schema, previous, record))
+		{
+			only_partials = true;
+			census->baseless++;
+		}
+		if (only_partials && (record->flags & TX_RECORD_PARTIAL) == 0)
+		{
+			only_partials = false;
+			census->baseless--;
+		}
+		if (only_partials && !tx_resolver_ignores(census->resolver, tx_record_detail(record)))
 			return false;
-		if (newer == NULL || !have_same_key(view->schema, record, newer))
-		{
-			awaits_whole = partial;
-			census->baseless += partial;
-		}
-		else if (awaits_whole && !partial)
-		{
-			awaits_whole = false;
-			census->baseless -= (record->flags & TX_RECORD_DELETE) == 0;
-		}
-		newer = record;
+		previous = record;
 	}
 	return true;
 }

@@ -363,3 +363,16 @@ tx_record_key(const TxSchema *schema, const TxRecord *record, Datum *key)
 		key[i] = values[desc->columns[i].attno - 1];
 	}
 }
+
+bool
+tx_records_share_key(const TxSchema *schema, const TxRecord *a, const TxRecord *b)
+{
+	Datum a_key[TX_MAX_KEY_COLUMNS];
+	Datum b_key[TX_MAX_KEY_COLUMNS];
+
+	if (a == NULL || a->hash != b->hash)
+		return false;
+	tx_record_key(schema, a, a_key);
+	tx_record_key(schema, b, b_key);
+	return tx_key_compare(&schema->key, a_key, b_key, schema->key.ncolumns) == 0;
+}

@@ -30,6 +30,9 @@ extern void tx_record_key(const TxSchema *schema, const TxRecord *record, Datum 
 extern const bytea *tx_record_detail(const TxRecord *record);
 extern int tx_record_natts(const TxRecord *record);
 
+/* False if the first is NULL. */
+extern bool tx_records_share_key(const TxSchema *schema, const TxRecord *a, const TxRecord *b);
+
 /* Points the row at new arrays for the schema's columns, in the current memory context. */
 extern void tx_row_init(const TxSchema *schema, TxRow *row);
 

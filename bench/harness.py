@@ -191,6 +191,13 @@ def private_memory(pid: int) -> int:
     return 0
 
 
+def seconds_runnable(pid: int) -> float:
+    """How long the process has waited for a core so far; zero if the kernel does not say."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+    return 0
+
+
 @contextmanager
 def sampling(interval: float, sample: Callable[[], None]) -> Iterator[None]:
     """Calls `sample` again and again in another thread while the block runs."""

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from .bulk import QUERIES, SUMS
 from .engines import TXTABLE, BenchError, Txtable, compare_answers
 from .figures import Section, better, under, within
-from .harness import CORES, Bench, Unavailable, private_memory, progress, sampling, transaction_rate
+from .harness import (CORES, Bench, Unavailable, private_memory, progress, sampling,
+                      seconds_runnable, transaction_rate)
 from .orders import COLUMNS, Orders, load_txtable, shuffled_rows
 from .small import PICK_KEY, one_row_upsert, script
 
@@ -77,6 +78,7 @@ def workers(orders: Orders, section: Section) -> None:
 
 class Sample(NamedTuple):
     scan_seconds: float
+    scan_wait: float
     size: float
     files: float
     memory: float
@@ -95,7 +97,10 @@ def soak_scripts(txtable: Txtable) -> list[tuple[str, int, int]]:
 
 def take_sample(reader: Txtable) -> Sample:
     pids = reader.run("SELECT pid FROM pg_stat_activity").rows
-    return Sample(reader.run(QUERIES[SUMS]).seconds, reader.size("orders"),
+    backend = int(reader.value("SELECT pg_backend_pid()"))
+    waited = seconds_runnable(backend)
+    seconds = reader.run(QUERIES[SUMS]).seconds
+    return Sample(seconds, seconds_runnable(backend) - waited, reader.size("orders"),
                   reader.number("SELECT count(*) FROM txtable.files('orders')"),
                   sum(private_memory(int(pid)) for pid, in pids))
 
@@ -144,6 +149,9 @@ def soak(orders: Orders, section: Section) -> None:
     section.add("95th-percentile scan", "ms",
                 {TXTABLE: quantiles(scans, n=20)[-1], "the compacted scan": scan},
                 within(3, "the compacted scan", aim="2"))
+    unhindered = [sample.scan_seconds - sample.scan_wait for sample in samples]
+    section.add("- without the reader's waits for a core", "ms",
+                {TXTABLE: quantiles(unhindered, n=20)[-1], "the compacted scan": scan})
     third, before = len(samples) // 3, "the peak in the middle third"
     for label, unit, series in (("files", "", [sample.files for sample in samples]),
                                 ("private memory", "MB", [sample.memory for sample in samples])):

@@ -230,8 +230,10 @@ is_outdated(Relation rel, Relation index)
 {
 	TxStorage storage;
 
+	/* One that was taken for a copy of the key has had no need of a tree, but the key may go. */
 	if (!tx_meta_has_tree(index))
-		return false;
+		return index->rd_index->indisunique && index->rd_index->indisvalid &&
+			   !index->rd_index->indisprimary;
 	if (index->rd_index->indisprimary)
 		return true;
 	return tx_meta_try_storage(index, &storage) &&

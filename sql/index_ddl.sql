@@ -175,6 +175,31 @@ RESET ROLE;
 DROP TABLE t CASCADE;
 DROP ROLE regress_index_reader;
 
+-- A unique index that repeats the key still holds when that has gone.
+CREATE TABLE twice (k int PRIMARY KEY) USING txtable;
+CREATE UNIQUE INDEX twice_k ON twice (k);
+INSERT INTO twice VALUES (1);
+REINDEX TABLE CONCURRENTLY twice;
+ALTER TABLE twice DROP CONSTRAINT twice_pkey;
+INSERT INTO twice VALUES (1);
+
+-- A type may gain a hash function after the build, or lose it.
+CREATE TABLE priced (k int PRIMARY KEY, price money) USING txtable WITH (auto_maintenance = off, autovacuum_enabled = off);
+INSERT INTO priced SELECT k, k FROM generate_series(1, 2000) k;
+CREATE UNIQUE INDEX by_price ON priced (price);
+CREATE FUNCTION hash_money(money) RETURNS int LANGUAGE internal IMMUTABLE AS 'hashint8';
+CREATE FUNCTION hash_money(money, int8) RETURNS int8 LANGUAGE internal IMMUTABLE AS 'hashint8extended';
+CREATE OPERATOR CLASS money_ops DEFAULT FOR TYPE money USING hash AS
+	OPERATOR 1 =, FUNCTION 1 hash_money(money), FUNCTION 2 hash_money(money, int8);
+ALTER INDEX by_price SET (fillfactor = 90);
+INSERT INTO priced VALUES (0, 5) ON CONFLICT DO NOTHING RETURNING k;
+REINDEX INDEX by_price;
+DROP OPERATOR FAMILY tx.money_ops USING hash;
+ALTER INDEX by_price RESET (fillfactor);
+INSERT INTO priced VALUES (0, 5) ON CONFLICT DO NOTHING RETURNING k;
+REINDEX INDEX by_price;
+INSERT INTO priced VALUES (0, 5) ON CONFLICT DO NOTHING RETURNING k;
+
 -- A build merges runs to stay within its memory, and finds duplicates across them.
 CALL create_both('big', 'k int PRIMARY KEY, s text');
 CALL on_both($$INSERT INTO big SELECT k, repeat(md5((k % 39999)::text), 5) FROM generate_series(1, 40000) k$$);

@@ -164,27 +164,59 @@ method_of_family(Oid family, Oid type, Oid collation)
 	return method_of_type(type, OidIsValid(collation) && tx_collation_sorts_bytes(collation));
 }
 
-/* Equal values must hash alike, by the equality of the index's operator class. */
-static void
-choose_hash(TxKeyColumn *column, Oid family, Oid input_type)
+/* The type's own, if it hashes alike what the index's operator class takes for equal. */
+static Oid
+hash_function_of(Relation index, int place, Oid type)
 {
-	TypeCacheEntry *type =
-		lookup_type_cache(column->type, TYPECACHE_EQ_OPR | TYPECACHE_HASH_EXTENDED_PROC);
-	Oid equal_image = get_opfamily_proc(family, input_type, input_type, BTEQUALIMAGE_PROC);
+	Oid input = index->rd_opcintype[place];
+	TypeCacheEntry *entry =
+		lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_HASH_EXTENDED_PROC);
 
-	if (OidIsValid(type->hash_extended_proc) &&
-		type->eq_opr == get_opfamily_member(family, input_type, input_type, BTEqualStrategyNumber))
+	return entry->eq_opr == get_opfamily_member(index->rd_opfamily[place], input, input,
+												BTEqualStrategyNumber) ?
+			   entry->hash_extended_proc :
+			   InvalidOid;
+}
+
+TxTreeHashing
+tx_key_choose_hashing(Relation index, TupleDesc row)
+{
+	TxTreeHashing hashing = {0};
+
+	StaticAssertStmt(INDEX_MAX_KEYS <= 32, "each column of an index needs a bit");
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 	{
-		fmgr_info(type->hash_extended_proc, &column->hash);
-		if (column->typlen == 1 && tx_type_hashes_as_char(column->type))
-			column->method = KEY_SIGNED_CHAR;
+		if (OidIsValid(hash_function_of(index, i, getBaseType(TupleDescAttr(row, i)->atttypid))))
+			hashing.by_type |= 1U << i;
+		else if (index_getprocid(index, (AttrNumber) (i + 1), BTEQUALIMAGE_PROC) == F_BTEQUALIMAGE)
+			hashing.as_stored |= 1U << i;
 	}
-	else
-		column->method = equal_image == F_BTEQUALIMAGE ? KEY_IMAGE : KEY_UNHASHED;
+	return hashing;
 }
 
 static void
-init_indexed_column(TxKeyColumn *column, Relation index, int place, Form_pg_attribute attribute)
+init_hash(TxKeyColumn *column, Relation index, int place, TxTreeHashing hashing)
+{
+	Oid function;
+
+	if ((hashing.by_type >> place & 1) == 0)
+	{
+		column->method = (hashing.as_stored >> place & 1) != 0 ? KEY_IMAGE : KEY_UNHASHED;
+		return;
+	}
+	if (!OidIsValid(function = hash_function_of(index, place, column->type)))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("index \"%s\" was built with a hash function that type %s no longer has",
+					   RelationGetRelationName(index), format_type_be(column->type)),
+				errhint("Run REINDEX on it."));
+	fmgr_info(function, &column->hash);
+	if (column->typlen == 1 && tx_type_hashes_as_char(column->type))
+		column->method = KEY_SIGNED_CHAR;
+}
+
+static void
+init_indexed_column(TxKeyColumn *column, Relation index, int place, Form_pg_attribute attribute,
+					TxTreeHashing hashing)
 {
 	Oid family = index->rd_opfamily[place];
 	Oid collation = index->rd_indcollation[place];
@@ -206,14 +238,15 @@ init_indexed_column(TxKeyColumn *column, Relation index, int place, Form_pg_attr
 	if (!OidIsValid(compare))
 		elog(ERROR, "index \"%s\" has no comparison function", RelationGetRelationName(index));
 	fmgr_info(compare, &column->compare);
-	choose_hash(column, family, index->rd_opcintype[place]);
+	init_hash(column, index, place, hashing);
 	column->role = tx_function_is_compiled(compare) ?
 					   tx_support_role(column->type, index->rd_rel->relowner) :
 					   index->rd_rel->relowner;
 }
 
 void
-tx_key_desc_init_tree(TxKeyDesc *desc, Relation index, TupleDesc row, const TxKeyDesc *table_key)
+tx_key_desc_init_tree(TxKeyDesc *desc, Relation index, TupleDesc row, const TxKeyDesc *table_key,
+					  TxTreeHashing hashing)
 {
 	int nindexed = IndexRelationGetNumberOfKeyAttributes(index);
 	AttrNumber attno = IndexRelationGetNumberOfAttributes(index);
@@ -235,7 +268,7 @@ tx_key_desc_init_tree(TxKeyDesc *desc, Relation index, TupleDesc row, const TxKe
 								  .in_bucket_key = i == 0,
 								  .is_integer = true,
 								  .method = KEY_INT16};
-		init_indexed_column(column++, index, i, TupleDescAttr(row, i));
+		init_indexed_column(column++, index, i, TupleDescAttr(row, i), hashing);
 	}
 	for (int i = 0; i < table_key->ncolumns; i++, column++)
 	{

@@ -67,7 +67,10 @@ extern void tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 /* The same for a tree, whose columns are as `row` describes them; see txn/tree.h. */
 struct RelationData;
 extern void tx_key_desc_init_tree(TxKeyDesc *desc, struct RelationData *index, TupleDesc row,
-								  const TxKeyDesc *table_key);
+								  const TxKeyDesc *table_key, TxTreeHashing hashing);
+
+/* For a tree that is being made. */
+extern TxTreeHashing tx_key_choose_hashing(struct RelationData *index, TupleDesc row);
 
 static inline bool
 tx_key_is_null(const TxKeyDesc *desc, const Datum *key, int column)

@@ -202,6 +202,7 @@ tx_tree_create(Relation rel, Relation index, bool fill, bool check_uniqueness)
 	if (fill)
 		source.built_by = U64FromFullTransactionId(GetTopFullTransactionId());
 
+	source.hashing = tx_tree_choose_hashing(rel, index);
 	tx_meta_init(&meta, 0);
 	tx_meta_storage(index, &meta, &storage);
 	tx_storage_created(&storage);

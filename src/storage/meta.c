@@ -383,7 +383,8 @@ tx_meta_create_tree(Relation index, const TxMeta *meta, const TxTreeSource *sour
 		index->rd_indam->ambuildempty(index);
 	}
 	first.storage_id = 0;
-	write_new_fork(RelationGetSmgr(index), INIT_FORKNUM, &first, NULL, &(TxTreeSource){0}, true);
+	write_new_fork(RelationGetSmgr(index), INIT_FORKNUM, &first, NULL,
+				   &(TxTreeSource){.hashing = source->hashing}, true);
 	smgrimmedsync(RelationGetSmgr(index), INIT_FORKNUM);
 }
 

@@ -92,6 +92,7 @@ typedef struct TxTreeSource
 {
 	uint64 table_storage_id; /* zero if a crash has emptied both */
 	uint64 built_by;		 /* a 64-bit xid that a reader's snapshot must see, or zero */
+	TxTreeHashing hashing;
 } TxTreeSource;
 
 /* Whether the index of a txtable table has a tree.  Reads no page. */

@@ -111,4 +111,14 @@ typedef struct TxLayout
 
 StaticAssertDecl(sizeof(TxLayout) == 1932, "TxLayout is stored on disk");
 
+/*
+ * How a tree hashes the index's key columns, with a bit for each; one with neither has one hash for
+ * all values.  Stored on disk, since a type may gain a hash function later.
+ */
+typedef struct TxTreeHashing
+{
+	uint32 by_type;
+	uint32 as_stored;
+} TxTreeHashing;
+
 #endif

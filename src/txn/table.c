@@ -161,7 +161,7 @@ read_tree_schema(Relation index, TxTable *tree, TxMeta *meta)
 	tree->options.retention = 0;
 	schema = new_schema(index, &tree->options);
 	caller = MemoryContextSwitchTo(schema->context);
-	tx_tree_describe(schema, index, table->schema);
+	tx_tree_describe(schema, index, table->schema, tree->source.hashing);
 	MemoryContextSwitchTo(caller);
 	relation_close(rel, NoLock);
 	return schema;

@@ -208,10 +208,16 @@ describe_entries(Relation index, const TxSchema *table)
 	return desc;
 }
 
+TxTreeHashing
+tx_tree_choose_hashing(Relation rel, Relation index)
+{
+	return tx_key_choose_hashing(index, describe_entries(index, tx_table(rel)->schema));
+}
+
 void
-tx_tree_describe(TxSchema *schema, Relation index, const TxSchema *table)
+tx_tree_describe(TxSchema *schema, Relation index, const TxSchema *table, TxTreeHashing hashing)
 {
 	schema->desc = describe_entries(index, table);
-	tx_key_desc_init_tree(&schema->key, index, schema->desc, &table->key);
+	tx_key_desc_init_tree(&schema->key, index, schema->desc, &table->key, hashing);
 	schema->layout = (TxLayout){.nbuckets = 1, .nkeys = (uint8) schema->key.ncolumns};
 }

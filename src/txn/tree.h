@@ -39,7 +39,11 @@ extern void tx_trees_end_transaction(void);
 /* Whether the tree has all that the snapshot sees: it lacks what had gone before it was built. */
 extern bool tx_tree_serves(const TxTable *tree, Snapshot snapshot);
 
+/* For a tree that the index is about to get. */
+extern TxTreeHashing tx_tree_choose_hashing(Relation rel, Relation index);
+
 /* For table.c: fills in the columns, layout and key of a schema. */
-extern void tx_tree_describe(TxSchema *schema, Relation index, const TxSchema *table);
+extern void tx_tree_describe(TxSchema *schema, Relation index, const TxSchema *table,
+							 TxTreeHashing hashing);
 
 #endif

@@ -178,18 +178,24 @@ knows_latest_row(const Target *target)
 		   (target->named->own && target->own_write.version < target->named->command);
 }
 
+static const TxNamedRow *
+fetch_for_delete(Relation rel, ItemPointer tid)
+{
+	TxIndexes *indexes = tx_indexes(rel);
+
+	return tx_tid_fetch_key(rel, tid, indexes != NULL ? indexes->inputs : NULL);
+}
+
 /* Leaves large values unread, unless an index needs one. */
 static const TxNamedRow *
-fetch_indexed_values(Relation rel, ItemPointer tid)
+fetch_for_update(Relation rel, ItemPointer tid)
 {
 	TxIndexes *indexes = tx_indexes(rel);
 	const TxNamedRow *named = tx_tid_fetch_small(rel, tid);
-	ListCell *cell;
 
 	for (int i = 0; indexes != NULL && i < named->unread.count; i++)
-		foreach(cell, indexes->list)
-			if (bms_is_member(named->unread.attnos[i], ((TxIndex *) lfirst(cell))->inputs))
-				return tx_tid_fetch(rel, tid);
+		if (bms_is_member(named->unread.attnos[i], indexes->inputs))
+			return tx_tid_fetch(rel, tid);
 	return named;
 }
 
@@ -221,7 +227,7 @@ tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, S
 	TM_Result result;
 
 	target.ascent = ascent_of(snapshot);
-	aim(&target, rel, tid, indexes != NULL ? fetch_indexed_values : tx_tid_fetch_key, failure);
+	aim(&target, rel, tid, fetch_for_delete, failure);
 	result =
 		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
 	if (result == TM_Ok)
@@ -272,7 +278,7 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 	bool moves;
 
 	target.ascent = ascent_of(snapshot);
-	aim(&target, rel, tid, indexes != NULL ? fetch_indexed_values : tx_tid_fetch_small, failure);
+	aim(&target, rel, tid, fetch_for_update, failure);
 	tx_slot_to_new_row(slot, &target.named->unread, &row, &unread);
 	schema = target.key.table->schema;
 	row.row_number = target.named->row.row_number;

@@ -442,15 +442,16 @@ fetch_decoded_key(const TxTable *table, const TxFile *file, int64 position, TxRo
 
 static void
 fetch_file_record(const TxTable *table, const FileChunk *chunk, int slot, Extent extent,
-				  TxNamedRow *named)
+				  const Bitmapset *also, TxNamedRow *named)
 {
 	int64 position = chunk->key.chunk * BLOCK_SLOTS + slot;
 	const TxLayout *layout = &table->schema->layout;
-	Bitmapset *key_columns = NULL;
+	Bitmapset *key_columns = bms_copy(also);
 
 	if (chunk->storage_id != table->storage.id || position >= chunk->file.rows)
 		refuse_tid(table);
-	if (extent == EXTENT_KEY && !chunk->own && (chunk->file.flags & TX_FILE_NO_DELETES) &&
+	if (extent == EXTENT_KEY && also == NULL && !chunk->own &&
+		(chunk->file.flags & TX_FILE_NO_DELETES) &&
 		fetch_decoded_key(table, &chunk->file, position, &named->row))
 		return;
 	for (int i = 0; extent == EXTENT_KEY && i < layout->nkeys; i++)
@@ -539,8 +540,9 @@ tx_tid_offer_key(const TxView *view, const TxOrigin *origin, const Datum *key)
 	registry->row_schema = schema;
 }
 
+/* `also` adds columns to EXTENT_KEY. */
 static const TxNamedRow *
-fetch(Relation rel, ItemPointer tid, Extent extent)
+fetch(Relation rel, ItemPointer tid, Extent extent, const Bitmapset *also)
 {
 	const TxTable *table = tx_table(rel);
 	uint32 slot = ItemPointerGetOffsetNumberNoCheck(tid) - 1U;
@@ -552,16 +554,17 @@ fetch(Relation rel, ItemPointer tid, Extent extent)
 	if (index >= registry->nblocks || slot >= BLOCK_SLOTS)
 		refuse_tid(table);
 	if (registry->row_schema == table->schema && ItemPointerEquals(&registry->row_tid, tid) &&
-		registry->row_extent >= extent)
+		registry->row_extent >= (also != NULL ? EXTENT_WHOLE : extent))
 		return named;
 
 	caller = begin_row(table->schema);
 	if (registry->blocks[index].chunk != NULL)
-		fetch_file_record(table, registry->blocks[index].chunk, (int) slot, extent, named);
+		fetch_file_record(table, registry->blocks[index].chunk, (int) slot, extent, also, named);
 	else
 		fetch_spooled_row(table, registry->blocks[index].spool_step + slot, named);
-	while (extent == EXTENT_WHOLE && named->unread.count > 0)
-		tx_unread_fill(&named->unread, 0, open_file(table, &named->unread.file), &named->row);
+	for (int i = named->unread.count - 1; i >= 0; i--)
+		if (extent == EXTENT_WHOLE || bms_is_member(named->unread.attnos[i], also))
+			tx_unread_fill(&named->unread, i, open_file(table, &named->unread.file), &named->row);
 	MemoryContextSwitchTo(caller);
 	registry->row_tid = *tid;
 	registry->row_extent = extent > EXTENT_KEY && named->unread.count == 0 ? EXTENT_WHOLE : extent;
@@ -572,19 +575,19 @@ fetch(Relation rel, ItemPointer tid, Extent extent)
 const TxNamedRow *
 tx_tid_fetch(Relation rel, ItemPointer tid)
 {
-	return fetch(rel, tid, EXTENT_WHOLE);
+	return fetch(rel, tid, EXTENT_WHOLE, NULL);
 }
 
 const TxNamedRow *
 tx_tid_fetch_small(Relation rel, ItemPointer tid)
 {
-	return fetch(rel, tid, EXTENT_SMALL_VALUES);
+	return fetch(rel, tid, EXTENT_SMALL_VALUES, NULL);
 }
 
 const TxNamedRow *
-tx_tid_fetch_key(Relation rel, ItemPointer tid)
+tx_tid_fetch_key(Relation rel, ItemPointer tid, const Bitmapset *also)
 {
-	return fetch(rel, tid, EXTENT_KEY);
+	return fetch(rel, tid, EXTENT_KEY, also);
 }
 
 bool

@@ -44,8 +44,8 @@ extern const TxNamedRow *tx_tid_fetch_small(Relation rel, ItemPointer tid);
 /* Opens the file of such values.  The reader lasts until the next call of anything here. */
 extern TxFileReader *tx_tid_open_file(Relation rel, const TxFile *file);
 
-/* As tx_tid_fetch(), but the row may lack the columns that are not in the key. */
-extern const TxNamedRow *tx_tid_fetch_key(Relation rel, ItemPointer tid);
+/* As tx_tid_fetch(), but the row may lack the columns that are not in the key, or in `also`. */
+extern const TxNamedRow *tx_tid_fetch_key(Relation rel, ItemPointer tid, const Bitmapset *also);
 
 /* Spares that call from reading the key of a row that was just found by it.  Counts as a call. */
 extern void tx_tid_offer_key(const TxView *view, const TxOrigin *origin, const Datum *key);

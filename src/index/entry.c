@@ -139,6 +139,7 @@ add_index(Relation rel, Relation index_rel, TxIndexes *indexes)
 				errhint("Write after the statement that alters the table, or run REINDEX."));
 	index = tx_index_describe(rel, index_rel);
 	indexes->list = lappend(indexes->list, index);
+	indexes->inputs = bms_add_members(indexes->inputs, index->inputs);
 	indexes->has_unique |= form->indisunique;
 	indexes->may_refuse |= form->indisunique || index->computes;
 	for (int i = 0; form->indisunique && !index->computes && i < form->indnkeyatts; i++)

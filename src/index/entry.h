@@ -40,6 +40,7 @@ extern TxIndex *tx_index_describe(Relation rel, Relation index);
 typedef struct TxIndexes
 {
 	List *list;
+	Bitmapset *inputs; /* of any of them */
 	bool has_unique;
 	bool may_refuse;	  /* a row: by its uniqueness, or by an error in an expression */
 	Bitmapset *referable; /* the columns that a foreign key could reference through one of them */

@@ -651,6 +651,27 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 	return row;
 }
 
+const TxRow *
+tx_lookup_base_row(TxLookup *lookup, const Datum *key, const TxBaseRows *rows, int index,
+				   TxOrigin *origin)
+{
+	MemoryContext caller = begin_call(lookup, key, REACH_ROW);
+	Stretch stretch = {.source = rows->source,
+					   .file = rows->file,
+					   .first = rows->first + index,
+					   .end = rows->first + index + 1,
+					   .version = rows->source.version};
+	TxRow *row = &lookup->folder.row;
+
+	Assert(!lookup->view->incremental && (rows->source.flags & TX_FILE_NO_DELETES));
+	add_stretch(lookup, &stretch, true);
+	(void) fold_stretches(lookup, origin);
+	MemoryContextSwitchTo(caller);
+	row->flags = 0;
+	row->detail = NULL;
+	return row;
+}
+
 /* Leaves the key's newest record as the floor.  Returns its flags, or DELETE if there is none. */
 static uint8
 find_newest(TxLookup *lookup, const Datum *key, uint8 flags_wanted)

@@ -30,6 +30,18 @@ extern bool tx_lookup_is_live(TxLookup *lookup, const Datum *key);
 /* The merged row, or NULL if the key is not live.  Columns not asked for may be NULL. */
 extern const TxRow *tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin);
 
+/* Records in a row in a base's file, whose keys no other source has. */
+typedef struct TxBaseRows
+{
+	TxMergeSource source;
+	const TxFile *file; /* NULL if there are none */
+	int64 first;
+} TxBaseRows;
+
+/* As tx_lookup_row() for the key of one of those, but with no search. */
+extern const TxRow *tx_lookup_base_row(TxLookup *lookup, const Datum *key, const TxBaseRows *rows,
+									   int index, TxOrigin *origin);
+
 typedef enum TxPlace
 {
 	TX_PLACE_NONE,	 /* the key is not live */

@@ -20,6 +20,8 @@ typedef struct Collector
 	Datum *keys;
 	int room;		/* for the source at hand */
 	int last_group; /* that was counted, of the file at hand */
+	TxBaseRows base_rows;
+	int nbase_rows; /* the first keys are theirs */
 } Collector;
 
 typedef enum Stop
@@ -135,11 +137,18 @@ collect_files(Collector *collector, const TxMergeSource *source)
 	for (; index >= 0 && index < source->nfiles; index += backward ? -1 : 1, seeks = false)
 	{
 		TxFileReader *file = tx_lookup_file(collector->files, &source->files[index]);
+		int64 place = seeks	   ? tx_file_seek(file, start->key, start->ncolumns, past) :
+					  backward ? source->files[index].rows :
+								 0;
+		bool is_first = collector->count == 0;
+		Stop stop = collect_file(collector, file, place);
 
-		if (collect_file(collector, file,
-						 seeks	  ? tx_file_seek(file, start->key, start->ncolumns, past) :
-						 backward ? source->files[index].rows :
-									0) == STOP_FOR_GOOD)
+		if (is_first && source->base)
+		{
+			collector->base_rows = (TxBaseRows){*source, &source->files[index], place};
+			collector->nbase_rows = collector->count;
+		}
+		if (stop == STOP_FOR_GOOD)
 			break;
 	}
 }
@@ -209,7 +218,7 @@ sort_keys(Collector *collector)
 }
 
 int
-tx_range_keys(TxView *view, TxLookup *files, const TxReadSpec *spec, Datum **keys)
+tx_range_keys(TxView *view, TxLookup *files, const TxReadSpec *spec, Datum **keys, TxBaseRows *rows)
 {
 	TxReadStats stats = spec->stats != NULL ? *spec->stats : (TxReadStats){0};
 	Collector collector = {view, files, &view->schema->key, *spec,
@@ -227,7 +236,10 @@ tx_range_keys(TxView *view, TxLookup *files, const TxReadSpec *spec, Datum **key
 	}
 	if (spec->stats != NULL)
 		*spec->stats = stats;
-	sort_keys(&collector);
+	if (collector.nbase_rows == collector.count && !view->incremental)
+		*rows = collector.base_rows;
+	else
+		sort_keys(&collector);
 	*keys = collector.keys;
 	return collector.count;
 }

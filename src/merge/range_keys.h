@@ -15,9 +15,11 @@
 /*
  * The distinct keys of the records within the spec's buckets and bounds, ascending and one after
  * another; not all of them need be live.  Returns how many, or -1 if the sources have more than
- * TX_SHORT_RANGE_RECORDS together.  Allocates in the current memory context.
+ * TX_SHORT_RANGE_RECORDS together.  Sets `rows` if those are all the records.  Allocates in
+ * the current memory context.
  */
-extern int tx_range_keys(TxView *view, TxLookup *files, const TxReadSpec *spec, Datum **keys);
+extern int tx_range_keys(TxView *view, TxLookup *files, const TxReadSpec *spec, Datum **keys,
+						 TxBaseRows *rows);
 
 /*
  * The same for the first keys in the spec's direction: at least one and at most `wanted`, unless

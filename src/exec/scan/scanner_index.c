@@ -89,9 +89,15 @@ begin_arm(TxScanner *scanner, Arm *arm, const TxScanSpec *spec)
 	arm->scanner.spec = *spec;
 	arm->scanner.spec.vector_clauses = arm->scanner.spec.batch_clauses = NIL;
 	tx_scanner_begin_reading(&arm->scanner, scanner->scan, scanner->table);
-	for (int i = 0; i < arm->scanner.schema->layout.nkeys; i++)
-		arm->scanner.columns =
-			bms_add_member(arm->scanner.columns, arm->scanner.schema->key.columns[i].attno);
+}
+
+/* Where the part of its key starts that is needed: all of it, or only the table's key. */
+static int
+first_needed(const TxArms *arms, const Arm *arm)
+{
+	return arm->index != NULL ?
+			   0 :
+			   arm->scanner.schema->key.ncolumns - arms->view->schema->key.ncolumns;
 }
 
 void
@@ -146,6 +152,10 @@ begin_lookups(TxScanner *scanner)
 		columns = bms_join(columns, tx_index_columns(arm->index));
 	}
 	arms->view = tx_view_of_snapshot(scanner->table, estate->es_snapshot);
+	for (Arm *arm = arms->arms; arm < arms->arms + arms->count; arm++)
+		for (int i = first_needed(arms, arm); i < arm->scanner.schema->layout.nkeys; i++)
+			arm->scanner.columns =
+				bms_add_member(arm->scanner.columns, arm->scanner.schema->key.columns[i].attno);
 	arms->lookup = tx_lookup_begin(arms->view, columns, scanner->needs_tids, NULL);
 	tx_lookup_spare_reading(arms->lookup);
 	MemoryContextSwitchTo(caller);
@@ -244,7 +254,7 @@ tx_scanner_next_of_arms(TxScanner *scanner, TxOrigin *origin)
 
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextReset(arms->row_context);
-		if (!next_key(arms, arm, arm->index != NULL ? 0 : row_key, key))
+		if (!next_key(arms, arm, first_needed(arms, arm), key))
 			arms->current++;
 		else if ((row = fetch(scanner, key, key + row_key, origin)) != NULL)
 			return row;

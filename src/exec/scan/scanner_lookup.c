@@ -52,6 +52,7 @@ tx_scanner_list_key(TxScanner *scanner)
 
 	listed->keys = scanner->range.lower.key;
 	listed->count = listed->remaining = 1;
+	listed->base_rows.file = NULL;
 	listed->tested = false;
 }
 
@@ -65,6 +66,7 @@ begin_list(TxScanner *scanner)
 		listed->context = AllocSetContextCreate(scanner->scan->ps.state->es_query_cxt,
 												"txtable range keys", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(listed->context);
+	listed->base_rows.file = NULL;
 	return MemoryContextSwitchTo(listed->context);
 }
 
@@ -108,7 +110,8 @@ tx_scanner_list_range(TxScanner *scanner)
 	}
 
 	old = begin_list(scanner);
-	listed->count = tx_range_keys(scanner->view, tx_scanner_lookup(scanner), spec, &keys);
+	listed->count =
+		tx_range_keys(scanner->view, tx_scanner_lookup(scanner), spec, &keys, &listed->base_rows);
 	MemoryContextSwitchTo(old);
 
 	listed->keys = keys;
@@ -133,7 +136,10 @@ tx_scanner_next_listed(TxScanner *scanner, TxOrigin *origin)
 		listed->remaining--;
 		if (!listed->tested && !tx_key_ranges_allow(scanner->ranges, key))
 			continue;
-		row = tx_lookup_row(tx_scanner_lookup(scanner), key, origin);
+		if (listed->base_rows.file != NULL)
+			row = tx_lookup_base_row(listed->lookup, key, &listed->base_rows, index, origin);
+		else
+			row = tx_lookup_row(tx_scanner_lookup(scanner), key, origin);
 		if (row == NULL)
 			continue;
 		scanner->ordered.before_first_row = false;

@@ -85,6 +85,7 @@ tx_scanner_list_first_keys(TxScanner *scanner)
 								  &keys, &start->goes_on);
 	MemoryContextSwitchTo(caller);
 	listed->keys = keys;
+	listed->base_rows.file = NULL;
 	listed->remaining = listed->count;
 	listed->tested = false;
 	if (start->goes_on)

@@ -36,7 +36,8 @@ typedef struct TxListedKeys
 	const Datum *keys;
 	int count;
 	int remaining;
-	bool tested; /* they are those of a slice's rows, which have passed the filters */
+	TxBaseRows base_rows; /* whose keys they are, if that is known */
+	bool tested;		  /* they are those of a slice's rows, which have passed the filters */
 	TxLookup *lookup;
 	TxRowFilter *filter; /* the vector and batch clauses, or NULL */
 

@@ -112,10 +112,10 @@ def time_upserts(bench: Bench, statements: dict[str, list[str]]) -> Values:
             for engine in bench.postgres}
 
 
-def writes(bench: Bench, section: Section, rows: int) -> None:
-    batches = range(1, 4)
+def batches(bench: Bench, section: Section, rows: int) -> None:
+    numbers = range(1, 4)
     for engine in bench.postgres:
-        for batch in batches:
+        for batch in numbers:
             engine.run(f"CREATE TEMP TABLE users_batch_{batch} USING heap AS "
                        + user_rows(rows, f"batch_keys({batch}, {rows})", batch))
     for label, columns, target in (
@@ -123,11 +123,13 @@ def writes(bench: Bench, section: Section, rows: int) -> None:
             ("that change all three indexed columns", NAMES, better(2, aim="5"))):
         section.add(f"three batch upserts {label}", "ms", time_upserts(bench, {
             engine.name: [engine.upsert("users", columns, f"SELECT {', '.join(columns)} "
-                                        f"FROM users_batch_{batch}") for batch in batches]
+                                        f"FROM users_batch_{batch}") for batch in numbers]
             for engine in bench.postgres}), target)
         for engine in bench.postgres:
             engine.settle("users")
 
+
+def single_rows(bench: Bench, section: Section, rows: int) -> None:
     count = rows // 200
     for engine in bench.postgres:
         engine.run("DROP INDEX users_0; CREATE UNIQUE INDEX users_0 ON users (lower(email));"
@@ -156,8 +158,9 @@ def indexes(orders: Orders, section: Section) -> None:
     progress("reading through indexes")
     reads(bench, section, at_a_tenth)
     progress("writing under indexes")
+    batches(bench, section, rows)
     cascade(bench, section, rows)
-    writes(bench, section, rows)
+    single_rows(bench, section, rows)
     bench.compare_tables("users")
     for engine in bench.postgres:
         engine.run("DROP TABLE users; RESET synchronous_commit")

@@ -40,7 +40,7 @@ def load(bench: Bench, rows: int) -> Values:
                                    .seconds for number, index in enumerate(INDEXES))
         engine.settle("users")
         engine.run(f"""DROP TABLE IF EXISTS probes; CREATE TEMP TABLE probes USING heap AS
-            SELECT g / {PROBES} AS round, k, lower({email('k')}) AS email, k % {rows // 10} AS account,
+            SELECT g / {PROBES} AS round, k, lower({email('k')}) AS email,
                    to_timestamp(1704067200 + k) AS seen
             FROM generate_series(0, {PROBES * (bench.settings.runs + 1) - 1}) g,
                  LATERAL (SELECT 1 + h(g, 77) % {rows}) keys (k); ANALYZE probes""")
@@ -49,7 +49,7 @@ def load(bench: Bench, rows: int) -> Values:
 
 def time_probes(bench: Bench, query: str) -> Values:
     """Each run has other values."""
-    total = f"SELECT sum((SELECT sum(hashtext(q::text)) FROM ({query}) q)) FROM probes r WHERE k % 9 = 0"
+    total = f"SELECT sum(hashtext(q::text)) FROM probes r, LATERAL ({query}) q WHERE r.k % 9 = 0"
     compare_answers(query, {engine.name: engine.run(total).rows for engine in bench.postgres})
     return per(PROBES, time_writes(bench.postgres, [
         loop(f"r IN SELECT * FROM probes WHERE round = {each}", query.replace("SELECT", "PERFORM"))
@@ -93,8 +93,8 @@ def cascade(bench: Bench, section: Section, rows: int) -> None:
                    "ALTER TABLE users ADD FOREIGN KEY (account) REFERENCES accounts "
                    "ON DELETE CASCADE NOT VALID")
         engine.settle("accounts")
-    quarter = time_writes(bench.postgres, [f"DELETE FROM accounts WHERE id < {parents * each // 4}"
-                                  for each in (1, 2, 3, 4)])
+    quarter = time_writes(bench.postgres, [
+        f"DELETE FROM accounts WHERE id < {parents * each // 4}" for each in (1, 2, 3, 4)])
     whole = {engine.name: engine.run(f"DELETE FROM accounts WHERE id < {2 * parents}").seconds
              for engine in bench.postgres}
     linear = "four times that from a quarter of them"
@@ -138,7 +138,7 @@ def single_rows(bench: Bench, section: Section, rows: int) -> None:
     values = f"VALUES ({', '.join('r.' + name for name in NAMES)})"
     bench.txtable.run("ALTER TABLE users SET (auto_maintenance = on)")
     seconds = time_upserts(bench, {
-        engine.name: [loop("r IN TABLE singles", engine.upsert("users", NAMES, values) + "; COMMIT")]
+        engine.name: [loop("r IN TABLE singles", engine.upsert("users", NAMES, values) + ";COMMIT")]
         for engine in bench.postgres})
     section.add("one-row upserts under a unique index", "/s",
                 {name: count / each for name, each in seconds.items()}, better(0.5, aim="as good"))

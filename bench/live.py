@@ -75,7 +75,8 @@ def scan_live_table(bench: Bench, key_type: str, section: Section) -> None:
         for _ in range(20):
             writer.run(table.small_commit())
         first = txtable.run(on_live(QUERIES[SUMS])).seconds
-        times = {label: {TXTABLE: table.time_after_commits(sql, writer), COMPACTED: compacted[label]}
+        times = {label: {TXTABLE: table.time_after_commits(sql, writer),
+                         COMPACTED: compacted[label]}
                  for label, sql in SCANS.items()}
 
     answers = [txtable.run(on_live(sql)).rows for sql in SCANS.values()]
@@ -161,8 +162,10 @@ def time_with_buckets(bench: Bench, buckets: int) -> dict[str, float]:
     for label, sql in {
             SUMS: QUERIES[SUMS],
             "one key": f"SELECT * FROM orders WHERE id = {middle}",
-            "a range of 100 keys": f"SELECT * FROM orders WHERE id BETWEEN {middle} AND {middle + 99}",
-            "100,000 rows in key order": "SELECT * FROM orders ORDER BY id OFFSET 100000 LIMIT 1"}.items():
+            "a range of 100 keys":
+                f"SELECT * FROM orders WHERE id BETWEEN {middle} AND {middle + 99}",
+            "100,000 rows in key order":
+                "SELECT * FROM orders ORDER BY id OFFSET 100000 LIMIT 1"}.items():
         seconds[label] = table.time_query(sql)
     seconds["a commit of 5,000 rows"] = median(
         txtable.run(table.upsert(5000, VALUES)).seconds for _ in range(bench.settings.runs))

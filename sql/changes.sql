@@ -88,4 +88,17 @@ SELECT FROM txtable.compact('t');
 MOVE ALL onward;
 SELECT :ROW_COUNT + 1 = 12000 + count(*) FROM journal;
 COMMIT;
+
+-- Old rows that are decoded together: sparse and dense, with NULLs, constants and added columns.
+CALL create_both('wide', 'k text PRIMARY KEY, a int, same int, absent text, rare text, word text, code text, n numeric, u uuid, f float8, c "char"', 'buckets = 1');
+CALL on_both($$INSERT INTO wide SELECT lpad(k::text, 5, '0'), k, 7, NULL, CASE WHEN k % 101 = 0 THEN md5(k::text) END,
+	nullif('w' || k % 9, 'w4'), CASE WHEN k % 50 = 0 THEN 'odd' ELSE k % 7 || '-' || md5(k::text) END, nullif(k % 11, 3) * k / 8.0,
+	md5(k::text)::uuid, nullif(k % 5, 0) / 3.0, chr(65 + k % 26)::"char" FROM generate_series(1, 5000) k$$);
+CALL add_layer('wide', 'compacted');
+CALL on_both($$ALTER TABLE wide ADD later text DEFAULT 'default', ADD empty int$$);
+CREATE TABLE twin.old_rows USING heap AS SELECT wide::text AS row FROM heap.wide
+WHERE a <= 1500 OR a % 60 = 0 OR a BETWEEN 3000 AND 4000 AND a % 3 = 0;
+SELECT txtable.latest_version('tx.wide') AS before \gset
+CALL on_both('UPDATE wide SET same = 8 WHERE a <= 1500 OR a % 60 = 0 OR a BETWEEN 3000 AND 4000 AND a % 3 = 0');
+SELECT twin.same(format('SELECT old_row::text FROM txtable.changes(NULL::tx.wide, %s, %s)', :before, :before + 1), 'TABLE twin.old_rows');
 CALL drop_twins();

@@ -450,6 +450,42 @@ tx_chunk_fetch(const TxChunk *chunk, int row, Datum *value, bool *isnull)
 }
 
 bool
+tx_chunk_fetch_rows(const TxChunk *chunk, const uint16 *rows, int nrows, Datum *values,
+					bool *isnull)
+{
+	uint16 targets[TX_GROUP_ROWS];
+	uint16 picks[TX_GROUP_ROWS];
+	Datum decoded[TX_GROUP_ROWS];
+	TxVector vector = {.values = decoded};
+	const uint8 *nulls;
+	TxRequest request;
+	TxBytes in;
+
+	Assert(nrows > 0 && rows[nrows - 1] < chunk->nrows);
+	if (chunk->entry->size == 0)
+	{
+		if (!fetch_from_entry(chunk, values, isnull))
+			return false;
+		fill_values(values, nrows, values[0]);
+		memset(isnull, isnull[0], nrows);
+		return true;
+	}
+	if (!open_chunk(chunk, &nulls, &in, &request))
+		return false;
+	request.nwanted = nulls != NULL ? skip_nulls(nulls, rows, nrows, targets, picks) : nrows;
+	request.picks = nulls != NULL ? picks : rows;
+	if (!tx_decode(&in, &request, TX_OUTERMOST, &vector) || in.next != in.end)
+		return false;
+
+	for (int i = 0, next = 0; i < nrows; i++)
+	{
+		isnull[i] = nulls != NULL && bit_is_set(nulls, rows[i]);
+		values[i] = isnull[i] ? (Datum) 0 : tx_vector_datum(&vector, next++);
+	}
+	return true;
+}
+
+bool
 tx_chunk_seek(const TxChunk *chunk, int64 value, TxRange *rows)
 {
 	TxBytes in = chunk->bytes;

@@ -50,6 +50,10 @@ typedef struct TxChunk
 extern bool tx_chunk_decode(const TxChunk *chunk, const uint16 *rows, int nrows, TxVector *vector);
 extern bool tx_chunk_fetch(const TxChunk *chunk, int row, Datum *value, bool *isnull);
 
+/* Gives one entry for each of the rows (ascending). */
+extern bool tx_chunk_fetch_rows(const TxChunk *chunk, const uint16 *rows, int nrows, Datum *values,
+								bool *isnull);
+
 /* As TxCodec's seek, in a column of integers that should have no NULLs. */
 extern bool tx_chunk_seek(const TxChunk *chunk, int64 value, TxRange *rows);
 

@@ -291,6 +291,28 @@ tx_file_read_value(TxFileReader *reader, int group, int row, AttrNumber attno, b
 	return value;
 }
 
+void
+tx_file_read_values(TxFileReader *reader, int group, AttrNumber attno, const uint16 *rows,
+					int nrows, Datum *values, bool *isnull)
+{
+	const TxColumnEntry *column = tx_input_column(reader, attno);
+	TxChunk chunk;
+
+	if (column == NULL)
+	{
+		values[0] = missing_value(reader, attno, &isnull[0]);
+		for (int i = 1; i < nrows; i++)
+			values[i] = values[0];
+		memset(isnull, isnull[0], nrows);
+		return;
+	}
+	tx_input_check(reader, tx_input_chunk(reader, group, attno, TX_ACCESS_SCAN, &chunk));
+	if (!tx_chunk_fetch_rows(&chunk, rows, nrows, values, isnull))
+		tx_input_damaged(reader, tx_input_malformed(reader, group, attno));
+	tx_input_release();
+	tx_input_convert_bytes(column, values, nrows);
+}
+
 static inline bool
 is_wanted(const TxFileReader *reader, AttrNumber attno, const Bitmapset *columns, bool all_columns)
 {

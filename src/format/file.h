@@ -102,6 +102,10 @@ extern void tx_file_read_row(TxFileReader *reader, int64 position, const Bitmaps
 extern Datum tx_file_read_value(TxFileReader *reader, int group, int row, AttrNumber attno,
 								bool *isnull);
 
+/* One value for each of the rows (ascending), for a reader that goes from group to group. */
+extern void tx_file_read_values(TxFileReader *reader, int group, AttrNumber attno,
+								const uint16 *rows, int nrows, Datum *values, bool *isnull);
+
 /*
  * How many records have this key, and the position of the first.  The hash is tx_key_hash()'s;
  * the Bloom filter and the footer answer for most absent keys.

@@ -19,9 +19,10 @@
 typedef struct Pick
 {
 	MemoryContext context;
-	int64 group_start;
+	int count;
 	int untaken;
-	const TxVector **columns; /* NULL where dropped, or known from the key */
+	Datum *values; /* column after column; NULL where dropped, or known from the key */
+	bool *isnull;
 } Pick;
 
 typedef struct Entry
@@ -93,6 +94,7 @@ static void
 decode_rows(TxLookupBatch *batch, Pick *pick, TxFileReader *file, int group, const uint16 *rows)
 {
 	TupleDesc desc = batch->view->schema->desc;
+	size_t nvalues = (size_t) desc->natts * pick->count;
 	MemoryContext caller;
 
 	if (pick->context == NULL)
@@ -100,10 +102,12 @@ decode_rows(TxLookupBatch *batch, Pick *pick, TxFileReader *file, int group, con
 											  ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(pick->context);
 	caller = MemoryContextSwitchTo(pick->context);
-	pick->columns = palloc0_array(const TxVector *, desc->natts);
+	pick->values = palloc0_array(Datum, nvalues);
+	pick->isnull = memset(palloc(nvalues), true, nvalues);
 	for (int i = 0; i < desc->natts; i++)
 		if (!TupleDescAttr(desc, i)->attisdropped && !bms_is_member(i + 1, batch->known_columns))
-			pick->columns[i] = tx_file_read_column(file, group, i + 1, rows, pick->untaken);
+			tx_file_read_values(file, group, i + 1, rows, pick->count,
+								pick->values + i * pick->count, pick->isnull + i * pick->count);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -131,8 +135,7 @@ try_picking(TxLookupBatch *batch, Entry *first, TxFileReader *file)
 	}
 	if (count < MIN_PICKED_ROWS)
 		return;
-	pick->group_start = start;
-	pick->untaken = count;
+	pick->count = pick->untaken = count;
 	decode_rows(batch, pick, file, group, rows);
 	for (int i = 0; i < count; i++)
 		entries[i]->pick = pick;
@@ -142,15 +145,14 @@ static void
 take_picked_row(TxLookupBatch *batch, const Entry *entry)
 {
 	const TxKeyDesc *key = &batch->view->schema->key;
-	int index = entry->origin.position - entry->pick->group_start;
+	Pick *pick = entry->pick;
+	int index = pick->count - pick->untaken--;
 	TxRow *row = &batch->row;
 
-	for (int i = 0; i < batch->view->schema->desc->natts; i++)
+	for (int i = 0; i < batch->view->schema->desc->natts; i++, index += pick->count)
 	{
-		const TxVector *vector = entry->pick->columns[i];
-
-		row->isnull[i] = vector == NULL || tx_vector_isnull(vector, index);
-		row->values[i] = row->isnull[i] ? (Datum) 0 : tx_vector_datum(vector, index);
+		row->isnull[i] = pick->isnull[index];
+		row->values[i] = pick->values[index];
 	}
 	for (int i = 0; i < key->ncolumns; i++)
 	{
@@ -159,7 +161,6 @@ take_picked_row(TxLookupBatch *batch, const Entry *entry)
 		row->values[key->columns[i].attno - 1] = entry->key[i];
 		row->isnull[key->columns[i].attno - 1] = false;
 	}
-	entry->pick->untaken--;
 }
 
 const TxRow *

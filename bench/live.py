@@ -159,13 +159,13 @@ def time_with_buckets(bench: Bench, buckets: int) -> dict[str, float]:
     table = LiveTable(bench, "bigint", f"buckets = {buckets}")
     middle = bench.rows // 2
     seconds = {"a load in key order": table.load_seconds}
-    for label, sql in {
-            SUMS: QUERIES[SUMS],
-            "one key": f"SELECT * FROM orders WHERE id = {middle}",
-            "a range of 100 keys":
-                f"SELECT * FROM orders WHERE id BETWEEN {middle} AND {middle + 99}",
-            "100,000 rows in key order":
-                "SELECT * FROM orders ORDER BY id OFFSET 100000 LIMIT 1"}.items():
+    queries = {
+        SUMS: QUERIES[SUMS],
+        "one key": f"SELECT * FROM orders WHERE id = {middle}",
+        "a range of 100 keys": f"SELECT * FROM orders WHERE id BETWEEN {middle} AND {middle + 99}",
+        "100,000 rows in key order": "SELECT * FROM orders ORDER BY id OFFSET 100000 LIMIT 1",
+    }
+    for label, sql in queries.items():
         seconds[label] = table.time_query(sql)
     seconds["a commit of 5,000 rows"] = median(
         txtable.run(table.upsert(5000, VALUES)).seconds for _ in range(bench.settings.runs))

@@ -3,7 +3,7 @@
  *	  An operator that only applies its plan's qual and target list to its child's frames.
  *
  * The child is the plan's lefttree, and its columns are the scan tuple.  custom_exprs are
- *conditions that read no column; as in a Result node, the child runs only if they hold.
+ * conditions that read no column; as in a Result node, the child runs only if they hold.
  */
 #ifndef TX_PROJECT_H
 #define TX_PROJECT_H

@@ -2,8 +2,9 @@
  * cache.c
  *	  A hash table of blocks.
  *
- * It holds small footers, filters and the chunks that single rows are read from.  Scans bypass it:
- *the kernel's page cache already shares their data among processes, parallel workers included.
+ * It holds small footers, filters and the chunks that single rows are read from.  Scans bypass
+ * it: the kernel's page cache already shares their data among processes, parallel workers
+ * included.
  */
 #include "postgres.h"
 

@@ -2,9 +2,9 @@
  * crc.c
  *	  CRC-32C in interleaved stripes.
  *
- * x86's instruction takes three cycles but can start up to three each cycle, so the server's single
- * chain runs at a fraction of the possible speed.  A CRC is linear: that of a stripe is carried
- *past the later ones by multiplying it with a power of x.
+ * x86's instruction takes three cycles but can start up to three each cycle, so the server's
+ * single chain runs at a fraction of the possible speed.  A CRC is linear: that of a stripe is
+ * carried past the later ones by multiplying it with a power of x.
  */
 #include "postgres.h"
 

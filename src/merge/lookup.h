@@ -2,9 +2,9 @@
  * lookup.h
  *	  One key's row or records, found without scanning.
  *
- * Each call reads the view's fields afresh, but for its schema, so its owner may move it forward
- *between calls; only open files are remembered, and only so many.  Results live until the next
- *call.
+ * Each call reads the view's fields afresh, but for its schema, so its owner may move it
+ * forward between calls; only open files are remembered, and only so many.  Results live until
+ * the next call.
  */
 #ifndef TX_LOOKUP_H
 #define TX_LOOKUP_H

@@ -3,7 +3,7 @@
  *	  The cost model of the hash join, and of what its runtime filters spare the nodes below.
  *
  * A filter makes its probe side cheaper than that side's own path says, so a join may cost less
- *than its input.  That is what makes the planner build on the side that filters.
+ * than its input.  That is what makes the planner build on the side that filters.
  */
 #include "postgres.h"
 

@@ -4,7 +4,7 @@
  *
  * There is one write set for each storage.  All share one memory budget; past it, the largest
  * buffer is spilled as sorted delta files.  Records that no one is reading may be out of the
- *buffer, parked or kept by column, so `buffer` is whole only after tx_write_set_gather().
+ * buffer, parked or kept by column, so `buffer` is whole only after tx_write_set_gather().
  */
 #ifndef TX_WRITESET_H
 #define TX_WRITESET_H

@@ -2,9 +2,9 @@
  * writeset_export.h
  *	  Shows a transaction's writes to its parallel workers.
  *
- * Nothing can be written while workers run, so the leader copies its write sets to shared memory
- * once, before it runs a parallel plan.  It copies all of them, since a function that a worker
- *calls may read any table.
+ * Nothing can be written while workers run, so the leader copies its write sets to shared
+ * memory once, before it runs a parallel plan.  It copies all of them, since a function that a
+ * worker calls may read any table.
  */
 #ifndef TX_WRITESET_EXPORT_H
 #define TX_WRITESET_EXPORT_H

@@ -3,8 +3,8 @@
  *	  Reads a join's build side, and makes its runtime filters and its table, or else spills.
  *
  * The rows are first *staged* in a block store.  Only then, with their count, size and ranges
- *known, is anything decided; so no estimate can be wrong, and no table ever grows.  Processes that
- *share a build decide alike, from the same totals.
+ * known, is anything decided; so no estimate can be wrong, and no table ever grows.  Processes
+ * that share a build decide alike, from the same totals.
  */
 #ifndef TX_JOIN_BUILD_H
 #define TX_JOIN_BUILD_H

@@ -3,7 +3,7 @@
  *	  Fills and searches the two kinds of join index.
  *
  * Searches have no branch that depends on the data, so that many cache misses are under way at
- *once.
+ * once.
  */
 #include "postgres.h"
 

@@ -2,10 +2,10 @@
  * spill.h
  *	  Joins inputs whose table would not fit in memory, one partition at a time.
  *
- * Both sides are dealt out by the hash of their keys, and then each process takes whole partitions
- * and joins them alone.  One that is still too large is dealt out again.  If that does not help,
- * because its rows share a key, they are loaded a tableful at a time, and the partition's probe
- *rows are read once for each.
+ * Both sides are dealt out by the hash of their keys, and then each process takes whole
+ * partitions and joins them alone.  One that is still too large is dealt out again.  If that
+ * does not help, because its rows share a key, they are loaded a tableful at a time, and the
+ * partition's probe rows are read once for each.
  */
 #ifndef TX_JOIN_SPILL_H
 #define TX_JOIN_SPILL_H

@@ -1,7 +1,7 @@
 /*
  * failure.c
  *	  Knows the functions that raise no error, and proves from types that arithmetic does not
- *overflow.
+ *	  overflow.
  */
 #include "postgres.h"
 

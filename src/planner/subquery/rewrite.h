@@ -1,7 +1,7 @@
 /*
  * rewrite.h
  *	  Walks a statement, and rewrites each subquery that can be a join and each CTE that can be
- *inlined.
+ *	  inlined.
  */
 #ifndef TX_SUBQUERY_REWRITE_H
 #define TX_SUBQUERY_REWRITE_H

@@ -62,6 +62,8 @@ like($node->messages("INSERT INTO t VALUES (-6, 0, 'held')"), qr/23505/, 'and th
 reads_through_indexes($node, 'after a crash');
 is($node->sql('INSERT INTO emptied VALUES (2, 1); SELECT k FROM emptied WHERE u > 0'), 2, "an unlogged table's index is emptied with it");
 like($node->messages('INSERT INTO emptied VALUES (3, 1)'), qr/23505/, 'and works again');
+$node->sql('ALTER TABLE emptied DROP CONSTRAINT emptied_pkey');
+is($node->sql("SELECT k FROM emptied WHERE u = 1; SELECT * FROM txtable.verify('emptied')"), 2, 'it follows a change of key');
 $node->sql('TRUNCATE emptied; DROP TABLE emptied');
 
 $node->sql('ALTER TABLE t SET (auto_maintenance = on)');

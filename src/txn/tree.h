@@ -25,7 +25,10 @@ extern void tx_each_tree(Relation rel, LOCKMODE mode, void (*action)(Relation in
 static inline bool
 tx_tree_is_current(const TxTable *tree, const TxTable *table)
 {
-	return tree->source.table_storage_id == 0 || tree->source.table_storage_id == table->storage.id;
+	/* A crash emptied both.  Of what gives a table another storage, only re-keying keeps trees. */
+	if (tree->source.table_storage_id == 0)
+		return (table->meta.flags & TX_META_REKEYED) == 0;
+	return tree->source.table_storage_id == table->storage.id;
 }
 
 /* This transaction has just filled the tree with that storage, from the table's newest rows. */

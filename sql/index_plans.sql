@@ -58,6 +58,16 @@ BEGIN
 	END LOOP;
 END $d$;
 
+-- An arm of an OR that reads only some buckets leaves the rows of the others to the next arm.
+CALL create_both('spread', 'a int, b int, c int, x int, PRIMARY KEY (a, b, c)', 'buckets = 8, bucket_key = c');
+CALL on_both('INSERT INTO spread SELECT n % 100, n, n % 37, n % 500 FROM generate_series(1, 10000) n');
+CALL on_both('CREATE INDEX by_x ON spread (x)');
+CALL on_both('ANALYZE spread');
+SET enable_seqscan = off;
+SELECT * FROM compare('SELECT * FROM spread WHERE %s', '(a = 1 AND c = 2) OR x = 1', 'c = 2 OR x = 1',
+	'(a = 1 AND c = 2) OR (a < 2 AND c IN (3, 4)) OR x = 7');
+RESET enable_seqscan;
+
 -- In workers, and with own writes that have no entries yet.
 CALL use_workers(true);
 BEGIN;

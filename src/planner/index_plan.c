@@ -218,6 +218,15 @@ spec_of_arm(PlannerInfo *root, const TxIndexArm *arm, const Path *model, bool ba
 	return spec;
 }
 
+/* The arm finds every row that meets all of these, so no later one need. */
+static List *
+clauses_found_by(const TxIndexArm *arm)
+{
+	return list_concat_copy(
+		arm->index->indpred,
+		bare_clauses(list_concat_copy(arm->match.bounding, arm->match.bucketing)));
+}
+
 void
 tx_add_index_path(PlannerInfo *root, const TxSchema *schema, List *arms, const Path *model,
 				  bool backward)
@@ -242,7 +251,7 @@ tx_add_index_path(PlannerInfo *root, const TxSchema *schema, List *arms, const P
 		work.ranges += tx_estimate_ranges(root, &arm->match);
 		work.entries += entries;
 		if (only == NULL)
-			of_arm->batch_clauses = list_concat_copy(arm->index->indpred, of_arm->key_clauses);
+			of_arm->batch_clauses = clauses_found_by(arm);
 		spec.arms = lappend(spec.arms, of_arm);
 	}
 	if (columns != NIL)

@@ -21,6 +21,7 @@ step change1	{ UPDATE t SET u = 11 WHERE k = 1; }
 step touch1		{ UPDATE t SET a = 1 WHERE k = 1; }
 step delete1	{ DELETE FROM t WHERE u = 10; }
 step adopt1		{ INSERT INTO child VALUES (1, 10); }
+step index1		{ REINDEX INDEX t_u_key; }
 step save1		{ SAVEPOINT s; }
 step undo1		{ ROLLBACK TO s; }
 step prepare1	{ PREPARE TRANSACTION 'unique'; }
@@ -31,6 +32,7 @@ step r1			{ ROLLBACK; }
 session s2
 setup { SET enable_seqscan = off; }
 step rr2		{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM t; }
+step snapshot2	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; }
 step ser2		{ BEGIN ISOLATION LEVEL SERIALIZABLE; }
 step look2		{ SELECT k FROM t WHERE u = 30; }
 step old2		{ SELECT k FROM t WHERE u = 10; }
@@ -47,6 +49,8 @@ step change2	{ UPDATE t SET u = 11 WHERE k = 1; }
 step touch2		{ UPDATE t SET a = 2 WHERE k = 1; }
 step adopt2		{ INSERT INTO child VALUES (1, 10); }
 step index2		{ REINDEX INDEX t_u_key; }
+step keep2		{ PREPARE kept AS SELECT k FROM t WHERE u = 10; EXECUTE kept; }
+step kept2		{ EXECUTE kept; DEALLOCATE kept; }
 step c2			{ COMMIT; }
 
 # One value for two rows: the second waits.
@@ -84,6 +88,10 @@ permutation rr2 change1 c1 take2 c2
 
 # Nor does an index that they build themselves show them the present.
 permutation rr2 change1 insert1 c1 index2 old2 look2 c2
+
+# Nor one that another builds.  But a kept plan that waits for the build has missed nothing.
+permutation snapshot2 change1 insert1 c1 index1 old2 look2 c2
+permutation keep2 index1 kept2 c1
 
 # Write skew through indexes.
 permutation ser1 ser2 look1 look2 insert1 insert2 c1 c2

@@ -201,6 +201,8 @@ tx_tree_create(Relation rel, Relation index, bool fill, bool check_uniqueness)
 	fill = fill && (has_own_writes || meta.log.end.offset > 0);
 	if (fill)
 		source.built_by = U64FromFullTransactionId(GetTopFullTransactionId());
+	if (fill && !has_own_writes)
+		source.table_version = meta.last_version;
 
 	source.hashing = tx_tree_choose_hashing(rel, index);
 	tx_meta_init(&meta, 0);

@@ -38,12 +38,12 @@ typedef struct Planning
 
 /* A plan that passes over a tree for its snapshot's sake must not outlive that. */
 static bool
-may_read(PlannerInfo *root, const TxTable *tree, const TxTable *table)
+may_read(PlannerInfo *root, const TxTable *tree, Relation table)
 {
-	if (tx_tree_is_current(tree, table) &&
-		(!ActiveSnapshotSet() || tx_tree_serves(tree, GetActiveSnapshot())) &&
+	if (tx_tree_is_current(tree, tx_table(table)) &&
+		(!ActiveSnapshotSet() || tx_tree_serves(tree, table, GetActiveSnapshot())) &&
 		(!IsolationUsesXactSnapshot() || !FirstSnapshotSet ||
-		 tx_tree_serves(tree, GetTransactionSnapshot())))
+		 tx_tree_serves(tree, table, GetTransactionSnapshot())))
 		return true;
 	root->glob->transientPlan = true;
 	return false;
@@ -100,7 +100,7 @@ tree_arm(Planning *planning, const IndexPath *path)
 	Relation index = index_open(path->indexinfo->indexoid, NoLock);
 	TxIndexArm *arm = NULL;
 
-	if (may_read(planning->root, tx_table(index), tx_table(planning->table)))
+	if (may_read(planning->root, tx_table(index), planning->table))
 	{
 		arm = palloc0(sizeof(TxIndexArm));
 		arm->index = path->indexinfo;

@@ -93,6 +93,7 @@ typedef struct TxTreeSource
 	uint64 table_storage_id; /* zero if a crash has emptied both */
 	uint64 built_by;		 /* a 64-bit xid that a reader's snapshot must see, or zero */
 	TxTreeHashing hashing;
+	TxVersion table_version; /* or else the table's commits up to this one, unless it is zero */
 } TxTreeSource;
 
 /* Whether the index of a txtable table has a tree.  Reads no page. */

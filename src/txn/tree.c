@@ -103,13 +103,33 @@ tx_each_tree(Relation rel, LOCKMODE mode, void (*action)(Relation index, void *a
 	}
 }
 
-static bool
-note_if_unseen(const TxCommitInfo *commit, void *arg)
+typedef struct Sight
 {
-	Built *tree = arg;
+	Snapshot snapshot;
+	TxVersion upto;
+	bool sees_all;
+} Sight;
 
-	tree->has_unseen_commits = tx_commit_is_concurrent(commit, GetTransactionSnapshot());
-	return !tree->has_unseen_commits;
+static bool
+test_commit(const TxCommitInfo *commit, void *arg)
+{
+	Sight *sight = arg;
+
+	if (commit->version > sight->upto)
+		return false;
+	sight->sees_all = !tx_commit_is_concurrent(commit, sight->snapshot);
+	return sight->sees_all;
+}
+
+static bool
+sees_commits(Relation rel, Snapshot snapshot, TxVersion upto)
+{
+	Sight sight = {snapshot, upto, true};
+	TxVisibility visibility;
+
+	tx_visibility_of_snapshot(rel, snapshot, &visibility);
+	tx_history_walk_unsettled(rel, tx_visible_prefix(&visibility), test_commit, &sight);
+	return sight.sees_all;
 }
 
 void
@@ -120,13 +140,8 @@ tx_tree_note_build(Relation rel, const TxStorage *storage)
 
 	*tree = (Built){storage->id, GetCurrentCommandId(true) + 1,
 					tx_write_set_find(&tx_table(rel)->storage) != NULL};
-	if (IsolationUsesXactSnapshot())
-	{
-		TxVisibility visibility;
-
-		tx_visibility_of_snapshot(rel, GetTransactionSnapshot(), &visibility);
-		tx_history_walk(rel, tx_visible_prefix(&visibility), note_if_unseen, tree);
-	}
+	tree->has_unseen_commits =
+		IsolationUsesXactSnapshot() && !sees_commits(rel, GetTransactionSnapshot(), TX_VERSION_MAX);
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	built = lappend(built, tree);
 	MemoryContextSwitchTo(caller);
@@ -158,7 +173,7 @@ tx_trees_end_transaction(void)
 }
 
 bool
-tx_tree_serves(const TxTable *tree, Snapshot snapshot)
+tx_tree_serves(const TxTable *tree, Relation rel, Snapshot snapshot)
 {
 	uint64 built_by = tree->source.built_by;
 	const Built *own;
@@ -166,7 +181,9 @@ tx_tree_serves(const TxTable *tree, Snapshot snapshot)
 	if (built_by == 0 || !IsMVCCSnapshot(snapshot))
 		return true;
 	if (built_by != U64FromFullTransactionId(GetTopFullTransactionIdIfAny()))
-		return !tx_commit_is_concurrent(&(TxCommitInfo){.xid = built_by}, snapshot);
+		return !tx_commit_is_concurrent(&(TxCommitInfo){.xid = built_by}, snapshot) ||
+			   (tree->source.table_version > 0 &&
+				sees_commits(rel, snapshot, tree->source.table_version));
 	own = find_built(&tree->storage);
 	return own == NULL || (snapshot->curcid >= own->next_command && !own->has_unseen_commits);
 }

@@ -40,7 +40,7 @@ extern CommandId tx_tree_built_before(const TxStorage *storage);
 extern void tx_trees_end_transaction(void);
 
 /* Whether the tree has all that the snapshot sees: it lacks what had gone before it was built. */
-extern bool tx_tree_serves(const TxTable *tree, Snapshot snapshot);
+extern bool tx_tree_serves(const TxTable *tree, Relation rel, Snapshot snapshot);
 
 /* For a tree that the index is about to get. */
 extern TxTreeHashing tx_tree_choose_hashing(Relation rel, Relation index);

@@ -47,8 +47,8 @@ check_tree_serves(const TxScanner *scanner, Snapshot snapshot)
 {
 	const TxTable *tree = tx_table(scanner->rel);
 
-	if (!tx_as_of_is_set() && tx_tree_serves(tree, snapshot) &&
-		tx_tree_is_current(tree, tx_table(scanner->table)))
+	if (!tx_as_of_is_set() && tx_tree_is_current(tree, tx_table(scanner->table)) &&
+		tx_tree_serves(tree, scanner->table, snapshot))
 		return;
 	ResetPlanCache();
 	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),

@@ -41,20 +41,25 @@ struct TxArms
 	Arm arms[FLEXIBLE_ARRAY_MEMBER];
 };
 
+static void
+refuse_plan(const TxScanner *scanner)
+{
+	ResetPlanCache();
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("could not serialize access due to concurrent build of index \"%s\"",
+				   RelationGetRelationName(scanner->rel)),
+			errhint("The transaction might succeed if retried."));
+}
+
 /* The planner knows this too, but a kept plan may be run under an older snapshot. */
 static void
 check_tree_serves(const TxScanner *scanner, Snapshot snapshot)
 {
 	const TxTable *tree = tx_table(scanner->rel);
 
-	if (!tx_as_of_is_set() && tx_tree_is_current(tree, tx_table(scanner->table)) &&
-		tx_tree_serves(tree, scanner->table, snapshot))
-		return;
-	ResetPlanCache();
-	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not serialize access due to concurrent build of index \"%s\"",
-				   RelationGetRelationName(scanner->rel)),
-			errhint("The transaction might succeed if retried."));
+	if (tx_as_of_is_set() || !tx_tree_is_current(tree, tx_table(scanner->table)) ||
+		!tx_tree_serves(tree, scanner->table, snapshot))
+		refuse_plan(scanner);
 }
 
 void
@@ -76,7 +81,13 @@ tx_scanner_ready_tree(TxScanner *scanner)
 {
 	EState *estate = scanner->scan->ps.state;
 
-	if ((estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || IsParallelWorker())
+	if (IsParallelWorker())
+		return;
+
+	/* The index's lock may have been held by a REINDEX that has left it no tree. */
+	if (!list_member_oid(tx_table_trees(scanner->table), scanner->spec.index))
+		refuse_plan(scanner);
+	if ((estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
 		return;
 	if (estate->es_plannedstmt->parallelModeNeeded)
 		check_tree_serves(scanner, estate->es_snapshot);

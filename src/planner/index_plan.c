@@ -222,9 +222,8 @@ spec_of_arm(PlannerInfo *root, const TxIndexArm *arm, const Path *model, bool ba
 static List *
 clauses_found_by(const TxIndexArm *arm)
 {
-	return list_concat_copy(
-		arm->index->indpred,
-		bare_clauses(list_concat_copy(arm->match.bounding, arm->match.bucketing)));
+	return list_concat_copy(arm->index->indpred, bare_clauses(list_concat_copy(
+													 arm->match.bounding, arm->match.bucketing)));
 }
 
 void

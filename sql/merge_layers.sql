@@ -78,6 +78,23 @@ CALL trial('merge_engine = last_row', 'true', 0.1);
 CALL trial('merge_engine = versioned, version_column = v', 't.v IS NULL OR EXCLUDED.v >= t.v', 0.2);
 CALL trial('merge_engine = first_row', 'false', 0.3);
 
+-- An overwrite lowers the version, and the next record hides all of it.  That one still counts when
+-- the row gets too many layers, and is folded.  An UPDATE beside a large value is an overwrite too.
+CALL create_both('t', 'k int PRIMARY KEY, v int, a int, b int, doc text',
+	'buckets = 1, merge_engine = versioned, version_column = v');
+CALL on_both($$INSERT INTO t SELECT k, 10, 0, 0, repeat('x', 3000) FROM generate_series(1, 2) k$$);
+CALL on_both('UPDATE t SET v = 1 WHERE k = 1');
+CALL on_both('INSERT INTO t (k, v, a, b) VALUES (2, 1, 1, 1)
+	ON CONFLICT (k) DO UPDATE SET k = EXCLUDED.k, v = EXCLUDED.v, a = EXCLUDED.a, b = EXCLUDED.b');
+CALL on_both('INSERT INTO t (k, v, a, b) SELECT generate_series(1, 2), 2, 2, 2 /*upsert v, a, b*/');
+CALL on_both('INSERT INTO t (k, v, a) SELECT generate_series(1, 2), 3, 3 /*upsert v, a*/');
+CALL on_both('INSERT INTO t (k, v) SELECT generate_series(1, 2), 4 /*upsert v*/');
+CALL on_both('INSERT INTO t (k, v, a) SELECT generate_series(1, 2), 5, 5 /*upsert v, a*/');
+SELECT same('TABLE t');
+CALL add_layer('t', 'compacted');
+SELECT same('TABLE t');
+DROP TABLE tx.t, heap.t;
+
 -- A filter rules out a group's patched rows with the group, unless a patch names its column.
 CALL create_both('t', 'k int PRIMARY KEY, a int, b int, seen int', 'buckets = 1');
 CALL on_both('INSERT INTO t SELECT k, k, k, k FROM generate_series(1, 20480) k');

@@ -117,6 +117,26 @@ set_state(TxResolver *resolver, RowState state)
 	resolver->nfolded = 0;
 }
 
+/* The engine is not asked again: the row on which it judged a layer may have lost a layer since. */
+static void
+fold_layers(TxResolver *resolver)
+{
+	TxFolder *folder = &resolver->folder;
+	const TxLayer *layers = resolver->layers;
+
+	tx_folder_reset(folder);
+	tx_batch_read(layers[0].batch, layers[0].index, folder, &folder->row);
+	for (int i = 1; i < resolver->nlayers; i++)
+	{
+		if (layers[i].mask == NULL)
+			continue;
+		tx_batch_read(layers[i].batch, layers[i].index, folder, &folder->record);
+		folder->record.flags |= TX_RECORD_OVERWRITE;
+		tx_folder_apply(folder);
+	}
+	resolver->state = ROW_FOLDED;
+}
+
 static void
 fold_record(TxResolver *resolver, TxBatch *batch, int index)
 {
@@ -127,16 +147,7 @@ fold_record(TxResolver *resolver, TxBatch *batch, int index)
 	Assert((resolver->state == ROW_STORED || resolver->state == ROW_FOLDED) &&
 		   resolver->nlayers > 0);
 	if (resolver->state == ROW_STORED)
-	{
-		tx_folder_reset(folder);
-		tx_batch_read(layers[0].batch, layers[0].index, folder, &folder->row);
-		for (int i = 1; i < resolver->nlayers; i++)
-		{
-			tx_batch_read(layers[i].batch, layers[i].index, folder, &folder->record);
-			tx_folder_apply(folder);
-		}
-		resolver->state = ROW_FOLDED;
-	}
+		fold_layers(resolver);
 	if (layers[resolver->nlayers - 1].batch != batch)
 	{
 		if (resolver->nlayers == TX_MAX_LAYERS)

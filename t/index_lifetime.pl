@@ -73,6 +73,10 @@ reads_through_indexes($node, 'compacted by the worker');
 $node->sql("ALTER TABLE t SET (auto_maintenance = off); SELECT txtable.compact('t')");
 
 my $read = "SELECT count(*) FROM t WHERE b > '0'";
+my $digest = 'SELECT count(*), sum(hashtext(r::text)) FROM';
+
+# With these, the server finds a changed page first.
+my $has_checksums = $node->sql('SHOW data_checksums') eq 'on';
 my %damage = (
 	'a lost file' => sub { unlink $node->data_dir . '/' . $node->sql("SELECT min(path) FROM txtable.files('t_b') WHERE current") },
 	'a changed metapage' => sub {
@@ -88,9 +92,10 @@ my %damage = (
 for my $kind (sort keys %damage)
 {
 	$damage{$kind}->();
-	like($node->messages($read), qr/XX001.*index "t_b".*HINT: +Run REINDEX/s, "$kind: a read names the index");
-	like($node->sql("SELECT problem FROM txtable.verify('t')"), qr/^index "t_b" needs REINDEX/, "$kind: so does verify");
-	is($node->differences('TABLE t', 'TABLE twin'), '', "$kind: the table can be read");
+	like($node->messages($read), $kind =~ /page/ && $has_checksums ? qr/XX001: invalid page/ : qr/XX001.*index "t_b".*HINT: +Run REINDEX/s,
+		"$kind: a read reports it");
+	like($node->sql("SELECT problem FROM txtable.verify('t')"), qr/^index "t_b" needs REINDEX/, "$kind: verify names the index");
+	is($node->sql("$digest t r"), $node->sql("$digest twin r"), "$kind: the table can be read");
 	$node->sql('REINDEX INDEX t_b');
 	reads_through_indexes($node, "$kind, mended");
 }

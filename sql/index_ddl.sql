@@ -114,6 +114,24 @@ ALTER TYPE pair DROP ATTRIBUTE x;
 SELECT k FROM t WHERE p = (1, NULL)::pair;
 $$, '{own,tail,deltas,aging}');
 
+-- So do the expressions and predicates that are given such a value, or the whole row.
+CREATE TYPE twin.span AS (low int, high int);
+CREATE TABLE whole (k int PRIMARY KEY, a int, s span) USING txtable;
+CREATE FUNCTION twin.spelled(anyelement) RETURNS text LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1::text; END';
+CREATE INDEX whole_row ON whole (spelled(whole));
+CREATE INDEX whole_spans ON whole (a) WHERE s IS NOT NULL;
+CREATE INDEX whole_low ON whole (((s).low));
+INSERT INTO whole VALUES (1, 1, (1, 1)), (2, 2, (2, 2)), (3, 3, (3, NULL));
+SELECT pg_relation_filenode('whole_low') AS low_file \gset
+ALTER TABLE whole ADD b int;
+SELECT * FROM txtable.verify('whole');
+ALTER TYPE span DROP ATTRIBUTE high;
+DELETE FROM whole WHERE k = 1;
+SELECT k FROM whole WHERE spelled(whole) > '' ORDER BY spelled(whole);
+SELECT a FROM whole WHERE s IS NOT NULL ORDER BY a;
+SELECT count(*) AS problems, pg_relation_filenode('whole_low') = :low_file AS field_index_kept FROM txtable.verify('whole');
+DROP TABLE whole;
+
 -- A statement that began before a build does not see the rows that the index was built from.
 CALL play($$
 CREATE TABLE t (k int PRIMARY KEY, a int);

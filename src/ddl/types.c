@@ -17,6 +17,8 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -142,6 +144,44 @@ holds_one_of(Oid index_oid, const List *types)
 	return false;
 }
 
+/* One field of a column stays as it is, whatever becomes of the others. */
+static bool
+handles_one_of(Node *node, List *types)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FieldSelect) && IsA(((FieldSelect *) node)->arg, Var))
+		return list_member_oid(types, exprType(node));
+	if ((IsA(node, Var) || IsA(node, FuncExpr) || IsA(node, OpExpr) || IsA(node, RowExpr)) &&
+		list_member_oid(types, exprType(node)))
+		return true;
+	return expression_tree_walker(node, handles_one_of, types);
+}
+
+static Node *
+stored_node(HeapTuple index, AttrNumber column)
+{
+	bool isnull;
+	Datum stored = SysCacheGetAttr(INDEXRELID, index, column, &isnull);
+
+	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
+}
+
+/* An entry is deleted by computing it again, which must give the same. */
+static bool
+computes_with_one_of(Oid index_oid, List *types)
+{
+	HeapTuple index = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index_oid));
+	bool found;
+
+	if (!HeapTupleIsValid(index))
+		return false;
+	found = handles_one_of(stored_node(index, Anum_pg_index_indexprs), types) ||
+			handles_one_of(stored_node(index, Anum_pg_index_indpred), types);
+	ReleaseSysCache(index);
+	return found;
+}
+
 List *
 tx_indexes_holding_row_type(Oid relid)
 {
@@ -158,7 +198,8 @@ tx_indexes_holding_row_type(Oid relid)
 		if (rel == NULL)
 			continue;
 		foreach(index, RelationGetIndexList(rel))
-			if (holds_one_of(lfirst_oid(index), uses.types))
+			if (holds_one_of(lfirst_oid(index), uses.types) ||
+				computes_with_one_of(lfirst_oid(index), uses.types))
 				indexes = lappend_oid(indexes, lfirst_oid(index));
 		relation_close(rel, NoLock);
 	}

@@ -13,7 +13,7 @@
  */
 extern void tx_check_row_type_change(Oid relid);
 
-/* For the same: the OIDs of the indexes of txtable tables that hold such values, however deeply. */
+/* For the same: the OIDs of txtable tables' indexes that hold such values, or compute with them. */
 extern List *tx_indexes_holding_row_type(Oid relid);
 
 /*

@@ -35,17 +35,21 @@ came_to_long_tail(const TxTable *table)
 		   !IsParallelWorker();
 }
 
+/* The executor's end is in no bracket of the budget, so the table would stay held. */
 void
 tx_maintenance_note_scan(Relation rel, const TxReadStats *stats)
 {
+	int mark = tx_budget_mark();
 	const TxTable *table = tx_table(rel);
 
-	if (RelationUsesLocalBuffers(rel) || RecoveryInProgress() || !table->options.auto_maintenance)
-		return;
-	if (came_to_long_tail(table))
-		tx_queue_post(MyDatabaseId, RelationGetRelid(rel), GetCurrentTimestamp(), 0);
-	if (stats->groups_read >= MIN_NOTED_GROUPS || stats->waste >= MIN_NOTED_WASTE)
-		tx_queue_note_scan(RelationGetRelid(rel), stats->waste);
+	if (!RelationUsesLocalBuffers(rel) && !RecoveryInProgress() && table->options.auto_maintenance)
+	{
+		if (came_to_long_tail(table))
+			tx_queue_post(MyDatabaseId, RelationGetRelid(rel), GetCurrentTimestamp(), 0);
+		if (stats->groups_read >= MIN_NOTED_GROUPS || stats->waste >= MIN_NOTED_WASTE)
+			tx_queue_note_scan(RelationGetRelid(rel), stats->waste);
+	}
+	tx_budget_release(mark);
 }
 
 bool

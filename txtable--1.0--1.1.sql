@@ -25,3 +25,25 @@ COMMENT ON VIEW txtable.indexes IS 'kind, size and last error of each index';
 GRANT SELECT ON txtable.indexes TO PUBLIC;
 
 COMMENT ON FUNCTION txtable.files IS 'the base and delta files of a table or an index';
+
+-- Changes out
+
+-- Release 1.0 sent no change of a table that a publication covered, so its subscribers' copies are
+-- stale.  They must not start to look live.
+DO $$
+DECLARE
+	covered regclass;
+BEGIN
+	FOR covered IN
+		SELECT DISTINCT c.oid
+		FROM pg_publication p, pg_get_publication_tables(p.pubname) t,
+			LATERAL (SELECT t.relid UNION SELECT relid FROM pg_partition_tree(t.relid)) tree
+			JOIN pg_class c ON c.oid = tree.relid
+			JOIN pg_am a ON a.oid = c.relam
+		WHERE a.amhandler = 'txtable.handler'::regproc AND c.relkind = 'r'
+			AND NOT EXISTS (SELECT FROM unnest(c.reloptions) o WHERE starts_with(o, 'changelog='))
+	LOOP
+		EXECUTE format('ALTER TABLE %s SET (changelog = off)', covered);
+	END LOOP;
+END
+$$;

@@ -73,7 +73,11 @@ SELECT k FROM t;
 DROP TABLE placed;
 DROP TABLESPACE regress_elsewhere;
 
--- Publications.  Creating one warns of wal_level in words that differ between versions.
+-- Publications of tables that log nothing.  Creating one warns of wal_level in words that differ
+-- between versions.
+ALTER TABLE t SET (changelog = sometimes);
+ALTER TABLE t SET (changelog = 'OFF');
+ALTER TABLE p1 SET (changelog = false);
 SET client_min_messages = error;
 CREATE PUBLICATION named FOR TABLE t;
 CREATE PUBLICATION named;
@@ -84,20 +88,26 @@ ALTER PUBLICATION named SET TABLE p;
 ALTER TABLE p DETACH PARTITION p1;
 ALTER PUBLICATION named ADD TABLE p;
 ALTER TABLE p ATTACH PARTITION p1 DEFAULT;
-CREATE TABLE p2 PARTITION OF p DEFAULT;
+CREATE TABLE p2 PARTITION OF p DEFAULT WITH (changelog = off);
 CREATE TABLE p2 PARTITION OF p DEFAULT USING heap;
+ALTER TABLE p2 SET ACCESS METHOD txtable, SET (changelog = off);
 ALTER TABLE p2 SET ACCESS METHOD txtable;
-CREATE SCHEMA published CREATE TABLE early (k int);
+ALTER TABLE p2 SET (changelog = off);
+CREATE SCHEMA published CREATE TABLE early (k int) WITH (changelog = off) CREATE TABLE carried (k int);
 ALTER PUBLICATION broad ADD TABLES IN SCHEMA published;
-CREATE TABLE published.late AS SELECT 1;
+ALTER TABLE published.carried SET (changelog = off);
+CREATE TABLE published.late WITH (changelog = off) AS SELECT 1;
 ALTER TABLE p1 SET SCHEMA published;
-CREATE UNLOGGED TABLE published.quiet (k int);
+CREATE UNLOGGED TABLE published.quiet (k int) WITH (changelog = off);
 ALTER TABLE published.quiet SET LOGGED;
+ALTER TABLE t RESET (changelog);
+ALTER PUBLICATION named ADD TABLE t;
 DROP PUBLICATION named, broad;
 SET client_min_messages = error;
 CREATE PUBLICATION everything FOR ALL TABLES;
 RESET client_min_messages;
-CREATE TABLE published.last (k int);
+CREATE TABLE published.sent (k int);
+CREATE TABLE published.last (k int) WITH (changelog = off);
 DROP PUBLICATION everything;
 
 -- The largest allowed values work.

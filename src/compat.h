@@ -52,6 +52,8 @@
 
 /* RelFileNode became RelFileLocator. */
 #define TX_SMGR_LOCATOR(smgr) (&(smgr)->smgr_rlocator.locator)
+#define tx_relation_tablespace(rel) ((rel)->rd_locator.spcOid)
+#define tx_change_locator(change) ((change)->data.tp.rlocator)
 #define TX_NEW_RELATION_FILE relation_set_new_filelocator
 #define tx_new_relation_file RelationSetNewRelfilenumber
 #define tx_relation_file_was_replaced(rel)                                                         \
@@ -117,6 +119,8 @@ tx_collation_has_rules(Oid collation)
 
 #define RelFileLocator RelFileNode
 #define TX_SMGR_LOCATOR(smgr) (&(smgr)->smgr_rnode.node)
+#define tx_relation_tablespace(rel) ((rel)->rd_node.spcNode)
+#define tx_change_locator(change) ((change)->data.tp.relnode)
 #define TX_NEW_RELATION_FILE relation_set_new_filenode
 #define tx_new_relation_file RelationSetNewRelfilenode
 #define tx_relation_file_was_replaced(rel)                                                         \
@@ -188,6 +192,10 @@ tx_read_stream_skip(ReadStream *stream)
 /* The planner folds NULL tests on NOT NULL columns. */
 #define tx_forget_not_null(rel) ((rel)->notnullattnums = NULL)
 
+/* The reorder buffer holds plain tuples. */
+#define TxDecodedTuple HeapTuple
+#define tx_decoded_heap_tuple(decoded) (decoded)
+
 #define TX_SLOT_OWNERSHIP_CALLBACK(ops, callback) ((ops).is_current_xact_tuple = (callback))
 #define tx_lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
 #define tx_has_maintain_privilege(relid, role)                                                     \
@@ -208,6 +216,8 @@ tx_read_stream_skip(ReadStream *stream)
 #define tx_reindex(index, persistence) reindex_index(index, false, persistence, &(ReindexParams){0})
 #define TX_CTES_HAVE_STATISTICS false
 #define tx_forget_not_null(rel) ((void) (rel))
+#define TxDecodedTuple ReorderBufferTupleBuf *
+#define tx_decoded_heap_tuple(decoded) (&(decoded)->tuple)
 #define TX_SLOT_OWNERSHIP_CALLBACK(ops, callback) ((void) (callback))
 #define tx_lock_held_by_me LockHeldByMe
 #define tx_has_maintain_privilege(relid, role) false
@@ -265,6 +275,8 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 		 remove_nulling_relids(expr, bms_make_singleton((root)->group_rtindex), NULL) :            \
 		 (Node *) (expr))
 
+#define tx_reorder_new_change ReorderBufferAllocChange
+#define tx_reorder_new_tuple ReorderBufferAllocTupleBuf
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count
 #define TX_EXECUTOR_RUN_ARGS direction, count
 #define tx_returns_old(result)                                                                     \
@@ -307,6 +319,8 @@ tx_entry_group_exprs(const RangeTblEntry *rte)
 #define tx_inherit_disabled(path, child) ((void) 0)
 #define tx_without_group_nulling(root, expr) ((Node *) (expr))
 #define tx_add_disabled(path, child) ((void) 0)
+#define tx_reorder_new_change ReorderBufferGetChange
+#define tx_reorder_new_tuple ReorderBufferGetTupleBuf
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count, bool once
 #define TX_EXECUTOR_RUN_ARGS direction, count, once
 #define tx_returns_old(result) false

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "changelog/listing.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/paths.h"
@@ -19,6 +20,7 @@
 #include "parser/analyze.h"
 #include "planner/sort_input.h"
 #include "replication/logicalworker.h"
+#include "replication/walsender.h"
 #include "storage/ipc.h"
 #include "tcop/utility.h"
 #include "utils/inval.h"
@@ -28,6 +30,7 @@
 #include "access/keyindex.h"
 #include "access/statement.h"
 #include "access/tid.h"
+#include "changelog/write.h"
 #include "compat.h"
 #include "ddl/database.h"
 #include "ddl/utility.h"
@@ -167,6 +170,8 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	plans_plain_cursor =
 		(options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) ==
 		CURSOR_OPT_FAST_PLAN;
+	if (am_db_walsender)
+		tx_hide_silent_tables(query);
 	tx_group_set_operations(query);
 	plan = tx_plan_best_form(next.plan_query ? next.plan_query : standard_planner, query, text,
 							 options, params);
@@ -427,9 +432,11 @@ subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionI
 static void
 publish_before_commit(XactEvent event, void *arg)
 {
+	static const TxCommitSteps steps = {tx_writer_before_publish, tx_changelog_is_behind,
+										tx_changelog_settle, tx_indexes_settle};
+
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, tx_writer_before_publish,
-						  tx_indexes_settle);
+		tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, &steps);
 }
 
 static void

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "changelog/decode.h"
 #include "compat.h"
 #include "format/cache.h"
 #include "format/chunk_cache.h"
@@ -62,7 +63,7 @@ _PG_init(void)
 	/* None of these depends on another. */
 	tx_wait_point_init();
 	tx_options_init();
-	tx_wal_init();
+	tx_wal_init(tx_decode_record);
 	tx_chunk_cache_init();
 	tx_cache_init();
 	tx_mark_cache_init();

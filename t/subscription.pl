@@ -1,4 +1,4 @@
-# A txtable table as the target of a logical subscription, and never as a silent source.
+# A txtable table as the target of a logical subscription.
 use strict;
 use warnings;
 
@@ -111,13 +111,7 @@ is($mirror->sql("SELECT pg_relation_size('items_pkey')"), 8192, 'and its B-tree 
 
 # The publisher has txtable tables of its own.
 $publisher->create_twins;
-like($publisher->messages($_), qr/0A000.*"(t|items)"/, "refused: $_")
-  for 'CREATE PUBLICATION refused FOR TABLE t', 'ALTER PUBLICATION changes ADD TABLE t',
-  'ALTER TABLE items SET ACCESS METHOD txtable';
-like($publisher->messages($_), qr/WARNING.*txtable/, "warned: $_")
-  for 'CREATE PUBLICATION everything FOR ALL TABLES', 'CREATE TABLE later (k int) USING txtable';
 $publisher->sql(<<~'END');
-	DROP PUBLICATION everything;
 	BEGIN;
 	INSERT INTO items VALUES (2);
 	SELECT change(4, 400);

@@ -12,6 +12,7 @@
 
 #include "access/explain.h"
 #include "access/insertplan.h"
+#include "changelog/policy.h"
 #include "compat.h"
 #include "txn/table.h"
 
@@ -21,6 +22,7 @@ typedef struct WritePathState
 {
 	CustomScanState base;
 	const TxInsertPlan *plan;
+	bool logs_changes;
 } WritePathState;
 
 static void
@@ -41,6 +43,25 @@ end_node(CustomScanState *node)
 }
 
 static void
+explain_settling(const WritePathState *state, ExplainState *explain)
+{
+	List *consumers = NIL;
+
+	if (state->logs_changes)
+		consumers = lappend(consumers, "logical decoding");
+	if (state->plan->effect.indexes != NULL)
+		consumers = lappend(consumers, "indexes");
+	if (state->plan->may_fail)
+		consumers = lappend(consumers, "sums");
+	if (consumers == NIL)
+		return;
+	ExplainPropertyText(
+		"Settled", state->logs_changes ? "at commit, or before a locked write or DDL" : "at commit",
+		explain);
+	ExplainPropertyList("Settled For", consumers, explain);
+}
+
+static void
 explain_node(CustomScanState *node, List *ancestors, ExplainState *explain)
 {
 	static const char *const names[] = {[TX_PATH_APPEND] = "append",
@@ -52,6 +73,8 @@ explain_node(CustomScanState *node, List *ancestors, ExplainState *explain)
 	ExplainPropertyText("Write Path", names[plan->path], explain);
 	if (plan->reason != NULL)
 		ExplainPropertyText("Reason", plan->reason, explain);
+	if (plan->path == TX_PATH_BLIND)
+		explain_settling((WritePathState *) node, explain);
 }
 
 static Node *
@@ -90,5 +113,6 @@ tx_explain_write_path(TxStatement *statement, int eflags)
 	state = (WritePathState *) ExecInitNode(&node->scan.plan, modify->ps.state, eflags);
 	state->base.custom_ps = list_make1(input);
 	state->plan = tx_insert_plan(statement, rel);
+	state->logs_changes = tx_logs_changes(rel);
 	outerPlanState(modify) = &state->base.ss.ps;
 }

@@ -19,6 +19,7 @@
 #include "access/slot.h"
 #include "access/tid.h"
 #include "access/transition.h"
+#include "changelog/write.h"
 #include "history/as_of.h"
 #include "index/write.h"
 #include "maintenance/row_counts.h"
@@ -133,32 +134,44 @@ merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
  * this locks it as an UPDATE would, and names it for the foreign keys to act on.
  */
 static void
-overwrite_entries(Relation rel, TxIndexes *indexes, const TxRow *row, ItemPointer referenced)
+overwrite_entries(TxKey *key, TxIndexes *indexes, const TxRow *old, const TxRow *row,
+				  ItemPointer referenced)
 {
-	const TxSchema *schema = tx_table(rel)->schema;
-	Datum values[TX_MAX_KEY_COLUMNS];
-	const TxRow *latest;
+	Relation rel = key->rel;
 	TxRecordInfo own_write;
-	TxRow old;
-	TxKey key;
 
-	tx_row_key(schema, row, values);
-	tx_key_init(&key, rel, values);
-	if ((latest = tx_key_latest_row(&key)) != NULL)
+	if (old != NULL && tx_changes_referable_column(indexes, old, row))
 	{
-		tx_row_init(schema, &old);
-		tx_row_copy(schema, latest, &old);
-	}
-	if (latest != NULL && tx_changes_referable_column(indexes, &old, row))
-	{
-		tx_key_lock(&key, LockTupleExclusive, true, LockWaitBlock);
-		tx_key_keep(&key, true);
+		tx_key_lock(key, LockTupleExclusive, true, LockWaitBlock);
+		tx_key_keep(key, true);
 		if (rel->trigdesc != NULL && rel->trigdesc->trig_update_after_row)
-			tx_tid_of_latest_row(key.table, &(TxNamedRow){old, tx_key_own_write(&key, &own_write)},
+			tx_tid_of_latest_row(key->table, &(TxNamedRow){*old, tx_key_own_write(key, &own_write)},
 								 referenced);
 	}
-	tx_indexes_replace_row(rel, indexes, latest != NULL ? &old : NULL, row,
-						   (CommandId) row->version);
+	tx_indexes_replace_row(rel, indexes, old, row, (CommandId) row->version);
+}
+
+static void
+write_merged(Relation rel, TxIndexes *indexes, const TxRow *row, ItemPointer referenced)
+{
+	bool logs = tx_changelog_prepare_write(rel);
+	Datum values[TX_MAX_KEY_COLUMNS];
+	const TxRow *old = NULL;
+	TxKey key;
+
+	if (logs || indexes != NULL)
+	{
+		tx_row_key(tx_table(rel)->schema, row, values);
+		tx_key_init(&key, rel, values);
+		old = tx_key_copy_latest_row(&key);
+	}
+	if (logs && old != NULL)
+		CheckCmdReplicaIdentity(rel, CMD_UPDATE);
+	if (indexes != NULL)
+		overwrite_entries(&key, indexes, old, row, referenced);
+	tx_write_set_add_locked(tx_write_set(rel), row);
+	if (logs)
+		tx_changelog_add_write(rel, NULL, old, row);
 }
 
 static void
@@ -180,10 +193,8 @@ insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId 
 	tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
 	row.version = command;
-	if (outcome != TX_MERGE_IGNORED && plan->effect.indexes != NULL)
-		overwrite_entries(rel, plan->effect.indexes, &row, &referenced);
 	if (outcome != TX_MERGE_IGNORED)
-		tx_write_set_add_locked(tx_write_set(rel), &row);
+		write_merged(rel, plan->effect.indexes, &row, &referenced);
 	tx_name_new_row(rel, &row, slot);
 	MemoryContextSwitchTo(caller);
 
@@ -224,6 +235,7 @@ static bool
 insert_new(TxInsertPlan *plan, Relation rel, TxRow *row, bool probed)
 {
 	TxLenience lenience = {plan->arbiters != NIL && !plan->retried, plan->arbiters};
+	bool logs = tx_changelog_prepare_write(rel);
 	TxIndexes *indexes = tx_indexes(rel);
 
 	if (plan->path == TX_PATH_APPEND)
@@ -234,9 +246,12 @@ insert_new(TxInsertPlan *plan, Relation rel, TxRow *row, bool probed)
 		 !tx_indexes_try_insert(rel, indexes, row, (CommandId) row->version, &lenience));
 	list_free(plan->arbiters);
 	plan->arbiters = NIL;
-	if (!plan->retried)
-		tx_write_set_add_locked(tx_write_set(rel), row);
-	return !plan->retried;
+	if (plan->retried)
+		return false;
+	tx_write_set_add_locked(tx_write_set(rel), row);
+	if (logs)
+		tx_changelog_add_write(rel, plan->changes, NULL, row);
+	return true;
 }
 
 static void
@@ -274,7 +289,8 @@ insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId com
 		if (!insert_new(plan, rel, &row, probed))
 			tx_statement->met_duplicate = true;
 	}
-	else if (plan->effect.indexes == NULL || !tx_blind_row_claims(&plan->effect, &row))
+	else if ((plan->effect.indexes == NULL || !tx_blind_row_claims(&plan->effect, &row)) &&
+			 tx_changelog_allows_blind(rel, command))
 		insert_blind(plan, rel, &row);
 	else
 	{
@@ -284,6 +300,26 @@ insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId com
 	}
 	tx_name_new_row(rel, &row, slot);
 	MemoryContextSwitchTo(caller);
+}
+
+/* No user's code can write between these rows, so their changes may share a WAL record. */
+static void
+insert_logged_together(TxInsertPlan *plan, Relation rel, TupleTableSlot **slots, int nslots,
+					   CommandId command)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "txtable changelog", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	TxChangeBatch changes;
+
+	tx_change_batch_begin(&changes, rel);
+	plan->changes = &changes;
+	for (int i = 0; i < nslots; i++)
+		insert_row(plan, rel, slots[i], command, false);
+	plan->changes = NULL;
+	tx_change_batch_flush(&changes);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
 }
 
 static void
@@ -310,8 +346,14 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 		tx_copy_use_shortcuts(tx_statement_copy_state(tx_statement));
 		plan->started = true;
 	}
-	for (int i = 0; i < nslots; i++)
-		insert_row(plan, rel, slots[i], command, probed);
+	if (nslots > 1 && (plan->path == TX_PATH_APPEND || plan->path == TX_PATH_UNIQUE) &&
+		tx_logs_changes(rel))
+		insert_logged_together(plan, rel, slots, nslots, command);
+	else
+		for (int i = 0; i < nslots; i++)
+			insert_row(plan, rel, slots[i], command, probed);
+	if (OidIsValid(rel->rd_rel->relrewrite))
+		tx_write_set_pass_over(tx_write_set(rel));
 	if (plan->may_overwrite)
 		tx_count_upserts(rel, nslots);
 	else if (!plan->retried)

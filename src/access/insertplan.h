@@ -33,6 +33,8 @@ typedef struct TxInsertPlan
 	bool started;		  /* a row has been written */
 	TxBlindEffect effect; /* of an upsert */
 
+	struct TxChangeBatch *changes; /* while several new rows are logged together */
+
 	List *arbiters; /* the indexes in which ON CONFLICT has just looked for the row in vain */
 	bool retried;	/* its last try met a duplicate */
 

@@ -16,9 +16,9 @@
 #include "access/statement.h"
 #include "access/tid.h"
 #include "access/update_record.h"
+#include "changelog/write.h"
 #include "history/as_of.h"
 #include "index/write.h"
-#include "merge/fold.h"
 #include "txn/isolation.h"
 
 /* The row that a callback was asked about. */
@@ -186,6 +186,16 @@ fetch_for_delete(Relation rel, ItemPointer tid)
 	return tx_tid_fetch_key(rel, tid, indexes != NULL ? indexes->inputs : NULL);
 }
 
+static const TxNamedRow *
+fetch_for_logged_delete(Relation rel, ItemPointer tid)
+{
+	TxIndexes *indexes = tx_indexes(rel);
+
+	return tx_tid_fetch_key(
+		rel, tid,
+		bms_add_members(tx_identity_columns(rel), indexes != NULL ? indexes->inputs : NULL));
+}
+
 /* Leaves large values unread, unless an index needs one. */
 static const TxNamedRow *
 fetch_for_update(Relation rel, ItemPointer tid)
@@ -199,22 +209,11 @@ fetch_for_update(Relation rel, ItemPointer tid)
 	return named;
 }
 
-/* `row` is NULL for a deletion. */
-static void
-change_entries(Target *target, TxIndexes *indexes, const TxRow *row, CommandId command)
+/* The row that is about to be replaced, as far as it was fetched. */
+static const TxRow *
+locked_row(Target *target)
 {
-	const TxRow *old = &target->named->row;
-	TxRow copy;
-
-	if (indexes == NULL)
-		return;
-	if (!knows_latest_row(target) && (old = tx_key_latest_row(&target->key)) != NULL)
-	{
-		tx_row_init(target->key.table->schema, &copy);
-		tx_row_copy(target->key.table->schema, old, &copy);
-		old = &copy;
-	}
-	tx_indexes_replace_row(target->key.rel, indexes, old, row, command);
+	return knows_latest_row(target) ? &target->named->row : tx_key_copy_latest_row(&target->key);
 }
 
 TM_Result
@@ -222,18 +221,24 @@ tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, S
 		  bool wait, TM_FailureData *failure, bool changing_partition)
 {
 	MemoryContext caller = tx_row_context_enter();
+	bool logs = tx_changelog_prepare_write(rel);
 	TxIndexes *indexes = tx_indexes(rel);
 	Target target;
 	TM_Result result;
 
 	target.ascent = ascent_of(snapshot);
-	aim(&target, rel, tid, fetch_for_delete, failure);
+	aim(&target, rel, tid, logs ? fetch_for_logged_delete : fetch_for_delete, failure);
 	result =
 		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
 	if (result == TM_Ok)
 	{
-		change_entries(&target, indexes, NULL, command);
+		const TxRow *old = logs || indexes != NULL ? locked_row(&target) : NULL;
+
+		if (indexes != NULL)
+			tx_indexes_replace_row(rel, indexes, old, NULL, command);
 		write_delete(&target, command, changing_partition ? TX_RECORD_MOVED : 0, NULL);
+		if (logs)
+			tx_changelog_add_write(rel, NULL, old, NULL);
 		pgstat_count_heap_delete(rel);
 	}
 	MemoryContextSwitchTo(caller);
@@ -267,6 +272,7 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 		  TxUpdateIndexes *update_indexes)
 {
 	MemoryContext caller = tx_row_context_enter();
+	bool logs = tx_changelog_prepare_write(rel);
 	TxIndexes *indexes = tx_indexes(rel);
 	Datum new_key[TX_MAX_KEY_COLUMNS];
 	const TxSchema *schema;
@@ -278,7 +284,7 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 	bool moves;
 
 	target.ascent = ascent_of(snapshot);
-	aim(&target, rel, tid, fetch_for_update, failure);
+	aim(&target, rel, tid, logs ? tx_tid_fetch : fetch_for_update, failure);
 	tx_slot_to_new_row(slot, &target.named->unread, &row, &unread);
 	schema = target.key.table->schema;
 	row.row_number = target.named->row.row_number;
@@ -292,9 +298,12 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 	result = prepare_write(&target, *mode, command, snapshot, crosscheck, wait, failure);
 	if (result == TM_Ok)
 	{
+		const TxRow *old = logs || indexes != NULL ? locked_row(&target) : NULL;
+
 		if (moves)
 			claim_new_key(rel, new_key);
-		change_entries(&target, indexes, &row, command);
+		if (indexes != NULL)
+			tx_indexes_replace_row(rel, indexes, old, &row, command);
 		if (moves)
 			move_row(&target, new_key, command);
 		row.version = command;
@@ -304,6 +313,9 @@ tx_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId command
 		if (moves)
 			target.ascent = NULL; /* it has not reached the new key */
 		write_record(&target, &record);
+		Assert(!logs || unread.count == 0);
+		if (logs)
+			tx_changelog_add_write(rel, NULL, old, &row);
 		tx_name_updated_row(rel, &row, &unread, slot);
 		tx_count_update(rel);
 	}

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "access/callbacks.h"
+#include "changelog/write.h"
 #include "index/rebuild.h"
 #include "txn/lifecycle.h"
 #include "txn/writeset.h"
@@ -29,6 +30,7 @@ tx_set_new_file(Relation rel, const RelFileLocator *locator, char persistence,
 
 	if (rel->rd_rel->relhasindex)
 		tx_indexes_expect_rebuild(rel);
+	tx_changelog_before_truncate(rel);
 	smgr = RelationCreateStorage(*locator, persistence, true);
 	*frozen_xid = RecentXmin;
 	*min_multi = GetOldestMultiXactId();
@@ -45,6 +47,7 @@ tx_truncate_in_place(Relation rel)
 	TxMeta meta;
 
 	tx_indexes_expect_rebuild(rel);
+	tx_changelog_before_truncate(rel);
 	tx_meta_read_layout(rel, &old, &layout);
 	if (old.log.end.offset == 0 && tx_write_set_find(&tx_table(rel)->storage) == NULL)
 		return;

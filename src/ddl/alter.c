@@ -12,9 +12,11 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
+#include "commands/extension.h"
 #include "commands/tablecmds.h"
 #include "utils/lsyscache.h"
 
+#include "changelog/policy.h"
 #include "compat.h"
 #include "ddl/alter.h"
 #include "ddl/create.h"
@@ -35,10 +37,14 @@ changes_options(const AlterTableCmd *cmd)
 	return cmd->subtype == AT_SetRelOptions || cmd->subtype == AT_ResetRelOptions;
 }
 
-/* A rewrite must not start under a weaker lock, or two of them could deadlock. */
+/*
+ * A rewrite must not start under a weaker lock, or two of them could deadlock.  No write may be in
+ * flight when logging starts.
+ */
 static LOCKMODE
 lock_level(List *cmds)
 {
+	LOCKMODE mode = AlterTableGetLockLevel(cmds);
 	ListCell *cell;
 
 	foreach(cell, cmds)
@@ -50,13 +56,16 @@ lock_level(List *cmds)
 		{
 			TxOptionId id;
 
-			if (tx_option_identify(lfirst_node(DefElem, option), &id) &&
-				(id == TX_OPTION_BUCKETS || id == TX_OPTION_MERGE_ENGINE ||
-				 tx_option_has_columns(id)))
+			if (!tx_option_identify(lfirst_node(DefElem, option), &id))
+				continue;
+			if (id == TX_OPTION_BUCKETS || id == TX_OPTION_MERGE_ENGINE ||
+				tx_option_has_columns(id))
 				return AccessExclusiveLock;
+			if (id == TX_OPTION_CHANGELOG)
+				mode = Max(mode, ShareRowExclusiveLock);
 		}
 	}
-	return AlterTableGetLockLevel(cmds);
+	return mode;
 }
 
 /*
@@ -114,6 +123,7 @@ tx_alter_prepare(TxCommand *command)
 	char relkind = get_rel_relkind(relid);
 	bool sets_method = tx_command_alters(command, AT_SetAccessMethod);
 	TxOptionSet set;
+	bool was_off = tx_changelog_is_off(relid);
 	bool was_ours;
 	bool ours;
 
@@ -134,7 +144,11 @@ tx_alter_prepare(TxCommand *command)
 		tx_parent_depend(relid, ours);
 	InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
 	CommandCounterIncrement();
-	tx_command_touch(command, relid, TX_TOUCH_ALTERED);
+	tx_command_touch(command, relid,
+					 relkind == RELKIND_RELATION && !was_off &&
+							 tx_option_changelog(&set) == TX_CHANGELOG_OFF && !creating_extension ?
+						 TX_TOUCH_SILENCED :
+						 TX_TOUCH_ALTERED);
 
 	if (relkind == RELKIND_PARTITIONED_TABLE && ours && was_ours && !sets_method &&
 		find_inheritance_children(relid, NoLock) != NIL)

@@ -152,8 +152,8 @@ finish_relation(TxCommand *command, const TxTouch *touch)
 	}
 	if (touch->flags & TX_TOUCH_RETYPED_INDEX)
 		tx_index_rebuild_tree(touch->relid);
-	if (touch->flags & (TX_TOUCH_ADOPTED | TX_TOUCH_JOINED))
-		tx_check_joined_publications(touch->relid);
+	if (touch->flags & (TX_TOUCH_ADOPTED | TX_TOUCH_JOINED | TX_TOUCH_SILENCED))
+		tx_check_joined_publications(touch->relid, (touch->flags & TX_TOUCH_SILENCED) != 0);
 }
 
 static int

@@ -22,6 +22,7 @@
 #define TX_TOUCH_NEW_INDEX 0x08 /* the relation is an index */
 #define TX_TOUCH_KEY_DROPPED 0x10
 #define TX_TOUCH_RETYPED_INDEX 0x20 /* its values no longer hash or sort as they did */
+#define TX_TOUCH_SILENCED 0x40		/* its option changelog has been turned off */
 
 typedef struct TxTouch
 {

@@ -1,6 +1,6 @@
 /*
  * publication.c
- *	  Refuses and warns of publications that cover txtable tables.
+ *	  Refuses and warns of publications that cover tables whose changes are not logged.
  */
 #include "postgres.h"
 
@@ -8,17 +8,20 @@
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
+#include "miscadmin.h"
 #include "nodes/parsenodes.h"
+#include "replication/slot.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "changelog/policy.h"
 #include "ddl/publication.h"
 #include "ddl/reloptions.h"
 #include "support/refuse.h"
-#include "txn/table.h"
 
-/* Those of the relations that are txtable tables, and that a publication could cover. */
+/* Those of the relations that log nothing, and that a publication could cover. */
 static List *
-our_tables(List *relids)
+silent_tables(List *relids)
 {
 	List *tables = NIL;
 	ListCell *cell;
@@ -27,11 +30,30 @@ our_tables(List *relids)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		if (tx_relid_is_txtable(relid) && get_rel_relkind(relid) == RELKIND_RELATION &&
+		if (tx_changelog_is_off(relid) && get_rel_relkind(relid) == RELKIND_RELATION &&
 			get_rel_persistence(relid) == RELPERSISTENCE_PERMANENT)
-			tables = list_append_unique_oid(tables, relid);
+			tables = lappend_oid(tables, relid);
 	}
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
 	return tables;
+}
+
+static bool
+has_option(Oid relid)
+{
+	TxOptionSet set;
+
+	tx_option_set_load(relid, &set);
+	return set.values[TX_OPTION_CHANGELOG] != NULL;
+}
+
+static const char *
+remedy(Oid relid)
+{
+	return has_option(relid) ?
+			   "The table's option changelog is off. Set it to auto to publish the table." :
+			   "Run ALTER EXTENSION txtable UPDATE to publish txtable tables.";
 }
 
 static void
@@ -39,8 +61,25 @@ refuse(Oid publication, Oid relid)
 {
 	tx_refuse(get_rel_name(relid),
 			  psprintf("publication \"%s\"", get_publication_name(publication, false)),
-			  "Follow the table with txtable.changes(), or publish it after ALTER TABLE ... SET "
-			  "ACCESS METHOD heap.");
+			  remedy(relid));
+}
+
+/* A subscriber that has copied the rows would go on showing them as if they were live. */
+static void
+refuse_if_followed(Oid publication, Oid relid)
+{
+	int nslots;
+	int nactive;
+
+	if (has_option(relid) && ReplicationSlotsCountDBSlots(MyDatabaseId, &nslots, &nactive))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("txtable table \"%s\" cannot have changelog = off while publication \"%s\" "
+				   "may have subscribers",
+				   get_rel_name(relid), get_publication_name(publication, false)),
+			errdetail_plural("The database has %d logical replication slot.",
+							 "The database has %d logical replication slots.", nslots, nslots),
+			errhint("Leave the option as auto, or take the table out of the publication first."));
 }
 
 static void
@@ -53,7 +92,7 @@ warn(Oid publication, Oid relid, int nothers)
 				0 :
 				errdetail_plural("The same holds for %d other table.",
 								 "The same holds for %d other tables.", nothers, nothers),
-			errhint("Logical replication from txtable tables is not supported."));
+			errhint("%s", remedy(relid)));
 }
 
 /* The publication to which the statement adds tables, or NULL. */
@@ -84,23 +123,22 @@ tx_check_publication(Node *statement)
 	if (publication == NULL)
 		return;
 
-	tables = our_tables(GetPublicationRelations(publication->oid, PUBLICATION_PART_LEAF));
+	tables = silent_tables(GetPublicationRelations(publication->oid, PUBLICATION_PART_LEAF));
 	if (tables != NIL)
 		refuse(publication->oid, linitial_oid(tables));
 
-	tables =
-		our_tables(publication->alltables ?
-					   GetAllTablesPublicationRelations(false) :
-					   GetAllSchemaPublicationRelations(publication->oid, PUBLICATION_PART_LEAF));
-	list_sort(tables, list_oid_cmp);
+	tables = silent_tables(publication->alltables ? GetAllTablesPublicationRelations(false) :
+													GetAllSchemaPublicationRelations(
+														publication->oid, PUBLICATION_PART_LEAF));
 	if (tables != NIL)
 		warn(publication->oid, linitial_oid(tables), list_length(tables) - 1);
 }
 
 static void
-check_table(Oid relid)
+check_table(Oid relid, bool silenced)
 {
-	List *lineage = get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
+	bool is_partition = get_rel_relispartition(relid);
+	List *lineage = is_partition ? get_partition_ancestors(relid) : NIL;
 	List *broad = GetAllTablesPublications();
 	ListCell *cell;
 
@@ -114,17 +152,25 @@ check_table(Oid relid)
 									   GetSchemaPublications(get_rel_namespace(lfirst_oid(cell))));
 	}
 	foreach(cell, broad)
+	{
+		if (silenced || (is_partition && GetPublication(lfirst_oid(cell))->pubviaroot))
+			refuse_if_followed(lfirst_oid(cell), relid);
 		warn(lfirst_oid(cell), relid, 0);
+	}
 }
 
 void
-tx_check_joined_publications(Oid relid)
+tx_check_joined_publications(Oid relid, bool silenced)
 {
 	List *relids = get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ?
 					   find_all_inheritors(relid, NoLock, NULL) :
 					   list_make1_oid(relid);
 	ListCell *cell;
 
-	foreach(cell, our_tables(relids))
-		check_table(lfirst_oid(cell));
+	/* When a partitioned table moves to a published schema, the server tells no partition. */
+	for_each_from(cell, relids, 1)
+		if (tx_relid_is_txtable(lfirst_oid(cell)))
+			CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+	foreach(cell, silent_tables(relids))
+		check_table(lfirst_oid(cell), silenced);
 }

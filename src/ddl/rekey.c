@@ -115,6 +115,8 @@ copy_rows(TxView *view, Relation rel, bool keyed)
 		}
 	}
 	tx_reader_end(reader);
+	if (set != NULL)
+		tx_write_set_pass_over(set);
 	return set != NULL;
 }
 

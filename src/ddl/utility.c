@@ -10,6 +10,7 @@
 #include "tcop/utility.h"
 
 #include "access/statement.h"
+#include "changelog/write.h"
 #include "ddl/alter.h"
 #include "ddl/create.h"
 #include "ddl/database.h"
@@ -76,6 +77,7 @@ tx_run_utility(ProcessUtility_hook_type run, PlannedStmt *planned, const char *q
 	TxStatement *statement;
 	TxRebuildScope rebuilds;
 
+	tx_changelog_before_utility(command.statement);
 	command.statement = editable->utilityStmt;
 	if (preparing)
 		prepare(&command);

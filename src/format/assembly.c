@@ -108,7 +108,7 @@ store_shared_table(TxSharing *sharing, TxEncoding encoding, int first_group, Str
 	TxSharedEntry entry = {
 		.first_group = first_group, .column = column - assembly->columns, .encoding = encoding};
 
-	if (tx_chunk_compress_table(table, assembly->schema->compression_level))
+	if (tx_compress_whole(table, assembly->schema->compression_level))
 		entry.flags = TX_CHUNK_ZSTD;
 	if (encoding == TX_ENCODING_SYMBOLS)
 		column->copied_symbols = (TxDictionaryId){0};

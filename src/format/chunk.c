@@ -30,6 +30,8 @@
 #define MAX_SKIPS 64
 #define MAX_PLAIN_CHUNKS 16
 
+#define MAX_INFLATED_SIZE (MaxAllocSize / 4 * 3)
+
 /* Interrupts are checked after each piece of this size. */
 #define ZSTD_STEP (4 * 1024 * 1024)
 
@@ -101,17 +103,17 @@ worthwhile_size(size_t size)
 }
 
 bool
-tx_chunk_compress_table(StringInfo table, int level)
+tx_compress_whole(StringInfo bytes, int level)
 {
 	char *compressed;
 	size_t size;
 
-	if (level == 0 || table->len < 2 * MIN_SAVING)
+	if (level == 0 || bytes->len < 2 * MIN_SAVING || bytes->len > MAX_INFLATED_SIZE)
 		return false;
-	compressed = palloc(table->len);
-	size = compress(table->data, table->len, level, compressed, worthwhile_size(table->len));
+	compressed = palloc(bytes->len);
+	size = compress(bytes->data, bytes->len, level, compressed, worthwhile_size(bytes->len));
 	if (size > 0)
-		memcpy(table->data, compressed, table->len = size);
+		memcpy(bytes->data, compressed, bytes->len = size);
 	pfree(compressed);
 	return size > 0;
 }
@@ -217,7 +219,7 @@ tx_chunk_inflated_size(const char *stored, size_t size, size_t *inflated_size)
 {
 	/* Its two error values are larger still. */
 	*inflated_size = ZSTD_getFrameContentSize(stored, size);
-	return *inflated_size <= MaxAllocSize / 4 * 3;
+	return *inflated_size <= MAX_INFLATED_SIZE;
 }
 
 bool

@@ -24,8 +24,8 @@ typedef struct TxCompression
 extern void tx_chunk_write(const TxValues *values, int nrows, const uint8 *nulls,
 						   TxCompression *compression, TxChunkEntry *entry, StringInfo out);
 
-/* Replaces a shared table by a zstd frame, if that saves as much as it must for a chunk. */
-extern bool tx_chunk_compress_table(StringInfo table, int level);
+/* Replaces the bytes by a zstd frame, if that saves as much as it must for a chunk. */
+extern bool tx_compress_whole(StringInfo bytes, int level);
 
 /* These two return false if the chunk is malformed. */
 extern bool tx_chunk_inflated_size(const char *stored, size_t size, size_t *inflated_size);

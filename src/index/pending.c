@@ -157,14 +157,14 @@ tx_pending_add(Relation rel, TxWriteSet *set, const TxBlindEffect *effect, const
 }
 
 static void
-show_record(const TxRow *record, const Datum *key, void *arg)
+show_record(const TxOwnRecord *record, void *arg)
 {
-	if ((record->flags & TX_RECORD_DELETE) == 0)
-		add_candidates(((Showing *) arg)->indexes, record);
+	if ((record->row->flags & TX_RECORD_DELETE) == 0)
+		add_candidates(((Showing *) arg)->indexes, record->row);
 }
 
 static void
-show_row(const TxRow *unused, const Datum *key, void *arg)
+show_row(const Datum *key, void *arg)
 {
 	const Showing *showing = arg;
 	TxOrigin origin;

@@ -51,7 +51,7 @@ settle_entry(const Settlement *settlement, TxIndex *index, const TxRow *old_row,
 }
 
 static void
-settle_key(const TxRow *unused, const Datum *values, void *arg)
+settle_key(const Datum *values, void *arg)
 {
 	const Settlement *settlement = arg;
 	Baseline *first = linitial(settlement->baselines);
@@ -95,7 +95,7 @@ baseline_at(Settlement *settlement, CommandId command, const Bitmapset *columns)
 		if (((Baseline *) lfirst(cell))->command == command)
 			return lfirst(cell);
 	baseline = palloc(sizeof(Baseline));
-	*baseline = (Baseline){command, tx_follower_create(tx_table(settlement->rel), columns)};
+	*baseline = (Baseline){command, tx_follower_create(tx_table(settlement->rel), columns, false)};
 	settlement->baselines = lappend(settlement->baselines, baseline);
 	return baseline;
 }
@@ -114,7 +114,7 @@ tx_indexes_settle(Relation rel, TxWriteSet *set)
 		return;
 	foreach(cell, indexes->list)
 		columns = bms_join(columns, tx_index_columns(lfirst(cell)));
-	settlement.latest = tx_follower_create(tx_table(rel), columns);
+	settlement.latest = tx_follower_create(tx_table(rel), columns, false);
 	settlement.baseline_of = palloc(sizeof(Baseline *) * list_length(indexes->list));
 	foreach(cell, indexes->list)
 	{

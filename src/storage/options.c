@@ -34,6 +34,7 @@ static const struct
 	[TX_OPTION_AGGREGATES] = {"aggregates"},
 	[TX_OPTION_COMPRESSION_LEVEL] = {"compression_level"},
 	[TX_OPTION_AUTO_MAINTENANCE] = {"auto_maintenance"},
+	[TX_OPTION_CHANGELOG] = {"changelog"},
 	[TX_OPTION_TRANSACTIONAL] = {"transactional"},
 };
 
@@ -55,6 +56,9 @@ static const struct config_enum_entry folds[] = {
 	{"last_value", TX_FOLD_LAST_VALUE},
 	{NULL},
 };
+
+static const char *const changelog_names[] = {
+	[TX_CHANGELOG_AUTO] = "auto", [TX_CHANGELOG_ON] = "on", [TX_CHANGELOG_OFF] = "off"};
 
 static int default_engine = TX_ENGINE_LAST_ROW;
 
@@ -149,6 +153,18 @@ parse_switch(TxOptionId id, const char *value)
 	if (!parse_bool(value, &result))
 		reject_value(spellings[id].name, value, "on, off, true and false");
 	return result;
+}
+
+static TxChangelog
+parse_changelog(const char *value)
+{
+	bool on;
+
+	if (pg_strcasecmp(value, "auto") == 0)
+		return TX_CHANGELOG_AUTO;
+	if (!parse_bool(value, &on))
+		reject_value(spellings[TX_OPTION_CHANGELOG].name, value, "auto, on and off");
+	return on ? TX_CHANGELOG_ON : TX_CHANGELOG_OFF;
 }
 
 static TxEngine
@@ -411,6 +427,8 @@ tx_option_value(DefElem *def, TxOptionId id)
 			return engines[parse_engine(value)].name;
 		case TX_OPTION_AUTO_MAINTENANCE:
 			return parse_switch(id, value) ? "on" : "off";
+		case TX_OPTION_CHANGELOG:
+			return changelog_names[parse_changelog(value)];
 		case TX_OPTION_TRANSACTIONAL:
 			if (!parse_switch(id, value))
 				reject_value(spellings[id].name, value,
@@ -474,6 +492,14 @@ tx_option_engine(const TxOptionSet *set)
 	return value ? parse_engine(value) : TX_ENGINE_LAST_ROW;
 }
 
+TxChangelog
+tx_option_changelog(const TxOptionSet *set)
+{
+	const char *value = set->values[TX_OPTION_CHANGELOG];
+
+	return value ? parse_changelog(value) : TX_CHANGELOG_AUTO;
+}
+
 void
 tx_options_read(Relation rel, TxOptions *options)
 {
@@ -487,6 +513,7 @@ tx_options_read(Relation rel, TxOptions *options)
 	options->compression_level = value ? parse_compression_level(value) : DEFAULT_COMPRESSION_LEVEL;
 	value = set.values[TX_OPTION_AUTO_MAINTENANCE];
 	options->auto_maintenance = value ? parse_switch(TX_OPTION_AUTO_MAINTENANCE, value) : true;
+	options->changelog = tx_option_changelog(&set);
 }
 
 const char *

@@ -13,12 +13,20 @@
 
 #include "storage/layout.h"
 
+typedef enum TxChangelog
+{
+	TX_CHANGELOG_AUTO,
+	TX_CHANGELOG_ON,
+	TX_CHANGELOG_OFF
+} TxChangelog;
+
 /* The options that can change without a rewrite.  The others make up the TxLayout. */
 typedef struct TxOptions
 {
 	int64 retention; /* microseconds */
 	int compression_level;
 	bool auto_maintenance;
+	TxChangelog changelog;
 } TxOptions;
 
 extern void tx_options_read(Relation rel, TxOptions *options);
@@ -33,6 +41,7 @@ typedef enum TxOptionId
 	TX_OPTION_AGGREGATES,
 	TX_OPTION_COMPRESSION_LEVEL,
 	TX_OPTION_AUTO_MAINTENANCE,
+	TX_OPTION_CHANGELOG,
 	TX_OPTION_TRANSACTIONAL
 } TxOptionId;
 
@@ -50,6 +59,7 @@ extern void tx_option_set_load(Oid relid, TxOptionSet *set);
 
 extern int tx_option_buckets(const TxOptionSet *set);
 extern TxEngine tx_option_engine(const TxOptionSet *set);
+extern TxChangelog tx_option_changelog(const TxOptionSet *set);
 
 extern const char *tx_option_name(TxOptionId id);
 extern char *tx_option_names(void); /* all of them, for a hint */

@@ -9,8 +9,10 @@
 #include "access/xloginsert.h"
 #include "access/xlogutils.h"
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "storage/backup.h"
 #include "storage/directory.h"
 #include "storage/disk.h"
@@ -90,6 +92,20 @@ tx_wal_log_directory(uint8 type, const TxStorage *storage)
 	XLogBeginInsert();
 	XLogRegisterData((char *) &header, sizeof(header));
 	return XLogInsert(TX_RMGR_ID, type);
+}
+
+void
+tx_wal_log_changes(Relation rel, uint8 packing, const char *changes, int size)
+{
+	TxWalHeader header = {TX_FORMAT_VERSION, MyDatabaseId, 0,
+						  (uint64) tx_relation_tablespace(rel) << 32 | rel->rd_rel->relfilenode};
+
+	XLogBeginInsert();
+	XLogRegisterData((char *) &header, sizeof(header));
+	XLogRegisterData((char *) &packing, sizeof(packing));
+	XLogRegisterData((char *) changes, size);
+	XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
+	(void) XLogInsert(TX_RMGR_ID, TX_WAL_CHANGES);
 }
 
 static char *
@@ -242,10 +258,8 @@ redo_pages(XLogReaderState *record)
 }
 
 static void
-redo(XLogReaderState *record)
+check_format(XLogReaderState *record)
 {
-	uint8 type = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
-	MemoryContext caller = MemoryContextSwitchTo(redo_context);
 	uint32 format;
 
 	if (XLogRecGetDataLen(record) < sizeof(format))
@@ -258,7 +272,27 @@ redo(XLogReaderState *record)
 				errmsg("txtable WAL record has format version %u, but this library reads up to %d",
 					   format, TX_FORMAT_VERSION),
 				tx_hint_later_release(NULL));
+}
 
+const char *
+tx_wal_read_body(XLogReaderState *record, TxWalHeader *header)
+{
+	const char *sections;
+
+	check_format(record);
+	sections = read_header(record, header);
+	if (sections == NULL || !tx_sections_skip(sections, sections + header->sections_size, NULL))
+		malformed_record();
+	return sections + header->sections_size;
+}
+
+static void
+redo(XLogReaderState *record)
+{
+	uint8 type = XLogRecGetInfo(record) & ~XLR_INFO_MASK;
+	MemoryContext caller = MemoryContextSwitchTo(redo_context);
+
+	check_format(record);
 	if (type == TX_WAL_PAGES)
 		redo_pages(record);
 	else if (type <= TX_WAL_CREATE_DATABASE)
@@ -301,15 +335,20 @@ describe(StringInfo out, XLogReaderState *record)
 static const char *
 identify(uint8 info)
 {
-	static const char *const names[] = {"PAGES",		  "FILE_DATA",		 "REMOVE_FILES",
-										"REMOVE_STORAGE", "REMOVE_DATABASE", "CREATE_DATABASE"};
-	unsigned index = info >> 4;
+	static const char *const names[16] = {[TX_WAL_PAGES >> 4] = "PAGES",
+										  [TX_WAL_FILE_DATA >> 4] = "FILE_DATA",
+										  [TX_WAL_REMOVE_FILES >> 4] = "REMOVE_FILES",
+										  [TX_WAL_REMOVE_STORAGE >> 4] = "REMOVE_STORAGE",
+										  [TX_WAL_REMOVE_DATABASE >> 4] = "REMOVE_DATABASE",
+										  [TX_WAL_CREATE_DATABASE >> 4] = "CREATE_DATABASE",
+										  [TX_WAL_CHANGES >> 4] = "CHANGES",
+										  [TX_WAL_SILENT_TRUNCATE >> 4] = "SILENT_TRUNCATE"};
 
-	return index < lengthof(names) ? names[index] : NULL;
+	return names[info >> 4];
 }
 
 void
-tx_wal_init(void)
+tx_wal_init(void (*decode)(struct LogicalDecodingContext *, struct XLogRecordBuffer *))
 {
 	static RmgrData manager = {.rm_name = "txtable",
 							   .rm_redo = redo,
@@ -319,5 +358,6 @@ tx_wal_init(void)
 							   .rm_cleanup = redo_cleanup,
 							   .rm_mask = tx_page_mask};
 
+	manager.rm_decode = decode;
 	RegisterCustomRmgr(TX_RMGR_ID, &manager);
 }

@@ -6,6 +6,7 @@
 #define TX_WAL_H
 
 #include "access/xlogreader.h"
+#include "utils/relcache.h"
 
 #include "storage/manifest.h"
 #include "storage/section.h"
@@ -21,6 +22,10 @@
 
 /* In a record's type: redo passes over it if it does not know it.  Such a record has no blocks. */
 #define TX_WAL_SKIPPABLE 0x80
+
+/* These are for logical decoding alone; see changelog/. */
+#define TX_WAL_CHANGES 0x80 /* `argument` has the relation's tablespace, and below it its file */
+#define TX_WAL_SILENT_TRUNCATE 0x90
 
 /* A section of TX_WAL_REMOVE_FILES: a TxFileLife for each file; the argument is the table's OID. */
 #define TX_WAL_SECTION_LIVES (TX_TAG_SKIPPABLE | 1)
@@ -62,6 +67,13 @@ extern XLogRecPtr tx_wal_log_removal(const TxStorage *storage, Oid relid, const 
 /* A record with no body, about a storage or a database. */
 extern XLogRecPtr tx_wal_log_directory(uint8 type, const TxStorage *storage);
 
-extern void tx_wal_init(void);
+extern void tx_wal_log_changes(Relation rel, uint8 packing, const char *changes, int size);
+
+/* For decoding: checks the record's header and sections, and returns what follows them. */
+extern const char *tx_wal_read_body(XLogReaderState *record, TxWalHeader *header);
+
+struct LogicalDecodingContext;
+struct XLogRecordBuffer;
+extern void tx_wal_init(void (*decode)(struct LogicalDecodingContext *, struct XLogRecordBuffer *));
 
 #endif

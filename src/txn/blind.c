@@ -97,7 +97,7 @@ tx_blind_is_clear(TxBlindCheck *check, const TxMeta *meta)
 }
 
 static void
-match_key(const TxRow *row, const Datum *key, void *arg)
+match_key(const Datum *key, void *arg)
 {
 	KeySearch *search = arg;
 	HashEntry *entry = hashes_lookup(search->wanted, tx_key_hash(search->desc, key, NULL));

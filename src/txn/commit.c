@@ -10,9 +10,11 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/index.h"
 #include "miscadmin.h"
 #include "utils/guc.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -78,6 +80,14 @@ open_if_owner(Oid relid, const TxStorage *storage)
 	return NULL;
 }
 
+Relation
+tx_write_set_open_owner(const TxWriteSet *set)
+{
+	Relation rel = open_if_owner(set->relid, &set->storage);
+
+	return rel != NULL ? rel : open_if_owner(set->rewrite_of, &set->storage);
+}
+
 static TableCommit *
 add_publication(Relation rel, TxWriteSet *set)
 {
@@ -118,8 +128,7 @@ collect_write_sets(void)
 		if (set->listed)
 			continue;
 		set->listed = true;
-		if ((rel = open_if_owner(set->relid, &set->storage)) == NULL &&
-			(rel = open_if_owner(set->rewrite_of, &set->storage)) == NULL)
+		if ((rel = tx_write_set_open_owner(set)) == NULL)
 			continue;
 		set->schema = tx_table(rel)->schema;
 		added = lappend(added, add_publication(rel, set));
@@ -162,7 +171,7 @@ fits_tail(const TxWriteSet *set, const TxMeta *meta)
  * under way, and then wait for it.  So one that may come to that goes alone.
  */
 static void
-settle_records(Relation rel, TxWriteSet *set, TxSettle settle)
+settle_records(Relation rel, TxWriteSet *set, const TxCommitSteps *steps)
 {
 	LOCKMODE mode = tx_lock_may_escalate(set->upserted + set->deleted) ? ExclusiveLock : ShareLock;
 	LOCKTAG turn;
@@ -172,9 +181,11 @@ settle_records(Relation rel, TxWriteSet *set, TxSettle settle)
 	tx_wait_for_lock(&turn, mode);
 	PushActiveSnapshot(GetTransactionSnapshot());
 
-	/* Settling sums forgets the records' command ids, which an index that is new may need. */
+	/* Settling sums forgets the records' command ids, which the other two need. */
+	if (steps->changelog_is_behind(rel, set))
+		steps->settle_changelog(rel, set);
 	if (set->pending != NULL)
-		settle(rel, set);
+		steps->settle_indexes(rel, set);
 	set->pending = NULL;
 	if (set->has_folds)
 		tx_settle_folds(rel, set);
@@ -184,7 +195,7 @@ settle_records(Relation rel, TxWriteSet *set, TxSettle settle)
 
 /* Settling gives trees their write sets, hence the second round. */
 static void
-settle_all(TxBeforePublish before, TxSettle settle)
+settle_all(const TxCommitSteps *steps)
 {
 	bool settled;
 
@@ -199,15 +210,16 @@ settle_all(TxBeforePublish before, TxSettle settle)
 			TableCommit *publication = lfirst(cell);
 
 			tx_meta_read(publication->rel, &publication->meta);
-			before(publication->rel, tx_table(publication->rel), &publication->meta);
+			steps->before(publication->rel, tx_table(publication->rel), &publication->meta);
 		}
 		foreach(cell, added)
 		{
 			TableCommit *publication = lfirst(cell);
 
-			if (!publication->set->has_folds && publication->set->pending == NULL)
+			if (!publication->set->has_folds && publication->set->pending == NULL &&
+				!steps->changelog_is_behind(publication->rel, publication->set))
 				continue;
-			settle_records(publication->rel, publication->set, settle);
+			settle_records(publication->rel, publication->set, steps);
 			settled = true;
 		}
 	} while (settled);
@@ -384,7 +396,7 @@ publish_all(void)
 }
 
 static void
-before_commit(bool prepare, TxBeforePublish before, TxSettle settle)
+before_commit(bool prepare, const TxCommitSteps *steps)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	ListCell *cell;
@@ -392,7 +404,11 @@ before_commit(bool prepare, TxBeforePublish before, TxSettle settle)
 	/* Subtransactions have ended, so nothing can take a write back; and no key is half locked. */
 	Assert(publications == NIL && !IsSubTransaction() && !tx_lock_is_pending());
 	tx_wait_begin_commit();
-	settle_all(before, settle);
+
+	/* A publication of all tables takes no lock on them, and may be newer than any that we took. */
+	if (XLogLogicalInfoActive())
+		AcceptInvalidationMessages();
+	settle_all(steps);
 	foreach(cell, publications)
 		write_files(lfirst(cell));
 	if (prepare)
@@ -421,7 +437,7 @@ before_commit(bool prepare, TxBeforePublish before, TxSettle settle)
 }
 
 void
-tx_commit_publish(bool prepare, TxBeforePublish before, TxSettle settle)
+tx_commit_publish(bool prepare, const TxCommitSteps *steps)
 {
 	if (tx_write_sets_closed())
 		return;
@@ -429,7 +445,7 @@ tx_commit_publish(bool prepare, TxBeforePublish before, TxSettle settle)
 	/* First, since a domain's check may run from here on, and its writes would be lost. */
 	tx_write_sets_close();
 	if (tx_have_writes() || (prepare && tx_locked_relations() != NIL))
-		before_commit(prepare, before, settle);
+		before_commit(prepare, steps);
 }
 
 /* An entry that aborted or was prepared needs flushing as much as any. */

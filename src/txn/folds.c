@@ -33,7 +33,7 @@ tx_try_fold(Relation rel, TxWriteSet *set, const TxRow *record)
 }
 
 static void
-settle_key(const TxRow *unused, const Datum *values, void *arg)
+settle_key(const Datum *values, void *arg)
 {
 	const Settlement *settlement = arg;
 	const TxSchema *schema = settlement->set->schema;

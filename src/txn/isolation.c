@@ -307,7 +307,7 @@ tx_check_blind_write(Relation rel, TxWriteSet *set, const TxRow *row)
 
 /* Those that published earlier have done all their waiting, so this cannot deadlock. */
 static void
-validate_key(const TxRow *row, const Datum *values, void *arg)
+validate_key(const Datum *values, void *arg)
 {
 	const Validation *validation = arg;
 	TxVersion after;

@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "merge/engine.h"
+#include "merge/fold.h"
 #include "support/wait_point.h"
 #include "txn/keyaccess.h"
 #include "txn/locktable.h"
@@ -69,11 +70,11 @@ init_probe(TxFollower *probe, const TxTable *table, const Bitmapset *columns, bo
 }
 
 TxFollower *
-tx_follower_create(const TxTable *table, const Bitmapset *columns)
+tx_follower_create(const TxTable *table, const Bitmapset *columns, bool all_columns)
 {
 	TxFollower *probe = palloc(sizeof(TxFollower));
 
-	init_probe(probe, table, columns, false);
+	init_probe(probe, table, columns, all_columns);
 	return probe;
 }
 
@@ -156,6 +157,19 @@ tx_key_latest_row(TxKey *key)
 
 	key->folded = origin.folded;
 	return row;
+}
+
+const TxRow *
+tx_key_copy_latest_row(TxKey *key)
+{
+	const TxRow *latest = tx_key_latest_row(key);
+	TxRow *copy;
+
+	if (latest == NULL)
+		return NULL;
+	tx_row_init(key->table->schema, copy = palloc(sizeof(TxRow)));
+	tx_row_copy(key->table->schema, latest, copy);
+	return copy;
 }
 
 bool

@@ -41,12 +41,14 @@ extern void tx_key_keep(TxKey *key, bool writes);
 
 /* The row after all commits that the table knows of and all own writes, or NULL. */
 extern const TxRow *tx_key_latest_row(TxKey *key);
+extern const TxRow *tx_key_copy_latest_row(TxKey *key); /* in the current memory context */
 extern bool tx_key_is_live(TxKey *key);
 
 /* The same for many keys, with only some columns, and only own writes before a command. */
 typedef struct TxFollower TxFollower;
 
-extern TxFollower *tx_follower_create(const TxTable *table, const Bitmapset *columns);
+extern TxFollower *tx_follower_create(const TxTable *table, const Bitmapset *columns,
+									  bool all_columns);
 extern TxLookup *tx_follower_aim(TxFollower *probe, const TxKey *key, CommandId command);
 
 typedef enum TxMergeOutcome

@@ -187,9 +187,9 @@ inherit_commit(const TxCommitInfo *commit, void *arg)
 }
 
 static void
-inherit_record(const TxRow *row, const Datum *key, void *arg)
+inherit_record(const TxOwnRecord *record, void *arg)
 {
-	TxRow copy = *row;
+	TxRow copy = *record->row;
 
 	copy.version = FirstCommandId;
 	tx_write_set_add(((Inheritance *) arg)->set, &copy);
@@ -226,6 +226,7 @@ tx_storage_inherit(Relation old_rel, Relation new_rel)
 		heir.set = tx_write_set(new_rel);
 		heir.set->has_folds = own_writes->has_folds;
 		tx_write_set_each_record(own_writes, inherit_record, &heir);
+		tx_write_set_pass_over(heir.set);
 	}
 }
 

@@ -45,6 +45,8 @@ typedef struct Mark
 	int first_spilled;
 	int64 upserted;
 	int64 deleted;
+	TxLogProgress logged;
+	bool blind;
 } Mark;
 
 typedef struct SetEntry
@@ -130,8 +132,13 @@ push_mark(TxWriteSet *set)
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	Mark *mark = palloc(sizeof(Mark));
 
-	*mark = (Mark){GetCurrentSubTransactionId(), count_records(set), set->nspilled, set->upserted,
-				   set->deleted};
+	*mark = (Mark){GetCurrentSubTransactionId(),
+				   count_records(set),
+				   set->nspilled,
+				   set->upserted,
+				   set->deleted,
+				   set->logged,
+				   set->blind};
 	set->marks = lappend(set->marks, mark);
 	set->touched = mark->subid;
 	MemoryContextSwitchTo(caller);
@@ -331,8 +338,9 @@ tx_write_set_spill(TxWriteSet *set)
 
 		if (mark->first_spilled == set->nspilled)
 			mark->first_spilled += counts[foreach_current_index(cell)];
-		mark->first_record = 0;
+		mark->first_record = mark->logged.first_record = 0;
 	}
+	set->logged.first_record = 0;
 	foreach(cell, files)
 	{
 		set->spilled[set->nspilled] = *(TxFile *) lfirst(cell);
@@ -487,16 +495,27 @@ add_record(TxWriteSet *set, const TxRow *row)
 	count_bytes(set);
 }
 
+static inline void
+prepare_for_rollback(TxWriteSet *set)
+{
+	if (((Mark *) llast(set->marks))->subid == GetCurrentSubTransactionId())
+		return;
+	push_mark(set);
+	dlist_move_head(&sets, &set->node);
+}
+
 void
 tx_write_set_add_locked(TxWriteSet *set, const TxRow *row)
 {
 	Assert(!set->published && set->schema != NULL);
 	if (buffered_bytes > budget())
 		make_room();
-	if (((Mark *) llast(set->marks))->subid != GetCurrentSubTransactionId())
+	prepare_for_rollback(set);
+	if (unlikely(!set->logged.behind))
 	{
-		push_mark(set);
-		dlist_move_head(&sets, &set->node);
+		set->logged.behind = true;
+		set->logged.first_spilled = set->nspilled;
+		set->logged.first_record = count_records(set);
 	}
 	add_record(set, row);
 	set->last_command = Max(set->last_command, (CommandId) row->version);
@@ -509,9 +528,27 @@ tx_write_set_add_locked(TxWriteSet *set, const TxRow *row)
 void
 tx_write_set_add(TxWriteSet *set, const TxRow *row)
 {
+	tx_write_set_add_locked(set, row);
+
 	/* No one else can write to a row number that is new. */
 	set->blind |= set->schema->layout.nkeys > 0;
-	tx_write_set_add_locked(set, row);
+}
+
+void
+tx_write_set_note_logged(TxWriteSet *set)
+{
+	prepare_for_rollback(set);
+	set->logged.below = set->last_command + 1;
+	set->logged.behind = false;
+	set->blind = set->logged.passed_blind;
+}
+
+void
+tx_write_set_pass_over(TxWriteSet *set)
+{
+	prepare_for_rollback(set);
+	set->logged.passed_blind = set->blind;
+	tx_write_set_note_logged(set);
 }
 
 int64
@@ -609,6 +646,8 @@ roll_back_to(TxWriteSet *set, const Mark *mark)
 	discard_files(set, mark->first_spilled, set->nspilled);
 	set->upserted = mark->upserted;
 	set->deleted = mark->deleted;
+	set->logged = mark->logged;
+	set->blind = mark->blind;
 
 	/* They may have been reserved in a metapage that SET TABLESPACE made, and that now goes. */
 	set->next_row_number = set->end_row_number;

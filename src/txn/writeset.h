@@ -15,6 +15,16 @@
 #include "txn/parking.h"
 #include "txn/table.h"
 
+/* How far a write set has reached the changelog; see changelog/README.md. */
+typedef struct TxLogProgress
+{
+	CommandId below;   /* records of earlier commands are logged, or were passed over */
+	bool behind;	   /* there are later ones */
+	int first_spilled; /* and they start in this file or a later one, */
+	int first_record;  /* or else at this record */
+	bool passed_blind; /* some that were passed over have no lock */
+} TxLogProgress;
+
 /* Private to txn/. */
 typedef struct TxWriteSet
 {
@@ -37,6 +47,7 @@ typedef struct TxWriteSet
 	int64 lineage;
 	int64 upserted;
 	int64 deleted;
+	TxLogProgress logged;
 	bool blind;		/* some records were written with no lock */
 	bool has_folds; /* some of those may fail to merge */
 	struct TxPending
@@ -65,6 +76,10 @@ extern void tx_write_set_add(TxWriteSet *set, const TxRow *row);
 
 /* The same, for a key that the transaction has locked. */
 extern void tx_write_set_add_locked(TxWriteSet *set, const TxRow *row);
+
+/* All records so far are in the changelog, with their keys locked; or are never to be. */
+extern void tx_write_set_note_logged(TxWriteSet *set);
+extern void tx_write_set_pass_over(TxWriteSet *set);
 
 extern int64 tx_write_set_next_row_number(TxWriteSet *set, Relation rel);
 
@@ -105,11 +120,22 @@ extern void tx_write_set_discard(TxWriteSet *set);
 /* Gathers the set, if any, and points the view at its records.  Takes no reference. */
 extern void tx_write_set_show(TxWriteSet *set, TxView *view);
 
-/* Visit each record in key order, oldest first; or each key once, with no row. */
-typedef void (*TxRowVisitor)(const TxRow *row, const Datum *key, void *arg);
+typedef struct TxOwnRecord
+{
+	const TxRow *row;
+	const Datum *key;
+	bool starts_key;
+	bool may_recur; /* false if it is its key's last */
+	int64 position; /* in the order written, as far as that is known; it rises within a key */
+} TxOwnRecord;
 
-extern void tx_write_set_each_record(TxWriteSet *set, TxRowVisitor visit, void *arg);
-extern void tx_write_set_each_key(TxWriteSet *set, TxRowVisitor visit, void *arg);
+typedef void (*TxRecordVisitor)(const TxOwnRecord *record, void *arg);
+typedef void (*TxKeyVisitor)(const Datum *key, void *arg);
+
+/* These go by bucket and key, and within a key from the oldest record. */
+extern void tx_write_set_each_record(TxWriteSet *set, TxRecordVisitor visit, void *arg);
+extern void tx_write_set_each_unlogged(TxWriteSet *set, TxRecordVisitor visit, void *arg);
+extern void tx_write_set_each_key(TxWriteSet *set, TxKeyVisitor visit, void *arg);
 
 /* No write may follow, since it would be lost. */
 extern void tx_write_sets_close(void);

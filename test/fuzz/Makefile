@@ -7,7 +7,7 @@ vpath %.c $(ROOT)/test/fuzz:$(ROOT)
 PRODUCT = $(patsubst $(ROOT)/%.c,%.o,$(wildcard $(ROOT)/src/format/*.c) \
 	$(addprefix $(ROOT)/src/,merge/memrun.c merge/record.c storage/manifest.c storage/edit.c \
 	storage/directory.c storage/page.c storage/section.c storage/wal.c txn/commit_history.c \
-	txn/log.c txn/replay.c support/budget.c support/owner.c))
+	txn/log.c txn/replay.c support/budget.c support/owner.c changelog/change.c))
 TARGETS = $(patsubst $(ROOT)/test/fuzz/fuzz_%.c,%,$(wildcard $(ROOT)/test/fuzz/fuzz_*.c))
 LIBDIR := $(shell $(PG_CONFIG) --pkglibdir)
 

@@ -152,11 +152,11 @@ fuzz_begin(void)
 
 	for (int i = 0; i < MAX_BLOCKS; i++)
 		pages[i] = palloc0(BLCKSZ);
-	tx_wal_init();
+	tx_wal_init(NULL);
 	for (uint32 format = 1; format <= TX_FORMAT_VERSION; format++)
 	{
 		seed_record(format, TX_WAL_PAGES, &write, TX_PAGE_WRITE_SIZE + write.size);
-		for (int type = TX_WAL_FILE_DATA; type <= TX_WAL_SKIPPABLE; type += 0x10)
+		for (int type = TX_WAL_FILE_DATA; type <= TX_WAL_SILENT_TRUNCATE; type += 0x10)
 			seed_record(format, type, "", 0);
 	}
 }

@@ -38,6 +38,29 @@ sub create
 	return $self;
 }
 
+# A server that knows nothing of txtable.
+sub create_stock
+{
+	my ($class, $name) = @_;
+	my $self = $class->new($name);
+
+	$self->init(extra => [ '--wal-segsize=1', '--encoding=UTF8', '--locale=C' ]);
+	$self->configure('shared_buffers = 16MB', 'max_prepared_transactions = 5', 'log_statement = none');
+	$self->start;
+	return $self;
+}
+
+# Returns once the tables are copied.
+sub subscribe
+{
+	my ($self, $name, $publisher, $publication, $options) = @_;
+
+	$self->sql("CREATE SUBSCRIPTION $name CONNECTION '@{[ $publisher->connstr('postgres') =~ s/'//gr ]}' "
+		  . "PUBLICATION $publication WITH (@{[ $options // 'enabled' ]})");
+	$self->wait_for_subscription_sync($publisher, $name);
+	return;
+}
+
 # Starts a server from one of this one's backups; takes `conf` and init_from_backup()'s parameters.
 sub restore
 {

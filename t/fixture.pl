@@ -15,10 +15,14 @@ my $data = $node->data_dir;
 $node->sql(slurp_file('test/fixture/table.sql'));
 $node->sql("DO 'BEGIN WHILE txid_current() < 2000 LOOP COMMIT; END LOOP; END'");
 my $relation = $node->sql("SELECT pg_relation_filepath('fixture')");
+my $index = $node->sql("SELECT pg_relation_filepath('fixture_packed_idx')");
 my ($database) = $relation =~ m{/(\d+)/};
 $node->stop;
 
 copy("$fixture/relation", "$data/$relation") or die "could not copy the relation: $!";
+
+# Release 1.0 gave an index nothing but the server's empty B-tree.
+truncate "$data/$index", 8192 or die "could not truncate the index: $!";
 system_or_bail('cp', '-rT', "$fixture/files", "$data/txtable/$database");
 run_log([ 'pg_checksums', '--disable', '--no-sync', $data ]);
 

@@ -30,4 +30,5 @@ COMMIT;
 
 CREATE TABLE spare USING txtable AS SELECT * FROM twin;
 ALTER TABLE spare ADD PRIMARY KEY (k);
+CREATE INDEX ON spare (a);
 DROP TABLE spare;

@@ -11,7 +11,7 @@ use Exporter 'import';
 use File::Basename;
 use File::Find;
 use IPC::Run;
-use PostgreSQL::Test::Utils qw(append_to_file command_checks_all slurp_file);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
@@ -203,7 +203,7 @@ sub run_clients
 		append_to_file($path =~ s/@\d+$//r, $scripts{$script});
 		push @command, "--file=$path";
 	}
-	command_checks_all([ @command, $self->connstr('postgres') ],
+	$self->command_checks_all([ @command, $self->connstr('postgres') ],
 		0, [qr/number of failed transactions: 0 /], [qr/\A(pgbench: setting random seed.*\n)?\z/], $name);
 	return;
 }

@@ -26,7 +26,68 @@ GRANT SELECT ON txtable.indexes TO PUBLIC;
 
 COMMENT ON FUNCTION txtable.files IS 'the base and delta files of a table or an index';
 
--- Changes out
+-- Streams
+
+-- Only the library reads and writes it; src/maintenance/stream_places.h has the same columns.
+CREATE TABLE txtable.stream_places (
+	relid oid NOT NULL,
+	name name NOT NULL,
+	member oid NOT NULL,
+	consumer oid NOT NULL,
+	initial boolean NOT NULL,
+	lost name NOT NULL,
+	version bigint NOT NULL,
+	CONSTRAINT stream_places_key PRIMARY KEY (relid, name, member)
+) USING heap;
+CREATE INDEX stream_places_member ON txtable.stream_places (member);
+COMMENT ON TABLE txtable.stream_places IS 'internal; see the view txtable.streams';
+
+CREATE FUNCTION txtable.create_stream(relation regclass, name text,
+		initial_rows boolean DEFAULT false, consumer regrole DEFAULT NULL)
+	RETURNS void
+	AS 'MODULE_PATHNAME', 'txtable_create_stream' LANGUAGE C;
+COMMENT ON FUNCTION txtable.create_stream IS 'starts to keep a place in a table''s changes';
+
+CREATE FUNCTION txtable.drop_stream(relation regclass, name text)
+	RETURNS void
+	AS 'MODULE_PATHNAME', 'txtable_drop_stream' LANGUAGE C;
+COMMENT ON FUNCTION txtable.drop_stream IS 'forgets a stream, and lets its history expire';
+
+CREATE FUNCTION txtable.read_stream(relation anyelement, name text, max_changes bigint DEFAULT NULL)
+	RETURNS TABLE (version bigint, committed_at timestamptz, operation text,
+				   old_row anyelement, new_row anyelement, partition regclass)
+	AS 'MODULE_PATHNAME', 'txtable_read_stream' LANGUAGE C;
+COMMENT ON FUNCTION txtable.read_stream IS 'the changes since the last read, which it consumes';
+
+CREATE FUNCTION txtable.peek_stream(relation anyelement, name text, max_changes bigint DEFAULT NULL)
+	RETURNS TABLE (version bigint, committed_at timestamptz, operation text,
+				   old_row anyelement, new_row anyelement, partition regclass)
+	AS 'MODULE_PATHNAME', 'txtable_peek_stream' LANGUAGE C PARALLEL RESTRICTED;
+COMMENT ON FUNCTION txtable.peek_stream IS 'the changes since the last read, which it leaves';
+
+CREATE FUNCTION txtable.stream_status()
+	RETURNS TABLE (relid regclass, name text, consumer regrole, partition regclass, status text,
+		version bigint, latest_version bigint, lag interval, held_bytes bigint)
+	AS 'MODULE_PATHNAME', 'txtable_stream_status' LANGUAGE C ROWS 10;
+COMMENT ON FUNCTION txtable.stream_status IS 'the rows of the view txtable.streams';
+
+CREATE VIEW txtable.streams AS SELECT * FROM txtable.stream_status();
+COMMENT ON VIEW txtable.streams IS 'place, lag and bytes held of each stream, by partition';
+
+GRANT SELECT ON txtable.streams TO PUBLIC;
+
+CREATE FUNCTION txtable.timestamp_changes(relation anyelement, after timestamptz, upto timestamptz)
+	RETURNS TABLE (version bigint, committed_at timestamptz, operation text,
+				   old_row anyelement, new_row anyelement)
+	AS 'MODULE_PATHNAME', 'txtable_timestamp_changes' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION txtable.timestamp_changes IS 'what each commit between two times did to each key';
+
+CREATE FUNCTION txtable.version_at(relation regclass, at timestamptz)
+	RETURNS bigint
+	AS 'MODULE_PATHNAME', 'txtable_version_at' LANGUAGE C STRICT STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION txtable.version_at IS 'the version that a table had at a time';
+
+-- Publications
 
 -- Release 1.0 sent no change of a table that a publication covered, so its subscribers' copies are
 -- stale.  They must not start to look live.

@@ -13,8 +13,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from . import (bulk, changes, chart, datasets, indexes, live, mirror, points, preload, report,
-               small, suites, upkeep)
+from . import (bulk, changes, chart, datasets, indexes, live, mirror, points, preload, publish,
+               report, small, suites, upkeep)
 from .engines import DUCKDB, HEAP, BenchError
 from .figures import NAMES, Section
 from .folder import read_folder
@@ -43,6 +43,7 @@ SECTIONS: dict[str, tuple[str, Measure]] = {
     "flights": ("Real data: US flights", datasets.flights),
     "joins": ("Joins", datasets.joins),
     "apply": ("As a logical subscriber", mirror.apply),
+    "publish": ("As a logical publisher", publish.published),
     "preload": ("Heap tables on a server that preloads txtable", preload.preload),
     "scale": ("Ten times the rows", bulk.scale),
     "soak": ("Soak", upkeep.soak),
@@ -70,7 +71,7 @@ def parse_arguments() -> argparse.Namespace:
         help="keeps generated files; the server must be able to read it")
     add("--results", type=Path, help="keeps each section's figures (default: build/bench/ROWS)")
     add("--duckdb", default="duckdb", help="DuckDB's command-line program")
-    add("--publisher", help="connection string of a second server, for the apply section")
+    add("--publisher", help="connection string of a second server, for apply and publish")
     add("--release", help="that of a server with release 1.0, for the changes section")
     add("--small-cache", help="that of one with a small txtable.chunk_cache, for random keys")
     add("--report", action="store_true", help="only write the kept figures into docs/")

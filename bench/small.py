@@ -33,11 +33,11 @@ def sink_batch(engine: Session) -> str:
 
 
 def run_script(bench: Bench, engine: Postgres, text: str, clients: int, count: int,
-               seed: int = 1) -> float:
+               seed: int = 1, rows: int = 0) -> float:
     return transaction_rate(bench.pgbench(
         engine, {text: 1}, f"--client={clients}", f"--jobs={min(clients, CORES)}",
         f"--transactions={max(count // clients, 1)}", f"--random-seed={seed}",
-        f"--define=rows={bench.rows}", f"--define=clients={clients}"))
+        f"--define=rows={rows or bench.rows}", f"--define=clients={clients}"))
 
 
 class Rates:

@@ -71,8 +71,8 @@ $node->sql("COMMIT PREPARED 'ddl'");
 
 my $expected = join "\n", sort "$directory{t}/notes.txt" =~ s{^\Q$data\E/}{}r,
   split /\n/, $node->sql('SELECT path FROM txtable.tables, txtable.files(relid)');
-$node->eventually('the orphans to go', sub { join("\n", $node->files_on_disk) eq $expected });
-ok(!-e $directory{$_}, "the directory of table $_ has gone") for qw(dropped unlogged);
+$node->eventually('the directories to go', sub { !grep { -e } @directory{qw(dropped unlogged)} });
+$node->eventually('the other orphans to go', sub { join("\n", $node->files_on_disk) eq $expected });
 ok(-d dirname($directory{t}) . '/saved', 'a directory that is not ours stays');
 is($node->sql('SELECT count(*) FROM t JOIN prepared USING (k, b) JOIN aliased USING (k, b)'), 20000, 'no row is lost');
 

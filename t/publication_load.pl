@@ -1,5 +1,5 @@
-# Under racing writers, maintenance, DDL and crashes, a txtable subscriber, and a heap subscriber of
-# that one, end equal to the tables.
+# Under racing writers, maintenance, DDL and crashes, a txtable subscriber, a heap subscriber of
+# that one, and a mirror fed by a stream all end equal to the tables.
 use strict;
 use warnings;
 
@@ -12,7 +12,7 @@ my ($source, $relay) = map { Txtable::Node->create($_, allows_streaming => 'logi
 my $sink = Txtable::Node->create_stock('sink');
 my %options = (
 	plain => 'buckets = 2',
-	sums => "merge_engine = aggregation, aggregates = 'a=sum'",
+	sums => "merge_engine = aggregation, aggregates = 'a=sum', retention = '0'",
 	newest => 'merge_engine = versioned, version_column = a');
 my @tables = (sort(keys %options), 'keyless');
 
@@ -25,6 +25,22 @@ for my $node ($source, $relay, $sink)
 }
 $source->sql('CREATE INDEX ON plain (a); ALTER TABLE sums REPLICA IDENTITY FULL');
 
+# Each old row must be the one that the mirror has.
+$source->sql(<<~'END');
+	CREATE SCHEMA fed;
+	CREATE TABLE fed.mirror (LIKE sums INCLUDING INDEXES) WITH (changelog = off, merge_engine = strict);
+	CREATE PROCEDURE fed.feed(most bigint) LANGUAGE plpgsql AS $$
+	DECLARE
+		change record;
+	BEGIN
+		FOR change IN SELECT * FROM txtable.read_stream(NULL::sums, 'feed', most) LOOP
+			DELETE FROM fed.mirror m WHERE k = (change.old_row).k AND m::text = change.old_row::text;
+			ASSERT FOUND = (change.operation <> 'insert');
+			INSERT INTO fed.mirror SELECT (change.new_row).* WHERE change.operation <> 'delete';
+		END LOOP;
+	END $$;
+	END
+
 my $random = "\\set k random(1, 60)\n\\set to random(1, 600)\n\\set a random(1, 1000000)\n";
 my %scripts = (
 	'keyless@3' => $random . <<~'END',
@@ -32,6 +48,8 @@ my %scripts = (
 		UPDATE keyless SET b = 'seen' WHERE k = :to;
 		DELETE FROM keyless WHERE k = :k % 7;
 		END
+	'feed@3' => $random . 'CALL fed.feed(:to);',
+	'feed_undone@1' => "BEGIN;\nCALL fed.feed(5);\nROLLBACK;",
 	'ddl@1' => <<~'END');
 		\set buckets random(1, 3)
 		BEGIN;
@@ -93,6 +111,7 @@ my $writer = $source->spawn(<<~'END');
 	END $$
 	END
 $source->wait_until('SELECT count(*) > 5 FROM sums');
+$source->sql("SELECT txtable.create_stream('sums', 'feed', true)");
 $_->sql('CREATE PUBLICATION everything FOR ALL TABLES') for $source, $relay;
 $relay->subscribe('first', $source, 'everything', 'streaming');
 $sink->subscribe('second', $relay, 'everything');
@@ -106,6 +125,8 @@ for my $victim ($source, $relay, $sink)
 }
 $source->run_clients('last', '--transactions=40', %scripts);
 are_copied('at the end');
+$source->sql('CALL fed.feed(NULL)');
+is($source->differences('TABLE fed.mirror', 'TABLE sums'), '', 'so is the mirror');
 
 # A subscriber only logs an UPDATE or DELETE of a row that it lacks, and from 18 on names a conflict.
 unlike(slurp_file($_->logfile), qr/duplicate key|conflict detected/, $_->name . ' met no conflict') for $relay, $sink;

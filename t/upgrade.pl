@@ -15,6 +15,11 @@ $old->create_twins;
 $old->sql(<<~'END');
 	SELECT txtable.create_tag('t', 'before');
 	CREATE TABLE keyless USING txtable AS TABLE twin;
+	CREATE TABLE streamed (k int PRIMARY KEY) PARTITION BY LIST (k);
+	CREATE TABLE streamed_all PARTITION OF streamed DEFAULT USING txtable;
+	INSERT INTO streamed VALUES (1);
+	SELECT txtable.create_stream('streamed', 's', consumer => 'pg_monitor');
+	INSERT INTO streamed VALUES (2);
 	CREATE UNLOGGED TABLE unlogged (LIKE twin INCLUDING INDEXES) USING txtable;
 	INSERT INTO unlogged TABLE twin;
 	CREATE UNIQUE INDEX ON unlogged (b);
@@ -43,6 +48,8 @@ my $others = <<~'END';
 	SELECT * FROM altered WHERE k IN (SELECT k::text FROM twin ORDER BY k LIMIT 5) ORDER BY 1;
 	SELECT * FROM txtable.history('t');
 	SELECT txtable.tag_version('t', 'before');
+	SELECT * FROM txtable.peek_stream(NULL::streamed, 's');
+	SELECT relid, name, consumer, partition, version FROM txtable.streams;
 	SELECT indexname, kind FROM txtable.indexes ORDER BY 1;
 	SELECT reloptions FROM pg_class WHERE relname IN ('t', 'altered') ORDER BY relname;
 	END
@@ -93,7 +100,7 @@ system_or_bail('cp', '-al', $old->data_dir . '/txtable', $new->data_dir);
 ok(upgrade_to($new), 'with the copying step, pg_upgrade succeeds')
   or die upgrade_errors($new);
 $new->start;
-is($new->sql($others), $before, 'rows, versions, tags and options are the same');
+is($new->sql($others), $before, 'rows, versions, tags, streams and options are the same');
 for my $database (qw(postgres second))
 {
 	$new->is_sound("upgraded $database", $database);

@@ -89,7 +89,7 @@ take_tuple(TxBytes *changes, TxTupleImage *image)
 }
 
 bool
-tx_change_take(TxBytes *changes, TxChange *change)
+tx_change_take(TxBytes *changes, TxLoggedChange *change)
 {
 	int kind = TX_CHANGE_INSERT;
 

@@ -26,12 +26,12 @@ typedef struct TxTupleImage
 
 #define TX_TUPLE_IMAGE_START offsetof(HeapTupleHeaderData, t_infomask2)
 
-typedef struct TxChange
+typedef struct TxLoggedChange
 {
 	TxChangeKind kind;
 	TxTupleImage old; /* the replica identity, where a heap table would give it */
 	TxTupleImage new;
-} TxChange;
+} TxLoggedChange;
 
 /* One WAL record holds 1,020 MB, and so does a change that decoding spills. */
 #define TX_MAX_CHANGE_BYTES (1000 * 1024 * 1024)
@@ -47,6 +47,6 @@ extern uint8 tx_changes_pack(StringInfo changes);
  * returns memory for the caller to free afterwards, or NULL.
  */
 extern char *tx_changes_unpack(TxBytes body, TxBytes *changes);
-extern bool tx_change_take(TxBytes *changes, TxChange *change);
+extern bool tx_change_take(TxBytes *changes, TxLoggedChange *change);
 
 #endif

@@ -4,19 +4,14 @@
  */
 #include "postgres.h"
 
-#include "catalog/partition.h"
 #include "replication/reorderbuffer.h"
 #include "replication/snapbuild.h"
 
 #include "changelog/change.h"
 #include "changelog/decode.h"
-#include "changelog/policy.h"
+#include "changelog/silence.h"
 #include "compat.h"
 #include "storage/wal.h"
-
-/* The server's own, which are the same for every reorder buffer. */
-static ReorderBufferApplyTruncateCB next_apply_truncate;
-static ReorderBufferStreamTruncateCB next_stream_truncate;
 
 static TxDecodedTuple
 make_tuple(ReorderBuffer *reorder, const TxTupleImage *image)
@@ -52,7 +47,7 @@ queue_changes(LogicalDecodingContext *ctx, XLogRecordBuffer *buf, const TxWalHea
 	MemoryContext caller = MemoryContextSwitchTo(ctx->context);
 	TxBytes changes;
 	char *inflated = tx_changes_unpack(body, &changes);
-	TxChange change;
+	TxLoggedChange change;
 
 	MemoryContextSwitchTo(caller);
 	while (tx_change_take(&changes, &change))
@@ -72,70 +67,6 @@ queue_changes(LogicalDecodingContext *ctx, XLogRecordBuffer *buf, const TxWalHea
 		pfree(inflated);
 }
 
-/*
- * Leaves out the tables that log nothing, and the partitioned ones that have only such partitions.
- * The catalog reads as it did at the TRUNCATE.
- */
-static void
-truncate_others(ReorderBufferApplyTruncateCB next, ReorderBuffer *reorder, ReorderBufferTXN *txn,
-				int nrelations, Relation relations[], ReorderBufferChange *change)
-{
-	Relation *others = palloc(sizeof(Relation) * nrelations);
-	List *above_silent = NIL;
-	List *above_others = NIL;
-	int count = 0;
-
-	for (int i = 0; i < nrelations; i++)
-	{
-		Oid relid = RelationGetRelid(relations[i]);
-		List **above = tx_changelog_is_off(relid) ? &above_silent : &above_others;
-
-		if (relations[i]->rd_rel->relispartition &&
-			relations[i]->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-			*above = list_concat_unique_oid(*above, get_partition_ancestors(relid));
-	}
-	for (int i = 0; i < nrelations; i++)
-	{
-		Oid relid = RelationGetRelid(relations[i]);
-
-		if (list_member_oid(above_silent, relid) ? list_member_oid(above_others, relid) :
-												   !tx_changelog_is_off(relid))
-			others[count++] = relations[i];
-	}
-	if (count > 0)
-		next(reorder, txn, count, others, change);
-	pfree(others);
-}
-
-static void
-apply_truncate(ReorderBuffer *reorder, ReorderBufferTXN *txn, int nrelations, Relation relations[],
-			   ReorderBufferChange *change)
-{
-	truncate_others(next_apply_truncate, reorder, txn, nrelations, relations, change);
-}
-
-static void
-stream_truncate(ReorderBuffer *reorder, ReorderBufferTXN *txn, int nrelations, Relation relations[],
-				ReorderBufferChange *change)
-{
-	truncate_others(next_stream_truncate, reorder, txn, nrelations, relations, change);
-}
-
-/*
- * The server logs a TRUNCATE whatever the access method.  Our record comes before the server's in
- * the same transaction, so whoever sends that one has been here.
- */
-static void
-filter_truncates(ReorderBuffer *reorder)
-{
-	if (reorder->apply_truncate == apply_truncate)
-		return;
-	next_apply_truncate = reorder->apply_truncate;
-	next_stream_truncate = reorder->stream_truncate;
-	reorder->apply_truncate = apply_truncate;
-	reorder->stream_truncate = stream_truncate;
-}
-
 void
 tx_decode_record(LogicalDecodingContext *ctx, XLogRecordBuffer *buf)
 {
@@ -145,8 +76,8 @@ tx_decode_record(LogicalDecodingContext *ctx, XLogRecordBuffer *buf)
 	TxBytes body;
 
 	ReorderBufferProcessXid(ctx->reorder, xid, buf->origptr);
-	if (type == TX_WAL_SILENT_TRUNCATE)
-		filter_truncates(ctx->reorder);
+	if (type == TX_WAL_SILENCE)
+		tx_filter_silent_changes(ctx->reorder);
 
 	/* Even when fast-forwarding, the transaction's snapshot holds back the slot's catalog_xmin. */
 	if (type != TX_WAL_CHANGES ||

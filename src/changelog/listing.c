@@ -1,6 +1,6 @@
 /*
  * listing.c
- *	  Leaves tables with changelog = off out of a subscriber's list of published tables.
+ *	  Leaves the tables whose changes are never sent out of a subscriber's list.
  *
  * The server has no hook for what a publication covers.  But each version's subscriber gets its
  *list by a query that joins pg_get_publication_tables() with pg_class.
@@ -20,6 +20,7 @@
 
 #include "changelog/listing.h"
 #include "changelog/policy.h"
+#include "maintenance/stream_places.h"
 
 static bool
 lists_published_tables(Node *node, void *context)
@@ -40,6 +41,7 @@ find_silent_tables(void)
 	Relation catalog = table_open(RelationRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
 	ArrayBuildState *silent = NULL;
+	Oid places = tx_stream_places_oid();
 	HeapTuple tuple;
 
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
@@ -47,7 +49,8 @@ find_silent_tables(void)
 		Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
 		ListCell *cell;
 
-		if (class->relpersistence != RELPERSISTENCE_PERMANENT || !tx_changelog_is_off(class->oid))
+		if (class->relpersistence != RELPERSISTENCE_PERMANENT ||
+			(class->oid != places && !tx_changelog_is_off(class->oid)))
 			continue;
 		foreach(cell, lappend_oid(class->relispartition ? get_partition_ancestors(class->oid) : NIL,
 								  class->oid))

@@ -5,11 +5,10 @@
 #include "postgres.h"
 
 #include "catalog/catalog.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_publication.h"
-#include "utils/lsyscache.h"
 
 #include "changelog/policy.h"
+#include "maintenance/stream_places.h"
 
 /*
  * Release 1.0 sent nothing, so the subscribers that a table had then have stale copies.  The update
@@ -18,7 +17,7 @@
 static bool
 extension_is_updated(void)
 {
-	return OidIsValid(get_relname_relid("indexes", get_namespace_oid("txtable", true)));
+	return OidIsValid(tx_stream_places_oid());
 }
 
 bool

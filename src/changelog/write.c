@@ -7,7 +7,6 @@
 #include "access/relation.h"
 #include "catalog/catalog.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -231,5 +230,5 @@ void
 tx_changelog_before_truncate(Relation rel)
 {
 	if (RelationIsLogicallyLogged(rel) && tx_changelog_is_off(RelationGetRelid(rel)))
-		tx_wal_log_directory(TX_WAL_SILENT_TRUNCATE, &(TxStorage){.database = MyDatabaseId});
+		tx_wal_log_silence();
 }

@@ -16,6 +16,7 @@
 #include "ddl/publication.h"
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
+#include "history/streams.h"
 #include "index/rebuild.h"
 #include "support/refuse.h"
 #include "txn/snapshot.h"
@@ -219,6 +220,11 @@ tx_command_finish(TxCommand *command)
 		MemoryContextReset(scratch);
 		finish_relation(command, &touch);
 	}
+
+	/* Last, since any of the partitions may have been re-keyed. */
+	foreach(cell, touched)
+		if (((TxTouch *) lfirst(cell))->flags & TX_TOUCH_REPARENTED)
+			tx_streams_follow_partitions(((TxTouch *) lfirst(cell))->relid);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 }

@@ -23,6 +23,7 @@
 #define TX_TOUCH_KEY_DROPPED 0x10
 #define TX_TOUCH_RETYPED_INDEX 0x20 /* its values no longer hash or sort as they did */
 #define TX_TOUCH_SILENCED 0x40		/* its option changelog has been turned off */
+#define TX_TOUCH_REPARENTED 0x80	/* it has gained or lost a parent */
 
 typedef struct TxTouch
 {

@@ -29,6 +29,7 @@
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
 #include "ddl/types.h"
+#include "history/streams.h"
 #include "index/rebuild.h"
 #include "txn/lifecycle.h"
 #include "txn/table.h"
@@ -95,6 +96,7 @@ successor_created(Relation transient)
 	Oid old = transient->rd_rel->relrewrite;
 	Relation old_rel = relation_open(old, NoLock);
 
+	tx_streams_refuse_conversion(old);
 	tx_indexes_abandon_trees(old_rel);
 	relation_close(old_rel, NoLock);
 	CommandCounterIncrement();
@@ -232,6 +234,8 @@ column_altered(TxCommand *command, Oid relid, AttrNumber attno)
 void
 tx_object_altered(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 {
+	if (class_id == InheritsRelationId)
+		touch(command, object_id, TX_TOUCH_REPARENTED);
 	if (class_id == InheritsRelationId && tx_command_alters(command, AT_AttachPartition))
 		touch(command, object_id, TX_TOUCH_JOINED);
 
@@ -388,7 +392,10 @@ tx_object_dropping(TxCommand *command, Oid class_id, Oid object_id, int sub_id)
 	else if (!IsBinaryUpgrade)
 		rekey_tables_needing(command, class_id, object_id);
 
-	if (class_id == RelationRelationId && sub_id == 0)
+	if (class_id == RelationRelationId && sub_id == 0 &&
+		(tx_relid_is_txtable(object_id) || get_rel_relkind(object_id) == RELKIND_PARTITIONED_TABLE))
+		tx_streams_table_dropping(object_id);
+	else if (class_id == RelationRelationId && sub_id == 0)
 		index_dropping(command, object_id);
 	else if (class_id == RelationRelationId &&
 			 (tx_relid_is_txtable(object_id) || tx_relid_is_parent(object_id)))

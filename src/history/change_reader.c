@@ -68,6 +68,12 @@ struct TxChangeReader
 	size_t next_commit; /* the first after the window */
 	size_t last_reported;
 
+	/* The rows before the range, while they are wanted. */
+	TxReader *initial; /* or NULL */
+	TxSlice slice;
+	int next_in_slice;
+	TimestampTz initial_time;
+
 	/* The window. */
 	int64 window_records; /* for the next one */
 	TxView before;
@@ -155,7 +161,7 @@ open_history(TxChangeReader *reader, Relation rel, TxVersion after, TxVersion up
 }
 
 TxChangeReader *
-tx_change_reader_begin(Relation rel, TxVersion after, TxVersion upto)
+tx_change_reader_begin(Relation rel, TxVersion after, TxVersion upto, bool initial)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable changes", ALLOCSET_DEFAULT_SIZES);
@@ -163,7 +169,11 @@ tx_change_reader_begin(Relation rel, TxVersion after, TxVersion upto)
 	TxChangeReader *reader = palloc0(sizeof(TxChangeReader));
 
 	reader->context = context;
+	reader->initial_time = initial ? tx_commit_time(rel, after) : 0;
 	open_history(reader, rel, after, upto);
+	if (initial)
+		reader->initial = tx_reader_begin(
+			&reader->after, &(TxReadSpec){.bucket = TX_ALL_BUCKETS, .all_columns = true});
 	reader->window_records = FIRST_WINDOW_RECORDS;
 	reader->lookahead = FIRST_LOOKAHEAD;
 	reader->next_bucket = reader->schema->layout.nbuckets;
@@ -444,9 +454,40 @@ commit_time(TxChangeReader *reader, TxVersion version)
 	return reader->commits[reader->last_reported].committed_at;
 }
 
+static bool
+next_initial_row(TxChangeReader *reader, TxChange *change)
+{
+	if (reader->next_in_slice == reader->slice.count)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(reader->context);
+
+		CHECK_FOR_INTERRUPTS();
+		reader->next_in_slice = 0;
+		if (!tx_reader_next(reader->initial, &reader->slice))
+		{
+			tx_reader_end(reader->initial);
+			reader->initial = NULL;
+		}
+		MemoryContextSwitchTo(caller);
+	}
+	if (reader->initial == NULL)
+	{
+		set_new_row(reader, NULL);
+		return false;
+	}
+	tx_batch_row(reader->slice.batch, tx_slice_row(&reader->slice, reader->next_in_slice++),
+				 &reader->record);
+	set_new_row(reader, &reader->record);
+	*change = (TxChange){reader->after.visibility.upto, reader->initial_time, (Datum) 0,
+						 PointerGetDatum(reader->new_row->t_data)};
+	return true;
+}
+
 bool
 tx_change_reader_next(TxChangeReader *reader, TxChange *change)
 {
+	if (unlikely(reader->initial != NULL) && next_initial_row(reader, change))
+		return true;
 	while (!(reader->sort != NULL ? next_sorted : next_by_key)(reader, change))
 	{
 		if (reader->next_commit == reader->ncommits)
@@ -460,6 +501,8 @@ tx_change_reader_next(TxChangeReader *reader, TxChange *change)
 void
 tx_change_reader_end(TxChangeReader *reader)
 {
+	if (reader->initial != NULL)
+		tx_reader_end(reader->initial);
 	if (reader->sort != NULL)
 		tuplesort_end(reader->sort);
 	MemoryContextDelete(reader->context);

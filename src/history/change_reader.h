@@ -26,10 +26,12 @@ typedef struct TxChange
 typedef struct TxChangeReader TxChangeReader;
 
 /*
- * For the versions in (after, upto]; an error if one is not readable.  The reader is in the current
- * memory context, and holds only in this transaction, while the relation is open.
+ * For the versions in (after, upto]; an error if one is not readable.  With `initial`, the rows at
+ * `after` come first, as inserts of that version.  The reader is in the current memory context, and
+ * holds only in this transaction, while the relation is open.
  */
-extern TxChangeReader *tx_change_reader_begin(Relation rel, TxVersion after, TxVersion upto);
+extern TxChangeReader *tx_change_reader_begin(Relation rel, TxVersion after, TxVersion upto,
+											  bool initial);
 
 /* The change lasts until the next call. */
 extern bool tx_change_reader_next(TxChangeReader *reader, TxChange *change);

@@ -97,14 +97,25 @@ fields_of_change(TupleDesc desc)
 	return targets;
 }
 
+static bool
+returns_changes(Oid function)
+{
+	static const char *const names[] = {NAME, "timestamp_changes", "read_stream", "peek_stream"};
+
+	for (int i = 0; i < lengthof(names); i++)
+		if (tx_is_history_function(function, names[i]))
+			return true;
+	return false;
+}
+
 void
-tx_stream_changes(RangeTblEntry *rte, bool read_once)
+tx_read_changes_lazily(RangeTblEntry *rte, bool read_once)
 {
 	Node *call = linitial_node(RangeTblFunction, rte->functions)->funcexpr;
 	TupleDesc desc;
 
 	if (rte->funcordinality || list_length(rte->functions) != 1 || !IsA(call, FuncExpr) ||
-		!tx_is_history_function(((FuncExpr *) call)->funcid, NAME))
+		!returns_changes(((FuncExpr *) call)->funcid))
 		return;
 	desc = get_expr_result_tupdesc(call, false);
 	rte->subquery = select_from(select_call((FuncExpr *) call), !read_once);

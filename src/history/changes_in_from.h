@@ -14,6 +14,6 @@
  * Just before planning, for an entry that is a function.  Unless it is `read_once`, and forward,
  * its rows are kept as they come, as a function's would be.
  */
-extern void tx_stream_changes(RangeTblEntry *rte, bool read_once);
+extern void tx_read_changes_lazily(RangeTblEntry *rte, bool read_once);
 
 #endif

@@ -36,15 +36,29 @@ typedef struct RowReceiver
 } RowReceiver;
 
 void
+tx_refuse_null_argument(FunctionCallInfo fcinfo, int number)
+{
+	if (PG_ARGISNULL(number))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("argument %d of txtable.%s() cannot be null", number + 1,
+					   get_func_name(fcinfo->flinfo->fn_oid)));
+}
+
+void
 tx_refuse_null_arguments(FunctionCallInfo fcinfo, int first)
 {
 	for (int i = first; i < PG_NARGS(); i++)
-	{
-		if (PG_ARGISNULL(i))
-			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					errmsg("argument %d of txtable.%s() cannot be null", i + 1,
-						   get_func_name(fcinfo->flinfo->fn_oid)));
-	}
+		tx_refuse_null_argument(fcinfo, i);
+}
+
+void
+tx_check_name(const char *kind, const char *name)
+{
+	if (name[0] == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("a %s's name cannot be empty", kind));
+	if (strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
+				errmsg("a %s's name cannot be longer than %d bytes", kind, NAMEDATALEN - 1));
 }
 
 Oid
@@ -58,7 +72,6 @@ tx_table_of_call(FunctionCallInfo fcinfo)
 				errmsg("type %s is not the row type of a table", format_type_be(type)),
 				errhint("Name the table as in txtable.%s(NULL::my_table, ...).",
 						get_func_name(fcinfo->flinfo->fn_oid)));
-	tx_refuse_null_arguments(fcinfo, 1);
 	return relid;
 }
 
@@ -141,6 +154,20 @@ txtable_latest_timestamp(PG_FUNCTION_ARGS)
 	PG_RETURN_TIMESTAMPTZ(nth_latest_commit(relid, n).committed_at);
 }
 
+PG_FUNCTION_INFO_V1(txtable_version_at);
+
+Datum
+txtable_version_at(PG_FUNCTION_ARGS)
+{
+	Relation rel = tx_user_open(PG_GETARG_OID(0), TX_RIGHT_READ, AccessShareLock);
+	TxVersion version;
+
+	tx_declare_table_read(rel, GetActiveSnapshot());
+	version = tx_seen_version_at_time(rel, GetActiveSnapshot(), PG_GETARG_TIMESTAMPTZ(1));
+	table_close(rel, NoLock);
+	PG_RETURN_INT64(version);
+}
+
 static bool
 list_commit(const TxCommitInfo *commit, void *arg)
 {
@@ -199,6 +226,7 @@ txtable_time_travel(PG_FUNCTION_ARGS)
 	SPIExecuteOptions options = {.read_only = true, .dest = &rows.receiver};
 	bool only;
 
+	tx_refuse_null_arguments(fcinfo, 1);
 	if (form == NULL)
 		elog(ERROR, "function %u does not read history", fcinfo->flinfo->fn_oid);
 	tx_time_travel_check_table(relid, form);

@@ -302,7 +302,7 @@ convert_late_calls(Query *query, bool may_be_stored)
 		if (recognize_call(rte, &call))
 			use_stand_in(query, rti, &call);
 		else
-			tx_stream_changes(rte, false);
+			tx_read_changes_lazily(rte, false);
 	}
 }
 
@@ -394,9 +394,9 @@ tx_history_begin_planning(Query *query, int cursor_options)
 
 	/* A cursor that is not declared SCROLL may still move backward, if its plan can. */
 	if (source != NULL && source->rtekind == RTE_FUNCTION)
-		tx_stream_changes(source,
-						  (cursor_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_NO_SCROLL)) !=
-							  CURSOR_OPT_FAST_PLAN);
+		tx_read_changes_lazily(source,
+							   (cursor_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_NO_SCROLL)) !=
+								   CURSOR_OPT_FAST_PLAN);
 	walk_queries((Node *) query, &(QueryWalk){convert_late_calls});
 	if (tx_as_of_is_set())
 		tx_distrust_constraints();

@@ -3,7 +3,7 @@
  *	  Row security for rows that do not come from a scan.
  *
  * The rewriter says which conditions a scan of the table would get.  They become the query
- * SELECT WHERE <conditions>, with the row as its parameter.
+ * SELECT WHERE <conditions>, with the row and its table as parameters.
  */
 #include "postgres.h"
 
@@ -61,26 +61,32 @@ conditions_of_scan(Relation rel)
 	return rt_fetch(1, query->rtable)->securityQuals;
 }
 
+static Param *
+make_parameter(int number, Oid type)
+{
+	Param *param = makeNode(Param);
+
+	param->paramkind = PARAM_EXTERN;
+	param->paramid = number;
+	param->paramtype = type;
+	param->paramtypmod = -1;
+	param->location = -1;
+	return param;
+}
+
 static Node *
 take_from_parameter(Var *var, replace_rte_variables_context *context)
 {
 	Relation rel = context->callback_arg;
-	Param *row = makeNode(Param);
+	Param *row = make_parameter(1, rel->rd_rel->reltype);
 	FieldSelect *field = makeNode(FieldSelect);
 
 	if (var->varattno == TableOidAttributeNumber)
-		return (Node *) makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
-								  ObjectIdGetDatum(RelationGetRelid(rel)), false, true);
+		return (Node *) make_parameter(2, OIDOID);
 	if (var->varattno < 0)
 		tx_refuse(RelationGetRelationName(rel),
 				  "txtable.changes() under a policy that reads system columns",
 				  "Use txtable.version_between().");
-
-	row->paramkind = PARAM_EXTERN;
-	row->paramid = 1;
-	row->paramtype = rel->rd_rel->reltype;
-	row->paramtypmod = -1;
-	row->location = -1;
 	if (var->varattno == InvalidAttrNumber)
 		return (Node *) row;
 
@@ -110,13 +116,14 @@ tx_policy_prepare(Relation rel)
 	policy = palloc(sizeof(*policy));
 	policy->table = pstrdup(RelationGetRelationName(rel));
 	policy->plan = pg_plan_query(query, QUERY_TEXT, 0, NULL);
-	policy->row = makeParamList(1);
+	policy->row = makeParamList(2);
 	policy->row->params[0] = (ParamExternData){.ptype = rel->rd_rel->reltype};
+	policy->row->params[1] = (ParamExternData){.ptype = OIDOID};
 	return policy;
 }
 
 bool
-tx_policy_allows(TxPolicy *policy, Datum row)
+tx_policy_allows(TxPolicy *policy, Datum row, Oid member)
 {
 	QueryDesc *query;
 	MemoryContext caller;
@@ -129,6 +136,7 @@ tx_policy_allows(TxPolicy *policy, Datum row)
 				  "Run RESET txtable.as_of first.");
 
 	policy->row->params[0].value = row;
+	policy->row->params[1].value = ObjectIdGetDatum(member);
 	query = CreateQueryDesc(policy->plan, QUERY_TEXT, GetActiveSnapshot(), InvalidSnapshot,
 							None_Receiver, policy->row, NULL, 0);
 	ExecutorStart(query, 0);

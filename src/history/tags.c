@@ -121,31 +121,6 @@ current_subtransaction(void)
 	return U64FromFullTransactionId(GetCurrentFullTransactionId());
 }
 
-static void
-check_new_name(const char *name)
-{
-	if (name[0] == '\0')
-		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("a tag's name cannot be empty"));
-	if (strlen(name) >= NAMEDATALEN)
-		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
-				errmsg("a tag's name cannot be longer than %d bytes", NAMEDATALEN - 1));
-}
-
-/* The commit time of a readable version, or of the one before if it is in a gap. */
-static TimestampTz
-commit_time(Relation rel, TxVersion version)
-{
-	const TxManifest *manifest = tx_table(rel)->manifest;
-	TxCommitInfo commit;
-
-	for (int i = 0; i < manifest->ntags; i++)
-	{
-		if (manifest->tags[i].version == version)
-			return manifest->tags[i].committed_at;
-	}
-	return tx_nth_commit_upto(rel, version, 1, &commit) ? commit.committed_at : DT_NOBEGIN;
-}
-
 /*
  * The new tag takes the place of any with its name and version.  If this transaction has dropped
  * that one, a rollback must bring it back, so the drop is undone instead.
@@ -186,7 +161,7 @@ txtable_create_tag(PG_FUNCTION_ARGS)
 	TxTable *table;
 	TxTag tag = {0};
 
-	check_new_name(name);
+	tx_check_name("tag", name);
 	rel = begin_change(PG_GETARG_OID(0), name, "txtable.create_tag()");
 	table = tx_table(rel);
 	if (find_tag(table, name) != NULL)
@@ -197,7 +172,7 @@ txtable_create_tag(PG_FUNCTION_ARGS)
 	tag.version = PG_NARGS() > 2 ? PG_GETARG_INT64(2) : tx_latest_readable(table);
 	tag.created_by = current_subtransaction();
 	tx_check_version(table, tag.version);
-	tag.committed_at = commit_time(rel, tag.version);
+	tag.committed_at = tx_commit_time(rel, tag.version);
 	undo_own_drop(table, &tag);
 	finish_change(rel, &tag);
 	PG_RETURN_INT64(tag.version);

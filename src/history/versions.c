@@ -202,6 +202,20 @@ tx_nth_commit_upto(Relation rel, TxVersion upto, int64 n, TxCommitInfo *commit)
 	}
 }
 
+TimestampTz
+tx_commit_time(Relation rel, TxVersion version)
+{
+	const TxManifest *manifest = tx_table(rel)->manifest;
+	TxCommitInfo commit;
+
+	for (int i = 0; i < manifest->ntags; i++)
+	{
+		if (manifest->tags[i].version == version)
+			return manifest->tags[i].committed_at;
+	}
+	return tx_nth_commit_upto(rel, version, 1, &commit) ? commit.committed_at : DT_NOBEGIN;
+}
+
 /* A commit that aborted is hidden for as long as it has files, but it is only a gap. */
 TxVersion
 tx_readable_prefix(Relation rel, Snapshot snapshot)
@@ -308,6 +322,16 @@ tx_version_at_time(Relation rel, TimestampTz time)
 	if (version < tx_oldest_readable(table))
 		report_expired_time(rel, time);
 	return version;
+}
+
+TxVersion
+tx_seen_version_at_time(Relation rel, Snapshot snapshot, TimestampTz time)
+{
+	TxVersion version = tx_version_at_time(rel, time);
+	TxCommitInfo seen = {0};
+
+	(void) tx_nth_latest_commit(rel, snapshot, 1, &seen);
+	return Min(version, seen.version);
 }
 
 TxView *

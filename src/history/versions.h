@@ -36,6 +36,9 @@ extern bool tx_nth_latest_commit(Relation rel, Snapshot snapshot, int64 n, TxCom
 /* The same, counting back from a settled version, and as far as commits are on record. */
 extern bool tx_nth_commit_upto(Relation rel, TxVersion upto, int64 n, TxCommitInfo *commit);
 
+/* The commit time of a readable version, or of the one before if it is in a gap. */
+extern TimestampTz tx_commit_time(Relation rel, TxVersion version);
+
 /*
  * The table at a version, which must be readable or else the latest that the snapshot sees: that
  * one does not expire under the snapshot.  The view is not shared.
@@ -50,6 +53,9 @@ extern bool tx_next_commit(Relation rel, TxVersion after, TxCommitInfo *commit);
  * Refreshes the table.
  */
 extern TxVersion tx_version_at_time(Relation rel, TimestampTz time);
+
+/* The same, but no later than the last that the snapshot sees together with all before it. */
+extern TxVersion tx_seen_version_at_time(Relation rel, Snapshot snapshot, TimestampTz time);
 
 /*
  * What the snapshot sees of the commits up to the time, without own writes.  The snapshot keeps

@@ -14,6 +14,8 @@
 #include "compat.h"
 #include "maintenance/expire.h"
 #include "maintenance/inventory.h"
+#include "maintenance/settings.h"
+#include "maintenance/stream_places.h"
 #include "storage/directory.h"
 #include "support/wait_point.h"
 #include "txn/commit_history.h"
@@ -72,6 +74,19 @@ version_at_retention(Relation rel, int64 retention)
 	return tx_history_at_time(rel, time, &commit) ? commit.version : 0;
 }
 
+/* A stream that has fallen too far behind is lost in any case, and so keeps nothing. */
+static TxVersion
+version_of_streams(const TxJob *job, TxVersion oldest)
+{
+	TxVersion floor;
+
+	if (tx_is_tree(job->rel))
+		return TX_VERSION_MAX;
+	floor = version_at_retention(job->rel, (int64) tx_max_stream_lag * USECS_PER_SEC);
+	return tx_oldest_stream_place(RelationGetRelid(job->original),
+								  Max(Max(oldest, tx_table(job->rel)->meta.first_version), floor));
+}
+
 void
 tx_advance_versions(TxJob *job)
 {
@@ -90,11 +105,13 @@ tx_advance_versions(TxJob *job)
 	if (oldest < tx_manifest_last_decided(manifest))
 	{
 		TxVersion wanted;
+		TxVersion streamed;
 
 		/* Raising the retention does not wait for this job, which may have begun long before. */
 		AcceptInvalidationMessages();
 		wanted = version_at_retention(job->rel, tx_table(job->rel)->options.retention);
-		oldest = Max(oldest, Min(wanted, tx_manifest_last_decided(manifest)));
+		streamed = wanted > oldest ? version_of_streams(job, oldest) : oldest;
+		oldest = Max(oldest, Min(Min(wanted, streamed), tx_manifest_last_decided(manifest)));
 	}
 	kept = manifest->kept_version;
 	if (kept < oldest)

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "datatype/timestamp.h"
 #include "utils/guc.h"
 
 #include "maintenance/settings.h"
@@ -13,6 +14,7 @@
 int tx_naptime = 1000;
 int tx_max_workers = 2;
 int tx_base_file_size = 16 * 1024;
+int tx_max_stream_lag = 7 * SECS_PER_DAY;
 
 void
 tx_maintenance_settings_init(void)
@@ -28,4 +30,8 @@ tx_maintenance_settings_init(void)
 							"Sets the size at which compaction starts another base file.", NULL,
 							&tx_base_file_size, 16 * 1024, 16, 1024 * 1024, PGC_SUSET, GUC_UNIT_KB,
 							NULL, NULL, NULL);
+	DefineCustomIntVariable("txtable.max_stream_lag",
+							"Sets how long a stream keeps changes that it has not read.",
+							"The table's retention keeps them in any case.", &tx_max_stream_lag,
+							7 * SECS_PER_DAY, 0, INT_MAX, PGC_SUSET, GUC_UNIT_S, NULL, NULL, NULL);
 }

@@ -10,6 +10,7 @@
 extern int tx_naptime; /* milliseconds */
 extern int tx_max_workers;
 extern int tx_base_file_size; /* kilobytes */
+extern int tx_max_stream_lag; /* seconds */
 
 /* In naps. */
 #define TX_FLUSH_AGE 5		  /* a small commit stays in the tail this long */

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xloginsert.h"
@@ -106,6 +107,17 @@ tx_wal_log_changes(Relation rel, uint8 packing, const char *changes, int size)
 	XLogRegisterData((char *) changes, size);
 	XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
 	(void) XLogInsert(TX_RMGR_ID, TX_WAL_CHANGES);
+}
+
+void
+tx_wal_log_silence(void)
+{
+	if (!XLogLogicalInfoActive())
+		return;
+
+	/* A slot keeps the WAL from the first record of each transaction that it has yet to send. */
+	(void) GetCurrentTransactionId();
+	(void) tx_wal_log_directory(TX_WAL_SILENCE, &(TxStorage){.database = MyDatabaseId});
 }
 
 static char *
@@ -342,7 +354,7 @@ identify(uint8 info)
 										  [TX_WAL_REMOVE_DATABASE >> 4] = "REMOVE_DATABASE",
 										  [TX_WAL_CREATE_DATABASE >> 4] = "CREATE_DATABASE",
 										  [TX_WAL_CHANGES >> 4] = "CHANGES",
-										  [TX_WAL_SILENT_TRUNCATE >> 4] = "SILENT_TRUNCATE"};
+										  [TX_WAL_SILENCE >> 4] = "SILENCE"};
 
 	return names[info >> 4];
 }

@@ -25,7 +25,7 @@
 
 /* These are for logical decoding alone; see changelog/. */
 #define TX_WAL_CHANGES 0x80 /* `argument` has the relation's tablespace, and below it its file */
-#define TX_WAL_SILENT_TRUNCATE 0x90
+#define TX_WAL_SILENCE 0x90
 
 /* A section of TX_WAL_REMOVE_FILES: a TxFileLife for each file; the argument is the table's OID. */
 #define TX_WAL_SECTION_LIVES (TX_TAG_SKIPPABLE | 1)
@@ -68,6 +68,9 @@ extern XLogRecPtr tx_wal_log_removal(const TxStorage *storage, Oid relid, const 
 extern XLogRecPtr tx_wal_log_directory(uint8 type, const TxStorage *storage);
 
 extern void tx_wal_log_changes(Relation rel, uint8 packing, const char *changes, int size);
+
+/* Before the server logs a change that decoding is not to give. */
+extern void tx_wal_log_silence(void);
 
 /* For decoding: checks the record's header and sections, and returns what follows them. */
 extern const char *tx_wal_read_body(XLogReaderState *record, TxWalHeader *header);

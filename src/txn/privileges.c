@@ -69,8 +69,8 @@ tx_is_reachable(Relation rel)
 	return !RELATION_IS_OTHER_TEMP(rel) && (RelationIsPermanent(rel) || !RecoveryInProgress());
 }
 
-static void
-check_table(Relation rel)
+void
+tx_check_is_reachable_txtable(Relation rel)
 {
 	const char *name = RelationGetRelationName(rel);
 
@@ -99,20 +99,29 @@ tx_user_open(Oid relid, TxRight right, LOCKMODE lockmode)
 {
 	Relation rel = open_with_right(relid, right, lockmode);
 
-	check_table(rel);
+	tx_check_is_reachable_txtable(rel);
+	return rel;
+}
+
+Relation
+tx_user_open_any(Oid relid, TxRight right, LOCKMODE lockmode)
+{
+	Relation rel = open_with_right(relid, right, lockmode);
+
+	if (rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		tx_check_is_reachable_txtable(rel);
 	return rel;
 }
 
 List *
 tx_user_lock_tables(Oid relid, TxRight right, LOCKMODE lockmode)
 {
-	Relation parent = open_with_right(relid, right, lockmode);
+	Relation parent = tx_user_open_any(relid, right, lockmode);
 	List *tables = NIL;
 	ListCell *cell;
 
 	if (parent->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 	{
-		check_table(parent);
 		relation_close(parent, NoLock);
 		return list_make1_oid(relid);
 	}
@@ -123,7 +132,7 @@ tx_user_lock_tables(Oid relid, TxRight right, LOCKMODE lockmode)
 
 		if (rel->rd_rel->relkind == RELKIND_RELATION && tx_is_txtable(rel))
 		{
-			check_table(rel);
+			tx_check_is_reachable_txtable(rel);
 			tables = lappend_oid(tables, RelationGetRelid(rel));
 		}
 		relation_close(rel, NoLock);

@@ -26,6 +26,10 @@ extern bool tx_user_has_right(Oid relid, TxRight right);
  * session's temporary table, and an unlogged table on a standby.
  */
 extern Relation tx_user_open(Oid relid, TxRight right, LOCKMODE lockmode);
+extern void tx_check_is_reachable_txtable(Relation rel);
+
+/* The same, but takes any partitioned table too. */
+extern Relation tx_user_open_any(Oid relid, TxRight right, LOCKMODE lockmode);
 
 /*
  * The same for a table that may be partitioned: returns the OIDs of the table itself or of its

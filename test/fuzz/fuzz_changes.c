@@ -66,7 +66,7 @@ void
 fuzz_one(FuzzInput *input)
 {
 	TxBytes changes;
-	TxChange change;
+	TxLoggedChange change;
 
 	(void) tx_changes_unpack((TxBytes){input->data, input->data + input->size}, &changes);
 	while (tx_change_take(&changes, &change))

@@ -156,7 +156,7 @@ fuzz_begin(void)
 	for (uint32 format = 1; format <= TX_FORMAT_VERSION; format++)
 	{
 		seed_record(format, TX_WAL_PAGES, &write, TX_PAGE_WRITE_SIZE + write.size);
-		for (int type = TX_WAL_FILE_DATA; type <= TX_WAL_SILENT_TRUNCATE; type += 0x10)
+		for (int type = TX_WAL_FILE_DATA; type <= TX_WAL_SILENCE; type += 0x10)
 			seed_record(format, type, "", 0);
 	}
 }

@@ -12,12 +12,12 @@
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
-#include "utils/pg_locale.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
 #include "format/vector.h"
 #include "fuzz.h"
+#include "support/collation.h"
 
 static const struct
 {
@@ -59,7 +59,7 @@ get_collation_isdeterministic(Oid collation)
 }
 
 bool
-lc_collate_is_c(Oid collation)
+tx_collation_sorts_bytes(Oid collation)
 {
 	return true;
 }

@@ -77,7 +77,9 @@ RESET enable_material;
 -- Columns come and go.
 INSERT INTO t VALUES (1, 13);
 ALTER TABLE t RENAME a TO b;
+DROP VIEW batch;
 ALTER TABLE t ADD c text DEFAULT 'new';
+CREATE VIEW batch AS SELECT version, operation, old_row::text, new_row::text FROM txtable.read_stream(NULL::t, 's');
 VACUUM FULL t;
 SELECT to_json(old_row), to_json(new_row) FROM txtable.read_stream(NULL::t, 's');
 

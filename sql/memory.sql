@@ -97,6 +97,24 @@ INSERT INTO sums SELECT g % 3, g FROM generate_series(1, 12) g;
 INSERT INTO sums SELECT g % 3, g FROM generate_series(1, 12) g;
 SELECT * FROM sums ORDER BY k;
 
+\echo changes() holds few row groups, though a version has records in each
+CREATE TABLE spread (k int PRIMARY KEY) USING txtable WITH (buckets = 1, auto_maintenance = off, autovacuum_enabled = off);
+SET txtable.tail_limit = 0;
+INSERT INTO spread SELECT generate_series(1, 65536);
+INSERT INTO spread SELECT generate_series(1, 65536, 512);
+INSERT INTO spread SELECT generate_series(1, 65536);
+SELECT FROM txtable.cluster('spread');
+BEGIN;
+DECLARE thin NO SCROLL CURSOR FOR SELECT (old_row).k FROM txtable.changes(NULL::spread, 1, 2);
+MOVE 49 thin;
+SELECT (SELECT count(*) FROM txtable.files('spread') WHERE current) AS files, count(*) BETWEEN 1 AND 12 AS few
+FROM pg_backend_memory_contexts WHERE name = 'txtable batch';
+FETCH thin;
+MOVE ALL thin;
+\echo :ROW_COUNT
+COMMIT;
+DROP TABLE spread;
+
 SELECT for_tables('DROP TABLE %I') \gexec
 DROP TABLE twin, sums;
 DROP DOMAIN counted;

@@ -31,6 +31,9 @@
 #define WINDOW_GROWTH 8
 #define FIRST_LOOKAHEAD 16
 
+/* In a clustered delta, each record of a version may lie in a row group of its own. */
+#define MAX_WAITING_BATCHES 8
+
 enum
 {
 	SORTED_VERSION,
@@ -222,9 +225,11 @@ look_ahead(TxChangeReader *reader)
 {
 	TxRecords *records = &reader->records;
 	MemoryContext caller = MemoryContextSwitchTo(reader->keys_context);
+	const TxBatchPool *pool = NULL;
+	int most_batches = 0;
 
 	MemoryContextReset(reader->keys_context);
-	while (reader->nwaiting < reader->lookahead && reader->merger != NULL)
+	while (reader->nwaiting < reader->lookahead && (pool == NULL || pool->nlive < most_batches))
 	{
 		Waiting *next = &reader->waiting[reader->nwaiting];
 
@@ -239,6 +244,11 @@ look_ahead(TxChangeReader *reader)
 		records->first++;
 		records->count--;
 		tx_batch_retain(next->batch);
+		if (pool == NULL)
+		{
+			pool = next->batch->state->pool;
+			most_batches = pool->nlive + MAX_WAITING_BATCHES;
+		}
 		reader->nwaiting++;
 		if (next->starts_key)
 			tx_lookup_batch_add(reader->old_rows,

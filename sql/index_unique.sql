@@ -128,6 +128,33 @@ INSERT INTO t VALUES (2, 8, 2, 0) /*upsert a, b, n*/;
 SELECT * FROM t WHERE a / b = 4;
 $$);
 
+-- Nor in a unique index; nor from the NULL of a column that a write leaves out.
+CALL play($$
+CREATE TABLE t (k int PRIMARY KEY, a int DEFAULT 1, b int DEFAULT 0, n int);
+CREATE UNIQUE INDEX ON t ((a / b));
+INSERT INTO t VALUES (1, 1, 1, 0) /*upsert a, b, n*/;
+INSERT INTO t (k, n) VALUES (1, 4) /*upsert n*/;
+INSERT INTO t (k, n) VALUES (2, 4) /*upsert n*/;
+CREATE TABLE nulls (k int PRIMARY KEY, big text, n int);
+CREATE INDEX ON nulls ((6400 / coalesce(length(big), 0)));
+INSERT INTO nulls VALUES (1, repeat(md5(''), 100), 0) /*upsert big, n*/;
+UPDATE nulls SET n = 1;
+SELECT k FROM nulls WHERE 6400 / coalesce(length(big), 0) = 2;
+INSERT INTO nulls (k, n) VALUES (1, 2) /*upsert n*/;
+INSERT INTO nulls (k, n) VALUES (2, 2) /*upsert n*/;
+SELECT k FROM nulls WHERE 6400 / coalesce(length(big), 0) = 2;
+$$);
+
+-- Nor from a value that had gone before the index was built.
+CALL play($$
+CREATE TABLE t (k int PRIMARY KEY, a int, b int);
+CREATE INDEX ON t (a);
+INSERT INTO t VALUES (1, 1, 0) /*upsert a, b*/;
+UPDATE t SET b = 1 WHERE k = 1;
+CREATE INDEX ON t ((a / b));
+SELECT * FROM t WHERE a = 1;
+$$);
+
 -- Under the other merge engines, it is the merged row that has entries.
 CREATE TABLE first (k int PRIMARY KEY, u int UNIQUE, a int) USING txtable WITH (merge_engine = first_row);
 CREATE TABLE newest (k int PRIMARY KEY, u int UNIQUE, a int, v int) USING txtable WITH (merge_engine = versioned, version_column = v);

@@ -96,6 +96,24 @@ read_expressions(TxIndex *index, Relation index_rel)
 	tx_restore_identity(&former);
 }
 
+static bool
+some_may_fail_on_nulls(List *expressions)
+{
+	ListCell *cell;
+
+	foreach(cell, expressions)
+	{
+		Bitmapset *read = NULL;
+
+		pull_varattnos(lfirst(cell), 1, &read);
+		if (contain_leaked_vars(lfirst(cell)) &&
+			(contain_nonstrict_functions(lfirst(cell)) ||
+			 bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, read)))
+			return true;
+	}
+	return false;
+}
+
 TxIndex *
 tx_index_describe(Relation rel, Relation index_rel)
 {
@@ -119,6 +137,8 @@ tx_index_describe(Relation rel, Relation index_rel)
 	index->computes = index->expressions != NIL || index->predicate != NIL;
 	index->may_fail = contain_leaked_vars((Node *) index->expressions) ||
 					  contain_leaked_vars((Node *) index->predicate);
+	index->may_fail_on_nulls =
+		some_may_fail_on_nulls(index->expressions) || some_may_fail_on_nulls(index->predicate);
 	index->runs_user_code =
 		index->computes &&
 		runs_user_code((Node *) list_make2(index->expressions, index->predicate), index);
@@ -141,6 +161,8 @@ add_index(Relation rel, Relation index_rel, TxIndexes *indexes)
 	indexes->list = lappend(indexes->list, index);
 	indexes->inputs = bms_add_members(indexes->inputs, index->inputs);
 	indexes->has_unique |= form->indisunique;
+	indexes->may_fail_on_earlier |=
+		index->may_fail && tx_tree_built_before(&tx_table(index_rel)->storage) != FirstCommandId;
 	indexes->may_refuse |= form->indisunique || index->computes;
 	for (int i = 0; form->indisunique && !index->computes && i < form->indnkeyatts; i++)
 		indexes->referable = bms_add_member(indexes->referable, form->indkey.values[i]);

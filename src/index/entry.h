@@ -15,9 +15,10 @@ typedef struct TxIndex
 	Oid oid;
 	const TxSchema *table;
 	TxSchema *tree;
-	Bitmapset *inputs; /* the table's columns that decide an entry, besides its key */
-	bool computes;	   /* it has expressions or a predicate */
-	bool may_fail;	   /* and those may raise an error */
+	Bitmapset *inputs;		/* the table's columns that decide an entry, besides its key */
+	bool computes;			/* it has expressions or a predicate */
+	bool may_fail;			/* and those may raise an error */
+	bool may_fail_on_nulls; /* even if all inputs are NULL */
 
 	/* The rest is private. */
 	MemoryContext context;
@@ -42,7 +43,8 @@ typedef struct TxIndexes
 	List *list;
 	Bitmapset *inputs; /* of any of them */
 	bool has_unique;
-	bool may_refuse;	  /* a row: by its uniqueness, or by an error in an expression */
+	bool may_fail_on_earlier; /* on this transaction's records from before a build */
+	bool may_refuse;		  /* a row: by its uniqueness, or by an error in an expression */
 	Bitmapset *referable; /* the columns that a foreign key could reference through one of them */
 } TxIndexes;
 

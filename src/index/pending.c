@@ -10,6 +10,7 @@
 
 #include "index/pending.h"
 #include "index/write.h"
+#include "merge/engine.h"
 #include "txn/keyaccess.h"
 #include "txn/snapshot.h"
 
@@ -43,6 +44,16 @@ tx_blind_effect(TxBlindEffect *effect, Relation rel, uint8 flags, const Bitmapse
 	}
 }
 
+static bool
+computes_from_a_value(const TxIndex *index, const TxRow *row)
+{
+	for (int attno = -1; index->computes && (attno = bms_next_member(index->inputs, attno)) >= 0;)
+		if (!row->isnull[attno - 1] || index->may_fail_on_nulls)
+			return true;
+	return index->computes && bms_is_empty(index->inputs);
+}
+
+/* The row's inputs are defaults, so an expression that might fail on them must wait for a lock. */
 bool
 tx_blind_row_claims(const TxBlindEffect *effect, const TxRow *row)
 {
@@ -53,7 +64,8 @@ tx_blind_row_claims(const TxBlindEffect *effect, const TxRow *row)
 		TxIndex *index = lfirst(cell);
 
 		if (index->tree->key.uniqueness != TX_NOT_UNIQUE &&
-			tx_entry_is_exclusive(index, tx_index_entry(index, row)))
+			((index->may_fail && computes_from_a_value(index, row)) ||
+			 tx_entry_is_exclusive(index, tx_index_entry(index, row))))
 			return true;
 	}
 	return false;
@@ -61,27 +73,43 @@ tx_blind_row_claims(const TxBlindEffect *effect, const TxRow *row)
 
 /* Only locked writes make exclusive entries, and a false one would take the place of a true one. */
 static void
+add_candidate(TxIndex *index, const TxRow *row)
+{
+	const TxIndexEntry *entry = tx_index_entry(index, row);
+
+	if (entry != NULL && !tx_entry_is_exclusive(index, entry))
+		tx_index_put(index, entry, 0, FirstCommandId);
+}
+
+static void
 add_candidates(const TxIndexes *indexes, const TxRow *row)
 {
 	ListCell *cell;
 
 	foreach(cell, indexes->list)
-	{
-		TxIndex *index = lfirst(cell);
-		const TxIndexEntry *entry = tx_index_entry(index, row);
-
-		if (entry != NULL && !tx_entry_is_exclusive(index, entry))
-			tx_index_put(index, entry, 0, FirstCommandId);
-	}
+		add_candidate(lfirst(cell), row);
 }
 
 static bool
-computes_from_a_value(const TxIndex *index, const TxRow *row)
+may_fail_on_omitted(const TxIndex *index, const TxRow *record)
 {
-	for (int attno = -1; index->computes && (attno = bms_next_member(index->inputs, attno)) >= 0;)
-		if (!row->isnull[attno - 1])
-			return true;
-	return index->computes && bms_is_empty(index->inputs);
+	if (!index->may_fail || (record->flags & TX_RECORD_PARTIAL) == 0)
+		return false;
+	for (int attno = -1; (attno = bms_next_member(index->inputs, attno)) >= 0;)
+		if (!tx_mask_names(record->detail, attno))
+			return computes_from_a_value(index, record);
+	return false;
+}
+
+/* A blind record that might fail sets `mixes`, so such a one is an UPDATE's, and has its entry. */
+static void
+add_candidates_of_record(const TxIndexes *indexes, const TxRow *record)
+{
+	ListCell *cell;
+
+	foreach(cell, indexes->list)
+		if (!may_fail_on_omitted(lfirst(cell), record))
+			add_candidate(lfirst(cell), record);
 }
 
 /* The row as it would be now; NULL if the record would change nothing. */
@@ -160,7 +188,7 @@ static void
 show_record(const TxOwnRecord *record, void *arg)
 {
 	if ((record->row->flags & TX_RECORD_DELETE) == 0)
-		add_candidates(((Showing *) arg)->indexes, record->row);
+		add_candidates_of_record(((Showing *) arg)->indexes, record->row);
 }
 
 static void
@@ -205,6 +233,7 @@ tx_pending_show(Relation rel, Snapshot snapshot)
 		return false;
 
 	set->schema = tx_table(rel)->schema;
+	pending->mixes |= showing.indexes->may_fail_on_earlier;
 	if (!pending->mixes && pending->shown_in == InvalidSubTransactionId)
 	{
 		tx_write_set_each_record(set, show_record, &showing);

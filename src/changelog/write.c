@@ -71,6 +71,7 @@ row_before(Settlement *settlement, const TxOwnRecord *first)
 	TxKey key;
 
 	tx_key_init(&key, settlement->batch.rel, first->key);
+	key.seems_unlocked = settlement->set->logged.below == FirstCommandId;
 	tx_key_lock(&key, LockTupleNoKeyExclusive, true, LockWaitBlock);
 	tx_key_keep(&key, true);
 	tx_check_first_writer(&key);

@@ -31,6 +31,7 @@ typedef struct Settlement
 	List *baselines;
 	TxFollower *latest;
 	bool only_new_keys; /* no record can have changed the entries of a key that is live */
+	bool is_blind;		/* no other settling has locked the keys */
 	bool deletes;
 	bool adds;
 } Settlement;
@@ -61,6 +62,7 @@ settle_key(const Datum *values, void *arg)
 	TxKey key;
 
 	tx_key_init(&key, settlement->rel, values);
+	key.seems_unlocked = settlement->only_new_keys && settlement->is_blind;
 	tx_key_lock(&key, LockTupleNoKeyExclusive, true, LockWaitBlock);
 	tx_key_keep(&key, true);
 	tx_check_first_writer(&key);
@@ -138,6 +140,7 @@ tx_indexes_settle(Relation rel, TxWriteSet *set)
 							   settlement.baseline_of[0]->command == FirstCommandId;
 
 	/* One row's unique value may have gone to another, whose entry its deletion must not follow. */
+	settlement.is_blind = set->blind;
 	settlement.deletes = true;
 	settlement.adds = !moves_unique_values;
 	tx_write_set_each_key(set, settle_key, &settlement);

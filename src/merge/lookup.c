@@ -672,7 +672,41 @@ tx_lookup_base_row(TxLookup *lookup, const Datum *key, const TxBaseRows *rows, i
 	return row;
 }
 
-/* Leaves the key's newest record as the floor.  Returns its flags, or DELETE if there is none. */
+static bool
+may_have_deletes(const TxView *view, const TxBucket *bucket, TxVersion after)
+{
+	if (view->tail != NULL && view->tail_count > view->tail->before_deletes)
+		return true;
+	for (int i = bucket->ndeltas - 1; i >= 0 && bucket->deltas[i].max_version > after; i--)
+		if ((bucket->deltas[i].flags & TX_FILE_NO_DELETES) == 0)
+			return true;
+	return false;
+}
+
+/* If nothing after the base deletes, any record proves a key live, and the base has most keys. */
+static void
+search_committed_for_life(TxLookup *lookup)
+{
+	const TxView *view = lookup->view;
+	const TxBucket *bucket = &view->manifest->buckets[lookup->bucket];
+	const TxBase *base = tx_bucket_base(bucket, tx_view_base_limit(view));
+	TxMergeSource source;
+
+	if (lookup->floor != NULL || !tx_merge_source_of_base(base, &source) ||
+		may_have_deletes(view, bucket, base->version))
+	{
+		search_committed(lookup);
+		return;
+	}
+	search_source(lookup, &source);
+	if (lookup->floor == NULL)
+		search_versions(lookup, base->version);
+}
+
+/*
+ * Returns the flags of the key's newest record, or DELETE if there is none.  Leaves that record as
+ * the floor, unless only DELETE is wanted.
+ */
 static uint8
 find_newest(TxLookup *lookup, const Datum *key, uint8 flags_wanted)
 {
@@ -682,7 +716,10 @@ find_newest(TxLookup *lookup, const Datum *key, uint8 flags_wanted)
 
 	Assert(!lookup->view->incremental);
 	search_own_writes(lookup);
-	search_committed(lookup);
+	if (flags_wanted == TX_RECORD_DELETE)
+		search_committed_for_life(lookup);
+	else
+		search_committed(lookup);
 	if ((newest = lookup->floor) != NULL)
 	{
 		flags = ((newest->source.flags & TX_FILE_NO_DELETES) ? 0 : TX_RECORD_DELETE) |

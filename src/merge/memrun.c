@@ -16,7 +16,6 @@
 #define FIRST_BLOCK_SIZE 256
 #define MAX_BLOCK_SIZE (64 * 1024)
 #define MAX_RECORDS (PG_INT32_MAX / 4)
-#define PREFETCH_DISTANCE 12
 
 /* What `bytes` sets aside for each record: its pointer, the hash index and a sort. */
 #define RECORD_OVERHEAD (sizeof(TxRecord *) + 4 * sizeof(int32) + TX_SORT_BYTES)
@@ -356,15 +355,7 @@ write_bucket(const TxMemRun *run, const TxSchema *schema, const int32 *indexes, 
 
 	for (i = 0; i < count && run->records[indexes[i]]->bucket == bucket; i++)
 	{
-		if (i + 2 * PREFETCH_DISTANCE < count)
-		{
-			const char *ahead = (const char *) run->records[indexes[i + PREFETCH_DISTANCE]];
-
-			__builtin_prefetch(&run->records[indexes[i + 2 * PREFETCH_DISTANCE]]);
-			__builtin_prefetch(ahead);
-			__builtin_prefetch(ahead + 64);
-			__builtin_prefetch(ahead + 128);
-		}
+		tx_memrun_prefetch(run, indexes, i, count);
 		CHECK_FOR_INTERRUPTS();
 		tx_record_unpack(schema, run->records[indexes[i]], row);
 		tx_writer_add_row(writer, row);

@@ -80,6 +80,22 @@ typedef struct TxMemRunOrder
 /* Extends the order to at least the first `count` records. */
 extern const TxMemRunOrder *tx_memrun_order(TxMemRun *run, const TxSchema *schema, int count);
 
+/* For a loop over records in some order, at its place `i`. */
+static inline void
+tx_memrun_prefetch(const TxMemRun *run, const int32 *indexes, int i, int count)
+{
+	const int distance = 12;
+	const char *ahead;
+
+	if (i + 2 * distance >= count)
+		return;
+	ahead = (const char *) run->records[indexes[i + distance]];
+	__builtin_prefetch(&run->records[indexes[i + 2 * distance]]);
+	__builtin_prefetch(ahead);
+	__builtin_prefetch(ahead + 64);
+	__builtin_prefetch(ahead + 128);
+}
+
 /*
  * The first place in the order that is not before this bucket and the first ncolumns columns of
  * this key.  Records that tie with them come before it if their index is below `index`.

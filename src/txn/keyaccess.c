@@ -45,7 +45,7 @@ tx_key_init(TxKey *key, Relation rel, const Datum *values)
 	key->table = tx_table_for_write(rel);
 	key->values = values;
 	key->hash = tx_key_hash(&key->table->schema->key, values, NULL);
-	key->is_unwritten = false;
+	key->is_unwritten = key->seems_unlocked = false;
 	key->lock_added = false;
 	key->folded = 0;
 }
@@ -339,7 +339,9 @@ bool
 tx_key_lock(TxKey *key, LockTupleMode mode, bool writes, LockWaitPolicy policy)
 {
 	return acquire(
-		key, &(TxLockRequest){key->hash, mode, writes, .is_first = writes && key->is_unwritten},
+		key,
+		&(TxLockRequest){key->hash, mode, writes,
+						 .is_first = writes && (key->is_unwritten || key->seems_unlocked)},
 		policy);
 }
 

@@ -19,9 +19,10 @@ typedef struct TxKey
 	TxTable *table;
 	const Datum *values;
 	uint64 hash;
-	bool is_unwritten; /* known to have no own write */
-	bool lock_added;   /* by the last tx_key_lock() */
-	int32 folded;	   /* how many PARTIAL records made the last tx_key_latest_row() */
+	bool is_unwritten;	 /* known to have no own write */
+	bool seems_unlocked; /* by this transaction; a hint, which at worst wastes a lock */
+	bool lock_added;	 /* by the last tx_key_lock() */
+	int32 folded;		 /* how many PARTIAL records made the last tx_key_latest_row() */
 } TxKey;
 
 extern void tx_key_init(TxKey *key, Relation rel, const Datum *values);

@@ -63,6 +63,7 @@ visit_buffer(Visit *visit)
 		bool ends_key =
 			i + 1 == count || !tx_records_share_key(schema, record, buffer->records[order[i + 1]]);
 
+		tx_memrun_prefetch(buffer, order, i, count);
 		if (visit->visit_record != NULL)
 		{
 			tx_record_unpack(schema, record, &visit->row);

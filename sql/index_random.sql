@@ -46,7 +46,7 @@ CREATE FUNCTION twin.random_read() RETURNS text LANGUAGE sql AS $$
 			one_of('a, b', 'a DESC, b DESC'), one_of('1', '10', '500'))
 		WHEN 1 THEN format('SELECT d, n::float8 AS value FROM t ORDER BY %s LIMIT %s',
 			one_of('d DESC, n NULLS FIRST', 'd, n DESC NULLS LAST'), one_of('3', '100'))
-		WHEN 2 THEN format('SELECT count(*), sum(u), min(n) FROM t WHERE %s AND u <> 7', comparison('d'))
+		WHEN 2 THEN format('SELECT count(*), sum(u), min(n)::float8 FROM t WHERE %s AND u <> 7', comparison('d'))
 		WHEN 3 THEN format('SELECT x.k, y.k FROM t x JOIN t y ON y.%s WHERE x.k < 20',
 			one_of('u = x.k', 'a = x.a AND y.b < x.b', 'k = x.u OR y.u = x.k', 'k = x.u OR (y.k IS NULL AND x.u IS NULL)'))
 		ELSE format('SELECT %s FROM t WHERE %s', one_of('*', 'a, b', 'd, n, u', 'u'), condition()) END

@@ -53,7 +53,7 @@ find_inputs(TxIndex *index)
 	Bitmapset *read = NULL;
 
 	pull_varattnos((Node *) list_make2(index->expressions, index->predicate), 1, &read);
-	for (AttrNumber attno = 1; attno <= table->desc->natts; attno++)
+	for (int attno = 1; attno <= table->desc->natts; attno++)
 		if (bms_is_member(attno - FirstLowInvalidHeapAttributeNumber, read) ||
 			(bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, read) &&
 			 !TupleDescAttr(table->desc, attno - 1)->attisdropped))

@@ -17,9 +17,11 @@
 
 #include "compat.h"
 #include "index/build.h"
+#include "index/entry.h"
 #include "index/rebuild.h"
 #include "maintenance/writers.h"
 #include "txn/lifecycle.h"
+#include "txn/snapshot.h"
 #include "txn/writeset.h"
 
 /* By name, since ALTER COLUMN TYPE drops an index and makes it again. */
@@ -173,8 +175,13 @@ tx_index_building(Relation rel, Relation index, const IndexInfo *info)
 	/* pg_upgrade brings the old file, but no init fork. */
 	if (IsBinaryUpgrade && RelationIsPermanent(index))
 		return;
-	if (index->rd_index->indisunique || (note != NULL ? note->had_tree : real_indexes))
-		tx_tree_create(rel, index, !info->ii_Concurrent, info->ii_Unique);
+	if (!index->rd_index->indisunique && !(note != NULL ? note->had_tree : real_indexes))
+		return;
+	tx_tree_create(rel, index, !info->ii_Concurrent, info->ii_Unique);
+
+	/* An expression that fails on a row must do so before writers need it to delete that row. */
+	if (info->ii_Concurrent && (info->ii_Expressions != NIL || info->ii_Predicate != NIL))
+		(void) tx_index_each_entry(tx_index_describe(rel, index), tx_view_latest(rel), NULL, NULL);
 }
 
 /*

@@ -71,7 +71,7 @@ read_bound(const TxKeyDesc *desc, const char *data, const char *end)
 	Datum *key = palloc(desc->ncolumns * sizeof(Datum));
 	bool inclusive = *data++;
 
-	leading.ncolumns = *data++;
+	leading.ncolumns = (uint8) *data++;
 	if (!tx_key_deserialize(&leading, &data, end, key))
 		elog(ERROR, "malformed key in the txtable merge cache");
 	return (TxKeyBound){leading.ncolumns, inclusive, key};

@@ -90,12 +90,6 @@ FileRead(File file, char *buffer, int amount, off_t offset, uint32 wait_event)
 	return amount;
 }
 
-SubTransactionId
-GetCurrentSubTransactionId(void)
-{
-	return TopSubTransactionId;
-}
-
 /* Every input is file number zero, so the cache must keep nothing from one to the next. */
 void
 DefineCustomIntVariable(const char *name, const char *summary, const char *description, int *value,
@@ -248,6 +242,7 @@ fuzz_one(FuzzInput *input)
 		(void) tx_file_may_have_hash(reader, group);
 		for (AttrNumber attno = TX_ATTR_DETAIL; attno <= FUZZ_NATTS; attno++)
 			read_chunk(reader, schema, group, attno);
-		tx_file_read_row(reader, first, NULL, true, &row);
+		if (first < file.rows)
+			tx_file_read_row(reader, first, NULL, true, &row);
 	}
 }

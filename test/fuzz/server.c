@@ -11,6 +11,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "access/xact.h"
 #include "format/bytes.h"
 #include "fuzz.h"
 #include "support/wait_point.h"
@@ -229,6 +230,12 @@ ExceptionalCondition(const char *condition, const char *type, const char *file, 
 {
 	fprintf(stderr, "%s:%d: failed: %s\n", file, line, condition);
 	abort();
+}
+
+SubTransactionId
+GetCurrentSubTransactionId(void)
+{
+	return TopSubTransactionId;
 }
 
 void

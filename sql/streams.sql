@@ -68,6 +68,23 @@ SELECT new_row FROM txtable.read_stream(NULL::t, 's', 2);
 SELECT new_row FROM txtable.read_stream(NULL::t, 's', max_changes => 1);
 SELECT new_row FROM txtable.read_stream(NULL::t, 's', NULL);
 
+-- A cursor cannot go on once its read is undone.
+INSERT INTO t VALUES (8, 2), (9, 2);
+BEGIN;
+DECLARE c CURSOR FOR TABLE batch;
+SAVEPOINT s;
+FETCH c;
+ROLLBACK TO s;
+FETCH c;
+ROLLBACK;
+
+-- Versions that show nothing are passed, and stay so.
+SELECT count(*) FROM batch;
+BEGIN; INSERT INTO t VALUES (5, 1); DELETE FROM t WHERE k = 5; COMMIT;
+BEGIN; INSERT INTO t VALUES (5, 1); DELETE FROM t WHERE k = 5; COMMIT;
+SELECT count(*) FROM txtable.read_stream(NULL::t, 's', 1);
+SELECT version = latest_version FROM places;
+
 -- It is read once, however it is joined.
 INSERT INTO t VALUES (1, 12);
 SET enable_material = off;
@@ -164,6 +181,7 @@ SELECT txtable.version_at('p', now());
 CREATE TABLE on_heap PARTITION OF p FOR VALUES FROM (30) TO (40) USING heap;
 CREATE UNLOGGED TABLE on_crash PARTITION OF p FOR VALUES FROM (30) TO (40);
 ALTER TABLE p1 SET ACCESS METHOD heap;
+ALTER TABLE p1 SET UNLOGGED;
 CREATE TABLE mixed (k int) PARTITION BY LIST (k);
 ALTER TABLE mixed ATTACH PARTITION plain DEFAULT;
 SELECT txtable.create_stream('mixed', 's');

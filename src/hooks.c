@@ -25,6 +25,7 @@
 #include "tcop/utility.h"
 #include "utils/inval.h"
 #include "utils/selfuncs.h"
+#include "utils/syscache.h"
 
 #include "access/conflict.h"
 #include "access/keyindex.h"
@@ -371,6 +372,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 {
 	bool needed_present = tx_as_of_needs_present;
 	int mark = tx_budget_mark();
+	bool token = tx_changelog_begin_utility(planned->utilityStmt);
 
 	tx_as_of_needs_present |= tx_utility_needs_present(planned->utilityStmt);
 	PG_TRY();
@@ -383,6 +385,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 	PG_FINALLY();
 	{
 		tx_as_of_needs_present = needed_present;
+		tx_changelog_end_utility(token);
 	}
 	PG_END_TRY();
 	stay_first_at_commit();
@@ -534,4 +537,7 @@ tx_install_hooks(void)
 
 	/* At any time that the server accepts invalidations. */
 	CacheRegisterRelcacheCallback(tx_table_invalidate, (Datum) 0);
+	CacheRegisterSyscacheCallback(PUBLICATIONOID, tx_publications_invalidate, (Datum) 0);
+	CacheRegisterSyscacheCallback(PUBLICATIONRELMAP, tx_publications_invalidate, (Datum) 0);
+	CacheRegisterSyscacheCallback(PUBLICATIONNAMESPACEMAP, tx_publications_invalidate, (Datum) 0);
 }

@@ -227,6 +227,14 @@ for my $ddl (
 		END
 }
 
+decodes_as_heap('a write by an event trigger, before a rewrite', <<~"END");
+	$table;
+	CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO t VALUES (1); END';
+	CREATE EVENT TRIGGER note ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION note();
+	ALTER TABLE t ALTER a TYPE bigint;
+	DROP EVENT TRIGGER note;
+	END
+
 decodes_as_heap('maintenance and rewrites', <<~"END");
 	$table;
 	INSERT INTO t SELECT k, k, 'x' FROM generate_series(1, 300) k;
@@ -334,6 +342,26 @@ like($node->messages($_), qr/55000.*"auto".*replica identity/, "an overwrite nee
   for 'INSERT INTO auto VALUES (7)', 'WITH d AS (INSERT INTO auto VALUES (8) ON CONFLICT DO NOTHING RETURNING k) INSERT INTO auto SELECT 7 FROM d';
 $node->sql('DROP PUBLICATION every');
 decoded();
+
+# A publication cannot tell a table that joins its schema while it is in the making.
+$node->sql("CREATE SCHEMA late; BEGIN; CREATE PUBLICATION late FOR TABLES IN SCHEMA late; PREPARE TRANSACTION 'late'");
+is(changed_tables(<<~'END'), 'joins:U', 'yet it is logged from then on');
+	CREATE TABLE late.joins (k int PRIMARY KEY) USING txtable;
+	INSERT INTO late.joins VALUES (1);
+	COMMIT PREPARED 'late';
+	INSERT INTO late.joins VALUES (1);
+	END
+
+# A batch that may lock the whole table settles alone, and here waits for a key.
+$gate = $node->hold('SELECT pg_advisory_lock(1)');
+my $holder = $node->spawn('BEGIN; SELECT FROM late.joins FOR UPDATE; INSERT INTO late.joins VALUES (0); SELECT pg_advisory_lock(1); COMMIT');
+$node->wait_until('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
+$writer = $node->spawn('INSERT INTO late.joins SELECT generate_series(1, 70000)');
+$node->wait_until('SELECT count(*) = 2 FROM pg_locks WHERE NOT granted');
+$node->end_jobs($gate);
+$_->{harness}->finish for $holder, $writer;
+is($holder->{stderr} . $writer->{stderr}, '', "the key's holder commits past it");
+$node->sql("SELECT pg_replication_slot_advance('slot', pg_current_wal_lsn()); DROP PUBLICATION late");
 
 # Streaming, origins, other databases and fast-forwarding.
 $node->sql('INSERT INTO loud SELECT generate_series(10, 5009)');

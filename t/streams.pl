@@ -59,6 +59,22 @@ $node->sql("SELECT txtable.create_stream('t', 'x'); $read; SELECT txtable.drop_s
 $node->wait_for_catchup('copy');
 is($subscriber->sql('SELECT count(*) FROM t'), 5, 'a subscriber of all tables hears nothing of streams');
 
+$node->sql(<<~'END', 'copy');
+	CREATE TABLE p (k int) PARTITION BY LIST (k);
+	CREATE TABLE leaving PARTITION OF p FOR VALUES IN (7) USING txtable;
+	SELECT txtable.create_stream('p', 's');
+	INSERT INTO p VALUES (7);
+	BEGIN; SELECT FROM p; PREPARE TRANSACTION 'old reader';
+	END
+like($node->messages("SET statement_timeout = '1s'; ALTER TABLE p DETACH PARTITION leaving CONCURRENTLY", 'copy'),
+	qr/57014/, 'a detaching is left pending');
+is($node->sql("$keys txtable.read_stream(NULL::p, 's')", 'copy'), 7, 'the partition can still be read');
+is($node->sql(<<~"END", 'copy'), '', 'and then leaves with no loss');
+	ROLLBACK PREPARED 'old reader';
+	ALTER TABLE p DETACH PARTITION leaving FINALIZE;
+	$keys txtable.read_stream(NULL::p, 's')
+	END
+
 # The worker alone, with no one asking.
 $node->sql("$read; SELECT txtable.compact('t')");
 $node->wait_until('SELECT oldest_version = 5 FROM txtable.tables');

@@ -28,9 +28,9 @@ tx_set_new_file(Relation rel, const RelFileLocator *locator, char persistence,
 {
 	SMgrRelation smgr;
 
+	tx_changelog_before_truncate(rel);
 	if (rel->rd_rel->relhasindex)
 		tx_indexes_expect_rebuild(rel);
-	tx_changelog_before_truncate(rel);
 	smgr = RelationCreateStorage(*locator, persistence, true);
 	*frozen_xid = RecentXmin;
 	*min_multi = GetOldestMultiXactId();
@@ -46,8 +46,8 @@ tx_truncate_in_place(Relation rel)
 	TxMeta old;
 	TxMeta meta;
 
-	tx_indexes_expect_rebuild(rel);
 	tx_changelog_before_truncate(rel);
+	tx_indexes_expect_rebuild(rel);
 	tx_meta_read_layout(rel, &old, &layout);
 	if (old.log.end.offset == 0 && tx_write_set_find(&tx_table(rel)->storage) == NULL)
 		return;

@@ -9,6 +9,12 @@
 
 #include "txn/table.h"
 
+/* Rises whenever any publication may have changed. */
+extern uint64 tx_publications_generation;
+
+/* A syscache callback. */
+extern void tx_publications_invalidate(Datum arg, int cache, uint32 hash);
+
 extern bool tx_decide_logging(Relation rel, TxTable *table);
 
 /* Of a txtable table or a tree. */
@@ -20,7 +26,8 @@ tx_logs_changes(Relation rel)
 	if (likely(!XLogLogicalInfoActive()))
 		return false;
 	table = tx_table(rel);
-	return table->knows_logging ? table->logs_changes : tx_decide_logging(rel, table);
+	return table->logging_known_at == tx_publications_generation ? table->logs_changes :
+																   tx_decide_logging(rel, table);
 }
 
 /* Whether it is a txtable table that no publication may carry.  Needs no lock on it. */

@@ -7,6 +7,7 @@
 #include "access/relation.h"
 #include "catalog/catalog.h"
 #include "executor/executor.h"
+#include "replication/logicalworker.h"
 #include "tcop/utility.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -33,6 +34,9 @@ typedef struct Settlement
 	MemoryContext kept_values[2];
 	int turn;
 } Settlement;
+
+/* An event trigger may write after DDL has settled the tables, and before it rewrites one. */
+static bool in_ddl = false;
 
 static bool
 identity_is_in_key(const TxChangeBatch *batch)
@@ -159,7 +163,7 @@ tx_changelog_allows_blind(Relation rel, CommandId command)
 	if (!tx_logs_changes(rel))
 		return true;
 	set = tx_write_set_find(&tx_table(rel)->storage);
-	return set == NULL || command >= set->logged.below;
+	return !in_ddl && (set == NULL || command >= set->logged.below);
 }
 
 bool
@@ -209,27 +213,45 @@ only_creates_table(Node *statement)
 	return IsA(statement, CreateStmt) || IsA(statement, CreateTableAsStmt);
 }
 
-void
-tx_changelog_before_utility(Node *statement)
+static void
+catch_up_all(void)
 {
-	List *sets;
+	List *sets = tx_write_sets();
 	ListCell *cell;
 
-	if (!XLogLogicalInfoActive() || !tx_have_writes() || !tx_write_sets_may_spill() ||
-		only_creates_table(statement) ||
-		!(IsA(statement, TruncateStmt) || GetCommandLogLevel(statement) == LOGSTMT_DDL))
-		return;
 	AcceptInvalidationMessages();
-	sets = tx_write_sets();
 	foreach(cell, sets)
 		if (((TxWriteSet *) lfirst(cell))->logged.behind)
 			catch_up(lfirst(cell));
 	list_free(sets);
 }
 
+bool
+tx_changelog_begin_utility(Node *statement)
+{
+	bool was_in_ddl = in_ddl;
+
+	if (!XLogLogicalInfoActive() || only_creates_table(statement) ||
+		!(IsA(statement, TruncateStmt) || GetCommandLogLevel(statement) == LOGSTMT_DDL))
+		return was_in_ddl;
+	if (tx_have_writes() && tx_write_sets_may_spill())
+		catch_up_all();
+	in_ddl = true;
+	return was_in_ddl;
+}
+
+void
+tx_changelog_end_utility(bool token)
+{
+	in_ddl = token;
+}
+
 void
 tx_changelog_before_truncate(Relation rel)
 {
+	/* The apply worker's TRUNCATE is no utility statement. */
+	if (IsLogicalWorker() && tx_relid_is_txtable(RelationGetRelid(rel)))
+		(void) tx_changelog_prepare_write(rel);
 	if (RelationIsLogicallyLogged(rel) && tx_changelog_is_off(RelationGetRelid(rel)))
 		tx_wal_log_silence();
 }

@@ -22,8 +22,13 @@ extern bool tx_changelog_prepare_write(Relation rel);
 extern void tx_changelog_add_write(Relation rel, TxChangeBatch *batch, const TxRow *old,
 								   const TxRow *new);
 
-/* Settles all tables if the statement may change what records mean, or which are logged. */
-extern void tx_changelog_before_utility(Node *statement);
+/*
+ * Settles all tables if the statement may change what records mean, or which are logged.  No write
+ * to a logged table is then blind until the end, which takes the result and must follow an error
+ * too.
+ */
+extern bool tx_changelog_begin_utility(Node *statement);
+extern void tx_changelog_end_utility(bool token);
 
 /* Before the table gets a new storage. */
 extern void tx_changelog_before_truncate(Relation rel);

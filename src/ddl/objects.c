@@ -74,6 +74,8 @@ transient_created(TxCommand *command, Relation transient)
 	int flags = TX_TOUCH_REWRITTEN;
 	TxLayout layout;
 
+	if (!RelationIsPermanent(transient))
+		tx_streams_refuse_conversion(RelationGetRelid(old));
 	CommandCounterIncrement();
 	tx_check_table(old, &layout);
 	tx_rekey_transient(transient, old, &layout);

@@ -10,7 +10,6 @@
 #include "tcop/utility.h"
 
 #include "access/statement.h"
-#include "changelog/write.h"
 #include "ddl/alter.h"
 #include "ddl/create.h"
 #include "ddl/database.h"
@@ -69,7 +68,6 @@ tx_run_utility(ProcessUtility_hook_type run, PlannedStmt *planned, const char *q
 			   bool read_only_tree, ProcessUtilityContext context, ParamListInfo params,
 			   QueryEnvironment *environment, DestReceiver *dest, QueryCompletion *completion)
 {
-
 	TxCommand command = {.statement = planned->utilityStmt, .context = CurrentMemoryContext};
 	TxCommand *outer = current_command;
 	bool preparing = needs_preparing(&command);
@@ -77,7 +75,6 @@ tx_run_utility(ProcessUtility_hook_type run, PlannedStmt *planned, const char *q
 	TxStatement *statement;
 	TxRebuildScope rebuilds;
 
-	tx_changelog_before_utility(command.statement);
 	command.statement = editable->utilityStmt;
 	if (preparing)
 		prepare(&command);

@@ -228,6 +228,8 @@ next_change(Changes *changes, TupleDesc desc)
 		had = show_row(changes, &change.old_row);
 		has = show_row(changes, &change.new_row);
 	}
+	if ((had || has) && changes->span->before_row != NULL)
+		changes->span->before_row(changes->span);
 	MemoryContextSwitchTo(caller);
 	if (!had && !has)
 		return NULL;

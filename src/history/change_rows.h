@@ -21,6 +21,9 @@ typedef struct TxChangeSpan
 	/* If set, called at the end with the rows that the span and its sequels gave; may make it a
 	 * sequel. */
 	bool (*go_on)(struct TxChangeSpan *span, int64 rows);
+
+	/* If set, called before each row is returned. */
+	void (*before_row)(struct TxChangeSpan *span);
 } TxChangeSpan;
 
 /* Runs once, in memory that lasts, with the privileges checked.  Returns TxChangeSpans. */

@@ -10,6 +10,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -32,6 +33,8 @@ typedef struct StreamSpan
 	bool moves;
 	int64 max_changes;
 	TxVersion newest; /* that the query's snapshot sees whole */
+	TxVersion placed; /* where this read has put the place */
+	TransactionId placed_by;
 } StreamSpan;
 
 typedef struct EndSearch
@@ -66,41 +69,59 @@ end_of_span(const StreamSpan *read, Relation member, int64 rows)
 }
 
 static void
-move_place(TxStreamPlace *place, TxVersion version)
+move_place(StreamSpan *read, TxStreamPlace *place)
 {
-	place->row.version = version;
+	place->row.version = read->placed = read->span.upto;
 	place->row.initial = false;
 	tx_place_update(place);
 	tx_maintenance_notice(place->row.member);
+	read->placed_by = GetCurrentTransactionId();
 }
 
-/* Between a cursor's fetches, a rollback or another read may have moved the place. */
+static void
+report_moved_under_cursor(const TxStreamRow *stream)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("stream \"%s\" was moved while a cursor was reading it", NameStr(stream->name)),
+			errdetail("A rollback has undone the cursor's read, or another read has overtaken it."),
+			errhint("Fetch outside the savepoint or exception block that may roll back."));
+}
+
+/* Sees to it that the place is at the end of the span. */
+static void
+consume_span(TxChangeSpan *span)
+{
+	StreamSpan *read = (StreamSpan *) span;
+	List *found;
+
+	if (!TransactionIdIsCurrentTransactionId(read->placed_by))
+		report_moved_under_cursor(read->stream);
+	if (read->placed == span->upto)
+		return;
+	found = tx_places_find(read->stream->relid, NameStr(read->stream->name), span->relid);
+	if (found == NIL || ((TxStreamPlace *) linitial(found))->row.version != read->placed)
+		report_moved_under_cursor(read->stream);
+	move_place(read, linitial(found));
+}
+
+/* Sequels may be many and have no rows, so the place waits for a row or for the last of them. */
 static bool
 go_on(TxChangeSpan *span, int64 rows)
 {
 	StreamSpan *read = (StreamSpan *) span;
-	TxStreamPlace *place = NULL;
 	Relation member;
 
 	if (rows >= read->max_changes || span->upto == read->newest)
-		return false;
-	if (read->moves)
 	{
-		List *found;
-
-		tx_stream_lock(read->stream->relid, NameStr(read->stream->name));
-		found = tx_places_find(read->stream->relid, NameStr(read->stream->name), span->relid);
-		place = found != NIL ? linitial(found) : NULL;
-		if (place == NULL || place->row.version != span->upto || place->row.initial)
-			return false;
+		if (read->moves)
+			consume_span(span);
+		return false;
 	}
 	member = table_open(span->relid, NoLock);
 	span->after = span->upto;
 	span->initial = false;
 	span->upto = end_of_span(read, member, rows);
 	table_close(member, NoLock);
-	if (place != NULL)
-		move_place(place, span->upto);
 	return true;
 }
 
@@ -159,10 +180,12 @@ add_span(List *spans, const StreamSpan *wanted, Oid relid)
 	if (read->newest > place->row.version ||
 		(place->row.initial && read->newest == place->row.version))
 	{
-		read->span = (TxChangeSpan){relid, place->row.version, 0, place->row.initial, go_on};
+		read->span = (TxChangeSpan){relid, place->row.version,
+									0,	   place->row.initial,
+									go_on, read->moves ? consume_span : NULL};
 		read->span.upto = end_of_span(read, member, 0);
 		if (read->moves)
-			move_place(place, read->span.upto);
+			move_place(read, place);
 		spans = lappend(spans, read);
 	}
 	table_close(member, NoLock);
@@ -181,6 +204,28 @@ stream_for_consumer(Relation rel, const char *name)
 					   RelationGetRelationName(rel)),
 				errdetail("Only the table's owner and the stream's consumer may read it."));
 	return stream;
+}
+
+/* A partition whose detaching is pending is not listed, but can still be read to its end. */
+static List *
+add_unlisted_members(List *members, const TxStreamRow *stream)
+{
+	List *places = tx_places_find(stream->relid, NameStr(stream->name), InvalidOid);
+	ListCell *cell;
+
+	if (list_length(places) == list_length(members) + 1)
+		return members;
+	foreach(cell, places)
+	{
+		Oid member = ((TxStreamPlace *) lfirst(cell))->row.member;
+
+		if (member == stream->relid || list_member_oid(members, member))
+			continue;
+		LockRelationOid(member, AccessShareLock);
+		if (tx_places_find(stream->relid, NameStr(stream->name), member) != NIL)
+			members = lappend_oid(members, member);
+	}
+	return members;
 }
 
 static List *
@@ -204,6 +249,7 @@ find_spans(FunctionCallInfo fcinfo, Relation rel, bool moves)
 		tx_stream_lock(RelationGetRelid(rel), name);
 		wanted.stream = stream_for_consumer(rel, name);
 	}
+	members = add_unlisted_members(members, wanted.stream);
 	foreach(cell, tx_places_find(RelationGetRelid(rel), name, InvalidOid))
 	{
 		const TxStreamPlace *place = lfirst(cell);

@@ -267,8 +267,7 @@ tx_streams_refuse_conversion(Oid relid)
 
 		if (!tx_place_is_lost(place))
 			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-					errmsg("cannot change the access method of table \"%s\" because stream \"%s\" "
-						   "follows it",
+					errmsg("\"%s\" must stay a logged txtable table while stream \"%s\" follows it",
 						   get_rel_name(relid), NameStr(place->row.name)),
 					errhint("Drop the stream of table \"%s\" with txtable.drop_stream() first.",
 							get_rel_name(place->row.relid)));

@@ -24,7 +24,7 @@ extern bool tx_place_has_expired(const TxTable *table, const TxStreamPlace *plac
 /* After a relation, with its partitions, has become a partition or ceased to be one. */
 extern void tx_streams_follow_partitions(Oid relid);
 
-/* Before a txtable or partitioned table is dropped; or gets another access method. */
+/* Before a txtable or partitioned table is dropped; or becomes heap or unlogged. */
 extern void tx_streams_table_dropping(Oid relid);
 extern void tx_streams_refuse_conversion(Oid relid);
 

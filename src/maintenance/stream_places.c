@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
+#include "commands/extension.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -30,10 +31,13 @@ enum
 	COLUMN_VERSION
 };
 
+/* Without the extension, the schema's name is anyone's to take. */
 static Oid
 find_relation(const char *name)
 {
-	return get_relname_relid(name, get_namespace_oid("txtable", true));
+	Oid relid = get_relname_relid(name, get_namespace_oid("txtable", true));
+
+	return OidIsValid(relid) && OidIsValid(get_extension_oid("txtable", true)) ? relid : InvalidOid;
 }
 
 Oid

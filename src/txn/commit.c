@@ -168,17 +168,20 @@ fits_tail(const TxWriteSet *set, const TxMeta *meta)
 
 /*
  * Committers lock keys in one order, but a lock on the whole table would stop one that is already
- * under way, and then wait for it.  So one that may come to that goes alone.
+ * under way, and then wait for it.  So one that may come to that goes alone.  But it may be waiting
+ * for a key that this transaction's statements have locked, so then this one takes no turn.
  */
 static void
-settle_records(Relation rel, TxWriteSet *set, const TxCommitSteps *steps)
+settle_records(Relation rel, TxWriteSet *set, const TxCommitSteps *steps, bool takes_turn)
 {
 	LOCKMODE mode = tx_lock_may_escalate(set->upserted + set->deleted) ? ExclusiveLock : ShareLock;
 	LOCKTAG turn;
 
 	SET_LOCKTAG_OBJECT(turn, MyDatabaseId, RelationRelationId, RelationGetRelid(rel),
 					   SETTLING_LOCK);
-	tx_wait_for_lock(&turn, mode);
+	tx_write_set_gather_for_commit(set, SIZE_MAX);
+	if (takes_turn)
+		tx_wait_for_lock(&turn, mode);
 	PushActiveSnapshot(GetTransactionSnapshot());
 
 	/* Settling sums forgets the records' command ids, which the other two need. */
@@ -190,13 +193,15 @@ settle_records(Relation rel, TxWriteSet *set, const TxCommitSteps *steps)
 	if (set->has_folds)
 		tx_settle_folds(rel, set);
 	PopActiveSnapshot();
-	LockRelease(&turn, mode, false);
+	if (takes_turn)
+		LockRelease(&turn, mode, false);
 }
 
 /* Settling gives trees their write sets, hence the second round. */
 static void
 settle_all(const TxCommitSteps *steps)
 {
+	bool takes_turns = !tx_holds_key_locks();
 	bool settled;
 
 	do
@@ -219,7 +224,7 @@ settle_all(const TxCommitSteps *steps)
 			if (!publication->set->has_folds && publication->set->pending == NULL &&
 				!steps->changelog_is_behind(publication->rel, publication->set))
 				continue;
-			settle_records(publication->rel, publication->set, steps);
+			settle_records(publication->rel, publication->set, steps, takes_turns);
 			settled = true;
 		}
 	} while (settled);

@@ -391,6 +391,12 @@ release_locks(int keep)
 }
 
 bool
+tx_holds_key_locks(void)
+{
+	return nown_locks > 0;
+}
+
+bool
 tx_lock_may_escalate(int64 nkeys)
 {
 	return nown_locks + nkeys > max_key_locks / 16;

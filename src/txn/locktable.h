@@ -51,6 +51,8 @@ extern bool tx_lock_is_pending(void); /* whether neither has yet */
 /* Whether so many more locks could end in one on a whole table, unless others have very many. */
 extern bool tx_lock_may_escalate(int64 nkeys);
 
+extern bool tx_holds_key_locks(void);
+
 /* The only call that waits. */
 extern void tx_wait_for_blocker(TransactionId blocker);
 

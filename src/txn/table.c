@@ -197,7 +197,7 @@ rebuild(Relation rel, TxTable *table)
 	MemoryContextSetParent(schema->context, CacheMemoryContext);
 	table->schema = schema;
 	table->knows_trees = false;
-	table->knows_logging = false;
+	table->logging_known_at = 0;
 	table->indexes = NULL;
 	table->schema_valid = invalidations == invalidations_before;
 }

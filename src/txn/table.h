@@ -62,8 +62,8 @@ typedef struct TxTable
 	TxOptions options;
 	TxTreeSource source; /* only of a tree; see tree.h */
 	struct TxIndexes
-		*indexes;		/* belongs to index/entry.c; goes with the schema or the transaction */
-	bool knows_logging; /* these two belong to changelog/policy.c */
+		*indexes;			 /* belongs to index/entry.c; goes with the schema or the transaction */
+	uint64 logging_known_at; /* these two belong to changelog/policy.c */
 	bool logs_changes;
 
 	/* These are as of the last tx_table_refresh(). */

@@ -93,6 +93,37 @@ $publisher->sql(<<~'END');
 is_mirrored('a unique index as the replica identity');
 is($mirror->sql('SELECT v.* FROM txtable.tables t, txtable.verify(t.relid) v'), '', 'indexes follow applied changes');
 
+$mirror->sql(<<~'END');
+	CREATE TABLE fired (id serial, what text);
+	CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+	  INSERT INTO public.fired (what) VALUES (concat_ws(' ', tg_when, tg_op, old::text, new::text));
+	  RETURN coalesce(new, old);
+	END $$;
+	CREATE TRIGGER early BEFORE UPDATE OR DELETE ON people FOR EACH ROW EXECUTE FUNCTION note();
+	CREATE TRIGGER late AFTER UPDATE OR DELETE ON people FOR EACH ROW EXECUTE FUNCTION note();
+	CREATE TRIGGER early BEFORE UPDATE OR DELETE ON items FOR EACH ROW EXECUTE FUNCTION note();
+	ALTER TABLE people ENABLE REPLICA TRIGGER early, ENABLE REPLICA TRIGGER late;
+	ALTER TABLE items ENABLE REPLICA TRIGGER early;
+	END
+$publisher->sql(<<~'END');
+	BEGIN;
+	UPDATE people SET n = 6 WHERE name = 'p5';
+	DELETE FROM people WHERE name = 'p5';
+	INSERT INTO items VALUES (-3, 1, 'y');
+	UPDATE items SET k = -4 WHERE k = -3;
+	DELETE FROM items WHERE k = -4;
+	COMMIT;
+	END
+is_mirrored('row triggers on the subscriber');
+is($mirror->sql('SELECT what FROM fired ORDER BY id; DROP FUNCTION note CASCADE'), <<~'END' =~ s/\n\z//r, 'and they see the rows');
+	BEFORE UPDATE (5,p5) (6,p5)
+	AFTER UPDATE (5,p5) (6,p5)
+	BEFORE DELETE (6,p5)
+	AFTER DELETE (6,p5)
+	BEFORE UPDATE (-3,1,y) (-4,1,y)
+	BEFORE DELETE (-4,1,y)
+	END
+
 $publisher->sql(<<~'END');
 	BEGIN;
 	UPDATE items SET a = a + 1;

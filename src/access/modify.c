@@ -95,6 +95,9 @@ static TM_Result
 check_others(Target *target, Snapshot snapshot, TxVersion known, TxVersion arrived,
 			 TM_FailureData *failure)
 {
+	/* The apply worker passes none once it has locked the row and read its newest version. */
+	if (snapshot == InvalidSnapshot)
+		return TM_Ok;
 	target->fate = tx_key_fate(&target->key, snapshot, known, arrived);
 
 	/* An own upsert follows every commit, so the key is live whatever they did. */
@@ -134,11 +137,7 @@ prepare_write(Target *target, LockTupleMode mode, CommandId command, Snapshot sn
 	if (!lock_unless_doomed(target, snapshot, mode, true, wait ? LockWaitBlock : LockWaitSkip))
 		return TM_BeingModified;
 
-	/* The apply worker passes no snapshot; it has just locked the row and read its newest version.
-	 */
-	result = snapshot == InvalidSnapshot ||
-					 (target->ascent != NULL &&
-					  tx_ascent_sees_all(target->ascent, &target->key, snapshot)) ?
+	result = target->ascent != NULL && tx_ascent_sees_all(target->ascent, &target->key, snapshot) ?
 				 TM_Ok :
 				 check_others(target, snapshot, target->named->known, 0, failure);
 	if (result == TM_Ok && crosscheck != InvalidSnapshot &&

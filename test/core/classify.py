@@ -1,10 +1,11 @@
 """Sorts the differences between txtable and heap in PostgreSQL's own test suites.
 
-    classify.py scripts SOURCE SCRIPTS         writes the regression scripts to run
-    classify.py control SOURCE KEPT SCRIPTS    makes the statements that txtable refused fail in
-                                               SCRIPTS, for the run on heap
-    classify.py regress|isolation SOURCE KEPT  prints the counts, and fails on any difference that
-                                               is of no allowed kind
+    classify.py tests SUITE SOURCE                 lists the suite's tests
+    classify.py scripts SUITE SOURCE SCRIPTS       writes the SQL scripts to run
+    classify.py control SUITE SOURCE KEPT SCRIPTS  makes the statements that txtable refused fail in
+                                                   SCRIPTS, for the run on heap
+    classify.py count SUITE SOURCE KEPT            prints the counts, and fails on any difference
+                                                   that is of no allowed kind
 
 A difference is recognized by one of the rules in rules.py, or is listed with its reason in
 reviewed-SUITE.txt.
@@ -26,6 +27,7 @@ from rules import (
     serialization_victims,
     without_notices,
 )
+from suites import Suite, find_suite
 from transcripts import (
     Piece,
     code_of,
@@ -42,6 +44,8 @@ KINDS = ("row order", "plan text", "physical", "notice", "stated", "refusal")
 HERE = Path(__file__).parent
 INTERNAL_ERROR = re.compile(r"XX0.. [^ ]*: (ERROR|FATAL):  ")
 TABLE_FRAME = re.compile(r"[-+]+|\(\d+ rows?\)")
+TAP_RESULT = re.compile(r"s\) ((?:not )?ok) (\d+)(.*)")
+TAP_PLAN = re.compile(r"s\) 1\.\.\d+")
 CRASH = re.compile(r"terminated by signal|TRAP:|PANIC:")
 
 
@@ -82,41 +86,32 @@ def covers(entry: Reviewed, difference: Difference) -> bool:
     return all(re.search(entry.pattern, line) for line in added)
 
 
-def regress_tests(source: Path) -> list[str]:
-    return scheduled(source / "src/test/regress/parallel_schedule")
+def script_of(suite: Suite, test: str) -> list[str]:
+    return with_copies_ended(read_lines(suite.directory / f"sql/{test}.sql"))
 
 
-def scheduled(schedule: Path) -> list[str]:
-    lines = [line for line in read_lines(schedule) if line.startswith("test:")]
-    return [test for line in lines for test in line.split()[1:]]
+def write_scripts(suite: Suite, scripts: Path) -> None:
+    for test in suite.tests:
+        write_lines(scripts / f"{test}.sql", script_of(suite, test))
 
 
-def script_of(source: Path, test: str) -> list[str]:
-    return with_copies_ended(read_lines(source / f"src/test/regress/sql/{test}.sql"))
-
-
-def write_scripts(source: Path, scripts: Path) -> None:
-    for test in regress_tests(source):
-        write_lines(scripts / f"{test}.sql", script_of(source, test))
-
-
-def write_control(source: Path, kept: Path, scripts: Path) -> None:
-    for test in regress_tests(source):
-        script = script_of(source, test)
-        transcript = read_lines(kept / f"regress-txtable/{test}.out")
+def write_control(suite: Suite, kept: Path, scripts: Path) -> None:
+    for test in suite.tests:
+        script = script_of(suite, test)
+        transcript = read_lines(kept / f"{suite.name}-txtable/{test}.out")
         for number, output in outputs_by_line(script, transcript).items():
             if refused_feature(output) is not None:
                 script[number] = code_of(script[number]).removesuffix(";") + " 0 0;"
         write_lines(scripts / f"{test}.sql", script)
-        write_lines(kept / f"regress-txtable/{test}.control", script)
+        write_lines(kept / f"{suite.name}-txtable/{test}.control", script)
 
 
-def regress_pieces(source: Path, kept: Path) -> Iterator[Difference]:
-    for test in regress_tests(source):
-        script = script_of(source, test)
-        control = read_lines(kept / f"regress-txtable/{test}.control")
-        ours = outputs_by_line(script, read_lines(kept / f"regress-txtable/{test}.out"))
-        heap = outputs_by_line(control, read_lines(kept / f"regress-heap/{test}.out"))
+def script_pieces(suite: Suite, kept: Path) -> Iterator[Difference]:
+    for test in suite.tests:
+        script = script_of(suite, test)
+        control = read_lines(kept / f"{suite.name}-txtable/{test}.control")
+        ours = outputs_by_line(script, read_lines(kept / f"{suite.name}-txtable/{test}.out"))
+        heap = outputs_by_line(control, read_lines(kept / f"{suite.name}-heap/{test}.out"))
         for number, line in enumerate(script):
             if number in ours or number in heap or code_of(line).endswith(";"):
                 statement = statement_ending_at(script, number)
@@ -147,38 +142,50 @@ def compare_permutation(
         yield Difference(test, step, twin.output, sessions.get(step.step_name()) in victims)
 
 
-def isolation_pieces(source: Path, kept: Path) -> Iterator[Difference]:
-    suite = source / "src/test/isolation"
-    for test in scheduled(suite / "isolation_schedule"):
-        transcript = read_lines(kept / f"isolation-txtable/{test}.out")
-        variants = [read_lines(path) for path in sorted(suite.glob(f"expected/{test}_[0-9].out"))]
-        expected = read_lines(suite / f"expected/{test}.out")
+def spec_pieces(suite: Suite, kept: Path) -> Iterator[Difference]:
+    for test in suite.tests:
+        transcript = read_lines(kept / f"{suite.name}-txtable/{test}.out")
+        variants = [read_lines(path) for path in suite.directory.glob(f"expected/{test}_[0-9].out")]
+        expected = read_lines(suite.directory / f"expected/{test}.out")
         ours = permutations(transcript)
         heap = permutations(transcript if transcript in variants else expected)
         failed_setup = [line for line in transcript if line.startswith("setup failed:")]
         if failed_setup:
             yield Difference(test, Piece("", "setup", failed_setup), [])
             continue
-        sessions = sessions_of_steps(read_lines(suite / f"specs/{test}.spec"))
+        sessions = sessions_of_steps(read_lines(suite.directory / f"specs/{test}.spec"))
         for name in ours | heap:
             yield from compare_permutation(test, sessions, ours.get(name, []), heap.get(name, []))
 
 
-def server_faults(suite: str, source: Path, kept: Path) -> list[str]:
+def tap_pieces(suite: Suite, kept: Path) -> Iterator[Difference]:
+    """On heap every check passes, and every script runs to its end."""
+    for test in suite.tests:
+        path = kept / f"{suite.name}-txtable/regress_log_{test}"
+        log = read_lines(path) if path.exists() else ["not run, since another test bailed out"]
+        for found in filter(None, map(TAP_RESULT.search, log)):
+            yield Difference(test, Piece(found[2], found[3], [found[1]]), ["ok"])
+        if not any(map(TAP_PLAN.search, log)):
+            yield Difference(test, Piece("", "ends early", errors(log) or log[-20:]), [])
+
+
+PIECES = {"scripts": script_pieces, "specs": spec_pieces, "tap": tap_pieces}
+
+
+def server_faults(suite: Suite, kept: Path) -> list[str]:
     """Crashes, and internal errors beyond those that the suite provokes on heap as well."""
 
     def messages(lines: Iterable[str]) -> set[str]:
         return {re.sub(r"\d+", "N", line.split(":  ", 1)[1]) for line in lines}
 
-    log = read_lines(kept / f"{suite}-txtable/server.log")
+    log = read_lines(kept / f"{suite.name}-txtable/server.log")
     internal = messages(filter(INTERNAL_ERROR.match, log))
-    if suite == "regress":
-        heap_log = read_lines(kept / "regress-heap/server.log")
+    if suite.form == "scripts":
+        heap_log = read_lines(kept / f"{suite.name}-heap/server.log")
         internal -= messages(filter(INTERNAL_ERROR.match, heap_log))
         log += heap_log
-    else:
-        for path in source.glob("src/test/isolation/expected/*.out"):
-            internal -= messages(errors(read_lines(path)))
+    for path in suite.directory.glob("expected/*.out") if suite.form == "specs" else []:
+        internal -= messages(errors(read_lines(path)))
     return [*filter(CRASH.search, log), *sorted(internal)]
 
 
@@ -188,11 +195,11 @@ def show(difference: Difference) -> None:
     print("\n".join(lines[3:40]))
 
 
-def classify(suite: str, source: Path, kept: Path) -> bool:
-    reviewed = read_reviewed(suite)
+def classify(suite: Suite, kept: Path) -> bool:
+    reviewed = read_reviewed(suite.name)
     unused = set(reviewed)
     counts: Counter[str] = Counter()
-    for piece in (regress_pieces if suite == "regress" else isolation_pieces)(source, kept):
+    for piece in PIECES[suite.form](suite, kept):
         kind = "same" if piece.ours.output == piece.heap else kind_by_rule(piece)
         if kind is None:
             entries = [entry for entry in reviewed if covers(entry, piece)]
@@ -202,28 +209,35 @@ def classify(suite: str, source: Path, kept: Path) -> bool:
             show(piece)
         counts[kind] += 1
 
-    faults = server_faults(suite, source, kept)
+    faults = server_faults(suite, kept)
     for fault in faults:
         print(f"--- server log: {fault}")
     for entry in sorted(unused, key=reviewed.index):
         print(f"not needed in this run: {entry.test} @ {entry.fragment}")
-    print(f"{suite}: " + ", ".join(f"{counts[k]} {k}" for k in ("same", *KINDS, "unexplained")))
-    print(f"{suite}: {len(faults)} crashes and internal errors")
+    kinds = ("same", *KINDS, "unexplained")
+    print(f"{suite.name}: " + ", ".join(f"{counts[kind]} {kind}" for kind in kinds))
+    print(f"{suite.name}: {len(faults)} crashes and internal errors")
     return not faults and counts["unexplained"] == 0
 
 
 def main(arguments: list[str]) -> int:
     sys.stdout = open(sys.stdout.fileno(), "w", errors="replace", closefd=False)
-    paths = [Path(argument) for argument in arguments[1:]]
-    if arguments[:1] == ["scripts"] and len(paths) == 2:
-        write_scripts(*paths)
-        return 0
-    if arguments[:1] == ["control"] and len(paths) == 3:
-        write_control(*paths)
-        return 0
-    if arguments[:1] in (["regress"], ["isolation"]) and len(paths) == 2:
-        return 0 if classify(arguments[0], *paths) else 1
-    sys.exit(__doc__)
+    if len(arguments) < 3:
+        sys.exit(__doc__)
+    command = arguments[0]
+    suite = find_suite(arguments[1], Path(arguments[2]))
+    paths = [Path(argument) for argument in arguments[3:]]
+    if command == "tests":
+        print("\n".join(suite.tests))
+    elif command == "scripts":
+        write_scripts(suite, *paths)
+    elif command == "control":
+        write_control(suite, *paths)
+    elif command == "count":
+        return 0 if classify(suite, *paths) else 1
+    else:
+        sys.exit(__doc__)
+    return 0
 
 
 if __name__ == "__main__":

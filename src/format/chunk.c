@@ -237,11 +237,17 @@ bit_is_set(const uint8 *bitmap, int row)
 	return (bitmap[row / 8] >> (row % 8)) & 1;
 }
 
-static inline int
+/* pg_popcount() goes byte by byte unless its input is aligned. */
+static TX_KERNEL int
 bits_set_before(const uint8 *bitmap, int row)
 {
-	int count = pg_popcount((const char *) bitmap, row / 8);
+	int count = 0;
+	int byte = 0;
 
+	for (; byte + 8 <= row / 8; byte += 8)
+		count += __builtin_popcountll(tx_load64((const char *) bitmap + byte));
+	for (; byte < row / 8; byte++)
+		count += pg_number_of_ones[bitmap[byte]];
 	return row % 8 == 0 ? count : count + pg_number_of_ones[bitmap[row / 8] & ((1 << row % 8) - 1)];
 }
 

@@ -344,6 +344,7 @@ append_entry(TableCommit *publication, TimestampTz now)
 	TxMeta *meta = &change.meta;
 
 	Assert(tx_gate_is_held(&publication->storage));
+	tx_lock_advance_epoch(&publication->storage);
 	tx_meta_begin(&change, publication->rel);
 	Assert(meta->storage_id == publication->storage.id);
 	meta->last_version++;

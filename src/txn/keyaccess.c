@@ -249,11 +249,25 @@ tx_prepared_blocker(const TxTable *table, uint64 hash, LockTupleMode mode)
 	return InvalidTransactionId;
 }
 
+/* A statement that locks many keys need not read the metapage for each. */
+static const TxTable *
+refresh_after_lock(Relation rel, uint64 gate_epoch)
+{
+	TxTable *table = tx_table(rel);
+
+	/* An emptied unlogged table gets its id, and with it another gate, from its next writer. */
+	if (gate_epoch == 0 || table->gate_epoch != gate_epoch || table->nin_flight > 0 ||
+		table->storage.id == 0)
+		tx_table_refresh(rel)->gate_epoch = gate_epoch;
+	Assert(table->replayed);
+	return table;
+}
+
 /* A transaction that has published, and is now committing or prepared, stands for its locks. */
 static TransactionId
-published_blocker(TxKey *key, const TxLockRequest *request)
+published_blocker(TxKey *key, const TxLockRequest *request, uint64 gate_epoch)
 {
-	const TxTable *table = tx_table_refresh(key->rel);
+	const TxTable *table = refresh_after_lock(key->rel, gate_epoch);
 	const TxRecordInfo *records;
 	int count;
 
@@ -309,7 +323,7 @@ acquire(TxKey *key, const TxLockRequest *request, LockWaitPolicy policy)
 			if (unlikely(tx_wait_points_enabled) && result.added)
 				tx_lock_keep(request->writes);
 			tx_wait_point("lock_after_acquire");
-			result.blocker = published_blocker(key, request);
+			result.blocker = published_blocker(key, request, result.gate_epoch);
 		}
 		if (!TransactionIdIsValid(result.blocker))
 			break;

@@ -53,6 +53,7 @@ typedef struct Gate
 {
 	uint32 nlocks;
 	uint32 whole_table_chain;
+	uint64 npublished;
 	uint64 barrier_storage;
 	TimestampTz barrier_deadline;
 	uint32 chains[CHAINS_PER_GATE];
@@ -323,6 +324,8 @@ tx_lock_try(const TxTable *table, const TxLockRequest *request)
 	make_room_for_lock();
 	LWLockAcquire(where->gate_lock, LW_EXCLUSIVE);
 	pass_barrier(where);
+	result.gate_epoch = where->gate->npublished + 1;
+
 	/* A bulk write that is alone here need not walk the chain, a cache miss at each step. */
 	if (where->gate->nlocks == (uint32) where->count &&
 		search_chain(where->gate->whole_table_chain, where->storage, request, &result))
@@ -488,6 +491,13 @@ tx_lock_upsert_blockers(const TxStorage *storage, TxForeignLock **locks)
 		}
 	}
 	return count;
+}
+
+void
+tx_lock_advance_epoch(const TxStorage *storage)
+{
+	Assert(tx_gate_is_held(storage));
+	gate_of(storage)->npublished++;
 }
 
 void

@@ -38,6 +38,7 @@ typedef struct TxLockResult
 	TransactionId blocker; /* if invalid, the lock is held */
 	bool upgrade;		   /* this transaction had some lock on the key before */
 	bool added;			   /* a new, tentative lock was taken */
+	uint64 gate_epoch; /* never zero; the same only while nothing is published under this gate */
 } TxLockResult;
 
 extern bool tx_lock_modes_conflict(LockTupleMode a, LockTupleMode b);
@@ -71,6 +72,9 @@ typedef struct TxForeignLock
 extern bool tx_lock_gate_is_empty(const TxStorage *storage);
 extern TransactionId tx_lock_upsert_blocker(const TxStorage *storage, uint64 hash);
 extern int tx_lock_upsert_blockers(const TxStorage *storage, TxForeignLock **locks);
+
+/* Must go with each entry that a commit appends, under the same hold of the gate. */
+extern void tx_lock_advance_epoch(const TxStorage *storage);
 
 /*
  * So that a stream of lockers cannot starve a committer: until the deadline, transactions that

@@ -19,6 +19,7 @@ void
 tx_log_forget(TxTable *table)
 {
 	table->replayed = false;
+	table->gate_epoch = 0;
 	if (table->manifest != NULL)
 		tx_manifest_release(table->manifest);
 	if (table->tail != NULL)

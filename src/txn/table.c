@@ -272,6 +272,7 @@ static pg_noinline void
 start_using(TxTable *table)
 {
 	tx_budget_hold(&table->kept_log);
+	table->gate_epoch = 0;
 	if (table->in_transaction)
 		return;
 	tx_budget_forget(&table->kept_schema);
@@ -334,6 +335,7 @@ tx_table_refresh(Relation rel)
 {
 	TxTable *table = tx_table(rel);
 
+	table->gate_epoch = 0;
 	do
 	{
 		tx_meta_read(rel, &table->meta);

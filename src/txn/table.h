@@ -89,6 +89,7 @@ typedef struct TxTable
 	int naborted;
 	TxVersion *aborted; /* `commits` that aborted and have files */
 	TxRingPosition position;
+	uint64 gate_epoch; /* if not zero, the last refresh began in it or later */
 	MemoryContext context;
 	struct TxVisibilityCache *visibility_cache;
 	TxKept kept_log;	 /* all that was replayed */

@@ -19,9 +19,15 @@ $publisher->sql(<<~"END");
 	CREATE TABLE events (a int, b text);
 	ALTER TABLE events REPLICA IDENTITY FULL;
 	INSERT INTO events SELECT n / 2, 'first' FROM generate_series(1, 50) n;
+	CREATE TABLE codes (a int, b text);
+	CREATE TABLE labels (a int, b text);
+	ALTER TABLE codes REPLICA IDENTITY FULL;
+	ALTER TABLE labels REPLICA IDENTITY FULL;
+	INSERT INTO codes VALUES (1, 'a'), (2, 'b'), (NULL, 'c'), (NULL, 'd'), (NULL, 'e');
+	INSERT INTO labels TABLE codes;
 	CREATE TABLE people $people;
 	INSERT INTO people SELECT n, 'p' || n FROM generate_series(1, 50) n;
-	CREATE PUBLICATION changes FOR TABLE items, events, people;
+	CREATE PUBLICATION changes FOR TABLE items, events, codes, labels, people;
 	END
 
 my $script = $publisher->basedir . '/changes.sql';
@@ -45,7 +51,7 @@ my @pgbench = (qw(pgbench -n -c 2 -t 500 -R 700 -f), $script, $publisher->connst
 sub is_mirrored
 {
 	my ($name) = @_;
-	my $contents = 'TABLE items ORDER BY 1; TABLE events ORDER BY 1, 2; TABLE people ORDER BY 2';
+	my $contents = join '; ', map { "TABLE $_ ORDER BY 1, 2" } qw(items events codes labels people);
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
 	$publisher->wait_for_catchup('changes');
@@ -59,6 +65,9 @@ $mirror->sql(<<~"END");
 	CREATE INDEX ON items (a);
 	CREATE INDEX ON events (a);
 	SET default_table_access_method = txtable;
+	CREATE TABLE codes (a int UNIQUE, b text);
+	CREATE TABLE labels (a int, b text);
+	CREATE UNIQUE INDEX ON labels (a, lower(b));
 	CREATE TABLE people $people;
 	CREATE SUBSCRIPTION changes CONNECTION '@{[ $publisher->connstr =~ s/'/''/gr ]} dbname=postgres'
 	  PUBLICATION changes WITH (streaming = on);
@@ -83,6 +92,11 @@ $publisher->sql(<<~'END');
 	DELETE FROM events WHERE ctid IN (SELECT min(ctid) FROM events GROUP BY a);
 	END
 is_mirrored('unchanged large values, and a table without a key');
+
+# From version 16 on, the subscriber seeks whole rows through any index.
+$publisher->sql("UPDATE $_ SET b = b || '+' WHERE b IN ('a', 'd'); DELETE FROM $_ WHERE b IN ('b', 'e')")
+  for qw(codes labels);
+is_mirrored('whole rows as the identity, under unique indexes with NULLs and expressions');
 
 $publisher->sql(<<~'END');
 	UPDATE people SET n = -n WHERE n % 2 = 0;

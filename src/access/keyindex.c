@@ -13,6 +13,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "replication/logicalworker.h"
 #include "storage/lock.h"
 #include "utils/snapmgr.h"
 
@@ -207,6 +208,11 @@ unique_tree_of(IndexScanDesc scan, const TxIndexes *indexes)
 	if (indexes == NULL || !index->rd_index->indisunique ||
 		scan->numberOfKeys != IndexRelationGetNumberOfKeyAttributes(index))
 		return NULL;
+
+	/* A subscription may seek a NULL, which any number of rows can have. */
+	for (int i = 0; i < scan->numberOfKeys && !index->rd_index->indnullsnotdistinct; i++)
+		if (scan->keyData[i].sk_flags & SK_ISNULL)
+			return NULL;
 	foreach(cell, indexes->list)
 		if (((TxIndex *) lfirst(cell))->oid == RelationGetRelid(index))
 			return lfirst(cell);
@@ -282,11 +288,11 @@ row_matches(IndexScanDesc scan, TupleTableSlot *slot)
 	return true;
 }
 
-/* A subscription with REPLICA IDENTITY FULL may pick any plain index to find its rows. */
+/* A subscription with REPLICA IDENTITY FULL may pick any index, and leave out its expressions. */
 static bool
 search_table(IndexScanDesc scan, Probe *probe)
 {
-	if (scan->indexRelation->rd_index->indisunique)
+	if (scan->indexRelation->rd_index->indisunique && !IsLogicalWorker())
 		tx_refuse(RelationGetRelationName(scan->heapRelation),
 				  "using a primary key in the statement that adds it",
 				  "Add the key in a statement of its own.");

@@ -239,6 +239,18 @@ SELECT operation, old_row, new_row FROM txtable.read_stream(NULL::p, 'shared') O
 SELECT * FROM txtable.read_stream(NULL::p, 's');
 RESET ROLE;
 
+-- A concurrent refresh writes its differences, so a stream can follow a materialized view.
+CREATE TABLE source (k int, a int) USING heap;
+INSERT INTO source VALUES (1, 1), (2, 2);
+CREATE MATERIALIZED VIEW copied USING txtable AS TABLE source;
+CREATE UNIQUE INDEX ON copied (k);
+SELECT txtable.create_stream('copied', 's');
+DELETE FROM source WHERE k = 1;
+INSERT INTO source VALUES (3, 3);
+REFRESH MATERIALIZED VIEW CONCURRENTLY copied;
+SELECT operation, old_row, new_row FROM txtable.read_stream(NULL::copied, 's') ORDER BY 1;
+DROP TABLE source CASCADE;
+
 -- Streams go with their tables.
 SET client_min_messages = warning;
 DROP SCHEMA streaming CASCADE;

@@ -74,7 +74,8 @@ transient_created(TxCommand *command, Relation transient)
 	int flags = TX_TOUCH_REWRITTEN;
 	TxLayout layout;
 
-	if (!RelationIsPermanent(transient))
+	/* A temporary one only stages a concurrent refresh. */
+	if (transient->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
 		tx_streams_refuse_conversion(RelationGetRelid(old));
 	CommandCounterIncrement();
 	tx_check_table(old, &layout);

@@ -428,6 +428,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionI
 		tx_pending_abort_subtransaction(subid);
 		tx_storages_abort_subtransaction(subid);
 		tx_remove_provisional_files(subid);
+		tx_tables_abort_subtransaction();
 		tx_budget_abort_subtransaction(subid);
 	}
 }

@@ -470,6 +470,15 @@ tx_table_invalidate(Datum arg, Oid relid)
 	have_invalid_tables = true;
 }
 
+/* It may have released a table's lock, without which maintenance heeds no pin. */
+void
+tx_tables_abort_subtransaction(void)
+{
+	slist_iter iter;
+
+	slist_foreach(iter, &used_tables) slist_container(TxTable, used, iter.cur)->gate_epoch = 0;
+}
+
 /* This is also how the entries of dropped tables go. */
 void
 tx_tables_end_transaction(void)

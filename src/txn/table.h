@@ -162,6 +162,7 @@ extern void tx_table_init(void);
 /* A relcache callback. */
 extern void tx_table_invalidate(Datum arg, Oid relid);
 
+extern void tx_tables_abort_subtransaction(void);
 extern void tx_tables_end_transaction(void);
 
 #endif

@@ -8,7 +8,10 @@ use Txtable::Node;
 
 my $node = Txtable::Node->create('main', allows_streaming => 'logical', conf => ['logical_decoding_work_mem = 64kB']);
 
+# The idle slot keeps the catalogs from being pruned.  With heap tables too, the server misreads a
+# catalog row that takes the place of one which the same transaction made and rolled back.
 $node->sql(<<~'END');
+	SELECT pg_create_logical_replication_slot('idle', 'test_decoding');
 	SELECT pg_create_logical_replication_slot('slot', 'test_decoding', false, true);
 	CREATE FUNCTION noise(bytes int) RETURNS text
 		RETURN (SELECT string_agg(md5(n::text), '') FROM generate_series(1, bytes / 32) n);

@@ -14,7 +14,7 @@ has_release() {
 
 # Makes a server like $pg_config's, with the release in it, and a link "bin" to its programs.
 build_release() {
-	local home=$1 work=$scratch/release
+	local home=$1 work=$scratch/release-source
 	say "building txtable 1.0, once"
 	rm -rf "$home"
 	if is_conda_postgres; then

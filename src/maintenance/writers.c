@@ -29,6 +29,9 @@
 #define MAX_REST (5 * USECS_PER_SEC)
 #define REST_SLICE_MS 20
 
+/* A long tail calls for a worker whenever it has grown by this much. */
+#define CALL_BYTES (TX_FLUSH_BYTES / 4)
+
 /* The tables that this transaction has touched. */
 typedef struct Touched
 {
@@ -144,11 +147,15 @@ tx_writer_before_publish(Relation rel, const TxTable *table, const TxMeta *meta)
 }
 
 void
-tx_writer_after_publish(Oid relid, const TxStorage *storage, const TxMeta *meta)
+tx_writer_after_publish(Oid relid, const TxMeta *meta, int entry_bytes)
 {
 	double urgency = (double) meta->tail_bytes / TX_FLUSH_BYTES;
-	int naps = urgency >= 1 ? 0 : meta->pending_files > 0 ? 1 : TX_FLUSH_AGE;
+	int naps = urgency >= 1 || meta->pending_files > 0 ? 1 : TX_FLUSH_AGE;
 
+	/* The tail stays long during its flush, when each call would start a worker for nothing. */
+	if (urgency >= 1 &&
+		meta->tail_bytes / CALL_BYTES != (meta->tail_bytes - entry_bytes) / CALL_BYTES)
+		naps = 0;
 	if (touched == NULL || !list_member_oid(touched->unattended, relid))
 		tx_queue_post(MyDatabaseId, relid, GetCurrentTimestamp() + tx_naps(naps), urgency);
 }

@@ -17,7 +17,7 @@ extern void tx_maintenance_notice(Oid relid);
 extern void tx_writer_before_publish(Relation rel, const TxTable *table, const TxMeta *meta);
 
 /* For tx_commit_end_transaction(). */
-extern void tx_writer_after_publish(Oid relid, const TxStorage *storage, const TxMeta *meta);
+extern void tx_writer_after_publish(Oid relid, const TxMeta *meta, int entry_bytes);
 
 /* Once the transaction has committed. */
 extern void tx_maintenance_post_notices(void);

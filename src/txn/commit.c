@@ -468,7 +468,7 @@ tx_commit_end_transaction(TxAfterPublish after)
 
 		if (publication->set == NULL ? publication->meta.last_version > 0 :
 									   publication->set->published)
-			after(publication->relid, &publication->storage, &publication->meta);
+			after(publication->relid, &publication->meta, publication->entry.len);
 	}
 }
 

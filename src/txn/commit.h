@@ -12,7 +12,7 @@
 typedef void (*TxBeforePublish)(Relation rel, const TxTable *table, const TxMeta *meta);
 
 /* Runs for each table that got an entry, however the transaction ended.  It must not fail. */
-typedef void (*TxAfterPublish)(Oid relid, const TxStorage *storage, const TxMeta *meta);
+typedef void (*TxAfterPublish)(Oid relid, const TxMeta *meta, int entry_bytes);
 
 /* What the layers above do for each table that is written. */
 typedef struct TxCommitSteps

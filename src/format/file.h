@@ -112,6 +112,9 @@ extern void tx_file_read_values(TxFileReader *reader, int group, AttrNumber attn
  */
 extern int64 tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *first);
 
+/* The first of a group's rows that has this key, or -1.  Decodes little more than that row. */
+extern int tx_file_find_in_group(TxFileReader *reader, int group, const Datum *key);
+
 /* The position of the first record whose leading columns are not below these; or, if `past`, above.
  */
 extern int64 tx_file_seek(TxFileReader *reader, const Datum *key, int ncolumns, bool past);

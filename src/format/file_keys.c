@@ -270,6 +270,15 @@ tx_file_seek(TxFileReader *reader, const Datum *key, int ncolumns, bool past)
 	return tx_footer_group_start(reader->footer, group) + (past ? rows.end : rows.first);
 }
 
+int
+tx_file_find_in_group(TxFileReader *reader, int group, const Datum *key)
+{
+	Sought sought = sought_key(reader, key, reader->schema->key.ncolumns);
+	TxRange rows = search_rows(reader, group, &sought);
+
+	return rows.first < rows.end ? rows.first : -1;
+}
+
 int64
 tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *first)
 {

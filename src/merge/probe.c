@@ -21,6 +21,9 @@
 /* So few are sought in a group by comparing whole keys, before all its prefixes are worked out. */
 #define MAX_BARE_SEARCHES 16
 
+/* So few integer keys are sought in a base's group without decoding it. */
+#define MAX_SEEKS 16
+
 typedef struct Ages
 {
 	uint64 newest[TX_MARKS]; /* zero if there is no such record */
@@ -47,6 +50,7 @@ typedef struct Probe
 	int group;
 	TxBatch *batch;
 	TxBatchKeys keys; /* the prefixes are NULL until they pay */
+	int nseeks;
 	int nbare_searches;
 	bool newly_patched;
 
@@ -107,11 +111,15 @@ unload_group(Probe *probe)
 
 	/* A file with PARTIAL records of its own has its keys decoded for them. */
 	if (probe->newly_patched && (segment->source->flags & TX_FILE_NO_PARTIALS))
+	{
+		load_group(probe);
 		tx_segment_keep_keys(segment, probe->group - segment->first_group, probe->desc,
 							 probe->keys.keys);
+	}
 	if (probe->batch != NULL)
 		tx_batch_release(probe->batch);
 	probe->batch = NULL;
+	probe->nseeks = 0;
 	probe->newly_patched = false;
 }
 
@@ -125,10 +133,11 @@ set_mark(Probe *probe, int row, TxMark mark)
 static inline bool
 repeats_key(const Probe *probe, int row)
 {
-	const Datum *key = probe->keys.keys + row * probe->desc->ncolumns;
+	const Datum *key;
 
 	if (probe->segment->source->flags & TX_FILE_UNIQUE_KEYS)
 		return false;
+	key = probe->keys.keys + row * probe->desc->ncolumns;
 	if (probe->keys.prefixes == NULL)
 		return compare_bare(probe, row - 1, key) == 0;
 	return tx_keys_compare(probe->desc, &probe->keys, row - 1, probe->keys.prefixes[row], key) == 0;
@@ -219,6 +228,22 @@ search_bare_keys(const Probe *probe, const Datum *keys, int count, Match *matche
 	return nmatches;
 }
 
+static int
+seek_keys(const Probe *probe, const Datum *keys, int count, Match *matches)
+{
+	int nmatches = 0;
+
+	Assert(probe->desc->ncolumns == 1);
+	for (int i = 0; i < count; i++)
+	{
+		int row = tx_file_find_in_group(probe->segment->reader, probe->group, &keys[i]);
+
+		if (row >= 0)
+			matches[nmatches++] = (Match){i, row};
+	}
+	return nmatches;
+}
+
 /* Keys first .. end - 1 lie within the group's range.  Returns how many of them it has. */
 static int
 search_keys(Probe *probe, const TxBatchKeys *keys, int first, int end, Match *matches)
@@ -229,7 +254,12 @@ search_keys(Probe *probe, const TxBatchKeys *keys, int first, int end, Match *ma
 	int nrows;
 
 	Assert(end - first <= TX_GROUP_ROWS);
-	if (first == end || !may_have_any(probe, keys, first, end))
+	if (first == end)
+		return 0;
+	if (probe->batch == NULL && probe->segment->source->base && probe->desc->prefix_is_key &&
+		(probe->nseeks += end - first) <= MAX_SEEKS)
+		return seek_keys(probe, keys->keys + first, end - first, matches);
+	if (!may_have_any(probe, keys, first, end))
 		return 0;
 	load_group(probe);
 	if (probe->keys.prefixes == NULL && !probe->desc->first_is_prefix &&
@@ -330,6 +360,7 @@ static Ages
 mark_met_keys(Probe *probe)
 {
 	const TxMergeSource *source = probe->segment->source;
+	int nrows = tx_file_group_rows(probe->segment->reader, probe->group);
 	Ages of_last_key = {0};
 
 	for (int i = 0; i < probe->nmet; i++)
@@ -348,8 +379,8 @@ mark_met_keys(Probe *probe)
 			for (int mark = 0; mark < TX_MARKS; mark++)
 				if (ages.newest[mark] > age)
 					set_mark(probe, row, mark);
-		} while (++row < probe->batch->nrows && repeats_key(probe, row));
-		if (row == probe->batch->nrows)
+		} while (++row < nrows && repeats_key(probe, row));
+		if (row == nrows)
 			of_last_key = ages;
 	}
 	probe->nmet = 0;

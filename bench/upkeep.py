@@ -79,6 +79,7 @@ def workers(orders: Orders, section: Section) -> None:
 class Sample(NamedTuple):
     scan_seconds: float
     scan_wait: float
+    idle_scan_seconds: float
     size: float
     files: float
     memory: float
@@ -100,8 +101,9 @@ def take_sample(reader: Txtable) -> Sample:
     backend = int(reader.value("SELECT pg_backend_pid()"))
     waited = seconds_runnable(backend)
     seconds = reader.run(QUERIES[SUMS]).seconds
-    return Sample(seconds, seconds_runnable(backend) - waited, reader.size("orders"),
-                  reader.number("SELECT count(*) FROM txtable.files('orders')"),
+    waited = seconds_runnable(backend) - waited
+    return Sample(seconds, waited, reader.run(QUERIES[SUMS].replace("orders", "idle")).seconds,
+                  reader.size("orders"), reader.number("SELECT count(*) FROM txtable.files('orders')"),
                   sum(private_memory(int(pid)) for pid, in pids))
 
 
@@ -110,6 +112,7 @@ def soak(orders: Orders, section: Section) -> None:
     duration = bench.settings.soak_seconds
     orders.state = "absent"
     load_txtable(bench, shuffled_rows(bench, bench.rows))
+    txtable.load("idle", COLUMNS, "id", shuffled_rows(bench, bench.rows))
     txtable.run("ALTER TABLE orders SET (retention = '0', auto_maintenance = on)")
     scripts = soak_scripts(txtable)
 
@@ -138,6 +141,7 @@ def soak(orders: Orders, section: Section) -> None:
         raise BenchError(f"txtable.verify found {problems}")
     size = txtable.current_size("orders")
     scan = bench.time_query(QUERIES[SUMS], [txtable])[TXTABLE]
+    txtable.run("DROP TABLE idle")
 
     section.add("transactions", "/s", {TXTABLE: transaction_rate(report)})
     section.add("rows written", "/s", {TXTABLE: written / duration})
@@ -152,6 +156,9 @@ def soak(orders: Orders, section: Section) -> None:
     unhindered = [sample.scan_seconds - sample.scan_wait for sample in samples]
     section.add("- without the reader's waits for a core", "ms",
                 {TXTABLE: quantiles(unhindered, n=20)[-1], "the compacted scan": scan})
+    idle = [sample.idle_scan_seconds for sample in samples]
+    section.add("- of a compacted table that nobody writes, under the same load", "ms",
+                {TXTABLE: quantiles(idle, n=20)[-1], "the compacted scan": scan})
     third, before = len(samples) // 3, "the peak in the middle third"
     for label, unit, series in (("files", "", [sample.files for sample in samples]),
                                 ("private memory", "MB", [sample.memory for sample in samples])):

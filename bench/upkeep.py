@@ -102,8 +102,9 @@ def take_sample(reader: Txtable) -> Sample:
     waited = seconds_runnable(backend)
     seconds = reader.run(QUERIES[SUMS]).seconds
     waited = seconds_runnable(backend) - waited
-    return Sample(seconds, waited, reader.run(QUERIES[SUMS].replace("orders", "idle")).seconds,
-                  reader.size("orders"), reader.number("SELECT count(*) FROM txtable.files('orders')"),
+    idle_seconds = reader.run(QUERIES[SUMS].replace("orders", "idle")).seconds
+    return Sample(seconds, waited, idle_seconds, reader.size("orders"),
+                  reader.number("SELECT count(*) FROM txtable.files('orders')"),
                   sum(private_memory(int(pid)) for pid, in pids))
 
 

@@ -149,11 +149,15 @@ tx_budget_abort_subtransaction(SubTransactionId subid)
 		tx_budget_stop_holding(tx_budget_nheld - 1);
 }
 
+/*
+ * With no minimum size the server may hand out a used context, which goes on recycling chunks as
+ * large as its first owner's block size allowed, and so never gives their memory back.
+ */
 MemoryContext
 tx_budget_context(const char *constant_name)
 {
-	return AllocSetContextCreateInternal(TopMemoryContext, constant_name, 0, SMALLEST_BLOCK,
-										 SMALLEST_BLOCK);
+	return AllocSetContextCreateInternal(TopMemoryContext, constant_name, SMALLEST_BLOCK,
+										 SMALLEST_BLOCK, SMALLEST_BLOCK);
 }
 
 void

@@ -37,10 +37,6 @@ changes_options(const AlterTableCmd *cmd)
 	return cmd->subtype == AT_SetRelOptions || cmd->subtype == AT_ResetRelOptions;
 }
 
-/*
- * A rewrite must not start under a weaker lock, or two of them could deadlock.  No write may be in
- * flight when logging starts.
- */
 static LOCKMODE
 lock_level(List *cmds)
 {
@@ -56,13 +52,8 @@ lock_level(List *cmds)
 		{
 			TxOptionId id;
 
-			if (!tx_option_identify(lfirst_node(DefElem, option), &id))
-				continue;
-			if (id == TX_OPTION_BUCKETS || id == TX_OPTION_MERGE_ENGINE ||
-				tx_option_has_columns(id))
-				return AccessExclusiveLock;
-			if (id == TX_OPTION_CHANGELOG)
-				mode = Max(mode, ShareRowExclusiveLock);
+			if (tx_option_identify(lfirst_node(DefElem, option), &id))
+				mode = Max(mode, tx_option_lock_level(id));
 		}
 	}
 	return mode;

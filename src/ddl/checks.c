@@ -14,6 +14,7 @@
 #include "catalog/pg_opclass.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/tablespace.h"
 #include "miscadmin.h"
@@ -25,6 +26,7 @@
 #include "compat.h"
 #include "ddl/checks.h"
 #include "merge/engine.h"
+#include "storage/option_columns.h"
 #include "support/refuse.h"
 #include "txn/table.h"
 #include "txn/tree.h"
@@ -83,18 +85,31 @@ check_key_types(Relation rel, const TxLayout *layout)
 }
 
 static void
-check_engine_column(Relation rel, TxOptionId id, const TxOptionColumn *column)
+reject_type(Relation rel, TxOptionId id, Form_pg_attribute attr, const char *types)
 {
-	AttrNumber attno = tx_layout_find_column(rel, tx_option_name(id), column);
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("option \"%s\" of table \"%s\" cannot use column \"%s\", of type %s",
+				   tx_option_name(id), RelationGetRelationName(rel), NameStr(attr->attname),
+				   format_type_be(attr->atttypid)),
+			errhint("Name a column of type %s.", types));
+}
+
+static void
+check_option_column(Relation rel, TxOptionId id, const TxOptionColumn *column)
+{
+	AttrNumber attno = tx_option_column_find(rel, id, column);
 	Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(rel), attno - 1);
 	const char *name = NameStr(attr->attname);
+	Oid type = getBaseType(attr->atttypid);
+	bool is_version =
+		id == TX_OPTION_VERSION_COLUMN || (id == TX_OPTION_VERSION_GROUPS && !column->in_group);
 
 	if (attr->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL ||
-		(attr->attgenerated && id == TX_OPTION_AGGREGATES))
+		(attr->attgenerated && (id == TX_OPTION_AGGREGATES || id == TX_OPTION_VERSION_GROUPS)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"%s\" of table \"%s\" cannot use generated column \"%s\"",
 					   tx_option_name(id), RelationGetRelationName(rel), name));
-	if (id == TX_OPTION_VERSION_COLUMN && !OidIsValid(lookup_key_type(attr->atttypid)->cmp_proc))
+	if (is_version && !OidIsValid(lookup_key_type(type)->cmp_proc))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("version column \"%s\" of table \"%s\" has type %s, which has no ordering",
 					   name, RelationGetRelationName(rel), format_type_be(attr->atttypid)));
@@ -103,6 +118,11 @@ check_engine_column(Relation rel, TxOptionId id, const TxOptionColumn *column)
 				errmsg("function %s cannot aggregate column \"%s\" of table \"%s\", of type %s",
 					   tx_fold_name(column->fold), name, RelationGetRelationName(rel),
 					   format_type_be(attr->atttypid)));
+	if (id == TX_OPTION_DELETE_COLUMN && type != BOOLOID)
+		reject_type(rel, id, attr, "boolean");
+	if (id == TX_OPTION_TTL_COLUMN && type != DATEOID && type != TIMESTAMPOID &&
+		type != TIMESTAMPTZOID)
+		reject_type(rel, id, attr, "date, timestamp or timestamptz");
 }
 
 void
@@ -120,9 +140,14 @@ tx_check_table(Relation rel, TxLayout *layout)
 
 	tx_option_set_load(RelationGetRelid(rel), &set);
 	for (int id = 0; id < TX_OPTION_COUNT; id++)
-		if (id == TX_OPTION_VERSION_COLUMN || id == TX_OPTION_AGGREGATES)
+		if (tx_option_has_columns(id) && id != TX_OPTION_BUCKET_KEY)
 			foreach(cell, tx_option_columns(id, set.values[id]))
-				check_engine_column(rel, id, lfirst(cell));
+				check_option_column(rel, id, lfirst(cell));
+	if (has_storage && set.values[TX_OPTION_ADOPT_PARTITIONS] != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"adopt_partitions\" needs a partitioned table, which \"%s\" is not",
+					   RelationGetRelationName(rel)),
+				errhint("Set it on the table that partitions are attached to."));
 }
 
 static Form_pg_index

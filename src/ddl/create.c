@@ -145,6 +145,8 @@ tx_create_store_options(const TxCreation *creation, Relation rel)
 	tx_option_set_load(RelationGetRelid(rel), &own);
 	tx_option_set_load(creation->model, &set);
 	set.others = own.others;
+	if (rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		set.values[TX_OPTION_ADOPT_PARTITIONS] = NULL;
 	(void) tx_reloptions_apply(&set, creation->options, false);
 	tx_reloptions_store(RelationGetRelid(rel), &set);
 	if (rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)

@@ -16,6 +16,7 @@
 
 #include "compat.h"
 #include "ddl/reloptions.h"
+#include "storage/option_columns.h"
 
 Oid
 tx_access_method_oid(void)
@@ -95,13 +96,9 @@ tx_reloptions_apply(TxOptionSet *set, List *defs, bool reset)
 		set->values[TX_OPTION_MERGE_ENGINE] = tx_default_engine_name();
 
 	/* An engine that is replaced takes its own options along. */
-	if (named[TX_OPTION_MERGE_ENGINE])
-	{
-		if (!named[TX_OPTION_VERSION_COLUMN] && tx_option_engine(set) != TX_ENGINE_VERSIONED)
-			set->values[TX_OPTION_VERSION_COLUMN] = NULL;
-		if (!named[TX_OPTION_AGGREGATES] && tx_option_engine(set) != TX_ENGINE_AGGREGATION)
-			set->values[TX_OPTION_AGGREGATES] = NULL;
-	}
+	for (int id = 0; named[TX_OPTION_MERGE_ENGINE] && id < TX_OPTION_COUNT; id++)
+		if (!named[id] && tx_option_is_foreign(id, tx_option_engine(set)))
+			set->values[id] = NULL;
 	return others;
 }
 
@@ -150,32 +147,61 @@ tx_reloptions_store(Oid relid, const TxOptionSet *set)
 /* Changes an item of an option in place, or returns false to drop it. */
 typedef bool (*ColumnEditor)(TxOptionId id, TxOptionColumn *column, void *arg);
 
-/* Returns whether the stored options changed. */
-static bool
-edit_columns(Oid relid, ColumnEditor edit, void *arg)
+/* A group goes with its version column. */
+static List *
+edit_list(TxOptionId id, List *columns, ColumnEditor edit, void *arg)
 {
-	TxOptionSet set;
+	bool group_stays = true;
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		TxOptionColumn *column = lfirst(cell);
+		bool stays = edit(id, column, arg) && (group_stays || !column->in_group);
+
+		if (!column->in_group)
+			group_stays = stays;
+		if (stays)
+			kept = lappend(kept, column);
+	}
+	return kept;
+}
+
+/* Drops what is left without a column to go by. */
+static void
+drop_dependents(TxOptionSet *set, TxOptionId gone)
+{
+	if (gone == TX_OPTION_TTL_COLUMN)
+		set->values[TX_OPTION_TTL] = NULL;
+	else if ((gone == TX_OPTION_VERSION_COLUMN || gone == TX_OPTION_VERSION_GROUPS) &&
+			 set->values[TX_OPTION_VERSION_COLUMN] == NULL &&
+			 set->values[TX_OPTION_VERSION_GROUPS] == NULL)
+		set->values[TX_OPTION_MERGE_ENGINE] = "last_row";
+}
+
+/* Leaves the new options in the set, and returns whether they differ. */
+static bool
+edit_columns(Oid relid, ColumnEditor edit, void *arg, TxOptionSet *set)
+{
 	bool changed = false;
 
-	tx_option_set_load(relid, &set);
+	tx_option_set_load(relid, set);
 	for (int id = 0; id < TX_OPTION_COUNT; id++)
 	{
-		const char *before = set.values[id];
-		List *kept = NIL;
-		ListCell *cell;
+		const char *before = set->values[id];
+		List *kept;
 
 		if (!tx_option_has_columns(id) || before == NULL)
 			continue;
-		foreach(cell, tx_option_columns(id, before))
-			if (edit(id, lfirst(cell), arg))
-				kept = lappend(kept, lfirst(cell));
-		set.values[id] = tx_option_columns_text(id, kept);
-		changed |= kept == NIL || strcmp(before, set.values[id]) != 0;
-		if (kept == NIL && id == TX_OPTION_VERSION_COLUMN)
-			set.values[TX_OPTION_MERGE_ENGINE] = "last_row";
+		kept = edit_list(id, tx_option_columns(id, before), edit, arg);
+		set->values[id] = tx_option_columns_text(id, kept);
+		changed |= kept == NIL || strcmp(before, set->values[id]) != 0;
+		if (kept == NIL)
+			drop_dependents(set, id);
 	}
 	if (changed)
-		tx_reloptions_store(relid, &set);
+		tx_reloptions_store(relid, set);
 	return changed;
 }
 
@@ -184,15 +210,17 @@ spell_exactly(TxOptionId id, TxOptionColumn *column, void *arg)
 {
 	Relation rel = arg;
 
-	column->name = get_attname(RelationGetRelid(rel),
-							   tx_layout_find_column(rel, tx_option_name(id), column), false);
+	column->name =
+		get_attname(RelationGetRelid(rel), tx_option_column_find(rel, id, column), false);
 	return true;
 }
 
 void
 tx_reloptions_tidy(Relation rel)
 {
-	if (edit_columns(RelationGetRelid(rel), spell_exactly, rel))
+	TxOptionSet set;
+
+	if (edit_columns(RelationGetRelid(rel), spell_exactly, rel, &set))
 		CommandCounterIncrement();
 }
 
@@ -210,8 +238,9 @@ void
 tx_reloptions_rename_column(Oid relid, const char *old_name, const char *new_name)
 {
 	const char *names[] = {old_name, new_name};
+	TxOptionSet set;
 
-	(void) edit_columns(relid, follow_rename, names);
+	(void) edit_columns(relid, follow_rename, names, &set);
 }
 
 typedef struct DroppedColumn
@@ -219,12 +248,13 @@ typedef struct DroppedColumn
 	const char *table;
 	const char *name;
 	bool cascade;
+	bool named[TX_OPTION_COUNT];
 } DroppedColumn;
 
 static bool
 survives_drop(TxOptionId id, TxOptionColumn *column, void *arg)
 {
-	const DroppedColumn *dropped = arg;
+	DroppedColumn *dropped = arg;
 
 	if (strcmp(column->name, dropped->name) != 0)
 		return true;
@@ -233,10 +263,7 @@ survives_drop(TxOptionId id, TxOptionColumn *column, void *arg)
 				errmsg("cannot drop column \"%s\" of table \"%s\" because option \"%s\" needs it",
 					   dropped->name, dropped->table, tx_option_name(id)),
 				errhint("Change or reset the option first, with ALTER TABLE ... SET or RESET."));
-	ereport(NOTICE,
-			errmsg("column \"%s\" is dropped from option \"%s\" of table \"%s\"", dropped->name,
-				   tx_option_name(id), dropped->table),
-			id == TX_OPTION_VERSION_COLUMN ? errdetail("The merge engine becomes last_row.") : 0);
+	dropped->named[id] = true;
 	return false;
 }
 
@@ -245,7 +272,17 @@ tx_reloptions_drop_column(Relation rel, AttrNumber attno, bool cascade)
 {
 	DroppedColumn dropped = {RelationGetRelationName(rel),
 							 get_attname(RelationGetRelid(rel), attno, false), cascade};
+	TxOptionSet set;
 
-	if (edit_columns(RelationGetRelid(rel), survives_drop, &dropped))
-		CommandCounterIncrement();
+	if (!edit_columns(RelationGetRelid(rel), survives_drop, &dropped, &set))
+		return;
+	CommandCounterIncrement();
+	for (int id = 0; id < TX_OPTION_COUNT; id++)
+		if (dropped.named[id])
+			ereport(NOTICE,
+					errmsg("column \"%s\" is dropped from option \"%s\" of table \"%s\"",
+						   dropped.name, tx_option_name(id), dropped.table),
+					tx_option_is_foreign(id, tx_option_engine(&set)) ?
+						errdetail("The merge engine becomes last_row.") :
+						0);
 }

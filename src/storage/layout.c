@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_am.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -13,7 +12,7 @@
 #include "utils/typcache.h"
 
 #include "storage/layout.h"
-#include "storage/options.h"
+#include "storage/option_columns.h"
 
 List *
 tx_index_forms(Relation rel)
@@ -102,27 +101,6 @@ tx_indexed_columns(Relation rel)
 	return columns;
 }
 
-/* A bare name is folded as in SQL; if no column has that name, it is taken as written. */
-AttrNumber
-tx_layout_find_column(Relation rel, const char *option, const TxOptionColumn *column)
-{
-	int length = (int) strlen(column->name);
-	char *name = pstrdup(column->name);
-	AttrNumber attno = InvalidAttrNumber;
-
-	truncate_identifier(name, length, false);
-	if (!column->quoted)
-		attno = get_attnum(RelationGetRelid(rel),
-						   downcase_truncate_identifier(column->name, length, false));
-	if (attno <= 0)
-		attno = get_attnum(RelationGetRelid(rel), name);
-	if (attno <= 0)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("column \"%s\" named in option \"%s\" does not exist in table \"%s\"",
-					   column->name, option, RelationGetRelationName(rel)));
-	return attno;
-}
-
 int
 tx_layout_key_position(const TxLayout *layout, AttrNumber attno)
 {
@@ -159,66 +137,58 @@ add_key(Relation rel, TxLayout *layout)
 	}
 }
 
+/* An expiry is no part of merging, so it may go by the key. */
 static void
-add_option_column(Relation rel, TxLayout *layout, TxOptionId id, AttrNumber attno, TxFold fold)
+check_place(Relation rel, const TxLayout *layout, TxOptionId id, AttrNumber attno)
 {
 	const char *name = NameStr(TupleDescAttr(RelationGetDescr(rel), attno - 1)->attname);
-	int position = tx_layout_key_position(layout, attno);
+	bool in_key = tx_layout_key_position(layout, attno) >= 0;
 
-	if (id == TX_OPTION_BUCKET_KEY && position < 0 && layout->nkeys > 0)
+	if (id == TX_OPTION_BUCKET_KEY && !in_key && layout->nkeys > 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("column \"%s\" of option \"%s\" is not in the primary key of table \"%s\"",
 					   name, tx_option_name(id), RelationGetRelationName(rel)),
 				errhint("The bucket key must be a subset of the primary key."));
-	if (id != TX_OPTION_BUCKET_KEY && position >= 0)
+	if (id != TX_OPTION_BUCKET_KEY && id != TX_OPTION_TTL_COLUMN && in_key)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("column \"%s\" of option \"%s\" is in the primary key of table \"%s\"", name,
 					   tx_option_name(id), RelationGetRelationName(rel)),
 				errhint("Rows are merged only when their keys are equal. Name another column."));
-
-	if (id == TX_OPTION_VERSION_COLUMN)
-		layout->version_column = attno;
-	else if (id == TX_OPTION_AGGREGATES)
-		layout->folds[attno - 1] = (uint8) fold;
-	else if (position >= 0)
-		layout->bucket_key |= (uint32) 1 << position;
+	if (id == TX_OPTION_VERSION_GROUPS && attno == layout->version_column)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("column \"%s\" of option \"%s\" is the version_column of table \"%s\"", name,
+					   tx_option_name(id), RelationGetRelationName(rel)),
+				errhint("Leave version_column for the columns that are in no group, or reset it."));
 }
 
 static void
 add_option_columns(Relation rel, TxLayout *layout, const TxOptionSet *set, TxOptionId id)
 {
+	AttrNumber group = InvalidAttrNumber;
 	Bitmapset *seen = NULL;
 	ListCell *cell;
 
 	foreach(cell, tx_option_columns(id, set->values[id]))
 	{
 		TxOptionColumn *column = lfirst(cell);
-		AttrNumber attno = tx_layout_find_column(rel, tx_option_name(id), column);
+		AttrNumber attno = tx_option_column_find(rel, id, column);
 
 		if (bms_is_member(attno, seen))
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("column \"%s\" appears twice in option \"%s\"", column->name,
 						   tx_option_name(id)));
 		seen = bms_add_member(seen, attno);
-		add_option_column(rel, layout, id, attno, column->fold);
-	}
-}
+		check_place(rel, layout, id, attno);
 
-static void
-check_engine_options(const TxOptionSet *set, TxEngine engine)
-{
-	if (engine == TX_ENGINE_VERSIONED && set->values[TX_OPTION_VERSION_COLUMN] == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("merge engine \"versioned\" needs option \"version_column\""),
-				errhint("Add version_column = 'name of the column'."));
-	if (engine != TX_ENGINE_VERSIONED && set->values[TX_OPTION_VERSION_COLUMN] != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"version_column\" needs merge engine \"versioned\""),
-				errhint("Add merge_engine = 'versioned'."));
-	if (engine != TX_ENGINE_AGGREGATION && set->values[TX_OPTION_AGGREGATES] != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("option \"aggregates\" needs merge engine \"aggregation\""),
-				errhint("Add merge_engine = 'aggregation'."));
+		if (id == TX_OPTION_BUCKET_KEY && layout->nkeys > 0)
+			layout->bucket_key |= (uint32) 1 << tx_layout_key_position(layout, attno);
+		else if (id == TX_OPTION_VERSION_COLUMN)
+			layout->version_column = attno;
+		else if (id == TX_OPTION_VERSION_GROUPS)
+			layout->group_version[attno - 1] = group = column->in_group ? group : attno;
+		else if (id == TX_OPTION_AGGREGATES)
+			layout->folds[attno - 1] = (uint8) column->fold;
+	}
 }
 
 void
@@ -229,7 +199,7 @@ tx_layout_from_catalog(Relation rel, TxLayout *layout)
 	tx_option_set_load(RelationGetRelid(rel), &set);
 	tx_layout_default(layout);
 	layout->engine = (uint8) tx_option_engine(&set);
-	check_engine_options(&set, layout->engine);
+	tx_option_set_check(&set);
 	add_key(rel, layout);
 	for (int id = 0; id < TX_OPTION_COUNT; id++)
 		if (tx_option_has_columns(id))
@@ -253,5 +223,6 @@ bool
 tx_layout_uses_column(const TxLayout *layout, AttrNumber attno)
 {
 	return tx_layout_key_position(layout, attno) >= 0 || layout->version_column == attno ||
+		   layout->group_version[attno - 1] == attno ||
 		   layout->folds[attno - 1] != TX_FOLD_LAST_NON_NULL;
 }

@@ -31,11 +31,6 @@ extern int tx_layout_key_position(const TxLayout *layout, AttrNumber attno);
 /* Whether merging records needs this column's order or values. */
 extern bool tx_layout_uses_column(const TxLayout *layout, AttrNumber attno);
 
-/* The column that an item of an option names, or an error. */
-struct TxOptionColumn;
-extern AttrNumber tx_layout_find_column(Relation rel, const char *option,
-										const struct TxOptionColumn *column);
-
 /* Copies of the relation's pg_index rows, as Form_pg_index, without the fields after indkey. */
 extern List *tx_index_forms(Relation rel);
 

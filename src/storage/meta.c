@@ -32,7 +32,7 @@ typedef struct MetaPayload
 	TxMeta meta;
 	pg_crc32c meta_crc;
 	pg_crc32c rest_crc; /* of all that follows */
-	TxLayout layout;
+	char layout[TX_LAYOUT_FIXED_SIZE];
 	TxFeatures features;
 
 	/* Only in a tree. */
@@ -41,6 +41,19 @@ typedef struct MetaPayload
 } MetaPayload;
 
 #define TAG_TREE_SOURCE 1
+#define TAG_VERSION_GROUPS 2
+#define TAG_DELIMITERS 3
+
+/* The parts of a layout that lie in sections, without the zeros at their ends. */
+static const struct
+{
+	uint16 tag;
+	size_t offset;
+	size_t size;
+} layout_parts[] = {
+	{TAG_VERSION_GROUPS, offsetof(TxLayout, group_version), MaxHeapAttributeNumber * sizeof(int16)},
+	{TAG_DELIMITERS, offsetof(TxLayout, delimiters), TX_MAX_DELIMITER_BYTES},
+};
 
 #define STATE_SIZE offsetof(MetaPayload, rest_crc)
 #define REST_START offsetof(MetaPayload, layout)
@@ -48,6 +61,10 @@ typedef struct MetaPayload
 #define SECTIONS_START (offsetof(MetaPayload, features) + sizeof(TxFeatures))
 
 StaticAssertDecl(sizeof(TxMeta) == 160 && SECTIONS_START == 2112, "these are stored on disk");
+StaticAssertDecl(SECTIONS_START + lengthof(layout_parts) * sizeof(TxSection) + sizeof(TxLayout) -
+						 TX_LAYOUT_FIXED_SIZE <=
+					 TX_PAGE_PAYLOAD_SIZE,
+				 "any layout fits in the metapage");
 
 typedef struct MetaCopy
 {
@@ -119,9 +136,63 @@ unknown_features(const MetaCopy *copy, bool to_write)
 					  features->to_read & ~TX_KNOWN_READ_FEATURES;
 }
 
-/* Takes a whole copy.  False for damage; raises 0A000 for what only a later release understands. */
+/* False if the sections are malformed. */
 static bool
-check_whole(Relation rel, const MetaCopy *copy, bool to_write)
+unpack_layout(const MetaCopy *copy, const char *table, TxLayout *layout)
+{
+	const char *end = copy->bytes + copy->size;
+
+	memcpy(layout, copy->payload.layout, TX_LAYOUT_FIXED_SIZE);
+	for (const char *next = copy->bytes + SECTIONS_START; next < end;)
+	{
+		TxSection section;
+		const char *body = tx_section_take(&next, end, &section);
+		int part = 0;
+
+		if (body == NULL)
+			return false;
+		while (part < lengthof(layout_parts) && layout_parts[part].tag != section.tag)
+			part++;
+		if (part == lengthof(layout_parts))
+			tx_section_skip(section.tag, table);
+		else if (section.size > layout_parts[part].size)
+			return false;
+		else
+			memcpy((char *) layout + layout_parts[part].offset, body, section.size);
+	}
+	return true;
+}
+
+/* Adds its sections at the copy's end, and the features that it needs. */
+static void
+pack_layout(MetaCopy *copy, const TxLayout *layout)
+{
+	memcpy(copy->payload.layout, layout, TX_LAYOUT_FIXED_SIZE);
+	for (int part = 0; part < lengthof(layout_parts); part++)
+	{
+		const char *body = (const char *) layout + layout_parts[part].offset;
+		TxSection section = {.tag = layout_parts[part].tag, .size = layout_parts[part].size};
+
+		while (section.size > 0 && body[section.size - 1] == 0)
+			section.size--;
+		if (section.size == 0)
+			continue;
+		memcpy(copy->bytes + copy->size, &section, sizeof(section));
+		memcpy(copy->bytes + copy->size + sizeof(section), body, section.size);
+		copy->size += sizeof(section) + section.size;
+		copy->payload.features.to_read |= TX_FEATURE_MERGE_RULES;
+	}
+	for (int i = 0; i < MaxHeapAttributeNumber; i++)
+		if (layout->folds[i] > TX_FOLD_LAST_VALUE)
+			copy->payload.features.to_read |= TX_FEATURE_MERGE_RULES;
+}
+
+/*
+ * Takes a whole copy, and fills the layout, which in a tree is zeros.  False for damage; raises
+ * 0A000 for what only a later release understands.
+ */
+static bool
+check_whole(Relation rel, const MetaCopy *copy, bool to_write, TxLayout *layout)
 {
 	const char *name = RelationGetRelationName(rel);
 
@@ -144,19 +215,19 @@ check_whole(Relation rel, const MetaCopy *copy, bool to_write)
 				errdetail("Their flags are 0x%x.  The table can be read or dropped.",
 						  unknown_features(copy, true)),
 				tx_hint_later_release(name));
+	memset(layout, 0, sizeof(*layout));
 	if (tx_is_tree(rel))
 		return copy->size >= sizeof(MetaPayload) &&
 			   copy->payload.source_section.tag == TAG_TREE_SOURCE &&
 			   tx_sections_skip(copy->bytes + sizeof(MetaPayload), copy->bytes + copy->size, name);
-	return copy->format == 1 ||
-		   tx_sections_skip(copy->bytes + SECTIONS_START, copy->bytes + copy->size, name);
+	return unpack_layout(copy, name, layout);
 }
 
 static void
-read_whole(Relation rel, Buffer buffer, bool to_write, MetaCopy *copy)
+read_whole(Relation rel, Buffer buffer, bool to_write, MetaCopy *copy, TxLayout *layout)
 {
 	copy_out(buffer, true, copy);
-	if (!check_whole(rel, copy, to_write))
+	if (!check_whole(rel, copy, to_write, layout))
 		tx_page_damaged(rel, tx_meta_block(rel), "the metapage fails its checksum");
 }
 
@@ -165,11 +236,12 @@ static Buffer
 read_state(Relation rel, bool to_write, MetaCopy *copy)
 {
 	Buffer buffer = ReadBuffer(rel, tx_meta_block(rel));
+	TxLayout layout;
 
 	copy_out(buffer, false, copy);
 	if (unlikely(copy->format == 0 || copy->format > TX_FORMAT_VERSION ||
 				 unknown_features(copy, false) != 0 || unknown_features(copy, to_write) != 0))
-		read_whole(rel, buffer, to_write, copy);
+		read_whole(rel, buffer, to_write, copy, &layout);
 	return buffer;
 }
 
@@ -188,10 +260,9 @@ tx_meta_read_layout(Relation rel, TxMeta *meta, TxLayout *layout)
 	Buffer buffer = ReadBuffer(rel, tx_meta_block(rel));
 	MetaCopy copy;
 
-	read_whole(rel, buffer, false, &copy);
+	read_whole(rel, buffer, false, &copy, layout);
 	ReleaseBuffer(buffer);
 	*meta = copy.payload.meta;
-	*layout = copy.payload.layout;
 }
 
 void
@@ -227,10 +298,9 @@ tx_meta_try_read_for_write(Relation rel, TxMeta *meta, TxLayout *layout)
 	MetaCopy copy;
 
 	try_copy_out(rel, true, &copy);
-	if (!check_whole(rel, &copy, true))
+	if (!check_whole(rel, &copy, true, layout))
 		return false;
 	*meta = copy.payload.meta;
-	*layout = copy.payload.layout;
 	return true;
 }
 
@@ -285,15 +355,18 @@ prepare_state_write(MetaPayload *payload, const TxMeta *meta, uint16 payload_siz
 
 /* A tree has a source, and no use for a layout. */
 static TxPageWrite
-prepare_whole_write(MetaPayload *payload, const TxMeta *meta, const TxLayout *layout,
+prepare_whole_write(MetaCopy *copy, const TxMeta *meta, const TxLayout *layout,
 					const TxTreeSource *source)
 {
-	uint16 size = source != NULL ? sizeof(MetaPayload) : SECTIONS_START;
-	TxPageWrite write = prepare_state_write(payload, meta, size);
+	MetaPayload *payload = &copy->payload;
+	TxPageWrite write;
 
-	payload->layout = source != NULL ? (TxLayout){0} : *layout;
-	payload->features = (TxFeatures){0};
-	write.size = size;
+	memset(payload, 0, sizeof(*payload));
+	copy->size = source != NULL ? sizeof(MetaPayload) : SECTIONS_START;
+	if (source == NULL)
+		pack_layout(copy, layout);
+	write = prepare_state_write(payload, meta, copy->size);
+	write.size = copy->size;
 	write.init = TX_INIT_TABLE_PAGE;
 	if (source != NULL)
 	{
@@ -302,7 +375,7 @@ prepare_whole_write(MetaPayload *payload, const TxMeta *meta, const TxLayout *la
 		write.init = TX_INIT_INDEX_PAGE;
 		write.block = TX_TREE_META_BLOCK;
 	}
-	payload->rest_crc = checksum(write.data + REST_START, size - REST_START);
+	payload->rest_crc = checksum(copy->bytes + REST_START, copy->size - REST_START);
 	return write;
 }
 
@@ -321,8 +394,8 @@ write_new_fork(SMgrRelation smgr, ForkNumber fork, const TxMeta *meta, const TxL
 {
 	char *space = palloc(BLCKSZ + IO_ALIGNMENT);
 	Page page = (Page) TYPEALIGN(IO_ALIGNMENT, space);
-	MetaPayload payload;
-	TxPageWrite write = prepare_whole_write(&payload, meta, layout, source);
+	MetaCopy copy;
+	TxPageWrite write = prepare_whole_write(&copy, meta, layout, source);
 
 	tx_page_apply(page, &write);
 	if (log)
@@ -392,9 +465,10 @@ void
 tx_meta_read_tree(Relation index, TxMeta *meta, TxTreeSource *source)
 {
 	Buffer buffer = ReadBuffer(index, TX_TREE_META_BLOCK);
+	TxLayout layout;
 	MetaCopy copy;
 
-	read_whole(index, buffer, false, &copy);
+	read_whole(index, buffer, false, &copy, &layout);
 	ReleaseBuffer(buffer);
 	*meta = copy.payload.meta;
 	*source = copy.payload.source;
@@ -404,9 +478,8 @@ tx_meta_read_tree(Relation index, TxMeta *meta, TxTreeSource *source)
 static uint16
 write_whole(Relation rel, const TxMeta *meta, const TxLayout *layout, const TxTreeSource *source)
 {
-	MetaPayload payload;
-	TxPageWrite write =
-		prepare_whole_write(&payload, meta, layout, tx_is_tree(rel) ? source : NULL);
+	MetaCopy copy;
+	TxPageWrite write = prepare_whole_write(&copy, meta, layout, tx_is_tree(rel) ? source : NULL);
 	Buffer buffer = ReadBuffer(rel, write.block);
 
 	if (!tx_is_tree(rel))
@@ -443,7 +516,7 @@ tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layout)
 void
 tx_meta_reset_init_fork(Relation rel, const TxLayout *layout)
 {
-	MetaPayload payload;
+	MetaCopy copy;
 	TxPageWrite write;
 	TxMeta emptied;
 	Buffer buffer;
@@ -451,7 +524,7 @@ tx_meta_reset_init_fork(Relation rel, const TxLayout *layout)
 	if (rel->rd_rel->relpersistence != RELPERSISTENCE_UNLOGGED)
 		return;
 	init_emptied(&emptied);
-	write = prepare_whole_write(&payload, &emptied, layout, NULL);
+	write = prepare_whole_write(&copy, &emptied, layout, NULL);
 	buffer = ReadBufferExtended(rel, INIT_FORKNUM, write.block, RBM_ZERO_AND_LOCK, NULL);
 
 	START_CRIT_SECTION();
@@ -485,10 +558,11 @@ tx_meta_begin(TxMetaChange *change, Relation rel)
 	if (unlikely(copy.format < TX_FORMAT_VERSION ||
 				 (copy.payload.features.optional & ~TX_KNOWN_OPTIONAL_FEATURES) != 0))
 	{
+		TxLayout layout;
+
 		Assert(LWLockHeldByMeInMode(change->gate, LW_EXCLUSIVE));
-		read_whole(rel, change->buffer, true, &copy);
-		change->payload_size =
-			write_whole(rel, &change->meta, &copy.payload.layout, &copy.payload.source);
+		read_whole(rel, change->buffer, true, &copy, &layout);
+		change->payload_size = write_whole(rel, &change->meta, &layout, &copy.payload.source);
 	}
 }
 

@@ -52,7 +52,9 @@ typedef struct TxFeatures
 	uint32 optional;
 } TxFeatures;
 
-#define TX_KNOWN_READ_FEATURES 0U
+#define TX_FEATURE_MERGE_RULES 0x01U /* to read: version groups, or folds that 1.0 lacks */
+
+#define TX_KNOWN_READ_FEATURES TX_FEATURE_MERGE_RULES
 #define TX_KNOWN_WRITE_FEATURES 0U
 #define TX_KNOWN_OPTIONAL_FEATURES 0U
 

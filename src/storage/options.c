@@ -8,118 +8,77 @@
 
 #include "access/reloptions.h"
 #include "commands/defrem.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "storage/option_columns.h"
+#include "storage/option_text.h"
 #include "storage/options.h"
 
 #define DEFAULT_RETENTION (24 * USECS_PER_HOUR)
-#define MAX_RETENTION_YEARS 1000
+#define MAX_INTERVAL_YEARS 1000
 #define DEFAULT_COMPRESSION_LEVEL 1
 #define MAX_COMPRESSION_LEVEL 22
+
+#define RETENTION_IN_HOURS "acid.data.retain.hours"
+
+/* Checks a value, and returns the text to store. */
+typedef const char *Tidier(TxOptionId id, const char *value);
+
+static Tidier tidy_buckets, tidy_columns, tidy_retention, tidy_engine, tidy_ttl,
+	tidy_compression_level, tidy_switch, tidy_changelog, tidy_transactional;
+
+/*
+ * A rewrite must not start under a weaker lock, or two of them could deadlock.  No write may be in
+ * flight when logging starts, or when rows begin to mean deletes.
+ */
+#define REWRITES AccessExclusiveLock
+#define STOPS_WRITERS ShareRowExclusiveLock
+#define STOPS_NO_ONE ShareUpdateExclusiveLock
 
 static const struct
 {
 	const char *name;
-	const char *alias; /* as Fluss or MaxCompute spell it */
-} spellings[TX_OPTION_COUNT] = {
-	[TX_OPTION_BUCKETS] = {"buckets", "write.bucket.num"},
-	[TX_OPTION_BUCKET_KEY] = {"bucket_key", "bucket.key"},
-	[TX_OPTION_RETENTION] = {"retention", "acid.data.retain.hours"},
-	[TX_OPTION_MERGE_ENGINE] = {"merge_engine", "table.merge-engine"},
-	[TX_OPTION_VERSION_COLUMN] = {"version_column", "table.merge-engine.versioned.ver-column"},
-	[TX_OPTION_AGGREGATES] = {"aggregates"},
-	[TX_OPTION_COMPRESSION_LEVEL] = {"compression_level"},
-	[TX_OPTION_AUTO_MAINTENANCE] = {"auto_maintenance"},
-	[TX_OPTION_CHANGELOG] = {"changelog"},
-	[TX_OPTION_TRANSACTIONAL] = {"transactional"},
+	Tidier *tidy;
+	LOCKMODE lock;
+	TxOptionForm form;
+	const char *aliases[2]; /* as Fluss or MaxCompute spell it */
+} known[TX_OPTION_COUNT] = {
+	[TX_OPTION_BUCKETS] = {"buckets", tidy_buckets, REWRITES,
+						   .aliases = {"bucket.num", "write.bucket.num"}},
+	[TX_OPTION_BUCKET_KEY] = {"bucket_key", tidy_columns, REWRITES, TX_FORM_COLUMN_LIST,
+							  .aliases = {"bucket.key"}},
+	[TX_OPTION_RETENTION] = {"retention", tidy_retention, STOPS_NO_ONE,
+							 .aliases = {RETENTION_IN_HOURS}},
+	[TX_OPTION_MERGE_ENGINE] = {"merge_engine", tidy_engine, REWRITES,
+								.aliases = {"table.merge-engine"}},
+	[TX_OPTION_VERSION_COLUMN] = {"version_column", tidy_columns, REWRITES, TX_FORM_COLUMN,
+								  .aliases = {"table.merge-engine.versioned.ver-column"}},
+	[TX_OPTION_VERSION_GROUPS] = {"version_groups", tidy_columns, REWRITES, TX_FORM_COLUMN_LIST},
+	[TX_OPTION_AGGREGATES] = {"aggregates", tidy_columns, REWRITES, TX_FORM_COLUMN_LIST},
+	[TX_OPTION_DELETE_COLUMN] = {"delete_column", tidy_columns, STOPS_WRITERS, TX_FORM_COLUMN},
+	[TX_OPTION_TTL] = {"ttl", tidy_ttl, STOPS_NO_ONE},
+	[TX_OPTION_TTL_COLUMN] = {"ttl_column", tidy_columns, STOPS_NO_ONE, TX_FORM_COLUMN},
+	[TX_OPTION_COMPRESSION_LEVEL] = {"compression_level", tidy_compression_level, STOPS_NO_ONE},
+	[TX_OPTION_AUTO_MAINTENANCE] = {"auto_maintenance", tidy_switch, STOPS_NO_ONE},
+	[TX_OPTION_CHANGELOG] = {"changelog", tidy_changelog, STOPS_WRITERS},
+	[TX_OPTION_ADOPT_PARTITIONS] = {"adopt_partitions", tidy_switch, STOPS_NO_ONE},
+	[TX_OPTION_TRANSACTIONAL] = {"transactional", tidy_transactional, STOPS_NO_ONE},
 };
 
-/* Both lists are in the order of their enums. */
+/* In the order of the enum. */
 static const struct config_enum_entry engines[] = {
 	{"last_row", TX_ENGINE_LAST_ROW},	{"first_row", TX_ENGINE_FIRST_ROW},
 	{"versioned", TX_ENGINE_VERSIONED}, {"aggregation", TX_ENGINE_AGGREGATION},
 	{"strict", TX_ENGINE_STRICT},		{NULL},
 };
 
-static const struct config_enum_entry folds[] = {
-	{"last_non_null", TX_FOLD_LAST_NON_NULL},
-	{"sum", TX_FOLD_SUM},
-	{"min", TX_FOLD_MIN},
-	{"max", TX_FOLD_MAX},
-	{"bool_and", TX_FOLD_BOOL_AND},
-	{"bool_or", TX_FOLD_BOOL_OR},
-	{"first_value", TX_FOLD_FIRST_VALUE},
-	{"last_value", TX_FOLD_LAST_VALUE},
-	{NULL},
-};
-
 static const char *const changelog_names[] = {
 	[TX_CHANGELOG_AUTO] = "auto", [TX_CHANGELOG_ON] = "on", [TX_CHANGELOG_OFF] = "off"};
 
 static int default_engine = TX_ENGINE_LAST_ROW;
-
-static void reject_value(const char *option, const char *value, const char *valid)
-	__attribute__((noreturn));
-
-static void
-reject_value(const char *option, const char *value, const char *valid)
-{
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid value for option \"%s\": \"%s\"", option, value),
-			errdetail("Valid values are %s.", valid));
-}
-
-static const char *
-skip_spaces(const char *text)
-{
-	while (scanner_isspace(*text))
-		text++;
-	return text;
-}
-
-/* Copies the text up to the first of the delimiters, less spaces around it, and advances to that.
- */
-static char *
-take_until(const char **text, const char *delimiters)
-{
-	const char *start = skip_spaces(*text);
-	size_t length = strcspn(start, delimiters);
-
-	*text = start + length;
-	while (length > 0 && scanner_isspace(start[length - 1]))
-		length--;
-	return pnstrdup(start, length);
-}
-
-/* Takes any letter case, and a hyphen for an underscore.  Returns -1 for an unknown word. */
-static int
-find_word(const struct config_enum_entry *words, const char *text)
-{
-	char *word = pstrdup(text);
-
-	for (char *c = word; *c; c++)
-		if (*c == '-')
-			*c = '_';
-	for (; words->name; words++)
-		if (pg_strcasecmp(words->name, word) == 0)
-			return words->val;
-	return -1;
-}
-
-static char *
-list_words(const struct config_enum_entry *words)
-{
-	StringInfoData list;
-
-	initStringInfo(&list);
-	for (; words->name; words++)
-		appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "", words->name);
-	return list.data;
-}
 
 /* strtol() and not parse_int(), which would read 010 as eight and round 2.5. */
 static int
@@ -129,7 +88,7 @@ parse_integer(TxOptionId id, const char *value, int min, int max)
 	long result = strtol(value, &end, 10);
 
 	if (end == value || *end != '\0' || result < min || result > max)
-		reject_value(spellings[id].name, value, psprintf("integers from %d to %d", min, max));
+		tx_reject_option_value(known[id].name, value, psprintf("integers from %d to %d", min, max));
 	return (int) result;
 }
 
@@ -151,7 +110,7 @@ parse_switch(TxOptionId id, const char *value)
 	bool result;
 
 	if (!parse_bool(value, &result))
-		reject_value(spellings[id].name, value, "on, off, true and false");
+		tx_reject_option_value(known[id].name, value, "on, off, true and false");
 	return result;
 }
 
@@ -163,17 +122,17 @@ parse_changelog(const char *value)
 	if (pg_strcasecmp(value, "auto") == 0)
 		return TX_CHANGELOG_AUTO;
 	if (!parse_bool(value, &on))
-		reject_value(spellings[TX_OPTION_CHANGELOG].name, value, "auto, on and off");
+		tx_reject_option_value(known[TX_OPTION_CHANGELOG].name, value, "auto, on and off");
 	return on ? TX_CHANGELOG_ON : TX_CHANGELOG_OFF;
 }
 
 static TxEngine
 parse_engine(const char *value)
 {
-	int engine = find_word(engines, value);
+	int engine = tx_find_word(engines, value);
 
 	if (engine < 0)
-		reject_value(spellings[TX_OPTION_MERGE_ENGINE].name, value, list_words(engines));
+		tx_reject_option_value(known[TX_OPTION_MERGE_ENGINE].name, value, tx_list_words(engines));
 	return (TxEngine) engine;
 }
 
@@ -210,150 +169,145 @@ try_interval(const char *value)
 }
 
 /*
- * A bare number would be taken as seconds, and cost whoever meant hours or days their history.
+ * The length of an interval in microseconds, or -1 if it is none that an option takes.  A bare
+ * number would be taken as seconds, and cost whoever meant hours or days their history or rows.
  * A minus sign means different things under different IntervalStyles.
  */
 static int64
-parse_retention(const char *value)
+measure_interval(const char *value)
 {
 	Interval *interval = try_interval(value);
 	double number;
-	double days = -1;
+	double days;
+	int years;
 
-	if (interval != NULL && strchr(value, '-') == NULL &&
-		!(parse_number(value, &number) && number != 0))
-	{
-		int years = interval->month / MONTHS_PER_YEAR;
-		int months = interval->month % MONTHS_PER_YEAR;
-
-		days = years * DAYS_PER_YEAR + months * DAYS_PER_MONTH + interval->day;
-	}
+	if (interval == NULL || strchr(value, '-') != NULL ||
+		(parse_number(value, &number) && number != 0))
+		return -1;
+	years = interval->month / MONTHS_PER_YEAR;
+	days =
+		years * DAYS_PER_YEAR + interval->month % MONTHS_PER_YEAR * DAYS_PER_MONTH + interval->day;
 	if (days < 0 || interval->time < 0 ||
-		days + (double) interval->time / USECS_PER_DAY > MAX_RETENTION_YEARS * DAYS_PER_YEAR)
-		reject_value(spellings[TX_OPTION_RETENTION].name, value,
-					 psprintf("'0' and intervals with a unit, such as '36 hours' or '7 days', up "
-							  "to %d years",
-							  MAX_RETENTION_YEARS));
+		days + (double) interval->time / USECS_PER_DAY > MAX_INTERVAL_YEARS * DAYS_PER_YEAR)
+		return -1;
 	return (int64) (days * SECS_PER_DAY) * USECS_PER_SEC + interval->time;
+}
+
+static int64
+parse_retention(const char *value)
+{
+	int64 length = measure_interval(value);
+
+	if (length < 0)
+		tx_reject_option_value(
+			known[TX_OPTION_RETENTION].name, value,
+			psprintf("'0' and intervals with a unit, such as '36 hours' or '7 days', up "
+					 "to %d years",
+					 MAX_INTERVAL_YEARS));
+	return length;
+}
+
+static Interval
+parse_ttl(const char *value)
+{
+	if (measure_interval(value) <= 0)
+		tx_reject_option_value(
+			known[TX_OPTION_TTL].name, value,
+			psprintf("positive intervals with a unit, such as '36 hours' or '30 days', up "
+					 "to %d years",
+					 MAX_INTERVAL_YEARS));
+	return *try_interval(value);
 }
 
 static const char *
 retention_from_hours(const char *value)
 {
-	double max = MAX_RETENTION_YEARS * DAYS_PER_YEAR * HOURS_PER_DAY;
+	double max = MAX_INTERVAL_YEARS * DAYS_PER_YEAR * HOURS_PER_DAY;
 	double hours;
 
 	if (!parse_number(value, &hours) || signbit(hours) || hours > max)
-		reject_value(spellings[TX_OPTION_RETENTION].alias, value,
-					 psprintf("numbers of hours from 0 to %.0f", max));
+		tx_reject_option_value(RETENTION_IN_HOURS, value,
+							   psprintf("numbers of hours from 0 to %.0f", max));
 	return psprintf("%s hours", value);
 }
 
-/* Reads a name in double quotes, and advances past it.  NULL if it does not end. */
-static char *
-take_quoted(const char **text)
+static const char *
+tidy_buckets(TxOptionId id, const char *value)
 {
-	StringInfoData name;
-
-	initStringInfo(&name);
-	for (const char *c = *text + 1; *c; c++)
-	{
-		if (*c == '"' && *++c != '"')
-		{
-			*text = skip_spaces(c);
-			return name.data;
-		}
-		appendStringInfoChar(&name, *c);
-	}
-	return NULL;
+	return psprintf("%d", parse_buckets(value));
 }
 
-/* Reads one item of a list, and advances to the comma or the end.  NULL if it is malformed. */
-static TxOptionColumn *
-take_column(TxOptionId id, const char **text)
+/* Their spelling is tidied once the table has its columns. */
+static const char *
+tidy_columns(TxOptionId id, const char *value)
 {
-	TxOptionColumn *column = palloc0(sizeof(TxOptionColumn));
-
-	*text = skip_spaces(*text);
-	column->quoted = **text == '"';
-	column->name = column->quoted ? take_quoted(text) : take_until(text, ",=");
-	if (column->name == NULL || column->name[0] == '\0')
-		return NULL;
-	if (id == TX_OPTION_AGGREGATES)
-	{
-		int fold;
-
-		if (**text != '=')
-			return NULL;
-		(*text)++;
-		fold = find_word(folds, take_until(text, ","));
-		if (fold < 0)
-			return NULL;
-		column->fold = (TxFold) fold;
-	}
-	return **text == '\0' || (**text == ',' && id != TX_OPTION_VERSION_COLUMN) ? column : NULL;
+	(void) tx_option_columns(id, value);
+	return value;
 }
 
 static const char *
-describe_columns_syntax(TxOptionId id)
+tidy_retention(TxOptionId id, const char *value)
 {
-	if (id == TX_OPTION_BUCKET_KEY)
-		return "lists of primary key columns, such as 'a, b'";
-	if (id == TX_OPTION_VERSION_COLUMN)
-		return "the names of single columns";
-	return psprintf("lists such as 'clicks=sum, seen=max', with the functions %s",
-					list_words(folds));
+	(void) parse_retention(value);
+	return value;
 }
 
-List *
-tx_option_columns(TxOptionId id, const char *value)
+static const char *
+tidy_engine(TxOptionId id, const char *value)
 {
-	const char *text = value;
-	List *columns = NIL;
-
-	if (value == NULL)
-		return NIL;
-	do
-	{
-		TxOptionColumn *column = take_column(id, &text);
-
-		if (column == NULL)
-			reject_value(spellings[id].name, value, describe_columns_syntax(id));
-		columns = lappend(columns, column);
-	} while (*text++ == ',');
-	return columns;
+	return engines[parse_engine(value)].name;
 }
 
-char *
-tx_option_columns_text(TxOptionId id, List *columns)
+static const char *
+tidy_ttl(TxOptionId id, const char *value)
 {
-	StringInfoData text;
-	ListCell *cell;
-
-	if (columns == NIL)
-		return NULL;
-	initStringInfo(&text);
-	foreach(cell, columns)
-	{
-		TxOptionColumn *column = lfirst(cell);
-
-		appendStringInfo(&text, "%s%s", text.len > 0 ? ", " : "", quote_identifier(column->name));
-		if (id == TX_OPTION_AGGREGATES)
-			appendStringInfo(&text, "=%s", tx_fold_name(column->fold));
-	}
-	return text.data;
+	(void) parse_ttl(value);
+	return value;
 }
 
-const char *
-tx_fold_name(TxFold fold)
+static const char *
+tidy_compression_level(TxOptionId id, const char *value)
 {
-	return folds[fold].name;
+	return psprintf("%d", parse_compression_level(value));
+}
+
+static const char *
+tidy_switch(TxOptionId id, const char *value)
+{
+	return parse_switch(id, value) ? "on" : "off";
+}
+
+static const char *
+tidy_changelog(TxOptionId id, const char *value)
+{
+	return changelog_names[parse_changelog(value)];
+}
+
+static const char *
+tidy_transactional(TxOptionId id, const char *value)
+{
+	if (!parse_switch(id, value))
+		tx_reject_option_value(known[id].name, value,
+							   "true and on, since every txtable table is transactional");
+	return "true";
 }
 
 const char *
 tx_option_name(TxOptionId id)
 {
-	return spellings[id].name;
+	return known[id].name;
+}
+
+TxOptionForm
+tx_option_form(TxOptionId id)
+{
+	return known[id].form;
+}
+
+LOCKMODE
+tx_option_lock_level(TxOptionId id)
+{
+	return known[id].lock;
 }
 
 char *
@@ -363,7 +317,7 @@ tx_option_names(void)
 
 	initStringInfo(&list);
 	for (int id = 0; id < TX_OPTION_COUNT; id++)
-		appendStringInfo(&list, "%s%s", id > 0 ? ", " : "", spellings[id].name);
+		appendStringInfo(&list, "%s%s", id > 0 ? ", " : "", known[id].name);
 	return list.data;
 }
 
@@ -382,7 +336,8 @@ tx_option_identify(const DefElem *def, TxOptionId *id)
 {
 	for (int i = 0; i < TX_OPTION_COUNT; i++)
 	{
-		if (is_spelled(def, spellings[i].name) || is_spelled(def, spellings[i].alias))
+		if (is_spelled(def, known[i].name) || is_spelled(def, known[i].aliases[0]) ||
+			is_spelled(def, known[i].aliases[1]))
 		{
 			*id = (TxOptionId) i;
 			return true;
@@ -399,8 +354,8 @@ value_text(DefElem *def, TxOptionId id)
 
 	if (def->arg == NULL)
 		return "true";
-	if (tx_option_has_columns(id) && id != TX_OPTION_AGGREGATES && IsA(def->arg, TypeName) &&
-		list_length(castNode(TypeName, def->arg)->names) == 1 &&
+	if ((known[id].form == TX_FORM_COLUMN || id == TX_OPTION_BUCKET_KEY) &&
+		IsA(def->arg, TypeName) && list_length(castNode(TypeName, def->arg)->names) == 1 &&
 		strpbrk(defGetString(def), ",\"") == NULL)
 		return quote_identifier(defGetString(def));
 	text = defGetString(def);
@@ -409,7 +364,7 @@ value_text(DefElem *def, TxOptionId id)
 	if (tx_option_has_columns(id) && IsA(def->arg, TypeName) &&
 		(strcmp(text, "pg_catalog.timestamp") == 0 || strcmp(text, "pg_catalog.time") == 0))
 		return strchr(text, '.') + 1;
-	return take_until(&text, "");
+	return tx_take_until(&text, "");
 }
 
 const char *
@@ -417,35 +372,9 @@ tx_option_value(DefElem *def, TxOptionId id)
 {
 	const char *value = value_text(def, id);
 
-	switch (id)
-	{
-		case TX_OPTION_BUCKETS:
-			return psprintf("%d", parse_buckets(value));
-		case TX_OPTION_COMPRESSION_LEVEL:
-			return psprintf("%d", parse_compression_level(value));
-		case TX_OPTION_MERGE_ENGINE:
-			return engines[parse_engine(value)].name;
-		case TX_OPTION_AUTO_MAINTENANCE:
-			return parse_switch(id, value) ? "on" : "off";
-		case TX_OPTION_CHANGELOG:
-			return changelog_names[parse_changelog(value)];
-		case TX_OPTION_TRANSACTIONAL:
-			if (!parse_switch(id, value))
-				reject_value(spellings[id].name, value,
-							 "true and on, since every txtable table is transactional");
-			return "true";
-		case TX_OPTION_RETENTION:
-			if (is_spelled(def, spellings[id].alias))
-				value = retention_from_hours(value);
-			(void) parse_retention(value);
-			return value;
-		case TX_OPTION_BUCKET_KEY:
-		case TX_OPTION_VERSION_COLUMN:
-		case TX_OPTION_AGGREGATES:
-			(void) tx_option_columns(id, value);
-			return value;
-	}
-	pg_unreachable();
+	if (is_spelled(def, RETENTION_IN_HOURS))
+		value = retention_from_hours(value);
+	return known[id].tidy(id, value);
 }
 
 void
@@ -500,6 +429,88 @@ tx_option_changelog(const TxOptionSet *set)
 	return value ? parse_changelog(value) : TX_CHANGELOG_AUTO;
 }
 
+bool
+tx_option_adopts_partitions(const TxOptionSet *set)
+{
+	const char *value = set->values[TX_OPTION_ADOPT_PARTITIONS];
+
+	return value != NULL && parse_switch(TX_OPTION_ADOPT_PARTITIONS, value);
+}
+
+static TxEngine
+engine_of_option(TxOptionId id)
+{
+	return id == TX_OPTION_AGGREGATES ? TX_ENGINE_AGGREGATION : TX_ENGINE_VERSIONED;
+}
+
+bool
+tx_option_is_foreign(TxOptionId id, TxEngine engine)
+{
+	return (id == TX_OPTION_VERSION_COLUMN || id == TX_OPTION_VERSION_GROUPS ||
+			id == TX_OPTION_AGGREGATES) &&
+		   engine != engine_of_option(id);
+}
+
+static void
+check_engine_options(const TxOptionSet *set, TxEngine engine)
+{
+	if (engine == TX_ENGINE_VERSIONED && set->values[TX_OPTION_VERSION_COLUMN] == NULL &&
+		set->values[TX_OPTION_VERSION_GROUPS] == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("merge engine \"versioned\" needs option \"version_column\""),
+				errhint("Add version_column = 'name of the column', or version_groups."));
+	for (int id = 0; id < TX_OPTION_COUNT; id++)
+	{
+		const char *needed = engines[engine_of_option(id)].name;
+
+		if (set->values[id] != NULL && tx_option_is_foreign(id, engine))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("option \"%s\" needs merge engine \"%s\"", known[id].name, needed),
+					errhint("Add merge_engine = '%s'.", needed));
+	}
+}
+
+static void
+check_delete_column(const TxOptionSet *set, TxEngine engine)
+{
+	if (engine != TX_ENGINE_LAST_ROW && engine != TX_ENGINE_VERSIONED)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"delete_column\" cannot be used with merge engine \"%s\"",
+					   engines[engine].name),
+				errhint("Use merge engine last_row or versioned, or reset delete_column."));
+	if (set->values[TX_OPTION_VERSION_GROUPS] != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"delete_column\" cannot be used with option \"version_groups\""),
+				errdetail("A delete competes by one version for the whole row."),
+				errhint("Use version_column alone, or delete rows with DELETE."));
+}
+
+void
+tx_option_set_check(const TxOptionSet *set)
+{
+	TxEngine engine = tx_option_engine(set);
+	bool has_ttl = set->values[TX_OPTION_TTL] != NULL;
+
+	check_engine_options(set, engine);
+	if (set->values[TX_OPTION_DELETE_COLUMN] != NULL)
+		check_delete_column(set, engine);
+	if (has_ttl != (set->values[TX_OPTION_TTL_COLUMN] != NULL))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("option \"%s\" needs option \"%s\"", has_ttl ? "ttl" : "ttl_column",
+					   has_ttl ? "ttl_column" : "ttl"),
+				errhint("Set both, as in ttl = '30 days', ttl_column = seen, or reset both."));
+}
+
+/* In the middle of a command the column may be yet to come, or gone; the command's end checks. */
+static AttrNumber
+read_column(Relation rel, const TxOptionSet *set, TxOptionId id)
+{
+	List *columns = tx_option_columns(id, set->values[id]);
+
+	return columns != NIL ? tx_option_column_lookup(RelationGetDescr(rel), linitial(columns)) :
+							InvalidAttrNumber;
+}
+
 void
 tx_options_read(Relation rel, TxOptions *options)
 {
@@ -514,6 +525,10 @@ tx_options_read(Relation rel, TxOptions *options)
 	value = set.values[TX_OPTION_AUTO_MAINTENANCE];
 	options->auto_maintenance = value ? parse_switch(TX_OPTION_AUTO_MAINTENANCE, value) : true;
 	options->changelog = tx_option_changelog(&set);
+	options->delete_column = read_column(rel, &set, TX_OPTION_DELETE_COLUMN);
+	value = set.values[TX_OPTION_TTL];
+	options->ttl = value ? parse_ttl(value) : (Interval){0};
+	options->ttl_column = value ? read_column(rel, &set, TX_OPTION_TTL_COLUMN) : InvalidAttrNumber;
 }
 
 const char *

@@ -8,7 +8,9 @@
 #ifndef TX_OPTIONS_H
 #define TX_OPTIONS_H
 
+#include "datatype/timestamp.h"
 #include "nodes/parsenodes.h"
+#include "storage/lockdefs.h"
 #include "utils/rel.h"
 
 #include "storage/layout.h"
@@ -27,6 +29,9 @@ typedef struct TxOptions
 	int compression_level;
 	bool auto_maintenance;
 	TxChangelog changelog;
+	AttrNumber delete_column; /* zero if not set */
+	AttrNumber ttl_column;	  /* likewise */
+	Interval ttl;			  /* positive and finite, if there is a ttl_column */
 } TxOptions;
 
 extern void tx_options_read(Relation rel, TxOptions *options);
@@ -38,10 +43,15 @@ typedef enum TxOptionId
 	TX_OPTION_RETENTION,
 	TX_OPTION_MERGE_ENGINE,
 	TX_OPTION_VERSION_COLUMN,
+	TX_OPTION_VERSION_GROUPS,
 	TX_OPTION_AGGREGATES,
+	TX_OPTION_DELETE_COLUMN,
+	TX_OPTION_TTL,
+	TX_OPTION_TTL_COLUMN,
 	TX_OPTION_COMPRESSION_LEVEL,
 	TX_OPTION_AUTO_MAINTENANCE,
 	TX_OPTION_CHANGELOG,
+	TX_OPTION_ADOPT_PARTITIONS,
 	TX_OPTION_TRANSACTIONAL
 } TxOptionId;
 
@@ -60,36 +70,41 @@ extern void tx_option_set_load(Oid relid, TxOptionSet *set);
 extern int tx_option_buckets(const TxOptionSet *set);
 extern TxEngine tx_option_engine(const TxOptionSet *set);
 extern TxChangelog tx_option_changelog(const TxOptionSet *set);
+extern bool tx_option_adopts_partitions(const TxOptionSet *set);
+
+/* Raises an error if an option lacks one that it needs, or does not suit the merge engine. */
+extern void tx_option_set_check(const TxOptionSet *set);
+
+/* Whether the option is part of a merge engine other than this one. */
+extern bool tx_option_is_foreign(TxOptionId id, TxEngine engine);
+
+/* What ALTER TABLE must hold to change it. */
+extern LOCKMODE tx_option_lock_level(TxOptionId id);
 
 extern const char *tx_option_name(TxOptionId id);
 extern char *tx_option_names(void); /* all of them, for a hint */
 
-/* Which option a statement names, in either spelling; false if it is not ours. */
+/* Which option a statement names, in any spelling; false if it is not ours. */
 extern bool tx_option_identify(const DefElem *def, TxOptionId *id);
 
 /* The text to store for it.  Raises an error for a bad value; columns are not looked up. */
 extern const char *tx_option_value(DefElem *def, TxOptionId id);
 
-/* An item of bucket_key, version_column or aggregates. */
-typedef struct TxOptionColumn
+/* For the last two, see option_columns.h. */
+typedef enum TxOptionForm
 {
-	const char *name; /* as written, less any quotes */
-	bool quoted;
-	TxFold fold; /* in aggregates */
-} TxOptionColumn;
+	TX_FORM_VALUE,
+	TX_FORM_COLUMN,
+	TX_FORM_COLUMN_LIST
+} TxOptionForm;
+
+extern TxOptionForm tx_option_form(TxOptionId id);
 
 static inline bool
 tx_option_has_columns(TxOptionId id)
 {
-	return id == TX_OPTION_BUCKET_KEY || id == TX_OPTION_VERSION_COLUMN ||
-		   id == TX_OPTION_AGGREGATES;
+	return tx_option_form(id) != TX_FORM_VALUE;
 }
-
-/* Between an option's text and a list of TxOptionColumn.  NULL and NIL stand for each other. */
-extern List *tx_option_columns(TxOptionId id, const char *value);
-extern char *tx_option_columns_text(TxOptionId id, List *columns);
-
-extern const char *tx_fold_name(TxFold fold);
 
 /* The value of txtable.default_merge_engine. */
 extern const char *tx_default_engine_name(void);

@@ -14,6 +14,7 @@
 #define TX_MAX_KEY_COLUMNS (3 * INDEX_MAX_KEYS) /* of a tree; a table has a third of that */
 #define TX_MAX_KEY_BYTES 8192
 #define TX_MAX_ROW_BYTES (512 * 1024 * 1024)
+#define TX_MAX_DELIMITER_BYTES 512 /* for all of a table's listagg columns together */
 
 typedef int64 TxVersion;
 
@@ -107,9 +108,17 @@ typedef struct TxLayout
 	Oid key_type[INDEX_MAX_KEYS]; /* base types */
 	Oid key_collation[INDEX_MAX_KEYS];
 	uint8 folds[MaxHeapAttributeNumber]; /* TxFold, by attribute number less one */
+
+	/* The rest is stored in sections of the metapage, and only where it is not all zeros. */
+
+	/* Likewise: the version column of its group, which for that column is itself; or zero. */
+	int16 group_version[MaxHeapAttributeNumber];
+	char delimiters[TX_MAX_DELIMITER_BYTES]; /* a C string for each listagg column, in order */
 } TxLayout;
 
-StaticAssertDecl(sizeof(TxLayout) == 1932, "TxLayout is stored on disk");
+#define TX_LAYOUT_FIXED_SIZE offsetof(TxLayout, group_version)
+
+StaticAssertDecl(TX_LAYOUT_FIXED_SIZE == 1932, "TxLayout is stored on disk");
 
 /*
  * How a tree hashes the index's key columns, with a bit for each; one with neither has one hash for

@@ -54,7 +54,7 @@ is(copies(), '{1}|{1}', 'nor after it');
 is($publisher->sql("SELECT relname FROM pg_class WHERE 'changelog=off' = ANY (reloptions) ORDER BY 1"),
 	"stale\nstale Child", 'the option says so');
 
-# The steps in docs/operations.md.
+# The steps in docs/publishing.md.
 is(refresh(), 0, 'the subscriber lets go of the tables');
 $subscriber->sql('TRUNCATE stale, parent');
 $publisher->sql('ALTER TABLE stale RESET (changelog); ALTER TABLE "stale Child" RESET (changelog)');

@@ -1,6 +1,6 @@
 /*
  * policy.h
- *	  Decides from a table's backlog what to do unasked, and when.  See docs/maintenance.md.
+ *	  Decides from a table's backlog what to do unasked, and when.  See README.md.
  */
 #ifndef TX_POLICY_H
 #define TX_POLICY_H

@@ -68,6 +68,8 @@
 	(addRTEPermissionInfo(&(query)->rteperminfos, rte)->requiredPerms = ACL_SELECT)
 #define tx_rte_selected_columns(query, rte)                                                        \
 	(&getRTEPermissionInfo((query)->rteperminfos, rte)->selectedCols)
+#define tx_rte_inserted_columns(query, rte)                                                        \
+	(&getRTEPermissionInfo((query)->rteperminfos, rte)->insertedCols)
 #define tx_plan_permissions(plan) ((plan)->permInfos)
 #define tx_move_permissions(to, from)                                                              \
 	((to)->rteperminfos = (from)->rteperminfos, (from)->rteperminfos = NIL)
@@ -132,6 +134,7 @@ tx_collation_has_rules(Oid collation)
 #define tx_permissions_of(estate, rte) (rte)
 #define tx_rte_require_select(query, rte) ((rte)->requiredPerms = ACL_SELECT)
 #define tx_rte_selected_columns(query, rte) (&(rte)->selectedCols)
+#define tx_rte_inserted_columns(query, rte) (&(rte)->insertedCols)
 #define tx_plan_permissions(plan) ((plan)->rtable)
 #define tx_move_permissions(to, from) ((void) 0)
 #define tx_owns_relation pg_class_ownercheck

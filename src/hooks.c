@@ -28,6 +28,7 @@
 #include "utils/syscache.h"
 
 #include "access/conflict.h"
+#include "access/foreign.h"
 #include "access/keyindex.h"
 #include "access/statement.h"
 #include "access/tid.h"
@@ -69,6 +70,7 @@
 #include "storage/directory.h"
 #include "storage/hot_standby.h"
 #include "support/budget.h"
+#include "txn/citus.h"
 #include "txn/commit.h"
 #include "txn/isolation.h"
 #include "txn/keyaccess.h"
@@ -156,6 +158,7 @@ static void
 after_parse_analysis(ParseState *pstate, Query *query, JumbleState *jumble)
 {
 	tx_rewrite_history_calls(pstate, query);
+	tx_foreign_read_note(pstate, query);
 	if (next.after_parse_analysis)
 		next.after_parse_analysis(pstate, query, jumble);
 }
@@ -166,6 +169,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	int mark = tx_budget_mark();
 	int token = tx_history_begin_planning(query, options);
 	bool outer_is_cursor = plans_plain_cursor;
+	planner_hook_type next_planner = next.plan_query ? next.plan_query : standard_planner;
 	PlannedStmt *plan;
 
 	plans_plain_cursor =
@@ -173,9 +177,15 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 		CURSOR_OPT_FAST_PLAN;
 	if (am_db_walsender)
 		tx_hide_silent_tables(query);
-	tx_group_set_operations(query);
-	plan = tx_plan_best_form(next.plan_query ? next.plan_query : standard_planner, query, text,
-							 options, params);
+
+	/* Citus may refuse a form that it was not given.  The shards try theirs. */
+	if (tx_citus_prepare_query(query))
+		plan = next_planner(query, text, options, params);
+	else
+	{
+		tx_group_set_operations(query);
+		plan = tx_plan_best_form(next_planner, query, text, options, params);
+	}
 	plans_plain_cursor = outer_is_cursor;
 	tx_make_conflicts_blind(plan);
 	if (has_planned_txtable)
@@ -300,6 +310,7 @@ static bool
 check_permissions(TX_PERMISSION_PARAMS)
 {
 	tx_refuse_system_columns(permissions);
+	tx_citus_watch_tables(permissions, tx_as_of_is_set());
 	return next.check_permissions == NULL || next.check_permissions(TX_PERMISSION_ARGS);
 }
 
@@ -377,6 +388,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 	tx_as_of_needs_present |= tx_utility_needs_present(planned->utilityStmt);
 	PG_TRY();
 	{
+		tx_citus_watch_utility(planned->utilityStmt, tx_as_of_is_set());
 		tx_run_utility(next.process_utility ? next.process_utility : standard_ProcessUtility,
 					   planned, text, read_only_tree, context, params, environment, dest,
 					   completion);
@@ -439,8 +451,10 @@ publish_before_commit(XactEvent event, void *arg)
 	static const TxCommitSteps steps = {tx_writer_before_publish, tx_changelog_is_behind,
 										tx_changelog_settle, tx_indexes_settle};
 
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, &steps);
+	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
+		return;
+	tx_citus_before_commit();
+	tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, &steps);
 }
 
 static void
@@ -475,6 +489,7 @@ end_transaction(XactEvent event)
 {
 	drop_early_callback(); /* being newer than this one, it has been passed */
 	tx_wait_end_transaction();
+	tx_citus_end_transaction();
 	if (event == XACT_EVENT_COMMIT)
 		tx_maintenance_post_notices();
 	tx_progress_end();

@@ -26,6 +26,7 @@
 #include "storage/options.h"
 #include "storage/wal.h"
 #include "support/wait_point.h"
+#include "txn/citus.h"
 #include "txn/commit.h"
 #include "txn/locktable.h"
 #include "txn/salvage.h"
@@ -72,6 +73,7 @@ _PG_init(void)
 	tx_write_set_init();
 	tx_lock_table_init();
 	tx_commit_init();
+	tx_citus_init();
 	tx_maintenance_settings_init();
 	tx_launcher_register();
 	tx_rebuild_init();

@@ -1,4 +1,4 @@
-# The postgres_fdw recipe of docs/operations.md: hash partitions on two txtable servers.
+# The postgres_fdw recipe of docs/scale-out.md: hash partitions on two txtable servers.
 use strict;
 use warnings;
 
@@ -68,8 +68,49 @@ agree($grouped, 'an aggregate by the partition key');
 is($front->differences($summed, 'SELECT status, count(*), sum(qty) FROM twin GROUP BY status'),
 	'', "a sum of the shards' aggregates");
 
-is($front->sql('INSERT INTO orders (id, qty) VALUES (1, 5); SELECT * FROM orders WHERE id = 1'),
-	'1||5', 'a partial INSERT sets the other columns to NULL, as the recipe warns');
+# The third is sent in two full batches and a short one.
+for my $insert (
+	'(id, qty) VALUES (1, 5)',
+	"(status, id) VALUES ('two', 2), (NULL, 3), (DEFAULT, 4), ('new', -1)",
+	'(qty, id) SELECT -n, n FROM generate_series(10, 5000) n',
+	'VALUES (5, NULL, NULL)')
+{
+	my @named = $insert =~ /^\((.*?)\)/ ? split /, /, $1 : qw(status qty);
+	$front->sql("INSERT INTO orders $insert; INSERT INTO twin $insert ON CONFLICT (id) DO UPDATE SET "
+		  . join(', ', map { "$_ = EXCLUDED.$_" } @named));
+	agree('TABLE orders', "INSERT $insert sets just what it names");
+}
+is($front->sql('WITH new AS (INSERT INTO orders (id, qty) VALUES (2, 7) RETURNING *) TABLE new'),
+	'2|two|7', 'RETURNING gives the merged row');
+
+# Foreign tables of their own, whose columns are named and ordered otherwise than the remote ones.
+$shards[0]->sql(<<~'END');
+	CREATE TABLE notes (id int PRIMARY KEY, a text, b text DEFAULT 'remote', c text) USING txtable;
+	CREATE TABLE plain (LIKE notes INCLUDING ALL) USING heap;
+	END
+$front->sql(<<~"END") for qw(notes plain);
+	CREATE FOREIGN TABLE $_ (gone int, third text OPTIONS (column_name 'c') DEFAULT 'local', b text, a text, id int)
+	  SERVER shard0;
+	ALTER FOREIGN TABLE $_ DROP gone;
+	INSERT INTO $_ (id, a) VALUES (1, 'a');
+	END
+is($shards[0]->sql("TABLE $_"), '1|a||local', "a new row of $_ has the foreign table's defaults") for qw(notes plain);
+$front->sql(<<~'END');
+	UPDATE notes SET b = 'b', third = 'c';
+	PREPARE change AS INSERT INTO notes (id, a) VALUES (1, $1);
+	SELECT format('EXECUTE change(%s)', n) FROM generate_series(1, 8) n \gexec
+	END
+is($shards[0]->sql('TABLE notes'), '1|8|b|c', 'a live row keeps its columns, whatever their defaults');
+like($front->messages("INSERT INTO plain (id, a) VALUES (1, 'again')"), qr/23505/, 'a heap table still refuses a duplicate');
+
+# Anyone can write the comment that postgres_fdw is given to send.
+$shards[0]->sql('CREATE ROLE clerk; GRANT INSERT (id, a), UPDATE ON notes TO clerk');
+for my $note ('3 ', '3 x ', '99999999999999999999 ', '')
+{
+	my (undef, undef, $stderr) = $shards[0]->psql('postgres', '', extra_params =>
+		  [ -c => 'SET ROLE clerk', -c => "/* txtable unnamed: $note*/ INSERT INTO notes VALUES (2, 'a', 'b')" ]);
+	like($stderr, qr/permission denied/, "the note \"$note\" gives no privilege");
+}
 
 $_->has_clean_log for @shards;
 done_testing();

@@ -32,6 +32,9 @@ typedef struct TxStatement
 	ExecProcNodeMtd run_source;
 	TupleTableSlot *source_row;
 
+	/* The same plan, if foreign.c watches it. */
+	ExecProcNodeMtd run_unrouted;
+
 	bool met_duplicate; /* ON CONFLICT has not inserted its row, and must be told so */
 } TxStatement;
 

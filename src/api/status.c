@@ -24,6 +24,7 @@
 #include "maintenance/queue.h"
 #include "maintenance/settings.h"
 #include "storage/layout.h"
+#include "txn/citus.h"
 #include "txn/privileges.h"
 #include "txn/tree.h"
 
@@ -198,9 +199,14 @@ report_queue(Report *report, Oid relid)
 static void
 report_storage(Report *report, Relation rel)
 {
-	char *damage = tx_catch_damage(report_table, rel, report);
+	char *damage;
 
-	if (damage != NULL)
+	if (tx_is_citus_shell(rel->rd_index != NULL ? rel->rd_index->indrelid : RelationGetRelid(rel)))
+	{
+		memset(report->nulls, true, sizeof(report->nulls));
+		set(report, STATUS, CStringGetTextDatum("distributed by Citus"));
+	}
+	else if ((damage = tx_catch_damage(report_table, rel, report)) != NULL)
 	{
 		set(report, STATUS, CStringGetTextDatum("damaged"));
 		set(report, LAST_ERROR, CStringGetTextDatum(damage));

@@ -11,6 +11,7 @@
 #include "history/as_of.h"
 #include "history/security.h"
 #include "history/versions.h"
+#include "txn/citus.h"
 #include "txn/snapshot.h"
 
 bool tx_as_of_needs_present = false;
@@ -32,6 +33,7 @@ tx_view_for_query(Relation rel, Snapshot snapshot)
 		return tx_view_of_snapshot(rel, snapshot);
 	if (tx_as_of_needs_present)
 		tx_as_of_refuse_write(rel);
+	tx_citus_refuse_as_of(RelationGetRelid(rel));
 	tx_check_as_of_read(rel);
 	return tx_view_at_time(rel, snapshot, as_of_time);
 }

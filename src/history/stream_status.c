@@ -15,6 +15,7 @@
 #include "history/streams.h"
 #include "history/versions.h"
 #include "maintenance/inventory.h"
+#include "txn/citus.h"
 #include "txn/privileges.h"
 
 enum
@@ -116,7 +117,7 @@ describe_place(Row *row, const TxStreamPlace *place)
 	if (member == NULL)
 		return;
 	put(row, COLUMN_PARTITION, ObjectIdGetDatum(place->row.member));
-	if (tx_is_txtable(member) && tx_is_reachable(member))
+	if (tx_is_txtable(member) && tx_is_reachable(member) && !tx_is_citus_shell(place->row.member))
 		describe_progress(row, member, place);
 	relation_close(member, AccessShareLock);
 }

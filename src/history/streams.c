@@ -21,6 +21,7 @@
 #include "maintenance/locks.h"
 #include "maintenance/writers.h"
 #include "support/refuse.h"
+#include "txn/citus.h"
 #include "txn/privileges.h"
 #include "txn/writeset.h"
 
@@ -95,15 +96,19 @@ add_place(Oid member, TxStreamRow row)
 
 /* No partition may come or go until the change is seen.  Writers and maintenance go on. */
 static Relation
-begin_change(FunctionCallInfo fcinfo, const char *name, const char *command)
+begin_change(FunctionCallInfo fcinfo, const char *name, bool drops)
 {
+	const char *command = drops ? "txtable.drop_stream()" : "txtable.create_stream()";
 	Relation rel;
 	List *parents = NIL;
 
 	PreventCommandDuringRecovery(command);
 	PreventCommandIfReadOnly(command);
 	tx_refuse_null_argument(fcinfo, 0);
-	rel = tx_user_open_any(PG_GETARG_OID(0), TX_RIGHT_OWN, AccessShareLock);
+	if (drops && tx_is_citus_shell(PG_GETARG_OID(0)))
+		rel = tx_open_with_right(PG_GETARG_OID(0), TX_RIGHT_OWN, AccessShareLock);
+	else
+		rel = tx_user_open_any(PG_GETARG_OID(0), TX_RIGHT_OWN, AccessShareLock);
 	if (rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		parents = list_make1_oid(RelationGetRelid(rel));
 	for (int i = 0; i < list_length(parents); i++)
@@ -125,7 +130,7 @@ Datum
 txtable_create_stream(PG_FUNCTION_ARGS)
 {
 	const char *name = tx_stream_name_of_call(fcinfo);
-	Relation rel = begin_change(fcinfo, name, "txtable.create_stream()");
+	Relation rel = begin_change(fcinfo, name, false);
 	TxStreamRow row = {RelationGetRelid(rel), .member = RelationGetRelid(rel)};
 	ListCell *cell;
 
@@ -157,7 +162,7 @@ Datum
 txtable_drop_stream(PG_FUNCTION_ARGS)
 {
 	const char *name = tx_stream_name_of_call(fcinfo);
-	Relation rel = begin_change(fcinfo, name, "txtable.drop_stream()");
+	Relation rel = begin_change(fcinfo, name, true);
 	ListCell *cell;
 
 	(void) tx_stream_get(rel, name);

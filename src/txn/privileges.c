@@ -15,6 +15,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "txn/citus.h"
 #include "txn/privileges.h"
 #include "txn/table.h"
 
@@ -46,8 +47,8 @@ tx_user_has_right(Oid relid, TxRight right)
 }
 
 /* The check comes first, so that nobody can lock a table that they have no right to. */
-static Relation
-open_with_right(Oid relid, TxRight right, LOCKMODE lockmode)
+Relation
+tx_open_with_right(Oid relid, TxRight right, LOCKMODE lockmode)
 {
 	char *name = get_rel_name(relid);
 	Relation rel = NULL;
@@ -97,8 +98,9 @@ tx_check_is_reachable_txtable(Relation rel)
 Relation
 tx_user_open(Oid relid, TxRight right, LOCKMODE lockmode)
 {
-	Relation rel = open_with_right(relid, right, lockmode);
+	Relation rel = tx_open_with_right(relid, right, lockmode);
 
+	tx_citus_refuse_function(relid);
 	tx_check_is_reachable_txtable(rel);
 	return rel;
 }
@@ -106,8 +108,9 @@ tx_user_open(Oid relid, TxRight right, LOCKMODE lockmode)
 Relation
 tx_user_open_any(Oid relid, TxRight right, LOCKMODE lockmode)
 {
-	Relation rel = open_with_right(relid, right, lockmode);
+	Relation rel = tx_open_with_right(relid, right, lockmode);
 
+	tx_citus_refuse_function(relid);
 	if (rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		tx_check_is_reachable_txtable(rel);
 	return rel;

@@ -21,9 +21,12 @@ typedef enum TxRight
 /* For the current user.  False if the relation does not exist. */
 extern bool tx_user_has_right(Oid relid, TxRight right);
 
+/* Checks the right, then opens and locks any relation. */
+extern Relation tx_open_with_right(Oid relid, TxRight right, LOCKMODE lockmode);
+
 /*
- * Checks the right, then opens and locks a txtable table.  Refuses any other relation, another
- * session's temporary table, and an unlogged table on a standby.
+ * The same for a txtable table.  Refuses any other relation, another session's temporary table, an
+ * unlogged table on a standby, and the shell of a table that Citus has distributed.
  */
 extern Relation tx_user_open(Oid relid, TxRight right, LOCKMODE lockmode);
 extern void tx_check_is_reachable_txtable(Relation rel);

@@ -1,1 +1,1 @@
-"""txtable's benchmark.  docs/benchmarks.md gives the method."""
+"""txtable's benchmark.  README.md gives the method."""

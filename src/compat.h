@@ -186,6 +186,10 @@ tx_read_stream_skip(ReadStream *stream)
 
 /* A partitioned table has an access method of its own, which new partitions take. */
 #define TX_PARENTS_HAVE_ACCESS_METHODS true
+
+/* A generated column can be given another expression. */
+#define TX_SETS_EXPRESSION(subtype) ((subtype) == AT_SetExpression)
+
 #define tx_reindex(index, persistence)                                                             \
 	reindex_index(NULL, index, false, persistence, &(ReindexParams){0})
 
@@ -216,6 +220,7 @@ tx_read_stream_skip(ReadStream *stream)
 #define TX_ANALYZE_BLOCK_PARAMS BlockNumber block, BufferAccessStrategy strategy
 #define tx_analyze_has_block() true
 #define TX_PARENTS_HAVE_ACCESS_METHODS false
+#define TX_SETS_EXPRESSION(subtype) false
 #define tx_reindex(index, persistence) reindex_index(index, false, persistence, &(ReindexParams){0})
 #define TX_CTES_HAVE_STATISTICS false
 #define tx_forget_not_null(rel) ((void) (rel))
@@ -250,6 +255,12 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 		return NULL;
 	return (Expr *) build_generation_expression(rel, attno);
 }
+
+/* A description has a compact copy of each column. */
+#define tx_copy_attribute(to, from, i)                                                             \
+	(*TupleDescAttr(to, i) = *TupleDescAttr(from, i),                                              \
+	 *TupleDescCompactAttr(to, i) = *TupleDescCompactAttr(from, i),                                \
+	 TupleDescCompactAttr(to, i)->attcacheoff = -1)
 
 /* NOT NULL can be NOT VALID, and CHECK can be NOT ENFORCED. */
 #define tx_not_null_is_unproven(desc, i)                                                           \
@@ -306,6 +317,8 @@ typedef char *TxOptionNamespace;
 #define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define F_REVERSE_TEXT F_REVERSE
 #define tx_virtual_column_expression(rel, attno) ((Expr *) NULL)
+#define tx_copy_attribute(to, from, i)                                                             \
+	(*TupleDescAttr(to, i) = *TupleDescAttr(from, i), TupleDescAttr(to, i)->attcacheoff = -1)
 #define tx_not_null_is_unproven(desc, i) false
 #define tx_check_is_enforced(check) true
 

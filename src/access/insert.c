@@ -366,7 +366,8 @@ void
 tx_insert(Relation rel, TupleTableSlot *slot, CommandId command, int options,
 		  struct BulkInsertStateData *bulk)
 {
-	insert_rows(rel, &slot, 1, command, false);
+	if (likely(!tx_statement_has_filled(rel)))
+		insert_rows(rel, &slot, 1, command, false);
 }
 
 static bool

@@ -12,6 +12,7 @@
 #include "storage/smgr.h"
 #include "utils/snapmgr.h"
 
+#include "access/afresh.h"
 #include "access/callbacks.h"
 #include "changelog/write.h"
 #include "index/rebuild.h"
@@ -28,6 +29,7 @@ tx_set_new_file(Relation rel, const RelFileLocator *locator, char persistence,
 {
 	SMgrRelation smgr;
 
+	tx_warn_of_fresh_start(rel);
 	tx_changelog_before_truncate(rel);
 	if (rel->rd_rel->relhasindex)
 		tx_indexes_expect_rebuild(rel);
@@ -51,6 +53,8 @@ tx_truncate_in_place(Relation rel)
 	tx_meta_read_layout(rel, &old, &layout);
 	if (old.log.end.offset == 0 && tx_write_set_find(&tx_table(rel)->storage) == NULL)
 		return;
+	if (!tx_write_sets_closed())
+		tx_warn_of_fresh_start(rel);
 	tx_meta_init(&meta, old.last_version);
 	if (old.first_version > old.last_version)
 		meta.first_version = old.first_version;

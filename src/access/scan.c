@@ -86,6 +86,7 @@ tx_scan_prepare(TxScan *scan, TupleDesc desc)
 		view->tids = NULL;
 		scan->view = view;
 		scan->with_tids = false;
+		tx_statement_attempt_takeover(rel, view->schema);
 	}
 	if (scan->columns == NULL)
 		scan->columns = palloc(sizeof(TxVector *) * desc->natts);

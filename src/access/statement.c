@@ -51,6 +51,24 @@ tx_statement_end_utility(TxStatement *statement)
 	pfree(statement);
 }
 
+void
+tx_statement_plan_takeover(TxTakeover *takeover)
+{
+	tx_statement->takeover = takeover;
+}
+
+void
+tx_statement_attempt_takeover(Relation old, const TxSchema *scanned)
+{
+	TxTakeover *takeover = tx_statement != NULL ? tx_statement->takeover : NULL;
+
+	if (takeover == NULL || takeover->old != RelationGetRelid(old))
+		return;
+	tx_statement->takeover = NULL;
+	if (takeover->attempt(takeover, old, scanned))
+		tx_statement->filled = takeover->transient;
+}
+
 /* Core passes it to no hook.  Looking up the statement's names again could find another table. */
 CopyFromState
 tx_statement_copy_state(const TxStatement *statement)

@@ -8,7 +8,18 @@
 #include "executor/execdesc.h"
 #include "nodes/execnodes.h"
 
+#include "format/schema.h"
 #include "txn/ascent.h"
+
+/* A rewrite by ALTER TABLE that may do without the rows that the server copies. */
+typedef struct TxTakeover
+{
+	Oid old;
+	Oid transient;
+
+	/* Called once, with the columns as they were.  True if it has filled the transient table. */
+	bool (*attempt)(struct TxTakeover *takeover, Relation old, const TxSchema *scanned);
+} TxTakeover;
 
 /* Private to access/. */
 typedef struct TxStatement
@@ -35,6 +46,9 @@ typedef struct TxStatement
 	/* The same plan, if foreign.c watches it. */
 	ExecProcNodeMtd run_unrouted;
 
+	TxTakeover *takeover; /* that has yet to be attempted, or NULL */
+	Oid filled;			  /* the transient table of the last one that succeeded */
+
 	bool met_duplicate; /* ON CONFLICT has not inserted its row, and must be told so */
 } TxStatement;
 
@@ -47,6 +61,17 @@ extern TxStatement *tx_statement;
  */
 extern TxStatement *tx_statement_begin_utility(Node *statement);
 extern void tx_statement_end_utility(TxStatement *statement);
+
+/* For the running statement's next rewrite; and when that starts to scan the old table. */
+extern void tx_statement_plan_takeover(TxTakeover *takeover);
+extern void tx_statement_attempt_takeover(Relation old, const TxSchema *scanned);
+
+/* The server still hands such a table every row, having checked it against new constraints. */
+static inline bool
+tx_statement_has_filled(Relation rel)
+{
+	return tx_statement != NULL && tx_statement->filled == RelationGetRelid(rel);
+}
 
 /* While it writes a row: the state of a COPY FROM, or NULL for any other statement or none. */
 extern struct CopyFromStateData *tx_statement_copy_state(const TxStatement *statement);

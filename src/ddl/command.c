@@ -13,6 +13,7 @@
 
 #include "ddl/checks.h"
 #include "ddl/command.h"
+#include "ddl/keep_history.h"
 #include "ddl/publication.h"
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
@@ -113,6 +114,7 @@ static void
 finish_table(TxCommand *command, Relation rel, const TxTouch *touch)
 {
 	TxLayout layout;
+	TxView *old_view;
 
 	tx_check_table(rel, &layout);
 	tx_reloptions_tidy(rel);
@@ -135,7 +137,10 @@ finish_table(TxCommand *command, Relation rel, const TxTouch *touch)
 
 	if (touch->flags & TX_TOUCH_REWRITTEN)
 		tx_reject_duplicates(rel);
-	tx_rekey_if_needed(rel, &layout, kept_view(rel, touch));
+	old_view = kept_view(rel, touch);
+	if (old_view == NULL)
+		tx_change_layout_if_harmless(rel, &layout);
+	tx_rekey_if_needed(rel, &layout, old_view);
 	tx_indexes_catch_up(rel);
 }
 

@@ -22,12 +22,15 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "access/afresh.h"
 #include "ddl/checks.h"
 #include "ddl/create.h"
 #include "ddl/database.h"
+#include "ddl/keep_history.h"
 #include "ddl/objects.h"
 #include "ddl/rekey.h"
 #include "ddl/reloptions.h"
+#include "ddl/same_rows.h"
 #include "ddl/types.h"
 #include "history/streams.h"
 #include "index/rebuild.h"
@@ -59,11 +62,18 @@ will_finish(const TxCommand *command)
 	return command != NULL && !keeps_definitions(command);
 }
 
-static void
+/* Returns NULL if no one will look at it. */
+static TxTouch *
 touch(TxCommand *command, Oid relid, int flags)
 {
-	if (will_finish(command))
-		tx_command_touch(command, relid, flags);
+	return will_finish(command) ? tx_command_touch(command, relid, flags) : NULL;
+}
+
+static bool
+only_stages_rows(const TxCommand *command)
+{
+	return IsA(command->statement, RefreshMatViewStmt) &&
+		   ((RefreshMatViewStmt *) command->statement)->concurrent;
 }
 
 /* By now the old table's catalog entries are as the statement wants them. */
@@ -72,6 +82,7 @@ transient_created(TxCommand *command, Relation transient)
 {
 	Relation old = relation_open(transient->rd_rel->relrewrite, NoLock);
 	int flags = TX_TOUCH_REWRITTEN;
+	TxTouch *touched;
 	TxLayout layout;
 
 	/* A temporary one only stages a concurrent refresh. */
@@ -85,7 +96,10 @@ transient_created(TxCommand *command, Relation transient)
 		flags |= TX_TOUCH_ADOPTED;
 	if (old->rd_rel->relpersistence != transient->rd_rel->relpersistence)
 		flags |= TX_TOUCH_JOINED;
-	touch(command, RelationGetRelid(old), flags);
+	touched = touch(command, RelationGetRelid(old), flags);
+	if (tx_is_txtable(old) && !only_stages_rows(command) &&
+		!tx_try_keeping_history(command, touched, old, transient))
+		tx_warn_of_fresh_start(old);
 	relation_close(old, NoLock);
 }
 
@@ -94,15 +108,17 @@ transient_created(TxCommand *command, Relation transient)
  * none.  Any OID marks it as part of a rewrite, which logical decoding must pass over.
  */
 static void
-successor_created(Relation transient)
+successor_created(TxCommand *command, Relation transient)
 {
 	Oid old = transient->rd_rel->relrewrite;
 	Relation old_rel = relation_open(old, NoLock);
 
 	tx_streams_refuse_conversion(old);
 	tx_indexes_abandon_trees(old_rel);
-	relation_close(old_rel, NoLock);
 	CommandCounterIncrement();
+	if (!only_stages_rows(command))
+		tx_warn_of_fresh_start(old_rel);
+	relation_close(old_rel, NoLock);
 	NewHeapCreateToastTable(RelationGetRelid(transient), (Datum) 0, AccessExclusiveLock, old);
 }
 
@@ -140,8 +156,9 @@ relation_created(TxCommand *command, Oid relid)
 			tx_indexes_expect_rebuild(old);
 		relation_close(old, NoLock);
 
-		/* VACUUM FULL and CLUSTER keep history, which the access method sees to. */
-		if (!IsA(command->statement, VacuumStmt) && !IsA(command->statement, ClusterStmt))
+		/* These keep history, and ready the transient table themselves. */
+		if (!IsA(command->statement, VacuumStmt) && !IsA(command->statement, ClusterStmt) &&
+			!tx_is_changing_layout())
 			transient_created(command, rel);
 	}
 	else if (tx_is_txtable(rel) || rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
@@ -152,7 +169,7 @@ relation_created(TxCommand *command, Oid relid)
 	}
 	else if (rel->rd_rel->relkind != RELKIND_TOASTVALUE && OidIsValid(rel->rd_rel->relrewrite) &&
 			 tx_relid_is_txtable(rel->rd_rel->relrewrite))
-		successor_created(rel);
+		successor_created(command, rel);
 	RelationClose(rel);
 }
 
@@ -198,25 +215,6 @@ read_altered_column(Oid relid, AttrNumber attno, FormData_pg_attribute *column)
 	table_close(catalog, AccessShareLock);
 }
 
-static bool
-is_deterministic(Oid collation)
-{
-	return !OidIsValid(collation) || get_collation_isdeterministic(collation);
-}
-
-/* Keys are compared bytewise under every deterministic collation; other columns are not. */
-static bool
-merges_differently(const TxLayout *layout, Form_pg_attribute before, Form_pg_attribute after)
-{
-	if (!tx_layout_uses_column(layout, before->attnum))
-		return false;
-	if (getBaseType(before->atttypid) != getBaseType(after->atttypid))
-		return true;
-	return before->attcollation != after->attcollation &&
-		   !(tx_layout_key_position(layout, before->attnum) >= 0 &&
-			 is_deterministic(before->attcollation) && is_deterministic(after->attcollation));
-}
-
 /*
  * PostgreSQL changes a column's type or collation without a rewrite if the bytes stay the same.
  * Records that are not merged yet must still be merged as they would have been.
@@ -228,8 +226,8 @@ column_altered(TxCommand *command, Oid relid, AttrNumber attno)
 	FormData_pg_attribute after;
 
 	read_altered_column(relid, attno, &after);
-	if (merges_differently(&tx_table(rel)->schema->layout,
-						   TupleDescAttr(RelationGetDescr(rel), attno - 1), &after))
+	if (tx_merges_differently(&tx_table(rel)->schema->layout,
+							  TupleDescAttr(RelationGetDescr(rel), attno - 1), &after))
 		tx_command_keep_view(command, rel);
 	relation_close(rel, NoLock);
 }

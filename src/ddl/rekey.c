@@ -164,12 +164,23 @@ continue_versions(Relation rel, const TxMeta *old, const TxLayout *layout)
 	tx_storage_reset(rel, &meta, layout);
 }
 
-/* Whether the table has had no row, and would go as a whole if the present statement failed. */
+/* Whether it has had no row and no tag, and would go as a whole if the present statement failed. */
 static bool
 is_pristine(Relation rel)
 {
-	return rel->rd_createSubid == GetCurrentSubTransactionId() &&
-		   tx_write_set_find(&tx_table(rel)->storage) == NULL;
+	TxMeta meta;
+
+	if (rel->rd_createSubid != GetCurrentSubTransactionId())
+		return false;
+	tx_meta_read(rel, &meta);
+	return meta.log.end.offset == 0 && tx_write_set_find(&tx_table(rel)->storage) == NULL;
+}
+
+bool
+tx_layout_needs_copy(Relation rel, const TxLayout *layout)
+{
+	return !IsBinaryUpgrade && !RELATION_IS_OTHER_TEMP(rel) &&
+		   !same_layout(&tx_table(rel)->schema->layout, layout) && !is_pristine(rel);
 }
 
 void

@@ -2,8 +2,9 @@
  * rekey.h
  *	  Gives a table's storage the layout that the catalog asks for.
  *
- * A layout is fixed for the life of a storage, so a new key, bucket count or merge engine means
- * copying the merged rows into a new one.  During pg_upgrade, which brings the old storage along
+ * A layout is fixed for the life of a storage, so a new key or merge engine means copying the
+ * merged rows into a new one, whose history starts afresh; keep_history.h has the changes that do
+ * better.  During pg_upgrade, which brings the old storage along
  * afterwards, none of this happens.
  */
 #ifndef TX_REKEY_H
@@ -12,6 +13,9 @@
 #include "utils/rel.h"
 
 #include "merge/view.h"
+
+/* Whether the table has contents that would have to be copied for it to get this layout. */
+extern bool tx_layout_needs_copy(Relation rel, const TxLayout *layout);
 
 /*
  * Re-keys if the storage has another layout, or if old_view is given: that is how the rows must be

@@ -4,10 +4,7 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
-#include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/procarray.h"
 #include "utils/timestamp.h"
 
 #include "history/versions.h"
@@ -107,22 +104,6 @@ check_retained(const TxTable *table, TxVersion version)
 			version < table->meta.first_version ?
 				errhint("TRUNCATE and commands that rewrite a table start its history afresh.") :
 				errhint(RETENTION_HINT));
-}
-
-static bool
-took_effect(uint64 full_xid)
-{
-	TransactionId xid = (TransactionId) full_xid;
-
-	return TransactionIdIsCurrentTransactionId(xid) ||
-		   (!TransactionIdIsInProgress(xid) && TransactionIdDidCommit(xid));
-}
-
-bool
-tx_tag_exists(const TxTag *tag)
-{
-	return (tag->created_by == 0 || took_effect(tag->created_by)) &&
-		   (tag->dropped_by == 0 || !took_effect(tag->dropped_by));
 }
 
 static bool

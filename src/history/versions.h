@@ -24,9 +24,6 @@ extern TxVersion tx_readable_prefix(Relation rel, Snapshot snapshot);
 extern void tx_check_version(const TxTable *table, TxVersion version);
 extern void tx_check_span(const TxTable *table, TxVersion after, TxVersion upto);
 
-/* Whether the tag's creation has committed, or is ours, and its dropping has not and is not. */
-extern bool tx_tag_exists(const TxTag *tag);
-
 /*
  * The n-th newest version that the snapshot sees together with all before it.  False if history
  * does not reach that far.  Version zero was committed at minus infinity.  Refreshes the table.

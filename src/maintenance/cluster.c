@@ -52,8 +52,8 @@ static const Rule history_rule = {.min_files = 8, .growth = 4, .max_bytes = 16 *
 static const Rule eager_rule = {.min_files = 2, .growth = 1, .max_bytes = 64 * MB};
 
 /* A merge holds about one decoded row group of each input. */
-static int
-fan_in(const TxSchema *schema, const TxFile *files, int nfiles)
+int
+tx_fan_in(const TxSchema *schema, const TxFile *files, int nfiles)
 {
 	int64 rows = Max(tx_files_rows(files, nfiles), 1);
 	int64 width = (schema->desc->natts + TX_HIDDEN_COLUMNS) * (int64) sizeof(Datum) +
@@ -159,7 +159,7 @@ choose_run(const TxSchema *schema, const TxManifest *manifest, int bucket, TxClu
 		if (count < 2)
 			continue;
 		rule.base = next;
-		rule.max_files = fan_in(schema, deltas, count);
+		rule.max_files = tx_fan_in(schema, deltas, count);
 		run = mode == TX_CLUSTER_TIERED && next == NULL ?
 				  find_current_run(files, deltas, count, rule.max_files) :
 				  find_run(deltas, count, &rule);
@@ -240,7 +240,7 @@ tx_cluster_for_compaction(TxTask *task, int bucket)
 		Run run;
 
 		tx_backlog_of_bucket(task->view.manifest, bucket, &backlog);
-		inputs = fan_in(task->view.schema, backlog.deltas, backlog.ndeltas);
+		inputs = tx_fan_in(task->view.schema, backlog.deltas, backlog.ndeltas);
 
 		/* Files that are flushed meanwhile are left for the next compaction. */
 		while (backlog.ndeltas > 0 && backlog.deltas[backlog.ndeltas - 1].max_version > upto)

@@ -17,6 +17,9 @@ typedef enum TxClusterMode
 	TX_CLUSTER_ALL	   /* until no small files are left to merge */
 } TxClusterMode;
 
+/* How many files like these one merge may read, within maintenance_work_mem. */
+extern int tx_fan_in(const TxSchema *schema, const TxFile *files, int nfiles);
+
 /* How many files the next merge would take; zero if there is none. */
 extern int tx_cluster_candidates(const TxSchema *schema, const TxManifest *manifest, int bucket,
 								 TxClusterMode mode);

@@ -68,6 +68,16 @@ tx_filesink_add(TxFileSink *sink, TxEntries entries)
 }
 
 void
+tx_filesink_add_row(TxFileSink *sink, const TxRow *row)
+{
+	if (sink->writer == NULL)
+		start_file(sink);
+	tx_writer_add_row(sink->writer, row);
+	if (++sink->unreported_rows == TX_GROUP_ROWS)
+		report_progress(sink, tx_writer_bytes(sink->writer));
+}
+
+void
 tx_filesink_add_merged(TxFileSink *sink, TxView *view, const TxFile *files, int nfiles)
 {
 	TxReadSpec spec = {.bucket = sink->spec.bucket, .ordered = true, .all_columns = true};

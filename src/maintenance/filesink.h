@@ -31,6 +31,9 @@ extern TxFileSink *tx_filesink_begin(TxTask *task, TxFileKind kind, int bucket, 
 /* Their batch may be held until the next cut, which must come before its reader ends. */
 extern void tx_filesink_add(TxFileSink *sink, TxEntries entries);
 
+/* For a sink that takes no entries, and whose file does not end by itself. */
+extern void tx_filesink_add_row(TxFileSink *sink, const TxRow *row);
+
 /* Adds every record of the files, which belong to the view's storage. */
 extern void tx_filesink_add_merged(TxFileSink *sink, TxView *view, const TxFile *files, int nfiles);
 

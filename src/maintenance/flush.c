@@ -34,8 +34,8 @@ write_records(TxTask *task, const TxTable *table, int first, int end, TxEdit *ed
 	}
 }
 
-void
-tx_flush_tail(TxTask *task, const TxTable *table, int ncommits, TxEdit *edit)
+static void
+flush_tail(TxTask *task, const TxTable *table, int ncommits, TxEdit *edit)
 {
 	int first = 0;
 	int end = 0;
@@ -76,7 +76,7 @@ flush_commits(TxJob *job)
 
 		tx_wait_point("flush-begin");
 		tx_edit_init(&edit);
-		tx_flush_tail(task, task->table, ncommits, &edit);
+		flush_tail(task, task->table, ncommits, &edit);
 		tx_edit_flush(&edit, task->table, ncommits);
 		tx_wait_point("flush-written");
 		tx_task_publish(task, &edit);

@@ -13,7 +13,4 @@
  */
 extern bool tx_flush(TxJob *job);
 
-/* Writes the tail records of the table's first commits into the task's storage, as deltas. */
-extern void tx_flush_tail(TxTask *task, const TxTable *table, int ncommits, TxEdit *edit);
-
 #endif

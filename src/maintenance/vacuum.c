@@ -20,14 +20,12 @@
 #include "maintenance/commands.h"
 #include "maintenance/decide.h"
 #include "maintenance/expire.h"
-#include "maintenance/filesink.h"
 #include "maintenance/flush.h"
 #include "maintenance/inventory.h"
+#include "maintenance/transfer.h"
 #include "maintenance/vacuum.h"
-#include "maintenance/writers.h"
 #include "merge/reader.h"
 #include "support/wait_point.h"
-#include "txn/lifecycle.h"
 #include "txn/snapshot.h"
 #include "txn/tree.h"
 
@@ -149,94 +147,13 @@ tx_relation_vacuum(Relation rel, struct VacuumParams *params, BufferAccessStrate
 			table->ncommits - table->nundecided, table->manifest->ngarbage));
 }
 
-/*
- * The server forgets the missing values of added columns after a rewrite, so each file is written
- * anew, with today's columns.  `copies` runs parallel to the inventory: a file is copied once.
- */
-static const TxFile *
-copy_file(TxTask *task, TxView *old_view, const TxInventory *inventory, TxFile *copies,
-		  const TxFile *file)
-{
-	TxFile *copy = &copies[tx_inventory_find(inventory, file->number) - inventory->files];
-	MemoryContext caller;
-	TxFileSink *sink;
-
-	if (copy->number != 0)
-		return copy;
-
-	caller = MemoryContextSwitchTo(
-		AllocSetContextCreate(CurrentMemoryContext, "txtable copy", ALLOCSET_DEFAULT_SIZES));
-	sink = tx_filesink_begin(task, file->kind, file->bucket, file->sequence);
-	tx_filesink_add_merged(sink, old_view, file, 1);
-	tx_filesink_cut(sink);
-	if (sink->nfiles != 1 || sink->files[0].rows != file->rows)
-		elog(ERROR, "rewriting table \"%s\" would change its records", old_view->schema->name);
-	*copy = sink->files[0];
-	MemoryContextDelete(MemoryContextSwitchTo(caller));
-	return copy;
-}
-
-static void
-copy_files(TxTask *task, const TxTable *old, TxEdit *edit)
-{
-	TxView old_view = task->view;
-	TxInventory inventory;
-	TxFile *copies;
-
-	old_view.storage = old->storage;
-	old_view.manifest = old->manifest;
-	tx_inventory_take(old, &inventory);
-	copies = palloc0(inventory.count * sizeof(TxFile));
-
-	for (int number = 0; number < old->manifest->nbuckets; number++)
-	{
-		const TxBucket *bucket = &old->manifest->buckets[number];
-
-		for (int i = 0; i < bucket->nbases; i++)
-		{
-			TxBase base = bucket->bases[i];
-
-			base.files = palloc(base.nfiles * sizeof(TxFile));
-			for (int f = 0; f < base.nfiles; f++)
-				base.files[f] =
-					*copy_file(task, &old_view, &inventory, copies, &bucket->bases[i].files[f]);
-			tx_edit_add_base(edit, number, &base);
-		}
-		for (int i = 0; i < bucket->ndeltas; i++)
-			if (tx_inventory_find(&inventory, bucket->deltas[i].number)->role !=
-				TX_ROLE_UNCOMMITTED)
-				tx_edit_add_delta(
-					edit, copy_file(task, &old_view, &inventory, copies, &bucket->deltas[i]));
-	}
-}
-
-/* Nothing is written to the old storage, which a rollback brings back with its own columns. */
-static void
-copy_contents(TxJob *job, Relation old_rel)
-{
-	TxTask *task = tx_task_begin(job, TX_TASK_REWRITE, TX_LOCK_FLUSH);
-	const TxTable *old = tx_table_refresh(old_rel);
-	TxEdit edit;
-
-	/* A transaction in flight, even a prepared one, would hold a lock on the table. */
-	if (old->nsettled != old->ncommits || old->nundecided > 0)
-		elog(ERROR, "table \"%s\" has a commit in flight", RelationGetRelationName(old_rel));
-
-	tx_edit_init(&edit);
-	copy_files(task, old, &edit);
-	tx_flush_tail(task, old, old->ncommits, &edit);
-	for (int i = 0; i < old->manifest->ntags; i++)
-		tx_edit_put_tag(&edit, &old->manifest->tags[i]);
-	tx_task_publish(task, &edit);
-	tx_task_end(task);
-}
-
 void
 tx_relation_copy_for_cluster(Relation old_rel, Relation new_rel, Relation old_index, bool use_sort,
 							 TransactionId oldest_xmin, TransactionId *xid_cutoff,
 							 MultiXactId *multi_cutoff, double *num_tuples, double *tups_vacuumed,
 							 double *tups_recently_dead)
 {
+	TxSchema *stored;
 	TxJob job;
 
 	/* What has expired need not be copied. */
@@ -244,22 +161,14 @@ tx_relation_copy_for_cluster(Relation old_rel, Relation new_rel, Relation old_in
 	tx_decide(&job);
 	tx_expire(&job);
 
-	tx_storage_inherit(old_rel, new_rel);
-	tx_job_init(&job, new_rel, true);
-	job.schema = tx_table(old_rel)->schema; /* the new relation has no indexes yet */
-	job.original = old_rel;
-	job.relid = RelationGetRelid(old_rel);
-	job.unshared = true;
-
-	copy_contents(&job, old_rel);
-	tx_wait_point("rewrite-copied");
+	stored = tx_table(old_rel)->schema;
+	tx_transfer(&job, old_rel, stored, new_rel, &stored->layout);
 	tx_compact_table(&job);
 	tx_expire(&job);
 	tx_wait_point("rewrite-compacted");
 
-	/* Expiry has settled every tag but this transaction's, so the server's cutoffs hold. */
+	/* The new storage has no xid left to look up, so the server's cutoffs hold. */
 	*num_tuples = count_compacted_rows(tx_table_refresh(new_rel));
 	*tups_vacuumed = 0;
 	*tups_recently_dead = 0;
-	tx_maintenance_notice(RelationGetRelid(old_rel));
 }

@@ -159,7 +159,6 @@ typedef struct Inheritance
 {
 	Relation rel;
 	TxEdit edit;
-	TxWriteSet *set;
 } Inheritance;
 
 static void
@@ -186,20 +185,10 @@ inherit_commit(const TxCommitInfo *commit, void *arg)
 	return true;
 }
 
-static void
-inherit_record(const TxOwnRecord *record, void *arg)
-{
-	TxRow copy = *record->row;
-
-	copy.version = FirstCommandId;
-	tx_write_set_add(((Inheritance *) arg)->set, &copy);
-}
-
 void
-tx_storage_inherit(Relation old_rel, Relation new_rel)
+tx_storage_inherit(Relation old_rel, Relation new_rel, const TxLayout *layout)
 {
 	const TxTable *old = tx_table_refresh(old_rel);
-	TxWriteSet *own_writes = tx_write_set_find(&old->storage);
 	TxWriteSet *needless = tx_write_set_find(&tx_table(new_rel)->storage);
 	Inheritance heir = {new_rel};
 	TxMeta meta;
@@ -213,21 +202,12 @@ tx_storage_inherit(Relation old_rel, Relation new_rel)
 	meta.first_version = old->meta.first_version;
 	meta.next_row_number = old->meta.next_row_number;
 	meta.flags = old->meta.flags;
-	tx_storage_reset(new_rel, &meta, &old->schema->layout);
+	tx_storage_reset(new_rel, &meta, layout);
 
 	tx_edit_init(&heir.edit);
 	tx_history_walk(old_rel, 0, inherit_commit, &heir);
 	tx_edit_expire(&heir.edit, old->manifest->oldest_version, old->manifest->kept_version);
 	publish_history(&heir, meta.last_version);
-
-	if (own_writes != NULL)
-	{
-		own_writes->schema = old->schema;
-		heir.set = tx_write_set(new_rel);
-		heir.set->has_folds = own_writes->has_folds;
-		tx_write_set_each_record(own_writes, inherit_record, &heir);
-		tx_write_set_pass_over(heir.set);
-	}
 }
 
 void

@@ -33,10 +33,10 @@ extern void tx_storage_reset(Relation rel, const TxMeta *meta, const TxLayout *l
 extern void tx_storage_start(Relation rel, SMgrRelation smgr, char persistence);
 
 /*
- * For VACUUM FULL and CLUSTER: gives the empty new_rel the layout, versions and history of
- * old_rel, all flushed, and this transaction's own writes; but no files and no tags.
+ * For a rewrite that keeps history: gives the empty new_rel this layout, and the versions of
+ * old_rel with the record of their commits, all flushed; but no files, tags or own writes.
  */
-extern void tx_storage_inherit(Relation old_rel, Relation new_rel);
+extern void tx_storage_inherit(Relation old_rel, Relation new_rel, const TxLayout *layout);
 
 extern void tx_storages_abort_subtransaction(SubTransactionId subid);
 

@@ -416,6 +416,22 @@ tx_commit_is_prepared(const TxCommit *commit)
 		   BackendXidGetPid(xid) == 0 && TransactionIdIsInProgress(xid);
 }
 
+static bool
+took_effect(uint64 full_xid)
+{
+	TransactionId xid = (TransactionId) full_xid;
+
+	return TransactionIdIsCurrentTransactionId(xid) ||
+		   (!TransactionIdIsInProgress(xid) && TransactionIdDidCommit(xid));
+}
+
+bool
+tx_tag_exists(const TxTag *tag)
+{
+	return (tag->created_by == 0 || took_effect(tag->created_by)) &&
+		   (tag->dropped_by == 0 || !took_effect(tag->dropped_by));
+}
+
 static uint64
 older_xid(uint64 a, uint64 b)
 {

@@ -135,6 +135,9 @@ extern TxVersion tx_table_seen_prefix(const TxTable *table, const TxVisibility *
 /* Whether it is in flight with no process, as a prepared transaction is. */
 extern bool tx_commit_is_prepared(const TxCommit *commit);
 
+/* Whether the tag's creation has committed, or is ours, and its dropping has not and is not. */
+extern bool tx_tag_exists(const TxTag *tag);
+
 /* The 64-bit form of an xid that is recent, as those in snapshots are. */
 extern uint64 tx_full_xid(TransactionId xid);
 

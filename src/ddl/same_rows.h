@@ -1,0 +1,22 @@
+/*
+ * same_rows.h
+ *	  Whether stored records give the same rows under other column types and another layout.
+ */
+#ifndef TX_SAME_ROWS_H
+#define TX_SAME_ROWS_H
+
+#include "utils/rel.h"
+
+#include "format/schema.h"
+
+/* Whether the merge might order or fold the column's values in another way after the change. */
+extern bool tx_merges_differently(const TxLayout *layout, Form_pg_attribute before,
+								  Form_pg_attribute after);
+
+/*
+ * For every version and for own writes.  `stored` reads the table's records as they were written,
+ * and the relation has the new types.  May read all the files.
+ */
+extern bool tx_gives_same_rows(Relation rel, TxSchema *stored, const TxLayout *layout);
+
+#endif

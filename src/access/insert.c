@@ -13,6 +13,7 @@
 
 #include "access/callbacks.h"
 #include "access/copy_input.h"
+#include "access/groups.h"
 #include "access/insertplan.h"
 #include "access/keyindex.h"
 #include "access/row.h"
@@ -90,14 +91,15 @@ complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 		ExecPartitionCheck(plan->result, slot, plan->estate, true);
 }
 
-/* The slot may own the proposed row's values, so they are copied before it is cleared. */
+/* For a plain INSERT of a key that is not live. */
 static void
-store_merged_row(TupleTableSlot *slot, const TxRow *merged)
+leave_out_groups(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 {
-	HeapTuple tuple = heap_form_tuple(slot->tts_tupleDescriptor, merged->values, merged->isnull);
-
-	ExecForceStoreHeapTuple(tuple, slot, false);
-	ExecMaterializeSlot(slot);
+	if (!tx_groups_clear_new_row(plan, rel, slot))
+		return;
+	complete_merged_row(plan, rel, slot);
+	tx_groups_check_policies(rel, slot);
+	tx_transition_use_merged(plan, slot);
 }
 
 /* Locks the key, and leaves the merged row in the slot. */
@@ -125,7 +127,7 @@ merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	proposed.detail = plan->mask;
 	outcome = plan->mask != NULL ? tx_key_merge(&key, &proposed, &merged) : TX_MERGE_NO_ROW;
 	if (outcome != TX_MERGE_NO_ROW)
-		store_merged_row(slot, &merged);
+		tx_slot_replace_row(slot, &merged);
 	return outcome;
 }
 
@@ -189,6 +191,8 @@ insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId 
 		complete_merged_row(plan, rel, slot);
 	if (outcome != TX_MERGE_NO_ROW)
 		tx_transition_use_merged(plan, slot);
+	else
+		leave_out_groups(plan, rel, slot);
 
 	tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
@@ -281,6 +285,8 @@ insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId com
 		insert_merged(plan, rel, slot, command);
 		return;
 	}
+	if (plan->back_door)
+		leave_out_groups(plan, rel, slot);
 	caller = tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
 	row.version = command;
@@ -289,7 +295,8 @@ insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId com
 		if (!insert_new(plan, rel, &row, probed))
 			tx_statement->met_duplicate = true;
 	}
-	else if ((plan->effect.indexes == NULL || !tx_blind_row_claims(&plan->effect, &row)) &&
+	else if ((plan->given == NULL || tx_groups_clear_record(plan, rel, &row)) &&
+			 (plan->effect.indexes == NULL || !tx_blind_row_claims(&plan->effect, &row)) &&
 			 tx_changelog_allows_blind(rel, command))
 		insert_blind(plan, rel, &row);
 	else
@@ -376,7 +383,8 @@ rows_may_fail(Relation rel)
 	const TxInsertPlan *plan = tx_insert_plan(tx_statement, rel);
 	const TxIndexes *indexes = tx_indexes(rel);
 
-	return plan->reason != NULL || plan->may_fail || (indexes != NULL && indexes->may_refuse);
+	return plan->reason != NULL || plan->may_fail || plan->constrained != NULL ||
+		   (indexes != NULL && indexes->may_refuse);
 }
 
 /* A table with no key may have only indexes that leave rows out. */

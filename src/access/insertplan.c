@@ -19,6 +19,7 @@
 #include "utils/rls.h"
 
 #include "access/conflict.h"
+#include "access/groups.h"
 #include "access/insertplan.h"
 #include "compat.h"
 #include "merge/engine.h"
@@ -198,10 +199,9 @@ why_not_overwrite(const Request *request)
 static bool
 needs_merged_row(const Request *request, Node *constraint)
 {
-	bool folds = !request->overwrite && request->schema->layout.engine == TX_ENGINE_AGGREGATION;
-	bool has_named = false;
+	Bitmapset *named = NULL;
 	bool has_kept = false;
-	bool has_folded = false;
+	bool may_keep_all = false; /* while other columns change */
 	Bitmapset *bits = NULL;
 
 	pull_varattnos(constraint, 1, &bits);
@@ -215,14 +215,18 @@ needs_merged_row(const Request *request, Node *constraint)
 		if (key != NULL && tx_equal_means_identical(key))
 			continue;
 		if (bms_is_member(attno, request->columns))
-		{
-			has_named = true;
-			has_folded |= folds && key == NULL;
-		}
+			named = bms_add_member(named, attno);
 		else
 			has_kept = true;
 	}
-	return has_folded || (has_kept && (has_named || contain_mutable_functions(constraint)));
+	if (named != NULL && !request->overwrite)
+	{
+		if (tx_engine_mixes(request->schema, named))
+			return true;
+		may_keep_all = tx_engine_has_groups(request->schema);
+	}
+	return (has_kept && named != NULL) ||
+		   ((has_kept || may_keep_all) && contain_mutable_functions(constraint));
 }
 
 static bool
@@ -291,7 +295,13 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 	else if (copy != NULL)
 		read_copy(copy, request);
 	find_columns(request);
+	plan->transitions = request->transitions;
 
+	if (!request->overwrite && tx_engine_has_groups(request->schema))
+	{
+		plan->given = tx_mask_make(request->columns);
+		plan->constrained = tx_groups_constrained_columns(request->rel);
+	}
 	if (!request->overwrite)
 	{
 		plan->path = TX_PATH_UNIQUE;
@@ -309,7 +319,6 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 		plan->mask = tx_mask_make(request->columns);
 		plan->may_fail = !request->overwrite && tx_engine_may_fail(request->schema, plan->mask);
 	}
-	plan->transitions = request->transitions;
 	plan->returns_old = request->sees_old_row;
 	tx_blind_effect(&plan->effect, request->rel, plan->flags, request->columns);
 	plan->reason = why_merge(request, plan);

@@ -33,6 +33,10 @@ typedef struct TxInsertPlan
 	bool started;		  /* a row has been written */
 	TxBlindEffect effect; /* of an upsert */
 
+	/* Only for a plain INSERT into a table with version groups; see groups.h. */
+	bytea *given; /* the mask of the columns that it names */
+	Bitmapset *constrained;
+
 	struct TxChangeBatch *changes; /* while several new rows are logged together */
 
 	List *arbiters; /* the indexes in which ON CONFLICT has just looked for the row in vain */

@@ -217,6 +217,15 @@ tx_slot_to_row(TupleTableSlot *slot, TxRow *row)
 }
 
 void
+tx_slot_replace_row(TupleTableSlot *slot, const TxRow *row)
+{
+	HeapTuple tuple = heap_form_tuple(slot->tts_tupleDescriptor, row->values, row->isnull);
+
+	ExecForceStoreHeapTuple(tuple, slot, false);
+	ExecMaterializeSlot(slot);
+}
+
+void
 tx_slot_to_new_row(TupleTableSlot *slot, const TxUnread *of_old_row, TxRow *row, TxUnread *unread)
 {
 	int natts = slot->tts_tupleDescriptor->natts;

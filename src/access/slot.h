@@ -19,6 +19,9 @@ extern void tx_slot_store(TupleTableSlot *slot, Relation rel, const TxRow *row, 
 /* The slot's values, detoasted into the current memory context where need be. */
 extern void tx_slot_to_row(TupleTableSlot *slot, TxRow *row);
 
+/* Gives a slot of any kind a copy of the row, whose values may be the slot's own. */
+extern void tx_slot_replace_row(TupleTableSlot *slot, const TxRow *row);
+
 /* The same for an UPDATE, whose new row may keep unread values of the old one unread. */
 extern void tx_slot_to_new_row(TupleTableSlot *slot, const TxUnread *of_old_row, TxRow *row,
 							   TxUnread *unread);

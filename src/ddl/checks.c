@@ -25,7 +25,7 @@
 
 #include "compat.h"
 #include "ddl/checks.h"
-#include "merge/engine.h"
+#include "merge/fold_functions.h"
 #include "storage/option_columns.h"
 #include "support/refuse.h"
 #include "txn/table.h"

@@ -17,6 +17,7 @@
 #include "compat.h"
 #include "ddl/reloptions.h"
 #include "storage/option_columns.h"
+#include "storage/option_fields.h"
 
 Oid
 tx_access_method_oid(void)
@@ -68,6 +69,7 @@ List *
 tx_reloptions_apply(TxOptionSet *set, List *defs, bool reset)
 {
 	bool named[TX_OPTION_COUNT] = {false};
+	List *fields = NIL;
 	List *others = NIL;
 	ListCell *cell;
 
@@ -85,11 +87,22 @@ tx_reloptions_apply(TxOptionSet *set, List *defs, bool reset)
 			others = lappend(others, def);
 			continue;
 		}
+		if (tx_option_is_field(def))
+		{
+			fields = lappend(fields, def);
+			continue;
+		}
 		if (named[id] && !reset)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("parameter \"%s\" specified more than once", tx_option_name(id)));
 		named[id] = true;
 		set->values[id] = reset ? NULL : tx_option_value(def, id);
+	}
+	if (fields != NIL)
+	{
+		set->values[TX_OPTION_AGGREGATES] = tx_option_apply_fields(
+			set->values[TX_OPTION_AGGREGATES], named[TX_OPTION_AGGREGATES], fields, reset);
+		named[TX_OPTION_AGGREGATES] = true;
 	}
 
 	if (set->values[TX_OPTION_MERGE_ENGINE] == NULL)
@@ -212,6 +225,7 @@ spell_exactly(TxOptionId id, TxOptionColumn *column, void *arg)
 
 	column->name =
 		get_attname(RelationGetRelid(rel), tx_option_column_find(rel, id, column), false);
+	column->quoted = true;
 	return true;
 }
 
@@ -231,6 +245,7 @@ follow_rename(TxOptionId id, TxOptionColumn *column, void *arg)
 
 	if (strcmp(column->name, names[0]) == 0)
 		column->name = names[1];
+	column->quoted = true;
 	return true;
 }
 

@@ -24,6 +24,7 @@
 #include "history/functions.h"
 #include "history/versions.h"
 #include "maintenance/inventory.h"
+#include "merge/engine.h"
 #include "support/refuse.h"
 #include "txn/commit_history.h"
 #include "txn/privileges.h"
@@ -228,6 +229,16 @@ append_difference_by_contents(StringInfo sql, Relation rel)
 		columns(rel, ALL_COLUMNS, NUMBERED, "sides"));
 }
 
+/* A plain INSERT would leave out a group with no version.  No key conflicts, under our lock. */
+static const char *
+clause_to_insert_as_is(Relation rel)
+{
+	if (!tx_engine_has_groups(tx_table(rel)->schema))
+		return "";
+	return psprintf(" ON CONFLICT ON CONSTRAINT %s DO NOTHING",
+					quote_identifier(get_rel_name(tx_primary_index(rel)->indexrelid)));
+}
+
 /* Returns the number of rows that differed, and how many of them cannot be mended. */
 static char *
 restoring_statement(Relation rel, TxVersion version)
@@ -261,12 +272,12 @@ restoring_statement(Relation rel, TxVersion version)
 	/* Reading their counts runs those two first, so that they free unique values for the rest. */
 	appendStringInfo(&sql,
 					 ", inserted AS (INSERT INTO %s %s SELECT %s FROM difference d "
-					 "WHERE d.lives IS NULL) "
+					 "WHERE d.lives IS NULL%s) "
 					 "SELECT pg_catalog.count(*), pg_catalog.count(*) FILTER (WHERE stuck), "
 					 "(SELECT pg_catalog.count(*) FROM deleted)%s FROM difference",
 					 table,
 					 inserted[0] == '\0' ? "" : psprintf("(%s) OVERRIDING SYSTEM VALUE", inserted),
-					 columns(rel, INSERTABLE_COLUMNS, NUMBERED, "d"),
+					 columns(rel, INSERTABLE_COLUMNS, NUMBERED, "d"), clause_to_insert_as_is(rel),
 					 updates ? ", (SELECT pg_catalog.count(*) FROM updated)" : "");
 	return sql.data;
 }

@@ -27,8 +27,7 @@ void
 tx_blind_effect(TxBlindEffect *effect, Relation rel, uint8 flags, const Bitmapset *columns)
 {
 	bool partial = (flags & TX_RECORD_PARTIAL) != 0;
-	bool folds = tx_table(rel)->schema->layout.engine == TX_ENGINE_AGGREGATION &&
-				 (flags & TX_RECORD_OVERWRITE) == 0;
+	bool overwrites = (flags & TX_RECORD_OVERWRITE) != 0;
 	ListCell *cell;
 
 	*effect = (TxBlindEffect){tx_indexes(rel)};
@@ -40,7 +39,9 @@ tx_blind_effect(TxBlindEffect *effect, Relation rel, uint8 flags, const Bitmapse
 			continue;
 		effect->named = lappend(effect->named, index);
 		effect->names_unique |= index->tree->key.uniqueness != TX_NOT_UNIQUE;
-		effect->mixes |= partial && (folds || !bms_is_subset(index->inputs, columns));
+		effect->mixes |=
+			partial && (!bms_is_subset(index->inputs, columns) ||
+						(!overwrites && tx_engine_mixes(tx_table(rel)->schema, index->inputs)));
 	}
 }
 

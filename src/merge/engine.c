@@ -7,207 +7,198 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "utils/builtins.h"
-#include "utils/fmgrprotos.h"
-#include "utils/lsyscache.h"
-#include "utils/typcache.h"
+#include "utils/datum.h"
 
-#include "compat.h"
 #include "merge/engine.h"
-#include "support/owner.h"
-
-typedef struct ColumnFold
-{
-	FmgrInfo *compare; /* for min, max and the version column */
-	Oid role;		   /* as which to call it; see tx_support_role() */
-	PGFunction add;	   /* for sum */
-	PGFunction fit;	   /* makes a sum fit the typmod, if there is one */
-	int32 typmod;
-	Oid domain; /* whose constraints a sum must meet, or invalid */
-	TxDomainChecks *domain_cache;
-} ColumnFold;
+#include "merge/fold_functions.h"
 
 typedef struct TxEngineState
 {
-	Bitmapset *sums;
-	ColumnFold columns[FLEXIBLE_ARRAY_MEMBER];
+	Bitmapset *fallible; /* the attribute numbers whose functions may fail */
+	AttrNumber *grouped; /* those in version groups */
+	int ngrouped;
+	TxFoldFunction functions[FLEXIBLE_ARRAY_MEMBER];
 } TxEngineState;
 
-static PGFunction
-addition_of(Oid base_type)
-{
-	switch (base_type)
-	{
-		case INT2OID:
-			return int2pl;
-		case INT4OID:
-			return int4pl;
-		case INT8OID:
-			return int8pl;
-		case FLOAT4OID:
-			return float4pl;
-		case FLOAT8OID:
-			return float8pl;
-		case NUMERICOID:
-			return numeric_add;
-		case MONEYOID:
-			return cash_pl;
-		case INTERVALOID:
-			return interval_pl;
-		default:
-			return NULL;
-	}
-}
-
-bool
-tx_fold_supports(TxFold fold, Oid type)
-{
-	Oid base_type = getBaseType(type);
-
-	switch (fold)
-	{
-		case TX_FOLD_SUM:
-			return addition_of(base_type) != NULL;
-		case TX_FOLD_MIN:
-		case TX_FOLD_MAX:
-			return OidIsValid(lookup_type_cache(base_type, TYPECACHE_CMP_PROC)->cmp_proc);
-		case TX_FOLD_BOOL_AND:
-		case TX_FOLD_BOOL_OR:
-			return base_type == BOOLOID;
-		default:
-			return true;
-	}
-}
-
-/* A versioned table's version column is folded, in effect, by max. */
+/* A version column is folded, in effect, by max. */
 static TxFold
-fold_of(const TxSchema *schema, int column)
+fold_of(const TxSchema *schema, AttrNumber attno)
 {
 	if (schema->layout.engine == TX_ENGINE_AGGREGATION)
-		return schema->layout.folds[column];
-	return column + 1 == schema->layout.version_column ? TX_FOLD_MAX : TX_FOLD_LAST_VALUE;
+		return schema->layout.folds[attno - 1];
+	return attno == tx_engine_version_of(schema, attno) ? TX_FOLD_MAX : TX_FOLD_LAST_VALUE;
 }
 
-static void
-prepare_column(const TxSchema *schema, TxEngineState *state, int column)
+static pg_noinline void
+prepare_state(TxSchema *schema)
 {
-	Form_pg_attribute attribute = TupleDescAttr(schema->desc, column);
-	ColumnFold *prepared = &state->columns[column];
-	TxFold fold = fold_of(schema, column);
-	Oid type;
+	MemoryContext caller = MemoryContextSwitchTo(schema->context);
+	int natts = schema->desc->natts;
+	TxEngineState *state =
+		palloc0(offsetof(TxEngineState, functions) + natts * sizeof(TxFoldFunction));
 
-	if (!tx_fold_supports(fold, attribute->atttypid))
-		ereport(
-			ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-			errmsg("the merge engine of txtable table \"%s\" cannot fold column \"%s\" of type %s",
-				   schema->name, NameStr(attribute->attname), format_type_be(attribute->atttypid)));
-	prepared->typmod = attribute->atttypmod;
-	type = getBaseTypeAndTypmod(attribute->atttypid, &prepared->typmod);
-	if (fold == TX_FOLD_MIN || fold == TX_FOLD_MAX)
+	state->grouped = palloc(natts * sizeof(AttrNumber));
+	for (AttrNumber attno = 1; attno <= natts; attno++)
 	{
-		prepared->compare = &lookup_type_cache(type, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo;
-		prepared->role = tx_support_role(type, schema->owner);
+		if (TupleDescAttr(schema->desc, attno - 1)->attisdropped)
+			continue;
+		tx_fold_prepare(&state->functions[attno - 1], schema, attno, fold_of(schema, attno));
+		if (tx_fold_may_fail(fold_of(schema, attno)))
+			state->fallible = bms_add_member(state->fallible, attno);
+		if (schema->layout.group_version[attno - 1] != InvalidAttrNumber)
+			state->grouped[state->ngrouped++] = attno;
 	}
-	else if (fold == TX_FOLD_SUM)
-	{
-		prepared->add = addition_of(type);
-		prepared->domain = type != attribute->atttypid ? attribute->atttypid : InvalidOid;
-		if (prepared->typmod >= 0)
-			prepared->fit = type == NUMERICOID ? numeric : interval_scale;
-		state->sums = bms_add_member(state->sums, column + 1);
-	}
+	schema->engine = state;
+	MemoryContextSwitchTo(caller);
 }
 
-static TxEngineState *
+static inline TxEngineState *
 engine_state(TxSchema *schema)
 {
 	if (unlikely(schema->engine == NULL))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(schema->context);
-		int natts = schema->desc->natts;
-		TxEngineState *state =
-			palloc0(offsetof(TxEngineState, columns) + natts * sizeof(ColumnFold));
-
-		for (int i = 0; i < natts; i++)
-			if (!TupleDescAttr(schema->desc, i)->attisdropped)
-				prepare_column(schema, state, i);
-		schema->engine = state;
-		MemoryContextSwitchTo(caller);
-	}
+		prepare_state(schema);
 	return schema->engine;
 }
 
-static int
-compare_values(TxSchema *schema, int column, Datum a, Datum b)
+bool
+tx_engine_has_groups(TxSchema *schema)
 {
-	const ColumnFold *fold = &engine_state(schema)->columns[column];
-
-	return DatumGetInt32(tx_call_support(fold->role, fold->compare,
-										 TupleDescAttr(schema->desc, column)->attcollation, a, b));
+	return schema->layout.engine == TX_ENGINE_VERSIONED && engine_state(schema)->ngrouped > 0;
 }
 
-static Datum
-add_values(TxSchema *schema, int column, Datum a, Datum b)
+static inline bool
+is_grouped(const TxSchema *schema, AttrNumber attno)
 {
-	ColumnFold *fold = &engine_state(schema)->columns[column];
-	Datum sum = DirectFunctionCall2(fold->add, a, b);
-
-	if (fold->fit != NULL)
-		sum = DirectFunctionCall2(fold->fit, sum, Int32GetDatum(fold->typmod));
-	if (OidIsValid(fold->domain))
-		tx_check_domain_as_owner(schema->owner, schema->desc->tdtypeid, sum, fold->domain,
-								 &fold->domain_cache, schema->context);
-	return sum;
+	return schema->layout.group_version[attno - 1] != InvalidAttrNumber;
 }
 
-/* Neither value is NULL. */
-static Datum
-fold_values(TxSchema *schema, int column, TxFold fold, Datum stored, Datum proposed)
+static const TxKeyColumn *
+key_column(const TxSchema *schema, AttrNumber attno)
 {
-	switch (fold)
+	for (int i = 0; i < schema->layout.nkeys; i++)
+		if (schema->key.columns[i].attno == attno)
+			return &schema->key.columns[i];
+	return NULL;
+}
+
+static inline bool
+gives_version(const TxRow *record, const bytea *mask, AttrNumber version)
+{
+	return !record->isnull[version - 1] && tx_mask_names(mask, version);
+}
+
+/* A group's version must be given.  The table's own need not: then its default competes. */
+bool
+tx_engine_accepts(TxSchema *schema, AttrNumber version, const TxRow *row, const TxRow *record)
+{
+	int column = version - 1;
+
+	Assert(version == tx_engine_version_of(schema, version));
+	if (is_grouped(schema, version) && !gives_version(record, record->detail, version))
+		return false;
+	if (row->isnull[column] || record->isnull[column])
+		return row->isnull[column];
+	return tx_fold_compare(&engine_state(schema)->functions[column], record->values[column],
+						   row->values[column]) >= 0;
+}
+
+void
+tx_engine_accept_many(TxSchema *schema, AttrNumber version, const bytea *mask,
+					  TxVersionValues stored, TxVersionValues proposed, int count, uint8 bit,
+					  uint8 *verdicts)
+{
+	const TxFoldFunction *function = &engine_state(schema)->functions[version - 1];
+	bool must_be_given = is_grouped(schema, version);
+
+	if (must_be_given && !tx_mask_names(mask, version))
+		return;
+	for (int i = 0; i < count; i++)
 	{
-		case TX_FOLD_SUM:
-			return add_values(schema, column, stored, proposed);
-		case TX_FOLD_MIN:
-			return compare_values(schema, column, proposed, stored) < 0 ? proposed : stored;
-		case TX_FOLD_MAX:
-			return compare_values(schema, column, proposed, stored) > 0 ? proposed : stored;
-		case TX_FOLD_BOOL_AND:
-			return BoolGetDatum(DatumGetBool(stored) && DatumGetBool(proposed));
-		case TX_FOLD_BOOL_OR:
-			return BoolGetDatum(DatumGetBool(stored) || DatumGetBool(proposed));
-		default:
-			return proposed;
+		int old = stored.rows[i];
+		int new = proposed.rows[i];
+		bool accepted;
+
+		if (tx_vector_isnull(proposed.vector, new))
+			accepted = !must_be_given && tx_vector_isnull(stored.vector, old);
+		else if (tx_vector_isnull(stored.vector, old))
+			accepted = true;
+		else if (function->is_integer)
+			accepted = (int64) proposed.vector->values[new] >= (int64) stored.vector->values[old];
+		else
+			accepted = tx_fold_compare(function, tx_vector_datum(proposed.vector, new),
+									   tx_vector_datum(stored.vector, old)) >= 0;
+		verdicts[i] |= accepted ? bit : 0;
 	}
+}
+
+static inline void
+take_value(TxRow *row, const TxRow *record, AttrNumber attno)
+{
+	row->values[attno - 1] = record->values[attno - 1];
+	row->isnull[attno - 1] = record->isnull[attno - 1];
 }
 
 /* Like SQL's aggregates, all but first_value and last_value pass over NULLs. */
 static inline void
-fold_column(TxSchema *schema, int column, TxFold fold, TxRow *row, const TxRow *record)
+fold_column(TxSchema *schema, TxRow *row, const TxRow *record, AttrNumber attno)
 {
+	int column = attno - 1;
+	TxFold fold = schema->layout.folds[column];
+
 	if (fold == TX_FOLD_FIRST_VALUE)
 		return;
 	if (fold == TX_FOLD_LAST_VALUE || row->isnull[column])
-	{
-		row->values[column] = record->values[column];
-		row->isnull[column] = record->isnull[column];
-	}
+		take_value(row, record, attno);
 	else if (!record->isnull[column] && !TupleDescAttr(schema->desc, column)->attisdropped)
-		row->values[column] =
-			fold_values(schema, column, fold, row->values[column], record->values[column]);
+		row->values[column] = tx_fold_values(&engine_state(schema)->functions[column], schema,
+											 row->values[column], record->values[column]);
 }
 
-bool
-tx_engine_accepts(TxSchema *schema, const TxRow *row, const TxRow *record)
+/* Every record names the key, which changes only if it is spelled anew, as 1.0 to 1.00. */
+static bool
+repeats_key(const TxSchema *schema, const TxRow *row, const TxRow *record, AttrNumber attno)
 {
-	int column = schema->layout.version_column - 1;
+	const TxKeyColumn *key = key_column(schema, attno);
 
-	if (schema->layout.engine != TX_ENGINE_VERSIONED)
-		return schema->layout.engine != TX_ENGINE_FIRST_ROW;
-	if (row->isnull[column] || record->isnull[column])
-		return row->isnull[column];
-	return compare_values(schema, column, record->values[column], row->values[column]) >= 0;
+	return key != NULL && (row->isnull[attno - 1] || record->isnull[attno - 1] ||
+						   datum_image_eq(row->values[attno - 1], record->values[attno - 1],
+										  key->typbyval, key->typlen));
+}
+
+/*
+ * Each version is judged before it is set, and once.  A record whose groups all lose, and that has
+ * nothing else to say, is ignored.
+ */
+static bool
+apply_by_groups(TxSchema *schema, TxRow *row, const TxRow *record, const AttrNumber *attnos,
+				int ncolumns)
+{
+	int8 verdicts[MaxHeapAttributeNumber + 1]; /* by version column; negative until known */
+	bool names_group = false;
+	bool takes_key = false;
+	bool takes_more = false;
+
+	memset(verdicts, -1, schema->desc->natts + 1);
+	verdicts[InvalidAttrNumber] = true;
+	for (int i = 0; i < ncolumns; i++)
+	{
+		AttrNumber attno = attnos != NULL ? attnos[i] : i + 1;
+		AttrNumber version = tx_engine_version_of(schema, attno);
+
+		if (!tx_mask_names(record->detail, attno))
+			continue;
+		names_group |= is_grouped(schema, attno);
+		if (verdicts[version] < 0)
+			verdicts[version] = tx_engine_accepts(schema, version, row, record);
+		if (!verdicts[version])
+			continue;
+		if (!takes_more && repeats_key(schema, row, record, attno))
+			takes_key = true;
+		else
+			takes_more = true;
+		take_value(row, record, attno);
+	}
+	return takes_more || (takes_key && !names_group);
 }
 
 bool
@@ -215,21 +206,31 @@ tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record, const AttrNum
 				int ncolumns)
 {
 	bool partial = (record->flags & TX_RECORD_PARTIAL) != 0;
-	bool through_engine = partial && (record->flags & TX_RECORD_OVERWRITE) == 0;
-	bool folds = through_engine && schema->layout.engine == TX_ENGINE_AGGREGATION;
+	TxEngine engine = partial && (record->flags & TX_RECORD_OVERWRITE) == 0 ?
+						  schema->layout.engine :
+						  TX_ENGINE_LAST_ROW;
 
 	if (partial && record->detail == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("partial record of txtable table \"%s\" has no mask", schema->name));
-	if (through_engine && !tx_engine_accepts(schema, row, record))
+	if (attnos == NULL)
+		ncolumns = schema->desc->natts;
+	if (engine == TX_ENGINE_VERSIONED && tx_engine_has_groups(schema))
+		return apply_by_groups(schema, row, record, attnos, ncolumns);
+	if (engine == TX_ENGINE_FIRST_ROW ||
+		(engine == TX_ENGINE_VERSIONED && schema->layout.version_column != InvalidAttrNumber &&
+		 !tx_engine_accepts(schema, schema->layout.version_column, row, record)))
 		return false;
-	for (int i = 0; i < (attnos != NULL ? ncolumns : schema->desc->natts); i++)
+	for (int i = 0; i < ncolumns; i++)
 	{
-		int column = attnos != NULL ? attnos[i] - 1 : i;
+		AttrNumber attno = attnos != NULL ? attnos[i] : i + 1;
 
-		if (!partial || tx_mask_names(record->detail, column + 1))
-			fold_column(schema, column, folds ? schema->layout.folds[column] : TX_FOLD_LAST_VALUE,
-						row, record);
+		if (partial && !tx_mask_names(record->detail, attno))
+			continue;
+		if (engine == TX_ENGINE_AGGREGATION)
+			fold_column(schema, row, record, attno);
+		else
+			take_value(row, record, attno);
 	}
 	return true;
 }
@@ -239,14 +240,16 @@ tx_engine_effect(const TxSchema *schema, uint8 flags, const bytea *mask, const A
 				 int ncolumns)
 {
 	TxEngine engine = (flags & TX_RECORD_OVERWRITE) ? TX_ENGINE_LAST_ROW : schema->layout.engine;
+	bool overwrites = engine != TX_ENGINE_FIRST_ROW && engine != TX_ENGINE_AGGREGATION;
 	int named = 0;
 
 	if (mask == NULL)
 		return TX_EFFECT_FOLDS;
 	for (int i = 0; i < ncolumns; i++)
 		named += tx_mask_names(mask, columns[i]);
-	if (named == ncolumns &&
-		(named == 0 || engine == TX_ENGINE_LAST_ROW || engine == TX_ENGINE_STRICT))
+	for (int i = 0; engine == TX_ENGINE_VERSIONED && overwrites && i < ncolumns; i++)
+		overwrites = tx_engine_version_of(schema, columns[i]) == InvalidAttrNumber;
+	if (named == ncolumns && (named == 0 || overwrites))
 		return TX_EFFECT_REPLACES;
 	return named == 0 || engine == TX_ENGINE_FIRST_ROW ? TX_EFFECT_NONE : TX_EFFECT_FOLDS;
 }
@@ -254,20 +257,68 @@ tx_engine_effect(const TxSchema *schema, uint8 flags, const bytea *mask, const A
 Bitmapset *
 tx_engine_columns(TxSchema *schema, Bitmapset *columns)
 {
-	if (schema->layout.engine == TX_ENGINE_VERSIONED && !bms_is_empty(columns))
-		return bms_add_member(columns, schema->layout.version_column);
+	for (int attno = 0; (attno = bms_next_member(columns, attno)) > 0;)
+		if (tx_engine_version_of(schema, attno) != InvalidAttrNumber)
+			columns = bms_add_member(columns, tx_engine_version_of(schema, attno));
 	return columns;
+}
+
+Bitmapset *
+tx_engine_clear_groups(TxSchema *schema, TxRow *row, const bytea *mask)
+{
+	const TxEngineState *state = engine_state(schema);
+	int natts = schema->desc->natts;
+	Bitmapset *cleared = NULL;
+
+	for (int i = 0; i < state->ngrouped; i++)
+	{
+		AttrNumber attno = state->grouped[i];
+
+		if (!row->isnull[attno - 1] &&
+			!gives_version(row, mask, schema->layout.group_version[attno - 1]))
+			cleared = bms_add_member(cleared, attno);
+	}
+	if (cleared == NULL)
+		return NULL;
+	row->values = memcpy(palloc(natts * sizeof(Datum)), row->values, natts * sizeof(Datum));
+	row->isnull = memcpy(palloc(natts), row->isnull, natts);
+	for (int attno = 0; (attno = bms_next_member(cleared, attno)) > 0;)
+	{
+		row->values[attno - 1] = (Datum) 0;
+		row->isnull[attno - 1] = true;
+	}
+	return cleared;
+}
+
+bool
+tx_engine_mixes(const TxSchema *schema, const Bitmapset *columns)
+{
+	int version = -1; /* of the columns so far */
+
+	for (int attno = 0; (attno = bms_next_member(columns, attno)) > 0;)
+	{
+		const TxKeyColumn *key = key_column(schema, attno);
+
+		if (key != NULL && tx_equal_means_identical(key))
+			continue;
+		if (key == NULL && schema->layout.engine == TX_ENGINE_AGGREGATION)
+			return true;
+		if (version >= 0 && version != tx_engine_version_of(schema, attno))
+			return true;
+		version = tx_engine_version_of(schema, attno);
+	}
+	return false;
 }
 
 bool
 tx_engine_may_fail(TxSchema *schema, const bytea *mask)
 {
-	const Bitmapset *sums;
+	const Bitmapset *fallible;
 
 	if (schema->layout.engine != TX_ENGINE_AGGREGATION)
 		return false;
-	sums = engine_state(schema)->sums;
-	for (int attno = -1; (attno = bms_next_member(sums, attno)) >= 0;)
+	fallible = engine_state(schema)->fallible;
+	for (int attno = -1; (attno = bms_next_member(fallible, attno)) >= 0;)
 		if (mask == NULL || tx_mask_names(mask, attno))
 			return true;
 	return false;

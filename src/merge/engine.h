@@ -7,17 +7,15 @@
 
 #include "compat.h"
 #include "format/schema.h"
+#include "format/vector.h"
 
 /*
  * Applies the record to the row in place, in the given attribute numbers (all if NULL).  Values
  * that it takes point into the record; those that it computes are in the current memory context.
- * Returns false if the engine ignored the record.
+ * Returns false if the engine ignored the record, as far as those columns show.
  */
 extern bool tx_engine_apply(TxSchema *schema, TxRow *row, const TxRow *record,
 							const AttrNumber *attnos, int ncolumns);
-
-/* Whether it takes a PARTIAL record that is no overwrite.  Looks at the version column alone. */
-extern bool tx_engine_accepts(TxSchema *schema, const TxRow *row, const TxRow *record);
 
 /* What a record does to some columns of a live row, as far as can be told without the values. */
 typedef enum TxEffect
@@ -27,7 +25,7 @@ typedef enum TxEffect
 	TX_EFFECT_FOLDS
 } TxEffect;
 
-/* For a PARTIAL record.  The columns have been through tx_engine_columns(). */
+/* For a PARTIAL record. */
 extern TxEffect tx_engine_effect(const TxSchema *schema, uint8 flags, const bytea *mask,
 								 const AttrNumber *columns, int ncolumns);
 
@@ -35,13 +33,56 @@ extern TxEffect tx_engine_effect(const TxSchema *schema, uint8 flags, const byte
 extern Bitmapset *tx_engine_columns(TxSchema *schema, Bitmapset *columns);
 
 /*
+ * The version column that decides whether a record that is no overwrite sets this column: that of
+ * its group, or else the table's.  Zero if there is none.
+ */
+static inline AttrNumber
+tx_engine_version_of(const TxSchema *schema, AttrNumber attno)
+{
+	AttrNumber of_group = schema->layout.group_version[attno - 1];
+
+	return of_group != InvalidAttrNumber ? of_group : schema->layout.version_column;
+}
+
+/* Whether a record that is no overwrite sets the columns under a version column of the row. */
+extern bool tx_engine_accepts(TxSchema *schema, AttrNumber version, const TxRow *row,
+							  const TxRow *record);
+
+/* Some values of a version column. */
+typedef struct TxVersionValues
+{
+	const TxVector *vector;
+	const uint16 *rows;
+} TxVersionValues;
+
+/*
+ * The same for `count` rows and records, the latter with one mask: sets `bit` in the verdict of
+ * each that it accepts.  Allocates in the current memory context.
+ */
+extern void tx_engine_accept_many(TxSchema *schema, AttrNumber version, const bytea *mask,
+								  TxVersionValues stored, TxVersionValues proposed, int count,
+								  uint8 bit, uint8 *verdicts);
+
+extern bool tx_engine_has_groups(TxSchema *schema);
+
+/*
+ * A PARTIAL record is the row if its key is not live, so before a plain INSERT writes one, it must
+ * make it NULL in each group whose version it does not give.  That changes nothing for a live key.
+ * Returns the attribute numbers that were not NULL yet; if any, the row has new arrays.
+ */
+extern Bitmapset *tx_engine_clear_groups(TxSchema *schema, TxRow *row, const bytea *mask);
+
+/*
+ * Of some columns that a record names and does not overwrite: whether they may end up neither all
+ * as they were, nor all as the record has them.
+ */
+extern bool tx_engine_mixes(const TxSchema *schema, const Bitmapset *columns);
+
+/*
  * Whether applying a record with this mask can raise an error, as a sum can overflow.  Such a
  * record must not be stored unchecked, or the table could not be read.
  */
 extern bool tx_engine_may_fail(TxSchema *schema, const bytea *mask);
-
-/* Whether the function can fold a column of this type. */
-extern bool tx_fold_supports(TxFold fold, Oid type);
 
 /* The mask that names these attribute numbers. */
 extern bytea *tx_mask_make(const Bitmapset *columns);
@@ -53,6 +94,14 @@ tx_mask_names(const bytea *mask, AttrNumber attno)
 
 	return column / 8 < VARSIZE_ANY_EXHDR(mask) &&
 		   ((uint8) VARDATA_ANY(mask)[column / 8] >> (column % 8) & 1) != 0;
+}
+
+/* Either may be NULL. */
+static inline bool
+tx_masks_are_equal(const bytea *a, const bytea *b)
+{
+	return a == b || (a != NULL && b != NULL && VARSIZE_ANY_EXHDR(a) == VARSIZE_ANY_EXHDR(b) &&
+					  memcmp(VARDATA_ANY(a), VARDATA_ANY(b), VARSIZE_ANY_EXHDR(a)) == 0);
 }
 
 #endif

@@ -7,7 +7,7 @@
 #include "merge/pairs.h"
 
 /* A join takes at most so many of the base's rows, and of the others' records together. */
-#define MAX_ROWS 256
+#define MAX_ROWS TX_MAX_PAIRS
 #define MAX_RECORDS (4 * MAX_ROWS)
 #define MAX_SOURCES 64
 

@@ -10,6 +10,8 @@
 
 #include "merge/cursor.h"
 
+#define TX_MAX_PAIRS 256
+
 /* Rows of a base's group, and the newer record that each has in one other batch. */
 typedef struct TxPairs
 {

@@ -4,11 +4,15 @@
  *
  * A row stays where it is stored for as long as possible.  When a PARTIAL record overwrites some,
  * but not all, of the columns that the read wants, it becomes another layer of the row.  Values
- * are copied out only if the engine must compute with them, or there would be too many layers.
+ * are copied out only if the engine must compute with them, or there would be too many layers.  A
+ * versioned table's record is first judged, and is then an overwrite of the columns that won.
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
 #include "merge/fold.h"
+#include "merge/judge.h"
 #include "merge/lookup.h"
 #include "merge/resolve.h"
 
@@ -37,6 +41,9 @@ struct TxResolver
 	TxFolder folder;
 	AttrNumber *changing; /* the folder's columns whose values can differ between records */
 	int nchanging;
+	int nwanted; /* the first of those; only the engine needs the rest, to judge later records */
+	TxJudge judge;
+	TxJudge last_judge; /* for a key's last record */
 	TxLookup *lookup;
 };
 
@@ -53,6 +60,14 @@ tx_resolver_create(TxView *view, TxSlices *slices, bool changes_only)
 	return resolver;
 }
 
+static inline bool
+is_wanted(const TxResolver *resolver, AttrNumber attno)
+{
+	const TxReadSpec *spec = resolver->slices->spec;
+
+	return spec->all_columns || bms_is_member(attno, spec->columns);
+}
+
 /* Equal keys may be spelled differently, as 1.0 and 1.00 are, so few types are sure not to change.
  */
 static bool
@@ -60,13 +75,12 @@ can_change(const TxResolver *resolver, AttrNumber attno)
 {
 	const TxSchema *schema = resolver->view->schema;
 
-	for (int i = 0; i < schema->layout.nkeys && attno != schema->layout.version_column; i++)
+	for (int i = 0; i < schema->layout.nkeys; i++)
 	{
 		const TxKeyColumn *column = &schema->key.columns[i];
 
 		if (column->attno == attno)
-			return !(i == 0 && schema->key.first_is_prefix) &&
-				   bms_is_member(attno, resolver->slices->spec->columns);
+			return !(i == 0 && schema->key.first_is_prefix) && is_wanted(resolver, attno);
 	}
 	return true;
 }
@@ -76,14 +90,22 @@ prepare_to_fold(TxResolver *resolver)
 {
 	MemoryContext caller = MemoryContextSwitchTo(resolver->context);
 	const TxReadSpec *spec = resolver->slices->spec;
+	TxSchema *schema = resolver->view->schema;
 	TxFolder *folder = &resolver->folder;
 
-	tx_folder_init(folder, resolver->view->schema, spec->columns, spec->all_columns,
-				   !spec->without_keys);
+	tx_folder_init(folder, schema, spec->columns, spec->all_columns, !spec->without_keys);
 	resolver->changing = palloc(folder->ncolumns * sizeof(AttrNumber));
 	for (int i = 0; i < folder->ncolumns; i++)
-		if (can_change(resolver, folder->attnos[i]))
+		if (is_wanted(resolver, folder->attnos[i]) && can_change(resolver, folder->attnos[i]))
+			resolver->changing[resolver->nwanted++] = folder->attnos[i];
+
+	/* With only an unchanging key to give, there is nothing to judge. */
+	resolver->nchanging = resolver->nwanted;
+	for (int i = 0; i < folder->ncolumns && resolver->nwanted > 0; i++)
+		if (!is_wanted(resolver, folder->attnos[i]) && can_change(resolver, folder->attnos[i]))
 			resolver->changing[resolver->nchanging++] = folder->attnos[i];
+	tx_judge_init(&resolver->judge, schema, resolver->changing, resolver->nchanging);
+	tx_judge_init(&resolver->last_judge, schema, resolver->changing, resolver->nwanted);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -132,6 +154,7 @@ fold_layers(TxResolver *resolver)
 			continue;
 		tx_batch_read(layers[i].batch, layers[i].index, folder, &folder->record);
 		folder->record.flags |= TX_RECORD_OVERWRITE;
+		folder->record.detail = layers[i].mask;
 		tx_folder_apply(folder);
 	}
 	resolver->state = ROW_FOLDED;
@@ -162,35 +185,46 @@ fold_record(TxResolver *resolver, TxBatch *batch, int index)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Whether the engine takes a record that is no overwrite onto the stored row. */
-static bool
-is_accepted(TxResolver *resolver, TxBatch *batch, int index)
+/* Compares a version column of some stored rows with that of as many records. */
+static void
+compare_versions(TxResolver *resolver, const TxContest *contest, int place, const TxPairs *pairs,
+				 uint8 *verdicts)
 {
-	TxFolder *folder = &resolver->folder;
-	AttrNumber attno = batch->schema->layout.version_column;
-	const TxLayer *layer = &resolver->layers[resolver->nlayers - 1];
-	MemoryContext caller = MemoryContextSwitchTo(folder->context);
-	bool accepted;
+	AttrNumber attno = contest->versions[place];
+	TxVersionValues stored = {tx_batch_column(pairs->base, attno), pairs->base_rows};
+	TxVersionValues proposed = {tx_batch_column(pairs->newer, attno), pairs->newer_rows};
+	MemoryContext caller;
 
-	if (batch->schema->layout.engine == TX_ENGINE_VERSIONED)
-	{
-		while (layer > resolver->layers &&
-			   (layer->mask == NULL || !tx_mask_names(layer->mask, attno)))
-			layer--;
-		tx_folder_reset(folder);
-		tx_batch_read_value(layer->batch, layer->index, attno, &folder->row);
-		tx_batch_read_value(batch, index, attno, &folder->record);
-	}
-	accepted = tx_engine_accepts(batch->schema, &folder->row, &folder->record);
+	Assert(resolver->state != ROW_FOLDED);
+	tx_folder_reset(&resolver->folder);
+	caller = MemoryContextSwitchTo(resolver->folder.context);
+	tx_engine_accept_many(resolver->view->schema, attno, contest->mask, stored, proposed,
+						  pairs->count, 1 << place, verdicts);
 	MemoryContextSwitchTo(caller);
-	return accepted;
 }
 
-static inline bool
-masks_are_equal(const bytea *a, const bytea *b)
+/* What a versioned record does to the stored row.  NULL if it has to be folded. */
+static const TxOutcome *
+judge_record(TxResolver *resolver, TxBatch *batch, uint16 index, const bytea *mask)
 {
-	return a == b || (a != NULL && b != NULL && VARSIZE_ANY(a) == VARSIZE_ANY(b) &&
-					  memcmp(a, b, VARSIZE_ANY(a)) == 0);
+	TxContest *contest = tx_judge_contest(&resolver->judge, mask);
+	uint8 verdict = 0;
+
+	if (contest == NULL)
+		return NULL;
+	for (int i = 0; i < contest->nversions; i++)
+	{
+		const TxLayer *layer = &resolver->layers[resolver->nlayers - 1];
+		uint16 stored;
+
+		while (layer > resolver->layers &&
+			   (layer->mask == NULL || !tx_mask_names(layer->mask, contest->versions[i])))
+			layer--;
+		stored = layer->index;
+		compare_versions(resolver, contest, i, &(TxPairs){layer->batch, batch, 1, &stored, &index},
+						 &verdict);
+	}
+	return tx_judge_outcome(&resolver->judge, contest, verdict);
 }
 
 static inline TxEngine
@@ -209,30 +243,35 @@ lay_record(TxResolver *resolver, TxBatch *batch, int index, uint8 flags, const b
 	TxEngine engine = engine_for(resolver, flags);
 	int nlayers = resolver->nlayers;
 
-	if (engine == TX_ENGINE_AGGREGATION || mask == NULL || nlayers == TX_MAX_LAYERS)
+	if (engine == TX_ENGINE_AGGREGATION || engine == TX_ENGINE_VERSIONED || mask == NULL ||
+		nlayers == TX_MAX_LAYERS)
 		return false;
-	if (engine != TX_ENGINE_LAST_ROW && !is_accepted(resolver, batch, index))
+	if (engine == TX_ENGINE_FIRST_ROW)
 		mask = NULL;
 
 	/* Writers tend to name the same columns each time, which leaves nothing of the last layer. */
-	if (nlayers > 1 && masks_are_equal(resolver->layers[nlayers - 1].mask, mask))
+	if (nlayers > 1 && tx_masks_are_equal(resolver->layers[nlayers - 1].mask, mask))
 		keep_layers(resolver, nlayers - 1);
 	add_layer(resolver, batch, index, mask);
 	return true;
 }
 
-/* What a PARTIAL record does to a live row, in the columns that the read wants. */
+/* Whole rows may be asked for their origin, which must be the one that a lookup gives. */
 static inline TxEffect
-effect_of(TxResolver *resolver, uint8 flags, const bytea *mask)
+for_this_read(const TxResolver *resolver, TxEffect effect)
+{
+	return resolver->folder.all_columns ? TX_EFFECT_FOLDS : effect;
+}
+
+/* What a PARTIAL record does to a live row, in the columns that the read needs from here on. */
+static inline TxEffect
+effect_of(TxResolver *resolver, uint8 flags, const bytea *mask, bool is_last)
 {
 	if (resolver->changing == NULL)
 		prepare_to_fold(resolver);
-
-	/* Whole rows may be asked for their origin, which must be the one that a lookup gives. */
-	if (resolver->folder.all_columns)
-		return TX_EFFECT_FOLDS;
-	return tx_engine_effect(resolver->view->schema, flags, mask, resolver->changing,
-							resolver->nchanging);
+	return for_this_read(resolver,
+						 tx_engine_effect(resolver->view->schema, flags, mask, resolver->changing,
+										  is_last ? resolver->nwanted : resolver->nchanging));
 }
 
 bool
@@ -247,7 +286,8 @@ bool
 tx_resolver_ignores(TxResolver *resolver, const bytea *mask)
 {
 	/* What an overwrite leaves alone, every engine does. */
-	return effect_of(resolver, TX_RECORD_PARTIAL | TX_RECORD_OVERWRITE, mask) == TX_EFFECT_NONE;
+	return effect_of(resolver, TX_RECORD_PARTIAL | TX_RECORD_OVERWRITE, mask, true) ==
+		   TX_EFFECT_NONE;
 }
 
 static inline void
@@ -265,7 +305,19 @@ apply_record(TxResolver *resolver, TxBatch *batch, int index)
 
 	/* Onto no row, a PARTIAL record is the row: it carries the defaults of the other columns. */
 	if ((flags & TX_RECORD_PARTIAL) && resolver->state != ROW_ABSENT)
-		effect = effect_of(resolver, flags, mask = tx_batch_detail(batch, index));
+		effect = effect_of(resolver, flags, mask = tx_batch_detail(batch, index), false);
+	if (effect == TX_EFFECT_FOLDS && resolver->state == ROW_STORED &&
+		engine_for(resolver, flags) == TX_ENGINE_VERSIONED)
+	{
+		const TxOutcome *outcome = judge_record(resolver, batch, index, mask);
+
+		if (outcome != NULL)
+		{
+			flags |= TX_RECORD_OVERWRITE;
+			mask = outcome->mask;
+			effect = for_this_read(resolver, outcome->effect);
+		}
+	}
 	if (effect == TX_EFFECT_REPLACES)
 	{
 		set_state(resolver, ROW_STORED);
@@ -401,22 +453,66 @@ tx_resolve(TxResolver *resolver, const TxRecords *records)
 		finish_key(resolver, records, records->first);
 }
 
-/* The newer records have these flags and this mask. */
+/* The newer records overwrite the columns in the mask. */
 static void
-resolve_like_pairs(TxResolver *resolver, const TxPairs *pairs, uint8 flags, const bytea *mask)
+overwrite_pairs(TxResolver *resolver, const TxPairs *pairs, TxEffect effect, const bytea *mask)
 {
 	TxSlices *slices = resolver->slices;
-	TxEffect effect =
-		(flags & TX_RECORD_PARTIAL) ? effect_of(resolver, flags, mask) : TX_EFFECT_FOLDS;
 
 	if (effect == TX_EFFECT_NONE)
 		tx_slices_add_listed(slices, pairs->base, pairs->base_rows, pairs->count);
 	else if (effect == TX_EFFECT_REPLACES)
 		tx_slices_add_listed(slices, pairs->newer, pairs->newer_rows, pairs->count);
-	else if ((flags & TX_RECORD_PARTIAL) && mask != NULL &&
-			 engine_for(resolver, flags) == TX_ENGINE_LAST_ROW)
+	else
 		slices->spec->stats->rows_folded +=
 			tx_slices_add_pairs(slices, &resolver->folder, pairs, mask);
+}
+
+/* Sorts the pairs by verdict, of which there are seldom more than two. */
+static void
+judge_pairs(TxResolver *resolver, const TxPairs *pairs, TxContest *contest)
+{
+	uint8 verdicts[TX_MAX_PAIRS];
+	uint64 seen = 0;
+
+	StaticAssertStmt(1 << TX_MAX_JUDGED <= 64, "a bit for each verdict");
+	memset(verdicts, 0, pairs->count);
+	for (int i = 0; i < contest->nversions; i++)
+		compare_versions(resolver, contest, i, pairs, verdicts);
+	for (int i = 0; i < pairs->count; i++)
+		seen |= UINT64CONST(1) << verdicts[i];
+	for (; seen != 0; seen &= seen - 1)
+	{
+		uint8 verdict = pg_rightmost_one_pos64(seen);
+		const TxOutcome *outcome = tx_judge_outcome(&resolver->last_judge, contest, verdict);
+		uint16 base_rows[TX_MAX_PAIRS];
+		uint16 newer_rows[TX_MAX_PAIRS];
+		TxPairs alike = {pairs->base, pairs->newer, 0, base_rows, newer_rows};
+
+		for (int i = 0; i < pairs->count; i++)
+		{
+			base_rows[alike.count] = pairs->base_rows[i];
+			newer_rows[alike.count] = pairs->newer_rows[i];
+			alike.count += verdicts[i] == verdict;
+		}
+		overwrite_pairs(resolver, &alike, for_this_read(resolver, outcome->effect), outcome->mask);
+	}
+}
+
+/* The newer records have these flags and this mask. */
+static void
+resolve_like_pairs(TxResolver *resolver, const TxPairs *pairs, uint8 flags, const bytea *mask)
+{
+	bool partial = (flags & TX_RECORD_PARTIAL) != 0 && mask != NULL;
+	TxEffect effect = partial ? effect_of(resolver, flags, mask, true) : TX_EFFECT_FOLDS;
+	TxEngine engine = engine_for(resolver, flags);
+	TxContest *contest;
+
+	if (effect != TX_EFFECT_FOLDS || (partial && engine == TX_ENGINE_LAST_ROW))
+		overwrite_pairs(resolver, pairs, effect, mask);
+	else if (partial && engine == TX_ENGINE_VERSIONED &&
+			 (contest = tx_judge_contest(&resolver->last_judge, mask)) != NULL)
+		judge_pairs(resolver, pairs, contest);
 	else
 		for (int i = 0; i < pairs->count; i++)
 		{
@@ -441,7 +537,7 @@ end_of_like_pairs(const TxPairs *pairs, int first, uint8 flags, const bytea *mas
 
 	while (end < pairs->count && tx_batch_flags(batch, rows[end]) == flags &&
 		   ((codes != NULL && codes[rows[end]] == codes[rows[first]]) ||
-			masks_are_equal(tx_batch_detail(batch, rows[end]), mask)))
+			tx_masks_are_equal(tx_batch_detail(batch, rows[end]), mask)))
 		end++;
 	return end;
 }

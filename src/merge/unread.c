@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type_d.h"
 
+#include "merge/engine.h"
 #include "merge/unread.h"
 
 #define LARGE_BYTES 1024
@@ -43,7 +44,7 @@ may_stay_unread(const TxSchema *schema, AttrNumber attno)
 	for (int i = 0; i < schema->layout.nkeys; i++)
 		if (schema->key.columns[i].attno == attno)
 			return false;
-	return attno != schema->layout.version_column &&
+	return attno != tx_engine_version_of(schema, attno) &&
 		   (type == TEXTOID || type == VARCHAROID || type == BYTEAOID || type == JSONOID ||
 			type == JSONBOID || type == XMLOID);
 }

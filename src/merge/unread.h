@@ -2,7 +2,7 @@
  * unread.h
  *	  Large values of a row that are left in their file until someone needs them.
  *
- * A row holds NULL in the place of each.  None of them is NULL, or part of the key or the version.
+ * A row holds NULL in the place of each.  None of them is NULL, or part of the key, or a version.
  */
 #ifndef TX_UNREAD_H
 #define TX_UNREAD_H

@@ -14,6 +14,8 @@
 #include "storage/layout.h"
 #include "storage/option_columns.h"
 
+#define DEFAULT_DELIMITER ","
+
 List *
 tx_index_forms(Relation rel)
 {
@@ -161,9 +163,46 @@ check_place(Relation rel, const TxLayout *layout, TxOptionId id, AttrNumber attn
 				errhint("Leave version_column for the columns that are in no group, or reset it."));
 }
 
+/* They go in order of column, so that the order in which the option lists them does not count. */
+static void
+add_delimiters(Relation rel, TxLayout *layout, const char **delimiters)
+{
+	size_t used = 0;
+
+	for (int i = 0; i < RelationGetDescr(rel)->natts; i++)
+	{
+		const char *delimiter = delimiters[i] != NULL ? delimiters[i] : DEFAULT_DELIMITER;
+		size_t size = strlen(delimiter) + 1;
+
+		if (layout->folds[i] != TX_FOLD_LISTAGG)
+			continue;
+		if (used + size > TX_MAX_DELIMITER_BYTES)
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("the listagg delimiters of table \"%s\" are too long",
+						   RelationGetRelationName(rel)),
+					errdetail("Together they may have %d bytes, less one for each column.",
+							  TX_MAX_DELIMITER_BYTES));
+		memcpy(layout->delimiters + used, delimiter, size);
+		used += size;
+	}
+}
+
+const char *
+tx_layout_delimiter(const TxLayout *layout, AttrNumber attno)
+{
+	const char *delimiter = layout->delimiters;
+
+	Assert(layout->folds[attno - 1] == TX_FOLD_LISTAGG);
+	for (int i = 0; i < attno - 1; i++)
+		if (layout->folds[i] == TX_FOLD_LISTAGG)
+			delimiter += strlen(delimiter) + 1;
+	return delimiter;
+}
+
 static void
 add_option_columns(Relation rel, TxLayout *layout, const TxOptionSet *set, TxOptionId id)
 {
+	const char **delimiters = palloc0(RelationGetDescr(rel)->natts * sizeof(char *));
 	AttrNumber group = InvalidAttrNumber;
 	Bitmapset *seen = NULL;
 	ListCell *cell;
@@ -188,7 +227,11 @@ add_option_columns(Relation rel, TxLayout *layout, const TxOptionSet *set, TxOpt
 			layout->group_version[attno - 1] = group = column->in_group ? group : attno;
 		else if (id == TX_OPTION_AGGREGATES)
 			layout->folds[attno - 1] = (uint8) column->fold;
+		delimiters[attno - 1] = column->delimiter;
 	}
+	if (id == TX_OPTION_AGGREGATES)
+		add_delimiters(rel, layout, delimiters);
+	pfree(delimiters);
 }
 
 void

@@ -31,6 +31,9 @@ extern int tx_layout_key_position(const TxLayout *layout, AttrNumber attno);
 /* Whether merging records needs this column's order or values. */
 extern bool tx_layout_uses_column(const TxLayout *layout, AttrNumber attno);
 
+/* Of a column that is folded by listagg. */
+extern const char *tx_layout_delimiter(const TxLayout *layout, AttrNumber attno);
+
 /* Copies of the relation's pg_index rows, as Form_pg_index, without the fields after indkey. */
 extern List *tx_index_forms(Relation rel);
 

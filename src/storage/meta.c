@@ -183,7 +183,7 @@ pack_layout(MetaCopy *copy, const TxLayout *layout)
 		copy->payload.features.to_read |= TX_FEATURE_MERGE_RULES;
 	}
 	for (int i = 0; i < MaxHeapAttributeNumber; i++)
-		if (layout->folds[i] > TX_FOLD_LAST_VALUE)
+		if (layout->folds[i] >= TX_FOLD_FIRST_NON_NULL)
 			copy->payload.features.to_read |= TX_FEATURE_MERGE_RULES;
 }
 

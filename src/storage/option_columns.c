@@ -10,7 +10,7 @@
 #include "storage/option_columns.h"
 #include "storage/option_text.h"
 
-/* In the order of the enum. */
+/* In the order of the enum, and then as Fluss spells them. */
 static const struct config_enum_entry folds[] = {
 	{"last_non_null", TX_FOLD_LAST_NON_NULL},
 	{"sum", TX_FOLD_SUM},
@@ -20,6 +20,12 @@ static const struct config_enum_entry folds[] = {
 	{"bool_or", TX_FOLD_BOOL_OR},
 	{"first_value", TX_FOLD_FIRST_VALUE},
 	{"last_value", TX_FOLD_LAST_VALUE},
+	{"first_non_null", TX_FOLD_FIRST_NON_NULL},
+	{"product", TX_FOLD_PRODUCT},
+	{"listagg", TX_FOLD_LISTAGG},
+	{"last_value_ignore_nulls", TX_FOLD_LAST_NON_NULL, true},
+	{"first_value_ignore_nulls", TX_FOLD_FIRST_NON_NULL, true},
+	{"string_agg", TX_FOLD_LISTAGG, true},
 	{NULL},
 };
 
@@ -29,8 +35,17 @@ tx_fold_name(TxFold fold)
 	return folds[fold].name;
 }
 
-/* Each take_ function adds to the list and advances the text, or returns false if it is malformed.
- */
+TxFold
+tx_fold_parse(const char *option, const char *value)
+{
+	int fold = tx_find_word(folds, value);
+
+	if (fold < 0)
+		tx_reject_option_value(option, value, tx_list_words(folds));
+	return (TxFold) fold;
+}
+
+/* Each take_ function advances the text, or returns false if it is malformed. */
 static bool
 take_name(const char **text, const char *delimiters, List **columns)
 {
@@ -43,6 +58,16 @@ take_name(const char **text, const char *delimiters, List **columns)
 	return column->name != NULL && column->name[0] != '\0';
 }
 
+/* Double quotes are taken too, since single ones have to be doubled inside an option's value. */
+static bool
+take_delimiter(const char **text, TxOptionColumn *column)
+{
+	if (column->fold != TX_FOLD_LISTAGG || (**text != '\'' && **text != '"'))
+		return false;
+	column->delimiter = tx_take_quoted(text);
+	return column->delimiter != NULL && tx_take_char(text, ')');
+}
+
 static bool
 take_aggregate(const char **text, List **columns)
 {
@@ -50,11 +75,11 @@ take_aggregate(const char **text, List **columns)
 
 	if (!take_name(text, ",=", columns) || !tx_take_char(text, '='))
 		return false;
-	fold = tx_find_word(folds, tx_take_until(text, ","));
+	fold = tx_find_word(folds, tx_take_until(text, ",("));
 	if (fold < 0)
 		return false;
 	((TxOptionColumn *) llast(*columns))->fold = (TxFold) fold;
-	return true;
+	return !tx_take_char(text, '(') || take_delimiter(text, llast(*columns));
 }
 
 static bool
@@ -91,8 +116,9 @@ describe_syntax(TxOptionId id)
 		case TX_OPTION_BUCKET_KEY:
 			return "lists of primary key columns, such as 'a, b'";
 		case TX_OPTION_AGGREGATES:
-			return psprintf("lists such as 'clicks=sum, seen=max', with the functions %s",
-							tx_list_words(folds));
+			return psprintf(
+				"lists such as 'clicks=sum, seen=max, tags=listagg(\";\")', with the functions %s",
+				tx_list_words(folds));
 		case TX_OPTION_VERSION_GROUPS:
 			return "lists of version columns, each with the columns that it governs, such as "
 				   "'paid_at(amount, method), shipped_at(carrier)'";
@@ -120,6 +146,39 @@ tx_option_columns(TxOptionId id, const char *value)
 	return columns;
 }
 
+static void
+append_quoted(StringInfo text, const char *inside)
+{
+	appendStringInfoChar(text, '"');
+	for (const char *c = inside; *c != '\0'; c++)
+	{
+		if (*c == '"')
+			appendStringInfoChar(text, '"');
+		appendStringInfoChar(text, *c);
+	}
+	appendStringInfoChar(text, '"');
+}
+
+/* A name that was not in quotes stays so if it can, since its letter case is still open. */
+static void
+append_name(StringInfo text, const TxOptionColumn *column)
+{
+	bool stays_bare = !column->quoted && strpbrk(column->name, ",=()\"") == NULL;
+
+	appendStringInfoString(text, stays_bare ? column->name : quote_identifier(column->name));
+}
+
+static void
+append_function(StringInfo text, const TxOptionColumn *column)
+{
+	appendStringInfo(text, "=%s", tx_fold_name(column->fold));
+	if (column->delimiter == NULL)
+		return;
+	appendStringInfoChar(text, '(');
+	append_quoted(text, column->delimiter);
+	appendStringInfoChar(text, ')');
+}
+
 char *
 tx_option_columns_text(TxOptionId id, List *columns)
 {
@@ -136,9 +195,9 @@ tx_option_columns_text(TxOptionId id, List *columns)
 		bool opens_group = id == TX_OPTION_VERSION_GROUPS && !column->in_group;
 		bool group_goes_on = next != NULL && next->in_group;
 
-		appendStringInfoString(&text, quote_identifier(column->name));
+		append_name(&text, column);
 		if (id == TX_OPTION_AGGREGATES)
-			appendStringInfo(&text, "=%s", tx_fold_name(column->fold));
+			append_function(&text, column);
 		if (opens_group)
 			appendStringInfoChar(&text, '(');
 		if (id == TX_OPTION_VERSION_GROUPS && !group_goes_on)

@@ -29,4 +29,7 @@ extern AttrNumber tx_option_column_find(Relation rel, TxOptionId id, const TxOpt
 
 extern const char *tx_fold_name(TxFold fold);
 
+/* Or an error that names the option. */
+extern TxFold tx_fold_parse(const char *option, const char *value);
+
 #endif

@@ -9,6 +9,13 @@
 
 #include "storage/option_text.h"
 
+/* Without quotes, the parser takes bucket.key for a namespace and a name. */
+const char *
+tx_option_written_name(const DefElem *def)
+{
+	return def->defnamespace ? psprintf("%s.%s", def->defnamespace, def->defname) : def->defname;
+}
+
 const char *
 tx_skip_spaces(const char *text)
 {

@@ -7,7 +7,10 @@
 #ifndef TX_OPTION_TEXT_H
 #define TX_OPTION_TEXT_H
 
+#include "nodes/parsenodes.h"
 #include "utils/guc.h"
+
+extern const char *tx_option_written_name(const DefElem *def);
 
 extern const char *tx_skip_spaces(const char *text);
 

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "storage/option_columns.h"
+#include "storage/option_fields.h"
 #include "storage/option_text.h"
 #include "storage/options.h"
 
@@ -321,14 +322,10 @@ tx_option_names(void)
 	return list.data;
 }
 
-/* Without quotes, the parser takes bucket.key for a namespace and a name. */
 static bool
 is_spelled(const DefElem *def, const char *spelling)
 {
-	const char *name =
-		def->defnamespace ? psprintf("%s.%s", def->defnamespace, def->defname) : def->defname;
-
-	return spelling != NULL && pg_strcasecmp(name, spelling) == 0;
+	return spelling != NULL && pg_strcasecmp(tx_option_written_name(def), spelling) == 0;
 }
 
 bool
@@ -343,7 +340,8 @@ tx_option_identify(const DefElem *def, TxOptionId *id)
 			return true;
 		}
 	}
-	return false;
+	*id = TX_OPTION_AGGREGATES;
+	return tx_option_is_field(def);
 }
 
 /* A value in the form of an identifier has been folded or unquoted by the parser already. */
@@ -372,6 +370,7 @@ tx_option_value(DefElem *def, TxOptionId id)
 {
 	const char *value = value_text(def, id);
 
+	Assert(!tx_option_is_field(def));
 	if (is_spelled(def, RETENTION_IN_HOURS))
 		value = retention_from_hours(value);
 	return known[id].tidy(id, value);

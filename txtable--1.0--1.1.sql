@@ -87,6 +87,12 @@ CREATE FUNCTION txtable.version_at(relation regclass, at timestamptz)
 	AS 'MODULE_PATHNAME', 'txtable_version_at' LANGUAGE C STRICT STABLE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION txtable.version_at IS 'the version that a table had at a time';
 
+-- Rows that expire
+
+CREATE FUNCTION txtable.apply_ttl(regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'txtable_apply_ttl' LANGUAGE C STRICT;
+COMMENT ON FUNCTION txtable.apply_ttl IS 'deletes the rows that have outlived a table''s ttl';
+
 -- Publications
 
 -- Release 1.0 sent no change of a table that a publication covered, so its subscribers' copies are

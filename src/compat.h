@@ -66,6 +66,7 @@
 #define tx_permissions_of(estate, rte) getRTEPermissionInfo((estate)->es_rteperminfos, rte)
 #define tx_rte_require_select(query, rte)                                                          \
 	(addRTEPermissionInfo(&(query)->rteperminfos, rte)->requiredPerms = ACL_SELECT)
+#define tx_query_permissions(query, rte) getRTEPermissionInfo((query)->rteperminfos, rte)
 #define tx_rte_selected_columns(query, rte)                                                        \
 	(&getRTEPermissionInfo((query)->rteperminfos, rte)->selectedCols)
 #define tx_rte_inserted_columns(query, rte)                                                        \
@@ -133,6 +134,7 @@ tx_collation_has_rules(Oid collation)
 #define TxPermissions RangeTblEntry
 #define tx_permissions_of(estate, rte) (rte)
 #define tx_rte_require_select(query, rte) ((rte)->requiredPerms = ACL_SELECT)
+#define tx_query_permissions(query, rte) (rte)
 #define tx_rte_selected_columns(query, rte) (&(rte)->selectedCols)
 #define tx_rte_inserted_columns(query, rte) (&(rte)->insertedCols)
 #define tx_plan_permissions(plan) ((plan)->rtable)
@@ -293,6 +295,7 @@ tx_virtual_column_expression(Relation rel, AttrNumber attno)
 #define tx_reorder_new_tuple ReorderBufferAllocTupleBuf
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count
 #define TX_EXECUTOR_RUN_ARGS direction, count
+#define tx_run_executor_to_end(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define tx_returns_old(result)                                                                     \
 	((result)->ri_projectReturning != NULL &&                                                      \
 	 ((result)->ri_projectReturning->pi_state.flags & EEO_FLAG_HAS_OLD) != 0)
@@ -339,6 +342,7 @@ tx_entry_group_exprs(const RangeTblEntry *rte)
 #define tx_reorder_new_tuple ReorderBufferGetTupleBuf
 #define TX_EXECUTOR_RUN_PARAMS ScanDirection direction, uint64 count, bool once
 #define TX_EXECUTOR_RUN_ARGS direction, count, once
+#define tx_run_executor_to_end(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define tx_returns_old(result) false
 #define tx_form_minimal_tuple heap_form_minimal_tuple
 #define tx_attr_len(desc, i) (TupleDescAttr(desc, i)->attlen)

@@ -49,6 +49,7 @@
 #include "index/settle.h"
 #include "maintenance/progress.h"
 #include "maintenance/queue.h"
+#include "maintenance/ttl.h"
 #include "maintenance/writers.h"
 #include "merge/mark_cache.h"
 #include "planner/agg_path.h"
@@ -435,6 +436,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subid, SubTransactionI
 	else if (event == SUBXACT_EVENT_ABORT_SUB)
 	{
 		tx_progress_end();
+		tx_ttl_abort_subtransaction(subid);
 		tx_locks_abort_subtransaction(subid);
 		tx_write_sets_end_subtransaction(subid, parent, false);
 		tx_pending_abort_subtransaction(subid);
@@ -492,6 +494,7 @@ end_transaction(XactEvent event)
 	tx_citus_end_transaction();
 	if (event == XACT_EVENT_COMMIT)
 		tx_maintenance_post_notices();
+	tx_ttl_end_transaction(event == XACT_EVENT_COMMIT);
 	tx_progress_end();
 	tx_database_end_transaction(event == XACT_EVENT_ABORT);
 	tx_tids_end_transaction();

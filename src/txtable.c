@@ -17,6 +17,7 @@
 #include "index/rebuild.h"
 #include "maintenance/launcher.h"
 #include "maintenance/settings.h"
+#include "maintenance/worker.h"
 #include "merge/mark_cache.h"
 #include "planner/agg_path.h"
 #include "planner/join_path.h"
@@ -26,6 +27,7 @@
 #include "storage/options.h"
 #include "storage/wal.h"
 #include "support/wait_point.h"
+#include "ttl/pass.h"
 #include "txn/citus.h"
 #include "txn/commit.h"
 #include "txn/locktable.h"
@@ -76,6 +78,7 @@ _PG_init(void)
 	tx_citus_init();
 	tx_maintenance_settings_init();
 	tx_launcher_register();
+	tx_worker_init(tx_ttl_pass);
 	tx_rebuild_init();
 	tx_as_of_init();
 	tx_scan_path_init();

@@ -222,10 +222,13 @@ tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, S
 	MemoryContext caller = tx_row_context_enter();
 	bool logs = tx_changelog_prepare_write(rel);
 	TxIndexes *indexes = tx_indexes(rel);
+	uint8 flags = changing_partition ? TX_RECORD_MOVED : 0;
 	Target target;
 	TM_Result result;
 
 	target.ascent = ascent_of(snapshot);
+	if (target.ascent != NULL && tx_statement->expiry != NULL)
+		flags |= TX_RECORD_EXPIRED;
 	aim(&target, rel, tid, logs ? fetch_for_logged_delete : fetch_for_delete, failure);
 	result =
 		prepare_write(&target, LockTupleExclusive, command, snapshot, crosscheck, wait, failure);
@@ -235,7 +238,7 @@ tx_delete(Relation rel, ItemPointer tid, CommandId command, Snapshot snapshot, S
 
 		if (indexes != NULL)
 			tx_indexes_replace_row(rel, indexes, old, NULL, command);
-		write_delete(&target, command, changing_partition ? TX_RECORD_MOVED : 0, NULL);
+		write_delete(&target, command, flags, NULL);
 		if (logs)
 			tx_changelog_add_write(rel, NULL, old, NULL);
 		pgstat_count_heap_delete(rel);

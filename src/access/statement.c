@@ -83,15 +83,29 @@ tx_statement_copy_state(const TxStatement *statement)
 	elog(ERROR, "COPY FROM wrote a row outside its error context");
 }
 
+static Wrapped *
+find_wrapped(const PlanState *state)
+{
+	Wrapped *wrapped = dlist_head_element(Wrapped, node, &wrapped_nodes);
+
+	while (&wrapped->statement.modify->ps != state)
+		wrapped = dlist_container(Wrapped, node, dlist_next_node(&wrapped_nodes, &wrapped->node));
+	return wrapped;
+}
+
+TxStatement *
+tx_statement_of(const ModifyTableState *modify)
+{
+	return &find_wrapped(&modify->ps)->statement;
+}
+
 static TupleTableSlot *
 run_wrapped(PlanState *state)
 {
 	TxStatement *outer = tx_statement;
-	Wrapped *wrapped = dlist_head_element(Wrapped, node, &wrapped_nodes);
+	Wrapped *wrapped = find_wrapped(state);
 	TupleTableSlot *volatile result = NULL;
 
-	while (&wrapped->statement.modify->ps != state)
-		wrapped = dlist_container(Wrapped, node, dlist_next_node(&wrapped_nodes, &wrapped->node));
 	tx_statement = &wrapped->statement;
 	PG_TRY();
 	{

@@ -33,6 +33,7 @@ typedef struct TxStatement
 
 	MemoryContext lazy_values; /* belongs to lazy_value.c */
 	TxAscent ascent;
+	struct TxExpiry *expiry; /* only of a ttl's own DELETE; belongs to ttl/query.c */
 
 	/* The rest of a batch from COPY; see tx_multi_insert(). */
 	struct TupleTableSlot **waiting;
@@ -78,6 +79,9 @@ extern struct CopyFromStateData *tx_statement_copy_state(const TxStatement *stat
 
 /* After the executor has started: brackets the query's ModifyTable nodes. */
 extern void tx_statement_watch_query(QueryDesc *query, int eflags);
+
+/* For a node of such a query. */
+extern TxStatement *tx_statement_of(const ModifyTableState *modify);
 
 /* The check of privileges is where a query's columns are known, whatever plan reads them. */
 extern void tx_refuse_system_columns(const List *permissions);

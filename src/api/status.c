@@ -141,7 +141,7 @@ describe_status(Relation rel, const TxTable *table, const TxTableStatus *queue)
 		return "auto_maintenance is off";
 	if (RelationUsesLocalBuffers(rel))
 		return "maintained at commit";
-	if (queue->failures > 0)
+	if (queue->failures > 0 || queue->ttl.failures > 0)
 		return "failed";
 	if ((lingering = describe_lingering(table)) != NULL)
 		return lingering;
@@ -181,19 +181,30 @@ report_table(Relation rel, void *arg)
 }
 
 static void
+report_failure(Report *report, int failures, const char *error, TimestampTz at,
+			   TimestampTz retry_at)
+{
+	set(report, FAILURES, Int32GetDatum(failures));
+	if (failures == 0)
+		return;
+	set(report, LAST_ERROR, CStringGetTextDatum(error));
+	set(report, LAST_ERROR_AT, TimestampTzGetDatum(at));
+	set(report, RETRY_AT, TimestampTzGetDatum(retry_at));
+}
+
+static void
 report_queue(Report *report, Oid relid)
 {
 	const TxTableStatus *queue = &report->queue;
 
 	tx_queue_status(relid, &report->queue);
 	set(report, MAINTENANCE_BYTES, Int64GetDatum(queue->maintenance_bytes));
-	set(report, FAILURES, Int32GetDatum(queue->failures));
 	if (queue->failures > 0)
-	{
-		set(report, LAST_ERROR, CStringGetTextDatum(queue->last_error));
-		set(report, LAST_ERROR_AT, TimestampTzGetDatum(queue->failed_at));
-		set(report, RETRY_AT, TimestampTzGetDatum(queue->not_before));
-	}
+		report_failure(report, queue->failures, queue->last_error, queue->failed_at,
+					   queue->not_before);
+	else
+		report_failure(report, queue->ttl.failures, queue->ttl.last_error, queue->ttl.failed_at,
+					   queue->ttl.not_before);
 }
 
 static void

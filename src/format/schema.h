@@ -30,11 +30,14 @@
  *
  * An UPDATE that changes the key leaves two MOVED records.  The DELETE's detail is the new key,
  * so that a concurrent writer can follow the row as it would on heap.
+ *
+ * An EXPIRED DELETE is one that the table's ttl made.  Only changes() tells it from any other.
  */
 #define TX_RECORD_DELETE 0x01
 #define TX_RECORD_PARTIAL 0x02
 #define TX_RECORD_OVERWRITE 0x04
 #define TX_RECORD_MOVED 0x08
+#define TX_RECORD_EXPIRED 0x10
 
 /* One record or merged row, taken apart. */
 typedef struct TxRow

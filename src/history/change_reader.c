@@ -39,6 +39,7 @@ enum
 	SORTED_VERSION,
 	SORTED_OLD_ROW,
 	SORTED_NEW_ROW,
+	SORTED_EXPIRED,
 	SORTED_COLUMNS
 };
 
@@ -102,6 +103,7 @@ struct TxChangeReader
 	TxVersion version;
 	HeapTuple old_row;
 	HeapTuple new_row; /* the same pointer, until a record of this version takes effect */
+	bool expired;	   /* by the DELETE that last ended its life */
 	TxRow record;
 	TxRow merged;
 	MemoryContext record_context;
@@ -314,6 +316,8 @@ apply_record(TxChangeReader *reader, TxBatch *batch, int index)
 
 	if (flags & TX_RECORD_DELETE)
 	{
+		if (reader->new_row != NULL)
+			reader->expired = (flags & TX_RECORD_EXPIRED) != 0;
 		set_new_row(reader, NULL);
 		return;
 	}
@@ -369,16 +373,18 @@ next_by_key(TxChangeReader *reader, TxChange *change)
 	change->version = reader->version;
 	change->old_row = PointerGetDatum(reader->old_row != NULL ? reader->old_row->t_data : NULL);
 	change->new_row = PointerGetDatum(reader->new_row != NULL ? reader->new_row->t_data : NULL);
+	change->expired = reader->new_row == NULL && reader->expired;
 	return true;
 }
 
 static void
 make_sort_slots(TxChangeReader *reader)
 {
+	static const Oid types[SORTED_COLUMNS] = {INT8OID, RECORDOID, RECORDOID, BOOLOID};
 	TupleDesc desc = CreateTemplateTupleDesc(SORTED_COLUMNS);
 
 	for (int i = 0; i < SORTED_COLUMNS; i++)
-		TupleDescInitEntry(desc, i + 1, NULL, i == SORTED_VERSION ? INT8OID : RECORDOID, -1, 0);
+		TupleDescInitEntry(desc, i + 1, NULL, types[i], -1, 0);
 	reader->unsorted = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	reader->sorted = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 }
@@ -404,8 +410,10 @@ sort_window(TxChangeReader *reader)
 		slot->tts_values[SORTED_VERSION] = Int64GetDatum(change.version);
 		slot->tts_values[SORTED_OLD_ROW] = change.old_row;
 		slot->tts_values[SORTED_NEW_ROW] = change.new_row;
-		for (int i = 0; i < SORTED_COLUMNS; i++)
-			slot->tts_isnull[i] = i != SORTED_VERSION && slot->tts_values[i] == (Datum) 0;
+		slot->tts_values[SORTED_EXPIRED] = BoolGetDatum(change.expired);
+		slot->tts_isnull[SORTED_VERSION] = slot->tts_isnull[SORTED_EXPIRED] = false;
+		slot->tts_isnull[SORTED_OLD_ROW] = change.old_row == (Datum) 0;
+		slot->tts_isnull[SORTED_NEW_ROW] = change.new_row == (Datum) 0;
 		tuplesort_puttupleslot(reader->sort, ExecStoreVirtualTuple(slot));
 	}
 	tuplesort_performsort(reader->sort);
@@ -426,6 +434,7 @@ next_sorted(TxChangeReader *reader, TxChange *change)
 	change->version = DatumGetInt64(slot->tts_values[SORTED_VERSION]);
 	change->old_row = slot->tts_isnull[SORTED_OLD_ROW] ? 0 : slot->tts_values[SORTED_OLD_ROW];
 	change->new_row = slot->tts_isnull[SORTED_NEW_ROW] ? 0 : slot->tts_values[SORTED_NEW_ROW];
+	change->expired = DatumGetBool(slot->tts_values[SORTED_EXPIRED]);
 	return true;
 }
 

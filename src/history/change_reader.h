@@ -21,6 +21,7 @@ typedef struct TxChange
 	/* Values of the table's row type, or zero where the key is not live.  Never both zero. */
 	Datum old_row;
 	Datum new_row;
+	bool expired; /* there is no new row, and the table's ttl is why */
 } TxChange;
 
 typedef struct TxChangeReader TxChangeReader;

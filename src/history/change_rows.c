@@ -40,6 +40,7 @@ typedef struct Changes
 	Relation rel;
 	TxPolicy *policy;
 	Datum operations[2][2]; /* by whether there is an old row, and a new one */
+	Datum expire;
 	List *spans;
 	int next_span;
 	MemoryContext row_context;
@@ -235,7 +236,7 @@ next_change(Changes *changes, TupleDesc desc)
 		return NULL;
 	values[COLUMN_VERSION] = Int64GetDatum(change.version);
 	values[COLUMN_COMMITTED_AT] = TimestampTzGetDatum(change.committed_at);
-	values[COLUMN_OPERATION] = changes->operations[had][has];
+	values[COLUMN_OPERATION] = change.expired ? changes->expire : changes->operations[had][has];
 	values[COLUMN_OLD_ROW] = change.old_row;
 	values[COLUMN_NEW_ROW] = change.new_row;
 	values[COLUMN_PARTITION] = ObjectIdGetDatum(changes->span->relid);
@@ -286,6 +287,7 @@ begin_changes(FunctionCallInfo fcinfo, FuncCallContext *call, TxSpanFinder find_
 	changes->operations[false][true] = CStringGetTextDatum("insert");
 	changes->operations[true][true] = CStringGetTextDatum("update");
 	changes->operations[true][false] = CStringGetTextDatum("delete");
+	changes->expire = CStringGetTextDatum("expire");
 	changes->policy = tx_policy_prepare(changes->rel);
 	changes->spans = find_spans(fcinfo, changes->rel);
 	RegisterExprContextCallback(((ReturnSetInfo *) fcinfo->resultinfo)->econtext, end_changes,

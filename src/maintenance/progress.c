@@ -29,27 +29,42 @@ tx_task_name(TxTaskKind kind)
 	static const char *const names[] = {
 		[TX_TASK_FLUSH] = "flush",	 [TX_TASK_CLUSTER] = "cluster", [TX_TASK_COMPACT] = "compact",
 		[TX_TASK_EXPIRE] = "expire", [TX_TASK_SWEEP] = "sweep",		[TX_TASK_REWRITE] = "rewrite",
-		[TX_TASK_INDEX] = "index"};
+		[TX_TASK_INDEX] = "index",	 [TX_TASK_TTL] = "ttl"};
 
 	return names[kind];
 }
 
-void
-tx_progress_begin(Oid relid, TxTaskKind kind, int bucket)
+static void
+show(TxProgress progress)
 {
-	TxProgress progress = {.pid = MyProcPid,
-						   .background = MyBackendType == B_BG_WORKER,
-						   .database = MyDatabaseId,
-						   .relid = relid,
-						   .kind = kind,
-						   .bucket = bucket,
-						   .started_at = GetCurrentTimestamp()};
+	progress.pid = MyProcPid;
+	progress.background = MyBackendType == B_BG_WORKER;
+	progress.database = MyDatabaseId;
 
 	Assert(MyProc - ProcGlobal->allProcs < MaxBackends);
 	my_slot = &slots[MyProc - ProcGlobal->allProcs];
 	SpinLockAcquire(&my_slot->mutex);
 	my_slot->progress = progress;
 	SpinLockRelease(&my_slot->mutex);
+}
+
+void
+tx_progress_begin(Oid relid, TxTaskKind kind, int bucket)
+{
+	show((TxProgress){
+		.relid = relid, .kind = kind, .bucket = bucket, .started_at = GetCurrentTimestamp()});
+}
+
+void
+tx_progress_resume(Oid relid, TxTaskKind kind, TimestampTz started_at, int64 rows_total,
+				   int64 rows_done)
+{
+	show((TxProgress){.relid = relid,
+					  .kind = kind,
+					  .bucket = -1,
+					  .started_at = started_at,
+					  .rows_done = rows_done,
+					  .rows_total = rows_total});
 }
 
 void

@@ -16,7 +16,8 @@ typedef enum TxTaskKind
 	TX_TASK_EXPIRE,
 	TX_TASK_SWEEP,
 	TX_TASK_REWRITE,
-	TX_TASK_INDEX
+	TX_TASK_INDEX,
+	TX_TASK_TTL
 } TxTaskKind;
 
 typedef struct TxProgress
@@ -39,6 +40,10 @@ extern const char *tx_task_name(TxTaskKind kind);
 extern void tx_progress_begin(Oid relid, TxTaskKind kind, int bucket);
 extern void tx_progress_add(int64 rows_total, int64 rows_done, int64 bytes_written);
 extern void tx_progress_end(void);
+
+/* In place of tx_progress_begin(), in each transaction of a task that takes several. */
+extern void tx_progress_resume(Oid relid, TxTaskKind kind, TimestampTz started_at, int64 rows_total,
+							   int64 rows_done);
 
 /* A TxProgress for each task that is running in this database. */
 extern List *tx_progress_list(void);

@@ -143,7 +143,7 @@ tx_queue_retry_now(Oid relid)
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	status = find_status(MyDatabaseId, relid);
 	if (status != NULL)
-		status->not_before = 0;
+		status->not_before = status->ttl.not_before = 0;
 	unlock_and_wake_launcher();
 }
 
@@ -218,11 +218,15 @@ tx_queue_spend_read_waste(Oid relid, int64 price)
 }
 
 static void
+copy_error(char *copy, const char *error)
+{
+	strlcpy(copy, error, pg_mbcliplen(error, (int) strlen(error), TX_ERROR_BYTES - 1) + 1);
+}
+
+static void
 record_failure(TxTableStatus *status, const char *error, TimestampTz now)
 {
-	int length = pg_mbcliplen(error, (int) strlen(error), sizeof(status->last_error) - 1);
-
-	strlcpy(status->last_error, error, length + 1);
+	copy_error(status->last_error, error);
 	status->failed_at = now;
 	status->not_before = now + tx_naps(Min(1 << Min(status->failures, 16), TX_LONGEST_BACKOFF));
 	status->due = Min(status->due, now);
@@ -265,6 +269,46 @@ tx_queue_report(Oid relid, const TxOutcome *outcome)
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	record_outcome(MyDatabaseId, relid, outcome);
 	unlock_and_wake_launcher();
+}
+
+void
+tx_queue_set_ttl_floor(Oid relid, const TxTtlFloor *floor)
+{
+	TxTableStatus *status;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	status = enter_status(MyDatabaseId, relid);
+	if (status != NULL)
+		status->ttl.floor = *floor;
+	LWLockRelease(lock);
+}
+
+static void
+record_ttl_outcome(TxTtlStatus *ttl, const TxTtlOutcome *outcome)
+{
+	if (outcome->error != NULL)
+	{
+		copy_error(ttl->last_error, outcome->error);
+		ttl->failed_at = GetCurrentTimestamp();
+		ttl->failures++;
+	}
+	else if (!outcome->goes_on && !ttl->cycle_has_failed)
+		ttl->failures = 0;
+	ttl->cycle_has_failed = outcome->goes_on && (ttl->cycle_has_failed || outcome->error != NULL);
+	ttl->nleft = outcome->goes_on ? ttl->nleft + outcome->nleft : 0;
+	ttl->not_before = outcome->not_before;
+}
+
+void
+tx_queue_report_ttl(Oid relid, const TxTtlOutcome *outcome)
+{
+	TxTableStatus *status;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	status = find_status(MyDatabaseId, relid);
+	if (status != NULL)
+		record_ttl_outcome(&status->ttl, outcome);
+	LWLockRelease(lock);
 }
 
 void
@@ -319,6 +363,23 @@ tx_seat_evict(int seat)
 	LWLockRelease(lock);
 }
 
+bool
+tx_seat_claim_ttl(int seat)
+{
+	TxSeat *mine = &pool->seats[seat];
+	bool claimed;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	Assert(mine->has_request && !mine->applies_ttl);
+	claimed = find_status(mine->database, mine->relid)->ttl.not_before <= GetCurrentTimestamp();
+	for (const TxSeat *other = pool->seats; other < pool->seats + TX_MAX_WORKERS; other++)
+		if (other->applies_ttl && other->database == mine->database && other->relid == mine->relid)
+			claimed = false;
+	mine->applies_ttl = claimed;
+	LWLockRelease(lock);
+	return claimed;
+}
+
 /* The most pressing request that is due.  Those of other databases must be overdue to count. */
 static Entry *
 choose_request(Oid database, TimestampTz *next_due)
@@ -367,7 +428,7 @@ end_request(TxSeat *seat, const TxOutcome *outcome)
 		return;
 	find_status(seat->database, seat->relid)->nworkers--;
 	record_outcome(seat->database, seat->relid, outcome);
-	seat->has_request = false;
+	seat->has_request = seat->applies_ttl = false;
 	seat->locked_relid = seat->locked_index = InvalidOid;
 }
 

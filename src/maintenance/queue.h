@@ -15,7 +15,43 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
+#include "storage/storage.h"
+
 #define TX_NEVER DT_NOEND
+#define TX_ERROR_BYTES 256
+
+/* No row has a lower value in the column, unless a record after the version gave it one. */
+typedef struct TxTtlFloor
+{
+	uint64 storage;
+	AttrNumber column;
+	TxVersion version;
+	int64 least;
+} TxTtlFloor;
+
+/*
+ * Rows that cannot be deleted must not hold other maintenance back, so a ttl has its own failures.
+ * A cycle is the passes that it takes to come to every due row once.
+ */
+typedef struct TxTtlStatus
+{
+	TxTtlFloor floor;
+	TimestampTz not_before;
+	int64 nleft; /* due rows that this cycle has had to leave */
+	bool cycle_has_failed;
+	int failures; /* since the last cycle that had none */
+	TimestampTz failed_at;
+	char last_error[TX_ERROR_BYTES];
+} TxTtlStatus;
+
+/* How a pass ended. */
+typedef struct TxTtlOutcome
+{
+	bool goes_on; /* its cycle does */
+	int64 nleft;
+	TimestampTz not_before;
+	const char *error;
+} TxTtlOutcome;
 
 /* Kept since the server started, unless room was needed while the table was idle. */
 typedef struct TxTableStatus
@@ -28,7 +64,7 @@ typedef struct TxTableStatus
 	int nworkers;
 	int failures; /* since the table last had nothing to do */
 	TimestampTz failed_at;
-	char last_error[256];
+	char last_error[TX_ERROR_BYTES];
 	int64 writer_bytes;
 	int64 maintenance_bytes;
 
@@ -36,6 +72,8 @@ typedef struct TxTableStatus
 	int64 read_waste;
 	int64 read_price; /* see TxPlan */
 	TimestampTz scanned_at;
+
+	TxTtlStatus ttl;
 } TxTableStatus;
 
 /* How a visit ended. */
@@ -58,6 +96,8 @@ extern void tx_queue_set_backlog(Oid relid, double urgency, double pressure, int
 extern void tx_queue_note_scan(Oid relid, int64 waste);
 extern void tx_queue_spend_read_waste(Oid relid, int64 price);
 extern void tx_queue_report(Oid relid, const TxOutcome *outcome);
+extern void tx_queue_set_ttl_floor(Oid relid, const TxTtlFloor *floor);
+extern void tx_queue_report_ttl(Oid relid, const TxTtlOutcome *outcome);
 extern void tx_queue_status(Oid relid, TxTableStatus *copy);
 
 /* Zero unless a worker is making progress on the table: otherwise waiting would help nobody. */
@@ -72,12 +112,16 @@ typedef struct TxSeat
 	int pid;		  /* once the worker has connected */
 	Oid locked_relid; /* the table that it has open */
 	Oid locked_index;
+	bool applies_ttl;
 	bool must_leave;
 } TxSeat;
 
 extern void tx_seat_read(int seat, TxSeat *copy);
 extern void tx_seat_announce(int seat, Oid locked_relid, Oid locked_index);
 extern void tx_seat_evict(int seat);
+
+/* For the rest of its request.  False if another seat applies that table's ttl, or just has. */
+extern bool tx_seat_claim_ttl(int seat);
 
 /* Gives a free seat the most pressing request.  If none is due, returns false and when one is. */
 extern bool tx_seat_fill(int seat, TimestampTz *next_due);

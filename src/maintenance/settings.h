@@ -15,6 +15,7 @@ extern int tx_max_stream_lag; /* seconds */
 /* In naps. */
 #define TX_FLUSH_AGE 5		  /* a small commit stays in the tail this long */
 #define TX_IDLE_AGE 10		  /* a table with no commit for this long is idle */
+#define TX_TTL_INTERVAL 30	  /* rows that are due are deleted this often */
 #define TX_ROUND_INTERVAL 60  /* every table is looked at this often */
 #define TX_LONGEST_BACKOFF 64 /* between tries of a job that keeps failing */
 

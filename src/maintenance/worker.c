@@ -32,7 +32,9 @@
 #include "maintenance/readers.h"
 #include "maintenance/row_counts.h"
 #include "maintenance/settings.h"
+#include "maintenance/ttl.h"
 #include "maintenance/worker.h"
+#include "maintenance/writers.h"
 #include "support/owner.h"
 #include "txn/tree.h"
 
@@ -45,6 +47,14 @@ static int my_seat;
 static MemoryContext request_context;
 static Oid replayed_relid = InvalidOid;
 static bool is_first_round; /* of this database, since the server started */
+static TxTtlPass ttl_pass;
+static bool rows_are_due; /* by the ttl of the table that was visited last */
+
+void
+tx_worker_init(TxTtlPass pass)
+{
+	ttl_pass = pass;
+}
 
 static void
 come_back_later(TxOutcome *outcome, int64 delay)
@@ -171,6 +181,14 @@ run_chore_and_tidy(TxJob *job, const TxPlan *plan, int start)
 	return true;
 }
 
+static void
+look_at_ttl(TxJob *job, TxOutcome *outcome)
+{
+	TimestampTz next_look = tx_ttl_next_look(job->rel, &rows_are_due);
+
+	outcome->due = Min(outcome->due, next_look);
+}
+
 /* Expiry comes first and often: it is cheap, and it frees the space that the rest needs. */
 static void
 maintain(TxJob *job, TxOutcome *outcome)
@@ -217,6 +235,7 @@ maintain(TxJob *job, TxOutcome *outcome)
 		outcome->due = plan.next_look;
 		outcome->caught_up = plan.nchores == 0;
 	}
+	look_at_ttl(job, outcome);
 }
 
 /* A round only finds work; the queue decides in which order it is done. */
@@ -240,6 +259,7 @@ inspect(TxJob *job, TxOutcome *outcome)
 	/* A restart has emptied the cache, and left no word of which tables are scanned. */
 	if (is_first_round)
 		tx_prepare_for_scans(job, true);
+	look_at_ttl(job, outcome);
 }
 
 static void
@@ -291,7 +311,18 @@ attempt(Action action, Oid relid)
 static void
 maintain_table(Oid relid, TxOutcome *outcome)
 {
+	rows_are_due = false;
 	with_table(relid, maintain, outcome);
+	if (rows_are_due && tx_seat_claim_ttl(my_seat))
+	{
+		TxTtlOutcome pass = {0};
+
+		tx_seat_announce(my_seat, relid, InvalidOid);
+		ttl_pass(relid, &pass);
+		tx_seat_announce(my_seat, InvalidOid, InvalidOid);
+		tx_queue_report_ttl(relid, &pass);
+		outcome->due = Min(outcome->due, pass.not_before);
+	}
 }
 
 static void
@@ -362,11 +393,27 @@ override_settings(void)
 											  {"transaction_timeout", "0"},
 											  {"lock_timeout", "0"},
 											  {"default_transaction_isolation", "read committed"},
+											  {"default_transaction_read_only", "off"},
+											  {"session_replication_role", "origin"},
+											  {"txtable.as_of", ""},
 											  {"synchronous_commit", "local"}};
 
 	for (size_t i = 0; i < lengthof(settings); i++)
 		if (GetConfigOption(settings[i][0], true, false) != NULL)
 			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+/* A table's owner falls back on the server's values of these, not on the first superuser's. */
+static void
+connect_to(Oid database)
+{
+	const char *search_path = pstrdup(GetConfigOption("search_path", false, false));
+	const char *time_zone = pstrdup(GetConfigOption("TimeZone", false, false));
+
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+	SetConfigOption("search_path", search_path, PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("TimeZone", time_zone, PGC_SUSET, PGC_S_OVERRIDE);
+	override_settings();
 }
 
 void
@@ -381,8 +428,8 @@ tx_worker_main(Datum arg)
 	BackgroundWorkerUnblockSignals();
 
 	tx_seat_read(my_seat, &seat);
-	BackgroundWorkerInitializeConnectionByOid(seat.database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
-	override_settings();
+	connect_to(seat.database);
+	tx_writer_never_rest();
 	request_context =
 		AllocSetContextCreate(TopMemoryContext, "txtable request", ALLOCSET_DEFAULT_SIZES);
 	tx_seat_announce(my_seat, InvalidOid, InvalidOid);

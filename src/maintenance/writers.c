@@ -43,6 +43,7 @@ typedef struct Touched
 static Touched *touched = NULL;
 static int64 rest_owed = 0; /* microseconds; short transactions run up a debt */
 static TimestampTz rested_at = 0;
+static bool may_rest = true;
 
 static void
 forget_touched(void *arg)
@@ -77,13 +78,19 @@ tx_maintenance_notice(Oid relid)
 	remember(&get_touched()->noticed, relid);
 }
 
+void
+tx_writer_never_rest(void)
+{
+	may_rest = false;
+}
+
 static void
 slow_down(Oid relid)
 {
 	double pressure = tx_queue_pressure(relid);
 	int64 worked;
 
-	if (pressure <= 1)
+	if (pressure <= 1 || !may_rest)
 		return;
 
 	worked = GetCurrentTimestamp() - Max(GetCurrentTransactionStartTimestamp(), rested_at);

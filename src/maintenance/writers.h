@@ -22,4 +22,7 @@ extern void tx_writer_after_publish(Oid relid, const TxMeta *meta, int entry_byt
 /* Once the transaction has committed. */
 extern void tx_maintenance_post_notices(void);
 
+/* For a worker, which would hold key locks while it waited for itself to catch up. */
+extern void tx_writer_never_rest(void);
+
 #endif

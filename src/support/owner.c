@@ -4,13 +4,20 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_db_role_setting.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -26,8 +33,7 @@ tx_become_owner(Oid owner, TxIdentity *former)
 	GetUserIdAndSecContext(&former->user, &former->security);
 	SetUserIdAndSecContext(owner, former->security | SECURITY_RESTRICTED_OPERATION);
 	former->settings_level = NewGUCNestLevel();
-	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
+	tx_use_setting("search_path", "pg_catalog, pg_temp");
 }
 
 void
@@ -35,6 +41,75 @@ tx_restore_identity(const TxIdentity *former)
 {
 	AtEOXact_GUC(false, former->settings_level);
 	SetUserIdAndSecContext(former->user, former->security);
+}
+
+void
+tx_use_setting(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+							 false);
+}
+
+void
+tx_use_search_path(const char *path)
+{
+	bool is_empty = path[strspn(path, " \t\r\n\f")] == '\0';
+
+	tx_use_setting("search_path", is_empty ? "pg_temp" : psprintf("%s, pg_temp", path));
+}
+
+/* NULL if the catalog has none for just this database and role. */
+static const char *
+stored_setting(Relation catalog, Oid database, Oid role, const char *name)
+{
+	size_t length = strlen(name);
+	const char *value = NULL;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Datum *settings = NULL;
+	int nsettings = 0;
+
+	ScanKeyInit(&keys[0], Anum_pg_db_role_setting_setdatabase, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(database));
+	ScanKeyInit(&keys[1], Anum_pg_db_role_setting_setrole, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(role));
+	scan = systable_beginscan(catalog, DbRoleSettingDatidRolidIndexId, true, NULL, 2, keys);
+	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		bool isnull;
+		Datum array = heap_getattr(tuple, Anum_pg_db_role_setting_setconfig,
+								   RelationGetDescr(catalog), &isnull);
+
+		if (!isnull)
+			deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT,
+							  &settings, NULL, &nsettings);
+	}
+	for (int i = 0; i < nsettings; i++)
+	{
+		const char *setting = TextDatumGetCString(settings[i]);
+
+		if (pg_strncasecmp(setting, name, length) == 0 && setting[length] == '=')
+			value = setting + length + 1;
+	}
+	systable_endscan(scan);
+	return value;
+}
+
+const char *
+tx_default_setting(Oid role, const char *name)
+{
+	const Oid scopes[][2] = {{MyDatabaseId, role},
+							 {InvalidOid, role},
+							 {MyDatabaseId, InvalidOid},
+							 {InvalidOid, InvalidOid}};
+	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
+	const char *value = NULL;
+
+	for (size_t i = 0; value == NULL && i < lengthof(scopes); i++)
+		value = stored_setting(catalog, scopes[i][0], scopes[i][1], name);
+	table_close(catalog, AccessShareLock);
+	return value != NULL ? value : pstrdup(GetConfigOptionResetString(name));
 }
 
 void

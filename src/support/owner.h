@@ -27,6 +27,14 @@ typedef struct TxIdentity
 extern void tx_become_owner(Oid owner, TxIdentity *former);
 extern void tx_restore_identity(const TxIdentity *former);
 
+/* Between those two: changes a setting until the way back.  Temporary tables are searched last. */
+extern void tx_use_setting(const char *name, const char *value);
+extern void tx_use_search_path(const char *path);
+
+/* What ALTER ROLE or ALTER DATABASE gives the role's sessions here; or else what RESET gives ours.
+ */
+extern const char *tx_default_setting(Oid role, const char *name);
+
 /*
  * The role as which to call a type's default order and hash: the owner, or InvalidOid if they are
  * all C, which only a superuser can install and which is too quick to pay for a switch.

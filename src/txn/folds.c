@@ -58,7 +58,7 @@ settle_key(const Datum *values, void *arg)
 		}
 		result.detail = last.detail;
 	}
-	result.flags = last.flags & (TX_RECORD_DELETE | TX_RECORD_MOVED);
+	result.flags = last.flags & (TX_RECORD_DELETE | TX_RECORD_MOVED | TX_RECORD_EXPIRED);
 	result.version = FirstCommandId;
 	tx_write_set_add_locked(settlement->set, &result);
 }

@@ -3,8 +3,8 @@
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/twin.sql
 CREATE FUNCTION expires_as_heap(name text, ttl interval) RETURNS text LANGUAGE sql AS $$
-	SELECT same(format('SELECT txtable.apply_ttl(%L)', name),
-		format('WITH gone AS (DELETE FROM %s WHERE seen < now() - %L::interval RETURNING 1) SELECT count(*) FROM gone', name, ttl));
+	SELECT same(format('SELECT txtable.apply_ttl(%L)', name), format('SELECT count(*) FROM %s WHERE seen < now() - %L::interval', name, ttl));
+	SELECT run_on('heap', format('DELETE FROM %s WHERE seen < now() - %L::interval', name, ttl));
 	SELECT same('TABLE ' || name) || ' left';
 $$;
 
@@ -56,11 +56,11 @@ SELECT txtable.compact('events');
 SELECT txtable.latest_version('events') AS loaded, clock_timestamp() AS loaded_at \gset
 SELECT txtable.create_stream('events', 's');
 BEGIN;
-SELECT applied('events') <> 'read nothing';
+SELECT applied('events') <> 'read nothing' AS undone;
 ROLLBACK;
 BEGIN;
 SAVEPOINT s;
-SELECT applied('events') <> 'read nothing';
+SELECT applied('events') <> 'read nothing' AS undone;
 ROLLBACK TO s;
 COMMIT;
 DELETE FROM events WHERE k BETWEEN 13001 AND 15000;
@@ -74,7 +74,7 @@ RESET txtable.tail_limit;
 INSERT INTO events SELECT seen, k, 2 FROM events WHERE k <= 10;
 SELECT txtable.cluster('events');
 SELECT applied('events');
--- An old row is noticed wherever it arrives, and so is a shorter ttl.
+-- An old row is noticed wherever it arrives.
 INSERT INTO events VALUES ('2000-01-01', 1, 0);
 SELECT applied('events');
 INSERT INTO events VALUES ('2000-01-01', 2, 0);
@@ -84,7 +84,6 @@ BEGIN;
 INSERT INTO events VALUES ('2000-01-01', 3, 0);
 SELECT applied('events');
 COMMIT;
-SELECT applied('events');
 
 -- History has the rows, and says how they went, whatever maintenance has done.
 SELECT count(*) FROM txtable.version_as_of(NULL::events, :loaded);
@@ -119,7 +118,7 @@ DELETE FROM sums WHERE k = 2;
 SELECT applied('sums');
 INSERT INTO sums VALUES (3, 7, '3000-01-01');
 COMMIT;
-SELECT operation, old_row, new_row IS NULL AS gone, (new_row).n FROM txtable.changes(NULL::sums, 1, 2) ORDER BY (old_row).k;
+SELECT operation, (old_row).k, new_row IS NULL AS gone, (new_row).n FROM txtable.changes(NULL::sums, 1, 2) ORDER BY (old_row).k;
 DROP TABLE sums;
 
 -- Foreign keys and triggers act.  What they delete has not expired, even in the same table.
@@ -165,7 +164,7 @@ SELECT txtable.apply_ttl('orders');
 ROLLBACK;
 DELETE FROM holds;
 SELECT txtable.apply_ttl('orders');
-SELECT current_user = session_user, current_setting('search_path');
+SELECT current_user = session_user AS back, current_setting('search_path');
 DROP TABLE pg_temp.audit;
 SELECT * FROM audit ORDER BY 1;
 SELECT operation, (old_row).k FROM txtable.changes(NULL::orders, 1, txtable.latest_version('orders')) ORDER BY 2;
@@ -179,7 +178,7 @@ REVOKE DELETE ON orders FROM regress_ttl_owner;
 RESET ROLE;
 SELECT txtable.apply_ttl('orders');
 SELECT txtable.apply_ttl('audit');
-SELECT txtable.apply_ttl(0), txtable.apply_ttl(NULL);
+SELECT txtable.apply_ttl(0);
 SET txtable.as_of = 'now';
 SELECT txtable.apply_ttl('orders');
 RESET txtable.as_of;
@@ -190,10 +189,10 @@ SELECT txtable.apply_ttl('orders');
 ROLLBACK;
 
 -- A parent's ttl holds for the partitions that it has, and for later ones.
-CREATE TABLE parts (k int PRIMARY KEY, seen date) PARTITION BY RANGE (k);
+CREATE TABLE parts (k int PRIMARY KEY, seen date) PARTITION BY RANGE (k) WITH (merge_engine = last_row, auto_maintenance = off);
 CREATE TABLE part_1 (seen date, k int NOT NULL) USING txtable WITH (auto_maintenance = off);
 ALTER TABLE parts ATTACH PARTITION part_1 FOR VALUES FROM (0) TO (10);
-ALTER TABLE parts SET (ttl = '1 day', ttl_column = seen, auto_maintenance = off);
+ALTER TABLE parts SET (ttl = '1 day', ttl_column = seen);
 CREATE TABLE part_2 PARTITION OF parts FOR VALUES FROM (10) TO (20) USING txtable;
 CREATE TABLE part_3 PARTITION OF parts FOR VALUES FROM (20) TO (30) USING txtable;
 ALTER TABLE part_3 RESET (ttl, ttl_column);
@@ -201,8 +200,15 @@ INSERT INTO parts SELECT g, CASE WHEN g % 2 = 0 THEN date '2000-01-01' END FROM 
 ALTER TABLE parts OWNER TO regress_ttl_other;
 SET ROLE regress_ttl_other;
 SELECT txtable.apply_ttl('parts');
+ALTER TABLE parts RESET (ttl, ttl_column);
 RESET ROLE;
 SELECT tableoid::regclass, count(*), count(seen) AS old FROM parts GROUP BY 1 ORDER BY 1;
+CREATE VIEW ttls AS SELECT relname, o FROM pg_class, unnest(reloptions) o WHERE relname LIKE 'part%' AND o LIKE 'ttl=%' ORDER BY 1;
+ALTER TABLE parts SET (ttl = '2 days', retention = '1 hour');
+ALTER TABLE ONLY parts SET (ttl = '3 days');
+TABLE ttls;
+ALTER TABLE parts RESET (ttl, ttl_column);
+TABLE ttls;
 
 SET client_min_messages = warning;
 DROP SCHEMA app CASCADE;

@@ -14,6 +14,8 @@
 #include "commands/defrem.h"
 #include "commands/extension.h"
 #include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 
 #include "changelog/policy.h"
@@ -106,6 +108,55 @@ apply_subcommands(List *cmds, TxOptionSet *set, char relkind)
 	return cmds;
 }
 
+/* Whether the subcommands name any of our options that is of the ttl; or any that is not. */
+static bool
+names_options(List *cmds, bool of_ttl)
+{
+	ListCell *cell;
+
+	foreach(cell, cmds)
+	{
+		AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
+		ListCell *option;
+
+		foreach(option, changes_options(cmd) ? castNode(List, cmd->def) : NIL)
+		{
+			TxOptionId id;
+
+			if (tx_option_identify(lfirst_node(DefElem, option), &id) &&
+				(id == TX_OPTION_TTL || id == TX_OPTION_TTL_COLUMN) == of_ttl)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Unlike other options, a ttl says which rows the parent has, so its partitions must agree. */
+static void
+pass_ttl_down(TxCommand *command, Oid parent, const TxOptionSet *parents)
+{
+	List *tree = find_all_inheritors(parent, tx_option_lock_level(TX_OPTION_TTL), NULL);
+	ListCell *cell;
+
+	for_each_from(cell, tree, 1)
+	{
+		Oid relid = lfirst_oid(cell);
+		TxOptionSet set;
+
+		if (!tx_relid_is_txtable(relid) && !tx_relid_is_parent(relid))
+			continue;
+		if (!tx_owns_relation(relid, GetUserId()))
+			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
+		tx_option_set_load(relid, &set);
+		set.values[TX_OPTION_TTL] = parents->values[TX_OPTION_TTL];
+		set.values[TX_OPTION_TTL_COLUMN] = parents->values[TX_OPTION_TTL_COLUMN];
+		tx_reloptions_store(relid, &set);
+		InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
+		tx_command_touch(command, relid, TX_TOUCH_ALTERED);
+	}
+	CommandCounterIncrement();
+}
+
 void
 tx_alter_prepare(TxCommand *command)
 {
@@ -113,6 +164,8 @@ tx_alter_prepare(TxCommand *command)
 	Oid relid = AlterTableLookupRelation(alter, lock_level(alter->cmds));
 	char relkind = get_rel_relkind(relid);
 	bool sets_method = tx_command_alters(command, AT_SetAccessMethod);
+	bool passes_ttl = alter->relation->inh && names_options(alter->cmds, true);
+	bool passes_all = passes_ttl && !names_options(alter->cmds, false);
 	TxOptionSet set;
 	bool was_off = tx_changelog_is_off(relid);
 	bool was_ours;
@@ -141,10 +194,13 @@ tx_alter_prepare(TxCommand *command)
 						 TX_TOUCH_SILENCED :
 						 TX_TOUCH_ALTERED);
 
-	if (relkind == RELKIND_PARTITIONED_TABLE && ours && was_ours && !sets_method &&
+	if (relkind == RELKIND_PARTITIONED_TABLE && ours && passes_ttl)
+		pass_ttl_down(command, relid, &set);
+	if (relkind == RELKIND_PARTITIONED_TABLE && ours && was_ours && !sets_method && !passes_all &&
 		find_inheritance_children(relid, NoLock) != NIL)
 		ereport(NOTICE,
 				errmsg("the options of partitioned table \"%s\" apply to new partitions only",
 					   get_rel_name(relid)),
+				passes_ttl ? errdetail("Its ttl applies to the existing ones too.") : 0,
 				errhint("To change an existing partition, alter it by name."));
 }

@@ -99,11 +99,13 @@ $node->wait_until($held);
 $node->sql("INSERT INTO raced (k, seen) VALUES (1, '3000-01-01'), (199, NULL); INSERT INTO raced (k, v) VALUES (2, 1)");
 $node->sql("UPDATE raced SET seen = '3000-01-01' WHERE k IN (3, 200)");
 my $locker = $node->hold('BEGIN; SELECT FROM raced WHERE k = 4 FOR KEY SHARE');
+$node->sql("BEGIN; INSERT INTO raced (k, seen) VALUES (5, NULL); PREPARE TRANSACTION 'refresh'");
 $node->end_jobs($staller);
 my $keys = "SELECT string_agg(k::text, ' ' ORDER BY k) FROM";
-becomes("$keys raced", '1 3 4 199 200', 'refreshed rows stay, and a locked one is passed over');
+becomes("$keys raced", '1 3 4 5 199 200', 'refreshed rows stay, and locked ones are passed over');
+$node->sql("COMMIT PREPARED 'refresh'");
 $node->end_jobs($locker);
-becomes("$keys raced", '1 3 199 200', 'until it is free');
+becomes("$keys raced", '1 3 5 199 200', 'until they are free');
 
 # Triggers and foreign keys act for the owner, under the owner's settings and no one else's.
 $node->sql(<<~'END');

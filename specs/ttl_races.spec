@@ -30,10 +30,9 @@ step prepare { PREPARE TRANSACTION 'ttl'; }
 step commit_prepared { COMMIT PREPARED 'ttl'; }
 step close { COMMIT; }
 
-# Refreshed under a lock; blindly, after the DELETE's snapshot; and blindly, by a commit in flight.
+# Refreshed under a lock, and blindly after the DELETE's snapshot.
 permutation open update apply close read
 permutation stall apply upsert touch go_on read
-permutation open upsert prepare apply commit_prepared read
 permutation snapshot upsert apply commit read
 
 # A blind write that comes too late waits, and makes a new row.

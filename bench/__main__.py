@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from . import (bulk, changes, chart, datasets, indexes, live, mirror, points, preload, publish,
-               report, small, suites, upkeep)
+               report, small, suites, ttl, upkeep)
 from .engines import DUCKDB, HEAP, BenchError
 from .figures import NAMES, Section
 from .folder import read_folder
@@ -39,6 +39,7 @@ SECTIONS: dict[str, tuple[str, Measure]] = {
     "changes": ("The changes between two versions", changes.changes),
     "patterns": ("Queues, purges, random keys and large values", points.patterns),
     "indexes": ("Secondary indexes", indexes.indexes),
+    "ttl": ("Rows that expire", ttl.ttl),
     "workers": ("Background workers", upkeep.workers),
     "flights": ("Real data: US flights", datasets.flights),
     "joins": ("Joins", datasets.joins),

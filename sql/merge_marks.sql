@@ -77,6 +77,50 @@ CALL trial('int', 'n', 12000, 40, 0.1);
 CALL trial('text', $$'customer ' || n$$, 9000, 25, 0.2);
 CALL trial('uuid', 'md5(n::text)::uuid', 9000, 25, 0.3);
 
+-- A trickle of small commits, each read at once: marks are added to their cached entries, keys are
+-- sought without decoding their groups, and older versions take the added steps back.
+CREATE PROCEDURE twin.trickle(type text, spell text, seed float8) LANGUAGE plpgsql AS $$
+DECLARE
+	numbers text;
+	earlier bigint;
+BEGIN
+	PERFORM setseed(seed);
+	CALL create_both('t', format('k %s PRIMARY KEY, a int, b text', type), 'buckets = 1');
+	CALL on_both(format('INSERT INTO t SELECT %s, n, n %% 7 FROM generate_series(1, 9000) n', spell));
+	COMMIT;
+	CALL add_layer('t', 'compacted');
+	CALL on_both(format('INSERT INTO t SELECT %s, -n, n FROM generate_series(1, 9000, 30) n /*upsert a, b*/', spell));
+	CALL on_both(format('INSERT INTO t (k, b) SELECT %s, n FROM generate_series(2, 9000, 300) n /*upsert b*/', spell));
+	COMMIT;
+	FOR round IN 1 .. 45 LOOP
+		numbers := format('generate_series(%s, 9100, %s) n', 1 + 15 * pick(40), one_of('1500', '3000', '9000'));
+		CALL on_both(format(one_of(
+			'INSERT INTO t SELECT %1$s, %3$s, %3$s FROM %2$s /*upsert a, b*/',
+			'INSERT INTO t (k, a) SELECT %1$s, %3$s FROM %2$s /*upsert a*/',
+			'INSERT INTO t (k, b) SELECT %1$s, %3$s FROM %2$s /*upsert b*/',
+			'DELETE FROM t WHERE k IN (SELECT %1$s FROM %2$s)'), spell, numbers, round));
+		COMMIT;
+		IF round % 20 = 1 THEN PERFORM txtable.flush('t'); COMMIT; END IF;
+		CALL on_both('SELECT count(*) FROM t');
+		CALL on_both('SELECT count(*), sum(a), sum(a * b::bigint) FROM t');
+		IF round % 5 = 0 THEN
+			IF earlier IS NOT NULL THEN
+				CALL read(format('txtable.version_as_of(NULL::t, %s)', earlier), 'earlier');
+				DROP TABLE heap.earlier;
+			END IF;
+			earlier := txtable.latest_version('t');
+			CREATE TABLE heap.earlier AS TABLE heap.t;
+		END IF;
+	END LOOP;
+	DROP TABLE tx.t, heap.t, heap.earlier;
+END $$;
+
+CALL trickle('int', 'n', 0.4);
+CALL trickle('uuid', 'md5(n::text)::uuid', 0.5);
+
+-- These keys are so long that a group's marks soon have no room for them.
+CALL trickle('text', $$md5(n::text) || repeat('-', 700)$$, 0.6);
+
 -- One key's records fill several row groups of a file, and newer ones come in other sources.
 CALL create_both('t', 'k int PRIMARY KEY, a int, b text', 'buckets = 1');
 CALL on_both('INSERT INTO t SELECT k, k, k FROM generate_series(1, 9000) k');

@@ -112,6 +112,12 @@ extern void tx_file_read_values(TxFileReader *reader, int group, AttrNumber attn
  */
 extern int64 tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *first);
 
+/* The first group whose last key is not below this one, or else the number of groups. */
+extern int tx_file_find_group(TxFileReader *reader, const Datum *key);
+
+/* False only if none of the group's records has this key. */
+extern bool tx_file_group_may_have(TxFileReader *reader, int group, const Datum *key);
+
 /* The first of a group's rows that has this key, or -1.  Decodes little more than that row. */
 extern int tx_file_find_in_group(TxFileReader *reader, int group, const Datum *key);
 

@@ -97,6 +97,7 @@ typedef struct KeyChunk
 	int group;
 	int column;
 	AttrNumber attno;
+	TxAccess access;
 	TxChunk chunk;
 } KeyChunk;
 
@@ -106,7 +107,7 @@ load_key_chunk(KeyChunk *keys)
 	if (tx_input_column(keys->reader, keys->attno) == NULL)
 		tx_input_damaged(keys->reader, "a key is NULL");
 	tx_input_check(keys->reader, tx_input_chunk(keys->reader, keys->group, keys->attno,
-												TX_ACCESS_RANDOM, &keys->chunk));
+												keys->access, &keys->chunk));
 }
 
 static Datum
@@ -213,7 +214,7 @@ seek_value(KeyChunk *keys, Datum sought, bool distinct, int guess, TxRange *rows
 
 /* The group's rows that equal the key sought; or none, at its place.  Reads each chunk once. */
 static TxRange
-search_rows(TxFileReader *reader, int group, const Sought *sought)
+search_rows(TxFileReader *reader, int group, const Sought *sought, TxAccess access)
 {
 	const TxKeyDesc *desc = &reader->schema->key;
 	TxRange rows = {0, tx_footer_group_rows(reader->footer, group)};
@@ -230,6 +231,7 @@ search_rows(TxFileReader *reader, int group, const Sought *sought)
 		keys.group = group;
 		keys.column = i;
 		keys.attno = column->attno;
+		keys.access = access;
 		load_key_chunk(&keys);
 		if (!column->is_integer || (column->nullable && keys.chunk.entry->nnulls > 0))
 			seek_value(&keys, sought->key[i],
@@ -266,15 +268,43 @@ tx_file_seek(TxFileReader *reader, const Datum *key, int ncolumns, bool past)
 	if (group == tx_file_ngroups(reader))
 		return reader->file.rows;
 	if (compare_group_key(reader, group, false, &sought) < past)
-		rows = search_rows(reader, group, &sought);
+		rows = search_rows(reader, group, &sought, TX_ACCESS_RANDOM);
 	return tx_footer_group_start(reader->footer, group) + (past ? rows.end : rows.first);
+}
+
+int
+tx_file_find_group(TxFileReader *reader, const Datum *key)
+{
+	Sought sought = sought_key(reader, key, reader->schema->key.ncolumns);
+
+	return search_groups(reader, &sought, 0);
+}
+
+static inline bool
+passes_filter(TxFileReader *reader, int group, const Datum *key, uint64 hash)
+{
+	return reader->footer->nkey_filters == 0 ||
+		   !tx_key_hash_is_portable(&reader->schema->key, key) ||
+		   tx_input_may_have(reader, &reader->footer->key_filters[group / TX_KEY_FILTER_GROUPS],
+							 hash);
+}
+
+bool
+tx_file_group_may_have(TxFileReader *reader, int group, const Datum *key)
+{
+	return passes_filter(reader, group, key, tx_key_hash(&reader->schema->key, key, NULL));
 }
 
 int
 tx_file_find_in_group(TxFileReader *reader, int group, const Datum *key)
 {
 	Sought sought = sought_key(reader, key, reader->schema->key.ncolumns);
-	TxRange rows = search_rows(reader, group, &sought);
+
+	/* Chunks of integers are small.  Others would take long to cache, for a sweep that has no use
+	 * for that. */
+	TxRange rows =
+		search_rows(reader, group, &sought,
+					reader->schema->key.prefix_is_key ? TX_ACCESS_RANDOM : TX_ACCESS_SCAN);
 
 	return rows.first < rows.end ? rows.first : -1;
 }
@@ -289,11 +319,9 @@ tx_file_find_key(TxFileReader *reader, const Datum *key, uint64 hash, int64 *fir
 
 	*first = 0;
 	if (group == tx_file_ngroups(reader) || compare_group_key(reader, group, false, &sought) > 0 ||
-		(reader->footer->nkey_filters > 0 && tx_key_hash_is_portable(desc, key) &&
-		 !tx_input_may_have(reader, &reader->footer->key_filters[group / TX_KEY_FILTER_GROUPS],
-							hash)))
+		!passes_filter(reader, group, key, hash))
 		return 0;
-	rows = search_rows(reader, group, &sought);
+	rows = search_rows(reader, group, &sought, TX_ACCESS_RANDOM);
 	*first = tx_footer_group_start(reader->footer, group) + rows.first;
 
 	/* The key's records may go on in the next groups. */

@@ -398,6 +398,18 @@ tx_batch_decode_flags(TxBatch *batch)
 	return batch->state->record_flags = tx_batch_column(batch, TX_ATTR_FLAGS)->values;
 }
 
+void
+tx_batch_find_flag(TxBatch *batch, uint8 flag, uint64 *bits)
+{
+	TxChunkStats stats;
+
+	tx_file_chunk_stats(batch->file, batch->group, TX_ATTR_FLAGS, &stats);
+	if (!stats.has_bounds || stats.min != stats.max)
+		tx_bits_of_flag(tx_batch_decode_flags(batch), batch->nrows, flag, bits);
+	else if (stats.min & flag)
+		tx_set_bits(bits, 0, batch->nrows);
+}
+
 const bytea *
 tx_batch_detail(TxBatch *batch, int index)
 {

@@ -9,6 +9,8 @@
 #include "format/simd.h"
 #include "merge/bits.h"
 
+const TxRowBits tx_no_bits;
+
 /* For each byte, the places of its set bits, and how many there are. */
 static uint16 set_bits[256][8];
 static uint8 set_bit_counts[256];
@@ -95,6 +97,37 @@ int
 tx_count_bits(const uint64 *words, int nbits)
 {
 	return count_in_words(words, (nbits + 63) / 64);
+}
+
+static TX_KERNEL int
+count_in_difference(const uint64 *words, const uint64 *but)
+{
+	int count = 0;
+
+	for (int i = 0; i < TX_ROW_WORDS; i++)
+		count += __builtin_popcountll(words[i] & ~but[i]);
+	return count;
+}
+
+int
+tx_count_bits_but(const uint64 *words, const uint64 *but)
+{
+	return count_in_difference(words, but);
+}
+
+static TX_KERNEL void
+set_to_neither(uint64 *restrict words, int nwords, const uint64 *a, const uint64 *b)
+{
+	for (int i = 0; i < nwords; i++)
+		words[i] = ~(a[i] | b[i]);
+}
+
+void
+tx_set_bits_but(uint64 *words, int nbits, const uint64 *but, const uint64 *nor)
+{
+	set_to_neither(words, (nbits + 63) / 64, but, nor);
+	if (nbits % 64 != 0)
+		words[nbits / 64] &= (UINT64CONST(1) << nbits % 64) - 1;
 }
 
 static TX_KERNEL void

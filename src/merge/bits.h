@@ -49,6 +49,14 @@ tx_set_bits(uint64 *words, int first, int end)
 
 extern int tx_count_bits(const uint64 *words, int nbits);
 
+/* How many of a group's bits are set in the first, but not in the second. */
+extern int tx_count_bits_but(const uint64 *words, const uint64 *but);
+
+/* Makes a bitmap of `nbits` bits, which are set unless one of the others has them. */
+extern void tx_set_bits_but(uint64 *words, int nbits, const uint64 *but, const uint64 *nor);
+
+extern const TxRowBits tx_no_bits;
+
 /* Sets the bits of the values that have the flag. */
 extern void tx_bits_of_flag(const Datum *values, int count, Datum flag, uint64 *words);
 

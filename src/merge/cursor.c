@@ -134,10 +134,8 @@ static inline void
 tell_kinds(const TxCursor *cursor, const TxGroupMarks *marks, const uint64 *counting,
 		   TxGroupKinds *restrict kinds)
 {
-	static const TxRowBits none;
-	const uint64 *dead = marks->bits[TX_MARK_DEAD] != NULL ? marks->bits[TX_MARK_DEAD] : none;
-	const uint64 *patched =
-		marks->bits[TX_MARK_PATCHED] != NULL ? marks->bits[TX_MARK_PATCHED] : none;
+	const uint64 *dead = tx_marked_rows(marks, TX_MARK_DEAD);
+	const uint64 *patched = tx_marked_rows(marks, TX_MARK_PATCHED);
 
 	for (int i = 0; i < TX_ROW_WORDS; i++)
 	{
@@ -147,11 +145,12 @@ tell_kinds(const TxCursor *cursor, const TxGroupMarks *marks, const uint64 *coun
 	}
 	if (!has_only_whole_records(&cursor->source))
 	{
-		const Datum *flags = tx_batch_decode_flags(cursor->batch);
 		TxRowBits deletes = {0};
 
-		tx_bits_of_flag(flags, cursor->batch->nrows, TX_RECORD_DELETE, deletes);
-		tx_bits_of_flag(flags, cursor->batch->nrows, TX_RECORD_PARTIAL, kinds->partials);
+		if ((cursor->source.flags & TX_FILE_NO_DELETES) == 0)
+			tx_batch_find_flag(cursor->batch, TX_RECORD_DELETE, deletes);
+		if ((cursor->source.flags & TX_FILE_NO_PARTIALS) == 0)
+			tx_batch_find_flag(cursor->batch, TX_RECORD_PARTIAL, kinds->partials);
 		for (int i = 0; i < TX_ROW_WORDS; i++)
 		{
 			kinds->alive[i] &= ~deletes[i];
@@ -159,6 +158,37 @@ tell_kinds(const TxCursor *cursor, const TxGroupMarks *marks, const uint64 *coun
 			kinds->partials[i] &= kinds->alive[i];
 		}
 	}
+}
+
+/* Whether the marks tell all there is to know of the group's records. */
+static inline bool
+is_plain_group(const TxCursor *cursor)
+{
+	return has_only_whole_records(&cursor->source) && !cursor->source.filtered &&
+		   is_within_bounds(cursor);
+}
+
+int64
+tx_cursor_pass_plain_groups(TxCursor *cursor)
+{
+	int64 npatched = 0;
+
+	Assert(cursor->batch == NULL && cursor->key != NULL && !cursor->source.skippable);
+	if (!is_plain_group(cursor))
+		return -1;
+
+	/* Only the last may go past the upper bound. */
+	do
+	{
+		const TxGroupMarks *marks = marks_of_group(cursor);
+
+		if (marks->bits[TX_MARK_PATCHED] != NULL)
+			npatched += tx_count_bits_but(marks->bits[TX_MARK_PATCHED],
+										  tx_marked_rows(marks, TX_MARK_DEAD));
+	} while (++cursor->range.group + 1 < cursor->range.end_group);
+	cursor->range.group--;
+	tx_cursor_next_batch(cursor);
+	return npatched;
 }
 
 void
@@ -240,6 +270,23 @@ list_records(TxCursor *cursor, const uint64 *counting, const struct TxSparseKeys
 	MemoryContextSwitchTo(caller);
 }
 
+/* Hands on the live rows of a group that has nothing to merge, and moves on; else false. */
+static bool
+hand_on_group(TxCursor *cursor, const TxGroupMarks *marks)
+{
+	const TxCursorShared *shared = cursor->shared;
+
+	if ((shared->partials == TX_PARTIALS_MERGED && marks->bits[TX_MARK_PATCHED] != NULL) ||
+		!is_plain_group(cursor))
+		return false;
+	shared->spec.stats->waste += tx_slices_add_group(
+		shared->slices, batch_of_group(cursor), tx_marked_rows(marks, TX_MARK_DEAD),
+		shared->partials == TX_PARTIALS_AS_WHOLE ? tx_marked_rows(marks, TX_MARK_PATCHED) :
+												   tx_no_bits);
+	tx_cursor_next_batch(cursor);
+	return true;
+}
+
 void
 tx_cursor_load(TxCursor *cursor)
 {
@@ -248,6 +295,8 @@ tx_cursor_load(TxCursor *cursor)
 	int first = 0;
 
 	Assert(cursor->batch == NULL && cursor->key != NULL);
+	if (marks != NULL && hand_on_group(cursor, marks))
+		return;
 	cursor->batch = batch_of_group(cursor);
 	cursor->end = cursor->batch->nrows;
 	if (stops_at_all || !is_within_bounds(cursor))
@@ -365,44 +414,86 @@ collect_records(TxCursor *cursor)
 	return batch;
 }
 
-static void
-load_records(TxCursor *cursor)
+/*
+ * In a run that is newer than all else, a key's only record needs no merging unless it is PARTIAL:
+ * marks hide the others.  Hands on those rows, and lists the rest.  The last is always listed,
+ * since its key may go on in the next batch.
+ */
+static int
+sort_out_run(const TxCursor *cursor, TxBatch *batch, const TxRecord *previous, uint16 *rows)
 {
-	TxBatch *batch = collect_records(cursor);
-	int ncolumns = cursor->shared->desc->ncolumns;
-	int64 *prefixes;
-	TxVersion *versions;
-	Datum *flags;
-	Datum *keys;
+	const TxCursorShared *shared = cursor->shared;
+	uint64 *survivors = tx_slices_survivors(shared->slices, batch);
+	uint8 merged = shared->partials == TX_PARTIALS_AS_WHOLE ? 0 : TX_RECORD_PARTIAL;
+	int count = 0;
 
-	if (batch == NULL)
-		return;
-	prefixes = MemoryContextAlloc(batch->context, batch->nrows * (3 + ncolumns) * sizeof(Datum));
-	versions = prefixes + batch->nrows;
-	flags = (Datum *) (versions + batch->nrows);
-	keys = flags + batch->nrows;
 	for (int i = 0; i < batch->nrows; i++)
 	{
 		const TxRecord *record = tx_batch_record(batch, i);
 
+		if ((record->flags & merged) || i + 1 == batch->nrows ||
+			tx_batch_record(batch, i + 1)->hash == record->hash ||
+			(previous != NULL && previous->hash == record->hash))
+			rows[count++] = i;
+		else if ((record->flags & TX_RECORD_DELETE) == 0)
+			tx_set_bit(survivors, i);
+		previous = record;
+	}
+	return count;
+}
+
+/* Under marks, the cursor gets a list of the batch's records that it stops at. */
+static void
+list_run_records(TxCursor *cursor, const TxRecord *previous)
+{
+	TxBatch *batch = cursor->batch;
+	uint16 *rows = MemoryContextAlloc(batch->context, batch->nrows * sizeof(uint16));
+
+	cursor->rows = rows;
+	if (tx_marker_run_is_newest(cursor->shared->marker))
+		cursor->end = sort_out_run(cursor, batch, previous, rows);
+	else
+		for (int i = 0; i < batch->nrows; i++)
+			rows[i] = i;
+}
+
+static void
+load_records(TxCursor *cursor)
+{
+	const TxRecord *previous = cursor->last_taken;
+	TxBatch *batch = collect_records(cursor);
+	int ncolumns = cursor->shared->desc->ncolumns;
+	TxVersion *versions;
+	Datum *flags;
+	int64 *prefixes;
+	Datum *keys;
+
+	if (batch == NULL)
+		return;
+	cursor->batch = batch;
+	cursor->end = batch->nrows;
+	if (cursor->shared->marker != NULL)
+		list_run_records(cursor, previous);
+
+	/* The first two go by row, and are set only where the cursor stops. */
+	versions = MemoryContextAlloc(
+		batch->context, (2 * batch->nrows + cursor->end * (1 + ncolumns)) * sizeof(Datum));
+	flags = (Datum *) (versions + batch->nrows);
+	prefixes = (int64 *) (flags + batch->nrows);
+	keys = (Datum *) (prefixes + cursor->end);
+	for (int i = 0; i < cursor->end; i++)
+	{
+		int row = tx_cursor_row(cursor, i);
+		const TxRecord *record = tx_batch_record(batch, row);
+
+		versions[row] = tx_merge_source_version(&cursor->source, record->version);
+		flags[row] = record->flags;
 		prefixes[i] = record->prefix;
-		versions[i] = tx_merge_source_version(&cursor->source, record->version);
-		flags[i] = record->flags;
 		tx_record_key(batch->schema, record, keys + i * ncolumns);
 	}
 	batch->state->record_flags = flags;
-	cursor->batch = batch;
-	cursor->end = batch->nrows;
 	cursor->keys = (TxBatchKeys){prefixes, keys};
 	cursor->versions = versions;
-	if (cursor->shared->marker != NULL)
-	{
-		uint16 *rows = MemoryContextAlloc(batch->context, batch->nrows * sizeof(uint16));
-
-		for (int i = 0; i < batch->nrows; i++)
-			rows[i] = i;
-		cursor->rows = rows;
-	}
 	tx_cursor_move(cursor, 0);
 }
 

@@ -86,6 +86,12 @@ typedef struct TxGroupKinds
  */
 extern void tx_cursor_survey_group(TxCursor *cursor, TxGroupKinds *kinds);
 
+/*
+ * Or, where the marks tell all: passes some groups of whole records, and returns how many of those
+ * are patched and not dead.  Returns -1 if the group must be surveyed.
+ */
+extern int64 tx_cursor_pass_plain_groups(TxCursor *cursor);
+
 /* Where the records from here on stop being alone with their keys, or next to each other. */
 extern int tx_cursor_alone_until(const TxCursor *cursor, const TxCursor *rival);
 

@@ -101,22 +101,21 @@ begin_search(Search *search, const TxView *view, const TxReadSpec *spec)
 static bool
 fetch_gap(const Search *search, Gap *gap)
 {
-	size_t size;
-	char *data = tx_mark_cache_get(&search->name, &size);
-	StoredGap *stored = (StoredGap *) data;
+	TxCachedMarks entry = tx_mark_cache_get(&search->name);
+	StoredGap *stored = (StoredGap *) entry.data;
 	TxVersion *hidden;
 	const char *start;
 
-	if (data == NULL)
+	if (stored == NULL)
 		return false;
 	hidden = (TxVersion *) (stored + 1);
 	start = (const char *) (hidden + stored->nhidden);
-	if (data + size - start <= search->start.len ||
+	if (entry.data + entry.size - start <= search->start.len ||
 		memcmp(start, search->start.data, search->start.len) != 0)
 		return false;
 	*gap = (Gap){{stored->upto, (int) stored->nhidden, hidden},
 				 stored->own,
-				 read_bound(search->desc, start + search->start.len, data + size)};
+				 read_bound(search->desc, start + search->start.len, entry.data + entry.size)};
 	return true;
 }
 

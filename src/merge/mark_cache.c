@@ -36,8 +36,10 @@ typedef struct Key
 typedef struct Entry
 {
 	Key key;
+	uint64 stamp;
 	uint32 size;
 	int first_page;
+	int last_page;
 	pg_atomic_uint32 last_used;
 } Entry;
 
@@ -50,7 +52,7 @@ typedef struct CachePage
 
 typedef struct Cache
 {
-	uint32 clock;
+	uint64 clock; /* counts changes */
 	int first_free;
 	int nfree;
 	int ntouched; /* the pages from here on are free, though in no chain */
@@ -103,11 +105,11 @@ key_of(const TxMarksName *name)
 	return (Key){*name, MyDatabaseId, database_xmin};
 }
 
-char *
-tx_mark_cache_get(const TxMarksName *name, size_t *size)
+TxCachedMarks
+tx_mark_cache_get(const TxMarksName *name)
 {
 	Key key = key_of(name);
-	char *data = NULL;
+	TxCachedMarks copy = {0};
 	Entry *entry;
 
 	LWLockAcquire(lock, LW_SHARED);
@@ -116,36 +118,36 @@ tx_mark_cache_get(const TxMarksName *name, size_t *size)
 	{
 		size_t done = 0;
 
-		data = palloc(*size = entry->size);
+		copy = (TxCachedMarks){palloc(entry->size), entry->size, entry->stamp};
 		for (int page = entry->first_page; page != NO_PAGE; page = cache->pages[page].next)
 		{
-			memcpy(data + done, cache->pages[page].data, Min(entry->size - done, PAGE_BYTES));
+			memcpy(copy.data + done, cache->pages[page].data, Min(copy.size - done, PAGE_BYTES));
 			done += PAGE_BYTES;
 		}
-		pg_atomic_write_u32(&entry->last_used, cache->clock);
+		pg_atomic_write_u32(&entry->last_used, (uint32) cache->clock);
 	}
 	LWLockRelease(lock);
-	return data;
+	return copy;
 }
 
+/* The pages keep their order, in which the processor reads them quickest. */
 static void
 remove_entry(Entry *entry)
 {
-	for (int page = entry->first_page, next; page != NO_PAGE; page = next)
+	for (int page = entry->first_page; page != NO_PAGE; page = cache->pages[page].next)
 	{
-		next = cache->pages[page].next;
 		cache->pages[page].owner = NULL;
-		cache->pages[page].next = cache->first_free;
-		cache->first_free = page;
 		cache->nfree++;
 	}
+	cache->pages[entry->last_page].next = cache->first_free;
+	cache->first_free = entry->first_page;
 	hash_search(entries, &entry->key, HASH_REMOVE, NULL);
 }
 
 static uint32
 idle_time(Entry *entry)
 {
-	return cache->clock - pg_atomic_read_u32(&entry->last_used);
+	return (uint32) cache->clock - pg_atomic_read_u32(&entry->last_used);
 }
 
 /* Most pages have an owner, since the cache is nearly full. */
@@ -166,49 +168,98 @@ evict_one(void)
 	remove_entry(victim);
 }
 
-static int
-take_page(void)
+static void
+add_page(Entry *entry)
 {
 	int page = cache->first_free != NO_PAGE ? cache->first_free : cache->ntouched++;
 
+	Assert(cache->nfree > 0);
 	if (page == cache->first_free)
 		cache->first_free = cache->pages[page].next;
 	cache->nfree--;
-	return page;
+	cache->pages[page].owner = entry;
+	cache->pages[page].next = NO_PAGE;
+	if (entry->size == 0)
+		entry->first_page = page;
+	else
+		cache->pages[entry->last_page].next = page;
+	entry->last_page = page;
+}
+
+static void
+extend_entry(Entry *entry, const char *data, size_t size)
+{
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE) && size > 0);
+	while (size > 0)
+	{
+		size_t used = entry->size % PAGE_BYTES;
+		size_t length = Min(size, PAGE_BYTES - used);
+
+		if (used == 0)
+			add_page(entry);
+		memcpy(cache->pages[entry->last_page].data + used, data, length);
+		entry->size += length;
+		data += length;
+		size -= length;
+	}
+	entry->stamp = ++cache->clock;
+	pg_atomic_write_u32(&entry->last_used, (uint32) cache->clock);
+}
+
+static inline size_t
+pages_for(size_t size)
+{
+	return (size + PAGE_BYTES - 1) / PAGE_BYTES;
+}
+
+static inline bool
+is_too_large(size_t size)
+{
+	return pages_for(size) > (size_t) total_pages() / 4;
 }
 
 void
 tx_mark_cache_put(const TxMarksName *name, const char *data, size_t size)
 {
 	Key key = key_of(name);
-	size_t npages = (size + PAGE_BYTES - 1) / PAGE_BYTES;
 	Entry *entry;
-	int *link;
 
-	Assert(size > 0);
-	if (npages > (size_t) total_pages() / 4)
+	if (is_too_large(size))
 		return;
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 	if ((entry = hash_search(entries, &key, HASH_FIND, NULL)) != NULL)
 		remove_entry(entry);
-	while ((size_t) cache->nfree < npages)
+	while ((size_t) cache->nfree < pages_for(size))
 		evict_one();
 
 	/* There is room for as many entries as pages. */
 	entry = hash_search(entries, &key, HASH_ENTER, NULL);
-	entry->size = size;
-	pg_atomic_init_u32(&entry->last_used, ++cache->clock);
-	link = &entry->first_page;
-	for (size_t done = 0; done < size; done += PAGE_BYTES)
-	{
-		CachePage *page = &cache->pages[ *link = take_page()];
-
-		page->owner = entry;
-		memcpy(page->data, data + done, Min(size - done, PAGE_BYTES));
-		link = &page->next;
-	}
-	*link = NO_PAGE;
+	entry->size = 0;
+	pg_atomic_init_u32(&entry->last_used, 0);
+	extend_entry(entry, data, size);
 	LWLockRelease(lock);
+}
+
+bool
+tx_mark_cache_append(const TxMarksName *name, uint64 stamp, const char *data, size_t size)
+{
+	Key key = key_of(name);
+	Entry *entry;
+	bool fits;
+
+	if (is_too_large(size))
+		return false;
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+
+	/* This may push out the entry itself. */
+	while ((size_t) cache->nfree < pages_for(size))
+		evict_one();
+	entry = hash_search(entries, &key, HASH_FIND, NULL);
+	fits = entry != NULL && entry->stamp == stamp && !is_too_large(entry->size + size);
+	if (fits)
+		extend_entry(entry, data, size);
+	LWLockRelease(lock);
+	return fits;
 }
 
 static Size

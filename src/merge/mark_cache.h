@@ -27,11 +27,22 @@ extern bool tx_mark_cache_enabled(void);
 extern size_t tx_mark_cache_size(void);
 extern size_t tx_mark_cache_room(void);
 
+typedef struct TxCachedMarks
+{
+	char *data; /* NULL if there is no such entry */
+	size_t size;
+	uint64 stamp; /* no other contents of any entry have it */
+} TxCachedMarks;
+
 /* These are about the present database.  The entry is copied to the current memory context. */
-extern char *tx_mark_cache_get(const TxMarksName *name, size_t *size);
+extern TxCachedMarks tx_mark_cache_get(const TxMarksName *name);
 
 /* Replaces any entry of that name.  Does nothing if it would push out too many others. */
 extern void tx_mark_cache_put(const TxMarksName *name, const char *data, size_t size);
+
+/* Adds to the end of an entry.  False if that has changed or gone since it had this stamp. */
+extern bool tx_mark_cache_append(const TxMarksName *name, uint64 stamp, const char *data,
+								 size_t size);
 
 extern void tx_mark_cache_init(void);
 extern void tx_mark_cache_shmem_request(void);

@@ -42,6 +42,7 @@ struct TxMarker
 	TxRunKeys tail_keys;
 	TxRunKeys buffer_keys;
 	List *rivals;
+	bool run_is_newest;
 	TxRow header;
 	MemoryContext scratch;
 };
@@ -136,6 +137,8 @@ TxMarker *
 tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources)
 {
 	TxVersion last = 0;
+	bool has_tail = false;
+	bool has_own = false;
 	TxMarker *marker;
 	const ListCell *cell;
 
@@ -151,13 +154,20 @@ tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources)
 	marker->of_tail.context = marker->of_buffer.context = marker->context;
 	marker->tail_keys.parent = marker->buffer_keys.parent = marker->context;
 	foreach(cell, sources)
-		if (!((const TxMergeSource *) lfirst(cell))->own)
-			last = Max(last, last_version(lfirst(cell)));
+	{
+		const TxMergeSource *source = lfirst(cell);
+
+		if (!source->own)
+			last = Max(last, last_version(source));
+		has_tail |= source->run != NULL && !source->own;
+		has_own |= source->own;
+	}
 	marker->seen.upto = Min(marker->seen.upto, last);
 	while (marker->seen.nhidden > 0 && marker->seen.hidden[marker->seen.nhidden - 1] > last)
 		marker->seen.nhidden--;
 	if (view->tail != NULL)
 		find_rivals(marker, sources);
+	marker->run_is_newest = !has_tail || (!has_own && marker->rivals == NIL);
 	return marker;
 }
 
@@ -165,6 +175,12 @@ bool
 tx_marker_has_rivals(const TxMarker *marker)
 {
 	return marker->rivals != NIL;
+}
+
+bool
+tx_marker_run_is_newest(const TxMarker *marker)
+{
+	return marker->run_is_newest;
 }
 
 static double
@@ -246,21 +262,30 @@ name_of(const TxMarker *marker, const TxSegment *segment)
 										tx_merge_source_least_version(source) - 1};
 }
 
-static void
+/* Returns the entry's stamp. */
+static uint64
 fetch(const TxMarker *marker, TxSegment *segment, const TxMarksName *name)
 {
-	tx_segment_load(segment, marker->cached ? tx_mark_cache_get(name, &(size_t){0}) : NULL);
+	TxCachedMarks entry = marker->cached ? tx_mark_cache_get(name) : (TxCachedMarks){0};
+
+	tx_segment_load(segment, entry.data, entry.size);
+	return entry.stamp;
 }
 
 static void
-store(const TxMarker *marker, const TxSegment *segment, const TxMarksName *name)
+store(const TxMarker *marker, const TxSegment *segment, const TxMarksName *name, uint64 stamp)
 {
 	StringInfoData stored;
 
 	if (!marker->cached)
 		return;
-	tx_segment_store(segment, &stored);
-	tx_mark_cache_put(name, stored.data, stored.len);
+	initStringInfo(&stored);
+	if (!tx_segment_store_step(segment, &stored) ||
+		!tx_mark_cache_append(name, stamp, stored.data, stored.len))
+	{
+		tx_segment_store(segment, &stored);
+		tx_mark_cache_put(name, stored.data, stored.len);
+	}
 	pfree(stored.data);
 }
 
@@ -278,18 +303,17 @@ mark_committed(TxMarker *marker, TxSegment *segment)
 {
 	TxMarksName name = name_of(marker, segment);
 	TxVersion after = name.start;
-	bool keep;
+	uint64 stamp = fetch(marker, segment, &name);
+	bool keep = segment->steps == NIL || tx_sees_all_of(&marker->seen, seen_by(segment));
 	List *sources;
 
-	fetch(marker, segment, &name);
-	keep = segment->steps == NIL || tx_sees_all_of(&marker->seen, seen_by(segment));
 	if (!go_back(marker, segment))
 	{
 		/* A view of the past has entries of its own. */
 		name.variant = marker->seen.upto;
-		fetch(marker, segment, &name);
+		stamp = fetch(marker, segment, &name);
 		if (!go_back(marker, segment))
-			tx_segment_load(segment, NULL);
+			tx_segment_load(segment, NULL, 0);
 		keep = true;
 	}
 
@@ -306,7 +330,7 @@ mark_committed(TxMarker *marker, TxSegment *segment)
 	if (sources != NIL)
 		tx_probe_segment(marker->view, segment, sources, &marker->tail_keys);
 	if (keep)
-		store(marker, segment, &name);
+		store(marker, segment, &name, stamp);
 }
 
 /* An entry has the last command among the writes that it covers as its version. */
@@ -317,13 +341,14 @@ mark_own(TxMarker *marker, TxSegment *segment)
 	int64 progress = tx_own_progress(view);
 	TxMarksName name = name_of(marker, segment);
 	List *sources;
+	uint64 stamp;
 
 	name.writer = view->writer;
 	name.variant = view->own_generation;
-	fetch(marker, segment, &name);
+	stamp = fetch(marker, segment, &name);
 	if (segment->steps != NIL &&
 		(segment->own_progress > progress || seen_by(segment)->upto >= view->command))
-		tx_segment_load(segment, NULL);
+		tx_segment_load(segment, NULL, 0);
 	if (segment->own_progress == progress)
 		return;
 
@@ -334,7 +359,7 @@ mark_own(TxMarker *marker, TxSegment *segment)
 	if (sources != NIL)
 		tx_probe_segment(marker->view, segment, sources, &marker->buffer_keys);
 	if (view->last_own_command < view->command)
-		store(marker, segment, &name);
+		store(marker, segment, &name, stamp);
 }
 
 TxFileMarks *
@@ -359,7 +384,7 @@ place_segment(TxSegment *segment, const TxFile *file, TxFileReader *reader, int 
 	segment->reader = reader;
 	segment->first_group = group - group % TX_SEGMENT_GROUPS;
 	segment->ngroups = Min(tx_file_ngroups(reader) - segment->first_group, TX_SEGMENT_GROUPS);
-	tx_segment_load(segment, NULL);
+	tx_segment_load(segment, NULL, 0);
 }
 
 static void
@@ -387,6 +412,8 @@ tx_marks_of_group(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, 
 
 	if (marks->committed.file != file || marks->committed.first_group != group - offset)
 		enter_segment(marks, file, reader, group);
+	if (own->bits[TX_MARK_DEAD] == NULL && own->bits[TX_MARK_PATCHED] == NULL)
+		return committed;
 	marks->both = *committed;
 	for (int mark = 0; mark < TX_MARKS; mark++)
 	{

@@ -29,6 +29,9 @@ typedef enum TxPartialsUse
 /* Whether some file has records that are newer than some of the tail's. */
 extern bool tx_marker_has_rivals(const TxMarker *marker);
 
+/* Whether there is at most one run, and no file has records that are newer than any of its. */
+extern bool tx_marker_run_is_newest(const TxMarker *marker);
+
 /* Whether the marks of these sources are likely to be in the cache when asked for a second time. */
 extern bool tx_marker_keeps_marks(const TxMarker *marker, const List *sources);
 

@@ -65,18 +65,32 @@ tx_packing_apply(const TxPacking *packing, TxVector *vector)
 void
 tx_packing_map_rows(const TxPacking *packing, const uint16 *rows, int count, uint16 *mapped)
 {
-	TxRowBits bits = {0};
+	uint16 moved[TX_GROUP_ROWS];
+	int nmoved = 0;
+	int nfillers = 0;
+	int nstaying = 0;
 
 	for (int i = 0; i < count; i++)
-		tx_set_bit(bits, rows[i]);
-	for (int i = 0; i < packing->nswaps; i++)
 	{
-		int hole = packing->holes[i];
-		int filler = packing->fillers[i];
-		uint64 differ = tx_bit_is_set(bits, hole) != tx_bit_is_set(bits, filler);
+		int row = rows[i];
+		int place = tx_packing_map(packing, row);
 
-		bits[hole / 64] ^= differ << (hole % 64);
-		bits[filler / 64] ^= differ << (filler % 64);
+		if (likely(place == row))
+			mapped[nstaying++] = row;
+		else
+		{
+			moved[nmoved++] = place;
+			nfillers += place > row;
+		}
 	}
-	tx_list_bits(bits, TX_GROUP_ROWS, mapped);
+
+	/* `moved` has ascending fillers, and then ascending holes.  Merge them in from the top. */
+	for (int left = nmoved; left > 0; left--)
+	{
+		int place = moved[(nfillers + left - 1) % nmoved];
+
+		for (; nstaying > 0 && mapped[nstaying - 1] > place; nstaying--)
+			mapped[nstaying + left - 1] = mapped[nstaying - 1];
+		mapped[nstaying + left - 1] = place;
+	}
 }

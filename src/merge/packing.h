@@ -34,7 +34,7 @@ tx_packing_map(const TxPacking *packing, int row)
 																		 packing->partners[row];
 }
 
-/* Both lists ascend, and they may be the same.  `mapped` has room for TX_GROUP_ROWS. */
+/* Both lists ascend, and they may be the same. */
 extern void tx_packing_map_rows(const TxPacking *packing, const uint16 *rows, int count,
 								uint16 *mapped);
 

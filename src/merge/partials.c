@@ -14,6 +14,9 @@
 #include "merge/cursor.h"
 #include "merge/partials.h"
 
+/* So few distinct masks are all tried, whichever records have them. */
+#define MAX_TRIED_MASKS 16
+
 typedef struct Census
 {
 	TxCursorShared shared;
@@ -22,15 +25,32 @@ typedef struct Census
 } Census;
 
 static bool
+ignores_dictionary(Census *census, const TxVector *masks)
+{
+	if (masks->form != TX_VECTOR_DICTIONARY || masks->nvalues > MAX_TRIED_MASKS)
+		return false;
+	for (int i = 0; i < masks->nvalues; i++)
+		if (!tx_resolver_ignores(census->resolver,
+								 (const bytea *) DatumGetPointer(masks->values[i])))
+			return false;
+	return true;
+}
+
+static bool
 group_changes_nothing(Census *census, TxBatch *batch, const uint64 *partials)
 {
+	const TxVector *masks;
+	const uint16 *codes;
 	uint16 rows[TX_GROUP_ROWS];
-	int count = tx_list_bits(partials, batch->nrows, rows);
-	const TxVector *masks = count > 0 ? tx_batch_column(batch, TX_ATTR_DETAIL) : NULL;
-	const uint16 *codes =
-		count > 0 && masks->form == TX_VECTOR_DICTIONARY && masks->isnull == NULL ? masks->codes :
-																					NULL;
+	int count;
 
+	if (tx_count_bits(partials, batch->nrows) == 0)
+		return true;
+	masks = tx_batch_column(batch, TX_ATTR_DETAIL);
+	if (masks->isnull == NULL && ignores_dictionary(census, masks))
+		return true;
+	codes = masks->form == TX_VECTOR_DICTIONARY && masks->isnull == NULL ? masks->codes : NULL;
+	count = tx_list_bits(partials, batch->nrows, rows);
 	for (int i = 0; i < count; i++)
 		if ((i == 0 || codes == NULL || codes[rows[i]] != codes[rows[i - 1]]) &&
 			!tx_resolver_ignores(census->resolver, tx_batch_detail(batch, rows[i])))
@@ -49,17 +69,18 @@ count_in_files(Census *census, const TxMergeSource *source)
 	while (harmless && cursor.key != NULL)
 	{
 		TxGroupKinds kinds;
-		TxRowBits ends;
+		int64 npatched = tx_cursor_pass_plain_groups(&cursor);
 
+		if (npatched >= 0)
+		{
+			census->baseless -= npatched;
+			continue;
+		}
 		tx_cursor_survey_group(&cursor, &kinds);
-		for (int i = 0; i < TX_ROW_WORDS; i++)
-			ends[i] = kinds.patched[i] & ~kinds.partials[i];
-		census->baseless -= tx_count_bits(ends, TX_GROUP_ROWS);
+		census->baseless -= tx_count_bits_but(kinds.patched, kinds.partials);
 		if ((source->flags & TX_FILE_NO_PARTIALS) == 0)
 		{
-			for (int i = 0; i < TX_ROW_WORDS; i++)
-				ends[i] = kinds.partials[i] & ~kinds.patched[i];
-			census->baseless += tx_count_bits(ends, TX_GROUP_ROWS);
+			census->baseless += tx_count_bits_but(kinds.partials, kinds.patched);
 			harmless = group_changes_nothing(census, cursor.batch, kinds.partials);
 		}
 		tx_cursor_next_batch(&cursor);

@@ -117,6 +117,9 @@ extern const bytea *tx_batch_detail(TxBatch *batch, int index);
 extern TxVersion tx_batch_version(TxBatch *batch, int index);
 extern const Datum *tx_batch_decode_flags(TxBatch *batch);
 
+/* Sets the bits of a row group's records that have this flag. */
+extern void tx_batch_find_flag(TxBatch *batch, uint8 flag, uint64 *bits);
+
 static inline uint8
 tx_batch_flags(TxBatch *batch, int index)
 {

@@ -15,14 +15,17 @@
 
 #define SEARCH_LANES 8
 
-/* So few keys are put to the Bloom filter before a group is decoded for them. */
-#define MAX_FILTERED_KEYS 8
+/* So few keys are put to the Bloom filter before a group is decoded for them; fewer if they are
+ * integers. */
+#define MAX_FILTERED_KEYS 32
+#define MAX_FILTERED_INTEGERS 8
 
 /* So few are sought in a group by comparing whole keys, before all its prefixes are worked out. */
 #define MAX_BARE_SEARCHES 16
 
-/* So few integer keys are sought in a base's group without decoding it. */
+/* So few are sought in a group without decoding it; fewer if each reads its chunks anew. */
 #define MAX_SEEKS 16
+#define MAX_SLOW_SEEKS 2
 
 typedef struct Ages
 {
@@ -51,6 +54,8 @@ typedef struct Probe
 	TxBatch *batch;
 	TxBatchKeys keys; /* the prefixes are NULL until they pay */
 	int nseeks;
+	int nfound;
+	TxKeyedRow found[MAX_SEEKS]; /* by those seeks */
 	int nbare_searches;
 	bool newly_patched;
 
@@ -112,14 +117,17 @@ unload_group(Probe *probe)
 	/* A file with PARTIAL records of its own has its keys decoded for them. */
 	if (probe->newly_patched && (segment->source->flags & TX_FILE_NO_PARTIALS))
 	{
-		load_group(probe);
-		tx_segment_keep_keys(segment, probe->group - segment->first_group, probe->desc,
-							 probe->keys.keys);
+		int offset = probe->group - segment->first_group;
+
+		if (probe->batch != NULL)
+			tx_segment_keep_keys(segment, offset, probe->desc, probe->keys.keys);
+		else
+			tx_segment_add_keys(segment, offset, probe->desc, probe->found, probe->nfound);
 	}
 	if (probe->batch != NULL)
 		tx_batch_release(probe->batch);
 	probe->batch = NULL;
-	probe->nseeks = 0;
+	probe->nseeks = probe->nfound = 0;
 	probe->newly_patched = false;
 }
 
@@ -193,19 +201,6 @@ meet(Probe *probe, int row, TxMark mark, uint64 age)
 	newest[mark] = Max(newest[mark], age);
 }
 
-static bool
-may_have_any(Probe *probe, const TxBatchKeys *keys, int first, int end)
-{
-	if (probe->batch != NULL || end - first > MAX_FILTERED_KEYS)
-		return true;
-	for (int i = first; i < end; i++)
-		if (tx_file_may_have_hash(
-				probe->segment->reader,
-				tx_key_hash(probe->desc, keys->keys + (size_t) i * probe->desc->ncolumns, NULL)))
-			return true;
-	return false;
-}
-
 static int
 search_bare_keys(const Probe *probe, const Datum *keys, int count, Match *matches)
 {
@@ -229,17 +224,46 @@ search_bare_keys(const Probe *probe, const Datum *keys, int count, Match *matche
 }
 
 static int
-seek_keys(const Probe *probe, const Datum *keys, int count, Match *matches)
+most_seeks(const Probe *probe)
 {
+	if ((probe->segment->source->flags & TX_FILE_UNIQUE_KEYS) == 0 || probe->desc->scratch != NULL)
+		return 0;
+	return probe->desc->prefix_is_key ? MAX_SEEKS : MAX_SLOW_SEEKS;
+}
+
+/* Without decoding the group; returns -1 if that would be slower. */
+static int
+seek_keys(Probe *probe, const Datum *keys, int count, Match *matches)
+{
+	TxFileReader *reader = probe->segment->reader;
+	int ncolumns = probe->desc->ncolumns;
+	int ncandidates = 0;
 	int nmatches = 0;
 
-	Assert(probe->desc->ncolumns == 1);
+	/* A base tends to have the key, and an integer is found as soon as it is filtered. */
+	bool filters = !(probe->segment->source->base && probe->desc->prefix_is_key);
+
+	if (probe->batch != NULL || count > (!filters					? MAX_SEEKS :
+										 probe->desc->prefix_is_key ? MAX_FILTERED_INTEGERS :
+																	  MAX_FILTERED_KEYS))
+		return -1;
 	for (int i = 0; i < count; i++)
 	{
-		int row = tx_file_find_in_group(probe->segment->reader, probe->group, &keys[i]);
+		if (filters && !tx_file_group_may_have(reader, probe->group, keys + i * ncolumns))
+			continue;
+		if (++probe->nseeks > most_seeks(probe))
+			return -1;
+		matches[ncandidates++].sought = i;
+	}
+	for (int i = 0; i < ncandidates; i++)
+	{
+		const Datum *key = keys + matches[i].sought * ncolumns;
+		int row = tx_file_find_in_group(reader, probe->group, key);
 
-		if (row >= 0)
-			matches[nmatches++] = (Match){i, row};
+		if (row < 0)
+			continue;
+		matches[nmatches++] = (Match){matches[i].sought, row};
+		probe->found[probe->nfound++] = (TxKeyedRow){row, tx_key_copy(probe->desc, key)};
 	}
 	return nmatches;
 }
@@ -248,26 +272,24 @@ seek_keys(const Probe *probe, const Datum *keys, int count, Match *matches)
 static int
 search_keys(Probe *probe, const TxBatchKeys *keys, int first, int end, Match *matches)
 {
+	const Datum *sought = keys->keys + (size_t) first * probe->desc->ncolumns;
 	uint16 places[TX_GROUP_ROWS];
-	int nmatches = 0;
+	int nmatches;
 	int place = 0;
 	int nrows;
 
 	Assert(end - first <= TX_GROUP_ROWS);
 	if (first == end)
 		return 0;
-	if (probe->batch == NULL && probe->segment->source->base && probe->desc->prefix_is_key &&
-		(probe->nseeks += end - first) <= MAX_SEEKS)
-		return seek_keys(probe, keys->keys + first, end - first, matches);
-	if (!may_have_any(probe, keys, first, end))
-		return 0;
+	if ((nmatches = seek_keys(probe, sought, end - first, matches)) >= 0)
+		return nmatches;
 	load_group(probe);
 	if (probe->keys.prefixes == NULL && !probe->desc->first_is_prefix &&
 		(probe->nbare_searches += end - first) <= MAX_BARE_SEARCHES)
-		return search_bare_keys(probe, keys->keys + (size_t) first * probe->desc->ncolumns,
-								end - first, matches);
+		return search_bare_keys(probe, sought, end - first, matches);
 	add_prefixes(probe);
 	nrows = probe->batch->nrows;
+	nmatches = 0;
 	search_prefixes(probe->keys.prefixes, nrows, keys->prefixes + first, end - first, places);
 	for (int i = first; i < end; i++)
 	{
@@ -355,11 +377,28 @@ search_for_run(Probe *probe)
 	probe->run_position = end;
 }
 
+/* The age of one of the group's records, or any that compares alike with these. */
+static inline uint64
+age_of_row(Probe *probe, int row, const Ages *ages)
+{
+	const TxSegment *segment = probe->segment;
+	uint64 greatest = age_of(segment->file->max_version, false);
+
+	if (segment->source->version != TX_VERSION_VARIES)
+		return age_of(segment->source->version, false);
+	for (int mark = 0; mark < TX_MARKS; mark++)
+		if (ages->newest[mark] > 0 && ages->newest[mark] <= greatest)
+		{
+			load_group(probe);
+			return age_of(tx_batch_version(probe->batch, row), false);
+		}
+	return greatest;
+}
+
 /* Returns the ages of the group's last key. */
 static Ages
 mark_met_keys(Probe *probe)
 {
-	const TxMergeSource *source = probe->segment->source;
 	int nrows = tx_file_group_rows(probe->segment->reader, probe->group);
 	Ages of_last_key = {0};
 
@@ -371,10 +410,7 @@ mark_met_keys(Probe *probe)
 		probe->ages[row] = (Ages){0};
 		do
 		{
-			uint64 age =
-				age_of(source->version != TX_VERSION_VARIES ? source->version :
-															  tx_batch_version(probe->batch, row),
-					   false);
+			uint64 age = age_of_row(probe, row, &ages);
 
 			for (int mark = 0; mark < TX_MARKS; mark++)
 				if (ages.newest[mark] > age)
@@ -387,16 +423,48 @@ mark_met_keys(Probe *probe)
 	return of_last_key;
 }
 
+/* The first group from this one on that may have a key which is still sought. */
+static int
+next_group(const Probe *probe, const TxCursor *cursors, int ncursors, int group)
+{
+	TxFileReader *reader = probe->segment->reader;
+	const TxRunKeys *run = probe->run;
+	const Datum *least = NULL;
+	int64 prefix = 0;
+
+	if (run != NULL && probe->run_position < run->count)
+	{
+		least = run->keys.keys + (size_t) probe->run_position * probe->desc->ncolumns;
+		prefix = run->keys.prefixes[probe->run_position];
+	}
+	for (const TxCursor *cursor = cursors; cursor < cursors + ncursors; cursor++)
+		if (cursor->key != NULL &&
+			(least == NULL ||
+			 tx_compare_prefixed(probe->desc, cursor->prefix, cursor->key, prefix, least) < 0))
+		{
+			least = cursor->key;
+			prefix = cursor->prefix;
+		}
+	if (least == NULL || group == tx_file_ngroups(reader))
+		return tx_file_ngroups(reader);
+	if (tx_file_compare_end(reader, group, true, least, probe->desc->ncolumns) >= 0)
+		return group;
+	return tx_file_find_group(reader, least);
+}
+
 static void
 apply_others(Probe *probe, TxCursor *cursors, int ncursors)
 {
 	const TxSegment *segment = probe->segment;
 	Ages carried = {0};
 
-	for (int offset = 0; offset < segment->ngroups; offset++)
+	for (probe->group = segment->first_group;; probe->group++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		probe->group = segment->first_group + offset;
+		if ((carried.newest[TX_MARK_DEAD] | carried.newest[TX_MARK_PATCHED]) == 0)
+			probe->group = next_group(probe, cursors, ncursors, probe->group);
+		if (probe->group >= segment->first_group + segment->ngroups)
+			break;
 		for (int mark = 0; mark < TX_MARKS; mark++)
 			if (carried.newest[mark] > 0 && runs_on(probe, probe->group - 1))
 			{

@@ -37,17 +37,15 @@ only_counts(const TxReadSpec *spec)
 		   bms_is_empty(spec->columns);
 }
 
+/* Takes over the batch's only reference. */
 static void
-queue_survivors(void *arg, TxBatch *batch)
+queue_counted_survivors(TxSlices *slices, TxBatch *batch, int count)
 {
-	TxSlices *slices = arg;
 	const uint64 *survivors = batch->state->survivors;
 	int nwords = (batch->nrows + 63) / 64;
-	int count = tx_count_bits(survivors, batch->nrows);
 	uint16 *rows;
 
 	Assert(batch->state->refcount == 1);
-	batch->state->awaits_slice = false;
 	if (count == 0)
 	{
 		tx_batch_release(batch);
@@ -65,6 +63,13 @@ queue_survivors(void *arg, TxBatch *batch)
 		*append_slice(slices) = (TxSlice){batch, count, rows[0], NULL};
 	else
 		*append_slice(slices) = (TxSlice){batch, count, 0, rows};
+}
+
+static void
+queue_survivors(void *arg, TxBatch *batch)
+{
+	batch->state->awaits_slice = false;
+	queue_counted_survivors(arg, batch, tx_count_bits(batch->state->survivors, batch->nrows));
 }
 
 void
@@ -133,6 +138,21 @@ tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count)
 		queue_rows(slices, batch, first, count);
 	else
 		tx_set_bits(tx_slices_survivors(slices, batch), first, first + count);
+}
+
+int
+tx_slices_add_group(TxSlices *slices, TxBatch *batch, const uint64 *but, const uint64 *nor)
+{
+	TxBatchState *state = batch->state;
+	int nrows = batch->nrows;
+	int count;
+
+	Assert(!slices->spec->ordered && state->survivors == NULL);
+	state->survivors = MemoryContextAlloc(batch->context, (nrows + 63) / 64 * sizeof(uint64));
+	tx_set_bits_but(state->survivors, nrows, but, nor);
+	count = tx_count_bits(state->survivors, nrows);
+	queue_counted_survivors(slices, batch, is_skipped(slices, batch) ? 0 : count);
+	return nrows - count;
 }
 
 static void

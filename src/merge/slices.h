@@ -34,6 +34,14 @@ extern void tx_slices_init(TxSlices *slices, TxBatchPool *pool, const TxReadSpec
 extern void tx_slices_add_stored(TxSlices *slices, TxBatch *batch, int first, int count);
 extern void tx_slices_add_folded(TxSlices *slices, const TxFolder *folder, const TxRow *row,
 								 const TxOrigin *origin);
+
+/*
+ * When not in order: the rows of a group that are in neither bitmap, and no others.  Takes over the
+ * batch's only reference, and returns how many rows it left out.
+ */
+extern int tx_slices_add_group(TxSlices *slices, TxBatch *batch, const uint64 *but,
+							   const uint64 *nor);
+
 /* False if the spec skips the row. */
 extern bool tx_slices_add_layered(TxSlices *slices, const TxFolder *folder, const TxLayer *layers,
 								  int nlayers, int32 nfolded);

@@ -13,8 +13,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from . import (bulk, changes, chart, datasets, indexes, live, mirror, points, preload, publish,
-               report, small, suites, ttl, upkeep)
+from . import (bulk, changes, chart, datasets, events, indexes, live, mirror, points, preload,
+               publish, report, small, suites, ttl, upkeep)
 from .engines import DUCKDB, HEAP, BenchError
 from .figures import NAMES, Section
 from .folder import read_folder
@@ -38,6 +38,7 @@ SECTIONS: dict[str, tuple[str, Measure]] = {
     "incremental": ("Incremental queries", upkeep.incremental),
     "changes": ("The changes between two versions", changes.changes),
     "patterns": ("Queues, purges, random keys and large values", points.patterns),
+    "events": ("Events in any order", events.events),
     "indexes": ("Secondary indexes", indexes.indexes),
     "ttl": ("Rows that expire", ttl.ttl),
     "workers": ("Background workers", upkeep.workers),

@@ -334,15 +334,16 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = NULL;
+	TxStatement *statement = tx_writing_statement();
 	TxInsertPlan *plan;
 
-	/* Logical replication writes with no statement, and so nothing to keep a plan in. */
-	if (tx_statement == NULL)
+	/* Logical replication and Citus write with no statement, and so nothing to keep a plan in. */
+	if (statement == NULL)
 	{
 		scratch = AllocSetContextCreate(caller, "txtable insert plan", ALLOCSET_SMALL_SIZES);
 		MemoryContextSwitchTo(scratch);
 	}
-	plan = tx_insert_plan(tx_statement, rel);
+	plan = tx_insert_plan(statement, rel);
 	MemoryContextSwitchTo(caller);
 
 	/* The statement keeps the indexes open, and so their routines. */
@@ -350,7 +351,7 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 	{
 		tx_as_of_refuse_write(rel);
 		tx_redirect_indexes(rel);
-		tx_copy_use_shortcuts(tx_statement_copy_state(tx_statement));
+		tx_copy_use_shortcuts(statement != NULL ? tx_statement_copy_state(statement) : NULL);
 		plan->started = true;
 	}
 	if (nslots > 1 && (plan->path == TX_PATH_APPEND || plan->path == TX_PATH_UNIQUE) &&
@@ -415,7 +416,7 @@ tx_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId comm
 				struct BulkInsertStateData *bulk)
 {
 	tx_finish_bulk_insert(rel, options);
-	if (tx_statement == NULL || tx_statement->copy == NULL || !rows_may_fail(rel) ||
+	if (tx_writing_statement() == NULL || tx_statement->copy == NULL || !rows_may_fail(rel) ||
 		!some_index_takes_all_rows(rel))
 	{
 		insert_rows(rel, slots, nslots, command, false);

@@ -16,6 +16,7 @@
 #include "access/statement.h"
 #include "access/transition.h"
 #include "compat.h"
+#include "txn/citus.h"
 #include "txn/table.h"
 
 /* A ModifyTable node whose execution is bracketed. */
@@ -69,11 +70,19 @@ tx_statement_attempt_takeover(Relation old, const TxSchema *scanned)
 		tx_statement->filled = takeover->transient;
 }
 
+TxStatement *
+tx_writing_statement(void)
+{
+	return tx_citus_is_loaded && tx_citus_local_copy() != NULL ? NULL : tx_statement;
+}
+
 /* Core passes it to no hook.  Looking up the statement's names again could find another table. */
 CopyFromState
 tx_statement_copy_state(const TxStatement *statement)
 {
-	if (statement == NULL || statement->copy == NULL || !statement->copy->is_from)
+	if (statement == NULL)
+		return tx_citus_local_copy();
+	if (statement->copy == NULL || !statement->copy->is_from)
 		return NULL;
 	for (ErrorContextCallback *entry = error_context_stack; entry != NULL; entry = entry->previous)
 	{

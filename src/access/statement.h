@@ -74,7 +74,10 @@ tx_statement_has_filled(Relation rel)
 	return tx_statement != NULL && tx_statement->filled == RelationGetRelid(rel);
 }
 
-/* While it writes a row: the state of a COPY FROM, or NULL for any other statement or none. */
+/* While a row is inserted: the statement that inserts it, or NULL if a library does so directly. */
+extern TxStatement *tx_writing_statement(void);
+
+/* For that statement, or none: the state of the COPY FROM that has the row, or NULL. */
 extern struct CopyFromStateData *tx_statement_copy_state(const TxStatement *statement);
 
 /* After the executor has started: brackets the query's ModifyTable nodes. */

@@ -56,7 +56,7 @@ tx_transition_use_merged(TxInsertPlan *plan, TupleTableSlot *slot)
 	if (plan->transitions == NULL)
 		return;
 	plan->transitions->tcs_original_insert_tuple = NULL;
-	if (tx_statement->run_source == NULL)
+	if (tx_writing_statement() == NULL || tx_statement->run_source == NULL)
 		return;
 	captured = slot_before_routing(tx_statement);
 	if (captured == slot)

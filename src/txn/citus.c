@@ -12,12 +12,14 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
+#include "commands/copyfrom_internal.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "partitioning/partdesc.h"
+#include "replication/logicalworker.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
@@ -187,7 +189,7 @@ must_stay_unnamed(Relation member, const void *arg)
 		tx_layout_key_position(layout, attno) >= 0)
 		return false;
 	return layout->engine != TX_ENGINE_AGGREGATION || column->has_default ||
-		   layout->folds[attno - 1] == TX_FOLD_LAST_VALUE;
+		   layout->group_version[attno - 1] != 0 || layout->folds[attno - 1] == TX_FOLD_LAST_VALUE;
 }
 
 bool
@@ -428,6 +430,43 @@ watch_copy(const CopyStmt *copy, bool reads_past)
 		check_copy_from(relid, copy->attlist);
 }
 
+/* Only a library's COPY reads from a callback.  A subscription's first copy writes whole rows. */
+CopyFromState
+tx_citus_local_copy(void)
+{
+	CopyFromState copy;
+
+	if (!tx_citus_is_loaded || error_context_stack == NULL ||
+		error_context_stack->callback != CopyFromErrorCallback || IsLogicalWorker())
+		return NULL;
+	copy = error_context_stack->arg;
+	return copy->copy_src == COPY_CALLBACK ? copy : NULL;
+}
+
+/* ALTER TABLE */
+
+/* Citus is not shown the options, and may send the shards its own text of just what it saw. */
+static void
+check_options_stand_alone(const AlterTableStmt *alter)
+{
+	int noptions = 0;
+	ListCell *cell;
+	Oid relid;
+
+	foreach(cell, alter->cmds)
+	{
+		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+		noptions += type == AT_SetRelOptions || type == AT_ResetRelOptions;
+	}
+	if (noptions == 0 || noptions == list_length(alter->cmds))
+		return;
+	relid = RangeVarGetRelid(alter->relation, NoLock, true);
+	if (tx_is_citus_shell(relid))
+		tx_refuse(get_rel_name(relid), "setting options along with other changes through Citus",
+				  "Set the options in an ALTER TABLE of their own.");
+}
+
 /* Commits */
 
 /*
@@ -452,6 +491,8 @@ tx_citus_watch_utility(const Node *statement, bool reads_past)
 		return;
 	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->relation != NULL)
 		watch_copy((const CopyStmt *) statement, reads_past);
+	else if (IsA(statement, AlterTableStmt))
+		check_options_stand_alone((const AlterTableStmt *) statement);
 	else if (IsA(statement, TransactionStmt))
 		limit_waits_of_prepare((const TransactionStmt *) statement);
 }

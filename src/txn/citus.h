@@ -31,6 +31,12 @@ extern bool tx_citus_prepare_query(Query *query);
 extern void tx_citus_watch_tables(const List *permissions, bool reads_past);
 extern void tx_citus_watch_utility(const Node *statement, bool reads_past);
 
+/*
+ * Citus feeds this node's own shards by calling COPY's routines, under whatever statement is
+ * running.  The state of such a call, if it is what inserts the present row; or NULL.
+ */
+extern struct CopyFromStateData *tx_citus_local_copy(void);
+
 /* Before anything is published here, and before Citus prepares the shards. */
 extern void tx_citus_before_commit(void);
 extern void tx_citus_end_transaction(void);

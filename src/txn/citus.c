@@ -457,7 +457,8 @@ check_options_stand_alone(const AlterTableStmt *alter)
 	{
 		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
 
-		noptions += type == AT_SetRelOptions || type == AT_ResetRelOptions;
+		noptions +=
+			type == AT_SetRelOptions || type == AT_ResetRelOptions || type == AT_SetAccessMethod;
 	}
 	if (noptions == 0 || noptions == list_length(alter->cmds))
 		return;

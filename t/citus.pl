@@ -72,13 +72,31 @@ sub ask_shards
 	return sql("SELECT DISTINCT result FROM run_command_on_placements('$table', \$\$$query\$\$) ORDER BY 1");
 }
 
+# The shard that has key 1, its worker, and the other worker.
+sub plan_move
+{
+	my ($table) = @_;
+	my $shard = sql("SELECT get_shard_id_for_distribution_column('$table', 1)");
+	my $port = sql("SELECT nodeport FROM pg_dist_shard_placement WHERE shardid = $shard");
+
+	return ($shard, $workers[0]->port == $port ? @workers : reverse @workers);
+}
+
+sub move_statement
+{
+	my ($shard, $from, $to, $mode) = @_;
+	return sprintf "SELECT citus_move_shard_placement(%d, '127.0.0.1', %d, '127.0.0.1', %d, '%s'); "
+	  . 'CALL citus_cleanup_orphaned_resources()', $shard, $from->port, $to->port, $mode;
+}
+
 # Partial upserts
 
 my %engines = (
-	last_row => '',
-	first_row => '',
-	versioned => ', version_column = v',
-	aggregation => ", aggregates = 'a=sum, b=last_value, v=max'");
+	last_row => 'merge_engine = last_row',
+	first_row => 'merge_engine = first_row',
+	versioned => 'merge_engine = versioned, version_column = v',
+	grouped => "merge_engine = versioned, version_groups = 'v(a, c)'",
+	aggregation => "merge_engine = aggregation, aggregates = 'a=sum, b=last_value, c=listagg, v=max'");
 my $columns = "k int PRIMARY KEY, gone int, a int, b text DEFAULT 'unset', c text, v int DEFAULT 5";
 my $whole_rows = "INSERT INTO @ SELECT n, n, 'b' || n, 'c' || n, n % 10 FROM generate_series(1, 40) n";
 
@@ -89,7 +107,7 @@ sql(<<~'END');
 	END
 for my $engine (sort keys %engines)
 {
-	create_pair($engine, $columns, "merge_engine = $engine $engines{$engine}");
+	create_pair($engine, $columns, $engines{$engine});
 	sql("ALTER TABLE $_ DROP gone") for $engine, "${engine}_twin";
 	write_both($engine, $whole_rows);
 	write_both($engine, $_) for
@@ -127,7 +145,7 @@ like(sql("EXPLAIN INSERT INTO last_row (k, a) SELECT $_->[0]"), $_->[1], "INSERT
 my $partial_copy = "COPY @ (k, a) FROM STDIN (FORMAT csv);\n1,1\n200,2\n\\.\n";
 is_refused($_, $partial_copy =~ s/@/last_row/r, 'last_row', qr/INSERT INTO public.last_row \(k, a\) SELECT k, a FROM staged/)
   for $coordinator, $workers[0];
-is_refused($coordinator, $partial_copy =~ s/@/$_/r, $_, 'staged') for qw(versioned aggregation);
+is_refused($coordinator, $partial_copy =~ s/@/$_/r, $_, 'staged') for qw(versioned grouped aggregation);
 write_both('first_row', $partial_copy);
 write_both('aggregation', "COPY @ (k, b, v) FROM STDIN (FORMAT csv);\n1,x,1\n200,y,2\n\\.\n");
 write_both('last_row',
@@ -263,6 +281,43 @@ for my $statement ("SELECT txtable.compact('late')", 'SELECT * FROM txtable.vers
 	is(sql("SELECT count(*) FILTER (WHERE success), count(*) $advice"), '4|4', "the hint works: $advice");
 }
 
+# Rows that expire.  The shell has some that are due, and nothing may come of those.
+
+sql(<<~'END');
+	CREATE TABLE visits (k int PRIMARY KEY, seen date) USING txtable WITH (ttl = '1 day', ttl_column = seen, auto_maintenance = off);
+	INSERT INTO visits SELECT n, '2000-01-01' FROM generate_series(1, 40) n;
+	SELECT create_distributed_table('visits', 'k', colocate_with => 'none');
+	INSERT INTO visits SELECT n, '2999-01-01' FROM generate_series(1, 20) n;
+	END
+is(sql(q{SELECT sum(result::int) FROM run_command_on_placements('visits', $$SELECT txtable.apply_ttl('%s')$$)}), 20,
+	'the shards apply a ttl when they are asked');
+sql("INSERT INTO visits SELECT n, '2000-01-01' FROM generate_series(11, 30) n; ALTER TABLE visits RESET (auto_maintenance)");
+$coordinator->wait_until('SELECT count(*) = 0 FROM visits WHERE seen < now()');
+is(sql('SELECT count(*), max(k) FROM visits'), '10|10', 'and by themselves');
+
+# The lock stops a move just short of its end.  A due row is put into the copy alone, and into a table beside it.
+{
+	my ($shard, $from, $to) = plan_move('visits');
+	my $pause = $coordinator->hold("BEGIN; SELECT lock_shard_metadata(5, ARRAY[$shard])");
+	my $move = $coordinator->spawn(move_statement($shard, $from, $to, 'force_logical'));
+
+	$coordinator->wait_until("SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted");
+	$to->sql(<<~"END");
+		CREATE TABLE beside (k int PRIMARY KEY, seen date) USING txtable WITH (ttl = '1 day', ttl_column = seen);
+		INSERT INTO visits_$shard VALUES (-1, '2000-01-01');
+		END
+	$to->wait_until("SELECT unflushed_commits = 0 FROM txtable.table_status('visits_$shard')");
+	$to->sql("INSERT INTO beside VALUES (1, '2000-01-01')");
+	$to->wait_until('SELECT count(*) = 0 FROM beside');
+	is($to->sql("SELECT count(*) FROM visits_$shard WHERE k = -1"), 1, 'nothing expires in a copy that a move is filling');
+	$coordinator->end_jobs($pause);
+	$move->{harness}->finish;
+	$coordinator->wait_until('SELECT count(*) = 10 FROM visits');
+}
+
+sql("ALTER TABLE lookup ADD seen date; ALTER TABLE lookup SET (ttl = '1 day', ttl_column = seen)");
+is_refused($coordinator, $_, 'lookup', 'RESET') for 'INSERT INTO lookup VALUES (1)', 'UPDATE lookup SET a = 1';
+
 # Queries
 
 sql(<<~'END');
@@ -293,13 +348,13 @@ for my $query (
 # Moves.  The tables are colocated, so their shards move together, and their twins are written in the same transactions.
 
 my @moved = (sort(keys %engines), 'counters');
-my $upserts = join '', map { "INSERT INTO $_ (k, a, v) VALUES (:k, :a, :v);\n" } map { ($_, "${_}_twin") } sort keys %engines;
+my $upserts = join '', map { "INSERT INTO $_ (k, a, c, v) VALUES (:k, :a, :a, :v);\n" } map { ($_, "${_}_twin") } sort keys %engines;
 my $deletes = join '', map { "DELETE FROM $_ WHERE k = :k;\n" } map { ($_, "${_}_twin") } sort keys %engines;
 my $draw = "\\set k random(1, 60) * 2 + :client_id\n\\set a random(1, 9)\n\\set v random(1, 20)\n";
 my $script = $coordinator->basedir . '/load';
 
 sql(<<~'END');
-	DROP TABLE big, late, stamped, parted CASCADE;
+	DROP TABLE big, late, visits, stamped, parted CASCADE;
 	CREATE TABLE progress (client int);
 	CREATE TABLE stop ();
 	INSERT INTO counters_twin TABLE counters;
@@ -327,17 +382,13 @@ sub await_writes
 	return $coordinator->wait_until("SELECT count(*) > $done + 5 FROM progress");
 }
 
-my $shard = sql("SELECT get_shard_id_for_distribution_column('last_row', 1)");
-my $port_of_shard = "SELECT nodeport FROM pg_dist_shard_placement WHERE shardid = $shard AND shardstate = 1";
 for my $mode (qw(force_logical block_writes))
 {
-	my $from = sql($port_of_shard);
-	my ($to) = grep { $_ != $from } map { $_->port } @workers;
+	my ($shard, $from, $to) = plan_move('last_row');
 
 	await_writes();
-	sql("SELECT citus_move_shard_placement($shard, '127.0.0.1', $from, '127.0.0.1', $to, '$mode'); "
-		  . 'CALL citus_cleanup_orphaned_resources()');
-	is(sql($port_of_shard), $to, "the shards have moved by $mode");
+	sql(move_statement($shard, $from, $to, $mode));
+	is((plan_move('last_row'))[1]->name, $to->name, "the shards have moved by $mode");
 }
 await_writes();
 sql('INSERT INTO stop DEFAULT VALUES');

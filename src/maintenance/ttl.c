@@ -18,6 +18,7 @@
 #include "maintenance/ttl.h"
 #include "merge/source.h"
 #include "support/owner.h"
+#include "txn/citus.h"
 #include "txn/snapshot.h"
 #include "txn/writeset.h"
 
@@ -253,7 +254,8 @@ tx_ttl_next_look(Relation rel, bool *due)
 
 	*due = false;
 	tx_queue_status(RelationGetRelid(rel), &status);
-	if (tx_table(rel)->options.ttl_column != InvalidAttrNumber)
+	if (tx_table(rel)->options.ttl_column != InvalidAttrNumber &&
+		!tx_citus_suspends_ttl(RelationGetRelid(rel)))
 	{
 		TxCutoff cutoff;
 		int64 floor;

@@ -12,6 +12,8 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_subscription.h"
+#include "catalog/pg_subscription_rel.h"
 #include "commands/copyfrom_internal.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -126,6 +128,12 @@ is_coordinator(void)
 		   DatumGetInt32(group) == 0;
 }
 
+static bool
+is_named_by_citus(const char *name)
+{
+	return strncmp(name, "citus_", strlen("citus_")) == 0;
+}
+
 /* What a shell says of its shards */
 
 /* Whether the table, or any of its partitions, is a txtable table that passes the test, if any. */
@@ -177,6 +185,12 @@ may_settle(Relation member, const void *unused)
 			list_length(RelationGetIndexList(member)) > 1);
 }
 
+static bool
+has_ttl(Relation member, const void *unused)
+{
+	return tx_table(member)->options.ttl_column != InvalidAttrNumber;
+}
+
 /* Whether naming the column, with its default, could change a live row. */
 static bool
 must_stay_unnamed(Relation member, const void *arg)
@@ -196,6 +210,29 @@ bool
 tx_is_citus_shell(Oid relid)
 {
 	return placement_of(relid) != NOT_IN_CITUS && any_member(relid, NULL, NULL);
+}
+
+/* A copy that deleted a row by itself would miss the UPDATE that renews it on the original. */
+static bool
+is_being_moved_in(Oid relid)
+{
+	ScanKeyData key;
+	Datum subscription;
+	const char *name;
+
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	if (!read_catalog("pg_subscription_rel", "pg_subscription_rel_srrelid_srsubid_index", &key,
+					  "srsubid", &subscription))
+		return false;
+	name = get_subscription_name(DatumGetObjectId(subscription), true);
+	return name != NULL && is_named_by_citus(name);
+}
+
+bool
+tx_citus_suspends_ttl(Oid relid)
+{
+	return tx_citus_is_loaded && (tx_is_citus_shell(relid) || is_being_moved_in(relid));
 }
 
 /* Refusals */
@@ -480,7 +517,7 @@ limit_waits_of_prepare(const TransactionStmt *statement)
 	int64 limit = Min((int64) DeadlockTimeout * PREPARE_PATIENCE, INT_MAX);
 
 	if (statement->kind == TRANS_STMT_PREPARE && LockTimeout == 0 && tx_have_writes() &&
-		strncmp(statement->gid, "citus_", strlen("citus_")) == 0)
+		is_named_by_citus(statement->gid))
 		(void) set_config_option("lock_timeout", psprintf("%d", (int) limit), PGC_USERSET,
 								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
 }
@@ -499,17 +536,20 @@ tx_citus_watch_utility(const Node *statement, bool reads_past)
 }
 
 static void
-note_insertion(Oid relid)
+watch_write(Oid relid, bool inserts)
 {
-	Placement placement =
-		list_member_oid(turns_to_take, relid) ? NOT_IN_CITUS : placement_of(relid);
+	Placement placement = placement_of(relid);
 
-	if (placement != NOT_IN_CITUS &&
+	/* Each replica expires rows at its own time, so a write may find a row on only some. */
+	if (placement == REPLICATED && any_member(relid, has_ttl, NULL))
+		tx_refuse(get_rel_name(relid), "writing to Citus replicas that have a ttl",
+				  "Run ALTER TABLE ... RESET (ttl, ttl_column), and remove old rows with DELETE.");
+	if (inserts && placement != NOT_IN_CITUS &&
 		any_member(relid, placement == REPLICATED ? upserts : may_settle, NULL))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-		turns_to_take = lappend_oid(turns_to_take, relid);
+		turns_to_take = list_append_unique_oid(turns_to_take, relid);
 		MemoryContextSwitchTo(caller);
 	}
 }
@@ -525,8 +565,8 @@ tx_citus_watch_tables(const List *permissions, bool reads_past)
 
 		if (reads_past)
 			tx_citus_refuse_as_of(entry->relid);
-		if (entry->requiredPerms & ACL_INSERT)
-			note_insertion(entry->relid);
+		if (entry->requiredPerms & (ACL_INSERT | ACL_UPDATE))
+			watch_write(entry->relid, (entry->requiredPerms & ACL_INSERT) != 0);
 	}
 }
 

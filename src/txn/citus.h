@@ -17,6 +17,9 @@ extern void tx_citus_init(void);
 /* Whether it is the shell of a txtable table, or of a partitioned table that has one. */
 extern bool tx_is_citus_shell(Oid relid);
 
+/* For a shell, whose rows are stale, and for a shard that a move is still filling. */
+extern bool tx_citus_suspends_ttl(Oid relid);
+
 /* Raises 0A000 for a shell.  The first is for txtable's SQL functions. */
 extern void tx_citus_refuse_function(Oid relid);
 extern void tx_citus_refuse_as_of(Oid relid);

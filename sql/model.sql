@@ -99,7 +99,8 @@ BEGIN
 			versions[:cardinality(versions) - 1], versions[2:]));
 END $$;
 
-CREATE PROCEDURE run(seed float8, keys int, transactions int, options text, indexed bool DEFAULT false) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE run(seed float8, keys int, transactions int, options text, indexed bool DEFAULT false,
+	reshaped bool DEFAULT false) LANGUAGE plpgsql AS $$
 DECLARE
 	me xid8;
 	latest bigint;
@@ -121,6 +122,10 @@ BEGIN
 			set_config('txtable.write_buffer', one_of('256kB', '64MB'), true);
 		me := pg_current_xact_id();
 		PERFORM random_steps(keys, 0);
+		IF reshaped AND pick(3) = 0 THEN
+			EXECUTE 'ALTER TABLE t ' || one_of(format('SET (buckets = %s)', 1 + pick(5)), 'ALTER k TYPE bigint', 'ALTER a TYPE bigint');
+			PERFORM random_steps(keys, 1) WHERE pick(2) = 0;
+		END IF;
 		IF pick(8) = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
 
 		latest := txtable.latest_version('t');
@@ -147,6 +152,7 @@ CALL run(0.1, 20, 60, 'buckets = 1, auto_maintenance = off');
 CALL run(0.2, 300, 50, 'buckets = 4');
 CALL run(0.3, 6000, 12, 'buckets = 2, auto_maintenance = off');
 CALL run(0.4, 300, 30, 'buckets = 2', indexed => true);
+CALL run(0.5, 300, 24, 'buckets = 2', indexed => true, reshaped => true);
 SELECT what, count(*) >= CASE what WHEN 'read' THEN 500 WHEN 'version' THEN 70 ELSE 3 END AS compared
 FROM tally GROUP BY what ORDER BY what;
 

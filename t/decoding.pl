@@ -205,6 +205,8 @@ for my $ddl (
 	'ALTER TABLE t ADD c int DEFAULT 7',
 	'ALTER TABLE t ADD c float8 DEFAULT floor(random())',
 	'ALTER TABLE t ALTER a TYPE bigint',
+	'ALTER TABLE t ALTER k TYPE bigint{, SET (buckets = 3)}',
+	'ALTER TABLE t ALTER a TYPE numeric',
 	'ALTER TABLE t DROP b; ALTER TABLE t ADD b text',
 	'ALTER TABLE t RENAME a TO z; ALTER TABLE t ADD a int',
 	'ALTER TABLE t REPLICA IDENTITY FULL',

@@ -1,7 +1,7 @@
 -- A workload for the harness in twin.sql, which this includes.  CALL random_writes(...) makes a pair
 -- t with the given key, and puts it through seeded random upserts, updates, deletes, savepoints and
 -- maintenance.  Reads of every kind are compared as it goes, and at the end every version.  It
--- prints nothing but differences.
+-- prints nothing but differences.  `meanwhile` runs after each transaction's writes, and after its end.
 \ir twin.sql
 SET intervalstyle = postgres;
 
@@ -120,7 +120,7 @@ END $$;
 
 CREATE PROCEDURE random_writes(key_columns text, key_values text, options text DEFAULT 'buckets = 3',
 	rules jsonb DEFAULT '{}', keys int DEFAULT 150, batch int DEFAULT 100, transactions int DEFAULT 6,
-	partial float8 DEFAULT 0.5, seed float8 DEFAULT 0.5) LANGUAGE plpgsql AS $$
+	partial float8 DEFAULT 0.5, seed float8 DEFAULT 0.5, meanwhile text DEFAULT '') LANGUAGE plpgsql AS $$
 DECLARE
 	key_names text := regexp_replace(key_columns, '(\w) [^,]*', '\1', 'g');
 	trial trial := (key_names, key_values, keys, batch, partial, rules);
@@ -135,6 +135,7 @@ BEGIN
 	FOR i IN 0 .. transactions LOOP
 		IF i > 0 THEN
 			PERFORM random_transaction(trial);
+			EXECUTE meanwhile;
 		END IF;
 		IF i > 0 AND pick(10) = 0 THEN ROLLBACK; ELSE COMMIT; END IF;
 
@@ -146,6 +147,7 @@ BEGIN
 			EXECUTE format('SELECT txtable.%s(''t'')',
 				CASE i WHEN 0 THEN 'compact' ELSE one_of('flush', 'flush', 'cluster', 'cluster', 'compact') END);
 		END IF;
+		EXECUTE meanwhile;
 		CALL on_both('TABLE t');
 		PERFORM check_read(trial);
 		COMMIT;

@@ -104,6 +104,38 @@ INSERT INTO t (k, l, i) VALUES (0, '0', 2), (0, '0', 1);
 ALTER TABLE t SET (aggregates = 'a=sum, b=max, c=sum, e=sum, f=sum, g=min, h=max, i=max');
 SELECT i, (SELECT count(*) FROM txtable.history('t')) FROM t WHERE k = 0;
 
+-- Nor may another delimiter be taken for the same rule.
+CALL fill($$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_non_null, b=listagg'$$);
+SELECT keeps_past('t', $$ALTER TABLE t ALTER a TYPE bigint, ALTER b TYPE text, ADD e text, ADD f int,
+	SET (aggregates = 'a=first_non_null, b=listagg, e=listagg('';''), f=product')$$, '{e,f}');
+INSERT INTO t (k, l, b, e, f) VALUES (0, '0', 'x', 'x', 2), (0, '0', 'y', 'y', 3);
+SELECT b, e, f FROM t WHERE k = 0;
+ALTER TABLE t SET (aggregates = 'a=first_non_null, b=listagg, e=listagg, f=product');
+
+-- A new group, a table's first one too, and a new column in an old group.
+CALL fill('buckets = 2, merge_engine = versioned, version_column = a');
+SELECT keeps_past('t', $$ALTER TABLE t ADD e int, ADD f text DEFAULT 'none', SET (version_groups = 'e(f)')$$, '{e,f}');
+INSERT INTO t (k, l, e, f) VALUES (0, '0', 2, 'wins'), (0, '0', 1, 'loses');
+ALTER TABLE t ADD g int, ADD h smallint, ADD i int;
+INSERT INTO t (k, l, e, f) VALUES (0, '0', 3, 'later');
+SELECT keeps_past('t', $$ALTER TABLE t SET (version_groups = 'e(f, g), h(i)')$$);
+INSERT INTO t (k, l, e, g, h, i) VALUES (0, '0', 1, 1, 5, 5), (0, '0', 4, 4, 4, 4);
+SELECT keeps_past('t', 'ALTER TABLE t ALTER e TYPE bigint, ALTER h TYPE int, SET (buckets = 3)');
+SELECT e, f, g, h, i FROM t WHERE k = 0;
+
+-- A record that names the column, if only with NULL, might no longer count as a change.
+ALTER TABLE t ADD j int;
+INSERT INTO t (k, l, a, j) VALUES (0, '0', 0, NULL);
+ALTER TABLE t SET (version_groups = 'e(f, g, j), h(i)');
+
+-- Rows that have expired still show as such.
+CREATE TABLE events (k int PRIMARY KEY, seen date) USING txtable WITH (ttl = '1 day', ttl_column = seen, auto_maintenance = off);
+INSERT INTO events VALUES (1, '2000-01-01'), (2, 'infinity');
+SELECT txtable.apply_ttl('events');
+ALTER TABLE events ALTER k TYPE bigint;
+ALTER TABLE events SET (buckets = 1);
+SELECT operation, (old_row).k FROM txtable.changes(NULL::events, 1, 2);
+
 -- The transaction's own writes and tags, in memory and spilled; and rollbacks.
 CALL fill();
 BEGIN;

@@ -12,12 +12,8 @@ $node->create_twins;
 $node->sql(slurp_file("$Txtable::Node::lib/../../sql/include/past.sql"));
 $node->sql(<<~'END');
 	CREATE INDEX ON t (a);
-	SELECT change(1, 400);
-	SELECT txtable.create_tag('t', 'first'), txtable.create_stream('t', 's', true), txtable.compact('t');
-	CALL remember();
-	SELECT change(2, 400);
-	SELECT change(3, 10);
-	CALL remember();
+	SELECT txtable.create_tag('t', 'first', 1), txtable.create_stream('t', 's', true);
+	SELECT change(4, 400);
 	END
 $node->backup('base');
 my $standby = $node->restore('standby', 'base', has_streaming => 1, conf => ['hot_standby_feedback = on']);
@@ -33,22 +29,22 @@ sub both_have
 	return;
 }
 
-# Returns the session that holds the statement up once all is copied, and the statement's job.
-sub run_until_copied
+# Returns the session that holds the statement up at the wait point, and the statement's job.
+sub run_until
 {
-	my ($statement) = @_;
-	my $holder = $node->hold("SELECT pg_advisory_lock(hashtext('rewrite-copied'))");
+	my ($point, $statement) = @_;
+	my $holder = $node->hold("SELECT pg_advisory_lock(hashtext('$point'))");
 	my $job = $node->spawn($statement);
 
 	$node->wait_until("SELECT count(*) = 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted");
 	return ($holder, $job);
 }
 
-my $seed = 3;
+my $seed = 4;
 for my $change ('SET (buckets = 5)', 'ALTER k TYPE bigint', 'SET (buckets = 2), ALTER a TYPE bigint')
 {
 	my $before = $node->sql($past);
-	my @jobs = run_until_copied("ALTER TABLE t $change");
+	my @jobs = run_until('rewrite-copied', "ALTER TABLE t $change");
 
 	$node->sql('SELECT pg_current_xact_id(), pg_switch_wal()');
 	$node->crash;
@@ -65,6 +61,17 @@ for my $change ('SET (buckets = 5)', 'ALTER k TYPE bigint', 'SET (buckets = 2), 
 }
 $node->is_sound('after the crashes');
 
+# Maintenance has passed both commits, and has yet to learn how they ended.
+$node->sql(<<~'END');
+	BEGIN; SELECT change(8, 400, 1); PREPARE TRANSACTION 'commits';
+	BEGIN; SELECT change(9, 400, 2); PREPARE TRANSACTION 'aborts';
+	SELECT change(10, 10), txtable.compact('t');
+	SELECT txtable.compact('t');
+	COMMIT PREPARED 'commits';
+	ROLLBACK PREPARED 'aborts';
+	END
+like($node->sql("SELECT keeps_past('t', 'ALTER TABLE t SET (buckets = 3)')"), qr/1 tags, 1 streams/, 'undecided commits');
+
 # The sort's runs are not in the WAL.
 $node->sql(<<~'END');
 	CREATE TABLE large (k int PRIMARY KEY, v text) USING txtable WITH (buckets = 1, auto_maintenance = off);
@@ -73,16 +80,14 @@ $node->sql(<<~'END');
 	END
 my $large = "SELECT * FROM past('large') ORDER BY 1, 2";
 my $expected = $node->sql($large);
-my ($peak) = $node->sql(<<~'END') =~ /(\d+)$/;
-	CREATE FUNCTION pg_temp.peak() RETURNS int LANGUAGE sql
-		AS $$ SELECT substring(pg_read_file('/proc/self/status') FROM 'VmHWM:\s*(\d+)')::int $$;
-	SET maintenance_work_mem = '1MB';
-	ALTER TABLE t SET (buckets = 3);
-	SELECT pg_temp.peak() AS before \gset
-	ALTER TABLE large SET (buckets = 2);
-	SELECT pg_temp.peak() - :before;
-	END
-note "the peak rose by $peak kB";
+my ($holder, $job) = run_until('rewrite-sorting', "SET maintenance_work_mem = '1MB'; ALTER TABLE large SET (buckets = 2)");
+$node->sql('SELECT pg_log_backend_memory_contexts(pid) FROM pg_locks WHERE NOT granted');
+$node->wait_for_log(qr/Grand total/);
+my ($total) = slurp_file($node->logfile) =~ /Grand total: (\d+) bytes/;
+cmp_ok($total, '<', 12_000_000, 'the sort does not hold all 29 MB of records');
+$node->end_jobs($holder);
+$job->{harness}->finish;
+is($job->{stderr}, '', 'and it ends well');
 $node->crash;
 $node->start;
 $node->wait_for_catchup($standby);
@@ -92,7 +97,7 @@ my $reader = $standby->background_psql('postgres');
 my $rows = "SELECT digest_of('TABLE t')";
 my $seen = $standby->sql($rows);
 $reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-$node->sql('SELECT change(10, 400); ALTER TABLE t SET (buckets = 4)');
+$node->sql('SELECT change(11, 400); ALTER TABLE t SET (buckets = 4)');
 $node->wait_for_catchup($standby);
 is($reader->query_safe($rows), $seen, "a standby's old snapshot sees what it saw");
 $reader->quit;
@@ -114,6 +119,7 @@ $node->sql('CALL consume()');
 is($node->sql('TABLE total'), $node->sql('SELECT sum(a), count(*) FROM twin'), 'the stream has lost nothing');
 both_have($node->sql($past), 'at the end');
 $node->is_sound('at the end');
+$node->has_history('at the end');
 $node->has_no_orphans('at the end');
 
 $_->has_clean_log for $node, $standby;

@@ -181,20 +181,29 @@ static bool
 has_same_rule(const TxLayout *a, const TxLayout *b, AttrNumber attno)
 {
 	return a->folds[attno - 1] == b->folds[attno - 1] &&
-		   a->group_version[attno - 1] == b->group_version[attno - 1];
+		   a->group_version[attno - 1] == b->group_version[attno - 1] &&
+		   (a->folds[attno - 1] != TX_FOLD_LISTAGG ||
+			strcmp(tx_layout_delimiter(a, attno), tx_layout_delimiter(b, attno)) == 0);
 }
 
 /*
- * No rule makes anything of NULLs, and none applies to a record that does not name its column.  But
- * sums are stored as their results, so a column that had a rule may be named by no record, and
+ * No rule applies to a record that does not name its column, and no fold makes anything of NULLs.
+ * A group does: it decides whether such a record is a change at all.
+ *
+ * Sums are stored as their results, so a column that had a rule may be named by no record, and
  * still not be new.
  */
 static bool
 may_change_rule(Relation rel, TxSchema *stored, AttrNumber attno)
 {
-	Usage usage = find_usage(rel, stored, attno);
+	Usage usage;
 
-	return !usage.has_values || (!usage.is_merged && !has_rule(&stored->layout, attno));
+	if (TupleDescAttr(RelationGetDescr(rel), attno - 1)->attisdropped)
+		return false;
+	usage = find_usage(rel, stored, attno);
+	if (usage.is_merged)
+		return !usage.has_values && stored->layout.engine == TX_ENGINE_AGGREGATION;
+	return !usage.has_values || !has_rule(&stored->layout, attno);
 }
 
 /* Types and collations of the key are judged by the columns. */
@@ -226,8 +235,7 @@ tx_gives_same_rows(Relation rel, TxSchema *stored, const TxLayout *layout)
 			return false;
 	}
 	for (AttrNumber attno = 1; attno <= desc->natts; attno++)
-		if (!has_same_rule(&stored->layout, layout, attno) &&
-			!TupleDescAttr(desc, attno - 1)->attisdropped && !may_change_rule(rel, stored, attno))
+		if (!has_same_rule(&stored->layout, layout, attno) && !may_change_rule(rel, stored, attno))
 			return false;
 	return true;
 }

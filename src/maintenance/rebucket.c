@@ -22,6 +22,7 @@
 #include "maintenance/rebucket.h"
 #include "maintenance/sorter.h"
 #include "merge/merger.h"
+#include "support/wait_point.h"
 #include "txn/commit_history.h"
 
 /* An old delta may span any number of the new bases, and is read again for each. */
@@ -48,6 +49,7 @@ typedef struct RowWalk
 	TxView view;
 	TxReader *reader;
 	TxSlice slice; /* starts at the present row; empty at the end */
+	bool has_row;  /* the next two are filled in */
 	TxRow row;
 	Datum key[TX_MAX_KEY_COLUMNS];
 } RowWalk;
@@ -68,6 +70,7 @@ static void
 walk_past(RowWalk *walk, int count)
 {
 	CHECK_FOR_INTERRUPTS();
+	walk->has_row = false;
 	walk->slice.first += count;
 	walk->slice.count -= count;
 	if (walk->slice.count == 0 && !tx_reader_next(walk->reader, &walk->slice))
@@ -123,18 +126,26 @@ count_shared_rows(const TxSlice *a, const TxSlice *b)
 	return Min(a->count, b->count);
 }
 
+static const Datum *
+present_key(RowWalk *walk)
+{
+	if (!walk->has_row)
+	{
+		tx_batch_row(walk->slice.batch, walk->slice.first, &walk->row);
+		tx_row_key(walk->view.schema, &walk->row, walk->key);
+		walk->has_row = true;
+	}
+	return walk->key;
+}
+
 static int
 compare_walks(RowWalk *a, RowWalk *b)
 {
-	const TxSchema *schema = a->view.schema;
+	const TxKeyDesc *desc = &a->view.schema->key;
 
 	if (a->slice.count == 0 || b->slice.count == 0)
 		return a->slice.count == 0 ? 1 : -1;
-	tx_batch_row(a->slice.batch, a->slice.first, &a->row);
-	tx_batch_row(b->slice.batch, b->slice.first, &b->row);
-	tx_row_key(schema, &a->row, a->key);
-	tx_row_key(schema, &b->row, b->key);
-	return tx_key_compare(&schema->key, a->key, b->key, schema->key.ncolumns);
+	return tx_key_compare(desc, present_key(a), present_key(b), desc->ncolumns);
 }
 
 static void
@@ -279,6 +290,7 @@ copy_records(Rebucketing *r, TxVersion after, TxVersion upto)
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(r->scratch);
 	}
+	tx_wait_point("rewrite-sorting");
 	count = tx_sorter_count(sorter);
 	tx_sorter_end_as_deltas(sorter);
 	return count;

@@ -104,7 +104,7 @@ INSERT INTO t (k, l, i) VALUES (0, '0', 2), (0, '0', 1);
 ALTER TABLE t SET (aggregates = 'a=sum, b=max, c=sum, e=sum, f=sum, g=min, h=max, i=max');
 SELECT i, (SELECT count(*) FROM txtable.history('t')) FROM t WHERE k = 0;
 
--- Nor may another delimiter be taken for the same rule.
+-- The other folds.  Another delimiter is another rule.
 CALL fill($$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_non_null, b=listagg'$$);
 SELECT keeps_past('t', $$ALTER TABLE t ALTER a TYPE bigint, ALTER b TYPE text, ADD e text, ADD f int,
 	SET (aggregates = 'a=first_non_null, b=listagg, e=listagg('';''), f=product')$$, '{e,f}');

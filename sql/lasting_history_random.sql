@@ -20,7 +20,7 @@ CREATE FUNCTION reshape() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
 	buckets text := format('SET (buckets = %s, bucket_key = %L)', 1 + pick(5), one_of('k', 'l', 'k, l'));
 BEGIN
-	IF NOT EXISTS (SELECT FROM txtable.tags('t')) AND txtable.latest_version('t') > 0 THEN
+	IF NOT EXISTS (SELECT FROM txtable.tags('t')) THEN
 		PERFORM txtable.create_tag('t', 'first'), txtable.create_stream('t', 's', pick(2) = 0);
 	ELSIF pick(3) = 0 THEN
 		PERFORM keeps_past('t', 'ALTER TABLE t ' || one_of(buckets, buckets, buckets || ', ' || wider('k'), wider('k'),

@@ -93,6 +93,57 @@ CREATE FUNCTION txtable.apply_ttl(regclass) RETURNS bigint
 	AS 'MODULE_PATHNAME', 'txtable_apply_ttl' LANGUAGE C STRICT;
 COMMENT ON FUNCTION txtable.apply_ttl IS 'deletes the rows that have outlived a table''s ttl';
 
+-- Conversion
+
+CREATE FUNCTION txtable.check_conversion(regclass)
+	RETURNS TABLE (relid regclass, severity text, object text, finding text, advice text)
+	AS 'MODULE_PATHNAME', 'txtable_check_conversion' LANGUAGE C STRICT ROWS 5 COST 10000;
+COMMENT ON FUNCTION txtable.check_conversion IS 'what would stop or change if a table were converted';
+
+-- Sizes
+
+-- Plans call these in place of the server's functions, whose privileges they check.
+CREATE FUNCTION txtable.table_size_with_files(regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'txtable_table_size_with_files' LANGUAGE C STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION txtable.table_size_with_files IS 'internal; stands in for pg_table_size';
+
+CREATE FUNCTION txtable.indexes_size_with_files(regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'txtable_indexes_size_with_files' LANGUAGE C STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION txtable.indexes_size_with_files IS 'internal; stands in for pg_indexes_size';
+
+CREATE FUNCTION txtable.total_size_with_files(regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'txtable_total_size_with_files' LANGUAGE C STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION txtable.total_size_with_files IS 'internal; stands in for pg_total_relation_size';
+
+CREATE FUNCTION txtable.database_size_with_files(oid) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'txtable_database_size_with_files' LANGUAGE C STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION txtable.database_size_with_files IS 'internal; stands in for pg_database_size';
+
+CREATE FUNCTION txtable.named_database_size_with_files(name) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'txtable_named_database_size_with_files' LANGUAGE C STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION txtable.named_database_size_with_files IS 'internal; stands in for pg_database_size';
+
+-- Whatever the default privileges say.
+GRANT EXECUTE ON FUNCTION txtable.table_size_with_files, txtable.indexes_size_with_files,
+	txtable.total_size_with_files, txtable.database_size_with_files,
+	txtable.named_database_size_with_files TO PUBLIC;
+
+CREATE FUNCTION txtable.bucket_status(regclass)
+	RETURNS TABLE (bucket integer, base_rows bigint, delta_rows bigint, files integer, bytes bigint,
+		skew numeric, advice text)
+	AS 'MODULE_PATHNAME', 'txtable_bucket_status' LANGUAGE C STRICT ROWS 4 COST 1000;
+COMMENT ON FUNCTION txtable.bucket_status IS 'one table''s rows of the view txtable.buckets';
+
+CREATE VIEW txtable.buckets AS
+	SELECT c.oid::regclass AS relid, n.nspname AS schemaname, c.relname AS tablename, s.*
+	FROM pg_class c
+		JOIN pg_namespace n ON n.oid = c.relnamespace,
+		txtable.bucket_status(c.oid) s
+	WHERE c.relam <> (SELECT oid FROM pg_am WHERE amname = 'heap') AND c.relkind IN ('r', 'm');
+COMMENT ON VIEW txtable.buckets IS 'size of each bucket, and how far it is from an even share';
+
+GRANT SELECT ON txtable.buckets TO PUBLIC;
+
 -- Publications
 
 -- Release 1.0 sent no change of a table that a publication covered, so its subscribers' copies are

@@ -70,7 +70,6 @@ merge_engine = aggregation, aggregates = 'n=avg'
 merge_engine = aggregation, aggregates = 'n'
 merge_engine = aggregation, aggregates = 'j=sum'
 merge_engine = aggregation, aggregates = 'g=sum'$$, E'\n') list;
-CREATE TABLE o (k int) USING heap WITH (buckets = 2);
 
 -- SET and RESET, beside PostgreSQL's own parameters.  Only a new layout rewrites the table.
 CREATE TABLE t (k int, j int, v int, n int, PRIMARY KEY (k, j)) USING txtable WITH (buckets = 2);

@@ -61,6 +61,7 @@
 #include "planner/sample_stats.h"
 #include "planner/scan_path.h"
 #include "planner/set_operations.h"
+#include "planner/sizes.h"
 #include "planner/sort_path.h"
 #include "planner/subquery/choose.h"
 #include "planner/subquery/repeat.h"
@@ -194,6 +195,7 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 		tx_project_frames(plan);
 		tx_reconsider_jit(plan);
 	}
+	tx_replace_size_calls(plan);
 	tx_history_end_planning(token);
 	tx_budget_release(mark);
 	return plan;

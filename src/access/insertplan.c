@@ -157,8 +157,8 @@ may_update(const Request *request, Oid role)
 	return pg_attribute_aclcheck_all(root, role, ACL_UPDATE, ACLMASK_ANY) == ACLCHECK_OK;
 }
 
-static bool
-has_update_triggers(Relation rel)
+bool
+tx_has_update_triggers(Relation rel)
 {
 	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
 	{
@@ -187,7 +187,7 @@ why_not_overwrite(const Request *request)
 		(check_enable_rls(root, InvalidOid, true) == RLS_ENABLED ||
 		 check_enable_rls(root, request->view_owner, true) == RLS_ENABLED))
 		return "row security applies";
-	if (has_update_triggers(request->rel) || has_update_triggers(request->root))
+	if (tx_has_update_triggers(request->rel) || tx_has_update_triggers(request->root))
 		return "the table has UPDATE triggers";
 	return NULL;
 }

@@ -52,6 +52,9 @@ typedef struct TxInsertPlan
 	ResultRelInfo *result;
 } TxInsertPlan;
 
+/* If so, a plain INSERT does not overwrite, since they would not fire. */
+extern bool tx_has_update_triggers(Relation rel);
+
 /* With no statement, the plan is for whole rows, and is made in the current memory context. */
 extern TxInsertPlan *tx_insert_plan(TxStatement *statement, Relation rel);
 

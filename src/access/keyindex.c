@@ -13,6 +13,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "replication/logicalworker.h"
 #include "storage/lock.h"
 #include "utils/snapmgr.h"
@@ -323,6 +324,8 @@ next_match(IndexScanDesc scan, ScanDirection direction)
 	if (scan->xs_snapshot->snapshot_type != SNAPSHOT_DIRTY)
 		tx_refuse(RelationGetRelationName(scan->heapRelation), "scanning an index",
 				  "Its indexes are empty. Use a query instead.");
+	if (probe->scan == NULL)
+		pgstat_count_index_scan(scan->indexRelation);
 	caller = tx_row_context_enter();
 	probe->done = probe_unique(scan, &found);
 	MemoryContextSwitchTo(caller);

@@ -16,6 +16,7 @@
 #include "access/statement.h"
 #include "access/tid.h"
 #include "history/as_of.h"
+#include "maintenance/row_counts.h"
 #include "support/refuse.h"
 #include "txn/snapshot.h"
 
@@ -75,18 +76,15 @@ tx_scan_prepare(TxScan *scan, TupleDesc desc)
 		tx_declare_table_read(rel, scan->base.rs_snapshot);
 		scan->view = tx_view_for_query(rel, scan->base.rs_snapshot);
 	}
+	if (scan->view != &scan->metered_view)
+		scan->view = tx_view_metered(scan->view, &scan->meter, &scan->metered_view);
 
 	/* A rewrite reads the old rows when the catalog already describes the new ones. */
 	if (desc != RelationGetDescr(rel) && !equalTupleDescs(desc, RelationGetDescr(rel)))
 	{
-		TxView *view = palloc(sizeof(TxView));
-
-		*view = *scan->view;
-		view->schema = tx_schema_with_columns(view->schema, desc);
-		view->tids = NULL;
-		scan->view = view;
+		scan->view->schema = tx_schema_with_columns(scan->view->schema, desc);
 		scan->with_tids = false;
-		tx_statement_attempt_takeover(rel, view->schema);
+		tx_statement_attempt_takeover(rel, scan->view->schema);
 	}
 	if (scan->columns == NULL)
 		scan->columns = palloc(sizeof(TxVector *) * desc->natts);
@@ -273,6 +271,7 @@ tx_scan_end(TableScanDesc base)
 		tuplestore_end(scan->tids);
 	if ((base->rs_flags & SO_TEMP_SNAPSHOT) != 0)
 		UnregisterSnapshot(base->rs_snapshot);
+	tx_count_file_reads(base->rs_rd, &scan->meter);
 	RelationDecrementReferenceCount(base->rs_rd);
 	MemoryContextDelete(scan->context);
 }

@@ -16,7 +16,9 @@ typedef struct TxScan
 	TableScanDescData base;
 	MemoryContext context;
 	MemoryContext row_context;
-	TxView *view;
+	TxView *view; /* once prepared, metered_view */
+	TxView metered_view;
+	TxFileMeter meter;
 	TxReadSpec spec;
 	TxReader *reader;
 	int next_bucket;

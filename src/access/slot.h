@@ -5,6 +5,7 @@
 #ifndef TX_SLOT_H
 #define TX_SLOT_H
 
+#include "access/sysattr.h"
 #include "executor/tuptable.h"
 
 #include "format/schema.h"
@@ -25,6 +26,13 @@ extern void tx_slot_replace_row(TupleTableSlot *slot, const TxRow *row);
 /* The same for an UPDATE, whose new row may keep unread values of the old one unread. */
 extern void tx_slot_to_new_row(TupleTableSlot *slot, const TxUnread *of_old_row, TxRow *row,
 							   TxUnread *unread);
+
+/* xmin, cmin, xmax and cmax, which have consecutive numbers. */
+static inline bool
+tx_lacks_system_column(int attno)
+{
+	return attno >= MaxCommandIdAttributeNumber && attno <= MinTransactionIdAttributeNumber;
+}
 
 /* Raises 0A000. */
 extern void tx_refuse_system_column(Oid relid) __attribute__((noreturn));

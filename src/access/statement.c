@@ -192,8 +192,7 @@ tx_refuse_system_columns(const List *permissions)
 			bms_next_member(entry->selectedCols,
 							MaxCommandIdAttributeNumber - FirstLowInvalidHeapAttributeNumber - 1);
 
-		if (first >= 0 &&
-			first + FirstLowInvalidHeapAttributeNumber <= MinTransactionIdAttributeNumber &&
+		if (first >= 0 && tx_lacks_system_column(first + FirstLowInvalidHeapAttributeNumber) &&
 			tx_relid_is_txtable(entry->relid))
 			tx_refuse_system_column(entry->relid);
 	}

@@ -300,7 +300,7 @@ tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointe
 		name_file_record(view, origin, tid);
 		return;
 	}
-	slot = memo_slot(view, origin);
+	slot = memo_slot(view->original != NULL ? view->original : view, origin);
 	if (*slot == 0)
 		*slot = 1 + spool_row(view->schema, row, origin->unread,
 							  &(SpooledRow){view->storage.id, .command = view->command,

@@ -1,6 +1,6 @@
 /*
  * attempt.c
- *	  Turns an error about damage into a message.
+ *	  Catches the errors that a report is meant to list.
  */
 #include "postgres.h"
 
@@ -17,8 +17,9 @@ is_damage(int code)
 		   code == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
-char *
-tx_catch_damage(void (*action)(Relation rel, void *arg), Relation rel, void *arg)
+ErrorData *
+tx_attempt(void (*action)(Relation rel, void *arg), Relation rel, void *arg,
+		   bool (*is_expected)(int code))
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -42,7 +43,15 @@ tx_catch_damage(void (*action)(Relation rel, void *arg), Relation rel, void *arg
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 
-	if (error != NULL && !is_damage(error->sqlerrcode))
+	if (error != NULL && !is_expected(error->sqlerrcode))
 		ReThrowError(error);
+	return error;
+}
+
+char *
+tx_catch_damage(void (*action)(Relation rel, void *arg), Relation rel, void *arg)
+{
+	const ErrorData *error = tx_attempt(action, rel, arg, is_damage);
+
 	return error != NULL ? error->message : NULL;
 }

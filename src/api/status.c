@@ -1,6 +1,7 @@
 /*
  * status.c
- *	  The functions behind the views txtable.tables, txtable.indexes and txtable.jobs.
+ *	  The functions behind the views txtable.tables, txtable.indexes, txtable.buckets and
+ *	  txtable.jobs.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "utils/tuplestore.h"
 
 #include "api/attempt.h"
+#include "api/buckets.h"
 #include "history/versions.h"
 #include "maintenance/inventory.h"
 #include "maintenance/policy.h"
@@ -30,6 +32,7 @@
 
 PG_FUNCTION_INFO_V1(txtable_table_status);
 PG_FUNCTION_INFO_V1(txtable_index_status);
+PG_FUNCTION_INFO_V1(txtable_bucket_status);
 PG_FUNCTION_INFO_V1(txtable_running_jobs);
 
 typedef enum Column
@@ -328,6 +331,53 @@ txtable_index_status(PG_FUNCTION_ARGS)
 	}
 	if (kind != NULL || !report.nulls[STATUS])
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	return (Datum) 0;
+}
+
+static void
+report_buckets(Relation rel, void *buckets)
+{
+	bool was_cached = tx_table(rel)->manifest != NULL;
+
+	*(List **) buckets = tx_weigh_buckets(tx_table_refresh(rel));
+	if (!was_cached)
+		tx_table_forget(RelationGetRelid(rel));
+}
+
+/* No rows for a table that is locked or damaged; txtable.tables says which. */
+Datum
+txtable_bucket_status(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *buckets = NIL;
+	ListCell *cell;
+	Report report;
+	Relation rel;
+
+	if (!begin_report(&report, fcinfo, PG_GETARG_OID(0)) ||
+		(rel = open_if_unlocked(&report, PG_GETARG_OID(0))) == NULL)
+		return (Datum) 0;
+	if (tx_is_txtable(rel) && tx_is_reachable(rel))
+		(void) tx_catch_damage(report_buckets, rel, &buckets);
+	relation_close(rel, AccessShareLock);
+
+	foreach(cell, buckets)
+	{
+		const TxBucketWeight *bucket = lfirst(cell);
+		Datum values[] = {
+			Int32GetDatum(foreach_current_index(cell)),
+			Int64GetDatum(bucket->base_rows),
+			Int64GetDatum(bucket->delta_rows),
+			Int32GetDatum(bucket->files),
+			Int64GetDatum(bucket->bytes),
+			DirectFunctionCall2(numeric_round,
+								DirectFunctionCall1(float8_numeric, Float8GetDatum(bucket->skew)),
+								Int32GetDatum(2)),
+			bucket->advice != NULL ? CStringGetTextDatum(bucket->advice) : 0};
+		bool nulls[lengthof(values)] = {[lengthof(values) - 1] = bucket->advice == NULL};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
 	return (Datum) 0;
 }
 

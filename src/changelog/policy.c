@@ -49,8 +49,8 @@ tx_publications_invalidate(Datum arg, int cache, uint32 hash)
  * The relcache has this answer too, but keeps a wrong one for a table that joined a schema or a
  * partitioned table while its publication was in the making.
  */
-static bool
-is_published(Relation rel)
+bool
+tx_is_published(Relation rel)
 {
 	Oid relid = RelationGetRelid(rel);
 	List *lineage = rel->rd_rel->relispartition ? get_partition_ancestors(relid) : NIL;
@@ -88,7 +88,7 @@ tx_decide_logging(Relation rel, TxTable *table)
 	table->logs_changes = tx_is_txtable(rel) && RelationIsLogicallyLogged(rel) &&
 						  !OidIsValid(rel->rd_rel->relrewrite) &&
 						  (table->options.changelog == TX_CHANGELOG_ON ||
-						   (is_publishable_relation(rel) && is_published(rel) &&
+						   (is_publishable_relation(rel) && tx_is_published(rel) &&
 							!tx_changelog_is_off(RelationGetRelid(rel))));
 	table->logging_known_at = generation;
 	return table->logs_changes;

@@ -15,6 +15,9 @@ extern uint64 tx_publications_generation;
 /* A syscache callback. */
 extern void tx_publications_invalidate(Datum arg, int cache, uint32 hash);
 
+/* Whether a publication that sends rows covers the table, of whatever access method. */
+extern bool tx_is_published(Relation rel);
+
 extern bool tx_decide_logging(Relation rel, TxTable *table);
 
 /* Of a txtable table or a tree. */

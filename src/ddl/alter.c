@@ -23,6 +23,7 @@
 #include "ddl/alter.h"
 #include "ddl/create.h"
 #include "ddl/reloptions.h"
+#include "ddl/stray_options.h"
 #include "txn/table.h"
 
 bool
@@ -157,6 +158,22 @@ pass_ttl_down(TxCommand *command, Oid parent, const TxOptionSet *parents)
 	CommandCounterIncrement();
 }
 
+/* The server passes over an empty SET, and over names that RESET does not find. */
+static void
+drop_our_options(List *cmds, Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, cmds)
+	{
+		AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
+
+		if (cmd->subtype == AT_SetRelOptions)
+			cmd->def =
+				(Node *) tx_drop_our_options(castNode(List, cmd->def), get_rel_name(relid), false);
+	}
+}
+
 void
 tx_alter_prepare(TxCommand *command)
 {
@@ -175,6 +192,8 @@ tx_alter_prepare(TxCommand *command)
 		return;
 	was_ours = tx_relid_is_txtable(relid) || tx_relid_is_parent(relid);
 	ours = ends_as_ours(alter->cmds, relkind, was_ours);
+	if (!ours)
+		drop_our_options(alter->cmds, relid);
 	if (!ours && !was_ours)
 		return;
 

@@ -41,25 +41,19 @@ method_of(Oid index_oid)
 	return HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->relam : BTREE_AM_OID;
 }
 
-static void
-check_indexes(Relation rel)
+void
+tx_check_index(Relation rel, Form_pg_index index)
 {
 	const char *table = RelationGetRelationName(rel);
-	ListCell *cell;
 
-	foreach(cell, tx_index_forms(rel))
-	{
-		Form_pg_index index = lfirst(cell);
-
-		if (index->indisexclusion)
-			tx_refuse(table, "an exclusion constraint", USE_HEAP_HINT);
-		if (index->indisprimary && !index->indimmediate)
-			tx_refuse(table, "a deferrable primary key", USE_HEAP_HINT);
-		if (!index->indimmediate)
-			tx_refuse(table, "a deferrable unique constraint", USE_HEAP_HINT);
-		if (index->indisunique && method_of(index->indexrelid) != BTREE_AM_OID)
-			tx_refuse(table, "a unique index that is not a B-tree", USE_HEAP_HINT);
-	}
+	if (index->indisexclusion)
+		tx_refuse(table, "an exclusion constraint", USE_HEAP_HINT);
+	if (index->indisprimary && !index->indimmediate)
+		tx_refuse(table, "a deferrable primary key", USE_HEAP_HINT);
+	if (!index->indimmediate)
+		tx_refuse(table, "a deferrable unique constraint", USE_HEAP_HINT);
+	if (index->indisunique && method_of(index->indexrelid) != BTREE_AM_OID)
+		tx_refuse(table, "a unique index that is not a B-tree", USE_HEAP_HINT);
 }
 
 /* Asking for equality first makes the type cache pass over a hash class that disagrees with it. */
@@ -70,18 +64,15 @@ lookup_key_type(Oid type)
 							 TYPECACHE_EQ_OPR | TYPECACHE_CMP_PROC | TYPECACHE_HASH_EXTENDED_PROC);
 }
 
-static void
-check_key_types(Relation rel, const TxLayout *layout)
+void
+tx_check_key_type(Relation rel, Oid key_type)
 {
-	for (int i = 0; i < layout->nkeys; i++)
-	{
-		TypeCacheEntry *type = lookup_key_type(layout->key_type[i]);
+	TypeCacheEntry *type = lookup_key_type(key_type);
 
-		if (!OidIsValid(type->cmp_proc) || !OidIsValid(type->hash_extended_proc))
-			tx_refuse(RelationGetRelationName(rel),
-					  psprintf("a primary key column of type %s", format_type_be(type->type_id)),
-					  "Key types need default btree and hash operator classes. " USE_HEAP_HINT);
-	}
+	if (!OidIsValid(type->cmp_proc) || !OidIsValid(type->hash_extended_proc))
+		tx_refuse(RelationGetRelationName(rel),
+				  psprintf("a primary key column of type %s", format_type_be(type->type_id)),
+				  "Key types need default btree and hash operator classes. " USE_HEAP_HINT);
 }
 
 static void
@@ -132,11 +123,11 @@ tx_check_table(Relation rel, TxLayout *layout)
 	TxOptionSet set;
 	ListCell *cell;
 
-	if (has_storage)
-		check_indexes(rel);
+	foreach(cell, has_storage ? tx_index_forms(rel) : NIL)
+		tx_check_index(rel, lfirst(cell));
 	tx_layout_from_catalog(rel, layout);
-	if (has_storage)
-		check_key_types(rel, layout);
+	for (int i = 0; has_storage && i < layout->nkeys; i++)
+		tx_check_key_type(rel, layout->key_type[i]);
 
 	tx_option_set_load(RelationGetRelid(rel), &set);
 	for (int id = 0; id < TX_OPTION_COUNT; id++)
@@ -160,39 +151,51 @@ index_form(Oid index_oid)
 	return (Form_pg_index) GETSTRUCT(tuple);
 }
 
+const char *
+tx_why_index_is_useless(Form_pg_index index, bool has_tree)
+{
+	if (has_tree || index->indisunique || index->indisexclusion || tx_index_suits_filters(index))
+		return NULL;
+	return method_of(index->indexrelid) == BTREE_AM_OID ?
+			   "With txtable.real_indexes off, only indexes on plain columns, without WHERE, speed up its scans." :
+			   "Only btree indexes speed up its scans, and hash and brin indexes on plain columns, without WHERE.";
+}
+
 bool
 tx_warn_of_useless_index(Oid index_oid)
 {
 	Form_pg_index form = index_form(index_oid);
 	Relation index = index_open(index_oid, AccessShareLock);
-	bool has_tree = tx_index_has_tree(index);
+	const char *reason = tx_why_index_is_useless(form, tx_index_has_tree(index));
 	bool is_btree = index->rd_rel->relam == BTREE_AM_OID;
 
 	index_close(index, AccessShareLock);
-	if (has_tree || form->indisunique || form->indisexclusion || tx_index_wants_filters(form))
-		return false;
-	ereport(
-		is_btree ? NOTICE : WARNING,
-		errmsg("index \"%s\" has no effect on txtable table \"%s\"", get_rel_name(index_oid),
-			   get_rel_name(form->indrelid)),
-		is_btree ?
-			errdetail(
-				"With txtable.real_indexes off, only indexes on plain columns, without WHERE, speed up its scans.") :
-			errdetail(
-				"Only btree indexes speed up its scans, and hash and brin indexes on plain columns, without WHERE."));
-	return true;
+	if (reason != NULL)
+		ereport(is_btree ? NOTICE : WARNING,
+				errmsg("index \"%s\" has no effect on txtable table \"%s\"",
+					   get_rel_name(index_oid), get_rel_name(form->indrelid)),
+				errdetail("%s", reason));
+	return reason != NULL;
+}
+
+const char *
+tx_tablespace_problem(Relation rel)
+{
+	Oid tablespace = rel->rd_rel->reltablespace;
+
+	if (!OidIsValid(tablespace))
+		return NULL;
+	return psprintf("tablespace \"%s\" will not hold the files of txtable table \"%s\"",
+					get_tablespace_name(tablespace), RelationGetRelationName(rel));
 }
 
 void
 tx_warn_of_tablespace(Relation rel)
 {
-	Oid tablespace = rel->rd_rel->reltablespace;
+	const char *problem = tx_tablespace_problem(rel);
 
-	if (OidIsValid(tablespace))
-		ereport(WARNING,
-				errmsg("tablespace \"%s\" will not hold the files of txtable table \"%s\"",
-					   get_tablespace_name(tablespace), RelationGetRelationName(rel)),
-				errdetail("Base and delta files are always kept in the data directory."));
+	if (problem != NULL)
+		ereport(WARNING, errmsg("%s", problem), errdetail(TX_TABLESPACE_DETAIL));
 }
 
 /* Objects that are built in are passed over. */

@@ -9,6 +9,7 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
+#include "commands/defrem.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -16,6 +17,7 @@
 #include "ddl/create.h"
 #include "ddl/database.h"
 #include "ddl/reloptions.h"
+#include "ddl/stray_options.h"
 
 struct TxCreation
 {
@@ -110,24 +112,41 @@ take_options(List **options, Oid model)
 	return creation;
 }
 
+/* Of a statement that makes some other table, or that will fail for want of the extension. */
+static TxCreation *
+drop_options(List **options, const RangeVar *table, bool asks_for_ours)
+{
+	if (asks_for_ours && tx_reloptions_mention_ours(*options))
+		(void) get_table_am_oid(TX_ACCESS_METHOD, false);
+	*options = tx_drop_our_options(*options, table->relname, true);
+	return NULL;
+}
+
 TxCreation *
 tx_create_prepare(Node *statement)
 {
 	IntoClause *into = into_clause(statement);
 	CreateStmt *create = (CreateStmt *) statement;
+	bool installed = OidIsValid(tx_access_method_oid());
 	Oid parent;
 
 	if (into != NULL)
 	{
-		if (!is_ours(into->accessMethod))
-			return NULL;
+		if (!installed || !is_ours(into->accessMethod))
+			return drop_options(&into->options, into->rel, is_ours(into->accessMethod));
 		tx_check_upgrade_directory();
 		return take_options(&into->options, InvalidOid);
 	}
 
+	if (!installed)
+		return drop_options(&create->options, create->relation,
+							(create->accessMethod != NULL || create->partspec == NULL) &&
+								is_ours(create->accessMethod));
+	if (create->accessMethod == NULL && is_ours(NULL) && tx_is_partman_template(create))
+		create->accessMethod = pstrdup(DEFAULT_TABLE_ACCESS_METHOD);
 	parent = partition_parent(create);
 	if (!create_is_ours(create, parent))
-		return NULL;
+		return drop_options(&create->options, create->relation, false);
 	if (create->partspec == NULL)
 		tx_check_upgrade_directory();
 	create->accessMethod = create->partspec == NULL || TX_PARENTS_HAVE_ACCESS_METHODS ?

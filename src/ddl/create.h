@@ -13,7 +13,7 @@ typedef struct TxCreation TxCreation;
 /* Whether the statement is one that tx_create_prepare() may have to change. */
 extern bool tx_statement_creates_table(Node *statement);
 
-/* Takes our options out of the statement.  NULL if it makes no txtable table or parent. */
+/* Takes our options out of the statement.  NULL, with them dropped, unless the table is ours. */
 extern TxCreation *tx_create_prepare(Node *statement);
 
 /* Stores the options, once PostgreSQL has entered the relation in the catalog. */

@@ -10,12 +10,13 @@
 #include "tcop/utility.h"
 
 #include "access/statement.h"
+#include "ddl/adopt.h"
 #include "ddl/alter.h"
 #include "ddl/create.h"
 #include "ddl/database.h"
 #include "ddl/objects.h"
 #include "ddl/publication.h"
-#include "ddl/reloptions.h"
+#include "ddl/stray_options.h"
 #include "ddl/utility.h"
 #include "index/rebuild.h"
 #include "txn/lifecycle.h"
@@ -40,7 +41,7 @@ static bool
 needs_preparing(const TxCommand *command)
 {
 	return (tx_statement_creates_table(command->statement) || tx_command_alters_options(command)) &&
-		   !XactReadOnly && !IsInParallelMode() && OidIsValid(tx_access_method_oid());
+		   !XactReadOnly && !IsInParallelMode();
 }
 
 static void
@@ -55,6 +56,7 @@ prepare(TxCommand *command)
 static void
 finish(TxCommand *command)
 {
+	tx_adopt_attached(command);
 	tx_command_finish(command);
 	tx_check_publication(command->statement);
 	if (command->dropped_tree.id != 0)
@@ -76,6 +78,7 @@ tx_run_utility(ProcessUtility_hook_type run, PlannedStmt *planned, const char *q
 	TxRebuildScope rebuilds;
 
 	command.statement = editable->utilityStmt;
+	tx_refuse_repacking(command.statement);
 	if (preparing)
 		prepare(&command);
 

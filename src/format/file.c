@@ -33,7 +33,15 @@ tx_file_open(TxSchema *schema, const TxStorage *storage, const TxFile *file)
 TxFileReader *
 tx_file_reopen(const TxFileReader *reader)
 {
-	return tx_file_open(reader->schema, &reader->storage, &reader->file);
+	return tx_file_metered(tx_file_open(reader->schema, &reader->storage, &reader->file),
+						   reader->meter);
+}
+
+TxFileReader *
+tx_file_metered(TxFileReader *reader, TxFileMeter *meter)
+{
+	reader->meter = meter;
+	return reader;
 }
 
 const TxFile *
@@ -431,5 +439,11 @@ tx_file_chunk_may_have(TxFileReader *reader, int group, AttrNumber attno, uint64
 	if (column->typlen == 1 && column->kind == TX_KIND_INTEGER &&
 		IS_HIGHBIT_SET(entry->min | entry->max))
 		return true;
+	if (reader->meter != NULL)
+	{
+		Assert(attno > 0 && attno <= MaxHeapAttributeNumber);
+		reader->meter->probed_filters = true;
+		reader->meter->probed[(attno - 1) / BITS_PER_BYTE] |= 1 << (attno - 1) % BITS_PER_BYTE;
+	}
 	return tx_input_may_have(reader, &reader->footer->filters[column->first_filter + group], hash);
 }

@@ -22,8 +22,26 @@ typedef struct TxFileReader TxFileReader;
 /* Cheap when the footer is cached.  Lives until the current memory context is reset. */
 extern TxFileReader *tx_file_open(TxSchema *schema, const TxStorage *storage, const TxFile *file);
 
-/* Another reader of the same file, in the current memory context. */
+/* Another reader of the same file, in the current memory context.  It has the same meter. */
 extern TxFileReader *tx_file_reopen(const TxFileReader *reader);
+
+/* Chunks and Bloom filters that were asked for, by their size on disk.  Footers do not count. */
+typedef struct TxFileMeter
+{
+	int64 bytes;
+	int64 cached_bytes; /* those that did not have to come from the operating system */
+	bool probed_filters;
+	bits8 probed[BITMAPLEN(MaxHeapAttributeNumber)]; /* whose Bloom filters, by attno - 1 */
+} TxFileMeter;
+
+/* The reader adds to the meter from now on, unless that is NULL.  Returns the reader. */
+extern TxFileReader *tx_file_metered(TxFileReader *reader, TxFileMeter *meter);
+
+static inline bool
+tx_meter_probed(const TxFileMeter *meter, AttrNumber attno)
+{
+	return (meter->probed[(attno - 1) / BITS_PER_BYTE] & 1 << (attno - 1) % BITS_PER_BYTE) != 0;
+}
 
 extern const TxFile *tx_file_info(const TxFileReader *reader);
 extern int tx_file_ngroups(const TxFileReader *reader);

@@ -582,6 +582,16 @@ was_read_ahead(const TxFileReader *reader, const Part *part)
 		   tx_scan_buffer_holds(reader->buffers[part->column], &part->extent);
 }
 
+/* Every chunk asks for its shared table, so that counts only when it is not at hand. */
+static inline void
+count_part(TxFileReader *reader, const Part *part, bool cached)
+{
+	if (reader->meter == NULL || (cached && part->use == FOR_SHARING))
+		return;
+	reader->meter->bytes += part->extent.size;
+	reader->meter->cached_bytes += cached ? part->extent.size : 0;
+}
+
 /* Gives the checked and inflated bytes, and the block of the cache that has them, or NULL. */
 static const char *
 load_part(TxFileReader *reader, const Part *part, TxBytes *bytes, TxBlock **block)
@@ -600,13 +610,18 @@ load_part(TxFileReader *reader, const Part *part, TxBytes *bytes, TxBlock **bloc
 		return "it points outside itself";
 	*block = NULL;
 	if (use_shared && tx_chunk_cache_find(id, bytes))
+	{
+		count_part(reader, part, true);
 		return NULL;
+	}
 	use_cache &= !use_shared;
 	if ((*block = use_cache ? tx_cache_find(id) : NULL) != NULL)
 	{
 		*bytes = (TxBytes){(*block)->data, (*block)->data + (*block)->size};
+		count_part(reader, part, true);
 		return NULL;
 	}
+	count_part(reader, part, reader->contents != NULL);
 	if ((problem = read_part(reader, part, &data)) != NULL)
 		return problem;
 	if (part->compressed && !tx_chunk_inflated_size(data, extent->size, &size))

@@ -32,6 +32,7 @@ struct TxFileReader
 	TxFooter shared_footer; /* then its pointers, into there */
 	const char *contents;	/* a small file is kept whole, with its footer */
 	uint64 footer_offset;
+	TxFileMeter *meter; /* or NULL */
 
 	uint64 read_ahead_to;
 	TxScanBuffer **buffers; /* by TX_COLUMN_INDEX; made as scans need them */

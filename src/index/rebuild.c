@@ -153,6 +153,13 @@ is_copy_of_key(Relation rel, Relation index, const IndexInfo *info)
 	return same;
 }
 
+bool
+tx_new_index_gets_tree(Relation index)
+{
+	return index->rd_rel->relam == BTREE_AM_OID && !index->rd_index->indisprimary &&
+		   (index->rd_index->indisunique || real_indexes);
+}
+
 void
 tx_index_building(Relation rel, Relation index, const IndexInfo *info)
 {
@@ -175,7 +182,8 @@ tx_index_building(Relation rel, Relation index, const IndexInfo *info)
 	/* pg_upgrade brings the old file, but no init fork. */
 	if (IsBinaryUpgrade && RelationIsPermanent(index))
 		return;
-	if (!index->rd_index->indisunique && !(note != NULL ? note->had_tree : real_indexes))
+	if (note != NULL ? !note->had_tree && !index->rd_index->indisunique :
+					   !tx_new_index_gets_tree(index))
 		return;
 	tx_tree_create(rel, index, !info->ii_Concurrent, info->ii_Unique);
 

@@ -26,6 +26,9 @@ extern void tx_rebuild_scope_end(TxRebuildScope *scope);
 /* The table is getting another storage, after which its indexes may be rebuilt. */
 extern void tx_indexes_expect_rebuild(Relation rel);
 
+/* For one that is being created, or whose table is being converted. */
+extern bool tx_new_index_gets_tree(Relation index);
+
 /* The server builds an index's B-tree, which stays empty; the index may get a tree instead. */
 extern void tx_index_building(Relation rel, Relation index, const IndexInfo *info);
 

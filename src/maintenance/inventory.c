@@ -184,22 +184,16 @@ tx_commits_bytes(const TxTable *table, int ncommits)
 	return bytes;
 }
 
-int64
-tx_size_on_disk(Relation rel)
+/* Anything may be removed meanwhile.  `depth` is how many levels of directories lie below. */
+static int64
+directory_size(const char *path, int depth)
 {
-	int64 bytes = (int64) RelationGetNumberOfBlocks(rel) * BLCKSZ;
-	TxStorage storage;
-	char *path;
-	DIR *directory;
+	DIR *directory = AllocateDir(path);
 	struct dirent *entry;
+	int64 bytes = 0;
 
-	if (!tx_meta_try_storage(rel, &storage))
-		return bytes;
-	path = tx_storage_path(&storage);
-	directory = AllocateDir(path);
 	if (directory == NULL && errno == ENOENT)
-		return bytes;
-
+		return 0;
 	while ((entry = ReadDir(directory, path)) != NULL)
 	{
 		char name[MAXPGPATH * 2];
@@ -207,12 +201,37 @@ tx_size_on_disk(Relation rel)
 
 		CHECK_FOR_INTERRUPTS();
 		snprintf(name, sizeof(name), "%s/%s", path, entry->d_name);
-		if (stat(name, &status) == 0)
-			bytes += S_ISREG(status.st_mode) ? status.st_size : 0;
-		else if (errno != ENOENT)
-			ereport(ERROR, errcode_for_file_access(),
-					errmsg("could not stat file \"%s\": %m", name));
+		if (stat(name, &status) != 0)
+		{
+			if (errno != ENOENT)
+				ereport(ERROR, errcode_for_file_access(),
+						errmsg("could not stat file \"%s\": %m", name));
+		}
+		else if (S_ISREG(status.st_mode))
+			bytes += status.st_size;
+		else if (S_ISDIR(status.st_mode) && depth > 0 && entry->d_name[0] != '.')
+			bytes += directory_size(name, depth - 1);
 	}
 	FreeDir(directory);
 	return bytes;
+}
+
+int64
+tx_size_of_files(Relation rel)
+{
+	TxStorage storage;
+
+	return tx_meta_try_storage(rel, &storage) ? directory_size(tx_storage_path(&storage), 0) : 0;
+}
+
+int64
+tx_size_of_database_files(Oid database)
+{
+	return directory_size(tx_database_path(database), 1);
+}
+
+int64
+tx_size_on_disk(Relation rel)
+{
+	return (int64) RelationGetNumberOfBlocks(rel) * BLCKSZ + tx_size_of_files(rel);
 }

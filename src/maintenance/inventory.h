@@ -66,7 +66,11 @@ extern int64 tx_files_rows(const TxFile *files, int nfiles);
  * files. */
 extern int64 tx_commits_bytes(const TxTable *table, int ncommits);
 
-/* The main fork and everything in the storage's directory. */
+/* Everything in the directory of a table or a tree; and in those of a database. */
+extern int64 tx_size_of_files(Relation rel);
+extern int64 tx_size_of_database_files(Oid database);
+
+/* The main fork and the files. */
 extern int64 tx_size_on_disk(Relation rel);
 
 #endif

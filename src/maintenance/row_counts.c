@@ -29,6 +29,18 @@ tx_count_upserts(Relation rel, int count)
 	tx_pending_count(rel, changed_tuples) += count;
 }
 
+void
+tx_count_file_reads(Relation rel, const TxFileMeter *meter)
+{
+	int64 hit = (meter->cached_bytes + BLCKSZ - 1) / BLCKSZ;
+	int64 read = (meter->bytes - meter->cached_bytes + BLCKSZ - 1) / BLCKSZ;
+
+	if (meter->bytes == 0 || !pgstat_should_count_relation(rel))
+		return;
+	tx_pending_count(rel, blocks_fetched) += hit + read;
+	tx_pending_count(rel, blocks_hit) += hit;
+}
+
 static void
 add_bucket(Bounds *bounds, const TxBacklog *backlog)
 {

@@ -10,8 +10,13 @@
 
 #include "utils/relcache.h"
 
+#include "format/file.h"
+
 /* Counts inserted rows as changes, but not as more live rows. */
 extern void tx_count_upserts(Relation rel, int count);
+
+/* Counts what was read from the files of a table or a tree as blocks, for pg_statio_*. */
+extern void tx_count_file_reads(Relation rel, const TxFileMeter *meter);
 
 /* Goes by the manifest, and reads no file. */
 extern void tx_correct_row_counts(Relation rel);

@@ -153,7 +153,7 @@ tx_lookup_file(TxLookup *lookup, const TxFile *file)
 		lookup->files = open_files_create(lookup->files_context, 12, NULL);
 	}
 	caller = MemoryContextSwitchTo(lookup->files_context);
-	reader = tx_file_open(lookup->view->schema, &lookup->view->storage, file);
+	reader = tx_view_open_file(lookup->view, file);
 	open_files_insert(lookup->files, file->number, &found)->reader = reader;
 	MemoryContextSwitchTo(caller);
 	return reader;

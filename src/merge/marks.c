@@ -123,7 +123,7 @@ find_rivals(TxMarker *marker, const List *sources)
 			last_version(source) <= view->tail->records[0]->version)
 			continue;
 		rival = palloc(sizeof(Rival));
-		*rival = (Rival){source, tx_file_open(view->schema, &view->storage, source->files)};
+		*rival = (Rival){source, tx_view_open_file(view, source->files)};
 		marker->rivals = lappend(marker->rivals, rival);
 	}
 	if (marker->rivals == NIL)

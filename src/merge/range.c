@@ -18,7 +18,7 @@ find_first_file(const TxView *view, const TxMergeSource *source, const TxKeyBoun
 	while (lower->ncolumns > 0 && low < high)
 	{
 		int middle = low + (high - low) / 2;
-		TxFileReader *file = tx_file_open(view->schema, &view->storage, &source->files[middle]);
+		TxFileReader *file = tx_view_open_file(view, &source->files[middle]);
 
 		if (tx_key_is_below(&view->schema->key, tx_file_last_key(file, tx_file_ngroups(file) - 1),
 							lower))
@@ -98,7 +98,7 @@ tx_range_next_file(const TxView *view, const TxMergeSource *source, const TxRead
 	{
 		CHECK_FOR_INTERRUPTS();
 		range->file = next++;
-		range->reader = tx_file_open(view->schema, &view->storage, range->file);
+		range->reader = tx_view_open_file(view, range->file);
 		find_groups(&view->schema->key, range->reader, spec, &range->group, &range->end_group);
 		if (spec->stats != NULL)
 			count_file(&view->schema->key, spec, range);

@@ -83,6 +83,26 @@ tx_rows_identical(const TxSchema *schema, const TxRow *a, const TxRow *b)
 }
 
 void
+tx_limit_key_size(const char *table, size_t size)
+{
+	if (unlikely(size > TX_MAX_KEY_BYTES))
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("key size %zu exceeds maximum %d for txtable table \"%s\"", size,
+					   TX_MAX_KEY_BYTES, table),
+				errhint("Use a shorter key, such as a hash of the value."));
+}
+
+void
+tx_limit_row_size(const char *table, size_t size)
+{
+	if (size > TX_MAX_ROW_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("row size %zu exceeds maximum %d for txtable table \"%s\"", size,
+					   TX_MAX_ROW_BYTES, table),
+				errhint("Split the value over several rows, or keep it in a heap table."));
+}
+
+void
 tx_row_checked_key(const TxSchema *schema, const TxRow *row, Datum *key)
 {
 	tx_row_key(schema, row, key);
@@ -93,11 +113,8 @@ tx_row_checked_key(const TxSchema *schema, const TxRow *row, Datum *key)
 			ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 					errmsg("null value in the primary key of txtable table \"%s\"", schema->name));
 
-	if (!schema->key.prefix_is_key && tx_key_size(&schema->key, key) > TX_MAX_KEY_BYTES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("key size %zu exceeds maximum %d for txtable table \"%s\"",
-					   tx_key_size(&schema->key, key), TX_MAX_KEY_BYTES, schema->name),
-				errhint("Use a shorter key, such as a hash of the value."));
+	if (!schema->key.prefix_is_key)
+		tx_limit_key_size(schema->name, tx_key_size(&schema->key, key));
 }
 
 /* The limit counts the values' own bytes, as users would, and not their headers or padding. */
@@ -113,11 +130,7 @@ tx_row_check_size(const TxSchema *schema, const TxRow *row)
 		if (!is_left_out(schema, row, i))
 			size += length > 0 ? length : VARSIZE_ANY_EXHDR(DatumGetPointer(row->values[i]));
 	}
-	if (size > TX_MAX_ROW_BYTES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("row size %zu exceeds maximum %d for txtable table \"%s\"", size,
-					   TX_MAX_ROW_BYTES, schema->name),
-				errhint("Split the value over several rows, or keep it in a heap table."));
+	tx_limit_row_size(schema->name, size);
 }
 
 void

@@ -36,6 +36,10 @@ extern bool tx_records_share_key(const TxSchema *schema, const TxRecord *a, cons
 /* Points the row at new arrays for the schema's columns, in the current memory context. */
 extern void tx_row_init(const TxSchema *schema, TxRow *row);
 
+/* These raise 54000 past the limits.  Sizes are of the values alone, uncompressed. */
+extern void tx_limit_key_size(const char *table, size_t size);
+extern void tx_limit_row_size(const char *table, size_t size);
+
 /* As tx_row_key(), but refuses a key that is NULL or past its limit. */
 extern void tx_row_checked_key(const TxSchema *schema, const TxRow *row, Datum *key);
 extern void tx_row_check_size(const TxSchema *schema, const TxRow *row);

@@ -8,6 +8,7 @@
 #ifndef TX_VIEW_H
 #define TX_VIEW_H
 
+#include "format/file.h"
 #include "merge/memrun.h"
 #include "storage/manifest.h"
 
@@ -60,7 +61,28 @@ typedef struct TxView
 
 	struct TxTidMemo *tids; /* belongs to access/tid.c */
 	MemoryContext context;	/* lives as long as the view */
+
+	/* Only of a copy that tx_view_metered() has made. */
+	TxFileMeter *meter;
+	struct TxView *original;
 } TxView;
+
+/* Scans share views, so one that counts what it reads works on a copy.  Returns the copy. */
+static inline TxView *
+tx_view_metered(TxView *view, TxFileMeter *meter, TxView *copy)
+{
+	Assert(view->original == NULL);
+	*copy = *view;
+	copy->meter = meter;
+	copy->original = view;
+	return copy;
+}
+
+static inline TxFileReader *
+tx_view_open_file(const TxView *view, const TxFile *file)
+{
+	return tx_file_metered(tx_file_open(view->schema, &view->storage, file), view->meter);
+}
 
 extern TxVersion tx_view_base_limit_past_undecided(const TxView *view);
 

@@ -16,6 +16,9 @@ extern void tx_visit_children(Plan *plan, TxPlanVisitor visit, void *arg);
 /* The main plan and each subplan. */
 extern void tx_visit_roots(PlannedStmt *statement, TxPlanVisitor visit, void *arg);
 
+/* Calls the walker on each expression, or list of them, that may be volatile in this one node. */
+extern void tx_visit_volatile_places(Plan *plan, bool (*walker)(Node *node, void *arg), void *arg);
+
 extern bool tx_is_operator_plan(const Plan *plan);
 
 #endif

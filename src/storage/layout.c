@@ -48,28 +48,42 @@ tx_primary_index(Relation rel)
 	return NULL;
 }
 
+bool
+tx_index_suits_filters(Form_pg_index index)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
+	Oid method;
+	bool suits;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+
+	tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index->indexrelid));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	suits = (method == HASH_AM_OID || method == BRIN_AM_OID || method == BTREE_AM_OID) &&
+			!index->indisunique && heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
+			heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
+	ReleaseSysCache(tuple);
+	return suits;
+}
+
 /* A tree takes a second block.  Until the count is taken, filters are written that no one needs. */
 bool
 tx_index_wants_filters(Form_pg_index index)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
 	Form_pg_class class;
-	bool wants;
+	bool has_tree;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
 	class = (Form_pg_class) GETSTRUCT(tuple);
-	wants = class->relam == HASH_AM_OID || class->relam == BRIN_AM_OID ||
-			(class->relam == BTREE_AM_OID && class->relpages <= 1);
+	has_tree = class->relam == BTREE_AM_OID && class->relpages > 1;
 	ReleaseSysCache(tuple);
-
-	tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index->indexrelid));
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	wants = wants && !index->indisunique && heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
-			heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
-	ReleaseSysCache(tuple);
-	return wants;
+	return !has_tree && tx_index_suits_filters(index);
 }
 
 Bitmapset *

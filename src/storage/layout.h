@@ -40,8 +40,10 @@ extern List *tx_index_forms(Relation rel);
 /* The one that is the primary key, or NULL. */
 extern Form_pg_index tx_primary_index(Relation rel);
 
-/* Whether it asks for Bloom filters: a whole hash or BRIN index, or B-tree with no tree, on plain
- * columns. */
+/* Whether Bloom filters can stand for it: a whole hash, BRIN or B-tree index on plain columns. */
+extern bool tx_index_suits_filters(Form_pg_index index);
+
+/* Whether they do, since it has no tree. */
 extern bool tx_index_wants_filters(Form_pg_index index);
 
 /* Attribute numbers of the columns of those. */

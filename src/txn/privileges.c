@@ -71,6 +71,21 @@ tx_is_reachable(Relation rel)
 }
 
 void
+tx_check_is_reachable(Relation rel)
+{
+	const char *name = RelationGetRelationName(rel);
+
+	if (RELATION_IS_OTHER_TEMP(rel))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot access temporary table \"%s\" of another session", name),
+				errhint("Call the function in the session that made the table."));
+	if (!tx_is_reachable(rel))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot access unlogged table \"%s\" during recovery", name),
+				errhint("Call the function on the primary."));
+}
+
+void
 tx_check_is_reachable_txtable(Relation rel)
 {
 	const char *name = RelationGetRelationName(rel);
@@ -85,14 +100,7 @@ tx_check_is_reachable_txtable(Relation rel)
 				rel->rd_rel->relkind == RELKIND_RELATION ?
 					errhint("Convert it with ALTER TABLE ... SET ACCESS METHOD txtable.") :
 					0);
-	if (RELATION_IS_OTHER_TEMP(rel))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot access temporary table \"%s\" of another session", name),
-				errhint("Call the function in the session that made the table."));
-	if (!tx_is_reachable(rel))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot access unlogged table \"%s\" during recovery", name),
-				errhint("Call the function on the primary."));
+	tx_check_is_reachable(rel);
 }
 
 Relation

@@ -42,5 +42,6 @@ extern List *tx_user_lock_tables(Oid relid, TxRight right, LOCKMODE lockmode);
 
 /* Whether this session can read the relation's pages at all. */
 extern bool tx_is_reachable(Relation rel);
+extern void tx_check_is_reachable(Relation rel);
 
 #endif

@@ -113,6 +113,16 @@ describe_table(TxSchema *schema, Relation rel, const TxLayout *layout, const TxS
 	tx_key_desc_init(&schema->key, &schema->layout, schema->owner);
 }
 
+/* Users do not know the transient table of a rewrite. */
+static const char *
+name_for_messages(Relation rel)
+{
+	const char *name =
+		OidIsValid(rel->rd_rel->relrewrite) ? get_rel_name(rel->rd_rel->relrewrite) : NULL;
+
+	return name != NULL ? name : RelationGetRelationName(rel);
+}
+
 /* In a child of the transaction's memory, so that an error leaks nothing. */
 static TxSchema *
 new_schema(Relation rel, const TxOptions *options)
@@ -122,7 +132,7 @@ new_schema(Relation rel, const TxOptions *options)
 	TxSchema *schema = MemoryContextAllocZero(context, sizeof(TxSchema));
 
 	schema->context = context;
-	schema->name = MemoryContextStrdup(context, RelationGetRelationName(rel));
+	schema->name = MemoryContextStrdup(context, name_for_messages(rel));
 	schema->owner = rel->rd_rel->relowner;
 	schema->compression_level = options->compression_level;
 	return schema;

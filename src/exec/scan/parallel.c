@@ -178,6 +178,7 @@ exchange_counters(TxScanner *scanner)
 	SharedScan *shared = scanner->parallel->shared;
 	int64 *counters = (int64 *) &scanner->counters;
 
+	tx_scanner_tally(scanner);
 	for (int i = 0; i < NCOUNTERS; i++)
 	{
 		if (IsParallelWorker())

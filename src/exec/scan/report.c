@@ -15,6 +15,7 @@
 #include "compat.h"
 #include "exec/scan/state.h"
 #include "maintenance/readers.h"
+#include "maintenance/row_counts.h"
 #include "storage/layout.h"
 
 static char *
@@ -71,6 +72,32 @@ show_counters(const TxScanCounters *counters, ExplainState *es)
 	show_count("Survivor Maps Reused", counters->read.maps_reused, es);
 }
 
+void
+tx_scanner_tally(TxScanner *scanner)
+{
+	int64 read = scanner->meter.bytes + scanner->fetch_meter.bytes;
+	int64 cached = scanner->meter.cached_bytes + scanner->fetch_meter.cached_bytes;
+	const TxScanner *arm;
+
+	for (int i = 0; (arm = tx_scanner_arm(scanner, i)) != NULL; i++)
+	{
+		read += arm->meter.bytes;
+		cached += arm->meter.cached_bytes;
+	}
+	scanner->counters.bytes_read += read - scanner->tallied_read;
+	scanner->counters.bytes_cached += cached - scanner->tallied_cached;
+	scanner->tallied_read = read;
+	scanner->tallied_cached = cached;
+}
+
+static void
+show_bytes(TxScanner *scanner, ExplainState *es)
+{
+	tx_scanner_tally(scanner);
+	ExplainPropertyInteger("Bytes Read", NULL, scanner->counters.bytes_read, es);
+	show_count("Bytes From Cache", scanner->counters.bytes_cached, es);
+}
+
 static void
 show_index(TxScanner *scanner, const TxScanSpec *spec, List *ancestors, ExplainState *es)
 {
@@ -113,16 +140,11 @@ explain_index_scan(TxScanner *scanner, List *ancestors, ExplainState *es)
 		ExplainPropertyInteger("Key Lookups", NULL, scanner->counters.lookups, es);
 }
 
-void
-tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es)
+static void
+explain_table_scan(TxScanner *scanner, List *ancestors, ExplainState *es)
 {
 	const TxScanSpec *spec = &scanner->spec;
 
-	if (OidIsValid(spec->index) || spec->arms != NIL)
-	{
-		explain_index_scan(scanner, ancestors, es);
-		return;
-	}
 	if (OidIsValid(spec->history_method))
 		ExplainPropertyText("Time Travel",
 							psprintf("%s (%s)", get_func_name(spec->history_method),
@@ -140,6 +162,17 @@ tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es)
 		show_counters(&scanner->counters, es);
 }
 
+void
+tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es)
+{
+	if (OidIsValid(scanner->spec.index) || scanner->spec.arms != NIL)
+		explain_index_scan(scanner, ancestors, es);
+	else
+		explain_table_scan(scanner, ancestors, es);
+	if (es->analyze && es->buffers)
+		show_bytes(scanner, es);
+}
+
 static void
 count_reads(Relation rel, int64 scans, int64 returned, int64 fetched)
 {
@@ -150,39 +183,66 @@ count_reads(Relation rel, int64 scans, int64 returned, int64 fetched)
 	tx_pending_count(rel, tuples_fetched) += fetched;
 }
 
+/* For an index that the scan has not opened, and that it would not wait for. */
+static void
+count_index_reads(Oid index_oid, int64 scans, int64 rows)
+{
+	Relation index;
+
+	if (!OidIsValid(index_oid) || !ConditionalLockRelationOid(index_oid, AccessShareLock))
+		return;
+	index = try_relation_open(index_oid, NoLock);
+	if (index != NULL)
+	{
+		count_reads(index, scans, rows, rows);
+		relation_close(index, NoLock);
+	}
+	UnlockRelationOid(index_oid, AccessShareLock);
+}
+
+/* Else an index that stands for Bloom filters would look unused.  It yields no rows of its own. */
+static void
+count_filter_scans(const TxScanner *scanner)
+{
+	ListCell *cell;
+
+	foreach(cell, tx_index_forms(scanner->table))
+	{
+		Form_pg_index index = lfirst(cell);
+		bool probed = false;
+
+		if (!tx_index_wants_filters(index))
+			continue;
+		for (int i = 0; i < index->indnkeyatts; i++)
+			probed |= tx_meter_probed(&scanner->meter, index->indkey.values[i]);
+		if (probed)
+			count_index_reads(index->indexrelid, scanner->passes, 0);
+	}
+}
+
 /* Reads by key count as scans of the key's index, as they would on heap. */
 void
 tx_scanner_report_usage(const TxScanner *scanner)
 {
 	Relation rel = scanner->rel;
-	Relation index;
-	Oid index_id;
 
+	tx_count_file_reads(rel, &scanner->meter);
+	tx_count_file_reads(scanner->table, &scanner->fetch_meter);
 	if (scanner->passes > 0 && scanner->history_context == NULL)
 		tx_maintenance_note_scan(rel, &scanner->counters.read);
 	if (scanner->passes == 0 || !rel->pgstat_enabled)
 		return;
-	if (rel != scanner->table)
-	{
-		count_reads(rel, scanner->passes, scanner->rows_read, scanner->rows_read);
-		return;
-	}
-	if (scanner->spec.key_clauses == NIL && !scanner->spec.ordered)
-	{
-		count_reads(rel, scanner->passes, scanner->rows_read, 0);
-		return;
-	}
 
-	if (!rel->rd_indexvalid)
-		list_free(RelationGetIndexList(rel));
-	index_id = rel->rd_pkindex;
-	if (!OidIsValid(index_id) || !ConditionalLockRelationOid(index_id, AccessShareLock))
-		return;
-	index = try_relation_open(index_id, NoLock);
-	if (index != NULL)
+	if (rel != scanner->table)
+		count_reads(rel, scanner->passes, scanner->rows_read, scanner->rows_read);
+	else if (scanner->spec.key_clauses == NIL && !scanner->spec.ordered)
+		count_reads(rel, scanner->passes, scanner->rows_read, 0);
+	else
 	{
-		count_reads(index, scanner->passes, scanner->rows_read, scanner->rows_read);
-		relation_close(index, NoLock);
+		if (!rel->rd_indexvalid)
+			list_free(RelationGetIndexList(rel));
+		count_index_reads(rel->rd_pkindex, scanner->passes, scanner->rows_read);
 	}
-	UnlockRelationOid(index_id, AccessShareLock);
+	if (rel == scanner->table && scanner->meter.probed_filters)
+		count_filter_scans(scanner);
 }

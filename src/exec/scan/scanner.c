@@ -154,6 +154,12 @@ tx_scanner_begin(TxScanner *scanner, ScanState *scan)
 }
 
 static void
+use_view(TxScanner *scanner, TxView *view)
+{
+	scanner->view = tx_view_metered(view, &scanner->meter, &scanner->metered_view);
+}
+
+static void
 open_historical_view(TxScanner *scanner)
 {
 	Datum args[TX_TIME_TRAVEL_MAX_ARGS] = {0};
@@ -172,8 +178,8 @@ open_historical_view(TxScanner *scanner)
 	scanner->listed.lookup = NULL;
 	MemoryContextReset(scanner->history_context);
 	MemoryContextSwitchTo(scanner->history_context);
-	scanner->view = tx_time_travel_view(scanner->rel, scanner->scan->ps.state->es_snapshot,
-										scanner->spec.history_method, args, isnull);
+	use_view(scanner, tx_time_travel_view(scanner->rel, scanner->scan->ps.state->es_snapshot,
+										  scanner->spec.history_method, args, isnull));
 	memcpy(scanner->history_args, args, sizeof(args));
 }
 
@@ -200,9 +206,9 @@ prepare(TxScanner *scanner)
 		if (scanner->spec.key_conditions == NIL && !scanner->spec.ordered)
 			tx_write_set_expect_scan(scanner->rel);
 		if (scanner->rel != scanner->table)
-			tx_scanner_open_tree(scanner);
+			use_view(scanner, tx_scanner_open_tree(scanner));
 		else
-			scanner->view = tx_view_for_query(scanner->rel, estate->es_snapshot);
+			use_view(scanner, tx_view_for_query(scanner->rel, estate->es_snapshot));
 	}
 	MemoryContextSwitchTo(old);
 	scanner->evaluated = true;
@@ -283,7 +289,7 @@ next_part(TxScanner *scanner)
 	if (first && scanner->join_filters != NIL)
 		tx_scanner_seek_join_keys(scanner);
 	scanner->started = true;
-	scanner->passes += first;
+	scanner->passes += first && !scanner->continues_pass;
 	if (tx_parallel_divides(scanner))
 		return tx_parallel_next_part(scanner, &scanner->part);
 	scanner->part = scanner->restriction;
@@ -566,7 +572,7 @@ tx_scanner_rescan(TxScanner *scanner, bool parameters_changed)
 	tx_scanner_forget_join_keys(scanner);
 	scanner->listed.remaining = 0;
 	scanner->ordered.goes_on = false;
-	scanner->started = false;
+	scanner->started = scanner->continues_pass = false;
 	scanner->in_part = false;
 	scanner->next_bucket = TX_MAX_BUCKETS;
 	if (parameters_changed)
@@ -581,6 +587,7 @@ tx_scanner_restrict(TxScanner *scanner, const TxPart *part)
 	tx_scan_forget_position(scanner->scan);
 	tx_scanner_rescan(scanner, false);
 	scanner->restriction = *part;
+	scanner->continues_pass = scanner->passes > 0;
 }
 
 void

@@ -35,6 +35,7 @@ struct TxArms
 	int current;
 	MemoryContext row_context;
 	TxView *view; /* the table's; NULL before the first row */
+	TxView metered_view;
 	TxLookup *lookup;
 	TxRowFilter *filter; /* of a covering scan: its vector and batch clauses */
 	const TxRow *row;	 /* the table's, last fetched */
@@ -62,14 +63,14 @@ check_tree_serves(const TxScanner *scanner, Snapshot snapshot)
 		refuse_plan(scanner);
 }
 
-void
+TxView *
 tx_scanner_open_tree(TxScanner *scanner)
 {
 	Snapshot snapshot = scanner->scan->ps.state->es_snapshot;
 
 	check_tree_serves(scanner, snapshot);
 	scanner->tests_entries = tx_pending_show(scanner->table, snapshot);
-	scanner->view = tx_view_of_snapshot(scanner->rel, snapshot);
+	return tx_view_of_snapshot(scanner->rel, snapshot);
 }
 
 /*
@@ -162,7 +163,8 @@ begin_lookups(TxScanner *scanner)
 		arm->index = tx_index_describe(scanner->table, arm->scanner.rel);
 		columns = bms_join(columns, tx_index_columns(arm->index));
 	}
-	arms->view = tx_view_of_snapshot(scanner->table, estate->es_snapshot);
+	arms->view = tx_view_metered(tx_view_of_snapshot(scanner->table, estate->es_snapshot),
+								 &scanner->fetch_meter, &arms->metered_view);
 	for (Arm *arm = arms->arms; arm < arms->arms + arms->count; arm++)
 		for (int i = first_needed(arms, arm); i < arm->scanner.schema->layout.nkeys; i++)
 			arm->scanner.columns =

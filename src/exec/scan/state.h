@@ -28,6 +28,8 @@ typedef struct TxScanCounters
 	int64 removed_by_vector;
 	int64 removed_by_join;
 	int64 removed_by_batch;
+	int64 bytes_read; /* these two are as of the last tx_scanner_tally() */
+	int64 bytes_cached;
 } TxScanCounters;
 
 /* Keys that are looked up one by one, in place of a reader. */
@@ -92,7 +94,8 @@ struct TxScanner
 	MemoryContext operand_context;
 	bool evaluated;
 
-	TxView *view;
+	TxView *view; /* NULL, or metered_view */
+	TxView metered_view;
 	bool read_declared;
 	MemoryContext history_context; /* holds a historical view */
 	TxOperand *history_operands;
@@ -120,7 +123,12 @@ struct TxScanner
 
 	/* For the cumulative statistics. */
 	int64 passes;
+	bool continues_pass; /* a consumer that reads part by part makes one pass of them all */
 	int64 rows_read;
+	TxFileMeter meter;		 /* of `rel` */
+	TxFileMeter fetch_meter; /* of the table's rows that arms name */
+	int64 tallied_read;
+	int64 tallied_cached;
 };
 
 /* scanner.c */
@@ -150,7 +158,7 @@ extern bool tx_scanner_step(TxScanner *scanner, TxSlice *slice, const TxRow **ro
 extern bool tx_scanner_has_arms(TxScanner *scanner);
 
 /* scanner_index.c */
-extern void tx_scanner_open_tree(TxScanner *scanner);
+extern TxView *tx_scanner_open_tree(TxScanner *scanner);
 extern void tx_scanner_ready_tree(TxScanner *scanner);
 extern void tx_scanner_begin_arms(TxScanner *scanner);
 extern const TxRow *tx_scanner_next_of_arms(TxScanner *scanner, TxOrigin *origin);
@@ -202,7 +210,8 @@ extern void tx_parallel_shutdown(TxScanner *scanner);
 extern bool tx_parallel_divides(const TxScanner *scanner);
 extern bool tx_parallel_next_part(TxScanner *scanner, TxPart *part);
 
-/* exec/scan/report.c */
+/* exec/scan/report.c.  The first adds to the counters what the meters have gained, arms' too. */
+extern void tx_scanner_tally(TxScanner *scanner);
 extern void tx_scanner_report_usage(const TxScanner *scanner);
 extern void tx_scanner_explain(TxScanner *scanner, List *ancestors, ExplainState *es);
 

@@ -179,6 +179,7 @@ RESET ROLE;
 SELECT txtable.apply_ttl('orders');
 SELECT txtable.apply_ttl('audit');
 SELECT txtable.apply_ttl(0);
+CREATE MATERIALIZED VIEW recent USING txtable WITH (ttl = '1 day', ttl_column = seen) AS SELECT now() AS seen;
 SET txtable.as_of = 'now';
 SELECT txtable.apply_ttl('orders');
 RESET txtable.as_of;

@@ -10,7 +10,7 @@ use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 use Txtable::Node;
 
-my @pages = ('README.md', map { "docs/$_.md" } qw(tutorial migrating recipes tables merge-engines history streams));
+my @pages = ('README.md', map { "docs/$_.md" } qw(tutorial migrating recipes tables merge-engines history streams ttl));
 my $divider = '-- the next block --';
 
 # Readers have the default settings, which the test servers change.

@@ -134,6 +134,9 @@ tx_check_table(Relation rel, TxLayout *layout)
 		if (tx_option_has_columns(id) && id != TX_OPTION_BUCKET_KEY)
 			foreach(cell, tx_option_columns(id, set.values[id]))
 				check_option_column(rel, id, lfirst(cell));
+	if (rel->rd_rel->relkind == RELKIND_MATVIEW && set.values[TX_OPTION_TTL] != NULL)
+		tx_refuse(RelationGetRelationName(rel), "a ttl on a materialized view",
+				  "Leave the old rows out in its query.");
 	if (has_storage && set.values[TX_OPTION_ADOPT_PARTITIONS] != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("option \"adopt_partitions\" needs a partitioned table, which \"%s\" is not",

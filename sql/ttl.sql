@@ -91,6 +91,8 @@ SELECT * FROM operations('events', :loaded);
 SELECT txtable.compact('events'), applied('events');
 SELECT operation, count(*) FROM txtable.timestamp_changes(NULL::events, :'loaded_at', now()) GROUP BY 1 ORDER BY 1;
 SELECT operation, count(old_row) AS old, count(new_row) AS new FROM txtable.read_stream(NULL::events, 's') GROUP BY 1 ORDER BY 1;
+VACUUM FULL events;
+SELECT * FROM operations('events', :loaded);
 ALTER TABLE events SET (ttl = '1 microsecond');
 SELECT applied('events');
 DROP TABLE events;

@@ -130,11 +130,13 @@ static TM_Result
 prepare_write(Target *target, LockTupleMode mode, CommandId command, Snapshot snapshot,
 			  Snapshot crosscheck, bool wait, TM_FailureData *failure)
 {
+	bool is_locked = target->ascent != NULL && tx_statement->has_locked_rows;
 	TM_Result result;
 
 	if (is_self_modified(target, command, failure))
 		return TM_SelfModified;
-	if (!lock_unless_doomed(target, snapshot, mode, true, wait ? LockWaitBlock : LockWaitSkip))
+	if (!is_locked &&
+		!lock_unless_doomed(target, snapshot, mode, true, wait ? LockWaitBlock : LockWaitSkip))
 		return TM_BeingModified;
 
 	result = target->ascent != NULL && tx_ascent_sees_all(target->ascent, &target->key, snapshot) ?

@@ -34,6 +34,7 @@ typedef struct TxStatement
 	MemoryContext lazy_values; /* belongs to lazy_value.c */
 	TxAscent ascent;
 	struct TxExpiry *expiry; /* only of a ttl's own DELETE; belongs to ttl/query.c */
+	bool has_locked_rows;	 /* that DELETE was handed only rows that are locked for it */
 
 	/* The rest of a batch from COPY; see tx_multi_insert(). */
 	struct TupleTableSlot **waiting;

@@ -57,8 +57,10 @@ typedef struct Pass
 	MemoryContext context;
 	TxTtlOutcome *outcome;
 
-	/* The list, whose keys mean something only in this storage. */
+	/* The list, and what it was made from. */
 	uint64 storage;
+	TxVersion listed_version; /* it saw all up to this */
+	TxCutoff listed_cutoff;
 	MemoryContext keys_context;
 	DueKey *keys;
 	int nkeys;
@@ -258,6 +260,9 @@ list_keys(Pass *pass)
 	bool has_triggers = pass->rel->trigdesc != NULL;
 
 	pass->storage = tx_table(pass->rel)->storage.id;
+	pass->listed_version =
+		tx_visible_prefix(&tx_view_of_snapshot(pass->rel, GetActiveSnapshot())->visibility);
+	pass->listed_cutoff = pass->cutoff;
 	pass->batch_keys = has_triggers ? FIRST_BATCH_KEYS_WITH_TRIGGERS : MOST_BATCH_KEYS;
 	pass->most_keys = (int) Min(has_triggers ? MOST_KEYS_WITH_TRIGGERS : MOST_KEYS,
 								(Size) maintenance_work_mem * 1024 / (2 * sizeof(DueKey)));
@@ -277,17 +282,31 @@ begin_lookups(Pass *pass, Snapshot snapshot)
 	tx_lookup_spare_reading(pass->lookup);
 }
 
+/* Most rows lie in a file that the list has seen, and then no column need be read. */
+static bool
+is_as_listed(Pass *pass, const Datum *key, TxOrigin *origin)
+{
+	return pass->cutoff.column == pass->listed_cutoff.column &&
+		   pass->cutoff.limit >= pass->listed_cutoff.limit &&
+		   tx_lookup_place(pass->lookup, key, origin) == TX_PLACE_STORED && !origin->own &&
+		   origin->file->max_version <= pass->listed_version;
+}
+
 /* The list is older than the snapshot.  What has changed since that, the DELETE rechecks. */
 static bool
 name_row_if_due(Pass *pass, const Datum *key, ItemPointer tid)
 {
 	int column = pass->cutoff.column - 1;
 	TxOrigin origin = {0};
-	const TxRow *row = tx_lookup_row(pass->lookup, key, &origin);
+	const TxRow *row = NULL;
 
-	if (row == NULL || row->isnull[column] ||
-		tx_ttl_number(&pass->cutoff, row->values[column]) >= pass->cutoff.limit)
-		return false;
+	if (!is_as_listed(pass, key, &origin))
+	{
+		row = tx_lookup_row(pass->lookup, key, &origin);
+		if (row == NULL || row->isnull[column] ||
+			tx_ttl_number(&pass->cutoff, row->values[column]) >= pass->cutoff.limit)
+			return false;
+	}
 	tx_tid_of_row(pass->view, row, &origin, tid);
 	tx_tid_offer_key(pass->view, &origin, key);
 	return true;
@@ -313,7 +332,7 @@ next_row(Snapshot snapshot, ItemPointer tid, void *arg)
 
 	if (pass->lookup == NULL)
 		begin_lookups(pass, snapshot);
-	while (pass->reached < pass->end && (pass->ndue == 0 || !tx_lock_may_escalate(2)))
+	while (pass->reached < pass->end && (pass->ndue == 0 || !tx_lock_may_escalate(1)))
 	{
 		const Datum *key = pass->keys[pass->reached++].values;
 

@@ -241,6 +241,7 @@ tx_ttl_delete(Relation rel, const TxCutoff *cutoff, TxDueRowSource source, void 
 	Assert(ExecGetResultType(scan)->natts == 1 && modify->resultRelInfo->ri_RowIdAttNo == 1);
 	expiry.slot = ExecInitExtraTupleSlot(running->estate, ExecGetResultType(scan), &TTSOpsVirtual);
 	tx_statement_of(modify)->expiry = &expiry;
+	tx_statement_of(modify)->has_locked_rows = source != NULL;
 	ExecSetExecProcNode(scan, next_due_row);
 	return finish_query(running);
 }

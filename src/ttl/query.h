@@ -24,7 +24,7 @@ typedef bool (*TxDueKeyVisitor)(const Datum *key, void *arg);
 extern void tx_ttl_find_keys(Relation rel, const TxCutoff *cutoff, TxDueKeyVisitor visit,
 							 void *arg);
 
-/* Names the next row to delete, as the snapshot sees it.  False if there is none. */
+/* Names the next row to delete, as the snapshot sees it, and locks it.  False if there is none. */
 typedef bool (*TxDueRowSource)(Snapshot snapshot, ItemPointer tid, void *arg);
 
 /* Deletes the source's rows, or with none all that are due.  Returns how many went. */

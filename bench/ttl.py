@@ -77,10 +77,10 @@ def measure(bench: Bench, section: Section, layout: str, age: str) -> None:
     bench.compare_tables("events")
     txtable.run("DROP TABLE event_source")
 
-    section.add(f"expiring a sixth of the rows when {layout}: `apply_ttl`", "s",
+    section.add(f"expiring a sixth of the rows when {layout}", "s",
                 {TXTABLE: applied.seconds, **heap}, better(1))
-    section.add("- the worker, in short transactions", "s", {TXTABLE: worker, **heap}, better(1))
-    section.add("- `apply_ttl`, and a compaction at once", "s",
+    section.add("- by the worker, in short transactions", "s", {TXTABLE: worker, **heap}, better(1))
+    section.add("- with a compaction at once", "s",
                 {TXTABLE: applied.seconds + compaction, **heap})
     section.add("- the next call, with none due", "ms", idle)
     section.add("- the rows that it reads", "", {TXTABLE: idle_rows}, under(0))
@@ -93,4 +93,5 @@ def ttl(orders: Orders, section: Section) -> None:
         measure(bench, section, layout, age)
     for engine in bench.postgres:
         engine.run("DROP TABLE events")
-    section.notes.append("Heap has an index on the time, and runs DELETE and then VACUUM.")
+    section.notes.append("Heap has an index on the time, and runs DELETE and then VACUUM. "
+                         "txtable runs `txtable.apply_ttl`, unless the row names the worker.")

@@ -92,6 +92,7 @@ SELECT txtable.compact('events'), applied('events');
 SELECT operation, count(*) FROM txtable.timestamp_changes(NULL::events, :'loaded_at', now()) GROUP BY 1 ORDER BY 1;
 SELECT operation, count(old_row) AS old, count(new_row) AS new FROM txtable.read_stream(NULL::events, 's') GROUP BY 1 ORDER BY 1;
 VACUUM FULL events;
+ALTER TABLE events SET (buckets = 3), ALTER v TYPE bigint;
 SELECT * FROM operations('events', :loaded);
 ALTER TABLE events SET (ttl = '1 microsecond');
 SELECT applied('events');

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from statistics import median
 
 from .engines import BenchError, Heap, Postgres, compare_answers, literal
 from .figures import Section, better
@@ -20,48 +21,52 @@ def wait_for(session: Postgres, condition: str) -> None:
         time.sleep(0.1)
 
 
-def publish_changes(publisher: Postgres, rows: int, count: int, size: int) -> None:
+def publish_changes(publisher: Postgres, rows: int, count: int, size: int, turn: int) -> None:
     """Transactions of `size` upserts, every tenth of deletes, between two marks."""
     keys = f"(SELECT DISTINCT 1 + h(g, n) % {rows} AS k FROM generate_series(1, {size}) g) keys"
     upsert = publisher.upsert("mirror", ["id", "qty", "price", "note"],
                               f"SELECT id, qty, price, note FROM {keys}, order_row(k, n)")
+    first = size + turn * count + 1
     publisher.run(f"""
-        INSERT INTO public.marks VALUES ({size});
-        DO $$ BEGIN FOR n IN {size + 1}..{size + count} LOOP
+        INSERT INTO public.marks VALUES ({size}, {turn});
+        DO $$ BEGIN FOR n IN {first}..{first + count - 1} LOOP
             IF n % 10 = 0 THEN DELETE FROM mirror USING {keys} WHERE id = k; ELSE {upsert}; END IF;
             COMMIT;
         END LOOP; END $$;
-        INSERT INTO public.marks VALUES ({size})""")
+        INSERT INTO public.marks VALUES ({size}, {turn})""")
 
 
 def time_subscriber(orders: Orders, engine: Postgres, publisher: Postgres,
                     loads: dict[int, int]) -> dict[int, float]:
-    """Changes applied a second, for each size of transaction."""
-    rows = orders.bench.rows // 10
+    """Changes applied a second, for each size of transaction: the median of the rounds."""
+    rows, rounds = orders.bench.rows // 10, orders.bench.settings.rounds
     publisher.load("mirror", COLUMNS, "id", shuffled_rows(orders.bench, rows))
-    publisher.run("CREATE TABLE public.marks (size int);"
+    publisher.run("CREATE TABLE public.marks (size int, turn int);"
                   "CREATE PUBLICATION mirror FOR TABLE mirror, public.marks")
     engine.run(f"""
         CREATE SCHEMA IF NOT EXISTS bench_heap;
         CREATE TABLE {TABLE} ({KEYED_COLUMNS}) USING {engine.name};
-        CREATE TABLE public.marks (size int, applied timestamptz DEFAULT clock_timestamp());
+        CREATE TABLE public.marks (size int, turn int,
+                                   applied timestamptz DEFAULT clock_timestamp());
         CREATE SUBSCRIPTION mirror CONNECTION {literal(publisher.database)} PUBLICATION mirror""")
     wait_for(engine, "bool_and(srsubstate = 'r') FROM pg_subscription_rel")
     engine.settle(TABLE)
     engine.run("ALTER SUBSCRIPTION mirror DISABLE")
     wait_for(publisher, "NOT bool_or(active) FROM pg_replication_slots")
-    for size, count in loads.items():
-        publish_changes(publisher, rows, count, size)
+    for turn in range(rounds):
+        for size, count in loads.items():
+            publish_changes(publisher, rows, count, size, turn)
     orders.bench.quiesce()
     engine.run("ALTER SUBSCRIPTION mirror ENABLE")
-    wait_for(engine, f"count(*) = {2 * len(loads)} FROM public.marks")
+    wait_for(engine, f"count(*) = {2 * rounds * len(loads)} FROM public.marks")
     compare_answers("the mirror", {"the publisher": publisher.checksum(TABLE),
                                    engine.name: engine.checksum(TABLE)})
     spans = engine.run("SELECT size, extract(epoch FROM max(applied) - min(applied)) "
-                       "FROM public.marks GROUP BY size").rows
+                       "FROM public.marks GROUP BY size, turn").rows
     engine.run(f"DROP SUBSCRIPTION mirror; DROP TABLE {TABLE}, public.marks")
     publisher.run("DROP PUBLICATION mirror; DROP TABLE public.marks")
-    return {int(size): int(size) * loads[int(size)] / float(seconds) for size, seconds in spans}
+    return {size: size * count / median(float(seconds) for of, seconds in spans if int(of) == size)
+            for size, count in loads.items()}
 
 
 def apply(orders: Orders, section: Section) -> None:

@@ -12,6 +12,19 @@
 
 #include "expr/operand.h"
 
+/* Whether it is a parameter whose value lies ready, as those of prepared statements do. */
+static bool
+is_plain_parameter(const Expr *expr, const EState *estate)
+{
+	ParamListInfo params = estate->es_param_list_info;
+	const Param *param = (const Param *) expr;
+
+	return IsA(expr, Param) && param->paramkind == PARAM_EXTERN && params != NULL &&
+		   params->paramFetch == NULL && params->paramCompile == NULL && param->paramid > 0 &&
+		   param->paramid <= params->numParams &&
+		   params->params[param->paramid - 1].ptype == param->paramtype;
+}
+
 void
 tx_operand_init(TxOperand *operand, Expr *expr, int16 typlen, bool typbyval, PlanState *parent)
 {
@@ -25,7 +38,9 @@ tx_operand_init(TxOperand *operand, Expr *expr, int16 typlen, bool typbyval, Pla
 
 	/* It runs once a pass, which never repays compiling. */
 	estate->es_jit_flags = 0;
-	operand->state = IsA(operand->expr, Const) ? NULL : ExecInitExpr(expr, parent);
+	operand->state = IsA(operand->expr, Const) || is_plain_parameter(operand->expr, estate) ?
+						 NULL :
+						 ExecInitExpr(expr, parent);
 	estate->es_jit_flags = jit_flags;
 }
 
@@ -34,7 +49,15 @@ tx_operand_evaluate(const TxOperand *operand, Datum *value)
 {
 	bool isnull;
 
-	if (operand->state == NULL)
+	if (operand->state == NULL && IsA(operand->expr, Param))
+	{
+		const ParamExternData *param = &operand->econtext->ecxt_param_list_info
+											->params[((Param *) operand->expr)->paramid - 1];
+
+		*value = param->value;
+		isnull = param->isnull;
+	}
+	else if (operand->state == NULL)
 	{
 		*value = castNode(Const, operand->expr)->constvalue;
 		isnull = castNode(Const, operand->expr)->constisnull;

@@ -10,7 +10,7 @@
 typedef struct TxOperand
 {
 	Expr *expr;
-	ExprState *state; /* NULL for a constant */
+	ExprState *state; /* NULL for a constant or a plain parameter */
 	ExprContext *econtext;
 	int16 typlen;
 	bool typbyval;

@@ -382,6 +382,27 @@ prefetch_row(const TxFileReader *reader, int group, int row, const Bitmapset *co
 			row, tx_footer_group_rows(footer, group));
 }
 
+void
+tx_file_prefetch_key(TxFileReader *reader, const Datum *key, const Bitmapset *columns,
+					 bool all_columns)
+{
+	int64 prefix = tx_key_prefix(&reader->schema->key, key[0]);
+	const TxGroupEntry *entry;
+	double share;
+	int group;
+
+	if (!tx_chunk_cache_enabled() ||
+		(group = tx_file_find_group(reader, key)) == tx_file_ngroups(reader))
+		return;
+	entry = &reader->footer->groups[group];
+	if (prefix < entry->first_prefix || prefix > entry->last_prefix)
+		return;
+	share = (double) ((uint64) prefix - entry->first_prefix) /
+			((double) ((uint64) entry->last_prefix - entry->first_prefix) + 1);
+	prefetch_row(reader, group, (int) (share * tx_file_group_rows(reader, group)), columns,
+				 all_columns);
+}
+
 /* Most files have one value for each hidden column, which is in the footer. */
 static inline Datum
 read_hidden_value(TxFileReader *reader, int group, int row, AttrNumber attno)

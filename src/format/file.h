@@ -116,6 +116,11 @@ extern int tx_file_search_column(TxFileReader *reader, int group, AttrNumber att
 extern void tx_file_read_row(TxFileReader *reader, int64 position, const Bitmapset *columns,
 							 bool all_columns, TxRow *row);
 
+/* A hint that this key will be sought, and its row read.  It goes by where the key would lie if
+ * keys were evenly spread. */
+extern void tx_file_prefetch_key(TxFileReader *reader, const Datum *key, const Bitmapset *columns,
+								 bool all_columns);
+
 /* The same for one value. */
 extern Datum tx_file_read_value(TxFileReader *reader, int group, int row, AttrNumber attno,
 								bool *isnull);

@@ -333,9 +333,16 @@ search_source(TxLookup *lookup, const TxMergeSource *source)
 	if (source->run != NULL)
 		search_run(lookup, source);
 	else
-		search_file(lookup, source,
-					&source->files[tx_lookup_find_file(lookup, source, lookup->key,
-													   lookup->view->schema->key.ncolumns, false)]);
+	{
+		const TxFile *file = &source->files[tx_lookup_find_file(
+			lookup, source, lookup->key, lookup->view->schema->key.ncolumns, false)];
+
+		/* The row is most likely there.  Its chunks can be on their way while the key is sought. */
+		if (source->base && lookup->reach == REACH_ROW)
+			tx_file_prefetch_key(tx_lookup_file(lookup, file), lookup->key, lookup->columns,
+								 lookup->folder.all_columns && !lookup->spares_reading);
+		search_file(lookup, source, file);
+	}
 }
 
 static void

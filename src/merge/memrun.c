@@ -20,6 +20,9 @@
 /* What `bytes` sets aside for each record: its pointer, the hash index and a sort. */
 #define RECORD_OVERHEAD (sizeof(TxRecord *) + 4 * sizeof(int32) + TX_SORT_BYTES)
 
+/* Finding a record's place in the order takes as long as sorting this many. */
+#define INSERTION_COST 8
+
 /* Open addressing, with one slot for each distinct hash. */
 typedef struct TxMemRunIndex
 {
@@ -278,6 +281,17 @@ tx_memrun_seek(const TxMemRun *run, const TxSchema *schema, int bucket, const Da
 	return low;
 }
 
+static void
+reserve_order(TxMemRun *run, int count)
+{
+	TxMemRunOrder *order = run->order;
+
+	if (order->capacity >= count)
+		return;
+	order->indexes = resize_array(run, order->indexes, run->capacity * sizeof(int32));
+	order->capacity = run->capacity;
+}
+
 /* Merges newer records, themselves sorted, into the order.  An error leaves it as it was. */
 static void
 insert_sorted(TxMemRun *run, const TxSchema *schema, const int32 *added, int nadded)
@@ -286,11 +300,7 @@ insert_sorted(TxMemRun *run, const TxSchema *schema, const int32 *added, int nad
 	int32 *places = palloc_extended(nadded * sizeof(int32), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	int end = order->count;
 
-	if (order->capacity < order->count + nadded)
-	{
-		order->indexes = resize_array(run, order->indexes, run->capacity * sizeof(int32));
-		order->capacity = run->capacity;
-	}
+	reserve_order(run, order->count + nadded);
 	for (int i = 0; i < nadded && order->count > 0; i++)
 	{
 		const TxRecord *record = run->records[added[i]];
@@ -314,13 +324,31 @@ insert_sorted(TxMemRun *run, const TxSchema *schema, const int32 *added, int nad
 	pfree(places);
 }
 
+static void
+sort_anew(TxMemRun *run, const TxSchema *schema, int count)
+{
+	TxMemRunOrder *order = run->order;
+	int nsorted;
+	int32 *sorted = tx_sort_records(schema, run->records, 0, count, &nsorted);
+
+	reserve_order(run, nsorted);
+	if (nsorted > 0)
+		memcpy(order->indexes, sorted, nsorted * sizeof(int32));
+	order->count = nsorted;
+	order->covered = count;
+	pfree(sorted);
+}
+
 const TxMemRunOrder *
 tx_memrun_order(TxMemRun *run, const TxSchema *schema, int count)
 {
 	Assert(count <= run->count);
 	if (run->order == NULL)
 		run->order = MemoryContextAllocZero(run->context, sizeof(TxMemRunOrder));
-	if (run->order->covered < count)
+	if (run->order->covered < count &&
+		(count - run->order->covered) * (int64) INSERTION_COST > count)
+		sort_anew(run, schema, count);
+	else if (run->order->covered < count)
 	{
 		int nadded;
 		int32 *added = tx_sort_records(schema, run->records, run->order->covered, count, &nadded);

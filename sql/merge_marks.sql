@@ -121,6 +121,20 @@ CALL trickle('uuid', 'md5(n::text)::uuid', 0.5);
 -- These keys are so long that a group's marks soon have no room for them.
 CALL trickle('text', $$md5(n::text) || repeat('-', 700)$$, 0.6);
 
+-- A group with a few dead rows gives its sums and counts from the footer, less those rows.  In the
+-- last group, what is left of "huge" has no sum in 64 bits, and "lone" has no value.
+CALL create_both('t', 'k int PRIMARY KEY, small int2, a int, huge bigint, price numeric(9, 2), lone int, same int', 'buckets = 1');
+CALL on_both($$INSERT INTO t SELECT k, k % 200 - 100, nullif(k % 5, 0) * -k,
+	CASE k WHEN 8300 THEN -6e18 WHEN 8301 THEN 6e18 WHEN 8302 THEN 6e18 ELSE k END,
+	nullif(k % 7, 0) * 1.25, CASE k WHEN 8300 THEN 1 END, 3 FROM generate_series(1, 9000) k$$);
+CALL add_layer('t', 'compacted');
+CALL on_both('DELETE FROM t WHERE k % 100 = 0 OR k IN (2048, 2049, 9000)');
+CALL on_both('INSERT INTO t (k, a, price) SELECT k, k, 0.5 FROM generate_series(7, 9000, 90) k /*upsert a, price*/');
+SELECT c, same(q), measured(q, 'Chunks Answered by Statistics') >= 4 AS from_footers
+FROM unnest('{small, a, huge, price, lone, same}'::text[]) c, format('SELECT sum(%1$s), avg(%1$s), count(%1$s) FROM t', c) q;
+SELECT same('SELECT sum(a), min(a), max(huge), sum(huge), sum(small + 1), sum(price) FILTER (WHERE k < 5000) FROM t');
+DROP TABLE tx.t, heap.t;
+
 -- One key's records fill several row groups of a file, and newer ones come in other sources.
 CALL create_both('t', 'k int PRIMARY KEY, a int, b text', 'buckets = 1');
 CALL on_both('INSERT INTO t SELECT k, k, k FROM generate_series(1, 9000) k');

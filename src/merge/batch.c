@@ -16,6 +16,9 @@
 /* Short slices of one group come one after another, so a few rows are decoded with their like. */
 #define NEARBY_ROWS 96
 
+/* Decoding all of a group is as quick as picking out more than one row in so many. */
+#define ROWS_PER_PICK 16
+
 typedef struct TxColumnPart
 {
 	const TxVector *vector;
@@ -280,6 +283,39 @@ int
 tx_batch_stored_row(const TxBatch *batch, int index)
 {
 	return batch->state->packing != NULL ? tx_packing_map(batch->state->packing, index) : index;
+}
+
+void
+tx_batch_narrow_stats(TxBatch *batch, AttrNumber attno, int count, TxChunkStats *stats)
+{
+	const TxPacking *packing = batch->state->packing;
+	uint16 dead[TX_GROUP_ROWS / ROWS_PER_PICK + TX_LIST_SLACK];
+	int ndead = batch->nrows - count;
+	const TxVector *vector;
+	int128 sum = stats->sum;
+
+	if (packing == NULL || packing->count != count || ndead > batch->nrows / ROWS_PER_PICK ||
+		!stats->has_sum || tx_batch_has_column(batch, attno))
+		return;
+	tx_list_few_bits(packing->live, 0, batch->nrows, PG_UINT64_MAX, dead);
+	vector = tx_file_read_column(batch->file, batch->group, attno, dead, ndead);
+	if (vector->form == TX_VECTOR_DECIMAL ?
+			vector->scale != stats->scale :
+			!TupleDescAttr(batch->schema->desc, attno - 1)->attbyval)
+		return;
+	for (int i = 0; i < ndead; i++)
+	{
+		if (tx_vector_isnull(vector, dead[i]))
+			stats->nnulls--;
+		else
+			sum -=
+				DatumGetInt64(vector->form == TX_VECTOR_DECIMAL ? vector->values[dead[i]] :
+																  tx_vector_datum(vector, dead[i]));
+	}
+	stats->nrows = count;
+	stats->exact_bounds = false;
+	stats->has_sum = sum >= PG_INT64_MIN && sum <= PG_INT64_MAX;
+	stats->sum = (int64) sum;
 }
 
 int

@@ -33,6 +33,13 @@ extern const TxVector *tx_batch_column_rows(TxBatch *batch, AttrNumber attno, co
 /* The number in the file's group of a row of the batch, and the other way round. */
 extern int tx_batch_stored_row(const TxBatch *batch, int index);
 
+/*
+ * Makes the statistics of a row group's column those of the batch's first `count` rows, if those
+ * are its live ones, the statistics have a sum, and few values must be read for that.  Else leaves
+ * them.
+ */
+extern void tx_batch_narrow_stats(TxBatch *batch, AttrNumber attno, int count, TxChunkStats *stats);
+
 /* As tx_file_search_column(), for a batch that is a row group. */
 extern int tx_batch_search_column(TxBatch *batch, AttrNumber attno, const char *needle, int length,
 								  uint16 *rows);

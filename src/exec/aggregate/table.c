@@ -158,6 +158,7 @@ static bool
 feed_from_stats(TxAggTable *table, TxAccumulator *acc, TxGroupIds *ids, const TxFeedRows *rows)
 {
 	bool counting = acc->kind == &tx_count_kind;
+	const TxFrame *frame = rows->set.frame;
 	TxChunkStats stats;
 	int column;
 
@@ -165,8 +166,11 @@ feed_from_stats(TxAggTable *table, TxAccumulator *acc, TxGroupIds *ids, const Tx
 		(ids->ids != NULL && !counting))
 		return false;
 	column = tx_expr_column(rows->exprs[linitial_int(acc->args)]);
-	if (column < 0 || !tx_frame_stats(rows->set.frame, column, &stats))
+	if (column < 0 || !tx_frame_stats(frame, column, &stats))
 		return false;
+	if (ids->ids == NULL && rows->set.rows == NULL && rows->set.first == 0 &&
+		(acc->kind == &tx_exact_sum_kind || (counting && stats.nnulls > 0)))
+		tx_batch_narrow_stats(frame->batch, frame->attnos[column], ids->count, &stats);
 	if (ids->ids == NULL && ids->count == stats.nrows &&
 		acc->kind->add_chunk(acc, tx_accumulator_state(acc, ids->only), &stats))
 	{

@@ -31,7 +31,7 @@ typedef struct TxFileMeter
 	int64 bytes;
 	int64 cached_bytes; /* those that did not have to come from the operating system */
 	bool probed_filters;
-	bits8 probed[BITMAPLEN(MaxHeapAttributeNumber)]; /* whose Bloom filters, by attno - 1 */
+	bits8 probed[MaxHeapAttributeNumber / BITS_PER_BYTE]; /* whose Bloom filters, by attno - 1 */
 } TxFileMeter;
 
 /* The reader adds to the meter from now on, unless that is NULL.  Returns the reader. */

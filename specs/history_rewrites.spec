@@ -14,6 +14,7 @@ step snapshot	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS started; }
 step read		{ SELECT * FROM t ORDER BY k; }
 step by_index	{ SET LOCAL enable_seqscan = off; SELECT k FROM t WHERE v = 1; }
 step overwrite	{ INSERT INTO t VALUES (1, 0); }
+step update		{ UPDATE t SET v = 0 WHERE k = 2; }
 step stream		{ SELECT version, old_row, new_row FROM txtable.read_stream(NULL::t, 's') ORDER BY 1, 2, 3; }
 step own_change	{ INSERT INTO t VALUES (7, 7); ALTER TABLE t SET (buckets = 3), ALTER k TYPE bigint; }
 step done		{ COMMIT; }
@@ -33,6 +34,8 @@ session writer
 step begin		{ BEGIN; }
 step write		{ INSERT INTO t VALUES (1, 10), (3, 3); }
 step delete		{ DELETE FROM t WHERE k = 2; }
+step move		{ UPDATE t SET k = -2 WHERE k = 2; }
+step flush		{ SELECT FROM txtable.flush('t'); }
 step tag		{ SELECT txtable.create_tag('t', 'waited for'); }
 step commit		{ COMMIT; }
 
@@ -49,6 +52,8 @@ step undo		{ ROLLBACK; }
 # An old snapshot goes on seeing what it saw, and still conflicts with what it has missed.
 permutation snapshot write delete buckets read by_index stream done stream
 permutation snapshot write delete widen read by_index overwrite done
+permutation snapshot move widen update done
+permutation snapshot move flush widen update done
 permutation close_gate old_query write widen buckets open_gate
 
 # So does that of the transaction which makes the change.

@@ -345,21 +345,24 @@ most_rows(const TxView *view)
 static int64
 copy_kept_versions(Rebucketing *r, TxVersion version)
 {
-	Stretch all = find_stretch(r, version, PG_INT64_MAX);
-	int64 least = Max(Max(most_rows(r->old), all.records / MOST_BASES),
+	int64 left = find_stretch(r, version, PG_INT64_MAX).records;
+	int64 least = Max(Max(most_rows(r->old), left / MOST_BASES),
 					  (int64) MIN_RECORDS_PER_BUCKET * r->refit->to->layout.nbuckets);
 
 	for (;;)
 	{
-		TxVersion end;
+		Stretch stretch;
 
 		if (version > 0)
 			write_base(r, version);
-		end = find_stretch(r, version, Max(least, r->base_rows)).end;
-		if (end == all.end)
+		stretch = find_stretch(r, version, Max(least, r->base_rows));
+		left -= stretch.records;
+
+		/* A base so near the end would be all but a copy of the one that compaction makes. */
+		if (left < stretch.wanted / 2)
 			return copy_records(r, version, r->old->visibility.upto);
-		(void) copy_records(r, version, end);
-		version = end;
+		(void) copy_records(r, version, stretch.end);
+		version = stretch.end;
 	}
 }
 

@@ -240,7 +240,7 @@ my @calls = split /\n/, sql(<<~'END');
 		WHEN 'timestamp with time zone' THEN 'now()' ELSE '1::' || type::regtype END, ', ' ORDER BY place))
 	FROM pg_proc, unnest(proargtypes::oid[]) WITH ORDINALITY a (type, place)
 	WHERE pronamespace = 'txtable'::regnamespace AND proargtypes[0] IN ('regclass'::regtype, 'anyelement'::regtype)
-		AND place <= pronargs - pronargdefaults AND proname NOT IN ('table_status', 'index_status', 'drop_stream')
+		AND place <= pronargs - pronargdefaults AND proname !~ '_status$|_size_with_files$|^drop_stream$'
 	GROUP BY oid, proname ORDER BY 1
 	END
 cmp_ok(scalar @calls, '>', 20, 'the functions are found');
@@ -271,11 +271,13 @@ is(sql(<<~'END'), "distributed by Citus||\ndistributed by Citus|\nlost", 'the vi
 	SELECT status, total_bytes, latest_version FROM txtable.tables WHERE tablename = 'late';
 	SELECT status, total_bytes FROM txtable.indexes WHERE indexname = 'late_a';
 	SELECT status FROM txtable.streams;
+	SELECT * FROM txtable.buckets WHERE tablename = 'late';
 	END
 is(sql("SELECT txtable.drop_stream('late', 's') \\g /dev/null\nSELECT count(*) FROM txtable.streams"), 0,
 	'a stream from before can be dropped');
 
-for my $statement ("SELECT txtable.compact('late')", 'SELECT * FROM txtable.version_as_of(NULL::late, 1)')
+for my $statement ("SELECT txtable.compact('late')", 'SELECT * FROM txtable.version_as_of(NULL::late, 1)',
+	"SELECT txtable.check_conversion('source')")
 {
 	my ($advice) = $coordinator->messages($statement) =~ /HINT: .* SELECT \* (FROM .*\$\$\))/;
 	is(sql("SELECT count(*) FILTER (WHERE success), count(*) $advice"), '4|4', "the hint works: $advice");
@@ -323,7 +325,7 @@ is_refused($coordinator, $_, 'lookup', 'RESET') for 'INSERT INTO lookup VALUES (
 sql(<<~'END');
 	CREATE TABLE big (k int PRIMARY KEY, a int, b text) USING txtable;
 	CREATE TABLE big_twin (LIKE big INCLUDING INDEXES);
-	SELECT create_distributed_table('big', 'k');
+	SELECT create_distributed_table('big', 'k', colocate_with => 'none');
 	INSERT INTO big_twin SELECT n, n % 50, md5(n::text) FROM generate_series(1, 40000) n;
 	INSERT INTO big TABLE big_twin;
 	ANALYZE big;
@@ -343,7 +345,16 @@ for my $query (
 		sql("SELECT * FROM (@{[ $query =~ s/big/big_twin/gr ]}) q ORDER BY q::text"), $query);
 }
 
-# SIZES
+# Sizes
+
+is(sql(<<~'END'), '4|t|t|t', "Citus's sizes and the rebalancer's weights count the files");
+	SET citus.rebalancer_by_disk_size_base_cost = 0;
+	SELECT count(*), bool_and(shard_size > result::bigint), bool_and(citus_shard_cost_by_disk_size(shardid) > result::bigint),
+		citus_total_relation_size('big') > sum(result::bigint)
+	FROM run_command_on_placements('big', $$SELECT sum(bytes) FROM txtable.files('%s') WHERE current$$)
+		JOIN citus_shards USING (shardid)
+	WHERE result::bigint > 100000
+	END
 
 # Moves.  The tables are colocated, so their shards move together, and their twins are written in the same transactions.
 

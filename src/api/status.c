@@ -344,7 +344,7 @@ report_buckets(Relation rel, void *buckets)
 		tx_table_forget(RelationGetRelid(rel));
 }
 
-/* No rows for a table that is locked or damaged; txtable.tables says which. */
+/* No rows for a table that is locked, damaged or distributed; txtable.tables says which. */
 Datum
 txtable_bucket_status(PG_FUNCTION_ARGS)
 {
@@ -357,7 +357,7 @@ txtable_bucket_status(PG_FUNCTION_ARGS)
 	if (!begin_report(&report, fcinfo, PG_GETARG_OID(0)) ||
 		(rel = open_if_unlocked(&report, PG_GETARG_OID(0))) == NULL)
 		return (Datum) 0;
-	if (tx_is_txtable(rel) && tx_is_reachable(rel))
+	if (tx_is_txtable(rel) && tx_is_reachable(rel) && !tx_is_citus_shell(RelationGetRelid(rel)))
 		(void) tx_catch_damage(report_buckets, rel, &buckets);
 	relation_close(rel, AccessShareLock);
 

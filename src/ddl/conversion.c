@@ -40,6 +40,7 @@
 #include "index/rebuild.h"
 #include "merge/record.h"
 #include "support/owner.h"
+#include "txn/citus.h"
 #include "txn/privileges.h"
 
 /* Files are commonly this many times smaller than the heap. */
@@ -451,6 +452,7 @@ txtable_check_conversion(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	check_is_convertible_kind(top);
+	tx_citus_refuse_conversion_check(relid);
 	has_key = tx_primary_index(top) != NULL;
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, is_partitioned ? find_all_inheritors(relid, AccessShareLock, NULL) :

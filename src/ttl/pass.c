@@ -22,6 +22,7 @@
 #include "maintenance/settings.h"
 #include "ttl/pass.h"
 #include "ttl/query.h"
+#include "txn/citus.h"
 #include "txn/keyaccess.h"
 #include "txn/locktable.h"
 #include "txn/snapshot.h"
@@ -111,7 +112,7 @@ still_has_ttl(const Pass *pass)
 	const TxTable *table = tx_is_txtable(pass->rel) ? tx_table(pass->rel) : NULL;
 
 	return table != NULL && table->options.ttl_column != InvalidAttrNumber &&
-		   table->options.auto_maintenance &&
+		   table->options.auto_maintenance && !tx_citus_suspends_ttl(pass->relid) &&
 		   (pass->keys == NULL || table->storage.id == pass->storage);
 }
 

@@ -261,6 +261,18 @@ tx_citus_refuse_function(Oid relid)
 	refuse_on_shell(relid, "calling a txtable function", "txtable.latest_version('%s')");
 }
 
+void
+tx_citus_refuse_conversion_check(Oid relid)
+{
+	if (placement_of(relid) != NOT_IN_CITUS)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("txtable.check_conversion() through Citus is not supported on table \"%s\"",
+					   get_rel_name(relid)),
+				errhint("The rows are in the shards. Ask those, as in " ON_EACH_SHARD ".",
+						quote_literal_cstr(qualified_name(relid)),
+						"array_agg(finding) FROM txtable.check_conversion('%s')"));
+}
+
 static void
 refuse_history(Oid relid, const char *feature)
 {

@@ -24,6 +24,9 @@ extern bool tx_citus_suspends_ttl(Oid relid);
 extern void tx_citus_refuse_function(Oid relid);
 extern void tx_citus_refuse_as_of(Oid relid);
 
+/* The same for the shell of a heap table too. */
+extern void tx_citus_refuse_conversion_check(Oid relid);
+
 /*
  * Before planning: refuses history, and makes each INSERT name on the shards just the columns that
  * it names here.  Returns whether the statement has a table of Citus's, of any access method.

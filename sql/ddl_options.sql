@@ -7,7 +7,7 @@ DECLARE
 	advice text;
 	hint text;
 BEGIN
-	EXECUTE format('CREATE TABLE o (a int, "B c" int, "Ver" int, n int, "x""y" bool, j json,
+	EXECUTE format('CREATE TABLE o (a int, "B c" int, "Ver" int, n int, "x""y" bool, j json, s text, d date,
 		g int GENERATED ALWAYS AS (n) STORED, PRIMARY KEY (a, "B c")) USING txtable WITH (%s)', list);
 	result = options('o');
 	DROP TABLE o;
@@ -28,7 +28,16 @@ bucket_key = 'B c', retention = ' 7 DAYS '
 retention = '1000 years', compression_level = 22
 "table.merge-engine" = 'Versioned', "table.merge-engine.versioned.ver-column" = 'Ver'
 merge_engine = 'FIRST-ROW'
-merge_engine = aggregation, aggregates = ' N = SUM,"x""y"=Bool_Or , j=last_non_null'$$, E'\n') list;
+merge_engine = aggregation, aggregates = ' N = SUM,"x""y"=Bool_Or , j=last_non_null'
+"bucket.num" = 3, "table.merge-engine" = 'LastRow', delete_column = "x""y", ttl = ' 1 month 2 Hours', ttl_column = D
+merge_engine = FirstRow
+merge_engine = versioned, version_groups = ' Ver ( N,j ) ,d("x""y"), s( )'
+merge_engine = versioned, version_groups = 'n(s)', version_column = 'Ver'
+merge_engine = versioned, version_column = n, delete_column = '"x""y"'
+merge_engine = aggregation, aggregates = 's = ListAgg ( '',"'''' '' ), n=product, j=first_non_null'
+"fields.S.listagg.delimiter" = ' | ', "fields.s.agg" = ' LISTAGG ', merge_engine = aggregation, aggregates = 'n=sum'
+merge_engine = aggregation, "fields.Ver.agg" = last_value_ignore_nulls, "Fields.N.Agg" = 'first_value_ignore_nulls'
+merge_engine = aggregation, "fields.x""y.agg" = bool_or, "fields.s.agg" = string_agg, "fields.s.string_agg.delimiter" = ''$$, E'\n') list;
 
 CREATE TABLE o (k int PRIMARY KEY, timestamp timestamp) USING txtable
 	WITH (merge_engine = versioned, version_column = timestamp);
@@ -69,7 +78,42 @@ aggregates = 'n=sum'
 merge_engine = aggregation, aggregates = 'n=avg'
 merge_engine = aggregation, aggregates = 'n'
 merge_engine = aggregation, aggregates = 'j=sum'
-merge_engine = aggregation, aggregates = 'g=sum'$$, E'\n') list;
+merge_engine = aggregation, aggregates = 'g=sum'
+merge_engine = aggregation, aggregates = 'd=product'
+merge_engine = aggregation, aggregates = 'n=listagg'
+merge_engine = aggregation, aggregates = 's=listagg(;)'
+merge_engine = aggregation, aggregates = 's=min(";")'
+merge_engine = aggregation, "fields.n.agg" = rbm32
+merge_engine = aggregation, "fields.m.agg" = sum
+merge_engine = aggregation, "fields..agg" = sum
+merge_engine = aggregation, "fields.n.agg" = sum, "fields.N.agg" = max
+merge_engine = aggregation, "fields.n.agg" = sum, aggregates = 'n=max'
+merge_engine = aggregation, "fields.s.listagg.delimiter" = ';'
+"fields.n.agg" = sum
+version_groups = 'n(s)'
+merge_engine = versioned, version_groups = n
+merge_engine = versioned, version_groups = 'n(s'
+merge_engine = versioned, version_groups = 'n(s,)'
+merge_engine = versioned, version_groups = 'n(s) d(j)'
+merge_engine = versioned, version_groups = 'n(s(d))'
+merge_engine = versioned, version_groups = 'n(s), d(s)'
+merge_engine = versioned, version_groups = 'n(s), d(n)'
+merge_engine = versioned, version_groups = 'n(a)'
+merge_engine = versioned, version_groups = 'n(g)'
+merge_engine = versioned, version_groups = 'n(m)'
+merge_engine = versioned, version_groups = 'j(n)'
+merge_engine = versioned, version_groups = 'n(s)', version_column = s
+merge_engine = versioned, version_groups = 'n(s)', delete_column = '"x""y"'
+merge_engine = first_row, delete_column = '"x""y"'
+delete_column = n
+delete_column = a
+ttl = '1 day'
+ttl_column = d
+ttl = 30, ttl_column = d
+ttl = 0, ttl_column = d
+ttl = '1 day ago', ttl_column = d
+ttl = '1 day', ttl_column = n
+adopt_partitions = on$$, E'\n') list;
 
 -- SET and RESET, beside PostgreSQL's own parameters.  Only a new layout rewrites the table.
 CREATE TABLE t (k int, j int, v int, n int, PRIMARY KEY (k, j)) USING txtable WITH (buckets = 2);
@@ -141,6 +185,50 @@ DO $$ BEGIN FOR i IN 1..6000 LOOP
 END LOOP; END $$;
 INSERT INTO t VALUES (1, 1, 9, 9);
 SELECT options('t'), * FROM t;
+
+-- The options that name columns all follow them.  Only groups need a rewrite; deletes keep writers out.
+CREATE DOMAIN moment AS timestamptz;
+CREATE TABLE e (k int, day date, gone bool, seen moment, v int, a text, b text, PRIMARY KEY (k, day)) USING txtable;
+SELECT pg_relation_filenode('e') AS before \gset
+BEGIN;
+ALTER TABLE e SET (ttl = '30 days', ttl_column = day);
+SELECT mode FROM pg_locks WHERE relation = 'e'::regclass AND pid = pg_backend_pid() AND mode ~ 'Share.+Exclusive|AccessEx';
+COMMIT;
+BEGIN;
+ALTER TABLE e SET (delete_column = gone, ttl_column = seen);
+SELECT mode FROM pg_locks WHERE relation = 'e'::regclass AND pid = pg_backend_pid() AND mode ~ 'Share.+Exclusive|AccessEx';
+COMMIT;
+ALTER TABLE e RENAME gone TO "Gone";
+ALTER TABLE e RENAME seen TO "seen (at)";
+SELECT options('e'), pg_relation_filenode('e') = :before;
+ALTER TABLE e ALTER "Gone" TYPE text;
+ALTER TABLE e ALTER "seen (at)" TYPE text;
+ALTER TABLE e DROP "Gone";
+ALTER TABLE e RESET (ttl);
+ALTER TABLE e SET (merge_engine = first_row);
+ALTER TABLE e RESET (delete_column), SET (merge_engine = versioned, version_groups = 'v(a), "seen (at)"(b)');
+ALTER TABLE e RENAME a TO "a), b(";
+SELECT options('e');
+ALTER TABLE e DROP b;
+ALTER TABLE e ALTER v TYPE json USING NULL;
+DROP DOMAIN moment CASCADE;
+SELECT options('e');
+
+-- Fluss's options change one column's function, and leave the others.
+ALTER TABLE e SET (merge_engine = aggregation, "fields.v.agg" = sum, "fields.a), b(.agg" = max);
+ALTER TABLE e SET ("fields.V.agg" = product, "fields.b.agg" = listagg, "fields.b.listagg.delimiter" = '/');
+SELECT options('e');
+ALTER TABLE e RESET ("fields.v.agg", "fields.b.listagg.delimiter", "fields.gone.agg");
+SELECT options('e');
+\set VERBOSITY terse
+DO $$ BEGIN EXECUTE format('ALTER TABLE e SET ("fields.b.listagg.delimiter" = %L)', repeat('-', 512)); END $$;
+\set VERBOSITY default
+
+-- Only a partitioned table adopts, so its partitions do not inherit that.
+CREATE TABLE parent (k int PRIMARY KEY) PARTITION BY LIST (k) USING txtable WITH (adopt_partitions);
+CREATE TABLE child PARTITION OF parent DEFAULT;
+SELECT options('parent'), options('child');
+DROP TABLE e, parent;
 
 -- The default engine is written down, also by statements whose trees are cached.
 SET txtable.default_merge_engine = first_row;

@@ -18,6 +18,17 @@ CALL random_writes('k int', 'n', $$buckets = 2, merge_engine = aggregation, aggr
 CALL random_writes('k text', 'n::text', $$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_value, c=max, d=bool_or, e=last_value'$$,
 	'{"a": "o.a", "b": "coalesce(EXCLUDED.b, o.b)", "c": "greatest(o.c, EXCLUDED.c)", "d": "greatest(o.d, EXCLUDED.d)"}',
 	keys => 40, batch => 30, transactions => 25, seed => 0.6);
+CALL random_writes('k int', 'n', $$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_non_null, b=listagg("; "), e=product'$$,
+	$${"a": "coalesce(o.a, EXCLUDED.a)", "b": "coalesce(o.b || '; ' || EXCLUDED.b, o.b, EXCLUDED.b)", "c": "coalesce(EXCLUDED.c, o.c)",
+	  "d": "coalesce(EXCLUDED.d, o.d)", "e": "coalesce(o.e * EXCLUDED.e, o.e, EXCLUDED.e)"}$$,
+	keys => 40, batch => 30, transactions => 15, seed => 0.7);
+
+-- Version groups: with a key that can be spelled anew, and beside version_column.
+CALL random_writes('k numeric', 'round(n, v % 3)', $$buckets = 2, merge_engine = versioned, version_groups = 'a(b), c(e)'$$,
+	'{"groups": {"a": "a", "b": "a", "c": "c", "e": "c"}}', keys => 40, batch => 30, transactions => 25, seed => 0.8);
+CALL random_writes('k int', 'n', $$buckets = 2, merge_engine = versioned, version_groups = 'b(d)', version_column = a$$,
+	'{"groups": {"b": "b", "d": "b"}, "others": "o.a IS NULL OR EXCLUDED.a >= o.a"}',
+	keys => 40, batch => 30, transactions => 25, seed => 0.9);
 
 -- A fold does not depend on when maintenance ran, and DELETE forgets the key.
 CREATE TABLE f (k int PRIMARY KEY, a int) USING txtable WITH (merge_engine = aggregation, aggregates = 'a=first_value');
@@ -51,6 +62,21 @@ CREATE TABLE others (k int PRIMARY KEY, b bigint, r real, m money, t interval mi
 	WITH (merge_engine = aggregation, aggregates = 'b=sum, r=sum, m=sum, t=sum');
 INSERT INTO others VALUES (1, 4000000000, 0.5, 3, '50 min'), (1, 1, 0.25, 4, '20 min');
 SELECT b, r, m = 7::money AS m, t FROM others;
+
+-- So does a product or a list that does not fit.
+CREATE DOMAIN brief AS text CHECK (length(VALUE) < 6);
+CREATE TABLE p (k int PRIMARY KEY, i smallint, n numeric(4, 1), d small, v varchar(5), b brief, t text) USING txtable
+	WITH (merge_engine = aggregation, aggregates = $$t=listagg(' ")'', '), i=product, n=product, d=product, v=listagg, b=listagg('')$$);
+INSERT INTO p VALUES (1, 100, 1.5, 3, 'ab', 'ab', ''), (1, -300, 1.5, 3, 'cd', 'cde', ''), (1, NULL, NULL, NULL, NULL, NULL, 'x');
+\set VERBOSITY sqlstate
+INSERT INTO p (k, i) VALUES (1, 2);
+INSERT INTO p (k, n) VALUES (1, 500);
+INSERT INTO p (k, d) VALUES (1, 2);
+INSERT INTO p (k, v) VALUES (1, 'e');
+INSERT INTO p (k, b) VALUES (1, 'f');
+INSERT INTO p (k, v) VALUES (2, 'a'), (2, 'b'), (2, 'c'), (2, 'd');
+\set VERBOSITY default
+SELECT * FROM p;
 
 -- Columns that come and go between the records of one key.
 CREATE TABLE c (k int PRIMARY KEY, gone text, a int) USING txtable

@@ -3,8 +3,9 @@
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/twin.sql
+\i :srcdir/sql/include/engines.sql
 CREATE TABLE heap.states (version bigint, k int, a int, b text, c numeric);
-CREATE TABLE heap.written (version bigint, k int);
+CREATE TABLE heap.written (version bigint, k int, applied bool);
 CREATE TABLE tally (what text);
 
 CREATE FUNCTION tallied(what text, ours text, twins text) RETURNS void LANGUAGE sql AS $$
@@ -48,7 +49,8 @@ DECLARE
 		format('MERGE INTO t o USING (%s) s ON s.k = o.k WHEN MATCHED AND o.a < 3 THEN DELETE
 			WHEN MATCHED THEN UPDATE SET b = NULL WHEN NOT MATCHED THEN INSERT (k) VALUES (s.k)', source));
 BEGIN
-	CALL on_both(statement, statement || CASE statement WHEN upsert THEN copying ELSE '' END);
+	CALL on_both(statement, CASE statement
+		WHEN upsert THEN spell_engine(current_setting('model.rules')::jsonb, 'k', 'k, ' || named, source) END);
 END $$;
 
 CREATE FUNCTION random_steps(keys int, depth int) RETURNS void LANGUAGE plpgsql AS $$
@@ -67,9 +69,14 @@ BEGIN
 	END LOOP;
 END $$;
 
--- The twin's rows carry the transaction that last wrote them.
-CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql
-	AS $$ BEGIN NEW.writer := pg_current_xact_id(); RETURN NEW; END $$;
+-- The twin's rows carry the transaction that last wrote them, and the last that the engine heeded.
+CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	NEW.writer := pg_current_xact_id();
+	IF NEW.ignored IS NOT TRUE THEN NEW.applier := NEW.writer; END IF;
+	NEW.ignored := NULL;
+	RETURN NEW;
+END $$;
 
 CREATE FUNCTION check_history(keys int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -95,7 +102,7 @@ BEGIN
 			FROM (SELECT next AS version, k, (k, a, b, c)::text AS row
 				FROM states JOIN unnest(%1$L::bigint[], %2$L::bigint[]) v (version, next) USING (version)) o
 			FULL JOIN (SELECT version, k, (k, a, b, c)::text AS row FROM states WHERE version = ANY (%2$L)) n USING (version, k)
-			LEFT JOIN written w USING (version, k) WHERE n.k IS NULL OR w.k IS NOT NULL$q$,
+			LEFT JOIN written w USING (version, k) WHERE n.k IS NULL OR w.applied$q$,
 			versions[:cardinality(versions) - 1], versions[2:]));
 END $$;
 
@@ -108,7 +115,7 @@ BEGIN
 	PERFORM setseed(seed);
 	TRUNCATE heap.states, heap.written;
 	EXECUTE format('CREATE TABLE t (k int PRIMARY KEY, a int, b text DEFAULT ''b1'', c numeric) USING txtable WITH (%s)', options);
-	CREATE TABLE heap.t (LIKE t INCLUDING ALL, writer xid8) USING heap;
+	CREATE TABLE heap.t (LIKE t INCLUDING ALL, writer xid8, applier xid8, ignored bool) USING heap;
 	CREATE TRIGGER stamp BEFORE INSERT OR UPDATE ON heap.t FOR EACH ROW EXECUTE FUNCTION stamp();
 	IF indexed THEN
 		CREATE INDEX ON t (a);
@@ -131,7 +138,7 @@ BEGIN
 		latest := txtable.latest_version('t');
 		IF NOT EXISTS (SELECT FROM heap.states WHERE version = latest) THEN
 			INSERT INTO heap.states SELECT latest, k, a, b, c FROM heap.t;
-			INSERT INTO heap.written SELECT latest, k FROM heap.t WHERE writer = me;
+			INSERT INTO heap.written SELECT latest, k, applier = me FROM heap.t WHERE writer = me;
 		END IF;
 		IF pick(3) = 0 THEN
 			EXECUTE format('SELECT txtable.%s(''t'')', one_of('flush', 'cluster', 'compact', 'expire'));
@@ -148,6 +155,7 @@ BEGIN
 END $$;
 \set ECHO all
 
+SET model.rules = '{}';
 CALL run(0.1, 20, 60, 'buckets = 1, auto_maintenance = off');
 CALL run(0.2, 300, 50, 'buckets = 4');
 CALL run(0.3, 6000, 12, 'buckets = 2, auto_maintenance = off');
@@ -155,5 +163,13 @@ CALL run(0.4, 300, 30, 'buckets = 2', indexed => true);
 CALL run(0.5, 300, 24, 'buckets = 2', indexed => true, reshaped => true);
 SELECT what, count(*) >= CASE what WHEN 'read' THEN 500 WHEN 'version' THEN 70 ELSE 3 END AS compared
 FROM tally GROUP BY what ORDER BY what;
+
+SET model.rules = '{"groups": {"a": "a", "b": "a"}, "ignored": "ignored"}';
+CALL run(0.61, 100, 25, $$buckets = 2, merge_engine = versioned, version_groups = 'a(b)'$$);
+CALL run(0.62, 100, 20, $$buckets = 1, merge_engine = versioned, version_groups = 'a(b)'$$, indexed => true);
+SET model.rules = $${"a": "coalesce(o.a, EXCLUDED.a)", "b": "coalesce(o.b || ',' || EXCLUDED.b, o.b, EXCLUDED.b)",
+	"c": "coalesce(o.c * EXCLUDED.c, o.c, EXCLUDED.c)"}$$;
+CALL run(0.63, 100, 15, $$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_non_null, b=listagg, c=product'$$,
+	indexed => true);
 
 CALL drop_twins();

@@ -1,4 +1,5 @@
-# Many clients at once, through pgbench, while maintenance runs: transfers, a CDC sink, and a mirror.
+# Many clients at once, through pgbench, while maintenance runs: transfers, a CDC sink, a mirror,
+# and streams of events.
 use strict;
 use warnings;
 
@@ -106,6 +107,18 @@ $node->run_clients(
 	'maintenance@1' => maintenance_of('t'));
 $node->sql('CALL follow()');
 is($node->differences('TABLE t', 'TABLE mirror'), '', 'the mirror has missed nothing');
+
+# All clients write the same keys, and readers check their own snapshots against the journal.
+$node->create_merged_tables;
+$node->run_clients(
+	'events', '--transactions=' . $rounds / 5,
+	'few@12' => "\\set seed random(1, 1000000)\nSELECT post_events(:seed, 6, 0);",
+	'many@1' => "\\set seed random(1, 1000000)\nSELECT post_events(:seed, 200, 0);",
+	'aborted@1' => "BEGIN;\nSELECT post_events(1, 20, 0);\nROLLBACK;",
+	'reader@2' => 'SELECT expect(count(*), 0) FROM wrongly_merged;',
+	'stitched@1' => maintenance_of('stitched'),
+	'folded@1' => maintenance_of('folded'));
+$node->has_merged_events('after the events');
 
 is($node->sql("SELECT * FROM txtable.verify('t') UNION ALL SELECT * FROM txtable.verify('accounts')"),
 	'', 'both tables are sound');

@@ -11,6 +11,13 @@ use Txtable::Load;
 my $node = Txtable::FaultyNode->create('main', conf => ['max_wal_size = 4MB', 'min_wal_size = 2MB']);
 $node->create_twins;
 $node->sql('ALTER TABLE t SET (auto_maintenance = on)');
+$node->create_merged_tables;
+$node->sql(<<~'END');
+	ALTER FUNCTION change RENAME TO change_twins;
+	CREATE FUNCTION change(seed int, size int, lane int DEFAULT 0) RETURNS int LANGUAGE sql AS $$
+	  SELECT post_events(seed, size, lane * 1000);
+	  SELECT change_twins(seed, size, lane) $$;
+	END
 my $interrupted_recoveries = 0;
 
 for my $round (1 .. ($ENV{TXTABLE_LONG} ? 200 : 6))
@@ -34,6 +41,7 @@ for my $round (1 .. ($ENV{TXTABLE_LONG} ? 200 : 6))
 
 	$load->is_acknowledged($node, "round $round");
 	$node->is_sound("round $round");
+	$node->has_merged_events("round $round");
 	$node->has_history("round $round") if $round < 3;
 }
 

@@ -151,6 +151,18 @@ decodes_as_heap('rows that the engine ignores', <<~'END');
 	COMMIT;
 	END
 
+decodes_as_heap('version groups', <<~'END');
+	TABLE t (k int PRIMARY KEY, v int, a int, w int, b int) {merge_engine = versioned, version_groups = 'v(a), w(b)'};
+	\set first '[ON CONFLICT (k) DO UPDATE SET v = excluded.v, a = excluded.a WHERE t.v IS NULL OR excluded.v >= t.v]'
+	\set second '[ON CONFLICT (k) DO UPDATE SET w = excluded.w, b = excluded.b WHERE t.w IS NULL OR excluded.w >= t.w]'
+	INSERT INTO t VALUES (1, 5, 1, NULL, {9}[NULL]) :first;
+	BEGIN;
+	INSERT INTO t (k, w, b) VALUES (1, 2, 2), (2, 2, 2) :second;
+	INSERT INTO t (k, v, a) VALUES (1, 4, 3), (2, 4, 3) :first;
+	INSERT INTO t VALUES (1, 6, 4, 1, 4) :first;
+	COMMIT;
+	END
+
 decodes_as_heap('sums', <<~'END', errors => '22003');
 	TABLE t (k int PRIMARY KEY, n smallint, b text) {merge_engine = aggregation, aggregates = 'n=sum'};
 	\set add '[ON CONFLICT (k) DO UPDATE SET n = t.n + excluded.n]'

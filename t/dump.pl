@@ -24,6 +24,20 @@ $node->sql(<<~'END');
 	  USING txtable WITH (merge_engine = versioned, version_column = '"as of"');
 	INSERT INTO newest VALUES (1, 5, NULL), (2, 5, 1), (2, 4, NULL);
 
+	CREATE TABLE stitched (k int PRIMARY KEY, "Paid" int, amount int DEFAULT 7, shipped date, carrier text)
+	  USING txtable WITH (merge_engine = versioned, version_groups = '"Paid"(amount), shipped(carrier)');
+	INSERT INTO stitched VALUES (1, 5, 50, NULL, 'left out'), (2, 5, 50, '2024-01-02', 'post');
+	UPDATE stitched SET carrier = 'set with no version' WHERE k = 1;
+
+	CREATE TABLE lists (k int PRIMARY KEY, tags text, factor int, first int) USING txtable
+	  WITH ("table.merge-engine" = Aggregation, "fields.tags.agg" = listagg, "fields.tags.listagg.delimiter" = '''", \',
+	        aggregates = 'factor=product, first=first_non_null');
+	INSERT INTO lists VALUES (1, 'a', 2, NULL), (1, 'b', 3, NULL);
+
+	CREATE TABLE fleeting (k int PRIMARY KEY, "is gone" bool, seen date) PARTITION BY LIST (k)
+	  USING txtable WITH (delete_column = "is gone", ttl = '900 years', ttl_column = seen, adopt_partitions);
+	CREATE TABLE fleeting_all PARTITION OF fleeting DEFAULT;
+
 	CREATE TABLE parted (k int PRIMARY KEY, v text) PARTITION BY HASH (k)
 	  USING txtable WITH (buckets = 2);
 	CREATE TABLE part0 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -42,6 +56,8 @@ my $describe = <<~'END';
 	TABLE totals ORDER BY 1, 2;
 	TABLE "a ""keyless"" table" ORDER BY 1;
 	TABLE newest ORDER BY 1;
+	TABLE stitched ORDER BY 1;
+	TABLE lists ORDER BY 1;
 	TABLE parted ORDER BY 1;
 	TABLE summary ORDER BY 1;
 	END
@@ -50,6 +66,8 @@ my $describe = <<~'END';
 my $write = <<~'END';
 	INSERT INTO totals VALUES ('0', '2024-01-01', 1000, 0);
 	INSERT INTO newest VALUES (1, 4, 2), (2, 6, 2);
+	INSERT INTO stitched VALUES (1, 4, 40, NULL, NULL), (2, 6, 60, '2024-01-01', 'late');
+	INSERT INTO lists VALUES (1, 'c', 4, 1), (1, NULL, NULL, 2);
 	ALTER TABLE parted DETACH PARTITION part1;
 	CREATE TABLE part2 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 	SELECT change(4, 400);

@@ -3,6 +3,7 @@
 -- maintenance.  Reads of every kind are compared as it goes, and at the end every version.  It
 -- prints nothing but differences.  `meanwhile` runs after each transaction's writes, and after its end.
 \ir twin.sql
+\ir engines.sql
 SET intervalstyle = postgres;
 
 CREATE TYPE trial AS (
@@ -11,7 +12,7 @@ CREATE TYPE trial AS (
 	keys int,
 	batch int,			-- the most keys in a statement
 	partial float8,		-- the share of INSERTs that leave columns out
-	rules jsonb);		-- how ON CONFLICT spells the engine: an expression for a column, and "where"
+	rules jsonb);		-- how ON CONFLICT spells the engine; see engines.sql
 
 CREATE FUNCTION random_key(trial trial) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -60,16 +61,14 @@ DECLARE
 			nullif((n + v * 7) %% 40, 5) / 4.0, nullif((n + v) %% 5, 0) > 1, nullif((n * 3 + v) %% 7, 1) / 3::float8
 		FROM generate_series(1, %s) turn, %s n, LATERAL (SELECT %s + turn) x (v) ORDER BY turn)
 		s (turn, %s, a, b, c, d, e)$s$, named, trial.key_values, turns, keys, pick(100), trial.key_names);
-	conflict text := format(' ON CONFLICT (%s) DO UPDATE SET ', trial.key_names);
-	copying text := conflict || regexp_replace(named, '\w', '\& = EXCLUDED.\&', 'g');
-	by_engine text := conflict || string_agg(format('%s = %s', c, coalesce(trial.rules->>c, 'EXCLUDED.' || c)), ', ') ||
-		' WHERE ' || coalesce(trial.rules->>'where', 'true') FROM regexp_split_to_table(named, ', ') c;
+	copying text := format(' ON CONFLICT (%s) DO UPDATE SET ', trial.key_names) ||
+		regexp_replace(named, '\w', '\& = EXCLUDED.\&', 'g');
 BEGIN
 	overwrite := overwrite OR trial.rules ? 'strict';
 	EXECUTE format('INSERT INTO t (%s) %s %s', named, source, CASE WHEN overwrite THEN copying END);
 	FOR turn IN 1 .. turns LOOP
-		EXECUTE format('INSERT INTO heap.t AS o (%s) %s WHERE turn = %s %s', named, source, turn,
-			CASE WHEN overwrite THEN copying ELSE by_engine END);
+		EXECUTE spell_engine(CASE WHEN overwrite THEN '{}' ELSE trial.rules END, trial.key_names, named,
+			source || ' WHERE turn = ' || turn);
 	END LOOP;
 	EXECUTE format('INSERT INTO heap.written SELECT NULL, %s FROM (%s) s', trial.key_names, source);
 END $$;

@@ -253,6 +253,25 @@ sub differences
 		END
 }
 
+# Creates what merged.sql describes.
+sub create_merged_tables
+{
+	my ($self) = @_;
+	$self->sql(slurp_file("$lib/merged.sql") . 'SELECT post_events(0, 300, 0)');
+	return;
+}
+
+# Tests that those tables agree with their journal.
+sub has_merged_events
+{
+	my ($self, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is($self->sql(<<~'END'), '', "$name: groups and folds agree with the journal");
+		TABLE wrongly_merged LIMIT 10;
+		SELECT * FROM txtable.verify('stitched') UNION ALL SELECT * FROM txtable.verify('folded');
+		END
+}
+
 # Tests that t equals its twin, and that txtable.verify finds nothing.
 sub is_sound
 {

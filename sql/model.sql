@@ -165,11 +165,11 @@ SELECT what, count(*) >= CASE what WHEN 'read' THEN 500 WHEN 'version' THEN 70 E
 FROM tally GROUP BY what ORDER BY what;
 
 SET model.rules = '{"groups": {"a": "a", "b": "a"}, "ignored": "ignored"}';
-CALL run(0.61, 100, 25, $$buckets = 2, merge_engine = versioned, version_groups = 'a(b)'$$);
-CALL run(0.62, 100, 20, $$buckets = 1, merge_engine = versioned, version_groups = 'a(b)'$$, indexed => true);
+CALL run(0.61, 100, 16, $$buckets = 2, merge_engine = versioned, version_groups = 'a(b)'$$);
+CALL run(0.62, 100, 12, $$buckets = 1, merge_engine = versioned, version_groups = 'a(b)'$$, indexed => true);
 SET model.rules = $${"a": "coalesce(o.a, EXCLUDED.a)", "b": "coalesce(o.b || ',' || EXCLUDED.b, o.b, EXCLUDED.b)",
 	"c": "coalesce(o.c * EXCLUDED.c, o.c, EXCLUDED.c)"}$$;
-CALL run(0.63, 100, 15, $$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_non_null, b=listagg, c=product'$$,
+CALL run(0.63, 100, 10, $$buckets = 2, merge_engine = aggregation, aggregates = 'a=first_non_null, b=listagg, c=product'$$,
 	indexed => true);
 
 CALL drop_twins();

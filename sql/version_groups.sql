@@ -130,6 +130,24 @@ CALL random_writes('k int', 'n', $$buckets = 1, merge_engine = versioned, versio
 CALL random_writes('k int', 'n', 'buckets = 1, merge_engine = versioned, version_column = a',
 	'{"where": "o.a IS NULL OR EXCLUDED.a >= o.a"}', keys => 12000, batch => 900, transactions => 4, seed => 0.25);
 
+-- A chunk's bounds settle versions outside them.  Here chunks have no NULL, some, and nothing else,
+-- and each round's versions lie at or beside one bound.
+CALL create_both('t', 'k int PRIMARY KEY, v smallint, a int, w int, b int',
+	$$buckets = 1, merge_engine = versioned, version_groups = 'v(a)', version_column = w$$);
+CALL on_both($$INSERT INTO t SELECT k, v, 0, v, 0 FROM generate_series(0, 12287) k,
+	LATERAL (SELECT CASE WHEN k < 4096 OR k < 8192 AND k % 3 > 0 THEN k % 11 - 5 END) x (v) ON CONFLICT DO NOTHING$$);
+CREATE PROCEDURE propose(version int) LANGUAGE plpgsql AS $$
+DECLARE
+	source text := format('SELECT k, %1$L::int v, 1 a, %1$L::int w, 1 b FROM generate_series(0, 12287, 7) k', version);
+BEGIN
+	CALL on_both('INSERT INTO t ' || source, spell_engine(
+		'{"groups": {"v": "v", "a": "v"}, "others": "o.w IS NULL OR EXCLUDED.w >= o.w"}', 'k', 'k, v, a, w, b', source));
+	CALL on_both('SELECT k, a, b FROM t');
+	ROLLBACK;
+END $$;
+SELECT FROM txtable.compact('t');
+SELECT format('CALL propose(%L)', version) FROM unnest('{NULL, -6, -5, 4, 5}'::int[]) version \gexec
+
 -- Any order of the same events gives one table.  Some events touch all eight groups, more than a scan
 -- judges at once, and the others name any few of them, in more ways than it keeps track of.
 CREATE TABLE heap.events USING heap AS

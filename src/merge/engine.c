@@ -131,6 +131,41 @@ tx_engine_accept_many(TxSchema *schema, AttrNumber version, const bytea *mask,
 	}
 }
 
+bool
+tx_engine_accept_by_bounds(TxSchema *schema, AttrNumber version, const bytea *mask,
+						   const TxChunkStats *stored, TxVersionValues proposed, int count,
+						   uint8 bit, uint8 *verdicts)
+{
+	const TxFoldFunction *function = &engine_state(schema)->functions[version - 1];
+	bool must_be_given = is_grouped(schema, version);
+	bool all_null = stored->nnulls == stored->nrows;
+	int64 wins_from = PG_INT64_MIN;
+	int64 loses_below = PG_INT64_MIN;
+	bool in_doubt = false;
+
+	if (must_be_given && !tx_mask_names(mask, version))
+		return true;
+	if (!function->is_integer || !(all_null || stored->has_bounds))
+		return false;
+	if (!all_null)
+		wins_from = tx_fold_integer(function, stored->max);
+	if (stored->nnulls == 0)
+		loses_below = tx_fold_integer(function, stored->min);
+	for (int i = 0; i < count; i++)
+	{
+		int64 value = (int64) proposed.vector->values[proposed.rows[i]];
+
+		if (tx_vector_isnull(proposed.vector, proposed.rows[i]))
+			in_doubt |= !must_be_given && stored->nnulls > 0;
+		else
+		{
+			verdicts[i] |= value >= wins_from ? bit : 0;
+			in_doubt |= value < wins_from && value >= loses_below;
+		}
+	}
+	return !in_doubt;
+}
+
 static inline void
 take_value(TxRow *row, const TxRow *record, AttrNumber attno)
 {

@@ -6,6 +6,7 @@
 #define TX_ENGINE_H
 
 #include "compat.h"
+#include "format/file.h"
 #include "format/schema.h"
 #include "format/vector.h"
 
@@ -62,6 +63,14 @@ typedef struct TxVersionValues
 extern void tx_engine_accept_many(TxSchema *schema, AttrNumber version, const bytea *mask,
 								  TxVersionValues stored, TxVersionValues proposed, int count,
 								  uint8 bit, uint8 *verdicts);
+
+/*
+ * The same for rows of one chunk, by what its footer says.  That is enough for most records, which
+ * are newer than all of the chunk.  False if it is not for some; then only some bits are set.
+ */
+extern bool tx_engine_accept_by_bounds(TxSchema *schema, AttrNumber version, const bytea *mask,
+									   const TxChunkStats *stored, TxVersionValues proposed,
+									   int count, uint8 bit, uint8 *verdicts);
 
 extern bool tx_engine_has_groups(TxSchema *schema);
 

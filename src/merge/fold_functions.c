@@ -111,21 +111,13 @@ tx_fold_prepare(TxFoldFunction *function, const TxSchema *schema, AttrNumber att
 	}
 }
 
-static inline int64
-integer_value(Datum value, int length)
-{
-	return length == sizeof(int64) ? DatumGetInt64(value) :
-		   length == sizeof(int32) ? DatumGetInt32(value) :
-									 DatumGetInt16(value);
-}
-
 int
 tx_fold_compare(const TxFoldFunction *function, Datum a, Datum b)
 {
 	if (function->is_integer)
 	{
-		int64 left = integer_value(a, function->column->attlen);
-		int64 right = integer_value(b, function->column->attlen);
+		int64 left = tx_fold_integer(function, a);
+		int64 right = tx_fold_integer(function, b);
 
 		return (left > right) - (left < right);
 	}

@@ -50,4 +50,13 @@ extern Datum tx_fold_values(TxFoldFunction *function, const TxSchema *schema, Da
 /* In the order that min and max go by. */
 extern int tx_fold_compare(const TxFoldFunction *function, Datum a, Datum b);
 
+static inline int64
+tx_fold_integer(const TxFoldFunction *function, Datum value)
+{
+	Assert(function->is_integer);
+	if (function->column->attlen == sizeof(int64))
+		return DatumGetInt64(value);
+	return function->column->attlen == sizeof(int32) ? DatumGetInt32(value) : DatumGetInt16(value);
+}
+
 #endif

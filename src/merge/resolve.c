@@ -191,15 +191,23 @@ compare_versions(TxResolver *resolver, const TxContest *contest, int place, cons
 				 uint8 *verdicts)
 {
 	AttrNumber attno = contest->versions[place];
-	TxVersionValues stored = {tx_batch_column(pairs->base, attno), pairs->base_rows};
+	TxSchema *schema = resolver->view->schema;
+	TxBatch *base = pairs->base;
 	TxVersionValues proposed = {tx_batch_column(pairs->newer, attno), pairs->newer_rows};
+	bool is_undecoded = base->file != NULL && !tx_batch_has_column(base, attno);
 	MemoryContext caller;
+	TxChunkStats stats;
 
 	Assert(resolver->state != ROW_FOLDED);
 	tx_folder_reset(&resolver->folder);
 	caller = MemoryContextSwitchTo(resolver->folder.context);
-	tx_engine_accept_many(resolver->view->schema, attno, contest->mask, stored, proposed,
-						  pairs->count, 1 << place, verdicts);
+	if (is_undecoded)
+		tx_file_chunk_stats(base->file, base->group, attno, &stats);
+	if (!is_undecoded || !tx_engine_accept_by_bounds(schema, attno, contest->mask, &stats, proposed,
+													 pairs->count, 1 << place, verdicts))
+		tx_engine_accept_many(schema, attno, contest->mask,
+							  (TxVersionValues){tx_batch_column(base, attno), pairs->base_rows},
+							  proposed, pairs->count, 1 << place, verdicts);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -31,11 +31,18 @@ SELECT runs_in_parallel('SELECT sum(a::bigint # b) FROM t', 'Aggregate'),
 SET parallel_leader_participation = off;
 SELECT bytes_read('SELECT sum(a::bigint # b) FROM t') = ARRAY[stored('a', 'b')] AS workers_alone;
 RESET parallel_leader_participation;
+SET parallel_setup_cost = 1e9;
+SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
+SELECT count(*) FILTER (WHERE n->>'Single Copy' = 'true') AS in_one_worker, max((n->'Bytes Read')::bigint) = stored('a') AS whole
+FROM plan_nodes('SELECT a FROM t', 'ANALYZE, BUFFERS') n;
+SELECT set_config(name, 'off', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
 CALL use_workers(false);
 
 -- A lookup reads a row group's worth, and an index scan adds the index's.
 SELECT how(q), (bytes_read(q))[1] BETWEEN stored('a') / 40 AND stored('k', 'a', 'b', 'c', 'note') / 4 AS little
 FROM unnest(ARRAY['SELECT * FROM t WHERE k = 5', 'SELECT * FROM t WHERE a = hashint4(5)']) q;
+SELECT bool_or(s->'Bytes From Cache' = s->'Bytes Read') AS soon_cached
+FROM generate_series(1, 5) n, scans('SELECT * FROM t WHERE k = 5 -- ' || n, 'ANALYZE, BUFFERS') s;
 SELECT s ? 'Bytes Read' AS shown_without_buffers FROM scans('SELECT a FROM t', 'ANALYZE, BUFFERS OFF') s;
 
 ---- The statistics views, beside heap's.
@@ -70,7 +77,7 @@ CALL on_both('SELECT * FROM t WHERE b = hashint4(-5) AND c >= 0');
 SET work_mem = '256kB';
 SET enable_mergejoin = off;
 SET enable_nestloop = off;
-SELECT fast_paths(q), answer('tx', q) ~ '^40000' AS all_rows FROM unnest(ARRAY['SELECT x.note, y.note FROM t x JOIN t y USING (k)']) q;
+SELECT fast_paths(q), answer('tx', q) ~ '^40000' AS all_rows FROM unnest(ARRAY['SELECT x.note, y.note FROM t x LEFT JOIN t y USING (k)']) q;
 RESET work_mem;
 RESET enable_mergejoin;
 RESET enable_nestloop;

@@ -15,7 +15,7 @@ for my $section (split /^## /m, slurp_file('docs/migrating.md'))
 	$commands{$title} = \@blocks if @blocks;
 }
 
-my $ours = Txtable::Node->create('ours');
+my $ours = Txtable::Node->create('ours', allows_streaming => 'logical');
 my $stock = Txtable::Node->create_stock('stock');
 $stock->configure('wal_level = logical', 'max_wal_senders = 5');
 $stock->restart;
@@ -118,6 +118,42 @@ like($ours->messages('CREATE TABLE t (k int) USING txtable WITH (buckets = 2)', 
 
 follow('Leave for a server without txtable', OLD => $restored, SCRATCH => database($ours, 'scratch'), NEW => database($stock, 'returned'));
 ok($stock->sql($contents, 'returned') eq $original, 'with all rows, keys and sequences');
+
+# Findings that need a server of one's own.
+my $findings = "SELECT object, finding, advice FROM txtable.check_conversion('checked')";
+$ours->sql('CREATE TABLE checked (k int PRIMARY KEY); ALTER SYSTEM SET txtable.default_merge_engine = strict');
+$ours->sql("SELECT 'ALTER SYSTEM SET output_plugin_libraries = test_decoding' FROM pg_settings WHERE name = 'output_plugin_libraries' \\gexec");
+$ours->restart;
+like($ours->sql("SELECT FROM pg_create_logical_replication_slot('audit', 'test_decoding', true); $findings"),
+	qr/^replication slot audit\|logical decoding will no longer see.*changelog = on/m, 'a plugin that uses no publication');
+is($ours->sql("SELECT FROM pg_create_logical_replication_slot('other', 'test_decoding', true) \\gset\n"
+		  . "CREATE PUBLICATION covers FOR TABLE checked; $findings"),
+	'', 'sees a table that one covers');
+like($ours->sql(<<~"END"), qr/\A\|tablespace "elsewhere" will not hold the files/, 'a tablespace');
+	SET allow_in_place_tablespaces = on;
+	CREATE TABLESPACE elsewhere LOCATION '';
+	BEGIN; ALTER TABLE checked SET TABLESPACE elsewhere; $findings; ROLLBACK
+	END
+
+SKIP:
+{
+	skip 'this server has no ICU', 1 if !$ours->sql("SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'");
+	like($ours->sql(<<~'END'), qr/\Acolumn b .*ranges or ORDER BY.*\ncolumn c .*REINDEX cannot mend.*\z/, "keys that have a collation's order");
+		CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+		CREATE TABLE words (a text COLLATE "C", b text COLLATE "und-x-icu", c text COLLATE caseless, PRIMARY KEY (a, b, c));
+		SELECT object, finding FROM txtable.check_conversion('words');
+		END
+}
+
+# 100 GB of holes.
+my $file = $ours->data_dir . '/' . $ours->sql("SELECT pg_relation_filepath('checked')");
+for my $segment ($file, map { "$file.$_" } 1 .. 99)
+{
+	append_to_file($segment, '');
+	truncate $segment, 1 << 30 or BAIL_OUT("could not extend $segment: $!");
+}
+like($ours->sql($findings), qr/large for the default.*SET \(buckets = 32\)/, 'a large table');
+$ours->sql('DROP TABLE checked');
 
 is(join(', ', grep { @{ $commands{$_} } } sort keys %commands), '', 'no command of the guide was left out');
 $_->has_clean_log for $ours, $stock;

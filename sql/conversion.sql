@@ -130,6 +130,11 @@ INSERT INTO falling VALUES (1, 500), (1, -100);
 SELECT findings('falling');
 SELECT mend('falling');
 
+CREATE SEQUENCE counter;
+CREATE TABLE derived (n int DEFAULT nextval('counter')::int, code text COLLATE "C" DEFAULT 'A' || nextval('counter'), PRIMARY KEY (n, code));
+INSERT INTO derived VALUES (9, 'A9');
+SELECT findings('derived');
+
 CREATE SEQUENCE shared MAXVALUE 99 CYCLE;
 CREATE DOMAIN ticket AS numeric DEFAULT nextval('shared');
 CREATE TABLE tickets (k ticket PRIMARY KEY);

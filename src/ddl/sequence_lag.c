@@ -23,20 +23,41 @@
 #include "ddl/findings.h"
 #include "support/owner.h"
 
-/* The sequence whose next value is the column's default, if there is one. */
+/* The sequence whose next value the node is, if it is one's. */
 static Oid
-sequence_of(Relation rel, AttrNumber attno)
+sequence_of(const Node *node)
 {
-	Node *value = strip_implicit_coercions(build_column_default(rel, attno));
-	const FuncExpr *call = (const FuncExpr *) value;
+	const FuncExpr *call = (const FuncExpr *) node;
 	const Const *name;
 
-	if (value != NULL && IsA(value, NextValueExpr))
-		return ((NextValueExpr *) value)->seqid;
-	if (value == NULL || !IsA(value, FuncExpr) || call->funcid != F_NEXTVAL)
+	if (IsA(node, NextValueExpr))
+		return ((const NextValueExpr *) node)->seqid;
+	if (!IsA(node, FuncExpr) || call->funcid != F_NEXTVAL)
 		return InvalidOid;
 	name = linitial(call->args);
 	return IsA(name, Const) && !name->constisnull ? DatumGetObjectId(name->constvalue) : InvalidOid;
+}
+
+static bool
+find_sequence(Node *node, void *sequence)
+{
+	return node != NULL && (OidIsValid(*(Oid *) sequence = sequence_of(node)) ||
+							expression_tree_walker(node, find_sequence, sequence));
+}
+
+static Node *
+without_casts(Node *node)
+{
+	for (;;)
+	{
+		node = strip_implicit_coercions(node);
+		if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcformat == COERCE_EXPLICIT_CAST)
+			node = linitial(((FuncExpr *) node)->args);
+		else if (IsA(node, CoerceToDomain))
+			node = (Node *) ((CoerceToDomain *) node)->arg;
+		else
+			return node;
+	}
 }
 
 static bool
@@ -142,9 +163,20 @@ tx_find_lagging_sequences(ReturnSetInfo *result, Relation rel, Form_pg_index key
 	for (int i = 0; i < key->indnkeyatts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), key->indkey.values[i] - 1);
-		Oid sequence = sequence_of(rel, column->attnum);
+		Node *value = build_column_default(rel, column->attnum);
+		Oid sequence;
 
-		if (OidIsValid(sequence) && is_number(getBaseType(column->atttypid)))
+		if (!find_sequence(value, &sequence))
+			continue;
+		if (sequence_of(without_casts(value)) == sequence &&
+			is_number(getBaseType(column->atttypid)))
 			check_sequence(result, rel, NameStr(column->attname), sequence);
+		else
+			tx_add_finding(
+				result, rel, TX_CHANGES, tx_describe_object(RelationRelationId, sequence, 0),
+				psprintf(
+					"column \"%s\" is computed from the sequence, and could not be compared with it",
+					NameStr(column->attname)),
+				"Make sure that it will give no key that exists, since a new row would overwrite the old one.");
 	}
 }

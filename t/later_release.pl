@@ -37,6 +37,12 @@ $node->sql('CREATE TABLE twin USING heap AS SELECT k, k AS a FROM generate_serie
 	SELECT txtable.flush('$_');
 	INSERT INTO $_ VALUES (1, 1);
 	END
+my %rules = (
+	grouped => "merge_engine = versioned, version_groups = 'a()'",
+	multiplied => "merge_engine = aggregation, aggregates = 'a=product'",
+	summed => "merge_engine = aggregation, aggregates = 'a=sum'");
+$node->sql("CREATE TABLE $_ (k int PRIMARY KEY, a int) USING txtable WITH ($rules{$_}); INSERT INTO $_ VALUES (1, 1)")
+  for sort keys %rules;
 my %forks = split /[|\n]/, $node->sql('SELECT relid, pg_relation_filepath(relid) FROM txtable.tables');
 my %directories = split /[|\n]/,
   $node->sql("SELECT DISTINCT relid, regexp_replace(path, '/[^/]*\$', '') FROM txtable.tables, txtable.files(relid)");
@@ -99,6 +105,8 @@ for my $table (@usable)
 $node->stop;
 is(join(' ', fork_of('optional')->features), '0 0 0', 'a writer clears the optional features that it does not know');
 is(join(' ', fork_of('to_write')->features), '0 2147483648 0', 'and no others');
+is(join(' ', map { (fork_of($_)->features)[0] } qw(grouped multiplied summed plain)),
+	'1 1 0 0', 'only tables with newer merge rules are closed to libraries that lack them');
 $node->start;
 
 is($node->messages('DROP TABLE ' . join ', ', @tables), '', 'all can be dropped');

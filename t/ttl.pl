@@ -45,7 +45,7 @@ $node->sql(<<~"END");
 	CREATE TABLE logged (k int PRIMARY KEY, seen date) USING txtable WITH ($ttl, changelog = on);
 	CREATE TABLE large (k text PRIMARY KEY, seen timestamptz, v int) USING txtable WITH ($ttl, buckets = 3, auto_maintenance = off);
 	CREATE TABLE keyless (k int, seen timestamp) USING txtable WITH ($ttl);
-	CREATE UNLOGGED TABLE indexed (k int PRIMARY KEY, seen date) USING txtable WITH ($ttl);
+	CREATE UNLOGGED TABLE indexed (k int PRIMARY KEY, a text, b text, c text, d text, seen date) USING txtable WITH ($ttl);
 	CREATE INDEX ON indexed (seen);
 	CREATE TABLE manual (k int PRIMARY KEY, seen date) USING txtable WITH ($ttl, auto_maintenance = off);
 	CREATE TABLE parted (k int PRIMARY KEY, seen date) PARTITION BY HASH (k) WITH ($ttl);
@@ -56,7 +56,7 @@ $node->sql(<<~"END");
 	INSERT INTO large SELECT * FROM source;
 	INSERT INTO large (k, v) SELECT k, 1 FROM source WHERE k <= 100;
 	ALTER TABLE large RESET (auto_maintenance);
-	@{[ map { "INSERT INTO $_ SELECT * FROM source WHERE k <= 6000;" } qw(keyless indexed manual parted) ]}
+	@{[ map { "INSERT INTO $_ (k, seen) SELECT * FROM source WHERE k <= 6000;" } qw(keyless indexed manual parted) ]}
 	INSERT INTO logged VALUES (1, '2000-01-01');
 	END
 becomes("SELECT count(*), count(*) FILTER (WHERE $due) FROM large", '30000|0', 'a large table loses its old rows');
@@ -180,7 +180,7 @@ $node->sql('DROP TABLE kept, child');
 $node->sql(<<~"END");
 	CREATE TABLE busy (k int PRIMARY KEY, seen timestamptz) USING txtable WITH ($ttl, buckets = 2);
 	CREATE SEQUENCE place;
-	CREATE TABLE refreshed (k int PRIMARY KEY);
+	CREATE TABLE refreshed (k int);
 	END
 my %scripts = (
 	'age@3' => <<~'END',
@@ -193,7 +193,7 @@ my %scripts = (
 			BEGIN;
 			SELECT coalesce((SELECT k FROM busy WHERE $due ORDER BY k OFFSET :back LIMIT 1), -1) AS k \\gset
 			$_->[1];
-			INSERT INTO refreshed SELECT k FROM busy WHERE k = :k AND NOT $due ON CONFLICT DO NOTHING;
+			INSERT INTO refreshed SELECT k FROM busy WHERE k = :k AND NOT $due;
 			COMMIT;
 			END
 	} [ upsert => 'INSERT INTO busy VALUES (:k, now())' ],
@@ -204,7 +204,7 @@ $node->wait_until('SELECT count(*) < 99999 FROM busy WHERE k < -1');
 $node->crash;
 $node->start;
 becomes("SELECT count(*) FROM busy WHERE $due", 0, 'expiry goes on after a crash');
-is($node->differences('SELECT k FROM busy', 'TABLE refreshed'), '', 'every refreshed row is there');
+is($node->differences('SELECT k FROM busy', 'SELECT DISTINCT k FROM refreshed'), '', 'every refreshed row is there');
 is( $node->sql(<<~"END"), '0|t', 'only old rows expired, and each is in the history');
 	SELECT count(*) FILTER (WHERE operation = 'delete' OR operation = 'expire' AND NOT (old_row).$due),
 		count(*) FILTER (WHERE operation = 'insert') - count(*) FILTER (WHERE operation = 'expire') = (SELECT count(*) FROM busy)
@@ -218,5 +218,6 @@ $node->sql("SELECT txtable.apply_ttl('manual')");
 $node->wait_for_catchup($standby);
 is($standby->sql('SELECT count(*) FROM manual'), 3000, 'and follows its primary');
 
+unlike(slurp_file($node->logfile), qr/CONTEXT: +maintenance of txtable/, 'no other maintenance failed, not of an index either');
 $node->has_clean_log;
 done_testing();

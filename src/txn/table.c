@@ -169,6 +169,7 @@ read_tree_schema(Relation index, TxTable *tree, TxMeta *meta)
 	tx_meta_read_tree(index, meta, &tree->source);
 	tree->options = table->options;
 	tree->options.retention = 0;
+	tree->options.ttl_column = InvalidAttrNumber; /* entries go when their rows do */
 	schema = new_schema(index, &tree->options);
 	caller = MemoryContextSwitchTo(schema->context);
 	tx_tree_describe(schema, index, table->schema, tree->source.hashing);

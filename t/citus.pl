@@ -370,6 +370,9 @@ sql(<<~'END');
 	CREATE TABLE stop ();
 	INSERT INTO counters_twin TABLE counters;
 	END
+
+# Rows that no plain INSERT would leave as they are.  The clients add more of them.
+write_both('grouped', 'INSERT INTO @ (k) SELECT generate_series(200, 220); UPDATE @ SET a = k WHERE k >= 200');
 append_to_file($script, <<~"END");
 	SELECT 1 / (1 - count(*)) FROM stop;
 	$draw
@@ -380,6 +383,9 @@ append_to_file($script, <<~"END");
 	\\endif
 	INSERT INTO counters SELECT k, 1 FROM generate_series(1, 8) k;
 	INSERT INTO counters_twin SELECT k, 1 FROM generate_series(1, 8) k;
+	SELECT nextval('turn') AS turn \\gset
+	INSERT INTO grouped (k, a, v) VALUES (:turn + 1000, 1, NULL) ON CONFLICT DO NOTHING;
+	INSERT INTO grouped_twin (k, a, v) VALUES (:turn + 1000, 1, NULL) ON CONFLICT DO NOTHING;
 	INSERT INTO progress VALUES (:client_id);
 	COMMIT;
 	END

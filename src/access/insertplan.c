@@ -12,6 +12,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "replication/logicalworker.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -23,6 +24,7 @@
 #include "access/insertplan.h"
 #include "compat.h"
 #include "merge/engine.h"
+#include "txn/citus.h"
 #include "txn/table.h"
 
 /* What the statement says, of the table that it names: the relation, or a partitioned ancestor. */
@@ -285,6 +287,21 @@ has_had_commits(Relation rel)
 	return meta.log.end.offset != 0;
 }
 
+/*
+ * The rows of a moving shard are merged already.  Taken for events, they would lose the groups that
+ * have no version, or delete their keys.  Its first COPY finds it empty, unlike any user's.
+ */
+static bool
+takes_moved_rows(const Request *request)
+{
+	Relation rel = request->rel;
+
+	return (tx_engine_has_groups(request->schema) ||
+			tx_table(rel)->options.delete_column != InvalidAttrNumber) &&
+		   tx_citus_is_filling(RelationGetRelid(rel)) &&
+		   (IsLogicalWorker() || !has_had_commits(rel));
+}
+
 static void
 plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 {
@@ -292,8 +309,12 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 
 	if (statement != NULL && statement->modify != NULL)
 		read_modify(statement->modify, request);
-	else if (copy != NULL)
-		read_copy(copy, request);
+	else
+	{
+		if (copy != NULL)
+			read_copy(copy, request);
+		request->overwrite = takes_moved_rows(request);
+	}
 	find_columns(request);
 	plan->transitions = request->transitions;
 

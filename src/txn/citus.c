@@ -212,14 +212,15 @@ tx_is_citus_shell(Oid relid)
 	return placement_of(relid) != NOT_IN_CITUS && any_member(relid, NULL, NULL);
 }
 
-/* A copy that deleted a row by itself would miss the UPDATE that renews it on the original. */
-static bool
-is_being_moved_in(Oid relid)
+bool
+tx_citus_is_filling(Oid relid)
 {
 	ScanKeyData key;
 	Datum subscription;
 	const char *name;
 
+	if (!tx_citus_is_loaded)
+		return false;
 	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(relid));
 	if (!read_catalog("pg_subscription_rel", "pg_subscription_rel_srrelid_srsubid_index", &key,
@@ -229,10 +230,11 @@ is_being_moved_in(Oid relid)
 	return name != NULL && is_named_by_citus(name);
 }
 
+/* A copy that deleted a row by itself would miss the UPDATE that renews it on the original. */
 bool
 tx_citus_suspends_ttl(Oid relid)
 {
-	return tx_citus_is_loaded && (tx_is_citus_shell(relid) || is_being_moved_in(relid));
+	return tx_is_citus_shell(relid) || tx_citus_is_filling(relid);
 }
 
 /* Refusals */

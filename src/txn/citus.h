@@ -17,7 +17,10 @@ extern void tx_citus_init(void);
 /* Whether it is the shell of a txtable table, or of a partitioned table that has one. */
 extern bool tx_is_citus_shell(Oid relid);
 
-/* For a shell, whose rows are stale, and for a shard that a move is still filling. */
+/* Whether it is the new copy of a shard that is being moved or split while it is written. */
+extern bool tx_citus_is_filling(Oid relid);
+
+/* For such a copy, and for a shell, whose rows are stale. */
 extern bool tx_citus_suspends_ttl(Oid relid);
 
 /* Raises 0A000 for a shell.  The first is for txtable's SQL functions. */

@@ -33,6 +33,7 @@
 #endif
 
 #include "commands/explain.h"
+#include "commands/trigger.h"
 #include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/bufmgr.h"
@@ -40,6 +41,19 @@
 #include "utils/guc.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
+
+/* BEFORE DELETE triggers on a row that the caller has locked and read. */
+static inline bool
+tx_before_delete_triggers(EState *estate, ResultRelInfo *result, HeapTuple row)
+{
+#if PG_VERSION_NUM >= 180000
+	return ExecBRDeleteTriggers(estate, NULL, result, NULL, row, NULL, NULL, NULL, false);
+#elif PG_VERSION_NUM >= 160000
+	return ExecBRDeleteTriggers(estate, NULL, result, NULL, row, NULL, NULL, NULL);
+#else
+	return ExecBRDeleteTriggers(estate, NULL, result, NULL, row, NULL);
+#endif
+}
 
 #if PG_VERSION_NUM >= 160000
 

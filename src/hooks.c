@@ -76,6 +76,7 @@
 #include "txn/commit.h"
 #include "txn/isolation.h"
 #include "txn/keyaccess.h"
+#include "txn/late_writes.h"
 #include "txn/lifecycle.h"
 #include "txn/locktable.h"
 #include "txn/pin.h"
@@ -391,6 +392,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 	tx_as_of_needs_present |= tx_utility_needs_present(planned->utilityStmt);
 	PG_TRY();
 	{
+		tx_settle_late_writes_before(planned->utilityStmt);
 		tx_citus_watch_utility(planned->utilityStmt, tx_as_of_is_set());
 		tx_run_utility(next.process_utility ? next.process_utility : standard_ProcessUtility,
 					   planned, text, read_only_tree, context, params, environment, dest,

@@ -59,7 +59,8 @@ follow_own_writes(Sighting *sighting, TxLookup *lookup, const Datum *key, const 
 		/* Under a new key, the records before the row's arrival were about some other row. */
 		if (arriving)
 			arriving = records[i].flags != TX_RECORD_MOVED;
-		if (arriving || (records[i].flags & TX_RECORD_DELETE) == 0)
+		if (arriving || (records[i].flags & TX_RECORD_DELETE) == 0 ||
+			tx_is_rival_delete(records[i].flags))
 			continue;
 		fate = tx_fate_of_deleted(sighting->view->schema, &records[i]);
 		if (fate.kind != TX_FATE_MOVED)

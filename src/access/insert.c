@@ -13,6 +13,7 @@
 
 #include "access/callbacks.h"
 #include "access/copy_input.h"
+#include "access/deleting_row.h"
 #include "access/groups.h"
 #include "access/insertplan.h"
 #include "access/keyindex.h"
@@ -58,31 +59,13 @@ generate_columns(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Nothing ends this executor, so its slot must not pin the table's own description. */
-static void
-ready_executor(TxInsertPlan *plan, Relation rel)
-{
-	if (plan->estate == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(plan->context);
-
-		plan->result = makeNode(ResultRelInfo);
-		InitResultRelInfo(plan->result, rel, 0, NULL, 0);
-		plan->result->ri_TrigOldSlot =
-			MakeSingleTupleTableSlot(tx_table(rel)->schema->desc, tx_slot_ops());
-		plan->estate = CreateExecutorState();
-		MemoryContextSwitchTo(caller);
-	}
-	ResetPerTupleExprContext(plan->estate);
-}
-
 /* Core did this for the proposed row.  It may run users' functions, which may write in turn. */
 static void
 complete_merged_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 {
 	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
 
-	ready_executor(plan, rel);
+	tx_insert_ready_executor(plan, rel);
 	if (constraints != NULL && constraints->has_generated_stored)
 		generate_columns(plan, rel, slot);
 	if (constraints != NULL)
@@ -102,9 +85,21 @@ leave_out_groups(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	tx_transition_use_merged(plan, slot);
 }
 
+/* An own write of the key is what tells foreign keys not to check the row that came too late. */
+static void
+keep_deleted(TxKey *key, CommandId command)
+{
+	bool logs = tx_changelog_prepare_write(key->rel);
+
+	if (tx_key_latest_row(key) == NULL && key->remembered != NULL)
+		tx_key_pin(key, NULL, command);
+	if (logs)
+		tx_write_set_note_logged(tx_write_set(key->rel));
+}
+
 /* Locks the key, and leaves the merged row in the slot. */
 static TxMergeOutcome
-merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
+merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId command)
 {
 	TxSchema *schema = tx_table(rel)->schema;
 	Datum values[TX_MAX_KEY_COLUMNS];
@@ -126,7 +121,9 @@ merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot)
 	proposed.flags = plan->flags;
 	proposed.detail = plan->mask;
 	outcome = plan->mask != NULL ? tx_key_merge(&key, &proposed, &merged) : TX_MERGE_NO_ROW;
-	if (outcome != TX_MERGE_NO_ROW)
+	if (outcome == TX_MERGE_TOO_LATE)
+		keep_deleted(&key, command);
+	else if (outcome != TX_MERGE_NO_ROW)
 		tx_slot_replace_row(slot, &merged);
 	return outcome;
 }
@@ -180,24 +177,24 @@ static void
 insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId command)
 {
 	MemoryContext caller = tx_row_context_enter();
-	TxMergeOutcome outcome = merge_with_latest(plan, rel, slot);
+	TxMergeOutcome outcome = merge_with_latest(plan, rel, slot, command);
 	ItemPointerData referenced = {0};
 	TxRow row;
 
 	MemoryContextSwitchTo(caller);
 
 	/* As under DO NOTHING, a row that stays as it is answers to no constraint. */
-	if (outcome != TX_MERGE_NO_ROW && outcome != TX_MERGE_IGNORED)
+	if (outcome == TX_MERGE_APPLIED)
 		complete_merged_row(plan, rel, slot);
-	if (outcome != TX_MERGE_NO_ROW)
+	if (outcome == TX_MERGE_APPLIED || outcome == TX_MERGE_IGNORED)
 		tx_transition_use_merged(plan, slot);
-	else
+	else if (outcome == TX_MERGE_NO_ROW)
 		leave_out_groups(plan, rel, slot);
 
 	tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
 	row.version = command;
-	if (outcome != TX_MERGE_IGNORED)
+	if (outcome == TX_MERGE_APPLIED || outcome == TX_MERGE_NO_ROW)
 		write_merged(rel, plan->effect.indexes, &row, &referenced);
 	tx_name_new_row(rel, &row, slot);
 	MemoryContextSwitchTo(caller);
@@ -205,7 +202,7 @@ insert_merged(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId 
 	/* A table with UPDATE triggers of a user's own is not overwritten, so only foreign keys act. */
 	if (ItemPointerIsValid(&referenced))
 	{
-		ready_executor(plan, rel);
+		tx_insert_ready_executor(plan, rel);
 		ExecARUpdateTriggers(plan->estate, plan->result, NULL, NULL, &referenced, NULL, slot, NIL,
 							 NULL, false);
 	}
@@ -227,7 +224,28 @@ claim_key(const TxInsertPlan *plan, Relation rel, const TxRow *row, bool probed,
 			 tx_is_lenient(lenience, tx_primary_index(rel)->indexrelid))
 		return false;
 	else
-		tx_claim_key(&key, plan->back_door ? plan->reason : NULL);
+		tx_claim_key(&key, plan->back_door_hint);
+	return true;
+}
+
+/* For a plain INSERT that may not overwrite, once it has claimed the key. */
+static bool
+comes_too_late(Relation rel, const TxRow *row)
+{
+	const TxSchema *schema = tx_table(rel)->schema;
+	Datum values[TX_MAX_KEY_COLUMNS];
+	TxRow record = *row;
+	TxRow unused;
+	TxKey key;
+
+	if (likely(!schema->remembers))
+		return false;
+	tx_row_key(schema, row, values);
+	tx_key_init(&key, rel, values);
+	record.flags = TX_RECORD_PARTIAL;
+	if (tx_key_merge(&key, &record, &unused) != TX_MERGE_TOO_LATE)
+		return false;
+	keep_deleted(&key, (CommandId) row->version);
 	return true;
 }
 
@@ -244,10 +262,12 @@ insert_new(TxInsertPlan *plan, Relation rel, TxRow *row, bool probed)
 
 	if (plan->path == TX_PATH_APPEND)
 		row->row_number = tx_write_set_next_row_number(tx_write_set(rel), rel);
-	plan->retried =
-		(plan->path != TX_PATH_APPEND && !claim_key(plan, rel, row, probed, &lenience)) ||
-		(indexes != NULL &&
-		 !tx_indexes_try_insert(rel, indexes, row, (CommandId) row->version, &lenience));
+	plan->retried = plan->path != TX_PATH_APPEND && !claim_key(plan, rel, row, probed, &lenience);
+	if (plan->back_door_hint != NULL && comes_too_late(rel, row))
+		return true;
+	if (!plan->retried && indexes != NULL)
+		plan->retried =
+			!tx_indexes_try_insert(rel, indexes, row, (CommandId) row->version, &lenience);
 	list_free(plan->arbiters);
 	plan->arbiters = NIL;
 	if (plan->retried)
@@ -280,12 +300,17 @@ insert_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, CommandId com
 	MemoryContext caller;
 	TxRow row;
 
+	if (tx_row_deletes(plan, slot))
+	{
+		tx_write_deleting_row(plan, rel, slot, command);
+		return;
+	}
 	if (plan->path == TX_PATH_MERGE)
 	{
 		insert_merged(plan, rel, slot, command);
 		return;
 	}
-	if (plan->back_door)
+	if (plan->back_door_hint != NULL)
 		leave_out_groups(plan, rel, slot);
 	caller = tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
@@ -355,7 +380,7 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 		plan->started = true;
 	}
 	if (nslots > 1 && (plan->path == TX_PATH_APPEND || plan->path == TX_PATH_UNIQUE) &&
-		tx_logs_changes(rel))
+		plan->delete_column == InvalidAttrNumber && tx_logs_changes(rel))
 		insert_logged_together(plan, rel, slots, nslots, command);
 	else
 		for (int i = 0; i < nslots; i++)
@@ -385,7 +410,7 @@ rows_may_fail(Relation rel)
 	const TxIndexes *indexes = tx_indexes(rel);
 
 	return plan->reason != NULL || plan->may_fail || plan->constrained != NULL ||
-		   (indexes != NULL && indexes->may_refuse);
+		   (indexes != NULL && indexes->may_refuse) || tx_deleting_rows_may_fail(plan, rel);
 }
 
 /* A table with no key may have only indexes that leave rows out. */

@@ -22,6 +22,7 @@
 #include "access/conflict.h"
 #include "access/groups.h"
 #include "access/insertplan.h"
+#include "access/slot.h"
 #include "compat.h"
 #include "merge/engine.h"
 #include "txn/citus.h"
@@ -173,21 +174,27 @@ tx_has_update_triggers(Relation rel)
 	return false;
 }
 
+bool
+tx_insert_is_under_row_security(const TxInsertPlan *plan)
+{
+	Oid root = RelationGetRelid(plan->root);
+
+	return plan->root->rd_rel->relrowsecurity &&
+		   (check_enable_rls(root, InvalidOid, true) == RLS_ENABLED ||
+			check_enable_rls(root, plan->view_owner, true) == RLS_ENABLED);
+}
+
 /*
  * Core has checked only INSERT privileges and policies.  Through a view, both its owner and the
  * role must be able to update the table, or the view would be a way to rows that it hides.
  */
 static const char *
-why_not_overwrite(const Request *request)
+why_not_overwrite(const Request *request, const TxInsertPlan *plan)
 {
-	Oid root = RelationGetRelid(request->root);
-
 	if (!may_update(request, GetUserId()) ||
 		(OidIsValid(request->view_owner) && !may_update(request, request->view_owner)))
 		return "the role lacks the UPDATE privilege";
-	if (request->root->rd_rel->relrowsecurity &&
-		(check_enable_rls(root, InvalidOid, true) == RLS_ENABLED ||
-		 check_enable_rls(root, request->view_owner, true) == RLS_ENABLED))
+	if (tx_insert_is_under_row_security(plan))
 		return "row security applies";
 	if (tx_has_update_triggers(request->rel) || tx_has_update_triggers(request->root))
 		return "the table has UPDATE triggers";
@@ -317,6 +324,9 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 	}
 	find_columns(request);
 	plan->transitions = request->transitions;
+	plan->root = request->root;
+	plan->view_owner = request->view_owner;
+	plan->returns_old = request->sees_old_row;
 
 	if (!request->overwrite && tx_engine_has_groups(request->schema))
 	{
@@ -325,14 +335,19 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 	}
 	if (!request->overwrite)
 	{
+		plan->delete_column = tx_table(request->rel)->options.delete_column;
 		plan->path = TX_PATH_UNIQUE;
 		plan->reason = "the merge engine is strict";
 		if (request->schema->layout.engine == TX_ENGINE_STRICT)
 			return;
-		plan->reason = why_not_overwrite(request);
-		plan->back_door = plan->reason != NULL;
-		if (plan->back_door)
+		plan->reason = why_not_overwrite(request, plan);
+		if (plan->reason != NULL)
+		{
+			plan->back_door_hint = psprintf(
+				"A plain INSERT or COPY does not overwrite rows when %s. Use INSERT ... ON CONFLICT.",
+				plan->reason);
 			return;
+		}
 	}
 	if (!replaces_row(request))
 	{
@@ -340,7 +355,6 @@ plan_upsert(const TxStatement *statement, Request *request, TxInsertPlan *plan)
 		plan->mask = tx_mask_make(request->columns);
 		plan->may_fail = !request->overwrite && tx_engine_may_fail(request->schema, plan->mask);
 	}
-	plan->returns_old = request->sees_old_row;
 	tx_blind_effect(&plan->effect, request->rel, plan->flags, request->columns);
 	plan->reason = why_merge(request, plan);
 	plan->path = plan->reason != NULL ? TX_PATH_MERGE : TX_PATH_BLIND;
@@ -410,4 +424,22 @@ tx_insert_plan(TxStatement *statement, Relation rel)
 	*plan = made;
 	MemoryContextSwitchTo(caller);
 	return statement->last_plan = plan;
+}
+
+/* Nothing ends this executor, so its slot must not pin the table's own description. */
+void
+tx_insert_ready_executor(TxInsertPlan *plan, Relation rel)
+{
+	if (plan->estate == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(plan->context);
+
+		plan->result = makeNode(ResultRelInfo);
+		InitResultRelInfo(plan->result, rel, 0, NULL, 0);
+		plan->result->ri_TrigOldSlot =
+			MakeSingleTupleTableSlot(tx_table(rel)->schema->desc, tx_slot_ops());
+		plan->estate = CreateExecutorState();
+		MemoryContextSwitchTo(caller);
+	}
+	ResetPerTupleExprContext(plan->estate);
 }

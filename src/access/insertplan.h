@@ -24,8 +24,9 @@ typedef struct TxInsertPlan
 	Oid relid;
 	TxWritePath path;
 	const char *reason; /* why the path is not blind, for EXPLAIN */
-	bool back_door;		/* it is UNIQUE only so that a plain INSERT may not overwrite */
-	uint8 flags;		/* of its records */
+	const char
+		*back_door_hint; /* set if it is UNIQUE only so that a plain INSERT may not overwrite */
+	uint8 flags;		 /* of its records */
 	bytea *mask;
 	bool returns_old;	  /* core takes an INSERT's old row for NULL */
 	bool may_fail;		  /* merging them may raise an error */
@@ -36,6 +37,12 @@ typedef struct TxInsertPlan
 	/* Only for a plain INSERT into a table with version groups; see groups.h. */
 	bytea *given; /* the mask of the columns that it names */
 	Bitmapset *constrained;
+
+	/* Of a plain INSERT or COPY. */
+	Relation root;				  /* the table that it names: this one, or a partitioned ancestor */
+	Oid view_owner;				  /* whose privileges count as well, or invalid */
+	AttrNumber delete_column;	  /* or zero */
+	struct TxDeletePlan *deletes; /* belongs to deleting_row.c */
 
 	struct TxChangeBatch *changes; /* while several new rows are logged together */
 
@@ -57,5 +64,10 @@ extern bool tx_has_update_triggers(Relation rel);
 
 /* With no statement, the plan is for whole rows, and is made in the current memory context. */
 extern TxInsertPlan *tx_insert_plan(TxStatement *statement, Relation rel);
+
+extern bool tx_insert_is_under_row_security(const TxInsertPlan *plan);
+
+/* Makes `estate` and `result` if need be, and frees the last row's memory in them. */
+extern void tx_insert_ready_executor(TxInsertPlan *plan, Relation rel);
 
 #endif

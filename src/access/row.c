@@ -71,7 +71,7 @@ tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
 }
 
 static void
-report_duplicate(const TxKey *key, const char *reason)
+report_duplicate(const TxKey *key, const char *hint)
 {
 	Oid index_oid = tx_primary_index(key->rel)->indexrelid;
 	Relation index = index_open(index_oid, AccessShareLock);
@@ -82,11 +82,7 @@ report_duplicate(const TxKey *key, const char *reason)
 			errmsg("duplicate key value violates unique constraint \"%s\"",
 				   RelationGetRelationName(index)),
 			description != NULL ? errdetail("Key %s already exists.", description) : 0,
-			reason != NULL ?
-				errhint("A plain INSERT or COPY does not overwrite rows when %s. Use INSERT ... ON "
-						"CONFLICT.",
-						reason) :
-				0,
+			hint != NULL ? errhint("%s", hint) : 0,
 			errtableconstraint(key->rel, RelationGetRelationName(index)));
 }
 
@@ -132,12 +128,12 @@ tx_find_or_claim_key(TxKey *key, bool whole)
 }
 
 void
-tx_claim_key(TxKey *key, const char *reason)
+tx_claim_key(TxKey *key, const char *hint)
 {
 	bool is_live = tx_find_or_claim_key(key, false) != NULL;
 
 	tx_declare_key_write(key);
 	if (is_live)
-		report_duplicate(key, reason);
+		report_duplicate(key, hint);
 	tx_check_first_writer(key);
 }

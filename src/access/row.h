@@ -27,7 +27,7 @@ extern void tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *
  */
 extern const TxRow *tx_find_or_claim_key(TxKey *key, bool whole);
 
-/* Locks a key that must not be live, or raises 23505.  A reason says why INSERT did not upsert. */
-extern void tx_claim_key(TxKey *key, const char *reason);
+/* Locks a key that must not be live, or raises 23505.  The hint may be NULL. */
+extern void tx_claim_key(TxKey *key, const char *hint);
 
 #endif

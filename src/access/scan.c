@@ -84,8 +84,8 @@ tx_scan_prepare(TxScan *scan, TupleDesc desc)
 	{
 		scan->view->schema = tx_schema_with_columns(scan->view->schema, desc);
 		scan->with_tids = false;
-		tx_statement_attempt_takeover(rel, scan->view->schema);
 	}
+	tx_statement_attempt_takeover(rel, scan->view->schema);
 	if (scan->columns == NULL)
 		scan->columns = palloc(sizeof(TxVector *) * desc->natts);
 	MemoryContextSwitchTo(caller);

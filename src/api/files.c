@@ -147,6 +147,7 @@ typedef struct Verification
 
 	/* The last key of the base file before, if that was sound and of the same bucket. */
 	Datum *previous_key;
+	bool previous_had_deletes;
 	MemoryContext context;
 } Verification;
 
@@ -203,10 +204,16 @@ verify_place_in_base(Verification *v, const TxFile *file)
 	const TxKeyDesc *key = &v->schema->key;
 	TxFileReader *reader = tx_file_open(v->schema, &v->storage, file);
 	const Datum *last_key = tx_file_last_key(reader, tx_file_ngroups(reader) - 1);
+	bool has_deletes = (file->flags & TX_FILE_NO_DELETES) == 0;
 	MemoryContext caller;
 
-	if (!(file->flags & TX_FILE_UNIQUE_KEYS) || !(file->flags & TX_FILE_NO_DELETES))
+	if (!(file->flags & TX_FILE_UNIQUE_KEYS) || (has_deletes && !v->schema->remembers))
 		report_problem(v, file, "base file has repeated keys or deletes");
+
+	/* The files of remembered deletes start again from the lowest key. */
+	if (has_deletes && !v->previous_had_deletes)
+		v->previous_key = NULL;
+	v->previous_had_deletes = has_deletes;
 	if (v->previous_key != NULL &&
 		tx_key_compare(key, v->previous_key, tx_file_first_key(reader, 0), key->ncolumns) >= 0)
 		report_problem(v, file, "keys are out of order with those of the base file before");

@@ -11,6 +11,7 @@
 #include "tcop/utility.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "changelog/write.h"
 #include "merge/engine.h"
@@ -30,6 +31,8 @@ typedef struct Settlement
 
 	/* The key's row after its records so far. */
 	const TxRow *row;
+	TxRemembered remembered;
+	TxRecordTime time; /* at which its records are judged */
 	TxRow kept;
 	MemoryContext kept_values[2];
 	int turn;
@@ -71,18 +74,26 @@ row_before(Settlement *settlement, const TxOwnRecord *first)
 {
 	bool merges = (first->row->flags & TX_RECORD_PARTIAL) != 0;
 	TxLookup *lookup;
+	const TxRow *row;
 	TxOrigin origin;
 	TxKey key;
 
 	tx_key_init(&key, settlement->batch.rel, first->key);
 	key.seems_unlocked = settlement->set->logged.below == FirstCommandId;
-	tx_key_lock(&key, LockTupleNoKeyExclusive, true, LockWaitBlock);
+	tx_key_lock(&key, tx_blind_lock_mode(settlement->set), true, LockWaitBlock);
 	tx_key_keep(&key, true);
 	tx_check_first_writer(&key);
 	lookup = aim(settlement, &key, merges);
+	settlement->remembered.exists = false;
 	if (!merges && settlement->identity_is_in_key)
 		return tx_lookup_is_live(lookup, first->key) ? first->row : NULL;
-	return tx_lookup_row(lookup, first->key, &origin);
+	row = tx_lookup_row(lookup, first->key, &origin);
+	if (merges && tx_lookup_remembered(lookup) != NULL)
+	{
+		tx_remembered_copy(&settlement->remembered, tx_lookup_remembered(lookup));
+		settlement->time.committed_at = tx_key_pin_own_writes(&key);
+	}
+	return row;
 }
 
 /* The row may point into the one that was kept before, so two contexts take turns. */
@@ -114,7 +125,13 @@ settle_record(const TxOwnRecord *record, void *arg)
 	bool applies = true;
 	TxRow merged;
 
-	if (old != NULL && (record->row->flags & TX_RECORD_PARTIAL) != 0)
+	if (schema->remembers &&
+		!tx_remembered_contest(&settlement->remembered, old, record->row, settlement->time))
+	{
+		applies = false;
+		new = old;
+	}
+	else if (old != NULL && new != NULL && (record->row->flags & TX_RECORD_PARTIAL) != 0)
 	{
 		tx_row_init(schema, &merged);
 		memcpy(merged.values, old->values, sizeof(Datum) * schema->desc->natts);
@@ -142,6 +159,9 @@ tx_changelog_settle(Relation rel, TxWriteSet *set)
 	set->schema = tx_table(rel)->schema;
 	settlement.identity_is_in_key = identity_is_in_key(&settlement.batch);
 	tx_row_init(set->schema, &settlement.kept);
+	if (set->schema->remembers)
+		tx_remembered_init(&settlement.remembered, set->schema);
+	settlement.time = (TxRecordTime){GetCurrentTimestamp(), true};
 	tx_write_set_each_unlogged(set, settle_record, &settlement);
 	tx_change_batch_flush(&settlement.batch);
 	tx_write_set_note_logged(set);

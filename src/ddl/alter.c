@@ -184,6 +184,7 @@ tx_alter_prepare(TxCommand *command)
 	bool passes_ttl = alter->relation->inh && names_options(alter->cmds, true);
 	bool passes_all = passes_ttl && !names_options(alter->cmds, false);
 	TxOptionSet set;
+	const char *delete_column;
 	bool was_off = tx_changelog_is_off(relid);
 	bool was_ours;
 	bool ours;
@@ -198,6 +199,7 @@ tx_alter_prepare(TxCommand *command)
 		return;
 
 	tx_option_set_load(relid, &set);
+	delete_column = set.values[TX_OPTION_DELETE_COLUMN];
 	if (ours)
 		alter->cmds = apply_subcommands(alter->cmds, &set, relkind);
 	else
@@ -212,6 +214,8 @@ tx_alter_prepare(TxCommand *command)
 							 tx_option_changelog(&set) == TX_CHANGELOG_OFF && !creating_extension ?
 						 TX_TOUCH_SILENCED :
 						 TX_TOUCH_ALTERED);
+	if (set.values[TX_OPTION_DELETE_COLUMN] != delete_column)
+		tx_command_touch(command, relid, TX_TOUCH_DELETE_COLUMN);
 
 	if (relkind == RELKIND_PARTITIONED_TABLE && ours && passes_ttl)
 		pass_ttl_down(command, relid, &set);

@@ -11,8 +11,10 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "ddl/checks.h"
 #include "ddl/command.h"
+#include "ddl/delete_column.h"
 #include "ddl/keep_history.h"
 #include "ddl/publication.h"
 #include "ddl/rekey.h"
@@ -95,6 +97,15 @@ tx_command_alters(const TxCommand *command, AlterTableType subtype)
 	return false;
 }
 
+bool
+tx_subcommand_has_expression(const AlterTableCmd *cmd)
+{
+	return TX_SETS_EXPRESSION(cmd->subtype) ||
+		   (cmd->subtype == AT_AlterColumnType &&
+			(castNode(ColumnDef, cmd->def)->raw_default != NULL ||
+			 castNode(ColumnDef, cmd->def)->cooked_default != NULL));
+}
+
 static void
 finish_index(TxCommand *command, Oid index_oid)
 {
@@ -142,6 +153,8 @@ finish_table(TxCommand *command, Relation rel, const TxTouch *touch)
 		tx_change_layout_if_harmless(rel, &layout);
 	tx_rekey_if_needed(rel, &layout, old_view);
 	tx_indexes_catch_up(rel);
+	if (touch->flags & TX_TOUCH_DELETE_COLUMN)
+		tx_check_delete_column(rel);
 }
 
 static void

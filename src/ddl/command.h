@@ -21,9 +21,10 @@
 #define TX_TOUCH_JOINED 0x04 /* it may have come under a publication, with its partitions */
 #define TX_TOUCH_NEW_INDEX 0x08 /* the relation is an index */
 #define TX_TOUCH_KEY_DROPPED 0x10
-#define TX_TOUCH_RETYPED_INDEX 0x20 /* its values no longer hash or sort as they did */
-#define TX_TOUCH_SILENCED 0x40		/* its option changelog has been turned off */
-#define TX_TOUCH_REPARENTED 0x80	/* it has gained or lost a parent */
+#define TX_TOUCH_RETYPED_INDEX 0x20	 /* its values no longer hash or sort as they did */
+#define TX_TOUCH_SILENCED 0x40		 /* its option changelog has been turned off */
+#define TX_TOUCH_REPARENTED 0x80	 /* it has gained or lost a parent */
+#define TX_TOUCH_DELETE_COLUMN 0x100 /* that option has been given a column */
 
 typedef struct TxTouch
 {
@@ -51,6 +52,9 @@ extern void tx_command_keep_view(TxCommand *command, Relation rel);
 
 /* Whether the statement is an ALTER TABLE with such a subcommand. */
 extern bool tx_command_alters(const TxCommand *command, AlterTableType subtype);
+
+/* Whether it computes a column's values anew, with USING or SET EXPRESSION. */
+extern bool tx_subcommand_has_expression(const AlterTableCmd *cmd);
 
 extern void tx_command_finish(TxCommand *command);
 

@@ -21,16 +21,19 @@
 #include "access/afresh.h"
 #include "access/statement.h"
 #include "compat.h"
+#include "ddl/delete_column.h"
 #include "ddl/keep_history.h"
 #include "ddl/rekey.h"
 #include "ddl/same_rows.h"
 #include "maintenance/transfer.h"
+#include "txn/snapshot.h"
 
 typedef struct Widening
 {
 	TxTakeover base;
 	const AlterTableStmt *statement;
 	TxTouch *touch;
+	bool may_widen; /* or else the rewrite is watched only for the sake of remembered deletes */
 } Widening;
 
 static bool changing_layout = false;
@@ -122,6 +125,19 @@ transfer_if_widened(const Widening *widening, Relation old, const TxSchema *scan
 	return true;
 }
 
+static void
+start_afresh(const Widening *widening, Relation old, const TxSchema *scanned)
+{
+	Relation transient = relation_open(widening->base.transient, NoLock);
+	TxView view = *tx_view_latest(old);
+
+	tx_warn_of_fresh_start(old);
+	view.schema = tx_schema_with_columns(scanned, scanned->desc);
+	view.complete = false;
+	tx_carry_remembered(&view, transient, widening->statement);
+	relation_close(transient, NoLock);
+}
+
 static bool
 take_over(TxTakeover *takeover, Relation old, const TxSchema *scanned)
 {
@@ -129,12 +145,12 @@ take_over(TxTakeover *takeover, Relation old, const TxSchema *scanned)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "txtable widening", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	bool copied = transfer_if_widened(widening, old, scanned);
+	bool copied = widening->may_widen && transfer_if_widened(widening, old, scanned);
 
 	if (copied)
 		widening->touch->flags &= ~TX_TOUCH_REWRITTEN;
 	else
-		tx_warn_of_fresh_start(old);
+		start_afresh(widening, old, scanned);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return copied;
@@ -146,16 +162,18 @@ has_expressions(const AlterTableStmt *statement)
 	ListCell *cell;
 
 	foreach(cell, statement->cmds)
-	{
-		const AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
-
-		if (TX_SETS_EXPRESSION(cmd->subtype) ||
-			(cmd->subtype == AT_AlterColumnType &&
-			 (castNode(ColumnDef, cmd->def)->raw_default != NULL ||
-			  castNode(ColumnDef, cmd->def)->cooked_default != NULL)))
+		if (tx_subcommand_has_expression(lfirst_node(AlterTableCmd, cell)))
 			return true;
-	}
 	return false;
+}
+
+static bool
+remembers_deletes(Relation rel)
+{
+	TxMeta meta;
+
+	tx_meta_read(rel, &meta);
+	return (meta.flags & TX_META_REMEMBERS) != 0;
 }
 
 /* The catalog has lost the old types and missing values by now.  Only the server's scan has them.
@@ -164,15 +182,17 @@ bool
 tx_try_keeping_history(TxCommand *command, TxTouch *touch, Relation old, Relation transient)
 {
 	Widening *widening;
+	bool may_widen = tx_command_alters(command, AT_AlterColumnType) &&
+					 !has_expressions((AlterTableStmt *) command->statement) &&
+					 old->rd_rel->relpersistence == transient->rd_rel->relpersistence;
 
-	if (!tx_command_alters(command, AT_AlterColumnType) ||
-		has_expressions((AlterTableStmt *) command->statement) ||
-		old->rd_rel->relpersistence != transient->rd_rel->relpersistence)
+	if (!may_widen && !(IsA(command->statement, AlterTableStmt) && remembers_deletes(old)))
 		return false;
 	widening = MemoryContextAlloc(command->context, sizeof(Widening));
 	*widening = (Widening){{RelationGetRelid(old), RelationGetRelid(transient), take_over},
 						   (AlterTableStmt *) command->statement,
-						   touch};
+						   touch,
+						   may_widen};
 	tx_statement_plan_takeover(&widening->base);
 	return true;
 }

@@ -11,6 +11,7 @@
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 
+#include "ddl/delete_column.h"
 #include "ddl/rekey.h"
 #include "merge/merger.h"
 #include "txn/lifecycle.h"
@@ -132,6 +133,7 @@ rekey(Relation rel, const TxLayout *layout, TxView *old_view)
 	LockRelation(rel, AccessExclusiveLock);
 	view = old_view ? old_view : tx_view_latest(rel);
 	tx_storage_replace(rel, layout, TX_META_REKEYED);
+	tx_carry_remembered(view, rel, NULL);
 	copied = copy_rows(view, rel, layout->nkeys > 0);
 	CommandCounterIncrement();
 	if (copied)

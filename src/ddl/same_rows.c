@@ -220,7 +220,7 @@ tx_gives_same_rows(Relation rel, TxSchema *stored, const TxLayout *layout)
 	TupleDesc desc = RelationGetDescr(rel);
 
 	Assert(stored->desc->natts == desc->natts);
-	if (!has_same_key_and_engine(&stored->layout, layout))
+	if (!(stored->remembers ? tx_competes_alike : has_same_key_and_engine)(&stored->layout, layout))
 		return false;
 	for (int i = 0; i < layout->nkeys; i++)
 		if (!type_includes(layout->key_type[i], stored->layout.key_type[i]))
@@ -238,4 +238,23 @@ tx_gives_same_rows(Relation rel, TxSchema *stored, const TxLayout *layout)
 		if (!has_same_rule(&stored->layout, layout, attno) && !may_change_rule(rel, stored, attno))
 			return false;
 	return true;
+}
+
+bool
+tx_competes_alike(const TxLayout *before, const TxLayout *after)
+{
+	for (int i = 0; i < MaxHeapAttributeNumber; i++)
+		if (after->group_version[i] != InvalidAttrNumber)
+			return false;
+	return has_same_key_and_engine(before, after);
+}
+
+bool
+tx_column_stays(const TxSchema *stored, TupleDesc after, AttrNumber attno)
+{
+	Form_pg_attribute old = TupleDescAttr(stored->desc, attno - 1);
+	Form_pg_attribute new = TupleDescAttr(after, attno - 1);
+
+	return keeps_values(old, new) && (attno == stored->layout.version_column ||
+									  !tx_merges_differently(&stored->layout, old, new));
 }

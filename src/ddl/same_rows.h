@@ -19,4 +19,11 @@ extern bool tx_merges_differently(const TxLayout *layout, Form_pg_attribute befo
  */
 extern bool tx_gives_same_rows(Relation rel, TxSchema *stored, const TxLayout *layout);
 
+/* Whether the layout has the same key and version column, so that a remembered delete means the
+ * same. */
+extern bool tx_competes_alike(const TxLayout *before, const TxLayout *after);
+
+/* For one of those columns: whether its stored values can stay as they are. */
+extern bool tx_column_stays(const TxSchema *stored, TupleDesc after, AttrNumber attno);
+
 #endif

@@ -12,7 +12,7 @@
 #include "storage/storage.h"
 
 /* Columns go by attribute number.  Every record also has these, which are never NULL but detail. */
-#define TX_ATTR_ROW_NUMBER 0 /* int8; the key of a table that has none, otherwise zero */
+#define TX_ATTR_ROW_NUMBER 0 /* int8; the key of a table that has none.  See also remembered.h */
 #define TX_ATTR_VERSION (-1) /* int8 */
 #define TX_ATTR_FLAGS (-2)	 /* int2 */
 #define TX_ATTR_DETAIL (-3)	 /* bytea */
@@ -32,12 +32,15 @@
  * so that a concurrent writer can follow the row as it would on heap.
  *
  * An EXPIRED DELETE is one that the table's ttl made.  Only changes() tells it from any other.
+ * A REMEMBERED DELETE also has the version column; merge/remembered.h tells the rest.
  */
 #define TX_RECORD_DELETE 0x01
 #define TX_RECORD_PARTIAL 0x02
 #define TX_RECORD_OVERWRITE 0x04
 #define TX_RECORD_MOVED 0x08
 #define TX_RECORD_EXPIRED 0x10
+#define TX_RECORD_REMEMBERED 0x20
+#define TX_RECORD_DATED 0x40
 
 /* One record or merged row, taken apart. */
 typedef struct TxRow
@@ -59,6 +62,7 @@ typedef struct TxSchema
 	TupleDesc desc;	  /* with the missing values of columns added later */
 	TxLayout layout;
 	TxKeyDesc key;
+	bool remembers; /* it may have REMEMBERED records */
 	int compression_level;
 	Bitmapset *indexed_columns;	  /* attribute numbers that get Bloom filters */
 	struct TxEngineState *engine; /* made on first use by the merge */

@@ -20,6 +20,7 @@
 #include "history/versions.h"
 #include "merge/engine.h"
 #include "merge/fresh.h"
+#include "merge/lookup.h"
 #include "merge/lookup_batch.h"
 #include "merge/merger.h"
 #include "merge/pool.h"
@@ -92,6 +93,7 @@ struct TxChangeReader
 	TxMerger *merger;  /* or NULL */
 	TxRecords records; /* what is left of its last step */
 	TxLookupBatch *old_rows;
+	TxLookup *old_deletes;
 
 	MemoryContext keys_context;
 	Waiting waiting[TX_LOOKUP_BATCH_KEYS];
@@ -104,6 +106,7 @@ struct TxChangeReader
 	HeapTuple old_row;
 	HeapTuple new_row; /* the same pointer, until a record of this version takes effect */
 	bool expired;	   /* by the DELETE that last ended its life */
+	TxRemembered remembered;
 	TxRow record;
 	TxRow merged;
 	MemoryContext record_context;
@@ -190,6 +193,8 @@ tx_change_reader_begin(Relation rel, TxVersion after, TxVersion upto, bool initi
 		AllocSetContextCreate(context, "txtable change", ALLOCSET_DEFAULT_SIZES);
 	tx_row_init(reader->schema, &reader->record);
 	tx_row_init(reader->schema, &reader->merged);
+	if (reader->schema->remembers)
+		tx_remembered_init(&reader->remembered, reader->schema);
 	MemoryContextSwitchTo(caller);
 	return reader;
 }
@@ -208,6 +213,7 @@ begin_bucket(TxChangeReader *reader, int bucket)
 											 &excerpt))
 		tx_merger_add_source(reader->merger, lfirst(cell));
 	reader->old_rows = tx_lookup_batch_create(&reader->before);
+	reader->old_deletes = tx_lookup_begin(&reader->before, NULL, false, NULL);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -334,6 +340,29 @@ apply_record(TxChangeReader *reader, TxBatch *batch, int index)
 		set_new_row(reader, merged);
 }
 
+/* Whether a delete and a row meet, and the record's side loses. */
+static bool
+loses_contest(TxChangeReader *reader, const Waiting *record)
+{
+	TxRow *row = reader->new_row != NULL ? &reader->merged : NULL;
+	TxRecordTime time = tx_batch_read_rival(record->batch, record->index, &reader->record);
+
+	if (record->starts_key)
+	{
+		const TxRemembered *before = NULL;
+
+		if (row == NULL && (reader->record.flags & TX_RECORD_PARTIAL) != 0 &&
+			tx_lookup_row(reader->old_deletes,
+						  key_of_record(&reader->schema->key, record->batch, record->index),
+						  NULL) == NULL)
+			before = tx_lookup_remembered(reader->old_deletes);
+		tx_remembered_copy(&reader->remembered, before);
+	}
+	if (row != NULL && tx_is_rival_delete(reader->record.flags))
+		heap_deform_tuple(reader->new_row, reader->schema->desc, row->values, row->isnull);
+	return !tx_remembered_contest(&reader->remembered, row, &reader->record, time);
+}
+
 static void
 replay_record(TxChangeReader *reader, const Waiting *record)
 {
@@ -346,7 +375,8 @@ replay_record(TxChangeReader *reader, const Waiting *record)
 		make_new_row_old(reader);
 	}
 	reader->version = record->version;
-	apply_record(reader, record->batch, record->index);
+	if (likely(!reader->schema->remembers) || !loses_contest(reader, record))
+		apply_record(reader, record->batch, record->index);
 	tx_batch_release(record->batch);
 	reader->next_waiting++;
 	MemoryContextSwitchTo(caller);

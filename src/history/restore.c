@@ -24,7 +24,6 @@
 #include "history/functions.h"
 #include "history/versions.h"
 #include "maintenance/inventory.h"
-#include "merge/engine.h"
 #include "support/refuse.h"
 #include "txn/commit_history.h"
 #include "txn/privileges.h"
@@ -229,11 +228,18 @@ append_difference_by_contents(StringInfo sql, Relation rel)
 		columns(rel, ALL_COLUMNS, NUMBERED, "sides"));
 }
 
-/* A plain INSERT would leave out a group with no version.  No key conflicts, under our lock. */
+/*
+ * A plain INSERT could lose to a remembered delete, delete its key, or leave out a group with no
+ * version.  No key conflicts, under our lock.
+ */
 static const char *
 clause_to_insert_as_is(Relation rel)
 {
-	if (!tx_engine_has_groups(tx_table(rel)->schema))
+	const TxTable *table = tx_table(rel);
+	const TxLayout *layout = &table->schema->layout;
+
+	if (layout->nkeys == 0 || (layout->engine != TX_ENGINE_VERSIONED &&
+							   table->options.delete_column == InvalidAttrNumber))
 		return "";
 	return psprintf(" ON CONFLICT ON CONSTRAINT %s DO NOTHING",
 					quote_identifier(get_rel_name(tx_primary_index(rel)->indexrelid)));

@@ -78,7 +78,8 @@ held_bytes(const TxTable *table, TxVersion version)
 		int first = tx_bucket_deltas_after(bucket, base != NULL ? base->version : 0);
 
 		if (base != NULL)
-			bytes += take_old_files(&inventory, base->files, base->nfiles);
+			bytes += take_old_files(&inventory, base->files, base->nfiles) +
+					 take_old_files(&inventory, base->remembered, base->nremembered);
 		if (first < bucket->ndeltas)
 			bytes += take_old_files(&inventory, &bucket->deltas[first], bucket->ndeltas - first);
 	}

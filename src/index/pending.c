@@ -18,6 +18,7 @@ typedef struct Showing
 {
 	TxIndexes *indexes;
 	TxLookup *lookup;
+	bool hangs_on_time; /* so a later query may see other rows */
 } Showing;
 
 /* Those that have candidates. */
@@ -115,7 +116,7 @@ add_candidates_of_record(const TxIndexes *indexes, const TxRow *record)
 
 /* The row as it would be now; NULL if the record would change nothing. */
 static const TxRow *
-merged_row(Relation rel, const TxRow *record)
+merged_row(Relation rel, const TxRow *record, TxPending *pending)
 {
 	Datum values[TX_MAX_KEY_COLUMNS];
 	TxRow *merged = palloc(sizeof(TxRow));
@@ -125,7 +126,11 @@ merged_row(Relation rel, const TxRow *record)
 	tx_row_key(tx_table_refresh(rel)->schema, record, values);
 	tx_key_init(&key, rel, values);
 	outcome = tx_key_merge(&key, record, merged);
-	return outcome == TX_MERGE_NO_ROW ? record : outcome == TX_MERGE_APPLIED ? merged : NULL;
+	if (outcome == TX_MERGE_TOO_LATE || key.hangs_on_time)
+		pending->mixed_at = -1;
+
+	/* One that is too late may yet commit after the delete has lapsed. */
+	return outcome == TX_MERGE_APPLIED ? merged : outcome == TX_MERGE_IGNORED ? NULL : record;
 }
 
 /*
@@ -133,7 +138,7 @@ merged_row(Relation rel, const TxRow *record)
  * Returns whether it did so for an expression that might fail on the record.
  */
 static bool
-try_expressions(Relation rel, const TxBlindEffect *effect, const TxRow *record)
+try_expressions(Relation rel, const TxBlindEffect *effect, const TxRow *record, TxPending *pending)
 {
 	const TxRow *merged = NULL;
 	bool has_merged = false;
@@ -149,7 +154,7 @@ try_expressions(Relation rel, const TxBlindEffect *effect, const TxRow *record)
 		if (named ? !index->computes : !computes_from_a_value(index, record))
 			continue;
 		if (needs_row && !has_merged)
-			merged = merged_row(rel, record);
+			merged = merged_row(rel, record, pending);
 		has_merged |= needs_row;
 		may_fail |= needs_row && index->may_fail;
 		(void) tx_index_entry(index, needs_row ? merged : record);
@@ -167,9 +172,14 @@ tx_pending_add(Relation rel, TxWriteSet *set, const TxBlindEffect *effect, const
 		pending = set->pending = MemoryContextAllocZero(TopTransactionContext, sizeof(TxPending));
 		pending->mixed_at = -1;
 	}
+	if ((record->flags & TX_RECORD_DELETE) != 0)
+	{
+		pending->changes_entries = true;
+		return;
+	}
 	pending->changes_entries |= effect->named != NIL;
 	pending->mixes |= effect->mixes;
-	pending->mixes |= try_expressions(rel, effect, record);
+	pending->mixes |= try_expressions(rel, effect, record, pending);
 	if (pending->shown_in == InvalidSubTransactionId)
 		return;
 
@@ -179,7 +189,7 @@ tx_pending_add(Relation rel, TxWriteSet *set, const TxBlindEffect *effect, const
 	{
 		const TxTable *table = tx_table(rel);
 
-		add_candidates(effect->indexes, merged_row(rel, record));
+		add_candidates(effect->indexes, merged_row(rel, record, pending));
 		if (table->meta.last_version != pending->mixed_at || table->nin_flight > 0)
 			pending->mixed_at = -1;
 	}
@@ -195,10 +205,11 @@ show_record(const TxOwnRecord *record, void *arg)
 static void
 show_row(const Datum *key, void *arg)
 {
-	const Showing *showing = arg;
+	Showing *showing = arg;
 	TxOrigin origin;
 
 	add_candidates(showing->indexes, tx_lookup_row(showing->lookup, key, &origin));
+	showing->hangs_on_time |= tx_lookup_hangs_on_time(showing->lookup);
 }
 
 static void
@@ -216,7 +227,7 @@ tx_pending_show(Relation rel, Snapshot snapshot)
 {
 	TxWriteSet *set;
 	TxPending *pending;
-	Showing showing;
+	Showing showing = {0};
 	TxView *view;
 	bool plain;
 
@@ -249,7 +260,9 @@ tx_pending_show(Relation rel, Snapshot snapshot)
 	{
 		showing.lookup = tx_lookup_begin(view, NULL, true, NULL);
 		tx_write_set_each_key(set, show_row, &showing);
-		pending->mixed_at = plain && view->command > set->last_command ? view->visibility.upto : -1;
+		pending->mixed_at = plain && !showing.hangs_on_time && view->command > set->last_command ?
+								view->visibility.upto :
+								-1;
 		pending->mixed_from = view->command;
 		note_shown(pending);
 	}

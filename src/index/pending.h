@@ -27,7 +27,8 @@ extern void tx_blind_effect(TxBlindEffect *effect, Relation rel, uint8 flags,
 /* Whether the row would take a unique value if its key were not live; then it must not be blind. */
 extern bool tx_blind_row_claims(const TxBlindEffect *effect, const TxRow *row);
 
-/* Before a blind record is added.  Raises the errors of index expressions. */
+/* Before a blind record is added; a DELETE has no effect to pass.  Raises the errors of index
+ * expressions. */
 extern void tx_pending_add(Relation rel, TxWriteSet *set, const TxBlindEffect *effect,
 						   const TxRow *record);
 

@@ -31,7 +31,8 @@ typedef struct Settlement
 	List *baselines;
 	TxFollower *latest;
 	bool only_new_keys; /* no record can have changed the entries of a key that is live */
-	bool is_blind;		/* no other settling has locked the keys */
+	LockTupleMode mode;
+	bool is_blind; /* no other settling has locked the keys */
 	bool deletes;
 	bool adds;
 } Settlement;
@@ -51,6 +52,19 @@ settle_entry(const Settlement *settlement, TxIndex *index, const TxRow *old_row,
 		tx_index_put(index, new, 0, FirstCommandId);
 }
 
+static const TxRow *
+latest_row(const Settlement *settlement, TxKey *key)
+{
+	TxLookup *lookup = tx_follower_aim(settlement->latest, key, InvalidCommandId);
+	const TxRow *row = tx_lookup_row(lookup, key->values, NULL);
+
+	if (likely(!tx_lookup_hangs_on_time(lookup)))
+		return row;
+	tx_key_pin_own_writes(key);
+	return tx_lookup_row(tx_follower_aim(settlement->latest, key, InvalidCommandId), key->values,
+						 NULL);
+}
+
 static void
 settle_key(const Datum *values, void *arg)
 {
@@ -63,7 +77,7 @@ settle_key(const Datum *values, void *arg)
 
 	tx_key_init(&key, settlement->rel, values);
 	key.seems_unlocked = settlement->only_new_keys && settlement->is_blind;
-	tx_key_lock(&key, LockTupleNoKeyExclusive, true, LockWaitBlock);
+	tx_key_lock(&key, settlement->mode, true, LockWaitBlock);
 	tx_key_keep(&key, true);
 	tx_check_first_writer(&key);
 	if (settlement->only_new_keys &&
@@ -80,8 +94,7 @@ settle_key(const Datum *values, void *arg)
 				tx_lookup_row(tx_follower_aim(baseline->follower, &key, baseline->command), values,
 							  &origin);
 	}
-	latest =
-		tx_lookup_row(tx_follower_aim(settlement->latest, &key, InvalidCommandId), values, &origin);
+	latest = latest_row(settlement, &key);
 	foreach(cell, settlement->indexes)
 		settle_entry(settlement, lfirst(cell),
 					 settlement->baseline_of[foreach_current_index(cell)]->row, latest);
@@ -141,6 +154,7 @@ tx_indexes_settle(Relation rel, TxWriteSet *set)
 
 	/* One row's unique value may have gone to another, whose entry its deletion must not follow. */
 	settlement.is_blind = set->blind;
+	settlement.mode = tx_blind_lock_mode(set);
 	settlement.deletes = true;
 	settlement.adds = !moves_unique_values;
 	tx_write_set_each_key(set, settle_key, &settlement);

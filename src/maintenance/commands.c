@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/timestamp.h"
 
 #include "maintenance/cluster.h"
 #include "maintenance/commands.h"
@@ -14,6 +15,7 @@
 #include "maintenance/helpers.h"
 #include "maintenance/inventory.h"
 #include "maintenance/orphans.h"
+#include "maintenance/remember.h"
 
 typedef void (*BucketCommand)(TxJob *job, const TxManifest *manifest, int bucket);
 
@@ -53,7 +55,7 @@ compact_if_needed(TxJob *job, const TxManifest *manifest, int bucket)
 	TxBacklog backlog;
 
 	tx_backlog_of_bucket(manifest, bucket, &backlog);
-	if (backlog.ndeltas > 0)
+	if (backlog.ndeltas > 0 || tx_remembered_lapse_at(backlog.base) <= GetCurrentTimestamp())
 		tx_compact_bucket(job, bucket);
 }
 

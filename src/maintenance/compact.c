@@ -15,6 +15,7 @@
 #include "maintenance/decide.h"
 #include "maintenance/filesink.h"
 #include "maintenance/inventory.h"
+#include "maintenance/remember.h"
 #include "maintenance/settings.h"
 #include "merge/merger.h"
 #include "support/wait_point.h"
@@ -28,6 +29,7 @@ typedef struct Compaction
 	const TxFile *deltas;
 	int nfiles; /* of the old base */
 	const TxFile *files;
+	bool remembers;	   /* it has remembered deletes, which new keys may lose to */
 	Datum **last_keys; /* by file */
 	bool *changed;	   /* by range */
 	int64 file_bytes;  /* at which a new file ends */
@@ -248,7 +250,7 @@ build_base(Compaction *c)
 
 	if (!appends || is_small(c, tx_files_bytes(c->deltas, c->ndeltas)))
 		appends &= !absorb_small_files(c);
-	appends = appends && deltas_have_flags(c, TX_FILE_NO_DELETES);
+	appends = appends && !c->remembers && deltas_have_flags(c, TX_FILE_NO_DELETES);
 
 	if (appends && c->ndeltas == 1 && deltas_have_flags(c, TX_FILE_UNIQUE_KEYS))
 	{
@@ -265,17 +267,16 @@ build_base(Compaction *c)
 }
 
 static void
-publish_base(TxTask *task, const Compaction *c)
+publish_base(TxTask *task, const Compaction *c, const TxBase *base)
 {
-	TxBase base = {c->version, c->sink->nfiles, c->sink->files};
 	TxEdit edit;
 
 	tx_edit_init(&edit);
-	tx_edit_add_base(&edit, c->bucket, &base);
+	tx_edit_add_base(&edit, c->bucket, base);
 	if (c->replaces_deltas)
 	{
-		for (int i = c->nfiles; i < base.nfiles; i++)
-			tx_edit_add_delta(&edit, &base.files[i]);
+		for (int i = c->nfiles; i < base->nfiles; i++)
+			tx_edit_add_delta(&edit, &base->files[i]);
 		for (int i = 0; i < c->ndeltas; i++)
 			tx_edit_drop_delta(&edit, &c->deltas[i]);
 	}
@@ -301,12 +302,15 @@ tx_compact_bucket(TxJob *job, int bucket)
 {
 	TxTask *task = tx_task_begin(job, TX_TASK_COMPACT, TX_LOCK_BUCKET(bucket));
 	Compaction c = {.bucket = bucket, .file_bytes = (int64) tx_base_file_size * 1024};
+	TimestampTz unseen_from;
 	TxBacklog backlog;
+	bool worth_it;
 
 	if (task == NULL)
 		return false;
 
 	tx_cluster_for_compaction(task, bucket);
+	unseen_from = job->schema->remembers ? tx_earliest_unseen_commit(task) : DT_NOBEGIN;
 	if (tx_bucket_awaits_decision(task->table, bucket))
 	{
 		tx_task_end(task);
@@ -316,12 +320,17 @@ tx_compact_bucket(TxJob *job, int bucket)
 	tx_backlog_of_bucket(task->view.manifest, bucket, &backlog);
 	c.view = &task->view;
 	c.deltas = backlog.deltas;
+	c.version = backlog.base != NULL ? backlog.base->version : 0;
 	while (c.ndeltas < backlog.ndeltas &&
 		   c.deltas[c.ndeltas].max_version <= c.view->visibility.upto)
 		c.version = c.deltas[c.ndeltas++].max_version;
 
-	if (c.ndeltas > 0)
+	worth_it = c.ndeltas > 0 || tx_remembered_lapse_at(backlog.base) <= unseen_from;
+	if (worth_it)
 	{
+		TxBase base;
+
+		c.remembers = backlog.base != NULL && backlog.base->nremembered > 0;
 		c.nfiles = backlog.base != NULL ? backlog.base->nfiles : 0;
 		c.files = backlog.base != NULL ? backlog.base->files : NULL;
 		c.sink = tx_filesink_begin(task, TX_FILE_BASE, bucket, 0);
@@ -329,10 +338,13 @@ tx_compact_bucket(TxJob *job, int bucket)
 
 		tx_wait_point("compact-begin");
 		build_base(&c);
+		base = (TxBase){c.version, c.sink->nfiles, c.sink->files};
+		if (job->schema->remembers)
+			tx_write_remembered(task, c.view, bucket, unseen_from, &base);
 		tx_wait_point("compact-written");
-		publish_base(task, &c);
+		publish_base(task, &c, &base);
 		tx_wait_point("compact-published");
 	}
 	tx_task_end(task);
-	return c.ndeltas > 0;
+	return worth_it;
 }

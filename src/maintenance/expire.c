@@ -171,8 +171,7 @@ base_earns_its_space(const TxBucket *bucket, const TxBase *base, TxVersion previ
 	int end = tx_bucket_deltas_after(bucket, base->version);
 	int64 delta_bytes = first < end ? tx_files_bytes(&bucket->deltas[first], end - first) : 0;
 
-	return delta_bytes >= MIN_BYTES_BETWEEN_BASES &&
-		   delta_bytes >= tx_files_bytes(base->files, base->nfiles);
+	return delta_bytes >= MIN_BYTES_BETWEEN_BASES && delta_bytes >= tx_base_bytes(base);
 }
 
 static void

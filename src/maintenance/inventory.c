@@ -53,7 +53,7 @@ count_mentions(const TxManifest *manifest)
 	{
 		count += manifest->buckets[b].ndeltas;
 		for (int i = 0; i < manifest->buckets[b].nbases; i++)
-			count += manifest->buckets[b].bases[i].nfiles;
+			count += tx_base_all_files(&manifest->buckets[b].bases[i]);
 	}
 	return count;
 }
@@ -74,8 +74,8 @@ tx_inventory_take(const TxTable *table, TxInventory *inventory)
 		{
 			TxFileRole role = i == bucket->nbases - 1 ? TX_ROLE_BASE : TX_ROLE_OLD_BASE;
 
-			for (int f = 0; f < bucket->bases[i].nfiles; f++)
-				files[count++] = (TxListedFile){bucket->bases[i].files[f], role, f};
+			for (int f = 0; f < tx_base_all_files(&bucket->bases[i]); f++)
+				files[count++] = (TxListedFile){*tx_base_file(&bucket->bases[i], f), role, f};
 		}
 		for (int i = 0; i < bucket->ndeltas; i++)
 			files[count++] =
@@ -135,7 +135,7 @@ tx_backlog_of_bucket(const TxManifest *manifest, int bucket, TxBacklog *backlog)
 	if (base != NULL)
 	{
 		backlog->base_rows = tx_files_rows(base->files, base->nfiles);
-		backlog->base_bytes = tx_files_bytes(base->files, base->nfiles);
+		backlog->base_bytes = tx_base_bytes(base);
 	}
 	backlog->deltas = tx_decided_deltas(manifest, bucket, base != NULL ? base->version : 0,
 										manifest->flushed_version, &backlog->ndeltas);
@@ -151,6 +151,13 @@ tx_files_bytes(const TxFile *files, int nfiles)
 	for (int i = 0; i < nfiles; i++)
 		bytes += files[i].bytes;
 	return bytes;
+}
+
+int64
+tx_base_bytes(const TxBase *base)
+{
+	return tx_files_bytes(base->files, base->nfiles) +
+		   tx_files_bytes(base->remembered, base->nremembered);
 }
 
 int64

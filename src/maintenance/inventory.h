@@ -60,6 +60,7 @@ typedef struct TxBacklog
 extern void tx_backlog_of_bucket(const TxManifest *manifest, int bucket, TxBacklog *backlog);
 
 extern int64 tx_files_bytes(const TxFile *files, int nfiles);
+extern int64 tx_base_bytes(const TxBase *base);
 extern int64 tx_files_rows(const TxFile *files, int nfiles);
 
 /* What the writers of the unflushed among the table's first commits stored, in the tail and in

@@ -12,6 +12,7 @@
 #include "maintenance/inventory.h"
 #include "maintenance/policy.h"
 #include "maintenance/queue.h"
+#include "maintenance/remember.h"
 #include "maintenance/settings.h"
 
 #define FLUSH_FILES_PER_BUCKET 4
@@ -129,6 +130,18 @@ worth_compacting_when_idle(const TxBacklog *backlog)
 									backlog->base_bytes <= IDLE_COMPACT_BASE_BYTES);
 }
 
+/* Not while a commit that may be older than the lapse has yet to reach the base. */
+static TimestampTz
+time_to_forget(const TxTable *table, const TxBacklog *backlog)
+{
+	TimestampTz lapse_at = tx_remembered_lapse_at(backlog->base);
+
+	return lapse_at == DT_NOEND ||
+				   (table->ncommits > 0 && table->commits[0].info.committed_at < lapse_at) ?
+			   TX_NEVER :
+			   lapse_at;
+}
+
 static int64
 read_price(const TxBacklog *backlog)
 {
@@ -200,6 +213,8 @@ choose_chore(const TxTable *table, const Overview *overview, int bucket, const T
 
 	chore->urgency = crowding;
 	if (idle && worth_compacting_when_idle(backlog))
+		return true;
+	if (time_to_forget(table, backlog) <= now)
 		return true;
 	if (bucket == overview->dearest && overview->read_waste >= overview->read_price)
 	{
@@ -279,6 +294,8 @@ tx_policy_plan(Oid relid, const TxTable *table, TxPlan *plan)
 			plan->nchores++;
 		if (worth_compacting_when_idle(&backlog))
 			plan->next_look = Min(plan->next_look, idle_at);
+		if (time_to_forget(table, &backlog) < now + tx_naps(TX_ROUND_INTERVAL))
+			plan->next_look = Min(plan->next_look, time_to_forget(table, &backlog));
 
 		/* A first load has nothing to be measured against. */
 		base_bytes += backlog.base_bytes;

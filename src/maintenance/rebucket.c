@@ -22,6 +22,7 @@
 #include "maintenance/rebucket.h"
 #include "maintenance/sorter.h"
 #include "merge/merger.h"
+#include "merge/remembered_scan.h"
 #include "support/wait_point.h"
 #include "txn/commit_history.h"
 
@@ -94,10 +95,28 @@ add_present_row(Rebucketing *r, TxSorter *sorter, RowWalk *walk)
 									   walk->view.visibility.upto));
 }
 
+typedef struct Deletes
+{
+	TxSorter *sorter;
+	TxVersion version;
+	TimestampTz until;
+} Deletes;
+
+static void
+add_remembered(TxRow *record, TimestampTz until, void *arg)
+{
+	Deletes *deletes = arg;
+
+	record->version = deletes->version;
+	tx_sorter_add(deletes->sorter, record);
+	deletes->until = Max(deletes->until, until);
+}
+
 static void
 write_base(Rebucketing *r, TxVersion version)
 {
 	TxSorter *sorter = tx_sorter_begin(r->task);
+	Deletes deletes = {tx_sorter_begin(r->task), version};
 
 	for (int bucket = 0; bucket < r->old->manifest->nbuckets; bucket++)
 	{
@@ -107,11 +126,13 @@ write_base(Rebucketing *r, TxVersion version)
 		for (begin_walk(r, &walk, bucket, version); walk.slice.count > 0; walk_past(&walk, 1))
 			add_present_row(r, sorter, &walk);
 		tx_reader_end(walk.reader);
+		if (r->refit->to->remembers && r->old->schema->remembers)
+			tx_each_remembered(&walk.view, bucket, DT_NOBEGIN, add_remembered, &deletes);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(r->scratch);
 	}
 	r->base_rows = tx_sorter_count(sorter);
-	tx_sorter_end_as_base(sorter, version);
+	tx_sorter_end_as_base(sorter, deletes.sorter, deletes.until, version);
 }
 
 /* Versions share most of their files, so most rows are found to be the same without being read. */

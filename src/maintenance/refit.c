@@ -70,6 +70,8 @@ tx_refit_record(TxRefit *refit, TxBatch *batch, int index)
 	refit->row.version = tx_batch_version(batch, index);
 	refit->row.flags = tx_batch_flags(batch, index);
 	refit->row.detail = refit->row.flags != 0 ? tx_batch_detail(batch, index) : NULL;
+	if (refit->from->remembers)
+		refit->row.row_number = tx_batch_commit_time(batch, index);
 	return refit_in_place(refit);
 }
 
@@ -77,6 +79,8 @@ TxRow *
 tx_refit_packed(TxRefit *refit, const TxRecord *record)
 {
 	tx_record_unpack(refit->from, record, &refit->row);
+	if (refit->from->remembers)
+		refit->row.row_number = *tx_record_time(record);
 	return refit_in_place(refit);
 }
 

@@ -25,7 +25,8 @@ extern bool tx_refit_changes_file(const TxRefit *refit, const TxFile *file);
 
 /*
  * The caller may change the result, which lasts until the next call.  The first two keep the
- * record's version, flags and detail; the last gives a merged row as a plain upsert.
+ * committed record's version, time, flags and detail; the last gives a merged row as a plain
+ * upsert.
  */
 extern TxRow *tx_refit_record(TxRefit *refit, TxBatch *batch, int index);
 extern TxRow *tx_refit_packed(TxRefit *refit, const TxRecord *record);

@@ -89,13 +89,29 @@ list_parts(const TxRegrouper *regrouper)
 	return parts;
 }
 
+static const TxVector *
+commit_times(TxBatch *batch)
+{
+	TxVector *vector = palloc(sizeof(TxVector) + batch->nrows * sizeof(Datum));
+	Datum *values = (Datum *) (vector + 1);
+
+	for (int i = 0; i < batch->nrows; i++)
+		values[i] = Int64GetDatum(tx_batch_commit_time(batch, i));
+	*vector = (TxVector){
+		.form = TX_VECTOR_FLAT, .nrows = batch->nrows, .nvalues = batch->nrows, .values = values};
+	return vector;
+}
+
 static void
 fill_part(const Source *source, AttrNumber attno, TxGatherPart *part)
 {
 	bool is_stored = attno == TX_ATTR_VERSION ? source->version < 0 :
 												attno >= TX_ATTR_ROW_NUMBER || source->as_records;
 
-	part->vector = is_stored ? tx_batch_column(source->batch, attno) : NULL;
+	if (attno == TX_ATTR_ROW_NUMBER && source->batch->schema->remembers)
+		part->vector = source->as_records ? commit_times(source->batch) : NULL;
+	else
+		part->vector = is_stored ? tx_batch_column(source->batch, attno) : NULL;
 	part->otherwise = attno == TX_ATTR_VERSION ? Int64GetDatum(source->version) : (Datum) 0;
 }
 
@@ -106,7 +122,8 @@ gather_column(const TxRegrouper *regrouper, TxGatherPart *parts, AttrNumber attn
 	TxColumnType type = tx_column_type(schema, attno);
 	bool all_zeros = true;
 
-	if (!OidIsValid(type.type) || (attno == TX_ATTR_ROW_NUMBER && schema->layout.nkeys > 0))
+	if (!OidIsValid(type.type) ||
+		(attno == TX_ATTR_ROW_NUMBER && schema->layout.nkeys > 0 && !schema->remembers))
 		return NULL;
 	for (int i = 0; i < regrouper->nsources; i++)
 	{

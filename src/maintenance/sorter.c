@@ -15,6 +15,7 @@
 #include "maintenance/filesink.h"
 #include "maintenance/inventory.h"
 #include "maintenance/queue.h"
+#include "maintenance/remember.h"
 #include "maintenance/settings.h"
 #include "maintenance/sorter.h"
 #include "merge/merger.h"
@@ -39,6 +40,13 @@ struct TxSorter
 	Runs *runs;
 };
 
+static void
+empty_memory(TxSorter *sorter)
+{
+	sorter->memory = tx_memrun_create(sorter->context);
+	sorter->memory->has_times = sorter->task->view.schema->remembers;
+}
+
 TxSorter *
 tx_sorter_begin(TxTask *task)
 {
@@ -49,7 +57,7 @@ tx_sorter_begin(TxTask *task)
 	sorter->context = context;
 	sorter->scratch = AllocSetContextCreate(context, "txtable runs", ALLOCSET_DEFAULT_SIZES);
 	sorter->task = task;
-	sorter->memory = tx_memrun_create(context);
+	empty_memory(sorter);
 	sorter->runs =
 		MemoryContextAllocZero(context, task->view.schema->layout.nbuckets * sizeof(Runs));
 	return sorter;
@@ -149,7 +157,7 @@ write_memory(TxSorter *sorter, TxTask *task)
 		tx_queue_count_bytes(task->job->relid, 0, file->bytes);
 	}
 	tx_memrun_release(sorter->memory);
-	sorter->memory = tx_memrun_create(sorter->context);
+	empty_memory(sorter);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(sorter->scratch);
 	return buckets;
@@ -188,48 +196,41 @@ tx_sorter_count(const TxSorter *sorter)
 	return sorter->count;
 }
 
-static void
-add_to_edit(TxEdit *edit, TxFileKind kind, int bucket, const TxBase *result)
+/* Returns whether the runs are the result as they stand. */
+static bool
+finish_input(TxSorter *sorter)
 {
-	if (kind == TX_FILE_BASE)
-		tx_edit_add_base(edit, bucket, result);
-	for (int i = 0; kind == TX_FILE_DELTA && i < result->nfiles; i++)
-		tx_edit_add_delta(edit, &result->files[i]);
-}
-
-static void
-end_sort(TxSorter *sorter, TxFileKind kind, TxVersion version)
-{
-	MemoryContext caller = MemoryContextSwitchTo(sorter->context);
 	bool fitted_memory = sorter->nspills == 0;
-	TxEdit edit;
 
 	if (fitted_memory && sorter->count > 0)
 		(void) write_memory(sorter, sorter->task);
 	else
 		tx_sorter_break(sorter);
+	return fitted_memory;
+}
 
-	tx_edit_init(&edit);
-	for (int bucket = 0; bucket < sorter->task->view.schema->layout.nbuckets; bucket++)
-	{
-		Runs *runs = &sorter->runs[bucket];
-		TxBase result = {version, list_length(runs->levels), runs->files};
+/* They last until the next call. */
+static TxFile *
+files_of_bucket(TxSorter *sorter, bool fitted_memory, TxFileKind kind, int bucket, int *count)
+{
+	MemoryContext caller;
+	TxFileSink *sink;
 
-		if (!fitted_memory && result.nfiles > 0)
-		{
-			TxFileSink *sink;
-
-			MemoryContextSwitchTo(sorter->scratch);
-			sink = tx_filesink_begin(sorter->task, kind, bucket, 0);
-			merge_runs(sorter, 0, sink, (int64) tx_base_file_size * 1024);
-			result = (TxBase){version, sink->nfiles, sink->files};
-			MemoryContextSwitchTo(sorter->context);
-		}
-		add_to_edit(&edit, kind, bucket, &result);
-		MemoryContextReset(sorter->scratch);
-	}
-	tx_task_publish(sorter->task, &edit);
+	*count = list_length(sorter->runs[bucket].levels);
+	if (fitted_memory || *count == 0)
+		return sorter->runs[bucket].files;
+	MemoryContextReset(sorter->scratch);
+	caller = MemoryContextSwitchTo(sorter->scratch);
+	sink = tx_filesink_begin(sorter->task, kind, bucket, 0);
+	merge_runs(sorter, 0, sink, (int64) tx_base_file_size * 1024);
 	MemoryContextSwitchTo(caller);
+	*count = sink->nfiles;
+	return sink->files;
+}
+
+static void
+free_sorter(TxSorter *sorter)
+{
 	tx_memrun_release(sorter->memory);
 	MemoryContextDelete(sorter->context);
 }
@@ -237,11 +238,46 @@ end_sort(TxSorter *sorter, TxFileKind kind, TxVersion version)
 void
 tx_sorter_end_as_deltas(TxSorter *sorter)
 {
-	end_sort(sorter, TX_FILE_DELTA, 0);
+	MemoryContext caller = MemoryContextSwitchTo(sorter->context);
+	bool fitted_memory = finish_input(sorter);
+	TxEdit edit;
+
+	tx_edit_init(&edit);
+	for (int bucket = 0; bucket < sorter->task->view.schema->layout.nbuckets; bucket++)
+	{
+		int count;
+		const TxFile *files = files_of_bucket(sorter, fitted_memory, TX_FILE_DELTA, bucket, &count);
+
+		for (int i = 0; i < count; i++)
+			tx_edit_add_delta(&edit, &files[i]);
+	}
+	tx_task_publish(sorter->task, &edit);
+	MemoryContextSwitchTo(caller);
+	free_sorter(sorter);
 }
 
 void
-tx_sorter_end_as_base(TxSorter *sorter, TxVersion version)
+tx_sorter_end_as_base(TxSorter *rows, TxSorter *deletes, TimestampTz until, TxVersion version)
 {
-	end_sort(sorter, TX_FILE_BASE, version);
+	MemoryContext caller = MemoryContextSwitchTo(rows->context);
+	bool rows_fitted = finish_input(rows);
+	bool deletes_fitted = finish_input(deletes);
+	TxEdit edit;
+
+	tx_edit_init(&edit);
+	for (int bucket = 0; bucket < rows->task->view.schema->layout.nbuckets; bucket++)
+	{
+		TxBase base = {version};
+
+		base.files = files_of_bucket(rows, rows_fitted, TX_FILE_BASE, bucket, &base.nfiles);
+		base.remembered =
+			files_of_bucket(deletes, deletes_fitted, TX_FILE_BASE, bucket, &base.nremembered);
+		for (int i = 0; i < base.nremembered; i++)
+			tx_remembered_set_lapse(&base.remembered[i], until);
+		tx_edit_add_base(&edit, bucket, &base);
+	}
+	tx_task_publish(rows->task, &edit);
+	MemoryContextSwitchTo(caller);
+	free_sorter(deletes);
+	free_sorter(rows);
 }

@@ -23,6 +23,9 @@ extern int64 tx_sorter_count(const TxSorter *sorter);
 
 /* Each publishes the files.  For a base, which every bucket gets, keys must be unique. */
 extern void tx_sorter_end_as_deltas(TxSorter *sorter);
-extern void tx_sorter_end_as_base(TxSorter *sorter, TxVersion version);
+
+/* The second has its remembered deletes, none of which holds past `until`. */
+extern void tx_sorter_end_as_base(TxSorter *rows, TxSorter *deletes, TimestampTz until,
+								  TxVersion version);
 
 #endif

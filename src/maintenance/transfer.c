@@ -112,8 +112,9 @@ copy_files(Transfer *transfer, const TxTable *old)
 			TxBase base = bucket->bases[i];
 
 			base.files = palloc(base.nfiles * sizeof(TxFile));
-			for (int f = 0; f < base.nfiles; f++)
-				base.files[f] = *copy_file(transfer, &bucket->bases[i].files[f]);
+			base.remembered = palloc(base.nremembered * sizeof(TxFile));
+			for (int f = 0; f < tx_base_all_files(&base); f++)
+				*tx_base_file(&base, f) = *copy_file(transfer, tx_base_file(&bucket->bases[i], f));
 			tx_edit_add_base(&edit, number, &base);
 		}
 		for (int i = 0; i < bucket->ndeltas; i++)
@@ -159,6 +160,8 @@ copy_own_writes(Transfer *transfer, TxView *view, Relation new_rel)
 				TxRow *record = tx_refit_record(&transfer->refit, records.batch, i);
 
 				record->version = FirstCommandId;
+				if (view->schema->remembers)
+					record->row_number = 0;
 				tx_write_set_add(set, record);
 			}
 		tx_merger_end(merger);

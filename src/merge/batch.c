@@ -471,6 +471,28 @@ tx_batch_version(TxBatch *batch, int index)
 	return DatumGetInt64(tx_batch_column(batch, TX_ATTR_VERSION)->values[index]);
 }
 
+TxRecordTime
+tx_batch_read_rival(TxBatch *batch, int index, TxRow *record)
+{
+	record->flags = tx_batch_flags(batch, index);
+	record->detail = (record->flags & TX_RECORD_DELETE) ? tx_batch_detail(batch, index) : NULL;
+	tx_batch_read_value(batch, index, batch->schema->layout.version_column, record);
+	return (TxRecordTime){tx_batch_commit_time(batch, index), batch->state->from->own};
+}
+
+TimestampTz
+tx_batch_commit_time(TxBatch *batch, int index)
+{
+	const TxMergeSource *from = batch->state->from;
+
+	Assert(batch->schema->remembers);
+	if (from->committed_at != 0)
+		return from->committed_at;
+	if (batch->file == NULL)
+		return *tx_record_time(tx_batch_record(batch, index));
+	return DatumGetInt64(tx_vector_datum(tx_batch_column(batch, TX_ATTR_ROW_NUMBER), index));
+}
+
 void
 tx_batch_read_value(TxBatch *batch, int index, AttrNumber attno, TxRow *row)
 {

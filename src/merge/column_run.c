@@ -193,9 +193,11 @@ static inline void
 append(TxColumnRun *run, const TxRow *row, int bucket, bool dead)
 {
 	/* A tree's key may have NULLs, and there is little else to leave out. */
-	const bool *isnull = (row->flags & TX_RECORD_DELETE) && !run->schema->key.is_tree ?
-							 run->not_in_key :
-							 row->isnull;
+	const bool *isnull =
+		(row->flags & (TX_RECORD_DELETE | TX_RECORD_REMEMBERED)) == TX_RECORD_DELETE &&
+				!run->schema->key.is_tree ?
+			run->not_in_key :
+			row->isnull;
 	TxRunColumn *columns = column_of(run, 1);
 	size_t length = 0;
 

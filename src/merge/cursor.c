@@ -153,6 +153,9 @@ tell_kinds(const TxCursor *cursor, const TxGroupMarks *marks, const uint64 *coun
 			tx_batch_find_flag(cursor->batch, TX_RECORD_PARTIAL, kinds->partials);
 		for (int i = 0; i < TX_ROW_WORDS; i++)
 		{
+			/* Those that compete by version must be merged with their rivals. */
+			if (cursor->batch->schema->remembers)
+				deletes[i] &= ~(kinds->partials[i] | kinds->patched[i]);
 			kinds->alive[i] &= ~deletes[i];
 			kinds->patched[i] &= kinds->alive[i];
 			kinds->partials[i] &= kinds->alive[i];

@@ -292,6 +292,8 @@ tx_engine_effect(const TxSchema *schema, uint8 flags, const bytea *mask, const A
 Bitmapset *
 tx_engine_columns(TxSchema *schema, Bitmapset *columns)
 {
+	if (schema->remembers)
+		columns = bms_add_member(columns, schema->layout.version_column);
 	for (int attno = 0; (attno = bms_next_member(columns, attno)) > 0;)
 		if (tx_engine_version_of(schema, attno) != InvalidAttrNumber)
 			columns = bms_add_member(columns, tx_engine_version_of(schema, attno));

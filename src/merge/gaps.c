@@ -349,6 +349,10 @@ find_gap(const Search *search, Gap *gap)
 
 	if (tx_own_progress(view) == 0)
 		return find_committed_gap(*search, gap);
+
+	/* An own write that loses to a remembered delete may come to life as time passes. */
+	if (view->schema->remembers)
+		return false;
 	own.name.writer = view->writer;
 	own.name.variant = view->own_lineage;
 	if (!(fetch_gap(&own, gap) && serves(gap, view) && apply_rollbacks(search, gap)) &&

@@ -85,6 +85,8 @@ struct TxLookup
 	const TxFoldMemo *memo; /* stands for the own records up to its index; or NULL */
 	bool passed_own_write;	/* one that the view hides, though it shows a later one */
 	TxUnread unread;		/* of the folder's row */
+	TxRemembered remembered;
+	bool hangs_on_time;
 };
 
 TxLookup *
@@ -117,7 +119,11 @@ begin_call(TxLookup *lookup, const Datum *key, Reach reach)
 		lookup->context =
 			AllocSetContextCreate(lookup->parent, "txtable lookup", ALLOCSET_DEFAULT_SIZES);
 	if (lookup->folder.schema == NULL)
+	{
+		if (schema->remembers)
+			tx_remembered_init(&lookup->remembered, schema);
 		tx_folder_init(&lookup->folder, schema, lookup->columns, lookup->folder.all_columns, true);
+	}
 	Assert(lookup->folder.schema == schema);
 	MemoryContextReset(lookup->context);
 	tx_folder_reset(&lookup->folder);
@@ -127,7 +133,7 @@ begin_call(TxLookup *lookup, const Datum *key, Reach reach)
 	lookup->hash = tx_key_hash(&schema->key, key, &lookup->bucket);
 	lookup->reach = reach;
 	lookup->memo = NULL;
-	lookup->passed_own_write = false;
+	lookup->passed_own_write = lookup->remembered.exists = lookup->hangs_on_time = false;
 	lookup->stretches = NIL;
 	lookup->floor = NULL;
 	return caller;
@@ -398,6 +404,8 @@ search_committed(TxLookup *lookup)
 	search_versions(lookup, base != NULL ? base->version : 0);
 	if (lookup->floor == NULL && tx_merge_source_of_base(base, &source))
 		search_source(lookup, &source);
+	if (lookup->floor == NULL && tx_merge_source_of_remembered(base, &source))
+		search_source(lookup, &source);
 }
 
 /* A base has forgotten when its keys were written, so this asks the records themselves. */
@@ -495,6 +503,50 @@ apply_record(TxLookup *lookup, const Stretch *stretch, TxOrigin *origin)
 	tx_folder_apply(&lookup->folder);
 }
 
+static TxRecordTime
+time_of_record(const Stretch *stretch, const TxRow *record)
+{
+	const TxMergeSource *source = &stretch->source;
+
+	if (source->committed_at != 0)
+		return (TxRecordTime){source->committed_at, source->own};
+	return (TxRecordTime){
+		stretch->file != NULL ?
+			record->row_number :
+			*tx_record_time(source->run->records[index_in_run(stretch, stretch->first)])};
+}
+
+/* Returns whether the record has been dealt with.  A delete that loses to a row is ignored like
+ * any. */
+static pg_noinline bool
+settle_contest(TxLookup *lookup, const Stretch *stretch, bool *live)
+{
+	TxRemembered *remembered = &lookup->remembered;
+	TxRow *record = &lookup->folder.record;
+
+	if (!remembered->exists)
+	{
+		if (stretch->source.flags & TX_FILE_NO_DELETES)
+			return false;
+		read_record(lookup, stretch, stretch->first, false, record);
+		if ((record->flags & TX_RECORD_REMEMBERED) == 0)
+			return false;
+	}
+	read_record(lookup, stretch, stretch->first, true, record);
+	if (!tx_remembered_contest(remembered, *live ? &lookup->folder.row : NULL, record,
+							   time_of_record(stretch, record)))
+	{
+		if (*live)
+			return false;
+		lookup->hangs_on_time |= stretch->source.own && remembered->own_retention < 0;
+	}
+	else if ((record->flags & TX_RECORD_DELETE) == 0)
+		return false;
+	*live = false;
+	lookup->unread.count = 0;
+	return true;
+}
+
 static int
 older_first(Datum a, Datum b, void *arg)
 {
@@ -543,17 +595,21 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 		Stretch *stretch = (Stretch *) DatumGetPointer(binaryheap_first(queue));
 
 		past_floor |= stretch == lookup->floor;
-		origin->folded += live && origin->folded < PG_INT32_MAX;
-		if (live)
-			apply_record(lookup, stretch, origin);
-		else if (past_floor)
+		if (!past_floor ||
+			(unlikely(folder->schema->remembers) && settle_contest(lookup, stretch, &live)))
+			tx_folder_reset(folder);
+		else if (live)
 		{
+			origin->folded += origin->folded < PG_INT32_MAX;
+			apply_record(lookup, stretch, origin);
+		}
+		else
+		{
+			origin->folded = 0;
 			start_row(lookup, stretch, origin);
 			live = (folder->row.flags & TX_RECORD_DELETE) == 0;
 			Assert(live || lookup->unread.count == 0);
 		}
-		else
-			tx_folder_reset(folder);
 		pass_oldest_record(lookup, queue);
 	}
 	origin->unread = lookup->unread.count > 0 ? &lookup->unread : NULL;
@@ -642,7 +698,7 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 
 		live = (lookup->stretches != NIL || lookup->memo != NULL) && fold_stretches(lookup, origin);
 		if (live && origin->folded - remembered >= TX_MIN_MEMO_CHAIN && found.index >= 0 &&
-			!lookup->passed_own_write)
+			!lookup->passed_own_write && !lookup->hangs_on_time)
 		{
 			found.folded = origin->folded;
 			found.unread = lookup->unread;
@@ -656,6 +712,18 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 	row->flags = 0;
 	row->detail = NULL;
 	return row;
+}
+
+const TxRemembered *
+tx_lookup_remembered(const TxLookup *lookup)
+{
+	return lookup->remembered.exists ? &lookup->remembered : NULL;
+}
+
+bool
+tx_lookup_hangs_on_time(const TxLookup *lookup)
+{
+	return lookup->hangs_on_time;
 }
 
 const TxRow *
@@ -744,7 +812,13 @@ find_newest(TxLookup *lookup, const Datum *key, uint8 flags_wanted)
 bool
 tx_lookup_is_live(TxLookup *lookup, const Datum *key)
 {
-	return find_newest(lookup, key, TX_RECORD_DELETE) == 0;
+	TxPlace place;
+
+	if (likely(!lookup->view->schema->remembers))
+		return find_newest(lookup, key, TX_RECORD_DELETE) == 0;
+	place = tx_lookup_place(lookup, key, &(TxOrigin){0});
+	return place == TX_PLACE_OTHER ? tx_lookup_row(lookup, key, NULL) != NULL :
+									 place == TX_PLACE_STORED;
 }
 
 TxPlace
@@ -754,7 +828,7 @@ tx_lookup_place(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 	const Stretch *newest = lookup->floor;
 
 	if (flags != 0 || newest->file == NULL)
-		return (flags & TX_RECORD_DELETE) ? TX_PLACE_NONE : TX_PLACE_OTHER;
+		return flags == TX_RECORD_DELETE ? TX_PLACE_NONE : TX_PLACE_OTHER;
 	*origin = (TxOrigin){newest->file, newest->first, newest->source.own};
 	return TX_PLACE_STORED;
 }

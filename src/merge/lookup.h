@@ -10,6 +10,7 @@
 #define TX_LOOKUP_H
 
 #include "merge/reader.h"
+#include "merge/remembered.h"
 #include "merge/source.h"
 
 typedef struct TxLookup TxLookup;
@@ -24,11 +25,17 @@ extern TxLookup *tx_lookup_begin(TxView *view, const Bitmapset *columns, bool al
  */
 extern void tx_lookup_spare_reading(TxLookup *lookup);
 
-/* Reads no column. */
+/* Reads no column, unless the table remembers deletes. */
 extern bool tx_lookup_is_live(TxLookup *lookup, const Datum *key);
 
 /* The merged row, or NULL if the key is not live.  Columns not asked for may be NULL. */
 extern const TxRow *tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin);
+
+/* After that: the delete that the key remembers, lapsed or not; or NULL. */
+extern const TxRemembered *tx_lookup_remembered(const TxLookup *lookup);
+
+/* After that: whether an own write lost to a delete that may have lapsed by the time it commits. */
+extern bool tx_lookup_hangs_on_time(const TxLookup *lookup);
 
 /* Records in a row in a base's file, whose keys no other source has. */
 typedef struct TxBaseRows

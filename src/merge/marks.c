@@ -452,7 +452,9 @@ tx_marks_prepare(TxView *view, size_t room)
 	MemoryContextSwitchTo(context);
 	for (int bucket = 0; bucket < view->manifest->nbuckets; bucket++)
 	{
-		List *sources = tx_merge_sources_from_base(NIL, view, bucket, tx_view_base_limit(view));
+		TxVersion limit = tx_view_base_limit(view);
+		List *sources = tx_merge_sources_from_base(
+			tx_merge_sources_remembered(NIL, view, bucket, limit), view, bucket, limit);
 		TxMarker *marker = tx_marker_create(view, &(TxReadSpec){.stats = &uncounted}, sources);
 		ListCell *cell;
 

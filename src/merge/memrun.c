@@ -102,6 +102,7 @@ allocate_past_block(TxMemRun *run, size_t size)
 static inline TxRecord *
 allocate_record(TxMemRun *run, size_t size)
 {
+	size += run->has_times ? sizeof(TimestampTz) : 0;
 	if (unlikely(run->count == run->capacity))
 		grow_records(run);
 	if (unlikely(size > (size_t) (run->block_end - run->free)))
@@ -153,6 +154,8 @@ tx_memrun_add(TxMemRun *run, const TxSchema *schema, const TxRow *row)
 	tx_record_plan(schema, row, &plan);
 	record = allocate_record(run, plan.header.size);
 	tx_record_pack(schema, row, &plan, record);
+	if (unlikely(run->has_times))
+		*tx_record_time(record) = row->row_number;
 	return append_record(run, record);
 }
 
@@ -386,6 +389,8 @@ write_bucket(const TxMemRun *run, const TxSchema *schema, const int32 *indexes, 
 		tx_memrun_prefetch(run, indexes, i, count);
 		CHECK_FOR_INTERRUPTS();
 		tx_record_unpack(schema, run->records[indexes[i]], row);
+		if (run->has_times && schema->remembers)
+			row->row_number = *tx_record_time(run->records[indexes[i]]);
 		tx_writer_add_row(writer, row);
 	}
 	return i;

@@ -8,6 +8,7 @@
 #ifndef TX_MEMRUN_H
 #define TX_MEMRUN_H
 
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
 #include "merge/record.h"
@@ -20,6 +21,7 @@ typedef struct TxMemRun
 	TxRecord **records; /* the array moves as it grows; the records do not */
 	size_t bytes;		/* memory held, with room for the index and for sorting */
 
+	bool has_times;		/* of commit, after each record; may be set while it is empty */
 	int before_deletes; /* how many records come before the first DELETE */
 	int before_partials;
 
@@ -57,6 +59,13 @@ extern TxRecord *tx_memrun_add(TxMemRun *run, const TxSchema *schema, const TxRo
  * malformed.  Uses no catalog.
  */
 extern TxRecord *tx_memrun_add_packed(TxMemRun *run, const char *data, size_t size);
+
+/* Of a record of a run that has times.  tx_memrun_add() takes it from the row number. */
+static inline TimestampTz *
+tx_record_time(const TxRecord *record)
+{
+	return (TimestampTz *) ((char *) record + record->size);
+}
 
 /* Makes the records from this one on dead. */
 extern void tx_memrun_roll_back(TxMemRun *run, int first);

@@ -223,8 +223,8 @@ take_pairs(TxMerger *merger)
 	const TxCursor *top = merger->queue[0];
 	int count = merger->count;
 
-	if (merger->consume_pairs == NULL || !top->source.base || merger->within_key ||
-		top->position < top->paired_until ||
+	if (merger->consume_pairs == NULL || !tx_merge_source_is_base_rows(&top->source) ||
+		merger->within_key || top->position < top->paired_until ||
 		!tx_take_pairs(merger->queue, count, merger->consume_pairs, merger->pairs_arg))
 		return false;
 	merger->count = 0;

@@ -169,6 +169,10 @@ tx_choose_partials_use(TxView *view, const TxReadSpec *spec, const List *sources
 	/* Runs have no marks to tell that a file patches them. */
 	if (spec->all_columns || tx_marker_has_rivals(marker))
 		return TX_PARTIALS_MERGED;
+
+	/* Then a PARTIAL record is no proof that its key is live. */
+	if (view->schema->remembers && tx_merge_sources_have_deletes(sources))
+		return TX_PARTIALS_MERGED;
 	if (tx_resolver_wants_no_values(resolver))
 		return TX_PARTIALS_AS_WHOLE;
 

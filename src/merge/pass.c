@@ -69,6 +69,14 @@ tx_pass_input(const TxView *view, int first, int end, TxPassInput *input)
 	*input = (TxPassInput){NIL, false};
 	for (int bucket = first; bucket < end && (lookups > 0 || !view->incremental); bucket++)
 		input->sources = tx_merge_sources_from_base(input->sources, view, bucket, base_version);
+	if (view->schema->remembers && tx_pass_has_partials(input))
+	{
+		List *deletes = NIL;
+
+		for (int bucket = first; bucket < end; bucket++)
+			deletes = tx_merge_sources_remembered(deletes, view, bucket, base_version);
+		input->sources = list_concat(deletes, input->sources);
+	}
 
 	/* No source has all eight flags, so the right side counts every row. */
 	if (view->incremental &&

@@ -10,6 +10,7 @@
 
 #include "merge/batch.h"
 #include "merge/fold.h"
+#include "merge/remembered.h"
 #include "merge/source.h"
 
 /* Batches of rows in memory end at about this size. */
@@ -115,6 +116,7 @@ tx_batch_record(const TxBatch *batch, int index)
 
 extern const bytea *tx_batch_detail(TxBatch *batch, int index);
 extern TxVersion tx_batch_version(TxBatch *batch, int index);
+extern TimestampTz tx_batch_commit_time(TxBatch *batch, int index); /* see remembered.h */
 extern const Datum *tx_batch_decode_flags(TxBatch *batch);
 
 /* Sets the bits of a row group's records that have this flag. */
@@ -140,5 +142,8 @@ tx_batch_flags(TxBatch *batch, int index)
  */
 extern void tx_batch_read(TxBatch *batch, int index, const TxFolder *folder, TxRow *row);
 extern void tx_batch_read_value(TxBatch *batch, int index, AttrNumber attno, TxRow *row);
+
+/* As much of a record as tx_remembered_contest() needs. */
+extern TxRecordTime tx_batch_read_rival(TxBatch *batch, int index, TxRow *record);
 
 #endif

@@ -113,7 +113,7 @@ list_files(List *files, TxView *view, const TxReadSpec *spec, int bucket)
 		RankedFile file = {.bucket = input};
 
 		/* A delta's group may span the whole base, which a pass then cannot leave unread. */
-		if (source->run != NULL || (has_partials && !source->base))
+		if (source->run != NULL || (has_partials && !tx_merge_source_is_base_rows(source)))
 			continue;
 		while (tx_range_next_file(view, source, &uncounted, &file.range))
 			files = lappend(files, memcpy(palloc(sizeof(file)), &file, sizeof(file)));

@@ -41,7 +41,8 @@ static inline bool
 is_left_out(const TxSchema *schema, const TxRow *row, int column)
 {
 	return row->isnull[column] ||
-		   (unlikely(row->flags & TX_RECORD_DELETE) && !is_key_column(schema, column + 1));
+		   ((row->flags & (TX_RECORD_DELETE | TX_RECORD_REMEMBERED)) == TX_RECORD_DELETE &&
+			!is_key_column(schema, column + 1));
 }
 
 static inline bool

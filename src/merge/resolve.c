@@ -45,6 +45,7 @@ struct TxResolver
 	TxJudge judge;
 	TxJudge last_judge; /* for a key's last record */
 	TxLookup *lookup;
+	TxRemembered remembered;
 };
 
 TxResolver *
@@ -57,6 +58,8 @@ tx_resolver_create(TxView *view, TxSlices *slices, bool changes_only)
 	resolver->context = CurrentMemoryContext;
 	resolver->changes_only = changes_only;
 	resolver->checks_versions = view->incremental && !changes_only;
+	if (view->schema->remembers)
+		tx_remembered_init(&resolver->remembered, view->schema);
 	return resolver;
 }
 
@@ -99,9 +102,9 @@ prepare_to_fold(TxResolver *resolver)
 		if (is_wanted(resolver, folder->attnos[i]) && can_change(resolver, folder->attnos[i]))
 			resolver->changing[resolver->nwanted++] = folder->attnos[i];
 
-	/* With only an unchanging key to give, there is nothing to judge. */
+	/* With only an unchanging key to give, there is nothing to judge but deletes. */
 	resolver->nchanging = resolver->nwanted;
-	for (int i = 0; i < folder->ncolumns && resolver->nwanted > 0; i++)
+	for (int i = 0; i < folder->ncolumns && (resolver->nwanted > 0 || schema->remembers); i++)
 		if (!is_wanted(resolver, folder->attnos[i]) && can_change(resolver, folder->attnos[i]))
 			resolver->changing[resolver->nchanging++] = folder->attnos[i];
 	tx_judge_init(&resolver->judge, schema, resolver->changing, resolver->nchanging);
@@ -287,7 +290,7 @@ tx_resolver_wants_no_values(TxResolver *resolver)
 {
 	if (resolver->changing == NULL)
 		prepare_to_fold(resolver);
-	return !resolver->folder.all_columns && resolver->nchanging == 0;
+	return !resolver->folder.all_columns && resolver->nwanted == 0;
 }
 
 bool
@@ -298,6 +301,56 @@ tx_resolver_ignores(TxResolver *resolver, const bytea *mask)
 		   TX_EFFECT_NONE;
 }
 
+/* The live row, with at least its version column. */
+static const TxRow *
+row_to_beat(TxResolver *resolver)
+{
+	AttrNumber version = resolver->view->schema->layout.version_column;
+	const TxLayer *layer = &resolver->layers[resolver->nlayers - 1];
+
+	if (resolver->state == ROW_STORED)
+	{
+		while (layer > resolver->layers &&
+			   (layer->mask == NULL || !tx_mask_names(layer->mask, version)))
+			layer--;
+		tx_batch_read_value(layer->batch, layer->index, version, &resolver->folder.row);
+	}
+	return &resolver->folder.row;
+}
+
+/* Where a remembered delete is involved.  Returns whether that is all there is to the record. */
+static pg_noinline bool
+settle_contest(TxResolver *resolver, TxBatch *batch, int index, uint8 flags)
+{
+	TxFolder *folder = &resolver->folder;
+	bool is_live = resolver->state == ROW_STORED || resolver->state == ROW_FOLDED;
+	MemoryContext caller;
+	TxRecordTime time;
+	bool wins;
+
+	if (resolver->state == ROW_UNKNOWN && tx_is_rival_delete(flags))
+		return true;
+	if (resolver->changing == NULL)
+		prepare_to_fold(resolver);
+	if (resolver->state != ROW_FOLDED)
+		tx_folder_reset(folder);
+	caller = MemoryContextSwitchTo(folder->context);
+	time = tx_batch_read_rival(batch, index, &folder->record);
+	wins = tx_remembered_contest(&resolver->remembered, is_live ? row_to_beat(resolver) : NULL,
+								 &folder->record, time);
+	MemoryContextSwitchTo(caller);
+
+	if (wins && (flags & TX_RECORD_DELETE) != 0)
+		set_state(resolver, ROW_ABSENT);
+	else if (!wins && is_live && folder->all_columns)
+	{
+		/* As in a lookup, the engine ignores it, but it is the row's origin. */
+		resolver->nfolded += resolver->nfolded < PG_INT32_MAX;
+		fold_record(resolver, batch, index);
+	}
+	return !wins || (flags & TX_RECORD_DELETE) != 0;
+}
+
 static inline void
 apply_record(TxResolver *resolver, TxBatch *batch, int index)
 {
@@ -305,7 +358,12 @@ apply_record(TxResolver *resolver, TxBatch *batch, int index)
 	TxEffect effect = TX_EFFECT_REPLACES;
 	const bytea *mask = NULL;
 
-	if (flags & TX_RECORD_DELETE)
+	if (unlikely((flags & TX_RECORD_REMEMBERED) || resolver->remembered.exists))
+	{
+		if (settle_contest(resolver, batch, index, flags))
+			return;
+	}
+	else if (flags & TX_RECORD_DELETE)
 	{
 		set_state(resolver, ROW_ABSENT);
 		return;
@@ -406,6 +464,7 @@ finish_key(TxResolver *resolver, const TxRecords *records, int index)
 			break;
 	}
 	set_state(resolver, ROW_ABSENT);
+	resolver->remembered.exists = false;
 }
 
 /* Each record is its key's only one, so all but a few kinds are live as they stand. */
@@ -421,7 +480,8 @@ resolve_alone(TxResolver *resolver, const TxRecords *records)
 		unusual |= TX_RECORD_DELETE;
 	if ((batch->state->flags & TX_FILE_NO_PARTIALS) == 0 && resolver->changes_only)
 		unusual |= TX_RECORD_PARTIAL;
-	if (records->version != TX_VERSION_VARIES && is_too_old(resolver, records, first))
+	if ((records->version != TX_VERSION_VARIES && is_too_old(resolver, records, first)) ||
+		(batch->state->from->base && unusual != 0))
 		return;
 
 	if (unusual != 0 || (resolver->checks_versions && records->version == TX_VERSION_VARIES))
@@ -507,11 +567,34 @@ judge_pairs(TxResolver *resolver, const TxPairs *pairs, TxContest *contest)
 	}
 }
 
+/* The newer records are deletes that compete by version. */
+static void
+keep_pairs_that_outlast(TxResolver *resolver, const TxPairs *pairs)
+{
+	TxContest contest = {.versions = {resolver->view->schema->layout.version_column}};
+	uint8 deleted[TX_MAX_PAIRS];
+	uint16 rows[TX_MAX_PAIRS];
+	int count = 0;
+
+	if (resolver->changing == NULL)
+		prepare_to_fold(resolver);
+	memset(deleted, 0, pairs->count);
+	compare_versions(resolver, &contest, 0, pairs, deleted);
+	for (int i = 0; i < pairs->count; i++)
+	{
+		rows[count] = pairs->base_rows[i];
+		count += deleted[i] == 0;
+	}
+	if (count > 0)
+		tx_slices_add_listed(resolver->slices, pairs->base, rows, count);
+}
+
 /* The newer records have these flags and this mask. */
 static void
 resolve_like_pairs(TxResolver *resolver, const TxPairs *pairs, uint8 flags, const bytea *mask)
 {
-	bool partial = (flags & TX_RECORD_PARTIAL) != 0 && mask != NULL;
+	bool partial =
+		(flags & (TX_RECORD_PARTIAL | TX_RECORD_DELETE)) == TX_RECORD_PARTIAL && mask != NULL;
 	TxEffect effect = partial ? effect_of(resolver, flags, mask, true) : TX_EFFECT_FOLDS;
 	TxEngine engine = engine_for(resolver, flags);
 	TxContest *contest;
@@ -521,6 +604,8 @@ resolve_like_pairs(TxResolver *resolver, const TxPairs *pairs, uint8 flags, cons
 	else if (partial && engine == TX_ENGINE_VERSIONED &&
 			 (contest = tx_judge_contest(&resolver->last_judge, mask)) != NULL)
 		judge_pairs(resolver, pairs, contest);
+	else if (tx_is_rival_delete(flags) && !resolver->slices->spec->all_columns)
+		keep_pairs_that_outlast(resolver, pairs);
 	else
 		for (int i = 0; i < pairs->count; i++)
 		{

@@ -71,6 +71,16 @@ tx_merge_source_of_base(const TxBase *base, TxMergeSource *source)
 	return true;
 }
 
+bool
+tx_merge_source_of_remembered(const TxBase *base, TxMergeSource *source)
+{
+	if (base == NULL || !tx_merge_source_of_base(
+							&(TxBase){base->version, base->nremembered, base->remembered}, source))
+		return false;
+	source->flags &= ~TX_FILE_NO_DELETES;
+	return true;
+}
+
 static void
 describe_file(const TxFile *file, TxMergeSource *source)
 {
@@ -85,6 +95,8 @@ tx_merge_source_of_delta(const TxView *view, const TxFile *file, TxVersion after
 	describe_file(file, source);
 	source->after = after;
 	source->rank = file->sequence;
+	if (unlikely(view->schema->remembers) && (file->flags & TX_FILE_STAMPED) == 0)
+		source->committed_at = tx_manifest_file_time(view->manifest, file->min_version);
 	if ((file->flags & TX_FILE_STAMPED) == 0 || file->min_version == file->max_version)
 	{
 		source->version = file->min_version;
@@ -139,6 +151,7 @@ tx_merge_source_of_own_writes(const TxView *view, int bucket, int index, TxMerge
 	source->own = true;
 	source->version = TX_VERSION_MAX;
 	source->rank = index;
+	source->committed_at = view->own_time;
 	return true;
 }
 
@@ -174,6 +187,28 @@ tx_merge_sources_from_base(List *sources, const TxView *view, int bucket, TxVers
 	if (tx_merge_source_of_base(base, &source))
 		sources = append_source(sources, &source);
 	return tx_merge_sources_after(sources, view, bucket, base != NULL ? base->version : 0);
+}
+
+List *
+tx_merge_sources_remembered(List *sources, const TxView *view, int bucket, TxVersion version)
+{
+	TxMergeSource source;
+
+	if (tx_merge_source_of_remembered(tx_bucket_base(&view->manifest->buckets[bucket], version),
+									  &source))
+		sources = append_source(sources, &source);
+	return sources;
+}
+
+bool
+tx_merge_sources_have_deletes(const List *sources)
+{
+	const ListCell *cell;
+
+	foreach(cell, sources)
+		if ((((const TxMergeSource *) lfirst(cell))->flags & TX_FILE_NO_DELETES) == 0)
+			return true;
+	return false;
 }
 
 TxVersion

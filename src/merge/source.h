@@ -28,10 +28,13 @@ typedef struct TxMergeSource
 	/* Records of one key are ordered by version, then rank, then position. */
 	TxVersion version; /* or TX_VERSION_VARIES; TX_VERSION_MAX for own writes */
 	uint64 rank;
+
+	TimestampTz committed_at; /* of all its records, or zero; see remembered.h */
 } TxMergeSource;
 
 /* These return false if the source has nothing that counts: nothing visible above `after`. */
 extern bool tx_merge_source_of_base(const TxBase *base, TxMergeSource *source);
+extern bool tx_merge_source_of_remembered(const TxBase *base, TxMergeSource *source);
 extern bool tx_merge_source_of_delta(const TxView *view, const TxFile *file, TxVersion after,
 									 TxMergeSource *source);
 extern bool tx_merge_source_of_tail(const TxView *view, int bucket, TxVersion after,
@@ -47,6 +50,19 @@ extern List *tx_merge_sources_after(List *sources, const TxView *view, int bucke
 /* The same, from the newest base at or below `version` on. */
 extern List *tx_merge_sources_from_base(List *sources, const TxView *view, int bucket,
 										TxVersion version);
+
+/* Appends the deletes that the same base remembers.  Only PARTIAL records need to meet them. */
+extern List *tx_merge_sources_remembered(List *sources, const TxView *view, int bucket,
+										 TxVersion version);
+
+/* Whether it has a base's rows, and not its remembered deletes. */
+static inline bool
+tx_merge_source_is_base_rows(const TxMergeSource *source)
+{
+	return source->base && (source->flags & TX_FILE_NO_DELETES) != 0;
+}
+
+extern bool tx_merge_sources_have_deletes(const List *sources);
 
 /* No record that counts has a lower version. */
 extern TxVersion tx_merge_source_least_version(const TxMergeSource *source);

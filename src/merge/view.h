@@ -52,6 +52,7 @@ typedef struct TxView
 	int buffer_count;
 	CommandId last_own_command; /* none of those records has a later one */
 	uint64 writer;				/* the xid */
+	TimestampTz own_time;		/* stands in for their commit time */
 	int64 own_generation;		/* changes whenever own writes are taken back */
 	int64 own_lineage;			/* the same, except where the buffer's `cuts` tell what went */
 

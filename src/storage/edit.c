@@ -48,10 +48,17 @@ tx_edit_drop_delta(TxEdit *edit, const TxFile *file)
 void
 tx_edit_add_base(TxEdit *edit, int bucket, const TxBase *base)
 {
-	add_step(edit, TX_STEP_ADD_BASE, bucket, base->version, base->files,
-			 sizeof(TxFile) * base->nfiles);
-	for (int i = 0; i < base->nfiles; i++)
-		note_file(edit, &base->files[i]);
+	int count = tx_base_all_files(base);
+	TxFile *files = palloc(sizeof(TxFile) * count);
+
+	for (int i = 0; i < count; i++)
+	{
+		files[i] = *tx_base_file(base, i);
+		Assert((i < base->nfiles) == ((files[i].flags & TX_FILE_NO_DELETES) != 0));
+		note_file(edit, &files[i]);
+	}
+	add_step(edit, TX_STEP_ADD_BASE, bucket, base->version, files, sizeof(TxFile) * count);
+	pfree(files);
 }
 
 void
@@ -147,6 +154,9 @@ tx_edit_from_manifest(TxEdit *edit, const TxManifest *manifest)
 		tx_edit_add_undecided(edit, &manifest->undecided[i]);
 	for (int i = 0; i < manifest->nvoids; i++)
 		tx_edit_put_void(edit, manifest->voids[i]);
+	for (int i = 0; i < manifest->ntimes; i++)
+		add_step(edit, TX_STEP_FILE_TIME, 0, manifest->times[i].version,
+				 &manifest->times[i].committed_at, sizeof(TimestampTz));
 	tx_edit_set_flushed(edit, manifest->flushed_version, &manifest->newest);
 	tx_edit_expire(edit, manifest->oldest_version, manifest->kept_version);
 	add_step(edit, TX_STEP_MARKS, 0, 0, manifest->marks, sizeof(TxHistoryMark) * manifest->nmarks);

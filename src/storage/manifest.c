@@ -140,12 +140,16 @@ tx_manifest_unshare(TxManifest *manifest)
 		COPY(copy, bucket->deltas, bucket->ndeltas);
 		COPY(copy, bucket->bases, bucket->nbases);
 		for (int i = 0; i < bucket->nbases; i++)
+		{
 			COPY(copy, bucket->bases[i].files, bucket->bases[i].nfiles);
+			COPY(copy, bucket->bases[i].remembered, bucket->bases[i].nremembered);
+		}
 	}
 	COPY(copy, copy->garbage, copy->ngarbage);
 	COPY(copy, copy->tags, copy->ntags);
 	COPY(copy, copy->marks, copy->nmarks);
 	COPY(copy, copy->voids, copy->nvoids);
+	COPY(copy, copy->times, copy->ntimes);
 	COPY(copy, copy->undecided, copy->nundecided);
 	for (int i = 0; i < copy->nundecided; i++)
 		copy->undecided[i].locks =
@@ -191,7 +195,7 @@ tx_bucket_has_version(const TxBucket *bucket, TxVersion version)
 	return after > 0 && bucket->deltas[after - 1].max_version == version;
 }
 
-/* Both undecided commits and voids start with their version. */
+/* Undecided commits, voids and times all start with their version. */
 static int
 compare_versions(const void *a, const void *b)
 {
@@ -217,6 +221,43 @@ tx_manifest_is_void(const TxManifest *manifest, TxVersion version)
 										   sizeof(TxVersion), compare_versions) != NULL;
 }
 
+TimestampTz
+tx_manifest_file_time(const TxManifest *manifest, TxVersion version)
+{
+	const TxFileTime *time = manifest->ntimes > 0 ?
+								 bsearch(&version, manifest->times, manifest->ntimes,
+										 sizeof(TxFileTime), compare_versions) :
+								 NULL;
+
+	return time != NULL ? time->committed_at : 0;
+}
+
+static void
+prune_file_times(TxManifest *manifest)
+{
+	int kept = 0;
+
+	for (int i = 0; i < manifest->ntimes; i++)
+	{
+		bool needed = false;
+
+		for (int b = 0; b < manifest->nbuckets && !needed; b++)
+			needed = tx_bucket_has_version(&manifest->buckets[b], manifest->times[i].version);
+		if (needed)
+			manifest->times[kept++] = manifest->times[i];
+	}
+	manifest->ntimes = kept;
+}
+
+void
+tx_manifest_add_file_time(TxManifest *manifest, TxFileTime time)
+{
+	if (manifest->ntimes > 2 * manifest->nfiles)
+		prune_file_times(manifest);
+	if (manifest->ntimes == 0 || manifest->times[manifest->ntimes - 1].version < time.version)
+		INSERT(manifest, manifest->times, manifest->ntimes, manifest->ntimes, &time);
+}
+
 static int
 find_delta(const TxBucket *bucket, const TxFile *file)
 {
@@ -240,9 +281,9 @@ retire(TxManifest *manifest, const TxBucket *bucket, const TxFile *file)
 		return;
 	for (int b = 0; b < bucket->nbases; b++)
 	{
-		for (int i = 0; i < bucket->bases[b].nfiles; i++)
+		for (int i = 0; i < tx_base_all_files(&bucket->bases[b]); i++)
 		{
-			if (bucket->bases[b].files[i].number == file->number)
+			if (tx_base_file(&bucket->bases[b], i)->number == file->number)
 				return;
 		}
 	}
@@ -294,12 +335,14 @@ replace_base(TxManifest *manifest, TxBucket *bucket, TxVersion version, const Tx
 	if (base != NULL)
 	{
 		INSERT(manifest, bucket->bases, bucket->nbases, index, base);
-		manifest->nfiles += base->nfiles;
+		manifest->nfiles += tx_base_all_files(base);
 	}
-	for (int i = 0; i < old.nfiles; i++)
-		retire(manifest, bucket, &old.files[i]);
+	for (int i = 0; i < tx_base_all_files(&old); i++)
+		retire(manifest, bucket, tx_base_file(&old, i));
 	if (old.files != NULL)
 		pfree(old.files);
+	if (old.remembered != NULL)
+		pfree(old.remembered);
 }
 
 static void
@@ -446,6 +489,20 @@ replace_void(TxManifest *manifest, TxVersion version, bool keep)
 		INSERT(manifest, manifest->voids, manifest->nvoids, index, &version);
 }
 
+/* Only the files of remembered deletes, which come last, have any DELETE. */
+static void
+add_base(TxManifest *manifest, const TxSection *step, TxFile *files, int count)
+{
+	TxBase base = {step->argument, count, files};
+
+	while (base.nfiles > 0 && (files[base.nfiles - 1].flags & TX_FILE_NO_DELETES) == 0)
+		base.nfiles--;
+	if ((base.nremembered = count - base.nfiles) > 0)
+		base.remembered =
+			copy_array(manifest->context, files + base.nfiles, base.nremembered, sizeof(TxFile));
+	replace_base(manifest, &manifest->buckets[step->bucket], base.version, &base);
+}
+
 static bool
 apply_list_step(TxManifest *manifest, const TxSection *step, const char *data)
 {
@@ -462,8 +519,7 @@ apply_list_step(TxManifest *manifest, const TxSection *step, const char *data)
 		manifest->nmarks = count;
 	}
 	else
-		replace_base(manifest, &manifest->buckets[step->bucket], step->argument,
-					 &(TxBase){step->argument, count, elements});
+		add_base(manifest, step, elements, count);
 	return true;
 }
 
@@ -472,7 +528,7 @@ static const uint32 step_sizes[] = {
 	[TX_STEP_ADD_DELTA] = sizeof(TxFile),		  [TX_STEP_DROP_DELTA] = sizeof(TxFile),
 	[TX_STEP_PUT_GARBAGE] = TX_GARBAGE_BODY_SIZE, [TX_STEP_PUT_TAG] = sizeof(TxTag),
 	[TX_STEP_DROP_TAG] = sizeof(TxTag),			  [TX_STEP_EXPIRE] = sizeof(TxVersion),
-	[TX_STEP_FLUSHED] = sizeof(TxHistoryMark),	  [TX_STEP_DROP_VOID] = 0};
+	[TX_STEP_FLUSHED] = sizeof(TxHistoryMark),	  [TX_STEP_FILE_TIME] = sizeof(TimestampTz)};
 
 static bool
 apply_step(TxManifest *manifest, GarbageIndex *index, const TxSection *step, const char *data)
@@ -484,6 +540,7 @@ apply_step(TxManifest *manifest, GarbageIndex *index, const TxSection *step, con
 		TxGarbage garbage;
 		TxTag tag;
 		TxVersion version;
+		TimestampTz time;
 		TxHistoryMark mark;
 	} body;
 
@@ -535,6 +592,9 @@ apply_step(TxManifest *manifest, GarbageIndex *index, const TxSection *step, con
 		case TX_STEP_PUT_VOID:
 		case TX_STEP_DROP_VOID:
 			replace_void(manifest, step->argument, step->tag == TX_STEP_PUT_VOID);
+			break;
+		case TX_STEP_FILE_TIME:
+			tx_manifest_add_file_time(manifest, (TxFileTime){step->argument, body.time});
 			break;
 		default:
 			return false;

@@ -23,13 +23,32 @@
  * A bucket's live rows at one version, in files of disjoint key ranges, in key order.  Each file
  * has unique keys and no deletes, and its version column means nothing here.  A file may be
  * in several bases, and among the deltas as well.
+ *
+ * The deletes that are remembered at that version lie in files of their own, ordered likewise, so
+ * that a read with no late rows to judge never meets them.
  */
 typedef struct TxBase
 {
 	TxVersion version;
 	int nfiles;
 	TxFile *files;
+	int nremembered;
+	TxFile
+		*remembered; /* `sequence` is the time, in seconds, by which all of a file's have lapsed */
 } TxBase;
+
+/* Those with rows, and then the others. */
+static inline int
+tx_base_all_files(const TxBase *base)
+{
+	return base->nfiles + base->nremembered;
+}
+
+static inline TxFile *
+tx_base_file(const TxBase *base, int index)
+{
+	return index < base->nfiles ? &base->files[index] : &base->remembered[index - base->nfiles];
+}
 
 typedef struct TxBucket
 {
@@ -86,6 +105,13 @@ typedef struct TxUndecided
 	size_t locks_size;
 } TxUndecided;
 
+/* When a commit that wrote its own files was made, which those could not say. */
+typedef struct TxFileTime
+{
+	TxVersion version;
+	TimestampTz committed_at;
+} TxFileTime;
+
 typedef struct TxManifest
 {
 	MemoryContext context;
@@ -108,6 +134,7 @@ typedef struct TxManifest
 	int nmarks;
 	int nundecided;
 	int nvoids;
+	int ntimes;
 	int64 nfiles; /* mentions, garbage included */
 	TxBucket *buckets;
 	TxGarbage *garbage; /* in no order */
@@ -115,6 +142,7 @@ typedef struct TxManifest
 	TxHistoryMark *marks;	/* oldest first; sparse */
 	TxUndecided *undecided; /* oldest first */
 	TxVersion *voids;		/* ascending; in the history ring, although they aborted */
+	TxFileTime *times;		/* ascending; only while the table remembers deletes */
 } TxManifest;
 
 extern TxManifest *tx_manifest_create(int nbuckets);
@@ -136,6 +164,9 @@ extern bool tx_bucket_has_version(const TxBucket *bucket, TxVersion version);
 /* NULL if the version is not undecided. */
 extern const TxUndecided *tx_manifest_undecided(const TxManifest *manifest, TxVersion version);
 extern bool tx_manifest_is_void(const TxManifest *manifest, TxVersion version);
+
+/* For a version that has files which are not stamped.  Zero if it is not on record. */
+extern TimestampTz tx_manifest_file_time(const TxManifest *manifest, TxVersion version);
 
 /* The last flushed commit with nothing undecided before it.  No later one may expire. */
 static inline TxVersion
@@ -196,5 +227,8 @@ extern void tx_edit_from_manifest(TxEdit *edit, const TxManifest *manifest);
 extern bool tx_manifest_apply(TxManifest *manifest, const char *steps, size_t size,
 							  const char *table);
 extern void tx_manifest_add_delta(TxManifest *manifest, const TxFile *file);
+
+/* After the files of the newest commit were added. */
+extern void tx_manifest_add_file_time(TxManifest *manifest, TxFileTime time);
 
 #endif

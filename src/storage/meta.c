@@ -165,7 +165,7 @@ unpack_layout(const MetaCopy *copy, const char *table, TxLayout *layout)
 
 /* Adds its sections at the copy's end, and the features that it needs. */
 static void
-pack_layout(MetaCopy *copy, const TxLayout *layout)
+pack_layout(MetaCopy *copy, const TxMeta *meta, const TxLayout *layout)
 {
 	memcpy(copy->payload.layout, layout, TX_LAYOUT_FIXED_SIZE);
 	for (int part = 0; part < lengthof(layout_parts); part++)
@@ -185,6 +185,8 @@ pack_layout(MetaCopy *copy, const TxLayout *layout)
 	for (int i = 0; i < MaxHeapAttributeNumber; i++)
 		if (layout->folds[i] >= TX_FOLD_FIRST_NON_NULL)
 			copy->payload.features.to_read |= TX_FEATURE_MERGE_RULES;
+	if ((meta->flags & TX_META_REMEMBERS) != 0)
+		copy->payload.features.to_read |= TX_FEATURE_REMEMBERED_DELETES;
 }
 
 /*
@@ -364,7 +366,7 @@ prepare_whole_write(MetaCopy *copy, const TxMeta *meta, const TxLayout *layout,
 	memset(payload, 0, sizeof(*payload));
 	copy->size = source != NULL ? sizeof(MetaPayload) : SECTIONS_START;
 	if (source == NULL)
-		pack_layout(copy, layout);
+		pack_layout(copy, meta, layout);
 	write = prepare_state_write(payload, meta, copy->size);
 	write.size = copy->size;
 	write.init = TX_INIT_TABLE_PAGE;
@@ -603,6 +605,25 @@ tx_meta_upgrade(Relation rel)
 	LWLockAcquire(gate, LW_EXCLUSIVE);
 	tx_meta_begin(&change, rel);
 	ReleaseBuffer(change.buffer);
+	LWLockRelease(gate);
+}
+
+void
+tx_meta_note_remembering(Relation rel)
+{
+	TxLayout layout;
+	TxMeta meta;
+	LWLock *gate;
+
+	tx_meta_read(rel, &meta);
+	if ((meta.flags & TX_META_REMEMBERS) != 0)
+		return;
+	tx_meta_check_writable(rel);
+	gate = tx_gate(tx_gate_index(meta.storage_id));
+	LWLockAcquire(gate, LW_EXCLUSIVE);
+	tx_meta_read_layout(rel, &meta, &layout);
+	meta.flags |= TX_META_REMEMBERS;
+	tx_meta_reset(rel, &meta, &layout);
 	LWLockRelease(gate);
 }
 

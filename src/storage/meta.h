@@ -21,6 +21,9 @@
 /* The storage replaced one whose rows older snapshots should still have seen. */
 #define TX_META_REKEYED 0x01
 
+/* It may have remembered deletes, whatever its options now are. */
+#define TX_META_REMEMBERS 0x02
+
 /* The part of the metapage that changes.  Stored on disk. */
 typedef struct TxMeta
 {
@@ -52,9 +55,10 @@ typedef struct TxFeatures
 	uint32 optional;
 } TxFeatures;
 
-#define TX_FEATURE_MERGE_RULES 0x01U /* to read: version groups, or folds that 1.0 lacks */
+#define TX_FEATURE_MERGE_RULES 0x01U		/* to read: version groups, or folds that 1.0 lacks */
+#define TX_FEATURE_REMEMBERED_DELETES 0x02U /* to read: goes with TX_META_REMEMBERS */
 
-#define TX_KNOWN_READ_FEATURES TX_FEATURE_MERGE_RULES
+#define TX_KNOWN_READ_FEATURES (TX_FEATURE_MERGE_RULES | TX_FEATURE_REMEMBERED_DELETES)
 #define TX_KNOWN_WRITE_FEATURES 0U
 #define TX_KNOWN_OPTIONAL_FEATURES 0U
 
@@ -88,6 +92,9 @@ extern void tx_meta_reset(Relation rel, const TxMeta *meta, const TxLayout *layo
 
 /* The same for the layout that an unlogged table has after a crash; other tables have none. */
 extern void tx_meta_reset_init_fork(Relation rel, const TxLayout *layout);
+
+/* Before the first remembered delete is written.  No rollback undoes it. */
+extern void tx_meta_note_remembering(Relation rel);
 
 /* What an index's tree was built from.  Stored on disk, as a section of its metapage. */
 typedef struct TxTreeSource

@@ -36,6 +36,7 @@ static Tidier tidy_buckets, tidy_columns, tidy_retention, tidy_engine, tidy_ttl,
  * flight when logging starts, or when rows begin to mean deletes.
  */
 #define REWRITES AccessExclusiveLock
+#define STOPS_READERS AccessExclusiveLock
 #define STOPS_WRITERS ShareRowExclusiveLock
 #define STOPS_NO_ONE ShareUpdateExclusiveLock
 
@@ -59,7 +60,7 @@ static const struct
 								  .aliases = {"table.merge-engine.versioned.ver-column"}},
 	[TX_OPTION_VERSION_GROUPS] = {"version_groups", tidy_columns, REWRITES, TX_FORM_COLUMN_LIST},
 	[TX_OPTION_AGGREGATES] = {"aggregates", tidy_columns, REWRITES, TX_FORM_COLUMN_LIST},
-	[TX_OPTION_DELETE_COLUMN] = {"delete_column", tidy_columns, STOPS_WRITERS, TX_FORM_COLUMN},
+	[TX_OPTION_DELETE_COLUMN] = {"delete_column", tidy_columns, STOPS_READERS, TX_FORM_COLUMN},
 	[TX_OPTION_TTL] = {"ttl", tidy_ttl, STOPS_NO_ONE},
 	[TX_OPTION_TTL_COLUMN] = {"ttl_column", tidy_columns, STOPS_NO_ONE, TX_FORM_COLUMN},
 	[TX_OPTION_COMPRESSION_LEVEL] = {"compression_level", tidy_compression_level, STOPS_NO_ONE},

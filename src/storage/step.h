@@ -27,7 +27,8 @@ typedef enum TxStepType
 	TX_STEP_COMMITTED,	   /* the argument is an undecided version */
 	TX_STEP_ABORTED,	   /* likewise */
 	TX_STEP_PUT_VOID,	   /* the argument is the version */
-	TX_STEP_DROP_VOID	   /* likewise */
+	TX_STEP_DROP_VOID,	   /* likewise */
+	TX_STEP_FILE_TIME	   /* a commit time; the argument is the version */
 } TxStepType;
 
 #define TX_GARBAGE_BODY_SIZE offsetof(TxGarbage, log_offset)

@@ -50,6 +50,12 @@ run_has_hash(TxMemRun *run, uint64 hash)
 	return false;
 }
 
+static inline LockTupleMode
+lock_mode_of(const TxRecord *record)
+{
+	return (record->flags & TX_RECORD_DELETE) != 0 ? LockTupleExclusive : LockTupleNoKeyExclusive;
+}
+
 static bool
 few_records_are_clear(TxBlindCheck *check)
 {
@@ -58,7 +64,8 @@ few_records_are_clear(TxBlindCheck *check)
 		const TxRecord *record = check->records->records[i];
 
 		if (!record->dead)
-			check->blocker = tx_lock_upsert_blocker(&check->set->storage, record->hash);
+			check->blocker =
+				tx_lock_upsert_blocker(&check->set->storage, record->hash, lock_mode_of(record));
 	}
 	return !TransactionIdIsValid(check->blocker);
 }
@@ -82,7 +89,8 @@ tx_blind_is_clear(TxBlindCheck *check, const TxMeta *meta)
 
 	if (check->doubts != NULL)
 		pfree(check->doubts);
-	count = tx_lock_upsert_blockers(&check->set->storage, &check->doubts);
+	count = tx_lock_upsert_blockers(&check->set->storage, tx_blind_lock_mode(check->set),
+									&check->doubts);
 	for (int i = 0; i < count; i++)
 	{
 		TxForeignLock lock = check->doubts[i];
@@ -153,7 +161,7 @@ want_prepared_locks(TxBlindCheck *check, const TxTable *table, hashes_hash *want
 
 		for (int l = 0; l < commit->nlocks; l++)
 		{
-			if (!tx_lock_modes_conflict(commit->locks[l].mode, LockTupleNoKeyExclusive))
+			if (!tx_lock_modes_conflict(commit->locks[l].mode, tx_blind_lock_mode(check->set)))
 				continue;
 			if (commit->locks[l].whole_table)
 				check->blocker = (TransactionId) commit->info.xid;
@@ -171,7 +179,7 @@ check_few_records_against_prepared(TxBlindCheck *check, const TxTable *table)
 		const TxRecord *record = check->records->records[i];
 
 		if (!record->dead)
-			check->blocker = tx_prepared_blocker(table, record->hash, LockTupleNoKeyExclusive);
+			check->blocker = tx_prepared_blocker(table, record->hash, lock_mode_of(record));
 	}
 }
 

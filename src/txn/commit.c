@@ -349,6 +349,8 @@ append_entry(TableCommit *publication, TimestampTz now)
 	Assert(meta->storage_id == publication->storage.id);
 	meta->last_version++;
 	meta->last_time = Max(now, meta->last_time + 1);
+	if (publication->set != NULL)
+		meta->last_time = Max(meta->last_time, publication->set->judged_at);
 	meta->tail_bytes += publication->entry.len;
 	meta->pending_files += publication->set != NULL ? publication->set->nspilled : 0;
 	if (publication->has_locks)

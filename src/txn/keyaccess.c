@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "merge/engine.h"
@@ -110,6 +111,7 @@ replayed_table(const TxKey *key)
 static TxLookup *
 follow_table(TxFollower *probe, const TxTable *table, bool committed_only)
 {
+	TxWriteSet *set = tx_write_set_find(&table->storage);
 	TxView *view = &probe->view;
 
 	Assert(tx_files_are_pinned());
@@ -126,7 +128,9 @@ follow_table(TxFollower *probe, const TxTable *table, bool committed_only)
 		tx_visibility_committed(table, &view->visibility);
 		MemoryContextSwitchTo(caller);
 	}
-	tx_write_set_show(tx_write_set_find(&table->storage), view);
+	tx_write_set_show(set, view);
+	if (unlikely(view->schema->remembers) && set != NULL)
+		view->own_time = set->judged_at = Max(set->judged_at, GetCurrentTimestamp());
 	return probe->lookup;
 }
 
@@ -153,8 +157,11 @@ const TxRow *
 tx_key_latest_row(TxKey *key)
 {
 	TxOrigin origin = {0};
-	const TxRow *row = tx_lookup_row(lookup_in(key, true), key->values, &origin);
+	TxLookup *lookup = lookup_in(key, true);
+	const TxRow *row = tx_lookup_row(lookup, key->values, &origin);
 
+	key->remembered = tx_lookup_remembered(lookup);
+	key->hangs_on_time = tx_lookup_hangs_on_time(lookup);
 	key->folded = origin.folded;
 	return row;
 }
@@ -185,11 +192,49 @@ tx_key_merge(TxKey *key, const TxRow *record, TxRow *merged)
 	const TxRow *latest = tx_key_latest_row(key);
 
 	if (latest == NULL)
-		return TX_MERGE_NO_ROW;
+		return key->remembered != NULL &&
+					   tx_remembered_beats(key->remembered, record, GetCurrentTimestamp()) ?
+				   TX_MERGE_TOO_LATE :
+				   TX_MERGE_NO_ROW;
 	tx_row_init(schema, merged);
 	memcpy(merged->values, latest->values, sizeof(Datum) * schema->desc->natts);
 	memcpy(merged->isnull, latest->isnull, sizeof(bool) * schema->desc->natts);
 	return tx_engine_apply(schema, merged, record, NULL, 0) ? TX_MERGE_APPLIED : TX_MERGE_IGNORED;
+}
+
+void
+tx_key_pin(TxKey *key, const TxRow *latest, CommandId command)
+{
+	TxRow *record;
+
+	if (latest != NULL)
+	{
+		tx_row_init(key->table->schema, record = palloc(sizeof(TxRow)));
+		tx_row_copy(key->table->schema, latest, record);
+	}
+	else
+		record = tx_remembered_record(key->remembered, key->values);
+	record->version = command;
+	tx_write_set_add_locked(tx_write_sets_closed() ? tx_write_set_find(&key->table->storage) :
+													 tx_write_set(key->rel),
+							record);
+}
+
+TimestampTz
+tx_key_pin_own_writes(TxKey *key)
+{
+	TxRecordInfo last;
+	const TxRow *latest;
+	TimestampTz judged_at;
+
+	if (!tx_key_own_write(key, &last))
+		elog(ERROR, "a key of txtable table \"%s\" has lost its own write",
+			 key->table->schema->name);
+	latest = tx_key_latest_row(key);
+	judged_at = tx_write_set_find(&key->table->storage)->judged_at;
+	if (key->hangs_on_time)
+		tx_key_pin(key, latest, (CommandId) last.version);
+	return judged_at;
 }
 
 bool
@@ -410,6 +455,7 @@ tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived)
 	TxVisibility visibility;
 	const TxRecordInfo *records;
 	TxVersion after;
+	bool may_be_deleted = false;
 	int count;
 
 	tx_visibility_of_snapshot(key->rel, snapshot, &visibility);
@@ -430,11 +476,16 @@ tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived)
 		}
 		else if (tx_version_visible(&visibility, record->version))
 			continue;
-		else if ((record->flags & TX_RECORD_DELETE) != 0)
+		else if ((record->flags & TX_RECORD_DELETE) != 0 && !tx_is_rival_delete(record->flags))
 			fate = tx_fate_of_deleted(key->table->schema, record);
 		else
+		{
 			fate.kind = TX_FATE_UPDATED;
+			may_be_deleted |= tx_is_rival_delete(record->flags);
+		}
 	}
+	if (may_be_deleted && fate.kind == TX_FATE_UPDATED && !tx_key_is_live(key))
+		fate.kind = TX_FATE_DELETED;
 	if (visibility.hidden != NULL)
 		pfree(visibility.hidden);
 	return fate;

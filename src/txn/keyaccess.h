@@ -22,7 +22,11 @@ typedef struct TxKey
 	bool is_unwritten;	 /* known to have no own write */
 	bool seems_unlocked; /* by this transaction; a hint, which at worst wastes a lock */
 	bool lock_added;	 /* by the last tx_key_lock() */
-	int32 folded;		 /* how many PARTIAL records made the last tx_key_latest_row() */
+
+	/* Of the last tx_key_latest_row(). */
+	int32 folded;					/* how many PARTIAL records made it */
+	const TxRemembered *remembered; /* see tx_lookup_remembered() */
+	bool hangs_on_time;				/* see tx_lookup_hangs_on_time() */
 } TxKey;
 
 extern void tx_key_init(TxKey *key, Relation rel, const Datum *values);
@@ -56,11 +60,22 @@ typedef enum TxMergeOutcome
 {
 	TX_MERGE_NO_ROW, /* the key is not live, so the record is the result */
 	TX_MERGE_APPLIED,
-	TX_MERGE_IGNORED
+	TX_MERGE_IGNORED,
+	TX_MERGE_TOO_LATE /* it loses to a remembered delete */
 } TxMergeOutcome;
 
 /* What a PARTIAL record makes of that row; `merged` is in the current memory context. */
 extern TxMergeOutcome tx_key_merge(TxKey *key, const TxRow *record, TxRow *merged);
+
+/* With the key locked: writes what tx_key_latest_row() has just found, row or remembered delete. */
+extern void tx_key_pin(TxKey *key, const TxRow *latest, CommandId command);
+
+/*
+ * An own write that loses to a remembered delete now may win by the time it commits.  Whoever is
+ * about to rely on the outcome calls this, with the key locked, to make it last.  One that wins now
+ * will still win then.  Returns the time by which they were judged.
+ */
+extern TimestampTz tx_key_pin_own_writes(TxKey *key);
 
 /* The newest own write, with its command id as version. */
 extern bool tx_key_own_write(TxKey *key, TxRecordInfo *record);

@@ -453,9 +453,9 @@ tx_lock_gate_is_empty(const TxStorage *storage)
 }
 
 TransactionId
-tx_lock_upsert_blocker(const TxStorage *storage, uint64 hash)
+tx_lock_upsert_blocker(const TxStorage *storage, uint64 hash, LockTupleMode mode)
 {
-	TxLockRequest request = {hash, LockTupleNoKeyExclusive};
+	TxLockRequest request = {hash, mode};
 	TxLockResult result = {0};
 	uint64 key = storage_key(storage);
 	Gate *gate = gate_of(storage);
@@ -468,7 +468,7 @@ tx_lock_upsert_blocker(const TxStorage *storage, uint64 hash)
 }
 
 int
-tx_lock_upsert_blockers(const TxStorage *storage, TxForeignLock **locks)
+tx_lock_upsert_blockers(const TxStorage *storage, LockTupleMode mode, TxForeignLock **locks)
 {
 	const Gate *gate = gate_of(storage);
 	uint64 key = storage_key(storage);
@@ -485,7 +485,7 @@ tx_lock_upsert_blockers(const TxStorage *storage, TxForeignLock **locks)
 			const Entry *entry = &lock_table->entries[index];
 
 			if (entry->storage == key && entry->owner != MyProcPid &&
-				tx_lock_modes_conflict(entry->mode, LockTupleNoKeyExclusive))
+				tx_lock_modes_conflict(entry->mode, mode))
 				(*locks)[count++] =
 					(TxForeignLock){entry->hash, blocker_of(entry), entry->whole_table};
 		}

@@ -70,8 +70,10 @@ typedef struct TxForeignLock
  * at one key; the second returns all on the storage, palloc'd.
  */
 extern bool tx_lock_gate_is_empty(const TxStorage *storage);
-extern TransactionId tx_lock_upsert_blocker(const TxStorage *storage, uint64 hash);
-extern int tx_lock_upsert_blockers(const TxStorage *storage, TxForeignLock **locks);
+extern TransactionId tx_lock_upsert_blocker(const TxStorage *storage, uint64 hash,
+											LockTupleMode mode);
+extern int tx_lock_upsert_blockers(const TxStorage *storage, LockTupleMode mode,
+								   TxForeignLock **locks);
 
 /* Must go with each entry that a commit appends, under the same hold of the gate. */
 extern void tx_lock_advance_epoch(const TxStorage *storage);

@@ -38,6 +38,15 @@ tx_log_forget(TxTable *table)
 		table->commits_allocated = 0;
 }
 
+static TxMemRun *
+create_tail(void)
+{
+	TxMemRun *tail = tx_memrun_create(TopMemoryContext);
+
+	tail->has_times = true;
+	return tail;
+}
+
 static void *
 resize_array(const TxTable *table, void *array, size_t size)
 {
@@ -73,8 +82,10 @@ new_commit(TxTable *table)
 }
 
 static bool
-add_files(TxTable *table, TxVersion version, const char *data, uint32 nfiles)
+add_files(TxTable *table, const TxEntry *entry, const char *data, uint32 nfiles)
 {
+	TxVersion version = entry->argument;
+
 	for (uint32 i = 0; i < nfiles; i++)
 	{
 		TxFile file;
@@ -86,6 +97,8 @@ add_files(TxTable *table, TxVersion version, const char *data, uint32 nfiles)
 		table->manifest = tx_manifest_unshare(table->manifest);
 		tx_manifest_add_delta(table->manifest, &file);
 	}
+	if (nfiles > 0 && table->schema->remembers)
+		tx_manifest_add_file_time(table->manifest, (TxFileTime){version, entry->time});
 	return true;
 }
 
@@ -100,6 +113,7 @@ add_records(TxTable *table, const TxCommit *commit, const char *data, const char
 		if (record == NULL || record->bucket >= table->manifest->nbuckets)
 			return false;
 		record->version = commit->info.version;
+		*tx_record_time(record) = commit->info.committed_at;
 		data += record->size;
 	}
 	return tx_sections_skip(data, end, table->schema->name);
@@ -124,7 +138,7 @@ replay_commit(TxTable *table, const TxEntry *entry, const TxRingPosition *positi
 			header.nrecords * sizeof(TxRecord) >
 		(size_t) (end - data))
 		return false;
-	if (with_files && !add_files(table, entry->argument, data, header.nfiles))
+	if (with_files && !add_files(table, entry, data, header.nfiles))
 		return false;
 	data += header.nfiles * sizeof(TxFile);
 
@@ -167,12 +181,14 @@ drop_records(TxTable *table, int count)
 
 	if (count == 0)
 		return;
-	table->tail = tx_memrun_create(TopMemoryContext);
+	table->tail = create_tail();
 	for (int i = count; i < old->count; i++)
 	{
 		const TxRecord *record = old->records[i];
+		TxRecord *copy = tx_memrun_add_packed(table->tail, (const char *) record, record->size);
 
-		tx_memrun_add_packed(table->tail, (const char *) record, record->size)->dead = record->dead;
+		copy->dead = record->dead;
+		*tx_record_time(copy) = *tx_record_time(record);
 	}
 	tx_memrun_release(old);
 }
@@ -257,7 +273,7 @@ start_over(Relation rel, TxTable *table, StringInfo body, uint64 *covered)
 		AllocSetContextCreate(TopMemoryContext, "txtable commits", ALLOCSET_SMALL_SIZES);
 	allocate_commits(table, 0);
 	table->manifest = tx_manifest_create(table->schema->layout.nbuckets);
-	table->tail = tx_memrun_create(TopMemoryContext);
+	table->tail = create_tail();
 	table->position = table->meta.log.head;
 
 	if (!BlockNumberIsValid(position.block))

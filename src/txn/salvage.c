@@ -86,7 +86,12 @@ tx_salvage_view(Relation rel, TxView *view)
 
 		removed += remove_listed(&numbers, bucket->deltas, &bucket->ndeltas);
 		for (int i = 0; i < bucket->nbases; i++)
-			removed += remove_listed(&numbers, bucket->bases[i].files, &bucket->bases[i].nfiles);
+		{
+			TxBase *base = &bucket->bases[i];
+
+			removed += remove_listed(&numbers, base->files, &base->nfiles);
+			removed += remove_listed(&numbers, base->remembered, &base->nremembered);
+		}
 	}
 	if (removed == 0)
 		return;

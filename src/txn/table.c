@@ -153,6 +153,9 @@ read_table_schema(Relation rel, TxTable *table, TxMeta *meta)
 	schema->indexed_columns = bms_copy(indexed);
 	describe_table(schema, rel, &layout,
 				   meta->storage_id == table->storage.id ? table->schema : NULL);
+	schema->remembers = layout.engine == TX_ENGINE_VERSIONED &&
+						(table->options.delete_column != InvalidAttrNumber ||
+						 (meta->flags & TX_META_REMEMBERS) != 0);
 	MemoryContextSwitchTo(caller);
 	return schema;
 }
@@ -355,6 +358,12 @@ tx_table_refresh(Relation rel)
 	} while (!tx_log_replay(rel, table));
 	tx_log_settle(table);
 	return table;
+}
+
+void
+tx_table_reread(Relation rel)
+{
+	tx_table_invalidate((Datum) 0, RelationGetRelid(rel));
 }
 
 void

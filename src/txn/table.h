@@ -117,6 +117,9 @@ extern TxTable *tx_table_for_write(Relation rel);
  */
 extern TxSchema *tx_schema_with_columns(const TxSchema *schema, TupleDesc desc);
 
+/* Makes the next use read the schema again, after this process has changed what it is made from. */
+extern void tx_table_reread(Relation rel);
+
 /* Frees what was replayed, as a process that visits many tables should. */
 extern void tx_table_forget(Oid relid);
 

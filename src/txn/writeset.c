@@ -532,6 +532,7 @@ tx_write_set_add(TxWriteSet *set, const TxRow *row)
 
 	/* No one else can write to a row number that is new. */
 	set->blind |= set->schema->layout.nkeys > 0;
+	set->deletes_blindly |= (row->flags & TX_RECORD_DELETE) != 0;
 }
 
 void
@@ -602,6 +603,7 @@ tx_write_set_show(TxWriteSet *set, TxView *view)
 		return;
 	view->last_own_command = set->last_command;
 	view->writer = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+	view->own_time = GetCurrentStatementStartTimestamp(); /* the same in parallel workers */
 	view->own_generation = set->generation;
 	view->own_lineage = set->lineage;
 }

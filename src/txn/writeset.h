@@ -10,6 +10,7 @@
 #define TX_WRITESET_H
 
 #include "lib/ilist.h"
+#include "nodes/lockoptions.h"
 
 #include "merge/column_run.h"
 #include "txn/parking.h"
@@ -48,8 +49,10 @@ typedef struct TxWriteSet
 	int64 upserted;
 	int64 deleted;
 	TxLogProgress logged;
-	bool blind;		/* some records were written with no lock */
-	bool has_folds; /* some of those may fail to merge */
+	bool blind;			   /* some records were written with no lock */
+	bool deletes_blindly;  /* some of those delete, so they need the strongest locks */
+	TimestampTz judged_at; /* its commit time will be no earlier; see tx_key_pin_own_writes() */
+	bool has_folds;		   /* some of those may fail to merge */
 	struct TxPending
 		*pending;	/* some of those have yet to reach the indexes; see index/pending.h */
 	bool dropped;	/* its storage goes at commit, and its columns' types may be gone already */
@@ -76,6 +79,14 @@ extern void tx_write_set_add(TxWriteSet *set, const TxRow *row);
 
 /* The same, for a key that the transaction has locked. */
 extern void tx_write_set_add_locked(TxWriteSet *set, const TxRow *row);
+
+/* What its blind records must hold, or wait for, in the place of the lock that they did not take.
+ */
+static inline LockTupleMode
+tx_blind_lock_mode(const TxWriteSet *set)
+{
+	return set->deletes_blindly ? LockTupleExclusive : LockTupleNoKeyExclusive;
+}
 
 /* All records so far are in the changelog, with their keys locked; or are never to be. */
 extern void tx_write_set_note_logged(TxWriteSet *set);

@@ -1,0 +1,54 @@
+/*
+ * late_writes.c
+ *	  Locks the keys of blind writes, and pins those whose outcome hangs on the time of the commit.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+
+#include "txn/commit.h"
+#include "txn/isolation.h"
+#include "txn/late_writes.h"
+#include "txn/writeset.h"
+
+typedef struct Settlement
+{
+	Relation rel;
+	LockTupleMode mode;
+} Settlement;
+
+static void
+settle_key(const Datum *values, void *arg)
+{
+	const Settlement *settlement = arg;
+	TxKey key;
+
+	tx_key_init(&key, settlement->rel, values);
+	tx_key_lock(&key, settlement->mode, true, LockWaitBlock);
+	tx_key_keep(&key, true);
+	tx_check_first_writer(&key);
+	(void) tx_key_pin_own_writes(&key);
+}
+
+void
+tx_settle_late_writes_before(const Node *statement)
+{
+	ListCell *cell;
+
+	if (!tx_have_writes() || !tx_write_sets_may_spill() ||
+		!(IsA(statement, IndexStmt) || IsA(statement, AlterTableStmt) ||
+		  IsA(statement, ReindexStmt) || IsA(statement, ClusterStmt) ||
+		  IsA(statement, AlterDomainStmt)))
+		return;
+	foreach(cell, tx_write_sets())
+	{
+		TxWriteSet *set = lfirst(cell);
+		Relation rel = set->blind && set->schema->remembers ? tx_write_set_open_owner(set) : NULL;
+
+		if (rel == NULL)
+			continue;
+		tx_write_set_each_key(tx_write_set(rel), settle_key,
+							  &(Settlement){rel, tx_blind_lock_mode(set)});
+		relation_close(rel, NoLock);
+	}
+}

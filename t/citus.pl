@@ -152,6 +152,15 @@ write_both('last_row',
 	'CREATE TEMP TABLE staged (k int, a int);' . ($partial_copy =~ s/@/staged/r)
 	  . "\nINSERT INTO @ (k, a) SELECT k, a FROM staged");
 
+create_pair('mirror', 'k int PRIMARY KEY, a int, v bigint, gone boolean DEFAULT false',
+	'merge_engine = versioned, version_column = v, delete_column = gone');
+write_both('mirror', $_) for
+  'INSERT INTO @ (k, a, v) SELECT n, n, -5 FROM generate_series(1, 40) n',
+  'INSERT INTO @ (k, v, gone) VALUES (1, -4, true), (2, -6, true), (50, -4, true)',
+  "COPY @ FROM STDIN (FORMAT csv);\n3,,-4,t\n4,0,-4,f\n1,0,-5,f\n50,0,-5,f\n\\.\n";
+write_both('mirror', 'BEGIN; INSERT INTO @ (k, v, gone) SELECT n, -3, n % 2 = 0 FROM generate_series(10, 30) n; COMMIT',
+	$workers[0]);
+
 sql(<<~'END');
 	CREATE TABLE stamped (k bigserial PRIMARY KEY, a int, born timestamptz DEFAULT now(), day date DEFAULT current_date,
 	  n bigserial) USING txtable;
@@ -358,7 +367,7 @@ is(sql(<<~'END'), '4|t|t|t', "Citus's sizes and the rebalancer's weights count t
 
 # Moves.  The tables are colocated, so their shards move together, and their twins are written in the same transactions.
 
-my @moved = (sort(keys %engines), 'counters');
+my @moved = (sort(keys %engines), 'counters', 'mirror');
 my $upserts = join '', map { "INSERT INTO $_ (k, a, c, v) VALUES (:k, :a, :a, :v);\n" } map { ($_, "${_}_twin") } sort keys %engines;
 my $deletes = join '', map { "DELETE FROM $_ WHERE k = :k;\n" } map { ($_, "${_}_twin") } sort keys %engines;
 my $draw = "\\set k random(1, 60) * 2 + :client_id\n\\set a random(1, 9)\n\\set v random(1, 20)\n";
@@ -373,6 +382,7 @@ sql(<<~'END');
 
 # Rows that no plain INSERT would leave as they are.  The clients add more of them.
 write_both('grouped', 'INSERT INTO @ (k) SELECT generate_series(200, 220); UPDATE @ SET a = k WHERE k >= 200');
+write_both('mirror', 'INSERT INTO @ (k, v) SELECT generate_series(200, 220), 1; UPDATE @ SET gone = true WHERE k >= 200');
 append_to_file($script, <<~"END");
 	SELECT 1 / (1 - count(*)) FROM stop;
 	$draw
@@ -384,6 +394,8 @@ append_to_file($script, <<~"END");
 	INSERT INTO counters SELECT k, 1 FROM generate_series(1, 8) k;
 	INSERT INTO counters_twin SELECT k, 1 FROM generate_series(1, 8) k;
 	SELECT nextval('turn') AS turn \\gset
+	INSERT INTO mirror VALUES (:k, :a, :turn, :a < 3);
+	INSERT INTO mirror_twin VALUES (:k, :a, :turn, :a < 3);
 	INSERT INTO grouped (k, a, v) VALUES (:turn + 1000, 1, NULL) ON CONFLICT DO NOTHING;
 	INSERT INTO grouped_twin (k, a, v) VALUES (:turn + 1000, 1, NULL) ON CONFLICT DO NOTHING;
 	INSERT INTO progress VALUES (:client_id);

@@ -76,6 +76,7 @@ END $$;
 
 CALL run_beside_copy(0.7, $$versioned, version_groups = 'a(b), c(d)'$$);
 CALL run_beside_copy(0.8, $$aggregation, aggregates = 'a=first_non_null, b=listagg, c=product'$$);
+CALL run_beside_copy(0.9, 'versioned, version_column = a, delete_column = d');
 SELECT last_value >= 25 AS enough FROM changes;
 
 CALL drop_twins();

@@ -168,7 +168,7 @@ CALL run(0.3, 30, 70, 'int');
 CALL run(0.4, 6000, 20, 'int');
 CALL run(0.5, 200, 30, 'numeric', 'CREATE INDEX ON tx.t (a); CREATE INDEX ON tx.t (b, v)');
 CALL run(0.6, 200, 20, 'int', 'CREATE UNIQUE INDEX ON tx.t (a, k)');
-CALL run(0.7, 200, 20, 'numeric', 'CREATE TRIGGER nothing BEFORE DELETE ON tx.t FOR EACH ROW EXECUTE FUNCTION twin.nothing()');
+CALL run(0.7, 200, 20, 'numeric', 'CREATE TRIGGER nothing BEFORE DELETE ON tx.t FOR EACH ROW EXECUTE FUNCTION nothing()');
 SELECT what, sum(n) >= CASE what WHEN 'changes' THEN 7 WHEN 'version' THEN 100 ELSE 500 END AS compared
 FROM tally GROUP BY what ORDER BY what;
 

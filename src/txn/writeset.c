@@ -603,9 +603,12 @@ tx_write_set_show(TxWriteSet *set, TxView *view)
 		return;
 	view->last_own_command = set->last_command;
 	view->writer = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
-	view->own_time = GetCurrentStatementStartTimestamp(); /* the same in parallel workers */
 	view->own_generation = set->generation;
 	view->own_lineage = set->lineage;
+
+	/* Parallel workers have the same two.  In a procedure, the transaction may be the younger. */
+	view->own_time =
+		Max(GetCurrentStatementStartTimestamp(), GetCurrentTransactionStartTimestamp());
 }
 
 static void

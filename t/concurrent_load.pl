@@ -117,6 +117,7 @@ $node->run_clients(
 	'aborted@1' => "BEGIN;\nSELECT post_events(1, 20, 0);\nROLLBACK;",
 	'reader@2' => 'SELECT expect(count(*), 0) FROM wrongly_merged;',
 	'stitched@1' => maintenance_of('stitched'),
+	'mirrored@1' => maintenance_of('mirrored'),
 	'folded@1' => maintenance_of('folded'));
 $node->has_merged_events('after the events');
 

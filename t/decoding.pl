@@ -163,6 +163,19 @@ decodes_as_heap('version groups', <<~'END');
 	COMMIT;
 	END
 
+decodes_as_heap('rows that delete', <<~'END');
+	TABLE t (k int PRIMARY KEY, v int, gone bool) {merge_engine = versioned, version_column = v, delete_column = gone};
+	INSERT INTO t VALUES (1, 5), (2, 5), (3, 5);
+	{INSERT INTO t VALUES (1, 6, true), (2, 4, true), (4, 6, true)}[DELETE FROM t WHERE k = 1];
+	BEGIN;
+	INSERT INTO t VALUES {(1, 5), (4, 5), }(4, 7);
+	{INSERT INTO t VALUES (3, 9, true), (3, 8, false)}[DELETE FROM t WHERE k = 3];
+	UPDATE t SET v = 6 WHERE k = 2;
+	{INSERT INTO t VALUES (1, 5), (3, 8);}
+	COMMIT;
+	INSERT INTO t VALUES {(3, 8), }(1, 6);
+	END
+
 decodes_as_heap('sums', <<~'END', errors => '22003');
 	TABLE t (k int PRIMARY KEY, n smallint, b text) {merge_engine = aggregation, aggregates = 'n=sum'};
 	\set add '[ON CONFLICT (k) DO UPDATE SET n = t.n + excluded.n]'

@@ -266,9 +266,9 @@ sub has_merged_events
 {
 	my ($self, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return is($self->sql(<<~'END'), '', "$name: groups and folds agree with the journal");
+	return is($self->sql(<<~'END'), '', "$name: groups, folds and deletes agree with the journal");
 		TABLE wrongly_merged LIMIT 10;
-		SELECT * FROM txtable.verify('stitched') UNION ALL SELECT * FROM txtable.verify('folded');
+		SELECT v.* FROM unnest('{stitched,folded,mirrored}'::regclass[]) t, txtable.verify(t) v;
 		END
 }
 

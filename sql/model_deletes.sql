@@ -4,6 +4,7 @@
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/twin.sql
+SET jit = off;
 CREATE TABLE heap.remembered (k int PRIMARY KEY, v numeric, lasts bool);
 CREATE TABLE heap.states (version bigint, k int, v numeric, a int, b text, gone bool);
 CREATE TABLE tally (what text, n bigint);

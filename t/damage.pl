@@ -232,13 +232,32 @@ replace($path, $good);
 $node->is_sound('after the refused compaction');
 
 # The table's own pages.
-my $fork = $node->sql("SELECT pg_relation_filepath('other')");
+$node->sql($_)
+  for 'CREATE TABLE followed (k int PRIMARY KEY) USING txtable',
+  "SELECT txtable.create_stream('followed', 'early')", 'INSERT INTO followed VALUES (1)',
+  "SELECT txtable.create_stream('followed', 'late')", 'INSERT INTO followed VALUES (2)';
+my @forks = map { $node->sql("SELECT pg_relation_filepath('$_')") } qw(other followed);
 $node->stop;
-my $pages = contents($fork);
-substr($pages, 24, 200, "\xff" x 200);
-replace($fork, $pages);
+for my $fork (@forks)
+{
+	my $pages = contents($fork);
+	substr($pages, 24, 200, "\xff" x 200);
+	replace($fork, $pages);
+}
 $node->start;
 like($node->messages('TABLE other'), qr/XX001/, 'a damaged metapage is an error');
+
+like(
+	$node->messages('TRUNCATE followed'),
+	qr/starts afresh, which drops any tags and breaks streams "early", "late"/,
+	'TRUNCATE gets past it, and warns');
+$node->sql("INSERT INTO followed VALUES ($_)") for 3, 4;
+is($node->sql('SELECT sum(k) FROM followed'), 7, 'the table works again');
+like($node->messages("SELECT * FROM txtable.read_stream(NULL::followed, '$_')"),
+	qr/55000/, "stream $_ skips nothing")
+  for qw(early late);
+like($node->messages('SELECT * FROM txtable.changes(NULL::followed, 2, 3)'),
+	qr/ERROR/, 'nor does a reader that keeps its own place');
 
 replace(file_of('t', 'base', 1), undef);
 is($node->messages('BEGIN; TRUNCATE t; ROLLBACK'), '', 'a damaged table can be truncated');

@@ -33,17 +33,16 @@ read_log(Relation rel, void *arg)
 
 /* Until a table's first commit, a new storage starts at the same version as the old one. */
 static void
-find_streams(Relation rel, const TxMeta *meta, Losses *losses)
+find_streams(Relation rel, TxVersion last_version, Losses *losses)
 {
 	ListCell *cell;
 
-	foreach(cell, meta->last_version > 0 ? tx_places_of_member(RelationGetRelid(rel)) : NIL)
+	foreach(cell, last_version > 0 ? tx_places_of_member(RelationGetRelid(rel)) : NIL)
 	{
 		const TxStreamPlace *place = lfirst(cell);
 		const TxStreamRow *row = &place->row;
 
-		if (tx_place_is_lost(place) || row->version < losses->oldest ||
-			row->version > meta->last_version)
+		if (tx_place_is_lost(place) || row->version < losses->oldest || row->version > last_version)
 			continue;
 		losses->streams =
 			lappend(losses->streams, row->relid == row->member ?
@@ -81,22 +80,31 @@ tx_warn_of_fresh_start(Relation rel)
 	StringInfoData text;
 	TxLayout layout;
 	TxMeta meta;
+	bool is_sound = tx_meta_try_read_for_write(rel, &meta, &layout);
+
+	/* A table that is being created has no metapage yet. */
+	if (is_sound ? meta.log.end.offset == 0 : rel->rd_createSubid != InvalidSubTransactionId)
+		return;
 
 	/* TRUNCATE is a way out of damage, which must not stop it here. */
-	if (!tx_meta_try_read_for_write(rel, &meta, &layout) || meta.log.end.offset == 0)
-		return;
-	losses.oldest = meta.first_version;
-	(void) tx_catch_damage(read_log, rel, &losses);
-	find_streams(rel, &meta, &losses);
-	if (losses.tags == NIL && losses.streams == NIL)
+	if (is_sound)
+	{
+		losses.oldest = meta.first_version;
+		(void) tx_catch_damage(read_log, rel, &losses);
+	}
+	find_streams(rel, is_sound ? meta.last_version : TX_VERSION_MAX, &losses);
+	if (is_sound && losses.tags == NIL && losses.streams == NIL)
 		return;
 
 	initStringInfo(&text);
+	if (!is_sound)
+		appendStringInfoString(&text, "drops any tags");
 	append_names(&text, "drops", "tag", losses.tags);
 	append_names(&text, "breaks", "stream", losses.streams);
 	ereport(WARNING,
 			errmsg("history of table \"%s\" starts afresh, which %s", RelationGetRelationName(rel),
 				   text.data),
+			is_sound ? 0 : errdetail("Its metapage is damaged, so version numbers jump ahead."),
 			losses.streams != NIL ?
 				errhint("Drop a broken stream, empty what it feeds, and create it again with "
 						"initial_rows => true.") :

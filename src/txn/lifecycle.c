@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
@@ -88,6 +89,16 @@ tx_storage_dropped(Relation rel)
 		schedule_removal(&storage, true);
 }
 
+/*
+ * No version may be given twice, or whoever follows the table would skip changes.  Each one took a
+ * transaction, so their count is a bound on the last, where a damaged metapage cannot tell.
+ */
+static TxVersion
+version_past_all(void)
+{
+	return (TxVersion) U64FromFullTransactionId(ReadNextFullTransactionId());
+}
+
 void
 tx_storage_start(Relation rel, SMgrRelation smgr, char persistence)
 {
@@ -103,7 +114,10 @@ tx_storage_start(Relation rel, SMgrRelation smgr, char persistence)
 	{
 		/* TRUNCATE is a way out of damage, so it does not insist on the old metapage. */
 		if (!tx_meta_try_read_for_write(rel, &old, &layout))
+		{
 			tx_layout_from_catalog(rel, &layout);
+			old.last_version = version_past_all();
+		}
 		tx_storage_dropped(rel);
 	}
 	tx_meta_init(&meta, old.last_version);

@@ -224,6 +224,14 @@ SELECT options('e');
 DO $$ BEGIN EXECUTE format('ALTER TABLE e SET ("fields.b.listagg.delimiter" = %L)', repeat('-', 512)); END $$;
 \set VERBOSITY default
 
+-- A partition's delimiter may rest on its parent's function.
+CREATE TABLE lists (k int PRIMARY KEY, s text) PARTITION BY LIST (k) USING txtable
+  WITH (merge_engine = aggregation, "fields.s.agg" = listagg);
+CREATE TABLE lists_all PARTITION OF lists DEFAULT WITH ("fields.s.listagg.delimiter" = ';');
+INSERT INTO lists VALUES (1, 'a'), (1, 'b');
+SELECT options('lists_all'), s FROM lists;
+DROP TABLE lists;
+
 -- Only a partitioned table adopts, so its partitions do not inherit that.
 CREATE TABLE parent (k int PRIMARY KEY) PARTITION BY LIST (k) USING txtable WITH (adopt_partitions);
 CREATE TABLE child PARTITION OF parent DEFAULT;

@@ -104,8 +104,9 @@ static TxCreation *
 take_options(List **options, Oid model)
 {
 	TxCreation *creation = palloc(sizeof(TxCreation));
-	TxOptionSet checked = {0};
+	TxOptionSet checked;
 
+	tx_option_set_load(model, &checked);
 	creation->options = *options;
 	creation->model = model;
 	*options = tx_reloptions_apply(&checked, *options, false);

@@ -107,6 +107,28 @@ $node->sql("COMMIT PREPARED 'refresh'");
 $node->end_jobs($locker);
 becomes("$keys raced", '1 3 5 199 200', 'until they are free');
 
+# The ttl is reset after the worker has seen it, while that waits for the owner's settings.
+$staller = $node->hold('SELECT pg_advisory_lock(1)');
+$node->sql("INSERT INTO raced (k, seen) VALUES (2, '2000-01-01')");
+$node->wait_until($held);
+my $worker = $node->sql("SELECT pid FROM pg_stat_activity WHERE wait_event = 'advisory'");
+my $log_start = -s $node->logfile;
+$node->sql(<<~"END");
+	BEGIN;
+	ALTER TABLE raced RESET (ttl, ttl_column);
+	LOCK pg_db_role_setting;
+	SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '$staller->{name}';
+	DO \$\$ BEGIN
+		WHILE EXISTS (SELECT FROM pg_stat_activity WHERE pid = $worker AND wait_event IS DISTINCT FROM 'relation') LOOP
+			PERFORM pg_sleep(0.001), pg_stat_clear_snapshot();
+		END LOOP;
+	END \$\$;
+	COMMIT;
+	END
+$node->end_jobs($staller);
+$node->wait_until("SELECT count(*) = 0 FROM pg_locks WHERE relation = 'raced'::regclass");
+unlike(slurp_file($node->logfile, $log_start), qr/ERROR:/, 'a ttl may be reset at any moment');
+
 # Triggers and foreign keys act for the owner, under the owner's settings and no one else's.
 $node->sql(<<~'END');
 	CREATE ROLE keeper;

@@ -66,7 +66,8 @@ tx_ttl_cutoff(Relation rel, TimestampTz time)
 	TxOptions options = tx_table(rel)->options;
 	TxCutoff cutoff = {options.ttl_column, .limit = MIN_TIMESTAMP};
 
-	Assert(cutoff.column != InvalidAttrNumber);
+	if (cutoff.column == InvalidAttrNumber)
+		return cutoff;
 	cutoff.type = getBaseType(TupleDescAttr(RelationGetDescr(rel), cutoff.column - 1)->atttypid);
 	if (!reaches_before_all_time(&options.ttl))
 	{
@@ -250,6 +251,7 @@ tx_ttl_next_look(Relation rel, bool *due)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz next = TX_NEVER;
+	TxCutoff cutoff = {InvalidAttrNumber};
 	TxTableStatus status;
 
 	*due = false;
@@ -257,12 +259,13 @@ tx_ttl_next_look(Relation rel, bool *due)
 	if (tx_table(rel)->options.ttl_column != InvalidAttrNumber &&
 		!tx_citus_suspends_ttl(RelationGetRelid(rel)))
 	{
-		TxCutoff cutoff;
-		int64 floor;
-
 		tx_use_setting("TimeZone", tx_default_setting(rel->rd_rel->relowner, "TimeZone"));
 		cutoff = tx_ttl_cutoff(rel, now);
-		floor = tx_ttl_floor(rel, &cutoff);
+	}
+	if (cutoff.column != InvalidAttrNumber)
+	{
+		int64 floor = tx_ttl_floor(rel, &cutoff);
+
 		if (floor < cutoff.limit)
 		{
 			*due = status.ttl.not_before <= now;

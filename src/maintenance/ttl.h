@@ -22,7 +22,10 @@ typedef struct TxCutoff
 	int64 limit;
 } TxCutoff;
 
-/* As of this time, in the session's time zone.  The table must have a ttl. */
+/*
+ * As of this time, in the session's time zone.  The column is InvalidAttrNumber if the table has no
+ * ttl.  No earlier check rules that out, since a RESET waits for neither readers nor writers.
+ */
 extern TxCutoff tx_ttl_cutoff(Relation rel, TimestampTz time);
 
 static inline int64

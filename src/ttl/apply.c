@@ -42,19 +42,17 @@ delete_due_rows(Relation rel, const TxCutoff *cutoff)
 }
 
 static int64
-apply_ttl(Relation rel)
+apply_ttl(Relation rel, const TxCutoff *cutoff)
 {
-	TxCutoff cutoff = tx_ttl_cutoff(rel, GetCurrentTransactionStartTimestamp());
-
 	tx_as_of_refuse_write(rel);
 
 	/* An earlier failure may now be past. */
 	if (tx_table(rel)->options.auto_maintenance && !RelationUsesLocalBuffers(rel))
 		tx_maintenance_notice(RelationGetRelid(rel));
 	if (tx_write_set_find(&tx_table(rel)->storage) == NULL &&
-		tx_ttl_floor(rel, &cutoff) >= cutoff.limit)
+		tx_ttl_floor(rel, cutoff) >= cutoff->limit)
 		return 0;
-	return delete_due_rows(rel, &cutoff);
+	return delete_due_rows(rel, cutoff);
 }
 
 Datum
@@ -76,11 +74,12 @@ txtable_apply_ttl(PG_FUNCTION_ARGS)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
 		Relation rel = table_open(lfirst_oid(cell), NoLock);
+		TxCutoff cutoff = tx_ttl_cutoff(rel, GetCurrentTransactionStartTimestamp());
 
-		if (tx_table(rel)->options.ttl_column != InvalidAttrNumber)
+		if (cutoff.column != InvalidAttrNumber)
 		{
 			has_ttl = true;
-			deleted += apply_ttl(rel);
+			deleted += apply_ttl(rel, &cutoff);
 		}
 		table_close(rel, NoLock);
 		MemoryContextSwitchTo(caller);

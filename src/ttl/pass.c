@@ -143,6 +143,7 @@ run_transaction(Pass *pass, Step step)
 {
 	ErrorContextCallback context = {error_context_stack, describe_table, pass};
 	TxIdentity former;
+	bool has_ttl;
 	bool commits;
 
 	SetCurrentStatementStartTimestamp();
@@ -168,7 +169,8 @@ run_transaction(Pass *pass, Step step)
 	limit_lock_waits();
 	act_as_owner(pass, &former);
 	pass->cutoff = tx_ttl_cutoff(pass->rel, GetCurrentTransactionStartTimestamp());
-	commits = step(pass);
+	has_ttl = pass->cutoff.column != InvalidAttrNumber;
+	commits = has_ttl && step(pass);
 	tx_restore_identity(&former);
 	PopActiveSnapshot();
 	relation_close(pass->rel, NoLock);
@@ -178,7 +180,7 @@ run_transaction(Pass *pass, Step step)
 	else
 		AbortCurrentTransaction();
 	error_context_stack = context.previous;
-	return DONE;
+	return has_ttl ? DONE : INTERRUPTED;
 }
 
 /* Only the first error of a pass is reported, and only one that no smaller batch can get around. */

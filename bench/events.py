@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from statistics import median
 
 from .bulk import SCANS
@@ -9,7 +10,7 @@ from .engines import TXTABLE, Postgres, Txtable, compare_answers
 from .figures import Section, Values, better, within
 from .harness import Bench, combine, geometric, progress
 from .live import COMPACTED
-from .orders import COLUMNS, Orders
+from .orders import COLUMN_NAMES, COLUMNS, Orders
 
 # An order is stitched together from three streams, each with its own version column.
 STREAMS = {"placed_at": ["customer", "country", "created", "note"],
@@ -19,6 +20,10 @@ STITCHED = f"{COLUMNS}, {', '.join(f'{version} timestamptz' for version in STREA
 GROUPED = "merge_engine = versioned, version_groups = '{}'".format(
     ", ".join(f"{version}({', '.join(columns)})" for version, columns in STREAMS.items()))
 BATCHES_OF_A_STREAM = 3
+
+MIRRORED = f"{COLUMNS}, lsn bigint, gone boolean"
+DELETING = "merge_engine = versioned, version_column = lsn, delete_column = gone"
+CDC_BATCHES = range(1, 6)
 
 
 def scan_while_written(bench: Bench, table: str, batches: list[str],
@@ -128,18 +133,100 @@ def scan_stitched(bench: Bench, options: str) -> dict[str, Values]:
     return times
 
 
-def stream_scans(bench: Bench, section: Section) -> None:
-    progress("scanning a table that three streams write")
+def add_scans(section: Section, feature: str, without: dict[str, Values],
+              featured: dict[str, Values]) -> None:
     plain = "the same writes under `last_row`"
-    without_groups = scan_stitched(bench, "")
-    times = {label: {**values, plain: without_groups[label][TXTABLE]}
-             for label, values in scan_stitched(bench, GROUPED).items()}
-    section.add("scans just after a commit, with version groups", "ms", geometric(times.values()),
+    times = {label: {**values, plain: without[label][TXTABLE]}
+             for label, values in featured.items()}
+    section.add(f"scans just after a commit, with {feature}", "ms", geometric(times.values()),
                 within(2, COMPACTED, aim="1.25"), within(1.25, plain))
     for label, values in times.items():
         section.add(f"- {label}", "ms", values)
 
 
+def stream_scans(bench: Bench, section: Section) -> None:
+    progress("scanning a table that three streams write")
+    add_scans(section, "version groups", scan_stitched(bench, ""), scan_stitched(bench, GROUPED))
+
+
+def cdc_events(keys: str, turn: int) -> str:
+    """One in ten deletes, and one in ten is older than the load.  `keys` has a column k."""
+    return (f"SELECT r.*, CASE WHEN h(k, {6000 + turn}) % 10 = 0 THEN -1 ELSE {turn} END, "
+            f"h(k, {7000 + turn}) % 10 = 0 FROM {keys}, order_row(k, {turn}) r")
+
+
+def load_mirrored(bench: Bench, engine: Postgres, options: str) -> None:
+    path = bench.generate(f"mirrored-{bench.rows}", "SELECT r.*, 0, false FROM "
+                          f"generate_series(1, {bench.rows}) k, order_row(k, 0) r")
+    engine.load_unique("mirrored", MIRRORED, "id", path, options)
+    engine.settle("mirrored")
+
+
+def apply_cdc(engine: Postgres, path: Path) -> float:
+    """Heap is spared what it would take to remember deletes, and to have a key twice in a file."""
+    if engine.name == TXTABLE:
+        return engine.copy("mirrored", path)
+    columns = [*COLUMN_NAMES, "lsn", "gone"]
+    return engine.run(
+        "BEGIN; CREATE TEMP TABLE staging (LIKE mirrored) USING heap ON COMMIT DROP; "
+        f"{engine.copy_statement('staging', path)}; ANALYZE staging (id); "
+        "MERGE INTO mirrored m USING staging s ON s.id = m.id "
+        "WHEN MATCHED AND s.lsn >= m.lsn AND s.gone THEN DELETE "
+        "WHEN MATCHED AND s.lsn >= m.lsn THEN UPDATE SET "
+        f"{', '.join(f'{column} = s.{column}' for column in columns[1:])} "
+        "WHEN NOT MATCHED AND NOT s.gone AND s.lsn >= 0 THEN INSERT "
+        f"VALUES ({', '.join(f's.{column}' for column in columns)}); COMMIT").seconds
+
+
+def cdc_copies(bench: Bench, section: Section) -> None:
+    paths = [bench.generate(f"cdc-{turn}-{bench.rows}", cdc_events(
+        f"(SELECT 1 + h(g, {8000 + turn}) % {bench.rows} AS k "
+        f"FROM generate_series(1, {bench.rows // 50}) g GROUP BY 1) n", turn))
+        for turn in CDC_BATCHES]
+
+    def time_copies(engine: Postgres) -> float:
+        load_mirrored(bench, engine, DELETING)
+        bench.quiesce()
+        return sum(apply_cdc(engine, path) for path in paths)
+
+    progress("copying CDC events")
+    seconds = combine({engine.name: time_copies(engine) for engine in bench.postgres}
+                      for _ in range(bench.settings.rounds))
+    bench.compare_tables("mirrored")
+    section.add("COPY of CDC events, one tenth deletes, against staging and MERGE", "s", seconds,
+                better(5), headline=True)
+    for engine in bench.postgres:
+        engine.run("DROP TABLE mirrored")
+
+
+def scan_mirrored(bench: Bench, options: str) -> dict[str, Values]:
+    """The base remembers the deletes of one batch, where the engine does."""
+    turn = 0
+
+    def write(count: int) -> str:
+        nonlocal turn
+        turn += 1
+        keys = (f"(SELECT 1 + h(g, {4000 + turn}) % {bench.rows} AS k "
+                f"FROM generate_series(1, {count}) g) n")
+        return f"INSERT INTO mirrored {cdc_events(keys, turn)}"
+
+    load_mirrored(bench, bench.txtable, options)
+    bench.txtable.run(write(bench.rows // 50))
+    bench.txtable.settle("mirrored")
+    times = scan_while_written(bench, "mirrored", [write(bench.rows // 150) for _ in range(3)],
+                               lambda: write(100))
+    bench.txtable.run("DROP TABLE mirrored")
+    return times
+
+
+def cdc_scans(bench: Bench, section: Section) -> None:
+    progress("scanning a table that CDC events write")
+    add_scans(section, "remembered deletes", scan_mirrored(bench, "delete_column = gone"),
+              scan_mirrored(bench, DELETING))
+
+
 def events(orders: Orders, section: Section) -> None:
     stream_batches(orders.bench, section)
     stream_scans(orders.bench, section)
+    cdc_copies(orders.bench, section)
+    cdc_scans(orders.bench, section)

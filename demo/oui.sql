@@ -54,4 +54,15 @@ SELECT pg_size_pretty(sum(bytes)) AS txtable_files,
        round(pg_total_relation_size('oui_heap') / sum(bytes), 1) AS times_smaller
   FROM txtable.files('oui') WHERE current;
 
+-- 8. Mirror a stream of changes.  Deletes travel with upserts, and late events lose by their position in the log.
+CREATE TABLE mirror (prefix text PRIMARY KEY, organization text, lsn bigint, gone boolean)
+  USING txtable WITH (merge_engine = versioned, version_column = lsn, delete_column = gone);
+COPY mirror FROM stdin (FORMAT csv);
+00000C,Cisco,12,f
+B827EB,,14,t
+00000C,"Cisco Systems, Inc",10,f
+B827EB,Raspberry Pi,11,f
+\.
+SELECT * FROM mirror;
+
 ALTER TABLE oui RESET (auto_maintenance);

@@ -582,7 +582,7 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 {
 	TxFolder *folder = &lookup->folder;
 	binaryheap *queue = queue_of_stretches(lookup);
-	bool past_floor = lookup->floor == NULL;
+	bool past_floor = lookup->floor == NULL || lookup->memo != NULL;
 	bool live = lookup->memo != NULL;
 
 	MemoryContextSwitchTo(folder->context);

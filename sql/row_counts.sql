@@ -59,4 +59,19 @@ BEGIN
 	PERFORM txtable.compact('t');
 END $$;
 :counts
+
+-- Neither a row that deletes nor one that loses to it is live, before or after compaction.
+DROP TABLE tx.t, heap.t;
+CALL create_both('t', 'k int PRIMARY KEY, v int, gone bool',
+	'merge_engine = versioned, version_column = v, delete_column = gone');
+INSERT INTO t SELECT k, 5, k % 100 > 0 FROM generate_series(1, 1000) k;
+:counts
+SELECT FROM txtable.flush('t');
+INSERT INTO t SELECT k, 4 FROM generate_series(1, 1000) k;
+SELECT FROM txtable.flush('t');
+:counts
+SELECT FROM txtable.compact('t');
+INSERT INTO t SELECT k, 4 FROM generate_series(1, 1000) k;
+SELECT FROM txtable.flush('t');
+:counts
 CALL drop_twins();

@@ -354,6 +354,20 @@ insert_logged_together(TxInsertPlan *plan, Relation rel, TupleTableSlot **slots,
 	MemoryContextDelete(context);
 }
 
+/* Only a row that is sure to be new adds to the live ones. */
+static void
+count_rows(const TxInsertPlan *plan, Relation rel, TupleTableSlot **slots, int nslots)
+{
+	int upserts = plan->may_overwrite ? nslots : 0;
+
+	for (int i = 0; plan->deletes != NULL && !plan->may_overwrite && i < nslots; i++)
+		upserts += tx_row_deletes(plan, slots[i]);
+	if (upserts > 0)
+		tx_count_upserts(rel, upserts);
+	if (upserts < nslots && !plan->retried)
+		pgstat_count_heap_insert(rel, nslots - upserts);
+}
+
 static void
 insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command, bool probed)
 {
@@ -387,10 +401,7 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId command,
 			insert_row(plan, rel, slots[i], command, probed);
 	if (OidIsValid(rel->rd_rel->relrewrite))
 		tx_write_set_pass_over(tx_write_set(rel));
-	if (plan->may_overwrite)
-		tx_count_upserts(rel, nslots);
-	else if (!plan->retried)
-		pgstat_count_heap_insert(rel, nslots);
+	count_rows(plan, rel, slots, nslots);
 	if (scratch != NULL)
 		MemoryContextDelete(scratch);
 }

@@ -42,17 +42,21 @@ tx_count_file_reads(Relation rel, const TxFileMeter *meter)
 }
 
 static void
-add_bucket(Bounds *bounds, const TxBacklog *backlog)
+add_bucket(Bounds *bounds, const TxBacklog *backlog, bool remembers)
 {
 	int64 least = backlog->base_rows;
+	bool rows_may_be_late = backlog->base != NULL && backlog->base->nremembered > 0;
 
 	for (int i = 0; i < backlog->ndeltas; i++)
 	{
 		const TxFile *file = &backlog->deltas[i];
 
 		if ((file->flags & TX_FILE_NO_DELETES) == 0)
+		{
 			least = Max(least - (int64) file->rows, 0);
-		else if ((file->flags & TX_FILE_UNIQUE_KEYS) != 0)
+			rows_may_be_late |= remembers;
+		}
+		else if ((file->flags & TX_FILE_UNIQUE_KEYS) != 0 && !rows_may_be_late)
 			least = Max(least, (int64) file->rows);
 	}
 	bounds->least_live += least;
@@ -70,7 +74,7 @@ find_bounds(const TxTable *table)
 		TxBacklog backlog;
 
 		tx_backlog_of_bucket(table->manifest, bucket, &backlog);
-		add_bucket(&bounds, &backlog);
+		add_bucket(&bounds, &backlog, table->schema->remembers);
 	}
 	for (int i = 0; i < table->ncommits; i++)
 	{

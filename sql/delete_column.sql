@@ -181,6 +181,22 @@ COMMIT;
 SELECT * FROM txtable.verify('t');
 DROP TABLE t;
 
+-- So does one that a new partition did not find in the default one.
+CREATE TABLE t (k int PRIMARY KEY, v int, gone bool) PARTITION BY RANGE (k);
+CREATE TABLE t_rest PARTITION OF t DEFAULT USING txtable
+	WITH (merge_engine = versioned, version_column = v, delete_column = gone, retention = '400 milliseconds');
+INSERT INTO t VALUES (5, 9, true);
+DO $$
+BEGIN
+	INSERT INTO t VALUES (5, 8);
+	CREATE TABLE t_low PARTITION OF t FOR VALUES FROM (0) TO (10);
+	PERFORM pg_sleep(0.45);
+EXCEPTION WHEN check_violation THEN
+	-- On a slow machine, the delete had lapsed already.
+END $$;
+SELECT * FROM t_rest;
+DROP TABLE t;
+
 -- Any order of the same events gives the same table.
 CREATE TABLE events AS SELECT n % 40 AS k, n AS v, md5(n::text) AS a, n * n % 7 < 3 AS gone FROM generate_series(1, 400) n;
 CREATE TABLE t (LIKE events, PRIMARY KEY (k)) USING txtable

@@ -30,15 +30,23 @@ settle_key(const Datum *values, void *arg)
 	(void) tx_key_pin_own_writes(&key);
 }
 
+static bool
+may_rely_on_rows(const Node *statement)
+{
+	/* A new partition checks that the default one has none of its rows. */
+	if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
+		return ((const CreateStmt *) statement)->partbound != NULL;
+	return IsA(statement, IndexStmt) || IsA(statement, AlterTableStmt) ||
+		   IsA(statement, ReindexStmt) || IsA(statement, ClusterStmt) ||
+		   IsA(statement, AlterDomainStmt);
+}
+
 void
 tx_settle_late_writes_before(const Node *statement)
 {
 	ListCell *cell;
 
-	if (!tx_have_writes() || !tx_write_sets_may_spill() ||
-		!(IsA(statement, IndexStmt) || IsA(statement, AlterTableStmt) ||
-		  IsA(statement, ReindexStmt) || IsA(statement, ClusterStmt) ||
-		  IsA(statement, AlterDomainStmt)))
+	if (!tx_have_writes() || !tx_write_sets_may_spill() || !may_rely_on_rows(statement))
 		return;
 	foreach(cell, tx_write_sets())
 	{

@@ -20,6 +20,7 @@ step begin2		{ BEGIN; }
 step snapshot2	{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT k FROM t; }
 step share2		{ SELECT k FROM t FOR KEY SHARE; }
 step late2		{ INSERT INTO t VALUES (1, 6, 60); }
+step newer2		{ INSERT INTO t VALUES (1, 8, 80); }
 step update2	{ UPDATE t SET a = a + 1 RETURNING a; }
 step commit2	{ COMMIT; }
 
@@ -43,3 +44,7 @@ permutation index3 begin2 share2 delete1 commit1 commit2 read3
 permutation delete1 prepare1 update2(*) finish3 read3
 permutation stale1 prepare1 update2(*) finish3 read3
 permutation snapshot2 delete1 commit1 share2 commit2
+
+# The lock that a foreign key takes finds no row, unless an own upsert outranks the delete.
+permutation delete1 prepare1 begin2 late2 share2(*) finish3 commit2 read3
+permutation delete1 prepare1 begin2 newer2 share2(*) finish3 commit2 read3

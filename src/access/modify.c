@@ -100,8 +100,9 @@ check_others(Target *target, Snapshot snapshot, TxVersion known, TxVersion arriv
 		return TM_Ok;
 	target->fate = tx_key_fate(&target->key, snapshot, known, arrived);
 
-	/* An own upsert follows every commit, so the key is live whatever they did. */
-	if (target->has_own_write && target->fate.kind > TX_FATE_UPDATED)
+	/* An own upsert follows every commit, and revives the key unless it loses to their delete. */
+	if (target->has_own_write && target->fate.kind > TX_FATE_UPDATED &&
+		tx_key_is_live(&target->key))
 		target->fate.kind = TX_FATE_UPDATED;
 	if (target->fate.kind == TX_FATE_MOVED_PARTITION)
 		ItemPointerSetMovedPartitions(&failure->ctid);

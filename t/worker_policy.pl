@@ -91,5 +91,14 @@ $node->crash;
 $node->start;
 is($node->sql("SELECT count(*) FROM w WHERE a = 'row ' || k"), 3000, 'and replayed');
 
+$node->sql(<<~'END');
+	CREATE TABLE mirror (k int PRIMARY KEY, v int, gone bool) USING txtable
+	  WITH (merge_engine = versioned, version_column = v, delete_column = gone, retention = '1 second');
+	INSERT INTO mirror SELECT k, 1, k > 10 FROM generate_series(1, 1000) k;
+	SELECT txtable.compact('mirror');
+	END
+$node->wait_until("SELECT sum(rows) = 10 FROM txtable.files('mirror')");
+is($node->sql('SELECT count(*) FROM mirror'), 10, 'lapsed deletes give their space back, with no further write');
+
 $node->has_clean_log;
 done_testing();

@@ -490,17 +490,21 @@ replace_void(TxManifest *manifest, TxVersion version, bool keep)
 }
 
 /* Only the files of remembered deletes, which come last, have any DELETE. */
-static void
+static bool
 add_base(TxManifest *manifest, const TxSection *step, TxFile *files, int count)
 {
 	TxBase base = {step->argument, count, files};
 
 	while (base.nfiles > 0 && (files[base.nfiles - 1].flags & TX_FILE_NO_DELETES) == 0)
 		base.nfiles--;
+	for (int i = 0; i < base.nfiles; i++)
+		if ((files[i].flags & TX_FILE_NO_DELETES) == 0)
+			return false;
 	if ((base.nremembered = count - base.nfiles) > 0)
 		base.remembered =
 			copy_array(manifest->context, files + base.nfiles, base.nremembered, sizeof(TxFile));
 	replace_base(manifest, &manifest->buckets[step->bucket], base.version, &base);
+	return true;
 }
 
 static bool
@@ -513,13 +517,10 @@ apply_list_step(TxManifest *manifest, const TxSection *step, const char *data)
 	if (step->size % size != 0)
 		return false;
 	elements = copy_array(manifest->context, data, count, size);
-	if (step->tag == TX_STEP_MARKS)
-	{
-		manifest->marks = elements;
-		manifest->nmarks = count;
-	}
-	else
-		add_base(manifest, step, elements, count);
+	if (step->tag == TX_STEP_ADD_BASE)
+		return add_base(manifest, step, elements, count);
+	manifest->marks = elements;
+	manifest->nmarks = count;
 	return true;
 }
 

@@ -9,14 +9,18 @@
 
 #include "fuzz.h"
 #include "storage/manifest.h"
-#include "storage/section.h"
+#include "storage/step.h"
 
 #define NBUCKETS 3
 
 void
 fuzz_begin(void)
 {
-	TxFile files[] = {{.number = 1, .min_version = 1, .max_version = 1, .kind = TX_FILE_DELTA},
+	TxFile files[] = {{.number = 1,
+					   .min_version = 1,
+					   .max_version = 1,
+					   .kind = TX_FILE_DELTA,
+					   .flags = TX_FILE_NO_DELETES},
 					  {.number = 2, .min_version = 2, .max_version = 3, .kind = TX_FILE_DELTA}};
 	TxTag tag = {.name = {"tag"}, .version = 2};
 	TxHistoryMark mark = {.version = 3, .position = {5000, 1}};
@@ -25,7 +29,7 @@ fuzz_begin(void)
 	tx_edit_init(&edit);
 	tx_edit_add_delta(&edit, &files[0]);
 	tx_edit_add_delta(&edit, &files[1]);
-	tx_edit_add_base(&edit, 0, &(TxBase){3, 2, files});
+	tx_edit_add_base(&edit, 0, &(TxBase){3, 1, files});
 	tx_edit_set_flushed(&edit, 3, &mark);
 	tx_edit_put_tag(&edit, &tag);
 	fuzz_seed(edit.steps.data, edit.steps.len);
@@ -39,6 +43,8 @@ fuzz_begin(void)
 
 	/* So far format version 1 could have written it. */
 	tx_edit_put_garbage(&edit, &(TxGarbage){files[1], 1, 1, 9000});
+	tx_edit_add_base(&edit, 0, &(TxBase){3, 1, files, 1, files + 1});
+	tx_section_put(&edit.steps, TX_STEP_FILE_TIME, 0, 3, &(TimestampTz){7}, sizeof(TimestampTz));
 	tx_section_put(&edit.steps, TX_TAG_SKIPPABLE | 1000, NBUCKETS, 1, "later", 5);
 	tx_edit_put_tag(&edit, &tag);
 	fuzz_seed(edit.steps.data, edit.steps.len);

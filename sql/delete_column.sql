@@ -93,7 +93,9 @@ COPY orders FROM stdin (FORMAT csv);
 6,1,f
 6,2,t
 \.
+\set VERBOSITY sqlstate
 INSERT INTO orders VALUES (5, 6, true);
+\set VERBOSITY terse
 SELECT * FROM orders ORDER BY k;
 
 -- Neither a deleting row nor one that comes too late needs its parent.

@@ -38,7 +38,7 @@ tx_groups_constrained_columns(Relation rel)
 	pull_varattnos((Node *) RelationGetPartitionQual(rel), 1, &read);
 	for (int i = 0; desc->constr != NULL && i < desc->constr->num_check; i++)
 		pull_varattnos(stringToNode(desc->constr->check[i].ccbin), 1, &read);
-	for (AttrNumber attno = 1; attno <= desc->natts; attno++)
+	for (int attno = 1; attno <= desc->natts; attno++)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, attno - 1);
 

@@ -234,7 +234,7 @@ tx_gives_same_rows(Relation rel, TxSchema *stored, const TxLayout *layout)
 			(!keeps_values(before, after) || tx_merges_differently(&stored->layout, before, after)))
 			return false;
 	}
-	for (AttrNumber attno = 1; attno <= desc->natts; attno++)
+	for (int attno = 1; attno <= desc->natts; attno++)
 		if (!has_same_rule(&stored->layout, layout, attno) && !may_change_rule(rel, stored, attno))
 			return false;
 	return true;

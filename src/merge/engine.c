@@ -38,7 +38,7 @@ prepare_state(TxSchema *schema)
 		palloc0(offsetof(TxEngineState, functions) + natts * sizeof(TxFoldFunction));
 
 	state->grouped = palloc(natts * sizeof(AttrNumber));
-	for (AttrNumber attno = 1; attno <= natts; attno++)
+	for (int attno = 1; attno <= natts; attno++)
 	{
 		if (TupleDescAttr(schema->desc, attno - 1)->attisdropped)
 			continue;

@@ -77,7 +77,7 @@ tx_judge_fill_outcome(const TxJudge *judge, TxContest *contest, uint8 verdict)
 {
 	bytea *mask = copy_mask(judge, contest->mask);
 
-	for (AttrNumber attno = 1; attno <= judge->schema->desc->natts; attno++)
+	for (int attno = 1; attno <= judge->schema->desc->natts; attno++)
 	{
 		int place = place_of_version(contest, tx_engine_version_of(judge->schema, attno));
 

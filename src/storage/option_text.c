@@ -74,7 +74,7 @@ spells_word(const char *text, const char *word)
 	{
 		if (*word == '_')
 			text += *text == '_' || *text == '-';
-		else if (pg_ascii_tolower(*text++) != *word)
+		else if (pg_ascii_tolower(*text++) != (unsigned char) *word)
 			return false;
 	}
 	return *text == '\0';

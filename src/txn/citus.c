@@ -344,7 +344,7 @@ named_targets(Relation rel, List *targets, const Bitmapset *inserted, Placement 
 	List *named = NIL;
 	int next = 0;
 
-	for (AttrNumber attno = 1; attno <= desc->natts; attno++)
+	for (int attno = 1; attno <= desc->natts; attno++)
 	{
 		Form_pg_attribute column = TupleDescAttr(desc, attno - 1);
 		const char *name = NameStr(column->attname);

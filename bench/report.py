@@ -69,15 +69,21 @@ def target_row(label: str, figure: Figure, target: Target) -> Row:
             "verdict": {True: "met", False: missed, None: "not measured"}[verdict]}
 
 
-def target_table(figures: list[Figure]) -> str:
-    rows: list[Row] = []
+def with_full_labels(figures: list[Figure]) -> list[tuple[str, Figure]]:
+    labelled = []
     whole = ""
     for figure in figures:
         if figure.label.startswith(PART):
             label = f"{whole}: {figure.label.removeprefix(PART)}"
         else:
             label = whole = figure.label
-        rows.extend(target_row(label, figure, target) for target in figure.targets)
+        labelled.append((label, figure))
+    return labelled
+
+
+def target_table(figures: list[Figure]) -> str:
+    rows = [target_row(label, figure, target)
+            for label, figure in with_full_labels(figures) for target in figure.targets]
     return table(rows, {"target for": LEFT, "scale": LEFT, "measured": RIGHT, "must be": RIGHT,
                         "aim": RIGHT, "verdict": LEFT})
 
@@ -89,8 +95,9 @@ def markdown(section: Section) -> str:
 
 
 def summary(sections: list[Section]) -> str:
-    verdicts = [(figure.label, figure.meets(target)) for section in sections
-                for figure in section.figures for target in figure.targets if target.required]
+    verdicts = [(label, figure.meets(target)) for section in sections
+                for label, figure in with_full_labels(section.figures)
+                for target in figure.targets if target.required]
     missed = [label for label, met in verdicts if met is False]
     met = sum(1 for _, met in verdicts if met)
     text = f"{met} of {met + len(missed)} targets are met."

@@ -117,6 +117,7 @@ encode_by_value(const TxValues *values, TxEncoding within, StringInfo out)
 static TxEncoding
 encode_strings(const TxValues *values, TxEncoding within, StringInfo out)
 {
+	/* None after SYMBOLS may learn a symbol table: the winner's is stored after the contest. */
 	static const TxEncoding for_short_strings[] = {
 		TX_ENCODING_WORDS,	  TX_ENCODING_FIELDS,  TX_ENCODING_MOSTLY_FIELDS,
 		TX_ENCODING_ALPHABET, TX_ENCODING_SYMBOLS, TX_ENCODING_MOSTLY_ALPHABET};

@@ -227,8 +227,11 @@ check_chunk(const Column *column, const TxChunk *chunk, const TxNeedle *needle)
 		check_search(column, chunk, needle);
 }
 
-/* Writes most of the values as an earlier chunk, whose dictionary or symbols may then be shared. */
-static void
+/*
+ * Writes most of the values as an earlier chunk, whose dictionary or symbols may then be shared.
+ * Says whether it shares a table itself, as it can one that a losing encoding learned.
+ */
+static bool
 write_predecessor(const Column *column)
 {
 	TxValues values = column->values;
@@ -240,6 +243,7 @@ write_predecessor(const Column *column)
 		values.total_length -= column->lengths[--values.count];
 	initStringInfo(&out);
 	tx_chunk_write(&values, values.count, column->nulls, &compression, &entry, &out);
+	return (entry.flags & TX_CHUNK_SHARED) != 0;
 }
 
 void
@@ -264,6 +268,7 @@ fuzz_one(FuzzInput *input)
 	TxChunkEntry entry = {0};
 	TxNeedle needle = {"a", 1};
 	TxBytes table = {0};
+	bool predecessor_shares = false;
 	StringInfoData out;
 	Column *column;
 	TxChunk chunk;
@@ -282,13 +287,13 @@ fuzz_one(FuzzInput *input)
 
 	column->values.sharing = fuzz_sharing(&table);
 	if (TX_KIND_IS_STRING(column->values.kind) && draw(2) == 0)
-		write_predecessor(column);
+		predecessor_shares = write_predecessor(column);
 
 	initStringInfo(&out);
 	entry.nnulls = column->nrows - column->values.count;
 	tx_chunk_write(&column->values, column->nrows, column->nulls, &compression, &entry, &out);
 	tx_dictionary_retire(column->values.sharing);
-	Assert((table.next != NULL) == ((entry.flags & TX_CHUNK_SHARED) != 0));
+	Assert((table.next != NULL) == (predecessor_shares || (entry.flags & TX_CHUNK_SHARED) != 0));
 	bytes = fuzz_copy_with_slack(out.data, out.len);
 	chunk = (TxChunk){
 		&entry, column->nrows, column->values.kind, column->typlen, 8, {bytes, bytes + out.len},

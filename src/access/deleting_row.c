@@ -174,9 +174,7 @@ lock_victim(const TxInsertPlan *plan, Relation rel, const TxRow *record, TxKey *
 			"A plain INSERT or COPY does not delete rows when row security applies. Use DELETE.");
 		return NULL;
 	}
-	tx_key_lock(key, LockTupleExclusive, true, LockWaitBlock);
-	tx_key_keep(key, true);
-	tx_check_first_writer(key);
+	tx_lock_as_first_writer(key, LockTupleExclusive);
 	tx_declare_key_write(key);
 	old = tx_key_copy_latest_row(key);
 	if (old != NULL && plan->returns_old)

@@ -111,9 +111,7 @@ merge_with_latest(const TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, 
 	tx_slot_to_row(slot, &proposed);
 	tx_row_key(schema, &proposed, values);
 	tx_key_init(&key, rel, values);
-	tx_key_lock(&key, LockTupleNoKeyExclusive, true, LockWaitBlock);
-	tx_key_keep(&key, true);
-	tx_check_first_writer(&key);
+	tx_lock_as_first_writer(&key, LockTupleNoKeyExclusive);
 	tx_declare_key_write(&key);
 	if (plan->returns_old && tx_key_latest_row(&key) != NULL)
 		tx_refuse(schema->name, "RETURNING old from a plain INSERT of an existing key",

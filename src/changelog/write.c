@@ -80,9 +80,7 @@ row_before(Settlement *settlement, const TxOwnRecord *first)
 
 	tx_key_init(&key, settlement->batch.rel, first->key);
 	key.seems_unlocked = settlement->set->logged.below == FirstCommandId;
-	tx_key_lock(&key, tx_blind_lock_mode(settlement->set), true, LockWaitBlock);
-	tx_key_keep(&key, true);
-	tx_check_first_writer(&key);
+	tx_lock_as_first_writer(&key, tx_blind_lock_mode(settlement->set));
 	lookup = aim(settlement, &key, merges);
 	settlement->remembered.exists = false;
 	if (!merges && settlement->identity_is_in_key)

@@ -40,10 +40,11 @@ changes_options(const AlterTableCmd *cmd)
 	return cmd->subtype == AT_SetRelOptions || cmd->subtype == AT_ResetRelOptions;
 }
 
-static LOCKMODE
-lock_level(List *cmds)
+/* The TxOptionIds that the subcommands set or reset. */
+static Bitmapset *
+named_options(List *cmds)
 {
-	LOCKMODE mode = AlterTableGetLockLevel(cmds);
+	Bitmapset *named = NULL;
 	ListCell *cell;
 
 	foreach(cell, cmds)
@@ -56,9 +57,19 @@ lock_level(List *cmds)
 			TxOptionId id;
 
 			if (tx_option_identify(lfirst_node(DefElem, option), &id))
-				mode = Max(mode, tx_option_lock_level(id));
+				named = bms_add_member(named, id);
 		}
 	}
+	return named;
+}
+
+static LOCKMODE
+lock_level(List *cmds, const Bitmapset *named)
+{
+	LOCKMODE mode = AlterTableGetLockLevel(cmds);
+
+	for (int id = -1; (id = bms_next_member(named, id)) >= 0;)
+		mode = Max(mode, tx_option_lock_level(id));
 	return mode;
 }
 
@@ -109,29 +120,6 @@ apply_subcommands(List *cmds, TxOptionSet *set, char relkind)
 	return cmds;
 }
 
-/* Whether the subcommands name any of our options that is of the ttl; or any that is not. */
-static bool
-names_options(List *cmds, bool of_ttl)
-{
-	ListCell *cell;
-
-	foreach(cell, cmds)
-	{
-		AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
-		ListCell *option;
-
-		foreach(option, changes_options(cmd) ? castNode(List, cmd->def) : NIL)
-		{
-			TxOptionId id;
-
-			if (tx_option_identify(lfirst_node(DefElem, option), &id) &&
-				(id == TX_OPTION_TTL || id == TX_OPTION_TTL_COLUMN) == of_ttl)
-				return true;
-		}
-	}
-	return false;
-}
-
 /* Unlike other options, a ttl says which rows the parent has, so its partitions must agree. */
 static void
 pass_ttl_down(TxCommand *command, Oid parent, const TxOptionSet *parents)
@@ -178,11 +166,13 @@ void
 tx_alter_prepare(TxCommand *command)
 {
 	AlterTableStmt *alter = castNode(AlterTableStmt, command->statement);
-	Oid relid = AlterTableLookupRelation(alter, lock_level(alter->cmds));
+	Bitmapset *named = named_options(alter->cmds);
+	Bitmapset *of_ttl = bms_add_member(bms_make_singleton(TX_OPTION_TTL), TX_OPTION_TTL_COLUMN);
+	Oid relid = AlterTableLookupRelation(alter, lock_level(alter->cmds, named));
 	char relkind = get_rel_relkind(relid);
 	bool sets_method = tx_command_alters(command, AT_SetAccessMethod);
-	bool passes_ttl = alter->relation->inh && names_options(alter->cmds, true);
-	bool passes_all = passes_ttl && !names_options(alter->cmds, false);
+	bool passes_ttl = alter->relation->inh && bms_overlap(named, of_ttl);
+	bool passes_all = passes_ttl && bms_is_subset(named, of_ttl);
 	TxOptionSet set;
 	const char *delete_column;
 	bool was_off = tx_changelog_is_off(relid);

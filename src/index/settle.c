@@ -77,9 +77,7 @@ settle_key(const Datum *values, void *arg)
 
 	tx_key_init(&key, settlement->rel, values);
 	key.seems_unlocked = settlement->only_new_keys && settlement->is_blind;
-	tx_key_lock(&key, settlement->mode, true, LockWaitBlock);
-	tx_key_keep(&key, true);
-	tx_check_first_writer(&key);
+	tx_lock_as_first_writer(&key, settlement->mode);
 	if (settlement->only_new_keys &&
 		tx_lookup_is_live(tx_follower_aim(first->follower, &key, first->command), values))
 		return;

@@ -48,42 +48,42 @@ tx_primary_index(Relation rel)
 	return NULL;
 }
 
-bool
-tx_index_suits_filters(Form_pg_index index)
+/* A tree takes a second block.  Until the count is taken, filters are written that no one needs. */
+static bool
+suits_filters(Form_pg_index index, bool even_with_tree)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
-	Oid method;
+	Form_pg_class class;
 	bool suits;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	class = (Form_pg_class) GETSTRUCT(tuple);
+	suits = class->relam == HASH_AM_OID || class->relam == BRIN_AM_OID ||
+			(class->relam == BTREE_AM_OID && (even_with_tree || class->relpages <= 1));
 	ReleaseSysCache(tuple);
+	if (!suits || index->indisunique)
+		return false;
 
 	tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index->indexrelid));
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	suits = (method == HASH_AM_OID || method == BRIN_AM_OID || method == BTREE_AM_OID) &&
-			!index->indisunique && heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
+	suits = heap_attisnull(tuple, Anum_pg_index_indexprs, NULL) &&
 			heap_attisnull(tuple, Anum_pg_index_indpred, NULL);
 	ReleaseSysCache(tuple);
 	return suits;
 }
 
-/* A tree takes a second block.  Until the count is taken, filters are written that no one needs. */
+bool
+tx_index_suits_filters(Form_pg_index index)
+{
+	return suits_filters(index, true);
+}
+
 bool
 tx_index_wants_filters(Form_pg_index index)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(index->indexrelid));
-	Form_pg_class class;
-	bool has_tree;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	class = (Form_pg_class) GETSTRUCT(tuple);
-	has_tree = class->relam == BTREE_AM_OID && class->relpages > 1;
-	ReleaseSysCache(tuple);
-	return !has_tree && tx_index_suits_filters(index);
+	return suits_filters(index, false);
 }
 
 Bitmapset *

@@ -42,9 +42,7 @@ settle_key(const Datum *values, void *arg)
 	TxKey key;
 
 	tx_key_init(&key, settlement->rel, values);
-	tx_key_lock(&key, LockTupleNoKeyExclusive, true, LockWaitBlock);
-	tx_key_keep(&key, true);
-	tx_check_first_writer(&key);
+	tx_lock_as_first_writer(&key, LockTupleNoKeyExclusive);
 	(void) tx_key_own_write(&key, &last);
 	if ((last.flags & TX_RECORD_DELETE) == 0)
 		result = *tx_key_latest_row(&key);

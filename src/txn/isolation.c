@@ -281,6 +281,14 @@ tx_check_first_writer(TxKey *key)
 }
 
 void
+tx_lock_as_first_writer(TxKey *key, LockTupleMode mode)
+{
+	tx_key_lock(key, mode, true, LockWaitBlock);
+	tx_key_keep(key, true);
+	tx_check_first_writer(key);
+}
+
+void
 tx_check_blind_write(Relation rel, TxWriteSet *set, const TxRow *row)
 {
 	Datum values[TX_MAX_KEY_COLUMNS];

@@ -11,7 +11,10 @@
 /* At those levels, raises 40001 if a commit that the snapshot does not see wrote the key. */
 extern void tx_check_first_writer(TxKey *key);
 
-/* The same for a blind record, at its statement.  It waits for no one; the commit checks again. */
+/* Waits for the key's lock, keeps it as a writer, and then makes that check. */
+extern void tx_lock_as_first_writer(TxKey *key, LockTupleMode mode);
+
+/* The check for a blind record, at its statement.  It waits for no one; the commit checks again. */
 extern void tx_check_blind_write(Relation rel, TxWriteSet *set, const TxRow *row);
 
 /* Lets a SERIALIZABLE reading write fail as early as it would on heap. */

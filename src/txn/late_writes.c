@@ -24,9 +24,7 @@ settle_key(const Datum *values, void *arg)
 	TxKey key;
 
 	tx_key_init(&key, settlement->rel, values);
-	tx_key_lock(&key, settlement->mode, true, LockWaitBlock);
-	tx_key_keep(&key, true);
-	tx_check_first_writer(&key);
+	tx_lock_as_first_writer(&key, settlement->mode);
 	(void) tx_key_pin_own_writes(&key);
 }
 

@@ -101,6 +101,8 @@ static struct
 	ExecutorCheckPerms_hook_type check_permissions;
 	ExecutorRun_hook_type run_executor;
 	ExecutorFinish_hook_type finish_executor;
+	needs_fmgr_hook_type watches_function;
+	fmgr_hook_type function_called;
 	ProcessUtility_hook_type process_utility;
 	object_access_hook_type object_accessed;
 } next;
@@ -378,6 +380,24 @@ finish_executor(QueryDesc *query)
 	stay_first_at_commit();
 }
 
+/* Asked of each function that is not built in, as it is looked up. */
+static bool
+watches_function(Oid function)
+{
+	return tx_is_postgres_fdw_handler(function) ||
+		   (next.watches_function && next.watches_function(function));
+}
+
+/* Also for functions that are SECURITY DEFINER, or have settings. */
+static void
+function_called(FmgrHookEventType event, FmgrInfo *call, Datum *arg)
+{
+	if (event == FHET_START)
+		tx_foreign_watch_call(call);
+	if (next.function_called)
+		next.function_called(event, call, arg);
+}
+
 /* Utility statements */
 
 static void
@@ -553,6 +573,8 @@ tx_install_hooks(void)
 	INSTALL(ExecutorCheckPerms_hook, check_permissions);
 	INSTALL(ExecutorRun_hook, run_executor);
 	INSTALL(ExecutorFinish_hook, finish_executor);
+	INSTALL(needs_fmgr_hook, watches_function);
+	INSTALL(fmgr_hook, function_called);
 	INSTALL(ProcessUtility_hook, process_utility);
 	INSTALL(object_access_hook, object_accessed);
 	RegisterSubXactCallback(subtransaction_event, NULL);

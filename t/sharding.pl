@@ -80,6 +80,17 @@ for my $insert (
 		  . join(', ', map { "$_ = EXCLUDED.$_" } @named));
 	agree('TABLE orders', "INSERT $insert sets just what it names");
 }
+for my $columns ('id, qty', 'status, id', 'id, status, qty')
+{
+	my @named = split /, /, $columns;
+	my $lines = join '', map { my $n = $_; join(',', map { $_ eq 'id' ? $n : $n + @named } @named) . "\n" } 4000 .. 7000;
+	my $copy = "($columns) FROM STDIN (FORMAT csv);\n$lines\\.\n";
+
+	$front->sql("COPY orders $copy CREATE TEMP TABLE staged (LIKE twin); COPY staged $copy"
+		  . 'INSERT INTO twin TABLE staged ON CONFLICT (id) DO UPDATE SET '
+		  . join(', ', map { "$_ = EXCLUDED.$_" } @named));
+	agree('TABLE orders', "COPY ($columns) sets just what it names");
+}
 is($front->sql('WITH new AS (INSERT INTO orders (id, qty) VALUES (2, 7) RETURNING *) TABLE new'),
 	'2|two|7', 'RETURNING gives the merged row');
 
@@ -101,6 +112,21 @@ $front->sql(<<~'END');
 	SELECT format('EXECUTE change(%s)', n) FROM generate_series(1, 8) n \gexec
 	END
 is($shards[0]->sql('TABLE notes'), '1|8|b|c', 'a live row keeps its columns, whatever their defaults');
+$front->sql("COPY notes (b, id) FROM STDIN (FORMAT csv);\ncopied,1\nnew,3\n\\.\n");
+is($shards[0]->sql('TABLE notes ORDER BY id'), "1|8|copied|c\n3||new|local", 'so it does under COPY');
+
+# A partition whose columns lie otherwise than its parent's, and a row that an UPDATE moves into it.
+$front->sql(<<~'END');
+	CREATE TABLE all_notes (id int, a text, b text, third text) PARTITION BY RANGE (id);
+	CREATE TABLE local_notes PARTITION OF all_notes FOR VALUES FROM (100) TO (200);
+	ALTER TABLE all_notes ATTACH PARTITION notes FOR VALUES FROM (0) TO (100);
+	INSERT INTO all_notes (id, a) VALUES (3, 'routed'), (104, 'moved');
+	COPY all_notes (id, third) FROM STDIN (FORMAT csv);
+	1,routed
+	\.
+	UPDATE all_notes SET id = 4 WHERE id = 104;
+	END
+is($shards[0]->sql('TABLE notes ORDER BY id'), "1|8|copied|routed\n3|routed|new|local\n4|moved||", 'rows that are routed');
 like($front->messages("INSERT INTO plain (id, a) VALUES (1, 'again')"), qr/23505/, 'a heap table still refuses a duplicate');
 
 # Anyone can write the comment that postgres_fdw is given to send.

@@ -1,17 +1,20 @@
 /*
  * foreign.c
- *	  Writes and reads the note on the columns that an INSERT through postgres_fdw did not name.
+ *	  Writes and reads the note on the columns that a write through postgres_fdw did not name.
  */
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "executor/execPartition.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
-#include "foreign/foreign.h"
+#include "foreign/fdwapi.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "utils/acl.h"
-#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "access/foreign.h"
 #include "compat.h"
@@ -34,19 +37,18 @@ typedef struct RemoteInsert
 	int end_of_values; /* an offset in text_of_one_row */
 } RemoteInsert;
 
+/* postgres_fdw's own, once its handler has been called. */
+static struct
+{
+	PGFunction handler;
+	BeginForeignModify_function begin_modify;
+	BeginForeignInsert_function begin_insert;
+} original;
+
 static bool
 starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool
-is_postgres_fdw(Relation rel)
-{
-	ForeignServer *server = GetForeignServer(GetForeignTable(RelationGetRelid(rel))->serverid);
-
-	return strcmp(get_func_name(GetForeignDataWrapper(server->fdwid)->fdwhandler),
-				  "postgres_fdw_handler") == 0;
 }
 
 static bool
@@ -59,34 +61,28 @@ is_unnamed(Relation rel, AttrNumber attno, const Bitmapset *inserted)
 }
 
 static bool
-is_partial(ResultRelInfo *result, EState *estate)
+is_partial(Relation rel, const Bitmapset *inserted)
 {
-	const Bitmapset *inserted = ExecGetInsertedCols(result, estate);
-
-	for (int i = 0; i < RelationGetNumberOfAttributes(result->ri_RelationDesc); i++)
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
-		if (is_unnamed(result->ri_RelationDesc, i + 1, inserted))
+		if (is_unnamed(rel, i + 1, inserted))
 			return true;
 	}
 	return false;
 }
 
 static void
-write_note(ResultRelInfo *result, EState *estate)
+write_note(ResultRelInfo *result, const Bitmapset *inserted)
 {
 	RemoteInsert *remote = result->ri_FdwState;
-	const Bitmapset *inserted;
 	StringInfoData note;
 	ListCell *cell;
 
-	if (remote == NULL || !is_postgres_fdw(result->ri_RelationDesc))
-		return;
 	if (remote->rel != result->ri_RelationDesc || remote->prepared_name != NULL ||
 		!starts_with(remote->text, "INSERT") || strcmp(remote->text, remote->text_of_one_row) != 0)
 		elog(ERROR, "postgres_fdw's state for \"%s\" is not as txtable expects",
 			 RelationGetRelationName(result->ri_RelationDesc));
 
-	inserted = ExecGetInsertedCols(result, estate);
 	initStringInfo(&note);
 	appendStringInfoString(&note, NOTE_START);
 	foreach(cell, remote->columns)
@@ -100,45 +96,77 @@ write_note(ResultRelInfo *result, EState *estate)
 	remote->text_of_one_row = pstrdup(remote->text);
 }
 
-/* Core sets a partition up for its first row and sends that row at once, with no hook between. */
-static TupleTableSlot *
-route_ahead(PlanState *source)
+/* COPY has no plan.  When a library runs it, it lists no columns either, and its rows are whole. */
+static void
+note_if_partial(ModifyTableState *modify, ResultRelInfo *result)
 {
-	TxStatement *statement = tx_statement;
-	ModifyTableState *modify = statement->modify;
-	EState *estate = modify->ps.state;
-	TupleTableSlot *row = statement->run_unrouted(source);
-	int nopened = list_length(estate->es_tuple_routing_result_relations);
-	ResultRelInfo *partition;
+	const ModifyTable *plan = (const ModifyTable *) modify->ps.plan;
+	const Bitmapset *inserted;
 
-	if (TupIsNull(row))
-		return row;
-	partition = ExecFindPartition(modify, modify->rootResultRelInfo,
-								  modify->mt_partition_tuple_routing, row, estate);
-	if (list_length(estate->es_tuple_routing_result_relations) > nopened)
-		write_note(partition, estate);
-	return row;
+	if (modify->operation != CMD_INSERT || result->ri_FdwState == NULL ||
+		(plan != NULL && plan->onConflictAction != ONCONFLICT_NONE))
+		return;
+	inserted = ExecGetInsertedCols(result, modify->ps.state);
+	if ((plan != NULL || !bms_is_empty(inserted)) && is_partial(result->ri_RelationDesc, inserted))
+		write_note(result, inserted);
 }
 
-void
-tx_foreign_watch_insert(TxStatement *statement)
+/* For the table that an INSERT names. */
+static void
+begin_modify(ModifyTableState *modify, ResultRelInfo *result, List *fdw_private, int index,
+			 int eflags)
 {
-	ModifyTableState *modify = statement->modify;
-	PlanState *source = outerPlanState(modify);
-	ResultRelInfo *target = modify->rootResultRelInfo;
-	bool routes = modify->mt_partition_tuple_routing != NULL;
+	original.begin_modify(modify, result, fdw_private, index, eflags);
+	note_if_partial(modify, result);
+}
 
-	if (modify->operation != CMD_INSERT || !(routes || target->ri_FdwState != NULL) ||
-		((ModifyTable *) modify->ps.plan)->onConflictAction != ONCONFLICT_NONE ||
-		!is_partial(target, modify->ps.state))
+/* For the table that a COPY names, and for a partition as its first row comes. */
+static void
+begin_insert(ModifyTableState *modify, ResultRelInfo *result)
+{
+	original.begin_insert(modify, result);
+	note_if_partial(modify, result);
+}
+
+static Datum
+handler(PG_FUNCTION_ARGS)
+{
+	FdwRoutine *routine = castNode(FdwRoutine, DatumGetPointer(original.handler(fcinfo)));
+
+	original.begin_modify = routine->BeginForeignModify;
+	original.begin_insert = routine->BeginForeignInsert;
+	routine->BeginForeignModify = begin_modify;
+	routine->BeginForeignInsert = begin_insert;
+	PG_RETURN_POINTER(routine);
+}
+
+/* Only a superuser can make a function of this type. */
+bool
+tx_is_postgres_fdw_handler(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc form;
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	result = form->prorettype == FDW_HANDLEROID && form->prolang == ClanguageId &&
+			 strcmp(NameStr(form->proname), "postgres_fdw_handler") == 0;
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/* The server gives a wrapper's callbacks to no hook, but shows this one the call that gets them. */
+void
+tx_foreign_watch_call(FmgrInfo *call)
+{
+	if (call->fn_nargs != 0 || !tx_is_postgres_fdw_handler(call->fn_oid))
 		return;
-	if (!routes)
-		write_note(target, modify->ps.state);
-	else if (OidIsValid(get_foreign_data_wrapper_oid("postgres_fdw", true)))
-	{
-		statement->run_unrouted = source->ExecProcNodeReal;
-		ExecSetExecProcNode(source, route_ahead);
-	}
+	if (original.handler == NULL)
+		original.handler = call->fn_addr;
+	if (call->fn_addr == original.handler)
+		call->fn_addr = handler;
 }
 
 /* The places that the text's note lists; none if it has no well-formed one. */

@@ -10,7 +10,6 @@
 #include "utils/memutils.h"
 
 #include "access/explain.h"
-#include "access/foreign.h"
 #include "access/keyindex.h"
 #include "access/slot.h"
 #include "access/statement.h"
@@ -155,7 +154,6 @@ wrap(PlanState *state, int eflags)
 	ExecSetExecProcNode(state, run_wrapped);
 	tx_skip_indexes(wrapped->statement.modify);
 	tx_transition_watch_source(&wrapped->statement);
-	tx_foreign_watch_insert(&wrapped->statement);
 
 	if ((eflags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0)
 		tx_explain_write_path(&wrapped->statement, eflags);

@@ -45,9 +45,6 @@ typedef struct TxStatement
 	ExecProcNodeMtd run_source;
 	TupleTableSlot *source_row;
 
-	/* The same plan, if foreign.c watches it. */
-	ExecProcNodeMtd run_unrouted;
-
 	TxTakeover *takeover; /* that has yet to be attempted, or NULL */
 	Oid filled;			  /* the transient table of the last one that succeeded */
 

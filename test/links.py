@@ -1,4 +1,5 @@
-"""Checks that whatever points at a page of the documentation finds it.  For "make lint".
+"""Checks that whatever points at a page of the documentation finds it.  For "make lint",
+and for the .deb.
 
 The arguments are all of the project's files, relative to its root, which is the current directory.
 """

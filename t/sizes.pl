@@ -5,6 +5,7 @@ use warnings;
 use List::Util qw(sum0);
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Txtable::Fork;
 use Txtable::Node;
 
 my $node = Txtable::Node->create('main', conf => [ 'autovacuum = off', 'txtable.max_workers = 0' ]);
@@ -133,6 +134,20 @@ is($node->sql(<<~"END", 'plain'), "f\nf\nf\nt\nf", 'files count once the extensi
 	DROP EXTENSION txtable;
 	EXECUTE size;
 	END
+
+# txtable.buckets goes by the manifest, which is told here of one more file: a delta of so many gigabytes.
+my %claimed = (within => 7, beyond => 9, far_beyond => 10_000);
+$node->sql("CREATE TABLE $_ (k int PRIMARY KEY) USING txtable WITH (buckets = 2); INSERT INTO $_ VALUES (1); SELECT txtable.flush('$_')")
+  for keys %claimed;
+my %forks = map { $_ => $node->data_dir . '/' . $node->sql("SELECT pg_relation_filepath('$_')") } keys %claimed;
+$node->stop;
+run_log([ 'pg_checksums', '--disable', '--no-sync', $node->data_dir ]);
+Txtable::Fork->load($forks{$_})->add_delta(bytes => $claimed{$_} << 30)->save for keys %claimed;
+$node->start;
+is($node->sql("SELECT tablename, advice, count(*) FROM txtable.buckets WHERE tablename ~ 'within|beyond' GROUP BY 1, 2 ORDER BY 1"),
+	"beyond|large: set buckets = 16, or partition the table|2\nfar_beyond|large: set buckets = 4096, or partition the table|2\nwithin||2",
+	'buckets that average over 4 GB are advised to be of 1 GB or less');
+$node->sql('DROP TABLE ' . join ', ', keys %claimed);
 
 # What cannot be read has the size of its forks.
 my $temporary = "CREATE TEMP TABLE scratch USING txtable AS TABLE h";

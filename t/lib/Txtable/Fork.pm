@@ -97,6 +97,15 @@ sub add_entry
 	return $self->put($payload_start + $ring_end{$ring}, 'Q', $offset + length $entry);
 }
 
+# Lists a delta of version 1 in the first bucket, which has one row and no file.
+sub add_delta
+{
+	my ($self, %file) = @_;
+	my $description = pack 'Q Q q4 L S C C', 0xFF, 0, 1, 1, 1, $file{bytes}, 0, 0, 2, 8;
+
+	return $self->add_entry('log', 2, pack('S S L q', 1, 0, length $description, 0) . $description);
+}
+
 # A commit of nothing but these sections.
 sub add_commit
 {

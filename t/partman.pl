@@ -9,7 +9,8 @@ use Txtable::Node;
 my $node = Txtable::Node->create('main', conf => ["timezone = 'UTC'"]);
 my $version = $node->sql("SELECT default_version FROM pg_available_extensions WHERE name = 'pg_partman'");
 plan skip_all => 'this server has no pg_partman' if $version eq '';
-$node->sql('CREATE SCHEMA partman; CREATE EXTENSION pg_partman SCHEMA partman');
+$node->sql('SET default_table_access_method = txtable; CREATE SCHEMA partman; CREATE EXTENSION pg_partman SCHEMA partman');
+is($node->sql('SELECT count(*) FROM txtable.tables'), 0, "an extension's own tables stay on heap");
 
 my $daily = $version =~ /^4\./ ? "p_type => 'native', p_interval => 'daily'" : "p_interval => '1 day'";
 my $options = "{buckets=2,merge_engine=first_row,\"retention=3 days\"}";

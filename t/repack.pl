@@ -31,8 +31,13 @@ for my $default (qw(heap txtable))
 is($node->sql($files), $before, 'no file was swapped');
 is($node->sql("SELECT count(*) FROM pg_trigger WHERE tgrelid = 't'::regclass"), 0, 'and no trigger is left');
 
-command_ok([ @repack, '--table', 'twin' ], 'a heap table is repacked');
-command_ok([ @repack, '--table', 'twin', '--only-indexes' ], 'and so are its indexes');
+for my $default (qw(heap txtable))
+{
+	local $ENV{PGOPTIONS} = "-c default_table_access_method=$default";
+	command_ok([ @repack, '--table', 'twin' ], "a heap table is repacked, with $default as the default");
+	command_ok([ @repack, '--table', 'twin', '--only-indexes' ], 'and so are its indexes');
+	is($node->differences('TABLE t', 'TABLE twin'), '', 'it keeps its rows');
+}
 $node->sql('SELECT change(4, 400)');
 $node->is_sound('afterwards');
 

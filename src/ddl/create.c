@@ -100,6 +100,13 @@ create_is_ours(const CreateStmt *create, Oid parent)
 	return create->partspec ? tx_reloptions_mention_ours(create->options) : is_ours(NULL);
 }
 
+static void
+default_to_heap(char **method, const RangeVar *table, List *options)
+{
+	if (*method == NULL && is_ours(NULL) && tx_belongs_on_heap(table, options))
+		*method = pstrdup(DEFAULT_TABLE_ACCESS_METHOD);
+}
+
 static TxCreation *
 take_options(List **options, Oid model)
 {
@@ -133,6 +140,7 @@ tx_create_prepare(Node *statement)
 
 	if (into != NULL)
 	{
+		default_to_heap(&into->accessMethod, into->rel, into->options);
 		if (!installed || !is_ours(into->accessMethod))
 			return drop_options(&into->options, into->rel, is_ours(into->accessMethod));
 		tx_check_upgrade_directory();
@@ -143,9 +151,9 @@ tx_create_prepare(Node *statement)
 		return drop_options(&create->options, create->relation,
 							(create->accessMethod != NULL || create->partspec == NULL) &&
 								is_ours(create->accessMethod));
-	if (create->accessMethod == NULL && is_ours(NULL) && tx_is_partman_template(create))
-		create->accessMethod = pstrdup(DEFAULT_TABLE_ACCESS_METHOD);
 	parent = partition_parent(create);
+	if (create->partspec == NULL && !tx_relid_is_parent(parent) && !has_access_method(parent))
+		default_to_heap(&create->accessMethod, create->relation, create->options);
 	if (!create_is_ours(create, parent))
 		return drop_options(&create->options, create->relation, false);
 	if (create->partspec == NULL)

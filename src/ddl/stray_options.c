@@ -1,11 +1,12 @@
 /*
  * stray_options.c
- *	  Drops txtable's options from other tables, and deals with two tools that copy options.
+ *	  Drops txtable's options from other tables, and deals with tools that expect heap.
  */
 #include "postgres.h"
 
 #include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "commands/extension.h"
 #include "utils/lsyscache.h"
 
 #include "ddl/reloptions.h"
@@ -50,12 +51,14 @@ tx_drop_our_options(List *defs, const char *table, bool is_new)
 	return others;
 }
 
-bool
-tx_is_partman_template(const CreateStmt *create)
+/*
+ * pg_partman sets its template table's options on partitions, even after it has attached them, and
+ * a txtable table always has a merge engine.
+ */
+static bool
+is_partman_template(const RangeVar *table)
 {
-	const RangeVar *table = create->relation;
-
-	return create->partspec == NULL && create->partbound == NULL && table->schemaname != NULL &&
+	return table->schemaname != NULL &&
 		   strncmp(table->relname, "template_", strlen("template_")) == 0 &&
 		   OidIsValid(get_relname_relid("part_config", get_namespace_oid(table->schemaname, true)));
 }
@@ -73,6 +76,26 @@ original_of(const char *name, const char *prefix)
 	return *end == '\0' && OidIsValid(get_namespace_oid("repack", true)) ? oid : InvalidOid;
 }
 
+static Oid
+repacked_table(const RangeVar *copy, const char *prefix)
+{
+	if (copy->schemaname == NULL || strcmp(copy->schemaname, "repack") != 0)
+		return InvalidOid;
+	return original_of(copy->relname, prefix);
+}
+
+/*
+ * An extension's C code may read and write its own tables as heap, and pg_repack gives a heap table
+ * the file of its copy.
+ */
+bool
+tx_belongs_on_heap(const RangeVar *table, List *options)
+{
+	return (creating_extension && !tx_reloptions_mention_ours(options)) ||
+		   OidIsValid(repacked_table(table, "table_")) ||
+		   OidIsValid(repacked_table(table, "log_")) || is_partman_template(table);
+}
+
 /* It swaps the copy's file in behind the access method's back, which would lose every row. */
 void
 tx_refuse_repacking(Node *statement)
@@ -80,12 +103,7 @@ tx_refuse_repacking(Node *statement)
 	Oid table = InvalidOid;
 
 	if (IsA(statement, CreateTableAsStmt))
-	{
-		const RangeVar *copy = ((CreateTableAsStmt *) statement)->into->rel;
-
-		if (copy->schemaname != NULL && strcmp(copy->schemaname, "repack") == 0)
-			table = original_of(copy->relname, "table_");
-	}
+		table = repacked_table(((CreateTableAsStmt *) statement)->into->rel, "table_");
 	else if (IsA(statement, IndexStmt) && ((IndexStmt *) statement)->concurrent)
 	{
 		Oid index = original_of(((IndexStmt *) statement)->idxname, "index_");

@@ -13,11 +13,9 @@
 /* Returns the other DefElems.  `is_new`: the statement creates the table. */
 extern List *tx_drop_our_options(List *defs, const char *table, bool is_new);
 
-/*
- * pg_partman sets its template table's options on partitions, even after it has attached them.  A
- * txtable table always has a merge engine, so the template must not become one by default.
+/* Whether a new table is of a kind that must not become txtable just because that is the default.
  */
-extern bool tx_is_partman_template(const CreateStmt *create);
+extern bool tx_belongs_on_heap(const RangeVar *table, List *options);
 
 /* For every utility statement: raises 0A000 if it is pg_repack's copy of a txtable relation. */
 extern void tx_refuse_repacking(Node *statement);

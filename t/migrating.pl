@@ -61,7 +61,7 @@ my $contents = <<~'END';
 	TABLE orders ORDER BY 1;
 	TABLE visits ORDER BY 1, 2;
 	TABLE counts ORDER BY 1;
-	SELECT sequencename, last_value FROM pg_sequences ORDER BY 1;
+	SELECT last_value, is_called FROM customers_id_seq UNION ALL SELECT last_value, is_called FROM orders_id_seq;
 	SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE connamespace = 'public'::regnamespace ORDER BY 1;
 	SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1;
 	END
@@ -85,6 +85,7 @@ $stock->sql(<<~'END', 'shop');
 	UPDATE orders SET note = 'changed' WHERE id % 7 = 0;
 	DELETE FROM orders WHERE id % 11 = 0;
 	REFRESH MATERIALIZED VIEW counts;
+	ALTER TABLE customers ALTER id RESTART WITH 500;
 	END
 like($ours->sql("SELECT finding FROM txtable.check_conversion('orders')", 'subscriber'),
 	qr/will next give 1, but/, 'before the switch, the sequence lags');

@@ -227,6 +227,10 @@ inspect_index(ReturnSetInfo *result, Relation rel, Form_pg_index form)
 	if (!try_check(result, rel, TX_STOPS, object, check_index, form))
 		return;
 
+	if (form->indisunique && !form->indisvalid)
+		tx_add_finding(result, rel, TX_HARMS, object,
+					   "the index is invalid, and the conversion fails if it cannot be built again",
+					   "Drop the index, or remove any duplicates and run REINDEX.");
 	if ((useless = tx_why_index_is_useless(form, gets_tree)) != NULL)
 		tx_add_finding(result, rel, TX_HARMS, object, "the index will have no effect", useless);
 	else if (gets_tree)
@@ -419,11 +423,11 @@ inspect(ReturnSetInfo *result, Relation rel, bool key_is_known)
 		inspect_leaf(result, rel, key);
 	find_system_column_readers(result, rel);
 
-	if (key == NULL || key_is_known)
+	if (key == NULL)
 		return;
-	if (!tx_is_txtable(rel))
+	if (!key_is_known && !tx_is_txtable(rel))
 		inspect_inserts(result, rel);
-	tx_find_lagging_sequences(result, rel, key);
+	tx_find_lagging_sequences(result, rel, key, key_is_known);
 }
 
 static void

@@ -22,7 +22,11 @@ extern void tx_add_finding(ReturnSetInfo *result, Relation rel, TxSeverity sever
 /* NULL if it has been dropped. */
 extern const char *tx_describe_object(Oid catalog, Oid object, int column);
 
-/* sequence_lag.c: finds the sequences that will give a key column values which it has already. */
-extern void tx_find_lagging_sequences(ReturnSetInfo *result, Relation rel, Form_pg_index key);
+/*
+ * sequence_lag.c: finds the sequences that will give a key column values which it has already.
+ * `only_own`: those of the partitioned tables above have been compared.
+ */
+extern void tx_find_lagging_sequences(ReturnSetInfo *result, Relation rel, Form_pg_index key,
+									  bool only_own);
 
 #endif

@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_sequence.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -19,23 +22,38 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #include "ddl/findings.h"
 #include "support/owner.h"
+
+/* A name that is cast from text is looked up at each call; this goes by our search_path. */
+static Oid
+named_relation(const Node *node)
+{
+	bool is_text = IsA(node, FuncExpr) && ((const FuncExpr *) node)->funcid == F_REGCLASS;
+	const Const *name = is_text ? linitial(((const FuncExpr *) node)->args) : (const void *) node;
+	List *parts;
+
+	if (!IsA(name, Const) || name->constisnull)
+		return InvalidOid;
+	if (!is_text)
+		return DatumGetObjectId(name->constvalue);
+	parts = textToQualifiedNameList(DatumGetTextPP(name->constvalue));
+	return RangeVarGetRelid(makeRangeVarFromNameList(parts), NoLock, true);
+}
 
 /* The sequence whose next value the node is, if it is one's. */
 static Oid
 sequence_of(const Node *node)
 {
 	const FuncExpr *call = (const FuncExpr *) node;
-	const Const *name;
 
 	if (IsA(node, NextValueExpr))
 		return ((const NextValueExpr *) node)->seqid;
 	if (!IsA(node, FuncExpr) || call->funcid != F_NEXTVAL)
 		return InvalidOid;
-	name = linitial(call->args);
-	return IsA(name, Const) && !name->constisnull ? DatumGetObjectId(name->constvalue) : InvalidOid;
+	return named_relation(linitial(call->args));
 }
 
 static bool
@@ -73,8 +91,7 @@ qualified_name(Oid relid)
 									  get_rel_name(relid));
 }
 
-/* The first row's values as text, or NULLs.  It sees every row, as a check of a foreign key does.
- */
+/* The first row's values as text, or NULLs.  It sees all present rows, as a foreign key does. */
 static void
 ask_as_owner(Relation rel, const char *query, int ncolumns, char **values)
 {
@@ -85,6 +102,7 @@ ask_as_owner(Relation rel, const char *query, int ncolumns, char **values)
 	SetUserIdAndSecContext(rel->rd_rel->relowner, identity.security |
 													  SECURITY_RESTRICTED_OPERATION |
 													  SECURITY_NOFORCE_RLS);
+	tx_use_setting("txtable.as_of", "");
 	SPI_connect();
 	if (SPI_execute(query, true, 1) != SPI_OK_SELECT)
 		elog(ERROR, "could not run \"%s\"", query);
@@ -157,26 +175,56 @@ check_sequence(ReturnSetInfo *result, Relation rel, const char *column, Oid sequ
 					   "Grant the table's owner SELECT on the sequence, and check again.");
 }
 
-void
-tx_find_lagging_sequences(ReturnSetInfo *result, Relation rel, Form_pg_index key)
+/* Adds the default's sequence to those seen, and if it is new there and `reports`, compares it. */
+static List *
+check_default(ReturnSetInfo *result, Relation rel, Form_pg_attribute column, Node *value,
+			  List *seen, bool reports)
 {
+	Oid sequence;
+
+	if (!find_sequence(value, &sequence) || list_member_oid(seen, sequence))
+		return seen;
+	if (reports && sequence_of(without_casts(value)) == sequence &&
+		is_number(getBaseType(column->atttypid)))
+		check_sequence(result, rel, NameStr(column->attname), sequence);
+	else if (reports)
+		tx_add_finding(
+			result, rel, TX_CHANGES, tx_describe_object(RelationRelationId, sequence, 0),
+			psprintf(
+				"column \"%s\" is computed from the sequence, and could not be compared with it",
+				NameStr(column->attname)),
+			"Make sure that it will give no key that exists, since a new row would overwrite the old one.");
+	return lappend_oid(seen, sequence);
+}
+
+static Node *
+default_of(Oid relid, const char *column)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	Node *value = build_column_default(rel, get_attnum(relid, column));
+
+	table_close(rel, AccessShareLock);
+	return value;
+}
+
+/* A row that is routed to a partition has the defaults of the table that its statement named. */
+void
+tx_find_lagging_sequences(ReturnSetInfo *result, Relation rel, Form_pg_index key, bool only_own)
+{
+	List *above =
+		rel->rd_rel->relispartition ? get_partition_ancestors(RelationGetRelid(rel)) : NIL;
+
 	for (int i = 0; i < key->indnkeyatts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(rel), key->indkey.values[i] - 1);
-		Node *value = build_column_default(rel, column->attnum);
-		Oid sequence;
+		List *seen = NIL;
+		ListCell *cell;
 
-		if (!find_sequence(value, &sequence))
-			continue;
-		if (sequence_of(without_casts(value)) == sequence &&
-			is_number(getBaseType(column->atttypid)))
-			check_sequence(result, rel, NameStr(column->attname), sequence);
-		else
-			tx_add_finding(
-				result, rel, TX_CHANGES, tx_describe_object(RelationRelationId, sequence, 0),
-				psprintf(
-					"column \"%s\" is computed from the sequence, and could not be compared with it",
-					NameStr(column->attname)),
-				"Make sure that it will give no key that exists, since a new row would overwrite the old one.");
+		foreach(cell, above)
+			seen = check_default(result, rel, column,
+								 default_of(lfirst_oid(cell), NameStr(column->attname)), seen,
+								 !only_own);
+		(void) check_default(result, rel, column, build_column_default(rel, column->attnum), seen,
+							 true);
 	}
 }

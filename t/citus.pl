@@ -23,7 +23,7 @@ my @nodes = map {
 } qw(coordinator worker1 worker2);
 my ($coordinator, @workers) = @nodes;
 
-$_->sql('CREATE EXTENSION citus') for @nodes;
+$_->sql('SET default_table_access_method = txtable; CREATE EXTENSION citus') for @nodes;
 $coordinator->sql("SELECT citus_set_coordinator_host('127.0.0.1', @{[ $coordinator->port ]})");
 $coordinator->sql("SELECT citus_add_node('127.0.0.1', @{[ $_->port ]})") for @workers;
 
@@ -199,6 +199,50 @@ for my $table (qw(versioned parted_high))
 	is(ask_shards($table, $options), $wanted, 'and so have its shards');
 	is($workers[0]->sql(sprintf $options, $table), $wanted, 'and its shell on a worker');
 }
+
+# Each node has its own default engine.
+sql("CREATE TABLE converted (k int PRIMARY KEY); SELECT create_distributed_table('converted', 'k')");
+is_refused($coordinator, 'ALTER TABLE converted SET ACCESS METHOD txtable', 'converted', 'merge_engine = last_row');
+is_refused($coordinator, 'ALTER TABLE converted SET ACCESS METHOD txtable, SET (merge_engine = strict), ADD d int',
+	'converted', 'of their own');
+sql('ALTER TABLE converted SET ACCESS METHOD txtable, SET (merge_engine = strict)');
+is_refused($coordinator, 'ALTER TABLE converted RESET (merge_engine)', 'converted', 'Name the engine');
+is(ask_shards('converted', $options), '{merge_engine=strict}', 'a conversion that names the engine reaches the shards');
+sql('DROP TABLE converted');
+
+# A table is adopted as a whole or not at all, wherever its shards are and whenever they move.
+my $kind = q{SELECT amname || ARRAY(SELECT unnest(reloptions) ORDER BY 1)::text FROM pg_class c JOIN pg_am a ON a.oid = relam
+	WHERE c.oid = '%s'::regclass};
+my %kinds = (
+	(map { $_ => 'txtable{buckets=1,merge_engine=first_row}' } qw(empty_local empty_spread)),
+	(map { $_ => 'heap{}' } qw(full_local full_spread on_heap)),
+	own_engine => 'txtable{buckets=1,merge_engine=strict}');
+sql(<<~"END");
+	SELECT citus_set_node_property('127.0.0.1', @{[ $coordinator->port ]}, 'shouldhaveshards', true);
+	CREATE TABLE adopter (k int, d int, PRIMARY KEY (k, d)) PARTITION BY LIST (d)
+	  USING txtable WITH (merge_engine = first_row, buckets = 1, adopt_partitions = on);
+	SELECT create_distributed_table('adopter', 'k', colocate_with => 'none');
+	SELECT citus_set_node_property('127.0.0.1', @{[ $coordinator->port ]}, 'shouldhaveshards', false);
+	SELECT format('CREATE TABLE %s (LIKE adopter)', t) FROM unnest('{empty_local, empty_spread, full_local, full_spread}'::text[]) t \\gexec
+	SELECT create_distributed_table(t, 'k', colocate_with => 'adopter') FROM unnest('{empty_spread, full_spread}'::regclass[]) t;
+	INSERT INTO full_local VALUES (1, 3);
+	INSERT INTO full_spread VALUES (1, 4);
+	ALTER TABLE adopter ATTACH PARTITION empty_local FOR VALUES IN (1);
+	ALTER TABLE adopter ATTACH PARTITION empty_spread FOR VALUES IN (2);
+	ALTER TABLE adopter ATTACH PARTITION full_local FOR VALUES IN (3);
+	ALTER TABLE adopter ATTACH PARTITION full_spread FOR VALUES IN (4);
+	CREATE TABLE on_heap PARTITION OF adopter FOR VALUES IN (5) USING heap;
+	BEGIN;
+	SELECT count(*) FROM adopter;
+	CREATE TABLE own_engine PARTITION OF adopter FOR VALUES IN (6) WITH (merge_engine = strict);
+	COMMIT;
+	END
+my $on_worker = sql("SELECT min(shardid) FROM citus_shards WHERE table_name = 'adopter'::regclass AND nodeport = " . $workers[0]->port);
+sql(move_statement($on_worker, @workers, 'block_writes'));
+is(join(' ', ask_shards($_, $kind), $coordinator->sql(sprintf $kind, $_), $workers[0]->sql(sprintf $kind, $_)),
+	join(' ', ($kinds{$_}) x 3), "$_: its shards and its shells are alike")
+  for sort keys %kinds;
+sql('DROP TABLE adopter');
 
 # Reference tables
 

@@ -16,14 +16,38 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
 #include "ddl/adopt.h"
 #include "ddl/reloptions.h"
+#include "history/security.h"
+#include "txn/citus.h"
 #include "txn/table.h"
 
+static char *
+qualified_name(Oid relid)
+{
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
+									  get_rel_name(relid));
+}
+
+/* Returns the number of rows. */
+static uint64
+run(const char *sql)
+{
+	uint64 nrows;
+
+	SPI_connect();
+	if (SPI_execute(sql, false, 0) < 0)
+		elog(ERROR, "could not run \"%s\"", sql);
+	nrows = SPI_processed;
+	SPI_finish();
+	return nrows;
+}
+
 static bool
-is_empty(Oid relid)
+stores_no_row(Oid relid)
 {
 	Relation rel = table_open(relid, NoLock);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -38,6 +62,16 @@ is_empty(Oid relid)
 	return empty;
 }
 
+/* Only a query reaches Citus's shards.  One that a policy would restrict proves nothing. */
+static bool
+is_empty(Oid relid)
+{
+	if (!tx_is_citus_table(relid))
+		return stores_no_row(relid);
+	return check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED &&
+		   run(psprintf("SELECT FROM %s LIMIT 1", qualified_name(relid))) == 0;
+}
+
 /* The table's own txtable options all go; PostgreSQL's parameters stay. */
 static void
 adopt(Oid relid, const TxOptionSet *parent)
@@ -49,20 +83,15 @@ adopt(Oid relid, const TxOptionSet *parent)
 	appendStringInfo(&sql,
 					 "ALTER TABLE ONLY %s SET ACCESS METHOD " TX_ACCESS_METHOD
 					 ", RESET (%s), SET (merge_engine = %s",
-					 quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)),
-												get_rel_name(relid)),
-					 tx_option_names(), quote_literal_cstr(parent->values[TX_OPTION_MERGE_ENGINE]));
+					 qualified_name(relid), tx_option_names(),
+					 quote_literal_cstr(parent->values[TX_OPTION_MERGE_ENGINE]));
 	for (int id = 0; id < TX_OPTION_COUNT; id++)
 		if (parent->values[id] != NULL && id != TX_OPTION_MERGE_ENGINE &&
 			!(is_leaf && id == TX_OPTION_ADOPT_PARTITIONS))
 			appendStringInfo(&sql, ", %s = %s", tx_option_name(id),
 							 quote_literal_cstr(parent->values[id]));
 	appendStringInfoChar(&sql, ')');
-
-	SPI_connect();
-	if (SPI_execute(sql.data, false, 0) != SPI_OK_UTILITY)
-		elog(ERROR, "could not run \"%s\"", sql.data);
-	SPI_finish();
+	(void) run(sql.data);
 }
 
 /* An INSERT through the parent would treat a repeated key otherwise than in its other partitions.
@@ -116,8 +145,10 @@ attached_table(const TxCommand *command)
 	return InvalidOid;
 }
 
-/* A restore attaches each partition before it fills it, and must get it back as it was.  pg_dump
- * writes ONLY. */
+/*
+ * A restore attaches each partition before it fills it, and must get it back as it was.  pg_dump
+ * writes ONLY.  Citus does not, when it makes or moves shards; those follow their shell.
+ */
 void
 tx_adopt_attached(const TxCommand *command)
 {
@@ -129,6 +160,8 @@ tx_adopt_attached(const TxCommand *command)
 
 	if (!tx_command_alters(command, AT_AttachPartition) || alter->objtype != OBJECT_TABLE ||
 		!alter->relation->inh || IsBinaryUpgrade || !OidIsValid(relid = attached_table(command)))
+		return;
+	if (tx_citus_is_repeating(tx_innermost_query ? tx_innermost_query->query : NULL))
 		return;
 	CommandCounterIncrement();
 

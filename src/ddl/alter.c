@@ -24,6 +24,7 @@
 #include "ddl/create.h"
 #include "ddl/reloptions.h"
 #include "ddl/stray_options.h"
+#include "txn/citus.h"
 #include "txn/table.h"
 
 bool
@@ -187,6 +188,7 @@ tx_alter_prepare(TxCommand *command)
 		drop_our_options(alter->cmds, relid);
 	if (!ours && !was_ours)
 		return;
+	tx_citus_check_options(relid, alter->cmds, was_ours, ours);
 
 	tx_option_set_load(relid, &set);
 	delete_column = set.values[TX_OPTION_DELETE_COLUMN];

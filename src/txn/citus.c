@@ -15,6 +15,7 @@
 #include "catalog/pg_subscription.h"
 #include "catalog/pg_subscription_rel.h"
 #include "commands/copyfrom_internal.h"
+#include "executor/execdesc.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -33,6 +34,7 @@
 
 #include "compat.h"
 #include "storage/layout.h"
+#include "storage/options.h"
 #include "support/refuse.h"
 #include "txn/citus.h"
 #include "txn/table.h"
@@ -213,6 +215,28 @@ tx_is_citus_shell(Oid relid)
 }
 
 bool
+tx_is_citus_table(Oid relid)
+{
+	return placement_of(relid) != NOT_IN_CITUS;
+}
+
+/* For a shard on this node it uses no connection of its own, but calls the same function. */
+bool
+tx_citus_is_repeating(const QueryDesc *running)
+{
+	List *targets = running != NULL ? running->plannedstmt->planTree->targetlist : NIL;
+	Expr *call = targets != NIL ? linitial_node(TargetEntry, targets)->expr : NULL;
+	const char *name;
+
+	if (!tx_citus_is_loaded)
+		return false;
+	if (strncmp(application_name, "citus_internal", strlen("citus_internal")) == 0)
+		return true;
+	name = call != NULL && IsA(call, FuncExpr) ? get_func_name(((FuncExpr *) call)->funcid) : NULL;
+	return name != NULL && strcmp(name, "worker_apply_inter_shard_ddl_command") == 0;
+}
+
+bool
 tx_citus_is_filling(Oid relid)
 {
 	ScanKeyData key;
@@ -266,7 +290,7 @@ tx_citus_refuse_function(Oid relid)
 void
 tx_citus_refuse_conversion_check(Oid relid)
 {
-	if (placement_of(relid) != NOT_IN_CITUS)
+	if (tx_is_citus_table(relid))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("txtable.check_conversion() through Citus is not supported on table \"%s\"",
 					   get_rel_name(relid)),
@@ -496,27 +520,51 @@ tx_citus_local_copy(void)
 
 /* ALTER TABLE */
 
-/* Citus is not shown the options, and may send the shards its own text of just what it saw. */
-static void
-check_options_stand_alone(const AlterTableStmt *alter)
+static bool
+names_engine(const AlterTableCmd *cmd)
 {
+	ListCell *cell;
+
+	foreach(cell, castNode(List, cmd->def))
+	{
+		TxOptionId id;
+
+		if (tx_option_identify(lfirst_node(DefElem, cell), &id) && id == TX_OPTION_MERGE_ENGINE)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Citus is not shown the options, and may send the shards its own text of just what it saw.  Nor
+ * does it send this session's default merge engine.
+ */
+void
+tx_citus_check_options(Oid relid, List *cmds, bool was_txtable, bool is_txtable)
+{
+	bool takes_default = !was_txtable;
 	int noptions = 0;
 	ListCell *cell;
-	Oid relid;
 
-	foreach(cell, alter->cmds)
-	{
-		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
-
-		noptions +=
-			type == AT_SetRelOptions || type == AT_ResetRelOptions || type == AT_SetAccessMethod;
-	}
-	if (noptions == 0 || noptions == list_length(alter->cmds))
+	if (!tx_is_citus_table(relid))
 		return;
-	relid = RangeVarGetRelid(alter->relation, NoLock, true);
-	if (tx_is_citus_shell(relid))
+	foreach(cell, cmds)
+	{
+		const AlterTableCmd *cmd = lfirst_node(AlterTableCmd, cell);
+		bool has_options = cmd->subtype == AT_SetRelOptions || cmd->subtype == AT_ResetRelOptions;
+
+		noptions += has_options || cmd->subtype == AT_SetAccessMethod;
+		if (has_options && names_engine(cmd))
+			takes_default = cmd->subtype == AT_ResetRelOptions;
+	}
+	if (noptions < list_length(cmds))
 		tx_refuse(get_rel_name(relid), "setting options along with other changes through Citus",
 				  "Set the options in an ALTER TABLE of their own.");
+	if (is_txtable && takes_default)
+		tx_refuse(get_rel_name(relid), "leaving the merge engine to its default through Citus",
+				  psprintf("Each node has its own default. Name the engine in the same statement, "
+						   "as in SET (merge_engine = %s).",
+						   tx_default_engine_name()));
 }
 
 /* Commits */
@@ -543,8 +591,6 @@ tx_citus_watch_utility(const Node *statement, bool reads_past)
 		return;
 	if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->relation != NULL)
 		watch_copy((const CopyStmt *) statement, reads_past);
-	else if (IsA(statement, AlterTableStmt))
-		check_options_stand_alone((const AlterTableStmt *) statement);
 	else if (IsA(statement, TransactionStmt))
 		limit_waits_of_prepare((const TransactionStmt *) statement);
 }

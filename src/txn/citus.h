@@ -17,6 +17,13 @@ extern void tx_citus_init(void);
 /* Whether it is the shell of a txtable table, or of a partitioned table that has one. */
 extern bool tx_is_citus_shell(Oid relid);
 
+/* The same, of any access method. */
+extern bool tx_is_citus_table(Oid relid);
+
+/* Whether an ATTACH under this query, or none, is Citus's own, for a shard or another shell. */
+struct QueryDesc;
+extern bool tx_citus_is_repeating(const struct QueryDesc *running);
+
 /* Whether it is the new copy of a shard that is being moved or split while it is written. */
 extern bool tx_citus_is_filling(Oid relid);
 
@@ -39,6 +46,9 @@ extern bool tx_citus_prepare_query(Query *query);
 /* As a query or a COPY FROM starts, and before a utility statement. */
 extern void tx_citus_watch_tables(const List *permissions, bool reads_past);
 extern void tx_citus_watch_utility(const Node *statement, bool reads_past);
+
+/* For an ALTER TABLE of the method or options of a table that is txtable before it, or after. */
+extern void tx_citus_check_options(Oid relid, List *cmds, bool was_txtable, bool is_txtable);
 
 /*
  * Citus feeds this node's own shards by calling COPY's routines, under whatever statement is

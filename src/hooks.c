@@ -159,10 +159,28 @@ start_shmem(void)
 
 /* Parsing and planning */
 
+/* Whether it holds no other query, and nothing in its FROM can be a call of a history function. */
+static inline bool
+is_flat(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+
+		if (rte->rtekind == RTE_SUBQUERY || rte->rtekind == RTE_FUNCTION ||
+			(rte->rtekind == RTE_RELATION && rte->tablesample != NULL))
+			return false;
+	}
+	return query->commandType != CMD_UTILITY && !query->hasSubLinks && query->cteList == NIL;
+}
+
 static void
 after_parse_analysis(ParseState *pstate, Query *query, JumbleState *jumble)
 {
-	tx_rewrite_history_calls(pstate, query);
+	if (!is_flat(query))
+		tx_rewrite_history_calls(pstate, query);
 	tx_foreign_read_note(pstate, query);
 	if (next.after_parse_analysis)
 		next.after_parse_analysis(pstate, query, jumble);
@@ -172,7 +190,8 @@ static PlannedStmt *
 plan_query(Query *query, const char *text, int options, ParamListInfo params)
 {
 	int mark = tx_budget_mark();
-	int token = tx_history_begin_planning(query, options);
+	int token = tx_history_begin_planning();
+	bool flat = is_flat(query);
 	bool outer_is_cursor = plans_plain_cursor;
 	planner_hook_type next_planner = next.plan_query ? next.plan_query : standard_planner;
 	PlannedStmt *plan;
@@ -180,11 +199,14 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	plans_plain_cursor =
 		(options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) ==
 		CURSOR_OPT_FAST_PLAN;
+	if (!flat)
+		tx_rewrite_late_history_calls(query, options);
 	if (am_db_walsender)
 		tx_hide_silent_tables(query);
 
-	/* Citus may refuse a form that it was not given.  The shards try theirs. */
-	if (tx_citus_prepare_query(query))
+	/* Citus may refuse a form that it was not given.  The shards try theirs.  Flat queries have
+	 * one. */
+	if (tx_citus_prepare_query(query) || flat)
 		plan = next_planner(query, text, options, params);
 	else
 	{
@@ -298,14 +320,22 @@ give_back_memory(int mark)
 	tx_budget_make_room(0);
 }
 
+static inline bool
+is_plain_select(const QueryDesc *query)
+{
+	return query->operation == CMD_SELECT && query->estate->es_auxmodifytables == NIL;
+}
+
 static void
 start_executor(QueryDesc *query, int eflags)
 {
 	int mark = tx_budget_mark();
 
-	tx_guard_plan(query);
+	if (tx_as_of_is_set())
+		tx_guard_plan(query);
 	(next.start_executor ? next.start_executor : standard_ExecutorStart)(query, eflags);
-	tx_statement_watch_query(query, eflags);
+	if (!is_plain_select(query))
+		tx_statement_watch_query(query, eflags);
 	if (tx_as_of_is_set())
 		tx_guard_remember_query(query);
 	tx_budget_release(mark);
@@ -329,7 +359,7 @@ run_executor(QueryDesc *query, TX_EXECUTOR_RUN_PARAMS)
 	tx_innermost_query = &running;
 	PG_TRY();
 	{
-		int token = tx_guard_resume_query(query);
+		int token = tx_as_of_was_ever_set() ? tx_guard_resume_query(query) : 0;
 		dsm_segment *writes =
 			query->plannedstmt->parallelModeNeeded ? tx_write_sets_export() : NULL;
 
@@ -372,8 +402,7 @@ finish_executor(QueryDesc *query)
 	ExecutorFinish_hook_type finish =
 		next.finish_executor ? next.finish_executor : standard_ExecutorFinish;
 
-	if (query->operation == CMD_SELECT && query->estate->es_auxmodifytables == NIL &&
-		(query->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) != 0)
+	if (is_plain_select(query) && (query->estate->es_top_eflags & EXEC_FLAG_SKIP_TRIGGERS) != 0)
 		finish(query);
 	else
 		finish_writer(finish, query);
@@ -428,8 +457,8 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 	stay_first_at_commit();
 }
 
-static void
-object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+static pg_noinline void
+note_object_access(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
 {
 	bool whole_relation = class_id == RelationRelationId && sub_id == 0;
 
@@ -437,10 +466,6 @@ object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id
 		tx_guard_write(object_id);
 	if (next.object_accessed)
 		next.object_accessed(access, class_id, object_id, sub_id, arg);
-
-	/* Every query reports each function that it calls. */
-	if (access == OAT_FUNCTION_EXECUTE)
-		return;
 	if (access == OAT_DROP && whole_relation && tx_relid_is_txtable(object_id))
 		tx_storage_of_table_dropped(object_id);
 	tx_ddl_object_accessed(access, class_id, object_id, sub_id);
@@ -448,6 +473,16 @@ object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id
 	/* ALTER TABLE may have turned maintenance on, or shortened the retention. */
 	if (access == OAT_POST_ALTER && whole_relation && tx_relid_is_txtable(object_id))
 		tx_maintenance_notice(object_id);
+}
+
+/* Every query reports each function that it calls. */
+static void
+object_accessed(ObjectAccessType access, Oid class_id, Oid object_id, int sub_id, void *arg)
+{
+	if (access != OAT_FUNCTION_EXECUTE)
+		note_object_access(access, class_id, object_id, sub_id, arg);
+	else if (next.object_accessed)
+		next.object_accessed(access, class_id, object_id, sub_id, arg);
 }
 
 /* The end of a transaction */
@@ -479,7 +514,8 @@ publish_before_commit(XactEvent event, void *arg)
 
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 		return;
-	tx_citus_before_commit();
+	if (tx_citus_is_loaded)
+		tx_citus_before_commit();
 	tx_commit_publish(event == XACT_EVENT_PRE_PREPARE, &steps);
 }
 
@@ -521,27 +557,32 @@ end_transaction(XactEvent event)
 	tx_ttl_end_transaction(event == XACT_EVENT_COMMIT);
 	tx_progress_end();
 	tx_database_end_transaction(event == XACT_EVENT_ABORT);
-	tx_tids_end_transaction();
-
-	/* This looks at the write sets, so it comes before their end. */
-	tx_commit_end_transaction(tx_writer_after_publish);
-	tx_key_access_end_transaction();
 	tx_isolation_end_transaction();
 	tx_pending_end_transaction();
 	tx_trees_end_transaction();
 	tx_rebuilds_end_transaction();
+	if (tx_has_used_tables)
+	{
+		tx_tids_end_transaction();
 
-	/* Waiters need not wait for the removal of files, which follows. */
-	tx_locks_end_transaction();
+		/* This looks at the write sets, so it comes before their end. */
+		tx_commit_end_transaction(tx_writer_after_publish);
+		tx_key_access_end_transaction();
+
+		/* Waiters need not wait for the removal of files, which follows. */
+		tx_locks_end_transaction();
+	}
 	tx_write_sets_end_transaction();
 	tx_storages_end_transaction(event);
 	tx_unpin_files();
 
 	/* Views point into tables, and both into files. */
-	tx_views_end_transaction();
+	if (tx_has_used_tables)
+		tx_views_end_transaction();
 	tx_files_end_transaction();
 	tx_budget_release(0);
-	tx_tables_end_transaction();
+	if (tx_has_used_tables)
+		tx_tables_end_transaction();
 	tx_budget_make_room(0);
 	tx_remove_provisional_files(InvalidSubTransactionId);
 }

@@ -17,19 +17,13 @@
 bool tx_as_of_needs_present = false;
 
 static char *as_of_text;
-static bool as_of_is_set = false;
+TxAsOfState tx_as_of_state = TX_AS_OF_NEVER_SET;
 static TimestampTz as_of_time;
-
-bool
-tx_as_of_is_set(void)
-{
-	return as_of_is_set;
-}
 
 TxView *
 tx_view_for_query(Relation rel, Snapshot snapshot)
 {
-	if (!as_of_is_set || snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC)
+	if (!tx_as_of_is_set() || snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC)
 		return tx_view_of_snapshot(rel, snapshot);
 	if (tx_as_of_needs_present)
 		tx_as_of_refuse_write(rel);
@@ -41,7 +35,7 @@ tx_view_for_query(Relation rel, Snapshot snapshot)
 void
 tx_as_of_refuse_write(Relation rel)
 {
-	if (as_of_is_set)
+	if (tx_as_of_is_set())
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				errmsg("cannot change or lock txtable table \"%s\" while txtable.as_of is set",
 					   RelationGetRelationName(rel)),
@@ -109,10 +103,11 @@ static void
 assign_as_of(const char *value, void *extra)
 {
 	/* Plans for the present may rely on constraints that the past did not have. */
-	if (extra != NULL && !as_of_is_set)
+	if (extra != NULL && !tx_as_of_is_set())
 		ResetPlanCache();
-	as_of_is_set = extra != NULL;
-	if (as_of_is_set)
+	if (extra != NULL || tx_as_of_was_ever_set())
+		tx_as_of_state = extra != NULL ? TX_AS_OF_SET : TX_AS_OF_RESET;
+	if (tx_as_of_is_set())
 		as_of_time = *(TimestampTz *) extra;
 }
 

@@ -9,7 +9,27 @@
 
 #include "txn/table.h"
 
-extern bool tx_as_of_is_set(void);
+typedef enum TxAsOfState
+{
+	TX_AS_OF_NEVER_SET,
+	TX_AS_OF_SET,
+	TX_AS_OF_RESET
+} TxAsOfState;
+
+extern TxAsOfState tx_as_of_state;
+
+static inline bool
+tx_as_of_is_set(void)
+{
+	return tx_as_of_state == TX_AS_OF_SET;
+}
+
+/* In this process. */
+static inline bool
+tx_as_of_was_ever_set(void)
+{
+	return tx_as_of_state != TX_AS_OF_NEVER_SET;
+}
 
 /* tx_view_of_snapshot(), or the view at the time that the setting names. */
 extern TxView *tx_view_for_query(Relation rel, Snapshot snapshot);

@@ -78,7 +78,7 @@ tx_guard_plan(const QueryDesc *query)
 {
 	ListCell *cell;
 
-	foreach(cell, tx_as_of_is_set() ? query->plannedstmt->rtable : NIL)
+	foreach(cell, query->plannedstmt->rtable)
 	{
 		const RangeTblEntry *rte = lfirst(cell);
 

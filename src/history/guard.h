@@ -13,10 +13,10 @@
 /* Refuses if the setting has a value and this is a txtable table. */
 extern void tx_guard_write(Oid relid);
 
-/* Before the executor starts. */
+/* Before the executor starts, if the setting has a value. */
 extern void tx_guard_plan(const QueryDesc *query);
 
-/* After it has started, if the setting has a value. */
+/* After it has started, likewise. */
 extern void tx_guard_remember_query(const QueryDesc *query);
 
 /* Around each run of a query, as tx_history_begin_planning() and its mate are around planning. */

@@ -385,11 +385,9 @@ tx_distrust_constraints(void)
 								 GUC_ACTION_SAVE, true, 0, false);
 }
 
-int
-tx_history_begin_planning(Query *query, int cursor_options)
+void
+tx_rewrite_late_history_calls(Query *query, int cursor_options)
 {
-	/* Any query may turn out to read history, once the planner has inlined its functions. */
-	int guc_level = NewGUCNestLevel();
 	RangeTblEntry *source = only_source(query);
 
 	/* A cursor that is not declared SCROLL may still move backward, if its plan can. */
@@ -398,6 +396,14 @@ tx_history_begin_planning(Query *query, int cursor_options)
 							   (cursor_options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_NO_SCROLL)) !=
 								   CURSOR_OPT_FAST_PLAN);
 	walk_queries((Node *) query, &(QueryWalk){convert_late_calls});
+}
+
+int
+tx_history_begin_planning(void)
+{
+	/* Any query may turn out to read history, once the planner has inlined its functions. */
+	int guc_level = NewGUCNestLevel();
+
 	if (tx_as_of_is_set())
 		tx_distrust_constraints();
 	return guc_level;

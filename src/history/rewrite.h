@@ -16,8 +16,11 @@ extern void tx_distrust_constraints(void);
 /* After parse analysis. */
 extern void tx_rewrite_history_calls(ParseState *pstate, Query *query);
 
+/* Before the planner: those that have had stand-ins, and those that can be read lazily. */
+extern void tx_rewrite_late_history_calls(Query *query, int cursor_options);
+
 /* Around the planner.  The second takes what the first returned; an error needs no ending. */
-extern int tx_history_begin_planning(Query *query, int cursor_options);
+extern int tx_history_begin_planning(void);
 extern void tx_history_end_planning(int token);
 
 #endif

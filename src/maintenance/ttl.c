@@ -286,14 +286,23 @@ tx_ttl_abort_subtransaction(SubTransactionId subid)
 		noted_floors = list_delete_last(noted_floors);
 }
 
-void
-tx_ttl_end_transaction(bool committed)
+static pg_noinline void
+publish_floors(void)
 {
-	for (int i = 0; committed && i < list_length(noted_floors); i++)
+	ListCell *cell;
+
+	foreach(cell, noted_floors)
 	{
-		const NotedFloor *noted = list_nth(noted_floors, i);
+		const NotedFloor *noted = lfirst(cell);
 
 		tx_queue_set_ttl_floor(noted->relid, &noted->floor);
 	}
+}
+
+void
+tx_ttl_end_transaction(bool committed)
+{
+	if (noted_floors != NIL && committed)
+		publish_floors();
 	noted_floors = NIL;
 }

@@ -169,10 +169,28 @@ replace_call(PlannedStmt *statement, FuncExpr *call, const StandIn *stand_in)
 	call->funcid = function;
 }
 
+/* Most target lists are, and this is far quicker than walking them. */
+static inline bool
+is_list_of_columns(const Node *node)
+{
+	ListCell *cell;
+
+	if (!IsA(node, List))
+		return false;
+	foreach(cell, (const List *) node)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (target == NULL || !IsA(target, TargetEntry) || !IsA(target->expr, Var))
+			return false;
+	}
+	return true;
+}
+
 static bool
 replace_in_expression(Node *node, void *statement)
 {
-	if (node == NULL || IsA(node, Var))
+	if (node == NULL || IsA(node, Var) || is_list_of_columns(node))
 		return false;
 	if (IsA(node, FuncExpr))
 		for (const StandIn *each = stand_ins; each < stand_ins + lengthof(stand_ins); each++)

@@ -403,7 +403,7 @@ publish_all(void)
 	hold_gates(gates, false);
 }
 
-static void
+static pg_noinline void
 before_commit(bool prepare, const TxCommitSteps *steps)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);

@@ -26,6 +26,8 @@
 #include "txn/log.h"
 #include "txn/tree.h"
 
+bool tx_has_used_tables = false;
+
 static HTAB *tables;
 static TxTable *last_used;
 static uint64 invalidations;
@@ -307,6 +309,7 @@ tx_table(Relation rel)
 	{
 		bool found;
 
+		tx_has_used_tables = true;
 		table = hash_search(tables, &relid, HASH_ENTER, &found);
 		if (!found)
 			*table =

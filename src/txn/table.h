@@ -168,6 +168,9 @@ extern void tx_table_init(void);
 /* A relcache callback. */
 extern void tx_table_invalidate(Datum arg, Oid relid);
 
+/* Whether this process has ever had a TxTable, and so may have anything that is made from one. */
+extern bool tx_has_used_tables;
+
 extern void tx_tables_abort_subtransaction(void);
 extern void tx_tables_end_transaction(void);
 

@@ -16,6 +16,8 @@ if ($incremental)
 	$node->restart;
 }
 $node->create_twins;
+$node->create_members;
+$node->delete_members;
 
 # A second table loses and gains files all the time, while t keeps its history.
 $node->sql(<<~'END');
@@ -33,6 +35,7 @@ sub check_copy
 	$copy->wait_until('SELECT NOT pg_is_in_recovery()');
 	$copy->is_sound($name);
 	$copy->has_history($name);
+	$copy->remembers_deletes($name);
 	is($copy->sql("SELECT * FROM txtable.verify('churn')"), '', "$name: no churned file is missing");
 	$copy->sql("SELECT change(99, 400); SELECT txtable.compact('t')");
 	$copy->is_sound("$name, written to");

@@ -86,6 +86,16 @@ $primary->wait_for_catchup($standby);
 $standby->is_sound('after rewrites');
 is_deeply([ $standby->files_on_disk ], [ $primary->files_on_disk ], 'both have the same files');
 
+# This reader has the table's log in memory from before its first delete.
+$primary->create_members;
+$primary->wait_for_catchup($standby);
+my $reader = $standby->background_psql('postgres');
+is($reader->query_safe('SELECT count(*) FROM members'), 40, 'a standby reads a table that remembers nothing yet');
+$primary->delete_members;
+$primary->wait_for_catchup($standby);
+is($reader->query_safe('TABLE all_members'), '40:3 60:3 80:3', 'and then judges late rows as the primary does');
+$reader->quit;
+
 $primary->sql('CREATE UNLOGGED TABLE unlogged USING txtable AS TABLE twin');
 $primary->sql("BEGIN; SELECT change(30, 400); PREPARE TRANSACTION 'across'; CHECKPOINT");
 $primary->wait_for_catchup($standby);
@@ -96,6 +106,7 @@ like(
 	qr/55P03/, "a prepared transaction's locks hold after promotion");
 $standby->sql("COMMIT PREPARED 'across'; SELECT change(31, 400); SELECT txtable.compact('t')");
 $standby->is_sound('promoted');
+$standby->remembers_deletes('promoted');
 is($standby->sql('INSERT INTO unlogged VALUES (1); SELECT count(*) FROM unlogged'),
 	1, 'an unlogged table starts empty');
 
@@ -122,6 +133,7 @@ $standby->sql('SELECT change(41, 10)');
 $standby->wait_for_catchup($primary);
 $primary->is_sound('rewound');
 is($primary->sql('TABLE t ORDER BY k'), $standby->sql('TABLE t ORDER BY k'), 'it has the new history');
+is($primary->sql('TABLE all_members'), $standby->sql('TABLE all_members'), 'and its late rows');
 $standby->has_no_orphans('the new primary');
 
 $_->has_clean_log for $primary, $standby;

@@ -38,6 +38,8 @@ $old->sql(<<~'END');
 $old->sql('CREATE EXTENSION txtable', 'second');
 $old->create_twins('second');
 $old->index_twins;
+$old->create_members;
+$old->delete_members;
 
 my $others = <<~'END';
 	TABLE keyless ORDER BY 1;
@@ -101,6 +103,7 @@ ok(upgrade_to($new), 'with the copying step, pg_upgrade succeeds')
   or die upgrade_errors($new);
 $new->start;
 is($new->sql($others), $before, 'rows, versions, tags, streams and options are the same');
+$new->remembers_deletes('upgraded');
 for my $database (qw(postgres second))
 {
 	$new->is_sound("upgraded $database", $database);

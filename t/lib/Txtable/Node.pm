@@ -272,6 +272,60 @@ sub has_merged_events
 		END
 }
 
+# Creates what members.sql describes.
+sub create_members
+{
+	my ($self) = @_;
+	$self->sql(slurp_file("$lib/members.sql"));
+	return;
+}
+
+# Leaves its deletes in a base, in a flushed delta, in a transaction's own file and in the tail.  The
+# rows that follow each are late: that for a lapsed delete wins, and the other loses.
+sub delete_members
+{
+	my ($self) = @_;
+	my $late = sub { "INSERT INTO members VALUES ($_[0], 3, false), ($_[0] + 19, 3, false)" };
+
+	$self->sql(<<~"END");
+		CALL delete_members(1, '8kB');
+		SELECT txtable.compact('members');
+		CALL delete_members(21, '8kB');
+		@{[ $late->(21) ]};
+		SELECT txtable.flush('members');
+		CALL delete_members(41, '0');
+		SET txtable.tail_limit = 0;
+		@{[ $late->(41) ]};
+		RESET txtable.tail_limit;
+		CALL delete_members(61, '8kB');
+		@{[ $late->(61) ]};
+		END
+	return;
+}
+
+# Tests that late rows still lose to those deletes, before and after compaction, and that newer ones win.
+sub remembers_deletes
+{
+	my ($self, $name) = @_;
+	my $late = 'INSERT INTO members SELECT k, 4, false FROM generate_series(1, 80) k; TABLE all_members';
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is($self->sql(<<~"END"), <<~'END' =~ s/\n$//r, "$name: deletes are remembered");
+		TABLE all_members;
+		$late;
+		SELECT txtable.compact('members') \\g /dev/null
+		$late;
+		INSERT INTO members SELECT k, 6, false FROM generate_series(10, 80, 20) k;
+		TABLE all_members;
+		SELECT * FROM txtable.verify('members');
+		END
+		40:3 60:3 80:3
+		20:4 40:4 60:4 80:4
+		20:4 40:4 60:4 80:4
+		10:6 20:4 30:6 40:4 50:6 60:4 70:6 80:4
+		END
+}
+
 # Tests that t equals its twin, and that txtable.verify finds nothing.
 sub is_sound
 {

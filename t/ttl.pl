@@ -198,6 +198,20 @@ $node->end_jobs($locker);
 becomes('SELECT count(*) FROM kept', 30000, 'the last row goes');
 $node->sql('DROP TABLE kept, child');
 
+# A trigger's own error is a failure, even with the SQLSTATE of a wait that was cut short.
+for my $condition (qw(lock_not_available deadlock_detected query_canceled))
+{
+	$node->sql(<<~"END");
+		CREATE TABLE $condition (k int PRIMARY KEY, seen date) USING txtable WITH ($ttl);
+		CREATE FUNCTION $condition() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE $condition; END';
+		CREATE TRIGGER refuse BEFORE DELETE ON $condition FOR EACH ROW WHEN (OLD.k = 2) EXECUTE FUNCTION $condition();
+		INSERT INTO $condition SELECT g, '2000-01-01' FROM generate_series(1, 3) g;
+		END
+	becomes(failure_of($condition), "t|$condition", "a trigger that raises $condition shows as failed");
+	becomes("$keys $condition", '2', 'and keeps only its own row');
+	$node->sql("DROP TABLE $condition");
+}
+
 # Under load, and through a crash.  Clients refresh rows that are due, and note which.
 $node->sql(<<~"END");
 	CREATE TABLE busy (k int PRIMARY KEY, seen timestamptz) USING txtable WITH ($ttl, buckets = 2);

@@ -183,23 +183,36 @@ run_transaction(Pass *pass, Step step)
 	return has_ttl ? DONE : INTERRUPTED;
 }
 
+/* A trigger can raise any SQLSTATE, so a wait that was cut short is known by who reports it. */
+static Result
+result_of_error(const ErrorData *error)
+{
+	const char *reporter = error->funcname != NULL ? error->funcname : "";
+
+	if (strcmp(reporter, "DeadLockReport") == 0)
+		return TIMED_OUT;
+	if (strcmp(reporter, "ProcessInterrupts") != 0)
+		return FAILED;
+	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ? TIMED_OUT : INTERRUPTED;
+}
+
 /* Only the first error of a pass is reported, and only one that no smaller batch can get around. */
 static Result
 recover_from_error(Pass *pass, bool reports)
 {
-	int code = geterrcode();
-	Result result = code == ERRCODE_QUERY_CANCELED ? INTERRUPTED :
-					code == ERRCODE_LOCK_NOT_AVAILABLE || code == ERRCODE_T_R_DEADLOCK_DETECTED ?
-													 TIMED_OUT :
-													 FAILED;
+	ErrorData *error;
+	Result result;
 
 	HOLD_INTERRUPTS();
 	MemoryContextSwitchTo(pass->context);
+	error = CopyErrorData();
+	result = result_of_error(error);
 	if (result == FAILED && reports && pass->outcome->error == NULL)
 	{
-		pass->outcome->error = CopyErrorData()->message;
+		pass->outcome->error = pstrdup(error->message);
 		EmitErrorReport();
 	}
+	FreeErrorData(error);
 	AbortOutOfAnyTransaction();
 	FlushErrorState();
 	RESUME_INTERRUPTS();

@@ -87,4 +87,7 @@ extern bool tx_expr_filter(TxExpr *condition, TxFrame *frame, uint16 *rows);
 /* True if statistics show that it holds for no row of the group.  The pool has a schema. */
 extern bool tx_expr_rules_out(TxExpr *condition, TxFileReader *file, int group);
 
+/* The TxPredicates on one column each that must all be true for the condition to be. */
+extern List *tx_expr_column_predicates(TxExpr *condition);
+
 #endif

@@ -248,3 +248,20 @@ tx_expr_rules_out(TxExpr *condition, TxFileReader *file, int group)
 			return !any;
 	return any;
 }
+
+List *
+tx_expr_column_predicates(TxExpr *condition)
+{
+	TxPredicate *predicate = condition->predicate;
+	List *predicates = NIL;
+	ListCell *cell;
+
+	if (condition->kind == TX_EXPR_PREDICATE && tests_in_place(condition) && predicate->attno > 0 &&
+		predicate->other == NULL)
+		return list_make1(predicate);
+	check_stack_depth();
+	if (condition->kind == TX_EXPR_QUAL || condition->kind == TX_EXPR_AND)
+		foreach(cell, condition->args)
+			predicates = list_concat(predicates, tx_expr_column_predicates(lfirst(cell)));
+	return predicates;
+}

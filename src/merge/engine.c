@@ -66,6 +66,14 @@ tx_engine_has_groups(TxSchema *schema)
 	return schema->layout.engine == TX_ENGINE_VERSIONED && engine_state(schema)->ngrouped > 0;
 }
 
+bool
+tx_engine_computes(const TxSchema *schema, AttrNumber attno)
+{
+	TxFold fold = fold_of(schema, attno);
+
+	return fold == TX_FOLD_SUM || fold == TX_FOLD_PRODUCT || fold == TX_FOLD_LISTAGG;
+}
+
 static inline bool
 is_grouped(const TxSchema *schema, AttrNumber attno)
 {

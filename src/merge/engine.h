@@ -72,6 +72,9 @@ extern bool tx_engine_accept_by_bounds(TxSchema *schema, AttrNumber version, con
 									   const TxChunkStats *stored, TxVersionValues proposed,
 									   int count, uint8 bit, uint8 *verdicts);
 
+/* Whether a row may have a value in this column that none of its key's records has. */
+extern bool tx_engine_computes(const TxSchema *schema, AttrNumber attno);
+
 extern bool tx_engine_has_groups(TxSchema *schema);
 
 /*

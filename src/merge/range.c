@@ -84,13 +84,14 @@ tx_range_next_file(const TxView *view, const TxMergeSource *source, const TxRead
 {
 	const TxFile *end = source->files + source->nfiles;
 	const TxFile *next = range->file;
+	bool counts = spec->stats != NULL && !spec->is_counted;
 
 	if (next != NULL)
 		next++;
 	else
 	{
 		next = source->files + find_first_file(view, source, &spec->lower);
-		if (spec->stats != NULL && !spec->lower.seam)
+		if (counts && !spec->lower.seam)
 			spec->stats->files_skipped += next - source->files;
 	}
 	while (next < end &&
@@ -100,12 +101,12 @@ tx_range_next_file(const TxView *view, const TxMergeSource *source, const TxRead
 		range->file = next++;
 		range->reader = tx_view_open_file(view, range->file);
 		find_groups(&view->schema->key, range->reader, spec, &range->group, &range->end_group);
-		if (spec->stats != NULL)
+		if (counts)
 			count_file(&view->schema->key, spec, range);
 		if (range->group < range->end_group)
 			return true;
 	}
-	if (spec->stats != NULL && !spec->upper.seam)
+	if (counts && !spec->upper.seam)
 		spec->stats->files_skipped += end - next;
 	return false;
 }

@@ -2,8 +2,9 @@
  * reader.c
  *	  Reads a view as a series of passes.
  *
- * In no order, there is a pass for each bucket; in key order, one over all of them.   A
- * backward read takes windows of keys from the end, and merges each of them forward.
+ * In no order, there is a pass for each bucket, or for each of the ranges that it is narrowed to;
+ *in key order, one over all of them.  A backward read takes windows of keys from the end, and
+ *merges each of them forward.
  */
 #include "postgres.h"
 
@@ -11,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "merge/fences.h"
+#include "merge/narrowing.h"
 #include "merge/pass.h"
 #include "merge/ranking.h"
 
@@ -30,6 +32,7 @@ struct TxReader
 	int end_bucket;
 	TxRanking *ranking; /* until it has run out */
 	TxPassInput input;
+	List *narrowed; /* specs of the passes over that input which are yet to come */
 	TxPass *pass;
 	TxBatch *held; /* the last slice's */
 
@@ -130,10 +133,17 @@ begin_next_part(TxReader *reader)
 		reader->pass = begin_window(reader);
 		return;
 	}
+	if (reader->narrowed != NIL)
+	{
+		reader->pass = tx_pass_begin(reader->view, linitial(reader->narrowed), &reader->input);
+		reader->narrowed = list_delete_first(reader->narrowed);
+		return;
+	}
 	reader->bucket = reader->spec.ordered ? reader->end_bucket : first + 1;
 	list_free_deep(reader->input.sources);
 	tx_pass_input(reader->view, first, reader->bucket, &reader->input);
-	if (reader->input.sources != NIL)
+	if (reader->input.sources != NIL &&
+		!tx_narrow_read(reader->view, &reader->spec, &reader->input, &reader->narrowed))
 		reader->pass = tx_pass_begin(reader->view, &reader->spec, &reader->input);
 }
 
@@ -162,7 +172,7 @@ tx_reader_next(TxReader *reader, TxSlice *slice)
 			size_next_window(reader);
 		reader->ranking = NULL;
 		reader->pass = NULL;
-		if (reader->bucket == reader->end_bucket)
+		if (reader->bucket == reader->end_bucket && reader->narrowed == NIL)
 			return false;
 		CHECK_FOR_INTERRUPTS();
 		caller = MemoryContextSwitchTo(reader->context);

@@ -37,6 +37,18 @@ typedef struct TxReadStats
 	int64 waste; /* work that compaction would spare, in records passed over */
 } TxReadStats;
 
+/* A condition on one column that every wanted row meets.  Any record may be put to it. */
+typedef struct TxSieve
+{
+	AttrNumber attno;
+
+	/* True if the statistics show that no record of the group passes. */
+	bool (*rules_out)(const struct TxSieve *sieve, TxFileReader *file, int group);
+
+	/* Sets a byte for each of the batch's records; zero only if it fails. */
+	void (*test)(const struct TxSieve *sieve, TxBatch *batch, uint8 *passes);
+} TxSieve;
+
 typedef struct TxReadSpec
 {
 	int bucket; /* or TX_ALL_BUCKETS */
@@ -76,7 +88,11 @@ typedef struct TxReadSpec
 	 */
 	uint64 (*rank_group)(void *arg, TxFileReader *file, int group);
 
+	/* By these, a read in no order may leave out ranges of keys; see narrowing.h. */
+	const List *sieves;
+
 	TxReadStats *stats; /* or NULL */
+	bool is_counted;	/* the stats already have its files, and the groups beyond its bounds */
 } TxReadSpec;
 
 static inline TxKeyBound *

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "exec/scan/sieves.h"
 #include "exec/scan/slot_loader.h"
 #include "exec/scan/state.h"
 #include "history/as_of.h"
@@ -43,7 +44,10 @@ init_filters(TxScanner *scanner)
 	tx_scanner_init_filtering(scanner);
 	scanner->pool = tx_expr_pool_create(&scanner->scan->ps, scanner->schema);
 	if (spec->vector_clauses != NIL)
+	{
 		scanner->vector_filter = tx_expr_compile_qual(scanner->pool, spec->vector_clauses);
+		scanner->sieves = tx_sieves_of_qual(scanner->vector_filter, scanner->filter_context);
+	}
 	scanner->judged_columns = tx_columns_read((Node *) spec->vector_clauses,
 											  RelationGetDescr(scanner->rel), &(bool){false});
 	if (spec->batch_clauses != NIL)
@@ -382,6 +386,7 @@ next_read(TxScanner *scanner)
 		.skip_arg = scanner,
 		.skip_columns = scanner->judged_columns,
 		.rank_group = scanner->sort_bound != NULL ? rank_group : NULL,
+		.sieves = scanner->sieves,
 		.stats = &scanner->counters.read,
 	};
 	scanner->read_spec.skip_patched = scanner->read_spec.skip_group;

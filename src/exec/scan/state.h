@@ -80,6 +80,7 @@ struct TxScanner
 	TxFrame frame;	  /* of the table's columns; set up with the first filter, or the first frame */
 	TxExprPool *pool; /* NULL if there are neither vector nor batch clauses */
 	TxExpr *vector_filter;	   /* or NULL */
+	List *sieves;			   /* what the merge can use of it */
 	List *join_filters;		   /* TxFilterUses */
 	TxExpr *batch_filter;	   /* or NULL */
 	TxBoundColumn *sort_bound; /* or NULL */

@@ -13,10 +13,14 @@
 
 #define NO_ROW MAX_ROWS
 
+/* A source's next record tends to meet one of the next so many rows. */
+#define WINDOW 8
+
 typedef struct Pairing
 {
 	TxCursor *base;
 	int nrows; /* from the base's position on; the others have all their records of these keys */
+	int64 prefixes[MAX_ROWS + WINDOW]; /* theirs, and then the greatest there is */
 	uint16 nnewer[MAX_ROWS + 1];
 
 	/* The cursors that have records up to the last of those keys, and the row that each meets. */
@@ -39,15 +43,18 @@ keep_to_loaded(Pairing *pairing, const TxCursor *other)
 		pairing->nrows = tx_cursor_search(base, base->position, prefix, key) - base->position;
 }
 
-/* The first of the prefixes that is not below the one sought, or else the last. */
+/* The first row from this one on whose prefix is not below the one sought. */
 static inline int
-search_prefixes(const int64 *prefixes, size_t count, int64 sought)
+search_prefixes(const Pairing *pairing, int row, int64 sought)
 {
-	size_t place = 0;
+	int below = 0;
 
-	for (; count > 1; count -= count / 2)
-		place += count / 2 & -(size_t) (prefixes[place + count / 2 - 1] < sought);
-	return (int) place;
+	while (pairing->prefixes[row + WINDOW] < sought)
+		row += WINDOW;
+#pragma GCC unroll 8
+	for (int i = 0; i < WINDOW; i++)
+		below += pairing->prefixes[row + i] < sought;
+	return row + below;
 }
 
 /* False if there are too many records. */
@@ -61,6 +68,7 @@ match_records(Pairing *pairing, TxCursor *other)
 	const Datum *last_key = tx_cursor_key_at(base, last);
 	int first = pairing->nsources > 0 ? pairing->ends[pairing->nsources - 1] : 0;
 	int next = first;
+	int row = 0;
 
 	/* Its last record comes after the last key, and ends the loop. */
 	for (int position = other->position;
@@ -68,8 +76,7 @@ match_records(Pairing *pairing, TxCursor *other)
 	{
 		int64 prefix = other->keys.prefixes[position];
 		const Datum *key = tx_cursor_key_at(other, position);
-		int place = base->position +
-					search_prefixes(base->keys.prefixes + base->position, pairing->nrows, prefix);
+		int place = base->position + (row = search_prefixes(pairing, row, prefix));
 		int order = tx_keys_compare(desc, &base->keys, place, prefix, key);
 
 		Assert(position + 1 < other->end);
@@ -149,6 +156,10 @@ tx_take_pairs(TxCursor **cursors, int ncursors, TxPairsConsumer consume, void *a
 	base->paired_until = base->position + pairing.nrows;
 	if (pairing.nrows == 0)
 		return false;
+
+	memcpy(pairing.prefixes, base->keys.prefixes + base->position, pairing.nrows * sizeof(int64));
+	for (int i = 0; i < WINDOW; i++)
+		pairing.prefixes[pairing.nrows + i] = PG_INT64_MAX;
 
 	/* No count can wrap, and that of NO_ROW is never one. */
 	memset(pairing.nnewer, 0, pairing.nrows * sizeof(uint16));

@@ -615,41 +615,45 @@ resolve_like_pairs(TxResolver *resolver, const TxPairs *pairs, uint8 flags, cons
 		}
 }
 
-/* The end of the pairs from `first` on whose newer records have these flags and this mask. */
-static inline int
-end_of_like_pairs(const TxPairs *pairs, int first, uint8 flags, const bytea *mask)
-{
-	TxBatch *batch = pairs->newer;
-	const TxVector *masks = batch->file != NULL ? tx_batch_column(batch, TX_ATTR_DETAIL) : NULL;
-	const uint16 *rows = pairs->newer_rows;
-	const uint16 *codes =
-		masks != NULL && masks->form == TX_VECTOR_DICTIONARY && masks->isnull == NULL ?
-			masks->codes :
-			NULL;
-	int end = first + 1;
-
-	while (end < pairs->count && tx_batch_flags(batch, rows[end]) == flags &&
-		   ((codes != NULL && codes[rows[end]] == codes[rows[first]]) ||
-			tx_masks_are_equal(tx_batch_detail(batch, rows[end]), mask)))
-		end++;
-	return end;
-}
-
+/* Takes the pairs a kind at a time, by the newer record's flags and mask.  Kinds are few. */
 void
 tx_resolve_pairs(TxResolver *resolver, const TxPairs *pairs)
 {
 	TxBatch *batch = pairs->newer;
+	const TxVector *masks = batch->file != NULL ? tx_batch_column(batch, TX_ATTR_DETAIL) : NULL;
+	const uint16 *codes =
+		masks != NULL && masks->form == TX_VECTOR_DICTIONARY && masks->isnull == NULL ?
+			masks->codes :
+			NULL;
+	uint16 base_rows[2][TX_MAX_PAIRS];
+	uint16 newer_rows[2][TX_MAX_PAIRS];
+	TxPairs left = *pairs;
 
 	Assert(resolver->state == ROW_ABSENT && !resolver->view->incremental);
-	for (int first = 0, end; first < pairs->count; first = end)
+	while (left.count > 0)
 	{
-		uint8 flags = tx_batch_flags(batch, pairs->newer_rows[first]);
-		const bytea *mask = tx_batch_detail(batch, pairs->newer_rows[first]);
+		int first = left.newer_rows[0];
+		uint8 flags = tx_batch_flags(batch, first);
+		const bytea *mask = tx_batch_detail(batch, first);
+		int nalike = 0;
+		int nothers = 0;
 
-		end = end_of_like_pairs(pairs, first, flags, mask);
+		for (int i = 0; i < left.count; i++)
+		{
+			int base_row = left.base_rows[i];
+			int row = left.newer_rows[i];
+			bool is_alike = (tx_batch_flags(batch, row) == flags) &
+							(codes != NULL ? codes[row] == codes[first] :
+											 tx_masks_are_equal(tx_batch_detail(batch, row), mask));
+
+			base_rows[0][nalike] = base_rows[1][nothers] = base_row;
+			newer_rows[0][nalike] = newer_rows[1][nothers] = row;
+			nalike += is_alike;
+			nothers += !is_alike;
+		}
 		resolve_like_pairs(resolver,
-						   &(TxPairs){pairs->base, batch, end - first, pairs->base_rows + first,
-									  pairs->newer_rows + first},
+						   &(TxPairs){pairs->base, batch, nalike, base_rows[0], newer_rows[0]},
 						   flags, mask);
+		left = (TxPairs){pairs->base, batch, nothers, base_rows[1], newer_rows[1]};
 	}
 }

@@ -5,7 +5,7 @@
  * The clause is one of these, with the subject first: a NULL test, a comparison with an operand,
  * "= ANY" or "<> ALL" of an array, or [NOT] LIKE; a boolean column or its negation, or a comparison
  * of two columns.  It may also be an operand alone.  A predicate tells only where it is true, and
- * no value can make it raise an error.
+ * no value can make it raise an error, but see tx_predicate_may_fail().
  */
 #ifndef TX_PREDICATE_H
 #define TX_PREDICATE_H
@@ -118,6 +118,13 @@ extern TxVerdict tx_predicate_judge(TxPredicate *predicate, TxFileReader *file, 
 extern void tx_predicate_apply(TxPredicate *predicate, const TxFilterRows *rows, uint8 *mask);
 extern void tx_predicate_test(TxPredicate *predicate, const TxVector *vector, const TxVector *other,
 							  int first, int count, bool whole, uint8 *mask);
+
+/* The server's LIKE may come to a stray escape in an evaluated pattern. */
+static inline bool
+tx_predicate_may_fail(const TxPredicate *predicate)
+{
+	return predicate->kind == TX_PREDICATE_LIKE && !predicate->pattern.understood;
+}
 
 /* Orders a value of the column against an operand. */
 static inline int

@@ -201,9 +201,8 @@ keep_by_entries(TxPredicate *predicate, const TxVector *vector, int first, int c
 	const uint8 *answers = answers_for(predicate, vector);
 
 	/* Only a pattern that was not understood can raise an error, which dead rows must not. */
-	bool may_fail = predicate->kind == TX_PREDICATE_LIKE && !predicate->pattern.understood;
-
-	if (whole && !may_fail && predicate->nuntested <= tx_mask_count(mask + first, count))
+	if (whole && !tx_predicate_may_fail(predicate) &&
+		predicate->nuntested <= tx_mask_count(mask + first, count))
 	{
 		for (int code = 0; predicate->nuntested > 0; code++)
 			(void) answer_for(predicate, vector, code);

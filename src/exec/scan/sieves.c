@@ -1,9 +1,9 @@
 /*
  * sieves.c
- *	  Tests row groups and records by predicates, which no value can make raise an error.
+ *	  Tests row groups and records by predicates.
  *
- * The records need not be live, so an operand that can fail is not evaluated for them.  Until a row
- * has come to it, its predicate passes everything.
+ * The records need not be live, so they must raise no error.  A predicate that might passes them
+ * all, as does one whose operand can fail and has not been reached by a row.
  */
 #include "postgres.h"
 
@@ -56,7 +56,7 @@ test(const TxSieve *sieve, TxBatch *batch, uint8 *passes)
 			continue;
 		if (predicate->settled == TX_PASS_NONE)
 			memset(passes, false, batch->nrows);
-		else if (predicate->settled == TX_PASS_SOME)
+		else if (predicate->settled == TX_PASS_SOME && !tx_predicate_may_fail(predicate))
 			tx_predicate_test(predicate, vector, NULL, 0, batch->nrows, true, passes);
 	}
 	MemoryContextSwitchTo(caller);

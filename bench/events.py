@@ -9,7 +9,7 @@ from .bulk import SCANS
 from .engines import TXTABLE, Postgres, Txtable, compare_answers
 from .figures import Section, Values, better, within
 from .harness import Bench, combine, geometric, progress
-from .live import COMPACTED
+from .live import COMPACTED, random_keys
 from .orders import COLUMN_NAMES, COLUMNS, Orders
 
 # An order is stitched together from three streams, each with its own version column.
@@ -115,8 +115,7 @@ def scan_stitched(bench: Bench, options: str) -> dict[str, Values]:
     def keys(count: int) -> str:
         nonlocal turn
         turn += 1
-        return (f"(SELECT 1 + h(g, {4000 + turn}) % {bench.rows} AS k "
-                f"FROM generate_series(1, {count}) g) n")
+        return random_keys(bench, count, turn)
 
     def events(version: str, count: int) -> str:
         return write_stream(bench.txtable, version, stream_events(version, keys(count), turn))
@@ -206,9 +205,7 @@ def scan_mirrored(bench: Bench, options: str) -> dict[str, Values]:
     def write(count: int) -> str:
         nonlocal turn
         turn += 1
-        keys = (f"(SELECT 1 + h(g, {4000 + turn}) % {bench.rows} AS k "
-                f"FROM generate_series(1, {count}) g) n")
-        return f"INSERT INTO mirrored {cdc_events(keys, turn)}"
+        return f"INSERT INTO mirrored {cdc_events(random_keys(bench, count, turn), turn)}"
 
     load_mirrored(bench, bench.txtable, options)
     bench.txtable.run(write(bench.rows // 50))

@@ -21,6 +21,12 @@ KEYS = {"bigint": "k", "uuid": "md5(k::text)::uuid"}
 VALUES = COLUMN_NAMES[1:]
 
 
+def random_keys(bench: Bench, count: int, turn: int) -> str:
+    """A FROM item with a column k."""
+    return (f"(SELECT 1 + h(g, {4000 + turn}) % {bench.rows} AS k "
+            f"FROM generate_series(1, {count}) g) n")
+
+
 class LiveTable:
     """A copy of the orders, and writes to keys that are spread all over it."""
 
@@ -36,8 +42,7 @@ class LiveTable:
 
     def numbers(self, count: int) -> str:
         self.writes += 1
-        return (f"(SELECT 1 + h(g, {4000 + self.writes}) % {self.bench.rows} AS k "
-                f"FROM generate_series(1, {count}) g) n")
+        return random_keys(self.bench, count, self.writes)
 
     def upsert(self, count: int, columns: list[str]) -> str:
         return (f"INSERT INTO live (id, {', '.join(columns)}) SELECT {self.key}, "

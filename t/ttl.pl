@@ -107,6 +107,31 @@ $node->sql("COMMIT PREPARED 'refresh'");
 $node->end_jobs($locker);
 becomes("$keys raced", '1 3 5 199 200', 'until they are free');
 
+# Listed rows lie in a base and in a delta, and are refreshed before the batches that reach them.
+for my $maintenance (q{}, "txtable.flush('moved')", "txtable.compact('moved')")
+{
+	$staller = $node->hold('SELECT pg_advisory_lock(1)');
+	$node->sql(<<~"END");
+		CREATE TABLE moved (k int PRIMARY KEY, seen date, v int) USING txtable WITH ($ttl, buckets = 2, auto_maintenance = off);
+		CREATE TRIGGER pause BEFORE DELETE ON moved EXECUTE FUNCTION pause();
+		INSERT INTO moved SELECT g, '2000-01-01' FROM generate_series(1, 500) g;
+		SELECT txtable.compact('moved');
+		INSERT INTO moved SELECT g, '2000-01-01' FROM generate_series(501, 520) g;
+		SELECT txtable.flush('moved');
+		ALTER TABLE moved RESET (auto_maintenance);
+		END
+	$node->wait_until($held);
+	$node->sql(<<~"END");
+		UPDATE moved SET seen = '3000-01-01' WHERE k % 3 = 0;
+		INSERT INTO moved (k, v) SELECT g, 1 FROM generate_series(1, 520, 5) g;
+		SELECT $maintenance;
+		END
+	$node->end_jobs($staller);
+	becomes('SELECT count(*), count(*) FILTER (WHERE k % 3 = 0) FROM moved',
+		'173|173', "rows refreshed since the list stay: $maintenance");
+	$node->sql('DROP TABLE moved');
+}
+
 # The ttl is reset after the worker has seen it, while that waits for the owner's settings.
 $staller = $node->hold('SELECT pg_advisory_lock(1)');
 $node->sql("INSERT INTO raced (k, seen) VALUES (2, '2000-01-01')");

@@ -325,6 +325,19 @@ tx_tid_of_batch_row(TxView *view, TxBatch *batch, int index, ItemPointer tid)
 		pfree(row.values);
 }
 
+const TxFile *
+tx_tid_place(ItemPointer tid, int64 *position)
+{
+	uint32 index = ItemPointerGetBlockNumber(tid) - first_block;
+	const FileChunk *chunk;
+
+	Assert(registry != NULL && index < registry->nblocks);
+	if ((chunk = registry->blocks[index].chunk) == NULL)
+		return NULL;
+	*position = chunk->key.chunk * BLOCK_SLOTS + ItemPointerGetOffsetNumber(tid) - 1;
+	return &chunk->file;
+}
+
 void
 tx_tid_of_latest_row(const TxTable *table, const TxNamedRow *named, ItemPointer tid)
 {

@@ -18,6 +18,9 @@
 extern void tx_tid_of_batch_row(TxView *view, TxBatch *batch, int index, ItemPointer tid);
 extern void tx_tid_of_row(TxView *view, const TxRow *row, const TxOrigin *origin, ItemPointer tid);
 
+/* The file's record that a TID from one of those names, or NULL if its row is in the spool. */
+extern const TxFile *tx_tid_place(ItemPointer tid, int64 *position);
+
 /* For a new row that no one will fetch.  It is well formed, and names nothing. */
 extern void tx_tid_unused(ItemPointer tid);
 

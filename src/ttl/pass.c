@@ -31,9 +31,13 @@
 #define MOST_KEYS (1024 * 1024)
 #define MOST_KEYS_WITH_TRIGGERS (64 * 1024)
 
-/* A writer waits for at most one batch.  What triggers cost is found out by trying a few. */
+/*
+ * A writer waits for at most one batch, and each costs three syncs.  What indexes and triggers cost
+ * is found out by trying a few keys.
+ */
 #define BATCH_TIME (100 * 1000) /* microseconds */
-#define MOST_BATCH_KEYS 32768
+#define MOST_BATCH_KEYS 65536
+#define FIRST_BATCH_KEYS 16384
 #define FIRST_BATCH_KEYS_WITH_TRIGGERS 64
 #define BATCH_GROWTH 4
 
@@ -48,6 +52,8 @@ typedef struct DueKey
 {
 	Datum *values;
 	int bucket;
+	uint64 file; /* the number of the one whose record the row was, or zero */
+	int64 position;
 } DueKey;
 
 typedef struct Pass
@@ -81,6 +87,8 @@ typedef struct Pass
 	TxCutoff cutoff;
 	TxView *view;
 	TxLookup *lookup;
+	const TxFile *file;	  /* the view's, in which the last listed row was found */
+	TxVersion file_as_of; /* its listed records were their keys' rows at this version */
 	int end;
 	int reached; /* the first key that it has not come to */
 	int ndue;
@@ -239,21 +247,26 @@ attempt(Pass *pass, Step step, bool reports)
 }
 
 static bool
-add_key(const Datum *values, void *arg)
+add_key(const Datum *values, ItemPointer tid, void *arg)
 {
 	Pass *pass = arg;
 	const TxKeyDesc *desc = &tx_table(pass->rel)->schema->key;
+	const TxFile *file;
 	MemoryContext caller;
+	DueKey *due;
 
 	if (pass->to_skip-- > 0)
 		return true;
 	if (pass->nkeys == pass->most_keys ||
 		MemoryContextMemAllocated(pass->keys_context, false) > (Size) maintenance_work_mem * 1024)
 		return pass->is_whole = false;
+	due = &pass->keys[pass->nkeys++];
 	caller = MemoryContextSwitchTo(pass->keys_context);
-	pass->keys[pass->nkeys].values = tx_key_copy(desc, values);
+	due->values = tx_key_copy(desc, values);
 	MemoryContextSwitchTo(caller);
-	pass->keys[pass->nkeys++].bucket = tx_key_bucket(desc, values);
+	file = tx_tid_place(tid, &due->position);
+	due->file = file != NULL ? file->number : 0;
+	due->bucket = file != NULL ? file->bucket : tx_key_bucket(desc, values);
 	return true;
 }
 
@@ -279,7 +292,7 @@ list_keys(Pass *pass)
 	pass->listed_version =
 		tx_visible_prefix(&tx_view_of_snapshot(pass->rel, GetActiveSnapshot())->visibility);
 	pass->listed_cutoff = pass->cutoff;
-	pass->batch_keys = has_triggers ? FIRST_BATCH_KEYS_WITH_TRIGGERS : MOST_BATCH_KEYS;
+	pass->batch_keys = has_triggers ? FIRST_BATCH_KEYS_WITH_TRIGGERS : FIRST_BATCH_KEYS;
 	pass->most_keys = (int) Min(has_triggers ? MOST_KEYS_WITH_TRIGGERS : MOST_KEYS,
 								(Size) maintenance_work_mem * 1024 / (2 * sizeof(DueKey)));
 	pass->keys = MemoryContextAlloc(pass->keys_context, pass->most_keys * sizeof(DueKey));
@@ -296,35 +309,64 @@ begin_lookups(Pass *pass, Snapshot snapshot)
 	pass->view = tx_view_of_snapshot(pass->rel, snapshot);
 	pass->lookup = tx_lookup_begin(pass->view, bms_make_singleton(pass->cutoff.column), true, NULL);
 	tx_lookup_spare_reading(pass->lookup);
+	pass->file = NULL;
 }
 
-/* Most rows lie in a file that the list has seen, and then no column need be read. */
-static bool
-is_as_listed(Pass *pass, const Datum *key, TxOrigin *origin)
+static const TxFile *
+file_among(const TxFile *files, int count, uint64 number)
 {
-	return pass->cutoff.column == pass->listed_cutoff.column &&
+	for (int i = 0; i < count; i++)
+		if (files[i].number == number)
+			return &files[i];
+	return NULL;
+}
+
+/* A base that is newer than the list has taken in the deltas that the list saw. */
+static bool
+find_listed_file(Pass *pass, const DueKey *due)
+{
+	const TxBucket *bucket = &pass->view->manifest->buckets[due->bucket];
+	const TxBase *base = tx_bucket_base(bucket, tx_view_base_limit(pass->view));
+
+	pass->file = base != NULL ? file_among(base->files, base->nfiles, due->file) : NULL;
+	pass->file_as_of = Max(pass->listed_version, base != NULL ? base->version : 0);
+	if (pass->file == NULL && pass->file_as_of == pass->listed_version)
+		pass->file = file_among(bucket->deltas, bucket->ndeltas, due->file);
+	return pass->file != NULL;
+}
+
+/* Most rows are still the record that the list saw, and then only newer ones need be searched. */
+static bool
+is_as_listed(Pass *pass, const DueKey *due)
+{
+	const TxRecordInfo *newer;
+
+	return due->file != 0 && pass->cutoff.column == pass->listed_cutoff.column &&
 		   pass->cutoff.limit >= pass->listed_cutoff.limit &&
-		   tx_lookup_place(pass->lookup, key, origin) == TX_PLACE_STORED && !origin->own &&
-		   origin->file->max_version <= pass->listed_version;
+		   ((pass->file != NULL && pass->file->number == due->file) ||
+			find_listed_file(pass, due)) &&
+		   tx_lookup_records(pass->lookup, due->values, pass->file_as_of, &newer) == 0;
 }
 
 /* The list is older than the snapshot.  What has changed since that, the DELETE rechecks. */
 static bool
-name_row_if_due(Pass *pass, const Datum *key, ItemPointer tid)
+name_row_if_due(Pass *pass, const DueKey *due, ItemPointer tid)
 {
 	int column = pass->cutoff.column - 1;
 	TxOrigin origin = {0};
 	const TxRow *row = NULL;
 
-	if (!is_as_listed(pass, key, &origin))
+	if (is_as_listed(pass, due))
+		origin = (TxOrigin){pass->file, due->position};
+	else
 	{
-		row = tx_lookup_row(pass->lookup, key, &origin);
+		row = tx_lookup_row(pass->lookup, due->values, &origin);
 		if (row == NULL || row->isnull[column] ||
 			tx_ttl_number(&pass->cutoff, row->values[column]) >= pass->cutoff.limit)
 			return false;
 	}
 	tx_tid_of_row(pass->view, row, &origin, tid);
-	tx_tid_offer_key(pass->view, &origin, key);
+	tx_tid_offer_key(pass->view, &origin, due->values);
 	return true;
 }
 
@@ -350,13 +392,13 @@ next_row(Snapshot snapshot, ItemPointer tid, void *arg)
 		begin_lookups(pass, snapshot);
 	while (pass->reached < pass->end && (pass->ndue == 0 || !tx_lock_may_escalate(1)))
 	{
-		const Datum *key = pass->keys[pass->reached++].values;
+		const DueKey *due = &pass->keys[pass->reached++];
 
 		CHECK_FOR_INTERRUPTS();
-		if (!name_row_if_due(pass, key, tid))
+		if (!name_row_if_due(pass, due, tid))
 			continue;
 		pass->ndue++;
-		if (try_lock(pass->rel, key))
+		if (try_lock(pass->rel, due->values))
 			return true;
 	}
 	return false;

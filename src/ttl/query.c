@@ -174,24 +174,20 @@ finish_query(QueryDesc *running)
 	return processed;
 }
 
+/* The TID comes first.  A row number is no column, but the TID leads to it. */
 static bool
 receive_key(TupleTableSlot *slot, DestReceiver *dest)
 {
 	KeyReceiver *receiver = (KeyReceiver *) dest;
+	ItemPointer tid;
+	Datum row_number;
 
 	slot_getallattrs(slot);
-	return receiver->visit(slot->tts_values, receiver->arg);
-}
-
-/* A row number is no column, but a TID leads to it. */
-static bool
-receive_tid(TupleTableSlot *slot, DestReceiver *dest)
-{
-	KeyReceiver *receiver = (KeyReceiver *) dest;
-	ItemPointer tid = (ItemPointer) DatumGetPointer(slot_getattr(slot, 1, &(bool){false}));
-	Datum key = Int64GetDatum(tx_tid_fetch_key(receiver->rel, tid, NULL)->row.row_number);
-
-	return receiver->visit(&key, receiver->arg);
+	tid = (ItemPointer) DatumGetPointer(slot->tts_values[0]);
+	if (slot->tts_nvalid > 1)
+		return receiver->visit(slot->tts_values + 1, tid, receiver->arg);
+	row_number = Int64GetDatum(tx_tid_fetch_key(receiver->rel, tid, NULL)->row.row_number);
+	return receiver->visit(&row_number, tid, receiver->arg);
 }
 
 void
@@ -201,9 +197,8 @@ tx_ttl_find_keys(Relation rel, const TxCutoff *cutoff, TxDueKeyVisitor visit, vo
 	Query *query = make_query_of_due_rows(rel, CMD_SELECT, cutoff);
 	KeyReceiver receiver = {*None_Receiver, rel, visit, arg};
 
-	receiver.dest.receiveSlot = layout->nkeys > 0 ? receive_key : receive_tid;
-	if (layout->nkeys == 0)
-		add_target(query, make_column(rel, SelfItemPointerAttributeNumber));
+	receiver.dest.receiveSlot = receive_key;
+	add_target(query, make_column(rel, SelfItemPointerAttributeNumber));
 	for (int i = 0; i < layout->nkeys; i++)
 		add_target(query, make_column(rel, layout->key_attno[i]));
 	finish_query(start_query(query, &receiver.dest));

@@ -19,7 +19,7 @@
 extern void tx_ttl_become_owner(Relation rel, TxIdentity *former);
 
 /* The key lasts for the call.  False stops the search. */
-typedef bool (*TxDueKeyVisitor)(const Datum *key, void *arg);
+typedef bool (*TxDueKeyVisitor)(const Datum *key, ItemPointer tid, void *arg);
 
 extern void tx_ttl_find_keys(Relation rel, const TxCutoff *cutoff, TxDueKeyVisitor visit,
 							 void *arg);

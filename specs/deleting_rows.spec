@@ -12,6 +12,7 @@ session s1
 setup			{ BEGIN; }
 step delete1	{ INSERT INTO t VALUES (1, 7, NULL, true); }
 step stale1		{ INSERT INTO t VALUES (1, 4, NULL, true); }
+step share1		{ SELECT k FROM t FOR KEY SHARE; }
 step prepare1	{ PREPARE TRANSACTION 'deleting_rows'; }
 step commit1	{ COMMIT; }
 
@@ -22,6 +23,7 @@ step share2		{ SELECT k FROM t FOR KEY SHARE; }
 step late2		{ INSERT INTO t VALUES (1, 6, 60); }
 step newer2		{ INSERT INTO t VALUES (1, 8, 80); }
 step update2	{ UPDATE t SET a = a + 1 RETURNING a; }
+step lower2		{ UPDATE t SET v = 3; }
 step commit2	{ COMMIT; }
 
 session s3
@@ -48,3 +50,7 @@ permutation snapshot2 delete1 commit1 share2 commit2
 # The lock that a foreign key takes finds no row, unless an own upsert outranks the delete.
 permutation delete1 prepare1 begin2 late2 share2(*) finish3 commit2 read3
 permutation delete1 prepare1 begin2 newer2 share2(*) finish3 commit2 read3
+
+# An own delete that lost would win if the version were lowered, so the lock keeps that away too.
+permutation stale1 begin2 lower2 share1 commit2 commit1 read3
+permutation stale1 share1 lower2 commit1 read3

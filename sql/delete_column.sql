@@ -105,6 +105,14 @@ INSERT INTO lines VALUES (1, 1, 8, false);
 INSERT INTO invoices VALUES (1);
 SELECT * FROM lines ORDER BY k;
 
+-- Nor does one that a trigger cancels, so that the key has no write of this transaction's.
+CREATE TRIGGER a BEFORE DELETE ON lines FOR EACH ROW EXECUTE FUNCTION tell();
+INSERT INTO lines VALUES (4, 99, 7, true);
+COPY lines FROM stdin (FORMAT csv);
+4,99,7,t
+\.
+SELECT * FROM lines WHERE k = 4;
+
 -- A late row loses to a remembered delete through every kind of maintenance and rewrite.
 CREATE TABLE t (k int PRIMARY KEY, v int, a int, gone bool) USING txtable
 	WITH (merge_engine = versioned, version_column = v, delete_column = gone, auto_maintenance = off);

@@ -3,7 +3,7 @@
  *	  Turns such a row into a DELETE record, blindly unless something must see the row that goes.
  *
  * Core takes the row for an inserted one.  It has checked its constraints, will fire INSERT
- * triggers for it, and skips its foreign keys because it is not its key's latest row.
+ * triggers for it, and skips its foreign keys because its TID says that it was never stored.
  */
 #include "postgres.h"
 
@@ -266,6 +266,6 @@ tx_write_deleting_row(TxInsertPlan *plan, Relation rel, TupleTableSlot *slot, Co
 	caller = tx_row_context_enter();
 	tx_slot_to_row(slot, &row);
 	row.version = command;
-	tx_name_new_row(rel, &row, slot);
+	tx_name_deleting_row(rel, &row, slot);
 	MemoryContextSwitchTo(caller);
 }

@@ -162,6 +162,8 @@ tx_satisfies_snapshot(Relation rel, TupleTableSlot *slot, Snapshot snapshot)
 	if (snapshot->snapshot_type != SNAPSHOT_SELF || !ItemPointerIsValid(&slot->tts_tid))
 		return true;
 	named = tx_tid_fetch(rel, &slot->tts_tid);
+	if (named->deletes)
+		return false;
 	tx_row_key(tx_table(rel)->schema, &named->row, values);
 	tx_key_init(&key, rel, values);
 	if (!tx_key_own_write(&key, &own_write))

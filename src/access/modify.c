@@ -386,6 +386,21 @@ has_other_unique_values(Target *target)
 	return latest == NULL || tx_changes_referable_column(indexes, &target->named->row, latest);
 }
 
+/*
+ * An own blind delete that has lost to the row follows all commits, so it wins after all if another
+ * transaction lowers the version.  A key-share lock must then keep updates away too.
+ */
+static LockTupleMode
+mode_that_keeps_row(const Target *target, LockTupleMode mode)
+{
+	const TxTable *table = target->key.table;
+
+	return mode == LockTupleKeyShare && target->has_own_write && table->schema->remembers &&
+				   tx_write_set_find(&table->storage)->deletes_blindly ?
+			   LockTupleShare :
+			   mode;
+}
+
 /* Locks the row's key, and if asked the keys that it has moved to in turn. */
 static TM_Result
 lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mode,
@@ -399,6 +414,7 @@ lock_row(Target *target, Snapshot snapshot, CommandId command, LockTupleMode mod
 	{
 		if (is_self_modified(target, command, failure))
 			return is_too_new(target->named, command) && !follow ? TM_Invisible : TM_SelfModified;
+		mode = mode_that_keeps_row(target, mode);
 		if (!lock_unless_doomed(target, snapshot, mode, false, policy))
 			return TM_WouldBlock;
 		result = check_others(target, snapshot, known, arrived, failure);

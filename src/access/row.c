@@ -18,6 +18,8 @@
 /* It has the last row written, which may be large. */
 static MemoryContext row_context;
 
+static const TxUnread none_unread;
+
 static size_t
 measure_row(TxKept *kept)
 {
@@ -45,8 +47,8 @@ tx_row_context_enter(void)
 	return MemoryContextSwitchTo(row_context);
 }
 
-void
-tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *unread, TupleTableSlot *slot)
+static inline void
+name_row(Relation rel, const TxRow *row, const TxUnread *unread, bool deletes, TupleTableSlot *slot)
 {
 	const ModifyTableState *modify = tx_statement != NULL ? tx_statement->modify : NULL;
 
@@ -54,7 +56,7 @@ tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *unread, Tupl
 	if (rel->trigdesc != NULL ||
 		(modify != NULL && ((ModifyTable *) modify->ps.plan)->returningLists != NIL))
 		tx_tid_of_latest_row(tx_table(rel),
-							 &(TxNamedRow){*row, .own = true,
+							 &(TxNamedRow){*row, .own = true, .deletes = deletes,
 										   .command = (CommandId) row->version + 1,
 										   .folded = PG_INT32_MAX, .unread = *unread},
 							 &slot->tts_tid);
@@ -63,11 +65,21 @@ tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *unread, Tupl
 }
 
 void
+tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *unread, TupleTableSlot *slot)
+{
+	name_row(rel, row, unread, false, slot);
+}
+
+void
 tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
 {
-	static const TxUnread none;
+	name_row(rel, row, &none_unread, false, slot);
+}
 
-	tx_name_updated_row(rel, row, &none, slot);
+void
+tx_name_deleting_row(Relation rel, const TxRow *row, TupleTableSlot *slot)
+{
+	name_row(rel, row, &none_unread, true, slot);
 }
 
 static void

@@ -18,6 +18,7 @@ extern MemoryContext tx_row_context_enter(void);
 
 /* Gives a row that was just written a TID: a real one if a trigger or RETURNING may use it. */
 extern void tx_name_new_row(Relation rel, const TxRow *row, TupleTableSlot *slot);
+extern void tx_name_deleting_row(Relation rel, const TxRow *row, TupleTableSlot *slot);
 extern void tx_name_updated_row(Relation rel, const TxRow *row, const TxUnread *unread,
 								TupleTableSlot *slot);
 

@@ -80,7 +80,7 @@ typedef struct SpooledRow
 	bool own;
 	bool latest;
 	bool has_unread;
-	uint8 unused;
+	bool deletes;
 } SpooledRow;
 
 /* How much of a row is wanted. */
@@ -341,8 +341,9 @@ tx_tid_place(ItemPointer tid, int64 *position)
 void
 tx_tid_of_latest_row(const TxTable *table, const TxNamedRow *named, ItemPointer tid)
 {
-	SpooledRow header = {table->storage.id,		  .known = named->known, .command = named->command,
-						 .folded = named->folded, .own = named->own,	 .latest = true};
+	SpooledRow header = {table->storage.id,		   .known = named->known, .command = named->command,
+						 .folded = named->folded,  .own = named->own,	  .latest = true,
+						 .deletes = named->deletes};
 
 	name_spool_step(spool_row(table->schema, &named->row, &named->unread, &header), tid);
 }
@@ -505,6 +506,7 @@ fetch_spooled_row(const TxTable *table, uint64 step, TxNamedRow *named)
 	named->row.row_number = header.row_number;
 	named->own = header.own;
 	named->latest = header.latest;
+	named->deletes = header.deletes;
 	named->known = header.known;
 	named->command = header.command;
 	named->folded = header.folded;

@@ -29,6 +29,7 @@ typedef struct TxNamedRow
 	TxRow row;
 	bool own;		   /* this transaction wrote it */
 	bool latest;	   /* from tx_tid_of_latest_row(); otherwise a snapshot saw it */
+	bool deletes;	   /* it was inserted only to delete its key, and is never stored */
 	TxVersion known;   /* it follows all versions up to this; zero unless latest */
 	CommandId command; /* own writes from this command on came after it */
 	int32 folded;	   /* as in TxOrigin; the greatest number if that is unknown */

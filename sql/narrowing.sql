@@ -52,6 +52,34 @@ CALL use_workers(true);
 SELECT condition, result FROM sift('t', VARIADIC :'conditions');
 CALL use_workers(false);
 
+-- A cursor reads anew when it first goes back, and by then it knows its operands.
+CREATE FUNCTION twin.scrolls(query text, OUT count int, OUT same_way_back bool) LANGUAGE plpgsql AS $$
+DECLARE
+	rows refcursor;
+	one record;
+	forward text[];
+	backward text[];
+BEGIN
+	OPEN rows SCROLL FOR EXECUTE query;
+	LOOP
+		FETCH rows INTO one;
+		EXIT WHEN NOT FOUND;
+		forward := forward || one::text;
+	END LOOP;
+	LOOP
+		FETCH PRIOR FROM rows INTO one;
+		EXIT WHEN NOT FOUND;
+		backward := one::text || backward;
+	END LOOP;
+	CLOSE rows;
+	count := cardinality(forward);
+	same_way_back := forward = backward;
+END $$;
+SELECT condition, scrolled.*
+FROM unnest(ARRAY['a BETWEEN 5000 AND 5100', 'a BETWEEN (SELECT 5000) AND (SELECT 5100)',
+	'a > 9000 + length(current_schema) AND a % 30 < 2']) condition,
+	scrolls('SELECT * FROM t WHERE ' || condition) scrolled;
+
 -- Only a value that is no longer there would make this pattern fail.
 CALL on_both($$INSERT INTO t (k, s) VALUES (99, 'xy') /*upsert s*/$$);
 CALL on_both($$INSERT INTO t (k, s) VALUES (99, 'z') /*upsert s*/$$);

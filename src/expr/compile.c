@@ -57,6 +57,20 @@ tx_expr_pool_forget(TxExprPool *pool)
 	MemoryContextReset(pool->pass_context);
 }
 
+void
+tx_expr_pool_await_rows(TxExprPool *pool)
+{
+	ListCell *cell;
+
+	foreach(cell, pool->members)
+	{
+		TxPredicate *predicate = ((TxExpr *) lfirst(cell))->predicate;
+
+		if (predicate != NULL && predicate->operand_expr != NULL)
+			predicate->awaits_row = predicate->operand.state != NULL;
+	}
+}
+
 static bool
 hash_node(Node *node, Hasher *hasher)
 {

@@ -52,6 +52,12 @@ extern TxExprPool *tx_expr_pool_create(PlanState *parent, const TxSchema *schema
 /* Parameters may have changed. */
 extern void tx_expr_pool_forget(TxExprPool *pool);
 
+/*
+ * Until a row reaches them, computed operands rule nothing out, even if their values are at hand.
+ * So a pass that starts with this leaves out the same as the last one that did.
+ */
+extern void tx_expr_pool_await_rows(TxExprPool *pool);
+
 /* Also checks the right to execute its functions. */
 extern TxExpr *tx_expr_compile(TxExprPool *pool, Expr *expr);
 

@@ -308,6 +308,9 @@ tx_predicate_evaluate(TxPredicate *predicate, bool reached)
 	MemoryContext old;
 	Datum value;
 
+	if (predicate->awaits_row && !reached)
+		return false;
+	predicate->awaits_row = false;
 	if (predicate->evaluated)
 		return true;
 	predicate->settled = TX_PASS_SOME;

@@ -56,6 +56,8 @@ typedef struct TxPredicate
 	bool strings;		  /* text or char(n), which are equal if their bytes are */
 	TxCollator *collator; /* unless their bytes order them too */
 
+	bool awaits_row; /* see tx_expr_pool_await_rows() */
+
 	/* From the operand's value in this pass, all in `context`. */
 	MemoryContext context;
 	bool evaluated;

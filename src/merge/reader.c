@@ -3,8 +3,8 @@
  *	  Reads a view as a series of passes.
  *
  * In no order, there is a pass for each bucket, or for each of the ranges that it is narrowed to;
- *in key order, one over all of them.  A backward read takes windows of keys from the end, and
- *merges each of them forward.
+ * in key order, one over all of them.  A backward read takes windows of keys from the end, and
+ * merges each of them forward.
  */
 #include "postgres.h"
 

@@ -214,6 +214,14 @@ load_next_row(TxScanState *state)
 	return true;
 }
 
+/* The order of rows depends on what is left unread, so each pass must start out the same. */
+static void
+begin_cursor_pass(TxScanState *state)
+{
+	if (state->scanner.pool != NULL)
+		tx_expr_pool_await_rows(state->scanner.pool);
+}
+
 static void
 start_scrolling(TxScanState *state)
 {
@@ -223,6 +231,7 @@ start_scrolling(TxScanState *state)
 	state->scroll = tx_scroll_begin(scan->ss_ScanTupleSlot);
 	state->remaining = 0;
 	tx_scanner_rescan(&state->scanner, false);
+	begin_cursor_pass(state);
 	for (int64 i = 0; i < state->nfetched; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -248,6 +257,8 @@ load_cursor_row(TxScanState *state)
 	if (!forward || state->exhausted)
 		return false;
 
+	if (state->nfetched == 0)
+		begin_cursor_pass(state);
 	state->exhausted = !load_next_row(state);
 	if (state->exhausted)
 		return false;

@@ -162,12 +162,9 @@ wrap(PlanState *state, int eflags)
 void
 tx_statement_watch_query(QueryDesc *query, int eflags)
 {
-	MemoryContext caller;
+	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	ListCell *cell;
 
-	if (query->operation == CMD_SELECT && query->estate->es_auxmodifytables == NIL)
-		return;
-	caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	wrap(query->planstate, eflags);
 	foreach(cell, query->estate->es_auxmodifytables)
 		wrap(lfirst(cell), eflags);
@@ -177,6 +174,8 @@ tx_statement_watch_query(QueryDesc *query, int eflags)
 void
 tx_refuse_system_columns(const List *permissions)
 {
+	const bitmapword lacking =
+		0xF << (MaxCommandIdAttributeNumber - FirstLowInvalidHeapAttributeNumber);
 	ListCell *cell;
 
 	/* These four have consecutive numbers, from cmax up to xmin. */
@@ -186,11 +185,9 @@ tx_refuse_system_columns(const List *permissions)
 	foreach(cell, permissions)
 	{
 		const TxPermissions *entry = lfirst(cell);
-		int first =
-			bms_next_member(entry->selectedCols,
-							MaxCommandIdAttributeNumber - FirstLowInvalidHeapAttributeNumber - 1);
+		const Bitmapset *columns = entry->selectedCols;
 
-		if (first >= 0 && tx_lacks_system_column(first + FirstLowInvalidHeapAttributeNumber) &&
+		if (columns != NULL && unlikely(columns->words[0] & lacking) &&
 			tx_relid_is_txtable(entry->relid))
 			tx_refuse_system_column(entry->relid);
 	}

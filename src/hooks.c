@@ -204,8 +204,10 @@ plan_query(Query *query, const char *text, int options, ParamListInfo params)
 	if (am_db_walsender)
 		tx_hide_silent_tables(query);
 
-	/* Citus may refuse a form that it was not given.  The shards try theirs.  Flat queries have
-	 * one. */
+	/*
+	 * A flat query has no other form to try.  Citus may refuse one that it was not given, and the
+	 * shards try their own.
+	 */
 	if (tx_citus_prepare_query(query) || flat)
 		plan = next_planner(query, text, options, params);
 	else

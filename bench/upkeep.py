@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .bulk import QUERIES, SUMS
 from .engines import TXTABLE, BenchError, Txtable, compare_answers
 from .figures import Section, better, under, within
-from .harness import (CORES, Bench, Unavailable, private_memory, progress, sampling,
+from .harness import (CORES, Bench, combine, Unavailable, private_memory, progress, sampling,
                       seconds_runnable, transaction_rate)
 from .orders import COLUMNS, Orders, load_txtable, shuffled_rows
 from .small import PICK_KEY, one_row_upsert, script
@@ -67,13 +67,15 @@ def workers(orders: Orders, section: Section) -> None:
         raise Unavailable("it needs two cores")
     txtable.load("backlog", COLUMNS, "id", shuffled_rows(bench, bench.rows), "buckets = 8")
     try:
-        one, two = (time_background_compaction(bench, count) for count in (1, 2))
+        seconds = combine({"one worker": time_background_compaction(bench, 1),
+                           TXTABLE: time_background_compaction(bench, 2)} for _ in range(7))
     finally:
         with closing(Txtable(bench.database)) as session:
             session.run("ALTER SYSTEM RESET txtable.max_workers; SELECT pg_reload_conf()")
     txtable.run("DROP TABLE backlog")
     section.add("two workers compact a table whose every row was upserted", "s",
-                {TXTABLE: two, "one worker": one}, better(1.5, "one worker"))
+                {TXTABLE: seconds[TXTABLE], "one worker": seconds["one worker"]},
+                better(1.5, "one worker"))
 
 
 class Sample(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .bulk import QUERIES, SUMS
 from .engines import TXTABLE, BenchError, Txtable, compare_answers
 from .figures import Section, better, under, within
-from .harness import (CORES, Bench, combine, Unavailable, private_memory, progress, sampling,
+from .harness import (CORES, Bench, Unavailable, combine, private_memory, progress, sampling,
                       seconds_runnable, transaction_rate)
 from .orders import COLUMNS, Orders, load_txtable, shuffled_rows
 from .small import PICK_KEY, one_row_upsert, script

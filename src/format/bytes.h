@@ -13,6 +13,9 @@
  */
 #define TX_SLACK 64
 
+/* What one prefetch brings.  PG_CACHE_LINE_SIZE is an upper bound, for padding. */
+#define TX_CACHE_LINE 64
+
 /* 2^64 over the golden ratio: the top bits of a product with it depend on every bit. */
 #define TX_HASH_MULTIPLIER UINT64CONST(0x9E3779B97F4A7C15)
 
@@ -31,6 +34,10 @@ tx_take_bytes(TxBytes *in, uint64 size)
 	if (size > (uint64) (in->end - in->next))
 		return NULL;
 	in->next += size;
+
+	/* Whoever picks one value misses the cache at each stream's header.  Let the misses overlap. */
+	__builtin_prefetch(in->next);
+	__builtin_prefetch(in->next + TX_CACHE_LINE);
 	return bytes;
 }
 

@@ -181,7 +181,7 @@ tx_chunk_cache_prefetch_slot(TxBlockId id)
 
 /* Most encodings have a header, and then the values in order. */
 void
-tx_chunk_cache_prefetch_bytes(TxBlockId id, int row, int nrows)
+tx_chunk_cache_prefetch_bytes(TxBlockId id, int bitmap_size, int row, int nrows)
 {
 	Slot *set = set_of(id);
 
@@ -190,11 +190,14 @@ tx_chunk_cache_prefetch_bytes(TxBlockId id, int row, int nrows)
 		if (seems_to_have(slot, id))
 		{
 			const char *start = (const char *) cell_at(slot->cell);
-			const char *value = start + (size_t) slot->size * row / nrows;
+			const char *value =
+				start + bitmap_size + ((int64) slot->size - bitmap_size) * row / nrows;
 
-			__builtin_prefetch(start);
+			for (int at = 0; at <= bitmap_size + TX_CACHE_LINE; at += TX_CACHE_LINE)
+				__builtin_prefetch(start + at);
+			__builtin_prefetch(value - TX_CACHE_LINE);
 			__builtin_prefetch(value);
-			__builtin_prefetch(value + CELL_ALIGNMENT);
+			__builtin_prefetch(value + TX_CACHE_LINE);
 		}
 	}
 }

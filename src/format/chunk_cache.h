@@ -29,10 +29,12 @@ typedef struct TxChunkPin
 extern const char *tx_chunk_cache_pin(TxBlockId id, TxChunkPin *pin);
 extern void tx_chunk_cache_unpin(TxChunkPin *pin);
 
-/* A hint that the block will be looked for soon.  The second stage needs the first to have landed.
+/*
+ * Hints that a row's value will be read from a chunk, which starts with a bitmap of NULLs of this
+ * size.  The second stage needs the first to have landed.
  */
 extern void tx_chunk_cache_prefetch_slot(TxBlockId id);
-extern void tx_chunk_cache_prefetch_bytes(TxBlockId id, int row, int nrows);
+extern void tx_chunk_cache_prefetch_bytes(TxBlockId id, int bitmap_size, int row, int nrows);
 
 /* Copies the bytes, or does nothing.  A full cache takes only a few of those that are cheap to
  * read. */

@@ -362,6 +362,7 @@ prefetch_row(const TxFileReader *reader, int group, int row, const Bitmapset *co
 {
 	const TxFooter *footer = reader->footer;
 	int natts = Min(reader->schema->desc->natts, (int) footer->ncolumns - TX_HIDDEN_COLUMNS);
+	int nrows = tx_footer_group_rows(footer, group);
 	const TxChunkEntry *entries[MAX_PREFETCHED_COLUMNS];
 	int count = 0;
 
@@ -379,7 +380,7 @@ prefetch_row(const TxFileReader *reader, int group, int row, const Bitmapset *co
 	for (int i = 0; i < count; i++)
 		tx_chunk_cache_prefetch_bytes(
 			(TxBlockId){reader->file.number, footer->groups[group].offset + entries[i]->offset},
-			row, tx_footer_group_rows(footer, group));
+			entries[i]->nnulls > 0 ? nrows / BITS_PER_BYTE : 0, row, nrows);
 }
 
 void

@@ -37,6 +37,9 @@ static slist_head used_tables = SLIST_STATIC_INIT(used_tables); /* by this trans
 /* The last relation found to be heap, or no table.  Planning a query asks of each several times. */
 static Oid last_plain_relid = InvalidOid;
 
+/* The last access method found to be ours, which spares calling its handler. */
+static Oid last_own_am = InvalidOid;
+
 bool
 tx_is_txtable(Relation rel)
 {
@@ -64,13 +67,18 @@ tx_relid_is_txtable(Oid relid)
 		last_plain_relid = relid;
 		return false;
 	}
+	if (am == last_own_am)
+		return true;
 
 	tuple = SearchSysCache1(AMOID, ObjectIdGetDatum(am));
 	if (!HeapTupleIsValid(tuple))
 		return false;
 	handler = ((Form_pg_am) GETSTRUCT(tuple))->amhandler;
 	ReleaseSysCache(tuple);
-	return GetTableAmRoutine(handler) == &tx_table_am;
+	if (GetTableAmRoutine(handler) != &tx_table_am)
+		return false;
+	last_own_am = am;
+	return true;
 }
 
 TxSchema *
@@ -491,7 +499,7 @@ tx_table_invalidate(Datum arg, Oid relid)
 	HASH_SEQ_STATUS scan;
 	TxTable *table;
 
-	last_plain_relid = InvalidOid;
+	last_plain_relid = last_own_am = InvalidOid;
 	if (OidIsValid(relid))
 	{
 		table = hash_search(tables, &relid, HASH_FIND, NULL);

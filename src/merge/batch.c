@@ -180,8 +180,7 @@ unpacked_rows(TxBatch *batch)
 
 		for (int i = 0; i < batch->nrows; i++, arrays += size)
 		{
-			if (i + TX_RECORDS_AHEAD < batch->nrows)
-				tx_prefetch_record(tx_batch_record(batch, i + TX_RECORDS_AHEAD));
+			tx_memrun_prefetch(state->from->run, state->indexes, i, batch->nrows);
 			rows[i].values = (Datum *) arrays;
 			rows[i].isnull = (bool *) (rows[i].values + batch->schema->desc->natts);
 			tx_record_unpack(batch->schema, tx_batch_record(batch, i), &rows[i]);

@@ -392,8 +392,7 @@ collect_records(TxCursor *cursor)
 		int index = run->order->indexes[cursor->place];
 		const TxRecord *record = run->records[index];
 
-		if (cursor->place + TX_RECORDS_AHEAD < cursor->end_place)
-			tx_prefetch_record(run->records[run->order->indexes[cursor->place + TX_RECORDS_AHEAD]]);
+		tx_memrun_prefetch(run, run->order->indexes, cursor->place, cursor->end_place);
 		cursor->next_index = index;
 		if (batch != NULL && tx_batch_is_full(batch))
 			break;

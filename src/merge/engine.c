@@ -43,7 +43,7 @@ prepare_state(TxSchema *schema)
 		if (TupleDescAttr(schema->desc, attno - 1)->attisdropped)
 			continue;
 		tx_fold_prepare(&state->functions[attno - 1], schema, attno, fold_of(schema, attno));
-		if (tx_fold_may_fail(fold_of(schema, attno)))
+		if (tx_fold_computes(fold_of(schema, attno)))
 			state->fallible = bms_add_member(state->fallible, attno);
 		if (schema->layout.group_version[attno - 1] != InvalidAttrNumber)
 			state->grouped[state->ngrouped++] = attno;
@@ -69,9 +69,7 @@ tx_engine_has_groups(TxSchema *schema)
 bool
 tx_engine_computes(const TxSchema *schema, AttrNumber attno)
 {
-	TxFold fold = fold_of(schema, attno);
-
-	return fold == TX_FOLD_SUM || fold == TX_FOLD_PRODUCT || fold == TX_FOLD_LISTAGG;
+	return tx_fold_computes(fold_of(schema, attno));
 }
 
 static inline bool

@@ -98,7 +98,7 @@ tx_fold_prepare(TxFoldFunction *function, const TxSchema *schema, AttrNumber att
 		function->compare = &lookup_type_cache(type, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo;
 		function->role = tx_support_role(type, schema->owner);
 	}
-	else if (tx_fold_may_fail(fold))
+	else if (tx_fold_computes(fold))
 	{
 		const Computable *computable = find_computable(type);
 

@@ -33,8 +33,9 @@ typedef struct TxFoldFunction
 /* Whether the function can fold a column of this type. */
 extern bool tx_fold_supports(TxFold fold, Oid type);
 
+/* Whether it makes new values, and so may fail.  The others choose one of the two. */
 static inline bool
-tx_fold_may_fail(TxFold fold)
+tx_fold_computes(TxFold fold)
 {
 	return fold == TX_FOLD_SUM || fold == TX_FOLD_PRODUCT || fold == TX_FOLD_LISTAGG;
 }

@@ -75,13 +75,12 @@ typedef struct TxRecordInfo
 	const bytea *detail;
 } TxRecordInfo;
 
-/* The key's records above a version that the view shows, oldest first; own writes left out. */
+/*
+ * The key's records above a version that the view shows, oldest first; own writes left out.  If
+ * asked, those of undecided commits too, however old.
+ */
 extern int tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after,
-							 const TxRecordInfo **records);
-
-/* The same, together with those of undecided commits, however old. */
-extern int tx_lookup_records_with_undecided(TxLookup *lookup, const Datum *key, TxVersion after,
-											const TxRecordInfo **records);
+							 bool with_undecided, const TxRecordInfo **records);
 
 /* The key's own writes that the view shows, oldest first, from the last of a command before
  * `since`. */

@@ -48,26 +48,15 @@ describe_stretches(TxLookup *lookup, const TxRecordInfo **records)
 }
 
 int
-tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after, const TxRecordInfo **records)
+tx_lookup_records(TxLookup *lookup, const Datum *key, TxVersion after, bool with_undecided,
+				  const TxRecordInfo **records)
 {
 	MemoryContext caller = tx_lookup_begin_call(lookup, key, TX_REACH_ALL);
 	int count;
 
 	tx_lookup_search_versions(lookup, after);
-	count = describe_stretches(lookup, records);
-	MemoryContextSwitchTo(caller);
-	return count;
-}
-
-int
-tx_lookup_records_with_undecided(TxLookup *lookup, const Datum *key, TxVersion after,
-								 const TxRecordInfo **records)
-{
-	MemoryContext caller = tx_lookup_begin_call(lookup, key, TX_REACH_ALL);
-	int count;
-
-	tx_lookup_search_versions(lookup, after);
-	tx_lookup_search_undecided(lookup, after);
+	if (with_undecided)
+		tx_lookup_search_undecided(lookup, after);
 	count = describe_stretches(lookup, records);
 	MemoryContextSwitchTo(caller);
 	return count;

@@ -83,7 +83,7 @@ is_short_range(TxView *view, const TxReadSpec *spec, const TxMergeSource *source
 static bool
 marks_pay(TxView *view, const TxReadSpec *spec, const List *sources)
 {
-	const TxMergeSource *largest = NULL;
+	const TxMergeSource *largest = tx_merge_sources_largest_in_files(view, sources);
 	double records = 0;
 	double searches = 0;
 	int nfiles = 0;
@@ -96,11 +96,7 @@ marks_pay(TxView *view, const TxReadSpec *spec, const List *sources)
 
 		records += (double) rows;
 		searches += (double) rows * nfiles;
-		if (source->run != NULL)
-			continue;
-		nfiles++;
-		if (largest == NULL || rows > tx_merge_source_rows(view, largest))
-			largest = source;
+		nfiles += source->run == NULL;
 	}
 	return largest != NULL &&
 		   (list_length(sources) > 1 || (largest->flags & TX_FILE_UNIQUE_KEYS) == 0) &&

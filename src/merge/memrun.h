@@ -11,6 +11,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
+#include "format/bytes.h"
 #include "merge/record.h"
 
 typedef struct TxMemRun
@@ -89,7 +90,10 @@ typedef struct TxMemRunOrder
 /* Extends the order to at least the first `count` records. */
 extern const TxMemRunOrder *tx_memrun_order(TxMemRun *run, const TxSchema *schema, int count);
 
-/* For a loop over records in some order, at its place `i`. */
+/*
+ * For a loop over records in some order, at its place `i`.  Three lines of the cache hold most
+ * rows, and reading the record's size would wait for one.
+ */
 static inline void
 tx_memrun_prefetch(const TxMemRun *run, const int32 *indexes, int i, int count)
 {
@@ -100,9 +104,8 @@ tx_memrun_prefetch(const TxMemRun *run, const int32 *indexes, int i, int count)
 		return;
 	ahead = (const char *) run->records[indexes[i + distance]];
 	__builtin_prefetch(&run->records[indexes[i + 2 * distance]]);
-	__builtin_prefetch(ahead);
-	__builtin_prefetch(ahead + 64);
-	__builtin_prefetch(ahead + 128);
+	for (int line = 0; line < 3; line++)
+		__builtin_prefetch(ahead + line * TX_CACHE_LINE);
 }
 
 /*

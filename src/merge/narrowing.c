@@ -80,23 +80,6 @@ want_key(Grid *grid, int from, const Datum *key)
 	return from;
 }
 
-static const TxMergeSource *
-largest_in_files(const TxView *view, const List *sources)
-{
-	const TxMergeSource *largest = NULL;
-	const ListCell *cell;
-
-	foreach(cell, sources)
-	{
-		const TxMergeSource *source = lfirst(cell);
-
-		if (source->run == NULL && (largest == NULL || tx_merge_source_rows(view, source) >
-														   tx_merge_source_rows(view, largest)))
-			largest = source;
-	}
-	return largest;
-}
-
 static int64
 count_groups(const TxView *view, const TxMergeSource *source, const TxReadSpec *spec)
 {
@@ -254,7 +237,7 @@ tx_narrow_read(TxView *view, const TxReadSpec *spec, const TxPassInput *input, L
 
 	if (spec->sieves == NIL || spec->ordered || view->incremental || !tx_pass_has_partials(input))
 		return false;
-	largest = largest_in_files(view, input->sources);
+	largest = tx_merge_sources_largest_in_files(view, input->sources);
 	if (largest == NULL || tx_merge_source_rows(view, largest) <= (MIN_CELLS - 1) * TX_GROUP_ROWS)
 		return false;
 

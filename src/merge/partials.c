@@ -108,8 +108,7 @@ count_in_run(Census *census, const TxMergeSource *source)
 		const TxRecord *record = run->records[index];
 
 		CHECK_FOR_INTERRUPTS();
-		if (place + TX_RECORDS_AHEAD < end)
-			tx_prefetch_record(run->records[run->order->indexes[place + TX_RECORDS_AHEAD]]);
+		tx_memrun_prefetch(run, run->order->indexes, place, end);
 		if (index >= source->count || record->dead ||
 			!tx_merge_source_shows(view, source, record->version))
 			continue;

@@ -94,17 +94,6 @@ tx_batch_is_full(const TxBatch *batch)
 	return batch->nrows == batch->state->capacity || batch->state->bytes >= TX_BATCH_BYTES;
 }
 
-/* A run lies in order of age, so whoever goes by key prefetches the record so many places on. */
-#define TX_RECORDS_AHEAD 8
-
-/* Three lines of the cache hold most rows, and reading the record's size would wait for one. */
-static inline void
-tx_prefetch_record(const TxRecord *record)
-{
-	for (int line = 0; line < 3; line++)
-		__builtin_prefetch((const char *) record + 64 * line);
-}
-
 /* The record that lies at a place in a batch of a run. */
 static inline const TxRecord *
 tx_batch_record(const TxBatch *batch, int index)

@@ -55,8 +55,7 @@ tx_run_keys_list(TxRunKeys *list, const TxView *view, const TxMergeSource *sourc
 		int index = run->order->indexes[place];
 		const TxRecord *record = run->records[index];
 
-		if (place + TX_RECORDS_AHEAD < end)
-			__builtin_prefetch(run->records[run->order->indexes[place + TX_RECORDS_AHEAD]]);
+		tx_memrun_prefetch(run, run->order->indexes, place, end);
 		if (index >= source->count || record->dead ||
 			!tx_merge_source_shows(view, source, record->version))
 			continue;

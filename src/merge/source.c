@@ -244,3 +244,24 @@ tx_merge_source_rows(const TxView *view, const TxMergeSource *source)
 		rows += source->files[i].rows;
 	return rows;
 }
+
+const TxMergeSource *
+tx_merge_sources_largest_in_files(const TxView *view, const List *sources)
+{
+	const TxMergeSource *largest = NULL;
+	int64 most = -1;
+	const ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		const TxMergeSource *source = lfirst(cell);
+		int64 rows = tx_merge_source_rows(view, source);
+
+		if (source->run == NULL && rows > most)
+		{
+			largest = source;
+			most = rows;
+		}
+	}
+	return largest;
+}

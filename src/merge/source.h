@@ -73,6 +73,10 @@ extern bool tx_merge_source_is_oldest(const List *sources, int index);
 /* An estimate. */
 extern int64 tx_merge_source_rows(const TxView *view, const TxMergeSource *source);
 
+/* NULL if there are only runs. */
+extern const TxMergeSource *tx_merge_sources_largest_in_files(const TxView *view,
+															  const List *sources);
+
 /* Whether a record counts, given what its version column holds. */
 static inline bool
 tx_merge_source_shows(const TxView *view, const TxMergeSource *source, TxVersion stored)

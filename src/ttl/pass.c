@@ -345,7 +345,7 @@ is_as_listed(Pass *pass, const DueKey *due)
 		   pass->cutoff.limit >= pass->listed_cutoff.limit &&
 		   ((pass->file != NULL && pass->file->number == due->file) ||
 			find_listed_file(pass, due)) &&
-		   tx_lookup_records(pass->lookup, due->values, pass->file_as_of, &newer) == 0;
+		   tx_lookup_records(pass->lookup, due->values, pass->file_as_of, false, &newer) == 0;
 }
 
 /* The list is older than the snapshot.  What has changed since that, the DELETE rechecks. */

@@ -249,7 +249,7 @@ tx_key_published_records(TxKey *key, TxVersion after, const TxRecordInfo **recor
 {
 	if (after >= key->table->meta.last_version && key->table->nundecided == 0)
 		return 0;
-	return tx_lookup_records_with_undecided(lookup_in(key, false), key->values, after, records);
+	return tx_lookup_records(lookup_in(key, false), key->values, after, true, records);
 }
 
 static bool
@@ -461,7 +461,7 @@ tx_key_fate(TxKey *key, Snapshot snapshot, TxVersion known, TxVersion arrived)
 	tx_visibility_of_snapshot(key->rel, snapshot, &visibility);
 	after = Max(Max(known, arrived - 1), tx_table_seen_prefix(key->table, &visibility));
 	count = after < key->table->meta.last_version ?
-				tx_lookup_records(lookup_in(key, true), key->values, after, &records) :
+				tx_lookup_records(lookup_in(key, true), key->values, after, false, &records) :
 				0;
 	for (int i = 0; i < count && fate.kind <= TX_FATE_UPDATED; i++)
 	{

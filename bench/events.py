@@ -1,15 +1,11 @@
 """The section on events that come in any order."""
 
-from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
-from statistics import median
 
-from .bulk import SCANS
-from .engines import TXTABLE, Postgres, Txtable, compare_answers
-from .figures import Section, Values, better, within
+from .engines import TXTABLE, Postgres
+from .figures import Section, better, within
 from .harness import Bench, combine, geometric, progress
-from .live import COMPACTED, random_keys
+from .live import COMPACTED, Written, leave_unmerged, random_keys, scan_while_written
 from .orders import COLUMN_NAMES, COLUMNS, Orders
 
 # An order is stitched together from three streams, each with its own version column.
@@ -25,34 +21,7 @@ MIRRORED = f"{COLUMNS}, lsn bigint, gone boolean"
 DELETING = "merge_engine = versioned, version_column = lsn, delete_column = gone"
 CDC_BATCHES = range(1, 6)
 
-
-def scan_while_written(bench: Bench, table: str, batches: list[str],
-                       small_commit: Callable[[], str]) -> dict[str, Values]:
-    """Each scan of a settled table that has the orders' columns, and then just after a commit."""
-    txtable = bench.txtable
-    scans = {label: sql.replace("FROM orders", f"FROM {table}") for label, sql in SCANS.items()}
-    bench.quiesce()
-    times = {label: {COMPACTED: bench.time_query(sql, [txtable])[TXTABLE]}
-             for label, sql in scans.items()}
-    with closing(Txtable(bench.database)) as writer:
-        def after_commit(sql: str) -> float:
-            writer.run(small_commit())
-            return txtable.run(sql).seconds
-
-        for batch in batches:
-            writer.run(batch)
-            writer.call("flush", table)
-        for _ in range(20):
-            writer.run(small_commit())
-        for label, sql in scans.items():
-            runs = bench.repeats(after_commit(sql))
-            times[label] = {TXTABLE: median(after_commit(sql) for _ in range(runs)), **times[label]}
-
-    answers = [txtable.run(sql).rows for sql in scans.values()]
-    txtable.call("compact", table)
-    for sql, rows in zip(scans.values(), answers):
-        compare_answers(sql, {"compacted": txtable.run(sql).rows, "live": rows})
-    return times
+PLAIN = "the same writes under `last_row`"
 
 
 def event_time(turn: int) -> str:
@@ -68,19 +37,19 @@ def stream_events(version: str, keys: str, turn: int) -> str:
             f"FROM {keys}, order_row(k, {turn}) r")
 
 
-def write_stream(engine: Postgres, version: str, source: str) -> str:
-    statement = engine.upsert("stitched AS o", ["id", version, *STREAMS[version]], source)
+def write_stream(engine: Postgres, table: str, version: str, source: str) -> str:
+    statement = engine.upsert(f"{table} AS o", ["id", version, *STREAMS[version]], source)
     if engine.name == TXTABLE:
         return statement
     return f"{statement} WHERE o.{version} IS NULL OR EXCLUDED.{version} >= o.{version}"
 
 
-def load_stitched(bench: Bench, engine: Postgres, options: str) -> None:
+def load_stitched(bench: Bench, engine: Postgres, table: str, options: str) -> None:
     path = bench.generate(
         f"stitched-{bench.rows}", f"SELECT r.*, {', '.join(event_time(0) for _ in STREAMS)} "
                                   f"FROM generate_series(1, {bench.rows}) k, order_row(k, 0) r")
-    engine.load_unique("stitched", STITCHED, "id", path, options)
-    engine.settle("stitched")
+    engine.load_unique(table, STITCHED, "id", path, options)
+    engine.settle(table)
 
 
 def stream_batches(bench: Bench, section: Section) -> None:
@@ -92,10 +61,11 @@ def stream_batches(bench: Bench, section: Section) -> None:
         bench.txtable.run(f"VACUUM (ANALYZE) stream{turn}")
 
     def time_batches(engine: Postgres) -> float:
-        load_stitched(bench, engine, GROUPED)
+        load_stitched(bench, engine, "stitched", GROUPED)
         bench.quiesce()
-        return sum(engine.run(write_stream(engine, version, f"SELECT * FROM stream{turn}")).seconds
-                   for turn, version in turns.items())
+        statements = [write_stream(engine, "stitched", version, f"SELECT * FROM stream{turn}")
+                      for turn, version in turns.items()]
+        return sum(engine.run(sql).seconds for sql in statements)
 
     progress("writing batches from three streams")
     seconds = combine({engine.name: time_batches(engine) for engine in bench.postgres}
@@ -108,7 +78,7 @@ def stream_batches(bench: Bench, section: Section) -> None:
         engine.run("DROP TABLE stitched")
 
 
-def scan_stitched(bench: Bench, options: str) -> dict[str, Values]:
+def stitched_table(bench: Bench, table: str, options: str) -> Written:
     """As in the section on a live table, 2% of the rows are changed, and each commit has 100."""
     turn = 0
 
@@ -118,34 +88,32 @@ def scan_stitched(bench: Bench, options: str) -> dict[str, Values]:
         return random_keys(bench, count, turn)
 
     def events(version: str, count: int) -> str:
-        return write_stream(bench.txtable, version, stream_events(version, keys(count), turn))
+        return write_stream(bench.txtable, table, version,
+                            stream_events(version, keys(count), turn))
 
     def small_commit() -> str:
         return (f"BEGIN; {'; '.join(events(version, 30) for version in STREAMS)}; "
-                f"DELETE FROM stitched WHERE id IN (SELECT k FROM {keys(10)}); COMMIT")
+                f"DELETE FROM {table} WHERE id IN (SELECT k FROM {keys(10)}); COMMIT")
 
-    load_stitched(bench, bench.txtable, options)
-    times = scan_while_written(
-        bench, "stitched", [events(version, bench.rows // 150) for version in STREAMS],
-        small_commit)
-    bench.txtable.run("DROP TABLE stitched")
-    return times
+    load_stitched(bench, bench.txtable, table, options)
+    return Written(table, [events(version, bench.rows // 150) for version in STREAMS], small_commit)
 
 
-def add_scans(section: Section, feature: str, without: dict[str, Values],
-              featured: dict[str, Values]) -> None:
-    plain = "the same writes under `last_row`"
-    times = {label: {**values, plain: without[label][TXTABLE]}
-             for label, values in featured.items()}
+def add_scans(bench: Bench, section: Section, feature: str, featured: Written,
+              plain: Written) -> None:
+    leave_unmerged(bench, featured)
+    leave_unmerged(bench, plain)
+    times = scan_while_written(bench, {TXTABLE: featured, PLAIN: plain})
     section.add(f"scans just after a commit, with {feature}", "ms", geometric(times.values()),
-                within(2, COMPACTED, aim="1.25"), within(1.25, plain))
+                within(2, COMPACTED, aim="1.25"), within(1.25, PLAIN))
     for label, values in times.items():
         section.add(f"- {label}", "ms", values)
 
 
 def stream_scans(bench: Bench, section: Section) -> None:
     progress("scanning a table that three streams write")
-    add_scans(section, "version groups", scan_stitched(bench, ""), scan_stitched(bench, GROUPED))
+    add_scans(bench, section, "version groups", stitched_table(bench, "stitched", GROUPED),
+              stitched_table(bench, "plain", ""))
 
 
 def cdc_events(keys: str, turn: int) -> str:
@@ -154,11 +122,11 @@ def cdc_events(keys: str, turn: int) -> str:
             f"h(k, {7000 + turn}) % 10 = 0 FROM {keys}, order_row(k, {turn}) r")
 
 
-def load_mirrored(bench: Bench, engine: Postgres, options: str) -> None:
+def load_mirrored(bench: Bench, engine: Postgres, table: str, options: str) -> None:
     path = bench.generate(f"mirrored-{bench.rows}", "SELECT r.*, 0, false FROM "
                           f"generate_series(1, {bench.rows}) k, order_row(k, 0) r")
-    engine.load_unique("mirrored", MIRRORED, "id", path, options)
-    engine.settle("mirrored")
+    engine.load_unique(table, MIRRORED, "id", path, options)
+    engine.settle(table)
 
 
 def apply_cdc(engine: Postgres, path: Path) -> float:
@@ -184,7 +152,7 @@ def cdc_copies(bench: Bench, section: Section) -> None:
         for turn in CDC_BATCHES]
 
     def time_copies(engine: Postgres) -> float:
-        load_mirrored(bench, engine, DELETING)
+        load_mirrored(bench, engine, "mirrored", DELETING)
         bench.quiesce()
         return sum(apply_cdc(engine, path) for path in paths)
 
@@ -198,28 +166,25 @@ def cdc_copies(bench: Bench, section: Section) -> None:
         engine.run("DROP TABLE mirrored")
 
 
-def scan_mirrored(bench: Bench, options: str) -> dict[str, Values]:
+def mirrored_table(bench: Bench, table: str, options: str) -> Written:
     """The base remembers the deletes of one batch, where the engine does."""
     turn = 0
 
     def write(count: int) -> str:
         nonlocal turn
         turn += 1
-        return f"INSERT INTO mirrored {cdc_events(random_keys(bench, count, turn), turn)}"
+        return f"INSERT INTO {table} {cdc_events(random_keys(bench, count, turn), turn)}"
 
-    load_mirrored(bench, bench.txtable, options)
+    load_mirrored(bench, bench.txtable, table, options)
     bench.txtable.run(write(bench.rows // 50))
-    bench.txtable.settle("mirrored")
-    times = scan_while_written(bench, "mirrored", [write(bench.rows // 150) for _ in range(3)],
-                               lambda: write(100))
-    bench.txtable.run("DROP TABLE mirrored")
-    return times
+    bench.txtable.settle(table)
+    return Written(table, [write(bench.rows // 150) for _ in range(3)], lambda: write(100))
 
 
 def cdc_scans(bench: Bench, section: Section) -> None:
     progress("scanning a table that CDC events write")
-    add_scans(section, "remembered deletes", scan_mirrored(bench, "delete_column = gone"),
-              scan_mirrored(bench, DELETING))
+    add_scans(bench, section, "remembered deletes", mirrored_table(bench, "mirrored", DELETING),
+              mirrored_table(bench, "plain", "delete_column = gone"))
 
 
 def events(orders: Orders, section: Section) -> None:

@@ -64,12 +64,12 @@ def geometric(samples: Iterable[Values]) -> Values:
     return combine(samples, geometric_mean)
 
 
-def recreate_database(server: str = "") -> str:
+def recreate_database(server: str = "", name: str = DATABASE) -> str:
     """Returns a connection string for an empty database with the extension and the generators."""
-    database = f"{server} dbname={DATABASE}"
+    database = f"{server} dbname={name}"
     psql = ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-c", "SET client_min_messages = warning"]
-    subprocess.run([*psql, "-c", f"DROP DATABASE IF EXISTS {DATABASE}",
-                    "-c", f"CREATE DATABASE {DATABASE}", f"{server} dbname=postgres"], check=True)
+    subprocess.run([*psql, "-c", f"DROP DATABASE IF EXISTS {name}",
+                    "-c", f"CREATE DATABASE {name}", f"{server} dbname=postgres"], check=True)
     subprocess.run([*psql, "-c", "CREATE EXTENSION txtable", "-f", str(SQL / "orders.sql"),
                     database], check=True)
     return database

@@ -1,6 +1,8 @@
 """The section on secondary indexes.  No indexed value has anything to do with the key's order."""
 
-from .engines import HEAP, TXTABLE, Postgres, compare_answers
+from contextlib import closing
+
+from .engines import HEAP, TXTABLE, Postgres, Txtable, compare_answers
 from .figures import Section, Values, better, within
 from .harness import Bench, progress
 from .orders import Orders
@@ -29,41 +31,45 @@ def user_rows(rows: int, keys: str, version: int) -> str:
         h(k, {version} * 16 + 10) % 10000 / 100.0::float8 AS score FROM {keys} k"""
 
 
-def load(bench: Bench, rows: int) -> Values:
+def load(bench: Bench, engine: Postgres, rows: int) -> float:
     """Returns the time that the indexes took to build."""
     path = bench.generate(f"users-{rows}", user_rows(rows, f"generate_series(1, {rows})", 0))
-    seconds = {}
-    for engine in bench.postgres:
-        engine.load_unique("users", COLUMNS, "id", path)
-        bench.quiesce()
-        seconds[engine.name] = sum(engine.run(f"CREATE INDEX users_{number} ON users {index}")
-                                   .seconds for number, index in enumerate(INDEXES))
-        engine.settle("users")
-        engine.run(f"""DROP TABLE IF EXISTS probes; CREATE TEMP TABLE probes USING heap AS
-            SELECT g / {PROBES} AS round, k, lower({email('k')}) AS email,
-                   to_timestamp(1704067200 + k) AS seen
-            FROM generate_series(0, {PROBES * (bench.settings.runs + 1) - 1}) g,
-                 LATERAL (SELECT 1 + h(g, 77) % {rows}) keys (k); ANALYZE probes""")
+    engine.load_unique("users", COLUMNS, "id", path)
+    bench.quiesce()
+    seconds = sum(engine.run(f"CREATE INDEX users_{number} ON users {index}").seconds
+                  for number, index in enumerate(INDEXES))
+    engine.settle("users")
+    engine.run(f"""CREATE TEMP TABLE probes USING heap AS
+        SELECT g / {PROBES} AS round, k, lower({email('k')}) AS email,
+               to_timestamp(1704067200 + k) AS seen
+        FROM generate_series(0, {PROBES * (bench.settings.runs + 1) - 1}) g,
+             LATERAL (SELECT 1 + h(g, 77) % {rows}) keys (k); ANALYZE probes""")
     return seconds
 
 
-def time_probes(bench: Bench, query: str) -> Values:
-    """Each run has other values."""
+def time_probes(bench: Bench, query: str, *others: Postgres) -> Values:
+    """Each run has other values.  The others have other tables, so only their time counts."""
     total = f"SELECT sum(hashtext(q::text)) FROM probes r, LATERAL ({query}) q WHERE r.k % 9 = 0"
     compare_answers(query, {engine.name: engine.run(total).rows for engine in bench.postgres})
-    return per(PROBES, time_writes(bench.postgres, [
+    return per(PROBES, time_writes([*bench.postgres, *others], [
         loop(f"r IN SELECT * FROM probes WHERE round = {each}", query.replace("SELECT", "PERFORM"))
         for each in range(bench.settings.runs + 1)]))
 
 
-def find_one(bench: Bench) -> Values:
-    return time_probes(bench, "SELECT * FROM users WHERE lower(email) = r.email")
+def find_one(bench: Bench, section: Section, rows: int) -> None:
+    """The smaller table takes turns with the others, so that drift in the machine affects all."""
+    tenth = "that at a tenth of the rows"
+    with closing(Txtable(bench.database)) as smaller:
+        smaller.name = tenth
+        smaller.run("CREATE SCHEMA smaller; SET search_path = smaller, public")
+        load(bench, smaller, rows // 10)
+        section.add("one row by `lower(email)`", "µs",
+                    time_probes(bench, "SELECT * FROM users WHERE lower(email) = r.email", smaller),
+                    within(4, HEAP, aim="2"), within(1.5, tenth))
+        smaller.run("DROP SCHEMA smaller CASCADE")
 
 
-def reads(bench: Bench, section: Section, at_a_tenth: float) -> None:
-    section.add("one row by `lower(email)`", "µs",
-                {**find_one(bench), "that at a tenth of the rows": at_a_tenth},
-                within(4, HEAP, aim="2"), within(1.5, "that at a tenth of the rows"))
+def reads(bench: Bench, section: Section) -> None:
     following = "FROM users WHERE seen > r.seen ORDER BY seen"
     for label, query, target in (
             ("ten neighbouring rows", "SELECT * FROM users WHERE seen >= r.seen AND "
@@ -149,20 +155,21 @@ def indexes(orders: Orders, section: Section) -> None:
     rows = bench.rows * 2 // 5
     for engine in bench.postgres:
         engine.run("SET synchronous_commit = off; SET maintenance_work_mem = '1GB'")
-    load(bench, rows // 10)
-    at_a_tenth = find_one(bench)[TXTABLE]
-    section.add("CREATE INDEX, three times", "s", load(bench, rows), better(1, aim="2"))
+    section.add("CREATE INDEX, three times", "s",
+                {engine.name: load(bench, engine, rows) for engine in bench.postgres},
+                better(1, aim="2"))
     section.add("the table with its indexes", "MB",
                 {engine.name: size_of(bench, engine) for engine in bench.postgres},
                 better(3, aim="4"))
     progress("reading through indexes")
-    reads(bench, section, at_a_tenth)
+    find_one(bench, section, rows)
+    reads(bench, section)
     progress("writing under indexes")
     batches(bench, section, rows)
     cascade(bench, section, rows)
     single_rows(bench, section, rows)
     bench.compare_tables("users")
     for engine in bench.postgres:
-        engine.run("DROP TABLE users; RESET synchronous_commit")
+        engine.run("DROP TABLE users, probes; RESET synchronous_commit")
     bench.txtable.run("RESET maintenance_work_mem")
     section.notes.append(f"The table has {rows:,} rows.")

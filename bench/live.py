@@ -2,9 +2,11 @@
 
 import os
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from .bulk import QUERIES, SCANS, SUMS
 from .engines import DUCKDB, TXTABLE, Session, Txtable, compare_answers
@@ -53,42 +55,79 @@ class LiveTable:
         return f"BEGIN; {self.upsert(45, VALUES)}; {self.upsert(45, ['qty'])}; {delete}; COMMIT"
 
     def time_query(self, sql: str) -> float:
-        return self.bench.time_query(on_live(sql), [self.bench.txtable])[TXTABLE]
-
-    def time_after_commits(self, sql: str, writer: Txtable) -> float:
-        def once() -> float:
-            writer.run(self.small_commit())
-            return self.bench.txtable.run(on_live(sql)).seconds
-
-        return median(once() for _ in range(self.bench.repeats(once())))
+        return self.bench.time_query(on_table("live", sql), [self.bench.txtable])[TXTABLE]
 
 
-def on_live(sql: str) -> str:
-    return sql.replace("FROM orders", "FROM live")
+class Written(NamedTuple):
+    """A settled table that has the orders' columns, and the statements that write to it."""
+    table: str
+    batches: list[str]
+    small_commit: Callable[[], str]
+
+
+def on_table(table: str, sql: str) -> str:
+    return sql.replace("FROM orders", f"FROM {table}")
+
+
+def leave_unmerged(bench: Bench, written: Written) -> None:
+    """Gives each bucket a delta for each batch, and the table a tail."""
+    with closing(Txtable(bench.database)) as writer:
+        for batch in written.batches:
+            writer.run(batch)
+            writer.call("flush", written.table)
+        for _ in range(20):
+            writer.run(written.small_commit())
+
+
+def scan_while_written(bench: Bench, tables: dict[str, Written]) -> dict[str, Values]:
+    """Each scan of each table just after a commit, and of a compacted copy; then drops them.
+
+    They take turns, so that drift in the machine affects all alike.
+    """
+    txtable, model = bench.txtable, tables[TXTABLE].table
+    txtable.create("compacted", f"LIKE {model} INCLUDING INDEXES")
+    txtable.run(f"INSERT INTO compacted TABLE {model}")
+    txtable.settle("compacted")
+    bench.quiesce()
+
+    with closing(Txtable(bench.database)) as writer:
+        def after_commit(written: Written, sql: str) -> float:
+            writer.run(written.small_commit())
+            return txtable.run(on_table(written.table, sql)).seconds
+
+        def undisturbed(sql: str) -> float:
+            """The first run brings back what the other tables took of the processor's caches."""
+            txtable.run(on_table("compacted", sql))
+            return txtable.run(on_table("compacted", sql)).seconds
+
+        def take_turns(sql: str) -> Values:
+            return {**{name: after_commit(each, sql) for name, each in tables.items()},
+                    COMPACTED: undisturbed(sql)}
+
+        times = {label: combine(take_turns(sql)
+                                for _ in range(bench.repeats(take_turns(sql)[TXTABLE])))
+                 for label, sql in SCANS.items()}
+
+    for written in tables.values():
+        scans = [on_table(written.table, sql) for sql in SCANS.values()]
+        answers = [txtable.run(sql).rows for sql in scans]
+        txtable.call("compact", written.table)
+        for sql, rows in zip(scans, answers):
+            compare_answers(sql, {"compacted": txtable.run(sql).rows, "live": rows})
+        txtable.run(f"DROP TABLE {written.table}")
+    txtable.run("DROP TABLE compacted")
+    return times
 
 
 def scan_live_table(bench: Bench, key_type: str, section: Section) -> None:
-    txtable = bench.txtable
     progress(f"scanning a live table with {key_type} keys")
     table = LiveTable(bench, key_type)
-    bench.quiesce()
-    compacted = {label: table.time_query(sql) for label, sql in SCANS.items()}
-    with closing(Txtable(bench.database)) as writer:
-        for columns in (VALUES, ["qty"], VALUES, ["status"]):
-            writer.run(table.upsert(bench.rows // 200, columns))
-            writer.call("flush", "live")
-        for _ in range(20):
-            writer.run(table.small_commit())
-        first = txtable.run(on_live(QUERIES[SUMS])).seconds
-        times = {label: {TXTABLE: table.time_after_commits(sql, writer),
-                         COMPACTED: compacted[label]}
-                 for label, sql in SCANS.items()}
-
-    answers = [txtable.run(on_live(sql)).rows for sql in SCANS.values()]
-    txtable.call("compact", "live")
-    for sql, rows in zip(SCANS.values(), answers):
-        compare_answers(sql, {"compacted": txtable.run(on_live(sql)).rows, "live": rows})
-    txtable.run("DROP TABLE live")
+    written = Written("live", [table.upsert(bench.rows // 200, columns)
+                               for columns in (VALUES, ["qty"], VALUES, ["status"])],
+                      table.small_commit)
+    leave_unmerged(bench, written)
+    first = bench.txtable.run(on_table("live", QUERIES[SUMS])).seconds
+    times = scan_while_written(bench, {TXTABLE: written})
 
     section.add(f"scans just after a commit, {key_type} keys", "ms", geometric(times.values()),
                 within(2, COMPACTED, aim="1.25"))
@@ -96,7 +135,7 @@ def scan_live_table(bench: Bench, key_type: str, section: Section) -> None:
         section.add(f"- {label}", "ms", values,
                     *([within(2, COMPACTED, aim="1.25")] if label in (SUMS, GROUPS) else []))
     section.add(f"{SUMS} with no survivor maps yet, {key_type} keys", "ms",
-                {TXTABLE: first, COMPACTED: compacted[SUMS]})
+                {TXTABLE: first, COMPACTED: times[SUMS][COMPACTED]})
 
 
 def live(orders: Orders, section: Section) -> None:

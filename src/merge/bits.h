@@ -47,6 +47,18 @@ tx_set_bits(uint64 *words, int first, int end)
 	}
 }
 
+static inline void
+tx_clear_bits(uint64 *words, int first, int end)
+{
+	while (first < end)
+	{
+		int width = Min(end - first, 64 - first % 64);
+
+		words[first / 64] &= ~(PG_UINT64_MAX >> (64 - width) << (first % 64));
+		first += width;
+	}
+}
+
 extern int tx_count_bits(const uint64 *words, int nbits);
 
 /* How many of a group's bits are set in the first, but not in the second. */

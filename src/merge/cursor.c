@@ -153,8 +153,12 @@ tell_kinds(const TxCursor *cursor, const TxGroupMarks *marks, const uint64 *coun
 			tx_batch_find_flag(cursor->batch, TX_RECORD_PARTIAL, kinds->partials);
 		for (int i = 0; i < TX_ROW_WORDS; i++)
 		{
-			/* Those that compete by version must be merged with their rivals. */
-			if (cursor->batch->schema->remembers)
+			/* A record that standings leave, and that is not patched, is a row. */
+			if (cursor->source.standing)
+				kinds->partials[i] &= kinds->patched[i];
+
+			/* Those that compete by version, or whose older records have no marks, are merged. */
+			if (cursor->batch->schema->remembers || cursor->source.standing)
 				deletes[i] &= ~(kinds->partials[i] | kinds->patched[i]);
 			kinds->alive[i] &= ~deletes[i];
 			kinds->patched[i] &= kinds->alive[i];
@@ -167,8 +171,8 @@ tell_kinds(const TxCursor *cursor, const TxGroupMarks *marks, const uint64 *coun
 static inline bool
 is_plain_group(const TxCursor *cursor)
 {
-	return has_only_whole_records(&cursor->source) && !cursor->source.filtered &&
-		   is_within_bounds(cursor);
+	return (has_only_whole_records(&cursor->source) || cursor->source.standing) &&
+		   !cursor->source.filtered && is_within_bounds(cursor);
 }
 
 int64
@@ -176,7 +180,8 @@ tx_cursor_pass_plain_groups(TxCursor *cursor)
 {
 	int64 npatched = 0;
 
-	Assert(cursor->batch == NULL && cursor->key != NULL && !cursor->source.skippable);
+	Assert(cursor->batch == NULL && cursor->key != NULL);
+	Assert(!cursor->source.skippable && !cursor->source.standing);
 	if (!is_plain_group(cursor))
 		return -1;
 

@@ -15,6 +15,7 @@
 #include "merge/marks.h"
 #include "merge/probe.h"
 #include "merge/range.h"
+#include "merge/standings.h"
 
 /* A range of fewer row groups is merged about as soon as its segments' marks are fetched. */
 #define MIN_GROUPS 8
@@ -45,6 +46,7 @@ struct TxMarker
 	bool run_is_newest;
 	TxRow header;
 	MemoryContext scratch;
+	TxStandings *standings; /* or NULL */
 };
 
 struct TxFileMarks
@@ -52,6 +54,7 @@ struct TxFileMarks
 	TxMarker *marker;
 	TxSegment committed;
 	TxSegment own;
+	const TxRowBits *losers; /* of the segment, if standings cover its file */
 	TxGroupMarks both;
 	TxRowBits both_bits[TX_MARKS];
 };
@@ -197,6 +200,29 @@ tx_marker_keeps_marks(const TxMarker *marker, const List *sources)
 		   bytes_of_marks(marker->view, sources) <= (double) tx_mark_cache_size() / 4;
 }
 
+/* Only a read of all that it can get repays a merge of the whole bucket. */
+static bool
+takes_everything(const TxReadSpec *spec)
+{
+	return spec->shuffles && !spec->all_columns &&
+		   (spec->lower.ncolumns == 0 || spec->lower.seam) &&
+		   (spec->upper.ncolumns == 0 || spec->upper.seam);
+}
+
+bool
+tx_marker_use_standings(TxMarker *marker, const TxReadSpec *spec, const List *sources)
+{
+	if (takes_everything(spec) && tx_marker_keeps_marks(marker, sources))
+		marker->standings = tx_standings_find(marker->view, sources, marker->stats);
+	return marker->standings != NULL;
+}
+
+bool
+tx_marker_has_standings_of(const TxMarker *marker, const TxMergeSource *source)
+{
+	return marker->standings != NULL && tx_standings_cover(marker->standings, source);
+}
+
 static bool
 replaces(TxMarker *marker, const Rival *rival, const TxRecord *record)
 {
@@ -253,9 +279,10 @@ name_of(const TxMarker *marker, const TxSegment *segment)
 	const TxMergeSource *source = segment->source;
 
 	return (TxMarksName){marker->view->storage.id, segment->file->number, segment->first_group,
-						 source->base ? source->version :
-						 source->own  ? 0 :
-										tx_merge_source_least_version(source) - 1};
+						 source->standing ? tx_standings_version(marker->standings) :
+						 source->base	  ? source->version :
+						 source->own	  ? 0 :
+											tx_merge_source_least_version(source) - 1};
 }
 
 /* Returns the entry's stamp. */
@@ -370,6 +397,7 @@ tx_file_marks_create(TxMarker *marker, const TxMergeSource *source)
 	marks->committed.source = marks->own.source = source;
 	marks->committed.context = marks->own.context = context;
 	marks->committed.file = NULL;
+	marks->losers = NULL;
 	return marks;
 }
 
@@ -396,18 +424,14 @@ enter_segment(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, int 
 		mark_committed(marker, &marks->committed);
 	if (marker->view->nspilled > 0 || marker->view->buffer != NULL)
 		mark_own(marker, &marks->own);
+	if (marks->committed.source->standing)
+		marks->losers = tx_standings_losers(marker->standings, file, marks->committed.first_group);
 	MemoryContextSwitchTo(caller);
 }
 
-const TxGroupMarks *
-tx_marks_of_group(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, int group)
+static const TxGroupMarks *
+add_own_marks(TxFileMarks *marks, const TxGroupMarks *committed, const TxGroupMarks *own)
 {
-	int offset = group % TX_SEGMENT_GROUPS;
-	const TxGroupMarks *committed = &marks->committed.groups[offset];
-	const TxGroupMarks *own = &marks->own.groups[offset];
-
-	if (marks->committed.file != file || marks->committed.first_group != group - offset)
-		enter_segment(marks, file, reader, group);
 	if (own->bits[TX_MARK_DEAD] == NULL && own->bits[TX_MARK_PATCHED] == NULL)
 		return committed;
 	marks->both = *committed;
@@ -425,15 +449,51 @@ tx_marks_of_group(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, 
 	return &marks->both;
 }
 
-static void
-prepare_source(TxMarker *marker, const TxMergeSource *source)
+/* A key that a later record patches is merged from its first record on, so its losers stay. */
+static const TxGroupMarks *
+add_losers(TxFileMarks *marks, const TxGroupMarks *later, const uint64 *losers)
 {
-	TxFileMarks *marks = tx_file_marks_create(marker, source);
-	TxFileRange range = {0};
+	const uint64 *dead = tx_marked_rows(later, TX_MARK_DEAD);
+	const uint64 *patched = tx_marked_rows(later, TX_MARK_PATCHED);
 
-	while (tx_range_next_file(marker->view, source, &(TxReadSpec){0}, &range))
-		for (int group = 0; group < range.end_group; group += TX_SEGMENT_GROUPS)
-			enter_segment(marks, range.file, range.reader, group);
+	for (int i = 0; i < TX_ROW_WORDS; i++)
+		marks->both_bits[TX_MARK_DEAD][i] = dead[i] | (losers[i] & ~patched[i]);
+	marks->both = *later;
+	marks->both.bits[TX_MARK_DEAD] = marks->both_bits[TX_MARK_DEAD];
+	return &marks->both;
+}
+
+const TxGroupMarks *
+tx_marks_of_group(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, int group)
+{
+	int offset = group % TX_SEGMENT_GROUPS;
+	const TxGroupMarks *found;
+
+	if (marks->committed.file != file || marks->committed.first_group != group - offset)
+		enter_segment(marks, file, reader, group);
+	found = add_own_marks(marks, &marks->committed.groups[offset], &marks->own.groups[offset]);
+	return marks->losers != NULL ? add_losers(marks, found, marks->losers[offset]) : found;
+}
+
+static void
+prepare_sources(TxMarker *marker, const List *sources)
+{
+	const ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		TxMergeSource source = *(const TxMergeSource *) lfirst(cell);
+		TxFileRange range = {0};
+		TxFileMarks *marks;
+
+		if (source.run != NULL)
+			continue;
+		source.standing = tx_marker_has_standings_of(marker, &source);
+		marks = tx_file_marks_create(marker, &source);
+		while (tx_range_next_file(marker->view, &source, &(TxReadSpec){0}, &range))
+			for (int group = 0; group < range.end_group; group += TX_SEGMENT_GROUPS)
+				enter_segment(marks, range.file, range.reader, group);
+	}
 }
 
 void
@@ -443,6 +503,7 @@ tx_marks_prepare(TxView *view, size_t room)
 	MemoryContext context =
 		AllocSetContextCreate(caller, "txtable marking", ALLOCSET_DEFAULT_SIZES);
 	TxReadStats uncounted = {0};
+	TxReadSpec spec = {.shuffles = true, .stats = &uncounted};
 	double bytes = 0;
 
 	MemoryContextSwitchTo(context);
@@ -451,16 +512,14 @@ tx_marks_prepare(TxView *view, size_t room)
 		TxVersion limit = tx_view_base_limit(view);
 		List *sources = tx_merge_sources_from_base(
 			tx_merge_sources_remembered(NIL, view, bucket, limit), view, bucket, limit);
-		TxMarker *marker = tx_marker_create(view, &(TxReadSpec){.stats = &uncounted}, sources);
-		ListCell *cell;
+		TxMarker *marker = tx_marker_create(view, &spec, sources);
 
-		if (marker != NULL)
-			bytes += bytes_of_marks(view, sources);
-		if (bytes > (double) room)
+		if (marker != NULL && (bytes += bytes_of_marks(view, sources)) > (double) room)
 			break;
-		foreach(cell, marker != NULL ? sources : NIL)
-			if (((const TxMergeSource *) lfirst(cell))->run == NULL)
-				prepare_source(marker, lfirst(cell));
+		if (marker != NULL && tx_marker_use_standings(marker, &spec, sources))
+			bytes += bytes_of_marks(view, sources) / TX_MARKS;
+		if (marker != NULL)
+			prepare_sources(marker, sources);
 		MemoryContextReset(context);
 	}
 	MemoryContextSwitchTo(caller);

@@ -35,6 +35,13 @@ extern bool tx_marker_run_is_newest(const TxMarker *marker);
 /* Whether the marks of these sources are likely to be in the cache when asked for a second time. */
 extern bool tx_marker_keeps_marks(const TxMarker *marker, const List *sources);
 
+/*
+ * Before any cursor starts.  Returns whether there are standings.  Then each source that they cover
+ * must have `standing` set, and PARTIAL records must not be ignored.
+ */
+extern bool tx_marker_use_standings(TxMarker *marker, const TxReadSpec *spec, const List *sources);
+extern bool tx_marker_has_standings_of(const TxMarker *marker, const TxMergeSource *source);
+
 /* The marks of the file that a cursor is in, as far as they have been fetched. */
 typedef struct TxFileMarks TxFileMarks;
 

@@ -175,6 +175,10 @@ tx_choose_partials_use(TxView *view, const TxReadSpec *spec, const List *sources
 	if (tx_resolver_wants_no_values(resolver))
 		return TX_PARTIALS_AS_WHOLE;
 
+	/* The census needs marks for all records, and standings leave little to spare. */
+	if (tx_marker_has_standings_of(marker, linitial(sources)))
+		return TX_PARTIALS_MERGED;
+
 	foreach(cell, sources)
 		nruns += ((const TxMergeSource *) lfirst(cell))->run != NULL;
 	if (nruns <= 1 && tx_marker_keeps_marks(marker, sources) &&

@@ -102,7 +102,7 @@ tx_pass_has_partials(const TxPassInput *input)
  * nothing is left of those before.
  */
 static void
-add_sources(TxPass *pass, const TxView *view, const TxPassInput *input, bool marked,
+add_sources(TxPass *pass, const TxView *view, const TxPassInput *input, const TxMarker *marker,
 			bool merges_partials)
 {
 	bool skips = pass->spec.skip_group != NULL && !merges_partials;
@@ -113,7 +113,8 @@ add_sources(TxPass *pass, const TxView *view, const TxPassInput *input, bool mar
 	{
 		TxMergeSource source = *(const TxMergeSource *) lfirst(cell);
 
-		source.skippable = skips && (source.base || (marked && source.run == NULL));
+		source.skippable = skips && (source.base || (marker != NULL && source.run == NULL));
+		source.standing = marker != NULL && tx_marker_has_standings_of(marker, &source);
 		if (nothing_before && !source.skippable)
 			source.skippable =
 				tx_merge_source_is_oldest(input->sources, foreach_current_index(cell));
@@ -152,11 +153,14 @@ tx_pass_begin(TxView *view, const TxReadSpec *spec, const TxPassInput *input)
 	if ((marker = tx_marker_create(view, spec, input->sources)) != NULL)
 	{
 		if (has_partials)
+		{
+			tx_marker_use_standings(marker, spec, input->sources);
 			use = tx_choose_partials_use(view, spec, input->sources, marker, pass->resolver);
+		}
 		tx_merger_use_marks(pass->merger, marker, use, &pass->slices, resolve_pairs, pass);
 	}
 	pass->spec.shuffles &= marker != NULL;
-	add_sources(pass, view, input, marker != NULL, has_partials && use == TX_PARTIALS_MERGED);
+	add_sources(pass, view, input, marker, has_partials && use == TX_PARTIALS_MERGED);
 	MemoryContextSwitchTo(caller);
 	return pass;
 }

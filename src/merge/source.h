@@ -22,6 +22,7 @@ typedef struct TxMergeSource
 	bool own;
 	bool filtered;	/* tx_merge_source_shows() must be asked about each record */
 	bool skippable; /* no record patches its rows or is hidden by them, so groups may be left out */
+	bool standing;	/* its marks leave only the keys that later records patch; see standings.h */
 	uint8 flags;	/* TX_FILE_* that hold for all of it */
 	TxVersion after;
 

@@ -23,11 +23,16 @@
 /* Finding a record's place in the order takes as long as sorting this many. */
 #define INSERTION_COST 8
 
-/* Open addressing, with one slot for each distinct hash. */
+#define INDEXED_AHEAD 16
+
+/*
+ * Open addressing, with one slot for each distinct hash.  Above a record's number, a slot has some
+ * bits of its hash, so that a search need not visit the records that it passes.
+ */
 typedef struct TxMemRunIndex
 {
 	int covered;
-	int capacity;  /* of `older`; there are twice as many slots */
+	int capacity;  /* of `older`, a power of two; there are twice as many slots */
 	int32 *newest; /* by slot; -1 if free */
 	int32 *older;  /* by record */
 } TxMemRunIndex;
@@ -188,16 +193,33 @@ tx_memrun_roll_back(TxMemRun *run, int first)
 	MemoryContextSwitchTo(caller);
 }
 
+static inline int32
+tag_of(const TxMemRunIndex *index, uint64 hash)
+{
+	return (int32) (hash >> 33) & -index->capacity;
+}
+
+static inline int
+record_in(const TxMemRunIndex *index, int32 slot)
+{
+	return slot < 0 ? -1 : slot & (index->capacity - 1);
+}
+
 static inline int32 *
 find_slot(const TxMemRun *run, uint64 hash)
 {
 	const TxMemRunIndex *index = run->index;
 	uint32 mask = 2 * index->capacity - 1;
-	uint32 slot = hash & mask;
+	int32 tag = tag_of(index, hash);
 
-	while (index->newest[slot] >= 0 && run->records[index->newest[slot]]->hash != hash)
-		slot = (slot + 1) & mask;
-	return &index->newest[slot];
+	for (uint32 place = hash & mask;; place = (place + 1) & mask)
+	{
+		int32 *slot = &index->newest[place];
+
+		if (*slot < 0 || ((*slot & -index->capacity) == tag &&
+						  run->records[record_in(index, *slot)]->hash == hash))
+			return slot;
+	}
 }
 
 static void
@@ -221,10 +243,13 @@ extend_index(TxMemRun *run)
 	}
 	for (; index->covered < run->count; index->covered++)
 	{
-		int32 *slot = find_slot(run, run->records[index->covered]->hash);
+		uint64 hash = run->records[index->covered]->hash;
+		int32 *slot = find_slot(run, hash);
 
-		index->older[index->covered] = *slot;
-		*slot = index->covered;
+		if (index->covered + INDEXED_AHEAD < run->count)
+			__builtin_prefetch(run->records[index->covered + INDEXED_AHEAD]);
+		index->older[index->covered] = record_in(index, *slot);
+		*slot = tag_of(index, hash) | index->covered;
 	}
 }
 
@@ -235,7 +260,7 @@ tx_memrun_newest(TxMemRun *run, uint64 hash)
 		return -1;
 	if (run->index == NULL || run->index->covered < run->count)
 		extend_index(run);
-	return *find_slot(run, hash);
+	return record_in(run->index, *find_slot(run, hash));
 }
 
 /* Nothing comes back to life, so a loop that is rolled back again and again is passed just once. */

@@ -53,6 +53,7 @@ typedef struct FooterBlock
 	uint64 footer_offset;
 	const char *contents;
 	int64 file_size;
+	int64 rows; /* as its last row group says, which is far away in memory */
 	char bytes[FLEXIBLE_ARRAY_MEMBER];
 } FooterBlock;
 
@@ -332,7 +333,10 @@ check_footer(const TxFileReader *reader, const TxTrailer *trailer, FooterBlock *
 		report_newer_format(reader, "format version", trailer->format_version);
 	if (tx_footer_open(&block->footer, trailer->format_version, block->bytes, trailer->footer_size,
 					   &unknown_tag))
+	{
+		block->rows = block->footer.groups[block->footer.ngroups - 1].end_row;
 		return NULL;
+	}
 	if (unknown_tag >= 0)
 		report_newer_format(reader, "required section", unknown_tag);
 	return "its footer is malformed";
@@ -352,8 +356,7 @@ use_footer(TxFileReader *reader, const FooterBlock *block)
 	if (footer->head.storage_id != reader->storage.id ||
 		footer->head.file_number != reader->file.number)
 		return "it holds the contents of another file";
-	if (block->file_size != reader->file.bytes ||
-		footer->groups[footer->ngroups - 1].end_row != reader->file.rows)
+	if (block->file_size != reader->file.bytes || block->rows != reader->file.rows)
 		return "its size or its number of rows is not what the table's manifest says";
 	reader->footer = footer;
 	reader->footer_offset = block->footer_offset;

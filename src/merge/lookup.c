@@ -39,15 +39,16 @@ tx_lookup_begin(TxView *view, const Bitmapset *columns, bool all_columns, TxRead
 
 	lookup->view = view;
 	lookup->columns = bms_copy(columns);
-	lookup->folder.all_columns = all_columns;
+	lookup->folder.all_columns = lookup->expects_all_columns = all_columns;
 	lookup->stats = stats != NULL ? stats : &lookup->unwanted_stats;
 	lookup->parent = CurrentMemoryContext;
 	return lookup;
 }
 
 void
-tx_lookup_spare_reading(TxLookup *lookup)
+tx_lookup_spare_reading(TxLookup *lookup, bool fetch_follows)
 {
+	lookup->expects_all_columns &= fetch_follows;
 	lookup->spares_reading = lookup->folder.all_columns;
 }
 
@@ -268,22 +269,20 @@ tx_lookup_find_file(TxLookup *lookup, const TxMergeSource *source, const Datum *
 	return low;
 }
 
+static const TxFile *
+file_of_key(TxLookup *lookup, const TxMergeSource *source)
+{
+	return &source->files[tx_lookup_find_file(lookup, source, lookup->key,
+											  lookup->view->schema->key.ncolumns, false)];
+}
+
 static void
 search_source(TxLookup *lookup, const TxMergeSource *source)
 {
 	if (source->run != NULL)
 		search_run(lookup, source);
 	else
-	{
-		const TxFile *file = &source->files[tx_lookup_find_file(
-			lookup, source, lookup->key, lookup->view->schema->key.ncolumns, false)];
-
-		/* The row is most likely there.  Its chunks can be on their way while the key is sought. */
-		if (source->base && lookup->reach == TX_REACH_ROW)
-			tx_file_prefetch_key(tx_lookup_file(lookup, file), lookup->key, lookup->columns,
-								 lookup->folder.all_columns && !lookup->spares_reading);
-		search_file(lookup, source, file);
-	}
+		search_file(lookup, source, file_of_key(lookup, source));
 }
 
 void
@@ -303,15 +302,22 @@ tx_lookup_search_own_writes(TxLookup *lookup)
 	}
 }
 
-void
-tx_lookup_search_versions(TxLookup *lookup, TxVersion after)
+static void
+search_tail(TxLookup *lookup, TxVersion after)
 {
-	const TxBucket *bucket = &lookup->view->manifest->buckets[lookup->bucket];
 	TxMergeSource source;
 
 	if (lookup->floor == NULL &&
 		tx_merge_source_of_tail(lookup->view, lookup->bucket, after, &source))
 		search_run(lookup, &source);
+}
+
+static void
+search_deltas(TxLookup *lookup, TxVersion after)
+{
+	const TxBucket *bucket = &lookup->view->manifest->buckets[lookup->bucket];
+	TxMergeSource source;
+
 	for (int i = bucket->ndeltas - 1; i >= 0; i--)
 	{
 		const TxFile *file = &bucket->deltas[i];
@@ -324,6 +330,13 @@ tx_lookup_search_versions(TxLookup *lookup, TxVersion after)
 		if (tx_merge_source_of_delta(lookup->view, file, after, &source))
 			search_file(lookup, &source, file);
 	}
+}
+
+void
+tx_lookup_search_versions(TxLookup *lookup, TxVersion after)
+{
+	search_tail(lookup, after);
+	search_deltas(lookup, after);
 }
 
 void
@@ -351,14 +364,27 @@ tx_lookup_search_committed(TxLookup *lookup)
 {
 	const TxView *view = lookup->view;
 	const TxBase *base;
+	const TxFile *file = NULL;
 	TxMergeSource source;
+	TxVersion after;
 
 	if (lookup->floor != NULL)
 		return;
 	base = tx_bucket_base(&view->manifest->buckets[lookup->bucket], tx_view_base_limit(view));
-	tx_lookup_search_versions(lookup, base != NULL ? base->version : 0);
+	after = base != NULL ? base->version : 0;
+	search_tail(lookup, after);
+
+	/* The row is most likely in the base.  Its chunks can be on their way during the search. */
 	if (lookup->floor == NULL && tx_merge_source_of_base(base, &source))
-		search_source(lookup, &source);
+	{
+		file = file_of_key(lookup, &source);
+		if (lookup->reach == TX_REACH_ROW)
+			tx_file_prefetch_key(tx_lookup_file(lookup, file), lookup->key, lookup->columns,
+								 lookup->expects_all_columns);
+	}
+	search_deltas(lookup, after);
+	if (lookup->floor == NULL && file != NULL)
+		search_file(lookup, &source, file);
 	if (lookup->floor == NULL && tx_merge_source_of_remembered(base, &source))
 		search_source(lookup, &source);
 }

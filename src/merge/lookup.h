@@ -21,9 +21,10 @@ extern TxLookup *tx_lookup_begin(TxView *view, const Bitmapset *columns, bool al
 
 /*
  * With all columns wanted only for TIDs.  A row that is one record of a file then has just
- * `columns`, and a folded one may have unread values besides those, which its origin lists.
+ * `columns`, and a folded one may have unread values besides those, which its origin lists.  If
+ * most rows will be fetched whole at once, the rest are still prefetched.
  */
-extern void tx_lookup_spare_reading(TxLookup *lookup);
+extern void tx_lookup_spare_reading(TxLookup *lookup, bool fetch_follows);
 
 /* Reads no column, unless the table remembers deletes. */
 extern bool tx_lookup_is_live(TxLookup *lookup, const Datum *key);

@@ -38,6 +38,7 @@ struct TxLookup
 {
 	TxView *view;
 	const Bitmapset *columns;
+	bool expects_all_columns; /* of a row that it finds, someone will read them soon */
 	bool spares_reading;
 	TxReadStats *stats;
 	TxReadStats unwanted_stats;

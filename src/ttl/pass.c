@@ -308,7 +308,7 @@ begin_lookups(Pass *pass, Snapshot snapshot)
 {
 	pass->view = tx_view_of_snapshot(pass->rel, snapshot);
 	pass->lookup = tx_lookup_begin(pass->view, bms_make_singleton(pass->cutoff.column), true, NULL);
-	tx_lookup_spare_reading(pass->lookup);
+	tx_lookup_spare_reading(pass->lookup, false);
 	pass->file = NULL;
 }
 

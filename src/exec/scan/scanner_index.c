@@ -170,7 +170,7 @@ begin_lookups(TxScanner *scanner)
 			arm->scanner.columns =
 				bms_add_member(arm->scanner.columns, arm->scanner.schema->key.columns[i].attno);
 	arms->lookup = tx_lookup_begin(arms->view, columns, scanner->needs_tids, NULL);
-	tx_lookup_spare_reading(arms->lookup);
+	tx_lookup_spare_reading(arms->lookup, false);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -33,7 +33,8 @@ begin_lookups(TxScanner *scanner)
 															 CurrentMemoryContext);
 	listed->lookup = tx_lookup_begin(scanner->view, scanner->columns, scanner->needs_tids,
 									 scanner->spec.lookup ? &scanner->counters.read : NULL);
-	tx_lookup_spare_reading(listed->lookup);
+	tx_lookup_spare_reading(listed->lookup,
+							scanner->scan->ps.state->es_plannedstmt->commandType != CMD_DELETE);
 	MemoryContextSwitchTo(old);
 }
 

@@ -27,8 +27,10 @@
 #include "utils/numeric.h"
 #include "utils/rel.h"
 #include "utils/typcache.h"
+#include "utils/uuid.h"
 
 #include "compat.h"
+#include "format/bytes.h"
 #include "format/key.h"
 #include "format/vector.h"
 #include "storage/layout.h"
@@ -355,6 +357,17 @@ call_support(const TxKeyDesc *desc, const TxKeyColumn *column, const FmgrInfo *f
 	return result;
 }
 
+/* Calling memcmp() takes several times as long. */
+static inline int
+compare_uuids(const char *a, const char *b)
+{
+	int half = tx_load64(a) == tx_load64(b) ? UUID_LEN / 2 : 0;
+	uint64 left = pg_ntoh64(tx_load64(a + half));
+	uint64 right = pg_ntoh64(tx_load64(b + half));
+
+	return (left > right) - (left < right);
+}
+
 static inline int
 compare_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum a, Datum b)
 {
@@ -365,6 +378,8 @@ compare_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum a, Datum 
 
 		return (left > right) - (left < right);
 	}
+	if (column->method == KEY_UUID)
+		return compare_uuids(DatumGetPointer(a), DatumGetPointer(b));
 	if (IS_BYTES(column))
 	{
 		int left_length;
@@ -523,6 +538,8 @@ tx_key_prefix(const TxKeyDesc *desc, Datum first)
 {
 	if (desc->first_is_prefix)
 		return integer_of(&desc->columns[0], first);
+	if (desc->columns[0].method == KEY_UUID && !desc->columns[0].descending)
+		return digit_of_bytes(DatumGetPointer(first), UUID_LEN, 0);
 	return tx_key_digit(desc, &first, 0);
 }
 

@@ -17,6 +17,9 @@ ROW = ("VALUES (:id, :n, 'paid', 'DE', 7, 19.99, 0.5, '2024-06-01 12:00:00+00', 
        "'express gift order ref-0123456789uv')")
 STATEMENTS_IN_BATCH = 500
 
+# Where the engines are close, single runs differ by more than they do.
+CLOSE_RACE = 3
+
 
 def script(*lines: str) -> str:
     return "\n".join(line if line.startswith("\\") else f"{line};" for line in lines)
@@ -47,9 +50,9 @@ class Rates:
         self.bench = bench
         self.seed = 0
 
-    def measure(self, scripts: dict[str, str], clients: int, count: int) -> Values:
+    def measure(self, scripts: dict[str, str], clients: int, count: int, times: int = 1) -> Values:
         samples = []
-        for _ in range(self.bench.settings.rounds):
+        for _ in range(self.bench.settings.rounds * times):
             self.seed += 1
             samples.append({engine.name: run_script(self.bench, engine, scripts[engine.name],
                                                     clients, count, self.seed)
@@ -68,8 +71,9 @@ def transactions(orders: Orders, section: Section) -> None:
     progress("key lookups")
     lookups = dict.fromkeys((TXTABLE, HEAP),
                             script(PICK_KEY, "SELECT * FROM orders WHERE id = :id"))
-    section.add("prepared key lookups, 4 clients", "/s", rates.measure(lookups, 4, count * 6),
-                better(0.9, aim="as good"), headline=True)
+    section.add("prepared key lookups, 4 clients", "/s",
+                rates.measure(lookups, 4, count * 6, CLOSE_RACE), better(0.9, aim="as good"),
+                headline=True)
 
     # DuckDB takes no part, so its copy falls behind.
     orders.state = "absent"
@@ -81,8 +85,9 @@ def transactions(orders: Orders, section: Section) -> None:
         progress(f"small transactions, {who}")
         upsert_rates = rates.measure(upserts, clients, share)
         section.add(f"one-row upserts, {who}", "/s", upsert_rates, better(1), headline=clients > 1)
-        section.add(f"one-row UPDATEs, {who}", "/s", rates.measure(updates, clients, share),
-                    better(0.9, aim="as good"), headline=clients > 1)
+        section.add(f"one-row UPDATEs, {who}", "/s",
+                    rates.measure(updates, clients, share, CLOSE_RACE), better(0.9, aim="as good"),
+                    headline=clients > 1)
         section.add(f"transactions of {STATEMENTS_IN_BATCH} ON CONFLICT statements, {who}", "/s",
                     rates.measure(batches, clients, share // 50), better(1), headline=clients > 1)
     section.add("one-row upserts, 32 clients", "/s",

@@ -89,9 +89,34 @@ for my $step (
 like($readers[3]->query_safe('EXPLAIN ANALYZE TABLE t'), qr/Survivor Maps Reused/, 'and they use the maps');
 $_->quit for @readers;
 
+# An event that commits late comes between a row and the event that had beaten it, and wins over both.
+$node->sql(<<~'END');
+	CREATE TABLE v (k int PRIMARY KEY, at int, a int, b int) USING txtable
+	  WITH (buckets = 1, auto_maintenance = off, merge_engine = versioned, version_column = at);
+	INSERT INTO v SELECT generate_series(1, 12000), 1, 1, 1;
+	SELECT txtable.compact('v');
+	INSERT INTO v SELECT generate_series(1, 12000, 3), 2, 2, 2;
+	BEGIN; INSERT INTO v (k, at, a) SELECT generate_series(1, 12000, 6), 9, 9; PREPARE TRANSACTION 'between';
+	INSERT INTO v SELECT generate_series(1, 12000, 2), 5, 5, 5;
+	END
+my $sums = 'SELECT count(*), sum(a), sum(b) FROM v';
+my $before = $node->background_psql('postgres');
+$before->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ');
+is($before->query_safe($sums), '12000|38000|38000', 'an event in flight is not seen');
+$node->sql("COMMIT PREPARED 'between'");
+for my $task (qw(flush cluster))
+{
+	# The other table's maps push some of these out.
+	is_deeply([ map { ($node->sql($sums), scalar $before->query_safe($sums), $node->sql(query($_)) ne '') } 0 .. $#versions ],
+		[ ('12000|46000|32000', '12000|38000|38000', 1) x @versions ], "each snapshot has its winners before $task");
+	$node->sql("SELECT txtable.$task('v')");
+}
+$before->quit;
+
 $node->configure('txtable.merge_cache = 0');
 $node->restart;
 check_versions('answers with no cache');
+is($node->sql($sums), '12000|46000|32000', 'winners with no cache');
 unlike($node->sql('EXPLAIN ANALYZE ' . query(7)), qr/Survivor Maps Reused/, 'no map is kept');
 
 done_testing();

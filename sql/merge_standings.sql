@@ -49,6 +49,8 @@ BEGIN
 	LOOP
 		CALL on_both(format('SELECT %s FROM %s', list, ours), format('SELECT %s FROM %s WHERE NOT gone', list, theirs));
 	END LOOP;
+	list := format('SELECT %s FROM %%s ORDER BY 1 DESC NULLS LAST LIMIT %s', one_of('k', 'a'), one_of('5', '200'));
+	CALL on_both(format(list, ours), format(list, theirs || ' WHERE NOT gone'));
 	CALL use_workers(false);
 END $$;
 

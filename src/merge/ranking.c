@@ -24,6 +24,7 @@ typedef struct RankedFile
 {
 	TxFileRange range;
 	const TxPassInput *bucket;
+	bool by_keys;  /* a visit takes the group's range of keys, wherever the rows lie */
 	bool *visited; /* by group */
 } RankedFile;
 
@@ -43,6 +44,7 @@ struct TxRanking
 	int64 visits;
 	int64 openings_left;
 
+	List *visited_ranges; /* the groups that were visited by keys */
 	List *visited_files;
 	const RankedFile *last_asked; /* among those, or NULL */
 	uint64 last_number;
@@ -102,6 +104,8 @@ list_files(List *files, TxView *view, const TxReadSpec *spec, int bucket)
 {
 	TxReadSpec uncounted = {.lower = spec->lower, .upper = spec->upper};
 	TxPassInput *input = palloc(sizeof(TxPassInput));
+	TxEngine engine = view->schema->layout.engine;
+	bool chooses = engine == TX_ENGINE_VERSIONED || engine == TX_ENGINE_FIRST_ROW;
 	bool has_partials;
 	ListCell *cell;
 
@@ -110,7 +114,7 @@ list_files(List *files, TxView *view, const TxReadSpec *spec, int bucket)
 	foreach(cell, input->sources)
 	{
 		const TxMergeSource *source = lfirst(cell);
-		RankedFile file = {.bucket = input};
+		RankedFile file = {.bucket = input, .by_keys = has_partials && chooses};
 
 		/* A delta's group may span the whole base, which a pass then cannot leave unread. */
 		if (source->run != NULL || (has_partials && !tx_merge_source_is_base_rows(source)))
@@ -207,17 +211,26 @@ begin_visit(TxRanking *ranking)
 	ranking->visits++;
 	ranking->openings_left -= list_length(file->bucket->sources);
 
-	/* The read that follows will count it as skipped. */
 	spec.stats->groups_read++;
-	spec.stats->groups_skipped--;
-
+	if (file->by_keys)
+	{
+		/* The read that follows will need one more pass. */
+		ranking->openings_left -= list_length(file->bucket->sources);
+		ranking->visited_ranges =
+			lappend(ranking->visited_ranges, unconstify(RankedGroup *, ranking->current));
+	}
+	else
+	{
+		/* The read that follows will count it as skipped. */
+		spec.stats->groups_skipped--;
+		spec.skip_group = skips_all_but_current;
+		spec.skip_patched = NULL;
+		spec.skip_arg = unconstify(RankedGroup *, ranking->current);
+	}
 	if (!tx_key_is_below(desc, first, &spec.lower))
 		spec.lower = (TxKeyBound){desc->ncolumns, true, first};
 	if (!tx_key_is_above(desc, last, &spec.upper))
 		spec.upper = (TxKeyBound){desc->ncolumns, true, last};
-	spec.skip_group = skips_all_but_current;
-	spec.skip_patched = NULL;
-	spec.skip_arg = unconstify(RankedGroup *, ranking->current);
 	spec.stats = &ranking->uncounted;
 	ranking->pass = tx_pass_begin(ranking->view, &spec, file->bucket);
 	MemoryContextSwitchTo(caller);
@@ -230,8 +243,8 @@ tx_ranking_next(TxRanking *ranking, TxSlice *slice)
 	{
 		while (ranking->pass != NULL && tx_pass_next(ranking->pass, slice))
 		{
-			/* Rows from memory, and folded ones, come with the read that follows. */
-			if (slice->batch->file != NULL)
+			/* Otherwise, rows from memory and folded ones come with the read that follows. */
+			if (ranking->current->file->by_keys || slice->batch->file != NULL)
 				return true;
 			tx_batch_release(slice->batch);
 		}
@@ -240,4 +253,69 @@ tx_ranking_next(TxRanking *ranking, TxSlice *slice)
 			return false;
 		begin_visit(ranking);
 	}
+}
+
+/* Of one base. */
+static int
+in_key_order(const ListCell *a, const ListCell *b)
+{
+	const RankedGroup *left = lfirst(a);
+	const RankedGroup *right = lfirst(b);
+
+	if (left->file != right->file)
+		return left->file->range.file < right->file->range.file ? -1 : 1;
+	return left->group - right->group;
+}
+
+static List *
+append_spec(List *specs, const TxReadSpec *spec)
+{
+	return lappend(specs, memcpy(palloc(sizeof(TxReadSpec)), spec, sizeof(TxReadSpec)));
+}
+
+/* Appends the parts of a read that lie outside some groups, which are in key order. */
+static List *
+append_unvisited(List *specs, const TxKeyDesc *desc, TxReadSpec rest, const List *visited)
+{
+	const ListCell *cell;
+
+	foreach(cell, visited)
+	{
+		const RankedGroup *each = lfirst(cell);
+		const Datum *first = tx_file_first_key(each->file->range.reader, each->group);
+		const Datum *last = tx_file_last_key(each->file->range.reader, each->group);
+
+		if (tx_key_is_below(desc, last, &rest.lower) || tx_key_is_above(desc, first, &rest.upper))
+			continue;
+		if (!tx_key_is_below(desc, first, &rest.lower))
+		{
+			TxReadSpec before = rest;
+
+			before.upper = (TxKeyBound){desc->ncolumns, false, first, .seam = true};
+			specs = append_spec(specs, &before);
+		}
+		if (tx_key_is_above(desc, last, &rest.upper))
+			return specs;
+		rest.lower = (TxKeyBound){desc->ncolumns, false, last, .seam = true};
+	}
+	return append_spec(specs, &rest);
+}
+
+List *
+tx_ranking_leave_out(const TxRanking *ranking, int bucket, List *specs)
+{
+	List *visited = NIL;
+	List *left = NIL;
+	ListCell *cell;
+
+	foreach(cell, ranking->visited_ranges)
+		if (((const RankedGroup *) lfirst(cell))->file->range.file->bucket == bucket)
+			visited = lappend(visited, lfirst(cell));
+	if (visited == NIL)
+		return specs;
+	list_sort(visited, in_key_order);
+	foreach(cell, specs)
+		left = append_unvisited(left, &ranking->view->schema->key, *(TxReadSpec *) lfirst(cell),
+								visited);
+	return left;
 }

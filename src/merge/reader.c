@@ -2,9 +2,9 @@
  * reader.c
  *	  Reads a view as a series of passes.
  *
- * In no order, there is a pass for each bucket, or for each of the ranges that it is narrowed to;
- * in key order, one over all of them.  A backward read takes windows of keys from the end, and
- * merges each of them forward.
+ * In no order, there is a pass for each bucket, or for each of the ranges that narrowing and
+ * ranking leave of it; in key order, one over all of them.  A backward read takes windows of keys
+ * from the end, and merges each of them forward.
  */
 #include "postgres.h"
 
@@ -30,7 +30,8 @@ struct TxReader
 	TxReadStats unwanted_stats;
 	int bucket; /* the first that no pass has started on */
 	int end_bucket;
-	TxRanking *ranking; /* until it has run out */
+	TxRanking *ranking; /* or NULL */
+	bool is_visiting;	/* until that has run out */
 	TxPassInput input;
 	List *narrowed; /* specs of the passes over that input which are yet to come */
 	TxPass *pass;
@@ -67,6 +68,7 @@ tx_reader_begin(TxView *view, const TxReadSpec *spec)
 		MemoryContext caller = MemoryContextSwitchTo(context);
 
 		reader->ranking = tx_ranking_begin(view, &reader->spec, reader->bucket, reader->end_bucket);
+		reader->is_visiting = reader->ranking != NULL;
 		MemoryContextSwitchTo(caller);
 	}
 	return reader;
@@ -142,15 +144,18 @@ begin_next_part(TxReader *reader)
 	reader->bucket = reader->spec.ordered ? reader->end_bucket : first + 1;
 	list_free_deep(reader->input.sources);
 	tx_pass_input(reader->view, first, reader->bucket, &reader->input);
-	if (reader->input.sources != NIL &&
-		!tx_narrow_read(reader->view, &reader->spec, &reader->input, &reader->narrowed))
-		reader->pass = tx_pass_begin(reader->view, &reader->spec, &reader->input);
+	if (reader->input.sources == NIL)
+		return;
+	if (!tx_narrow_read(reader->view, &reader->spec, &reader->input, &reader->narrowed))
+		reader->narrowed = list_make1(&reader->spec);
+	if (reader->ranking != NULL)
+		reader->narrowed = tx_ranking_leave_out(reader->ranking, first, reader->narrowed);
 }
 
 static inline bool
 next_of_part(TxReader *reader, TxSlice *slice)
 {
-	if (reader->ranking != NULL)
+	if (reader->is_visiting)
 		return tx_ranking_next(reader->ranking, slice);
 	if (reader->pass != NULL)
 		return tx_pass_next(reader->pass, slice);
@@ -170,7 +175,7 @@ tx_reader_next(TxReader *reader, TxSlice *slice)
 
 		if (reader->window_is_new)
 			size_next_window(reader);
-		reader->ranking = NULL;
+		reader->is_visiting = false;
 		reader->pass = NULL;
 		if (reader->bucket == reader->end_bucket && reader->narrowed == NIL)
 			return false;

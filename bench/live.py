@@ -126,6 +126,7 @@ def scan_live_table(bench: Bench, key_type: str, section: Section) -> None:
                                for columns in (VALUES, ["qty"], VALUES, ["status"])],
                       table.small_commit)
     leave_unmerged(bench, written)
+    bench.quiesce()
     first = bench.txtable.run(on_table("live", QUERIES[SUMS])).seconds
     times = scan_while_written(bench, {TXTABLE: written})
 

@@ -121,4 +121,17 @@ CALL on_both('ALTER TABLE t DROP c');
 SELECT count_reads() FROM generate_series(1, 2);
 CALL read();
 
+-- No base, a file of two segments in which keys run on from group to group, and version groups
+DROP TABLE tx.t, heap.t;
+CALL create_both('t', 'k int PRIMARY KEY, v int, a int, w int, b int',
+	'buckets = 1, merge_engine = versioned, version_groups = ''v(a), w(b)''');
+CREATE VIEW twin.events AS SELECT n / 3 AS k, hashint4(n) & 7 AS v, n FROM generate_series(1, 280000) n;
+INSERT INTO t SELECT k, v, n, v, -n FROM events ORDER BY n;
+INSERT INTO heap.t SELECT DISTINCT ON (k) k, v, n, v, -n FROM events ORDER BY k, v DESC, n DESC;
+SELECT rows FROM txtable.files('t') WHERE current;
+\set sums 'SELECT count(*), sum(a), sum(b), sum(v) FROM t'
+SELECT count_reads(), same(:'sums') FROM generate_series(1, 2);
+CALL on_both('INSERT INTO t (k, w, b) SELECT k, 8, 1 FROM generate_series(0, 93333, 2048 / 3) k /*upsert w, b*/');
+SELECT same(:'sums');
+
 CALL drop_twins();

@@ -90,6 +90,7 @@ like($readers[3]->query_safe('EXPLAIN ANALYZE TABLE t'), qr/Survivor Maps Reused
 $_->quit for @readers;
 
 # An event that commits late comes between a row and the event that had beaten it, and wins over both.
+# The flush passes it, so that standings can cover the events on both sides.
 $node->sql(<<~'END');
 	CREATE TABLE v (k int PRIMARY KEY, at int, a int, b int) USING txtable
 	  WITH (buckets = 1, auto_maintenance = off, merge_engine = versioned, version_column = at);
@@ -98,18 +99,25 @@ $node->sql(<<~'END');
 	INSERT INTO v SELECT generate_series(1, 12000, 3), 2, 2, 2;
 	BEGIN; INSERT INTO v (k, at, a) SELECT generate_series(1, 12000, 6), 9, 9; PREPARE TRANSACTION 'between';
 	INSERT INTO v SELECT generate_series(1, 12000, 2), 5, 5, 5;
+	SELECT txtable.flush('v');
 	END
 my $sums = 'SELECT count(*), sum(a), sum(b) FROM v';
 my $before = $node->background_psql('postgres');
 $before->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ');
 is($before->query_safe($sums), '12000|38000|38000', 'an event in flight is not seen');
 $node->sql("COMMIT PREPARED 'between'");
-for my $task (qw(flush cluster))
+is($node->sql($sums), '12000|46000|32000', 'it is seen once it has committed');
+
+# Only now may standings cover it, and those without it are still cached, up to the same version.
+$node->sql("SELECT txtable.flush('v')");
+is($node->sql($sums), '12000|46000|32000', 'standings that lack it are not taken');
+for my $state (qw(flushed clustered))
 {
+	$node->sql("SELECT txtable.cluster('v')") if $state eq 'clustered';
+
 	# The other table's maps push some of these out.
 	is_deeply([ map { ($node->sql($sums), scalar $before->query_safe($sums), $node->sql(query($_)) ne '') } 0 .. $#versions ],
-		[ ('12000|46000|32000', '12000|38000|38000', 1) x @versions ], "each snapshot has its winners before $task");
-	$node->sql("SELECT txtable.$task('v')");
+		[ ('12000|46000|32000', '12000|38000|38000', 1) x @versions ], "each snapshot has its winners when $state");
 }
 $before->quit;
 

@@ -425,7 +425,7 @@ enter_segment(TxFileMarks *marks, const TxFile *file, TxFileReader *reader, int 
 	if (marker->view->nspilled > 0 || marker->view->buffer != NULL)
 		mark_own(marker, &marks->own);
 	if (marks->committed.source->standing)
-		marks->losers = tx_standings_losers(marker->standings, file, marks->committed.first_group);
+		marks->losers = tx_standings_losers(marker->standings, &marks->committed);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -11,7 +11,6 @@
 #include "merge/mark_cache.h"
 #include "merge/pass.h"
 #include "merge/pool.h"
-#include "merge/segment.h"
 #include "merge/standings.h"
 
 /* Fewer PARTIAL records than one in so many take many scans to repay a merge of all keys. */
@@ -188,13 +187,14 @@ make_all_losers(TxStandings *standings)
 	qsort(standings->files, standings->nfiles, sizeof(FileLosers), compare_numbers);
 }
 
-/* False at the first row that is not one record as it lies. */
+/* Those within the bounds.  False at the first row that is not one record as it lies. */
 static bool
-acquit_rows(TxStandings *standings)
+acquit_rows(TxStandings *standings, TxKeyBound lower, TxKeyBound upper)
 {
 	TupleDesc desc = standings->view->schema->desc;
 	TxReadStats uncounted = {0};
-	TxReadSpec spec = {.ordered = true, .without_keys = true, .stats = &uncounted};
+	TxReadSpec spec = {
+		.lower = lower, .upper = upper, .ordered = true, .without_keys = true, .stats = &uncounted};
 	Bitmapset *columns = NULL;
 	TxSlice slice;
 	TxPass *pass;
@@ -217,15 +217,12 @@ acquit_rows(TxStandings *standings)
 }
 
 static void
-store_losers(const TxStandings *standings, const FileLosers *losers)
+store_segment(const TxStandings *standings, const FileLosers *losers, int first_group)
 {
-	for (int group = 0; group < losers->ngroups; group += TX_SEGMENT_GROUPS)
-	{
-		TxMarksName name = name_of(standings, losers->number, group);
+	TxMarksName name = name_of(standings, losers->number, first_group);
 
-		tx_mark_cache_put(&name, (const char *) losers->groups[group],
-						  Min(losers->ngroups - group, TX_SEGMENT_GROUPS) * sizeof(TxRowBits));
-	}
+	tx_mark_cache_put(&name, (const char *) losers->groups[first_group],
+					  Min(losers->ngroups - first_group, TX_SEGMENT_GROUPS) * sizeof(TxRowBits));
 }
 
 /* Returns whether there are standings. */
@@ -239,9 +236,10 @@ merge_and_store(TxStandings *standings)
 	bool exist;
 
 	make_all_losers(standings);
-	exist = acquit_rows(standings);
+	exist = acquit_rows(standings, (TxKeyBound){0}, (TxKeyBound){0});
 	for (int i = 0; exist && i < standings->nfiles; i++)
-		store_losers(standings, &standings->files[i]);
+		for (int group = 0; group < standings->files[i].ngroups; group += TX_SEGMENT_GROUPS)
+			store_segment(standings, &standings->files[i], group);
 	tx_mark_cache_put(&name, (const char *) &exist, sizeof(exist));
 	standings->stats->maps_built += exist;
 	MemoryContextSwitchTo(caller);
@@ -285,19 +283,47 @@ tx_standings_cover(const TxStandings *standings, const TxMergeSource *source)
 	return source->run == NULL && newest_version(source) <= standings->version;
 }
 
+static void
+check_repeated_merge(const TxStandings *standings, bool exist)
+{
+	if (!exist)
+		elog(ERROR, "two merges of the same files of \"%s\" differ", standings->view->schema->name);
+}
+
+/* Merges only the segment's keys, into the current memory context. */
+static const FileLosers *
+mend_segment(const TxStandings *standings, const TxSegment *segment)
+{
+	int ncolumns = standings->view->schema->key.ncolumns;
+	const Datum *first = tx_file_first_key(segment->reader, segment->first_group);
+	const Datum *last =
+		tx_file_last_key(segment->reader, segment->first_group + segment->ngroups - 1);
+	TxStandings part = *standings;
+
+	part.context = CurrentMemoryContext;
+	make_all_losers(&part);
+	check_repeated_merge(standings, acquit_rows(&part, (TxKeyBound){ncolumns, true, first},
+												(TxKeyBound){ncolumns, true, last}));
+	store_segment(standings, losers_of(&part, segment->file), segment->first_group);
+	return losers_of(&part, segment->file);
+}
+
 const TxRowBits *
-tx_standings_losers(TxStandings *standings, const TxFile *file, int first_group)
+tx_standings_losers(TxStandings *standings, const TxSegment *segment)
 {
 	if (standings->files == NULL)
 	{
-		TxMarksName name = name_of(standings, file->number, first_group);
+		TxMarksName name = name_of(standings, segment->file->number, segment->first_group);
 		TxCachedMarks entry = tx_mark_cache_get(&name);
 
 		if (entry.data != NULL)
 			return (const TxRowBits *) entry.data;
-		if (!merge_and_store(standings))
-			elog(ERROR, "two merges of the same files of \"%s\" differ",
-				 standings->view->schema->name);
+
+		/* Another source's segment may well span the whole bucket. */
+		if (tx_merge_source_is_base_rows(segment->source))
+			return (const TxRowBits *) mend_segment(standings, segment)->groups +
+				   segment->first_group;
+		check_repeated_merge(standings, merge_and_store(standings));
 	}
-	return (const TxRowBits *) losers_of(standings, file)->groups + first_group;
+	return (const TxRowBits *) losers_of(standings, segment->file)->groups + segment->first_group;
 }

@@ -9,9 +9,8 @@
 #ifndef TX_STANDINGS_H
 #define TX_STANDINGS_H
 
-#include "merge/bits.h"
 #include "merge/reader.h"
-#include "merge/source.h"
+#include "merge/segment.h"
 
 typedef struct TxStandings TxStandings;
 
@@ -26,11 +25,7 @@ extern TxVersion tx_standings_version(const TxStandings *standings);
 
 extern bool tx_standings_cover(const TxStandings *standings, const TxMergeSource *source);
 
-/*
- * For each group of the segment that starts with this one, the records that are no rows.  May be
- * in the current memory context.
- */
-extern const TxRowBits *tx_standings_losers(TxStandings *standings, const TxFile *file,
-											int first_group);
+/* For each of its groups, the records that are no rows.  May be in the current memory context. */
+extern const TxRowBits *tx_standings_losers(TxStandings *standings, const TxSegment *segment);
 
 #endif

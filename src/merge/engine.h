@@ -72,6 +72,15 @@ extern bool tx_engine_accept_by_bounds(TxSchema *schema, AttrNumber version, con
 									   const TxChunkStats *stored, TxVersionValues proposed,
 									   int count, uint8 bit, uint8 *verdicts);
 
+/* Whether every write competes with its key's row, and so is a PARTIAL record however whole it is.
+ */
+static inline bool
+tx_engine_chooses(const TxSchema *schema)
+{
+	return schema->layout.engine == TX_ENGINE_VERSIONED ||
+		   schema->layout.engine == TX_ENGINE_FIRST_ROW;
+}
+
 /* Whether a row may have a value in this column that none of its key's records has. */
 extern bool tx_engine_computes(const TxSchema *schema, AttrNumber attno);
 

@@ -6,6 +6,7 @@
 
 #include "lib/binaryheap.h"
 
+#include "merge/engine.h"
 #include "merge/pass.h"
 #include "merge/range.h"
 #include "merge/ranking.h"
@@ -104,8 +105,6 @@ list_files(List *files, TxView *view, const TxReadSpec *spec, int bucket)
 {
 	TxReadSpec uncounted = {.lower = spec->lower, .upper = spec->upper};
 	TxPassInput *input = palloc(sizeof(TxPassInput));
-	TxEngine engine = view->schema->layout.engine;
-	bool chooses = engine == TX_ENGINE_VERSIONED || engine == TX_ENGINE_FIRST_ROW;
 	bool has_partials;
 	ListCell *cell;
 
@@ -114,7 +113,8 @@ list_files(List *files, TxView *view, const TxReadSpec *spec, int bucket)
 	foreach(cell, input->sources)
 	{
 		const TxMergeSource *source = lfirst(cell);
-		RankedFile file = {.bucket = input, .by_keys = has_partials && chooses};
+		RankedFile file = {.bucket = input,
+						   .by_keys = has_partials && tx_engine_chooses(view->schema)};
 
 		/* A delta's group may span the whole base, which a pass then cannot leave unread. */
 		if (source->run != NULL || (has_partials && !tx_merge_source_is_base_rows(source)))

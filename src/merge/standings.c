@@ -8,6 +8,7 @@
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
+#include "merge/engine.h"
 #include "merge/mark_cache.h"
 #include "merge/pass.h"
 #include "merge/pool.h"
@@ -250,15 +251,13 @@ merge_and_store(TxStandings *standings)
 TxStandings *
 tx_standings_find(TxView *view, const List *sources, TxReadStats *stats)
 {
-	TxEngine engine = view->schema->layout.engine;
 	TxStandings *standings;
 	TxCachedMarks entry;
 	TxMarksName name;
 	int count;
 
 	Assert(view->complete && !view->incremental && tx_mark_cache_enabled());
-	if ((engine != TX_ENGINE_VERSIONED && engine != TX_ENGINE_FIRST_ROW) ||
-		(count = choose_cut(view, sources)) == 0)
+	if (!tx_engine_chooses(view->schema) || (count = choose_cut(view, sources)) == 0)
 		return NULL;
 	standings = palloc(sizeof(TxStandings));
 	*standings =

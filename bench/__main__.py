@@ -48,10 +48,11 @@ SECTIONS: dict[str, tuple[str, Measure]] = {
     "publish": ("As a logical publisher", publish.published),
     "preload": ("Heap tables on a server that preloads txtable", preload.preload),
     "scale": ("Ten times the rows", bulk.scale),
+    "index-scale": ("An index at ten times the rows", indexes.index_scale),
     "soak": ("Soak", upkeep.soak),
     "bucket-counts": ("Other numbers of buckets", live.bucket_counts),
 }
-LONG_SECTIONS = ("scale", "soak", "bucket-counts")
+LONG_SECTIONS = ("scale", "index-scale", "soak", "bucket-counts")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -76,6 +77,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--publisher", help="connection string of a second server, for apply and publish")
     add("--release", help="that of a server with release 1.0, for the changes section")
     add("--small-cache", help="that of one with a small txtable.chunk_cache, for random keys")
+    add("--large-cache", help="that of one with a large one, for an index at ten times the rows")
     add("--report", action="store_true", help="only write the kept figures into docs/")
     arguments = parser.parse_args()
     if arguments.rows < 10_000 or min(arguments.runs, arguments.rounds, arguments.soak_seconds,
@@ -135,7 +137,7 @@ def main() -> None:
                 arguments.engines, arguments.data.resolve(), Path(work),
                 shutil.which(arguments.duckdb), arguments.publisher, arguments.results,
                 arguments.timeout, arguments.defaults, arguments.keep, arguments.release,
-                arguments.small_cache), plan_sections(arguments))
+                arguments.small_cache, arguments.large_cache), plan_sections(arguments))
     sections = kept_sections(arguments.results)
     if not sections:
         raise BenchError(f"there are no figures in {arguments.results}")

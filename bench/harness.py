@@ -44,6 +44,7 @@ class Settings:
     keep: Path | None
     release: str | None
     small_cache: str | None
+    large_cache: str | None
 
 
 def progress(message: str) -> None:

@@ -1,10 +1,10 @@
-"""The section on secondary indexes.  No indexed value has anything to do with the key's order."""
+"""The sections on secondary indexes.  No indexed value has anything to do with the key's order."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 from .engines import HEAP, TXTABLE, Postgres, Txtable, compare_answers
 from .figures import Section, Values, better, within
-from .harness import Bench, progress
+from .harness import Bench, Unavailable, progress, recreate_database
 from .orders import Orders
 from .points import loop, per, time_writes
 
@@ -14,6 +14,7 @@ NAMES = [column.split()[0] for column in COLUMNS.split(", ")]
 INDEXES = ("(lower(email))", "(account)", "(seen) INCLUDE (plan)")
 PROBES = 2000
 PARENTS = 8000
+FIND_ONE = "SELECT * FROM users WHERE lower(email) = r.email"
 
 
 def email(key: str, version: str = "0") -> str:
@@ -47,29 +48,21 @@ def load(bench: Bench, engine: Postgres, rows: int) -> float:
     return seconds
 
 
-def time_probes(bench: Bench, query: str, *others: Postgres) -> Values:
-    """Each run has other values.  The others have other tables, so only their time counts."""
+def probe_loops(bench: Bench, query: str) -> list[str]:
+    """Each run has other values."""
+    return [loop(f"r IN SELECT * FROM probes WHERE round = {each}",
+                 query.replace("SELECT", "PERFORM")) for each in range(bench.settings.runs + 1)]
+
+
+def time_probes(bench: Bench, query: str) -> Values:
     total = f"SELECT sum(hashtext(q::text)) FROM probes r, LATERAL ({query}) q WHERE r.k % 9 = 0"
     compare_answers(query, {engine.name: engine.run(total).rows for engine in bench.postgres})
-    return per(PROBES, time_writes([*bench.postgres, *others], [
-        loop(f"r IN SELECT * FROM probes WHERE round = {each}", query.replace("SELECT", "PERFORM"))
-        for each in range(bench.settings.runs + 1)]))
-
-
-def find_one(bench: Bench, section: Section, rows: int) -> None:
-    """The smaller table takes turns with the others, so that drift in the machine affects all."""
-    tenth = "that at a tenth of the rows"
-    with closing(Txtable(bench.database)) as smaller:
-        smaller.name = tenth
-        smaller.run("CREATE SCHEMA smaller; SET search_path = smaller, public")
-        load(bench, smaller, rows // 10)
-        section.add("one row by `lower(email)`", "µs",
-                    time_probes(bench, "SELECT * FROM users WHERE lower(email) = r.email", smaller),
-                    within(4, HEAP, aim="2"), within(1.5, tenth))
-        smaller.run("DROP SCHEMA smaller CASCADE")
+    return per(PROBES, time_writes(bench.postgres, probe_loops(bench, query)))
 
 
 def reads(bench: Bench, section: Section) -> None:
+    section.add("one row by `lower(email)`", "µs", time_probes(bench, FIND_ONE),
+                within(4, HEAP, aim="2"))
     following = "FROM users WHERE seen > r.seen ORDER BY seen"
     for label, query, target in (
             ("ten neighbouring rows", "SELECT * FROM users WHERE seen >= r.seen AND "
@@ -162,7 +155,6 @@ def indexes(orders: Orders, section: Section) -> None:
                 {engine.name: size_of(bench, engine) for engine in bench.postgres},
                 better(3, aim="4"))
     progress("reading through indexes")
-    find_one(bench, section, rows)
     reads(bench, section)
     progress("writing under indexes")
     batches(bench, section, rows)
@@ -173,3 +165,42 @@ def indexes(orders: Orders, section: Section) -> None:
         engine.run("DROP TABLE users, probes; RESET synchronous_commit")
     bench.txtable.run("RESET maintenance_work_mem")
     section.notes.append(f"The table has {rows:,} rows.")
+
+
+def fill_cache(engine: Postgres, rows: int) -> None:
+    """Looks up about ten rows of each row group, and checks that all are found."""
+    count = rows // 200
+    found = engine.number(f"""
+        SELECT count(q) FROM generate_series(1, {count}) g,
+            LATERAL (SELECT 1 + h(g, 78) % {rows}) keys (k),
+            LATERAL (SELECT lower({email('k')}) AS email) r, LATERAL ({FIND_ONE} OFFSET 0) q""")
+    compare_answers("the users found", {"expected": [[str(count)]], TXTABLE: [[str(int(found))]]})
+
+
+def index_scale(orders: Orders, section: Section) -> None:
+    """The tables take turns, so that drift in the machine affects all alike."""
+    bench = orders.bench
+    if not bench.settings.large_cache:
+        raise Unavailable("it needs a server with a large cache (--large-cache)")
+    database = recreate_database(bench.settings.large_cache)
+    rows = bench.rows * 2 // 5
+    tenth, usual = f"that at {rows // 10:,} rows", f"that at {rows:,} rows"
+    loops = probe_loops(bench, FIND_ONE)
+    with ExitStack() as stack:
+        engines: list[Postgres] = []
+        for name, size in ((tenth, rows // 10), (usual, rows), (TXTABLE, rows * 10)):
+            engine: Postgres = stack.enter_context(closing(Txtable(database)))
+            engine.name = name
+            engine.run(f"CREATE SCHEMA of_{size}; SET search_path = of_{size}, public;"
+                       "SET maintenance_work_mem = '1GB'")
+            load(bench, engine, size)
+            cold = engine.run(loops[0]).seconds / PROBES
+            fill_cache(engine, size)
+            engines.append(engine)
+        times = per(PROBES, time_writes(engines, loops))
+        for engine in engines:
+            engine.run("DROP TABLE users")
+    section.add(f"one row by `lower(email)` at {rows * 10:,} rows", "µs",
+                {TXTABLE: times[TXTABLE], usual: times[usual]}, within(1.5, usual))
+    section.add("- while nothing of the table is in `txtable.chunk_cache`", "µs", {TXTABLE: cold})
+    section.add(f"the same at {rows:,} rows", "µs", {TXTABLE: times[usual], tenth: times[tenth]})

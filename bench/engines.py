@@ -162,7 +162,8 @@ class Heap(Postgres):
 
     def settle(self, table: str) -> None:
         self.run(f"VACUUM (ANALYZE) {table}")
-        self.run(f"SELECT pg_prewarm({literal(table)}), pg_prewarm({literal(table + '_pkey')})")
+        self.run(f"SELECT pg_prewarm({literal(table)}); SELECT pg_prewarm(indexrelid) "
+                 f"FROM pg_index WHERE indrelid = {literal(table)}::regclass")
 
 
 class Txtable(Postgres):

@@ -202,5 +202,6 @@ def index_scale(orders: Orders, section: Section) -> None:
             engine.run("DROP TABLE users")
     section.add(f"one row by `lower(email)` at {rows * 10:,} rows", "µs",
                 {TXTABLE: times[TXTABLE], usual: times[usual]}, within(1.5, usual))
-    section.add("- while nothing of the table is in `txtable.chunk_cache`", "µs", {TXTABLE: cold})
+    section.add("- the first lookups, which mostly miss `txtable.chunk_cache`", "µs",
+                {TXTABLE: cold})
     section.add(f"the same at {rows:,} rows", "µs", {TXTABLE: times[usual], tenth: times[tenth]})

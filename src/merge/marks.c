@@ -59,15 +59,6 @@ struct TxFileMarks
 	TxRowBits both_bits[TX_MARKS];
 };
 
-static TxVersion
-last_version(const TxMergeSource *source)
-{
-	if (source->version != TX_VERSION_VARIES)
-		return source->version;
-	return source->run != NULL ? source->run->records[source->count - 1]->version :
-								 source->files->max_version;
-}
-
 static bool
 is_short_range(TxView *view, const TxReadSpec *spec, const TxMergeSource *source)
 {
@@ -119,7 +110,7 @@ find_rivals(TxMarker *marker, const List *sources)
 		Rival *rival;
 
 		if (source->run != NULL || source->base ||
-			last_version(source) <= view->tail->records[0]->version)
+			tx_merge_source_last_version(source) <= view->tail->records[0]->version)
 			continue;
 		rival = palloc(sizeof(Rival));
 		*rival = (Rival){source, tx_view_open_file(view, source->files)};
@@ -157,7 +148,7 @@ tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources)
 		const TxMergeSource *source = lfirst(cell);
 
 		if (!source->own)
-			last = Max(last, last_version(source));
+			last = Max(last, tx_merge_source_last_version(source));
 		has_tail |= source->run != NULL && !source->own;
 		has_own |= source->own;
 	}
@@ -259,7 +250,7 @@ tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record)
 	{
 		const Rival *rival = list_nth(marker->rivals, i);
 
-		found = last_version(rival->source) > record->version &&
+		found = tx_merge_source_last_version(rival->source) > record->version &&
 				tx_file_may_have_hash(rival->reader, record->hash) &&
 				replaces(marker, rival, record);
 	}

@@ -220,6 +220,15 @@ tx_merge_source_least_version(const TxMergeSource *source)
 			   source->run != NULL ? source->run->records[0]->version : source->files->min_version);
 }
 
+TxVersion
+tx_merge_source_last_version(const TxMergeSource *source)
+{
+	if (source->version != TX_VERSION_VARIES)
+		return source->version;
+	return source->run != NULL ? source->run->records[source->count - 1]->version :
+								 source->files->max_version;
+}
+
 bool
 tx_merge_source_is_oldest(const List *sources, int index)
 {

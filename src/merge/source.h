@@ -68,6 +68,9 @@ extern bool tx_merge_sources_have_deletes(const List *sources);
 /* No record that counts has a lower version. */
 extern TxVersion tx_merge_source_least_version(const TxMergeSource *source);
 
+/* Nor a higher one. */
+extern TxVersion tx_merge_source_last_version(const TxMergeSource *source);
+
 /* Whether one of a bucket's sources is a delta whose records are older than all later sources'. */
 extern bool tx_merge_source_is_oldest(const List *sources, int index);
 

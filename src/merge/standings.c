@@ -42,12 +42,6 @@ struct TxStandings
 	int nfiles;
 };
 
-static inline TxVersion
-newest_version(const TxMergeSource *source)
-{
-	return source->version != TX_VERSION_VARIES ? source->version : source->files->max_version;
-}
-
 static inline int64
 contested_rows(const TxView *view, const TxMergeSource *source)
 {
@@ -60,8 +54,9 @@ is_clean_cut(const TxView *view, const List *sources, int count, const TxVersion
 {
 	const TxMergeSource *last = list_nth(sources, count - 1);
 
-	return last->run == NULL && !last->own && newest_version(last) <= tx_view_base_limit(view) &&
-		   newest_version(last) < least_from[count];
+	return last->run == NULL && !last->own &&
+		   tx_merge_source_last_version(last) <= tx_view_base_limit(view) &&
+		   tx_merge_source_last_version(last) < least_from[count];
 }
 
 /* How many of the sources to cover.  Files come first, in order of their last version. */
@@ -262,7 +257,7 @@ tx_standings_find(TxView *view, const List *sources, TxReadStats *stats)
 	standings = palloc(sizeof(TxStandings));
 	*standings =
 		(TxStandings){CurrentMemoryContext, view, stats, list_truncate(list_copy(sources), count),
-					  newest_version(list_nth(sources, count - 1))};
+					  tx_merge_source_last_version(list_nth(sources, count - 1))};
 	standings->fingerprint = take_fingerprint(view->schema, standings->sources);
 	name = name_of(standings, 0, 0);
 	entry = tx_mark_cache_get(&name);
@@ -279,7 +274,7 @@ tx_standings_version(const TxStandings *standings)
 bool
 tx_standings_cover(const TxStandings *standings, const TxMergeSource *source)
 {
-	return source->run == NULL && newest_version(source) <= standings->version;
+	return source->run == NULL && tx_merge_source_last_version(source) <= standings->version;
 }
 
 static void

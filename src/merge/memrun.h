@@ -92,9 +92,10 @@ extern const TxMemRunOrder *tx_memrun_order(TxMemRun *run, const TxSchema *schem
 
 /*
  * For a loop over records in some order, at its place `i`.  Three lines of the cache hold most
- * rows, and reading the record's size would wait for one.
+ * rows, and reading the record's size would wait for one.  GCC drops a call that only prefetches,
+ * unless it is inlined first.
  */
-static inline void
+static pg_attribute_always_inline void
 tx_memrun_prefetch(const TxMemRun *run, const int32 *indexes, int i, int count)
 {
 	const int distance = 12;

@@ -85,4 +85,39 @@ SELECT same('SELECT a FROM t WHERE a < 10');
 SELECT FROM txtable.flush('t');
 SELECT same('SELECT a FROM t WHERE a < 10');
 
+-- A large commit's file is newer than part of the tail.  Each key meets three writes of every kind.
+CREATE PROCEDURE twin.write_by_digit(place int, with_partials bool) LANGUAGE plpgsql AS $$
+DECLARE
+	keys text := format('generate_series(1, 640) k WHERE k >> %s & 3 = ', 2 * place);
+BEGIN
+	CALL on_both(format('INSERT INTO t SELECT k, -k, %s FROM %s 1 /*upsert a, b*/', place, keys));
+	CALL on_both(format('DELETE FROM t WHERE k IN (SELECT k FROM %s 2)', keys));
+	IF with_partials THEN
+		CALL on_both(format('INSERT INTO t (k, b) SELECT k, %s FROM %s 3 %s /*upsert b*/', place, keys,
+			CASE WHEN current_setting('test.baseless')::bool THEN '' ELSE 'AND k IN (SELECT k FROM heap.t)' END));
+	END IF;
+END $$;
+
+CREATE PROCEDURE twin.interleave(baseless bool, file_has_partials bool) LANGUAGE plpgsql AS $$
+BEGIN
+	PERFORM set_config('test.baseless', baseless::text, false);
+	CALL on_both('TRUNCATE t');
+	CALL on_both('INSERT INTO t SELECT k, k, k FROM generate_series(1, 9000) k');
+	COMMIT;
+	CALL add_layer('t', 'compacted');
+	FOR place IN 0 .. 2 LOOP
+		COMMIT;
+		PERFORM set_config('txtable.tail_limit', CASE place WHEN 1 THEN '0' ELSE '16MB' END, true);
+		CALL write_by_digit(place, place <> 1 OR file_has_partials);
+		COMMIT;
+		CALL on_both('SELECT count(*), sum(hashint4(k)) FROM t');
+		CALL on_both('SELECT a FROM t');
+		CALL on_both('SELECT k, b FROM t');
+	END LOOP;
+END $$;
+CALL interleave(false, false);
+CALL interleave(false, true);
+CALL interleave(true, false);
+CALL interleave(true, true);
+
 CALL drop_twins();

@@ -403,7 +403,8 @@ collect_records(TxCursor *cursor)
 			break;
 		if (index >= source->count || record->dead ||
 			!tx_merge_source_shows(cursor->shared->view, source, record->version) ||
-			(marker != NULL && tx_marker_finds_replacement(marker, record)))
+			(marker != NULL &&
+			 tx_marker_finds_replacement(marker, record, cursor->shared->partials)))
 			continue;
 
 		/* Only those that lie on a file's row are ignored. */
@@ -457,7 +458,7 @@ list_run_records(TxCursor *cursor, const TxRecord *previous)
 	uint16 *rows = MemoryContextAlloc(batch->context, batch->nrows * sizeof(uint16));
 
 	cursor->rows = rows;
-	if (tx_marker_run_is_newest(cursor->shared->marker))
+	if (tx_marker_run_is_newest(cursor->shared->marker, cursor->shared->partials))
 		cursor->end = sort_out_run(cursor, batch, previous, rows);
 	else
 		for (int i = 0; i < batch->nrows; i++)

@@ -43,7 +43,8 @@ struct TxMarker
 	TxRunKeys tail_keys;
 	TxRunKeys buffer_keys;
 	List *rivals;
-	bool run_is_newest;
+	bool rivals_have_partials;
+	bool own_over_tail;
 	TxRow header;
 	MemoryContext scratch;
 	TxStandings *standings; /* or NULL */
@@ -115,6 +116,7 @@ find_rivals(TxMarker *marker, const List *sources)
 		rival = palloc(sizeof(Rival));
 		*rival = (Rival){source, tx_view_open_file(view, source->files)};
 		marker->rivals = lappend(marker->rivals, rival);
+		marker->rivals_have_partials |= (source->flags & TX_FILE_NO_PARTIALS) == 0;
 	}
 	if (marker->rivals == NIL)
 		return;
@@ -155,22 +157,22 @@ tx_marker_create(TxView *view, const TxReadSpec *spec, const List *sources)
 	marker->seen.upto = Min(marker->seen.upto, last);
 	while (marker->seen.nhidden > 0 && marker->seen.hidden[marker->seen.nhidden - 1] > last)
 		marker->seen.nhidden--;
-	if (view->tail != NULL)
+	if (has_tail)
 		find_rivals(marker, sources);
-	marker->run_is_newest = !has_tail || (!has_own && marker->rivals == NIL);
+	marker->own_over_tail = has_tail && has_own;
 	return marker;
 }
 
 bool
-tx_marker_has_rivals(const TxMarker *marker)
+tx_marker_tail_may_be_patched(const TxMarker *marker)
 {
-	return marker->rivals != NIL;
+	return marker->rivals_have_partials;
 }
 
 bool
-tx_marker_run_is_newest(const TxMarker *marker)
+tx_marker_run_is_newest(const TxMarker *marker, TxPartialsUse use)
 {
-	return marker->run_is_newest;
+	return !marker->own_over_tail && (!marker->rivals_have_partials || use == TX_PARTIALS_AS_WHOLE);
 }
 
 static double
@@ -215,7 +217,7 @@ tx_marker_has_standings_of(const TxMarker *marker, const TxMergeSource *source)
 }
 
 static bool
-replaces(TxMarker *marker, const Rival *rival, const TxRecord *record)
+replaces(TxMarker *marker, const Rival *rival, const TxRecord *record, TxPartialsUse use)
 {
 	const TxMergeSource *source = rival->source;
 	TxRow *header = &marker->header;
@@ -230,7 +232,7 @@ replaces(TxMarker *marker, const Rival *rival, const TxRecord *record)
 		tx_file_read_row(rival->reader, first + i, NULL, false, header);
 		if (tx_merge_source_version(source, header->version) <= record->version)
 			break;
-		if ((header->flags & TX_RECORD_PARTIAL) == 0 &&
+		if (((header->flags & TX_RECORD_PARTIAL) == 0 || use == TX_PARTIALS_AS_WHOLE) &&
 			(!source->filtered || tx_merge_source_shows(marker->view, source, header->version)))
 			return true;
 	}
@@ -238,7 +240,7 @@ replaces(TxMarker *marker, const Rival *rival, const TxRecord *record)
 }
 
 bool
-tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record)
+tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record, TxPartialsUse use)
 {
 	MemoryContext caller;
 	bool found = false;
@@ -252,7 +254,7 @@ tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record)
 
 		found = tx_merge_source_last_version(rival->source) > record->version &&
 				tx_file_may_have_hash(rival->reader, record->hash) &&
-				replaces(marker, rival, record);
+				replaces(marker, rival, record, use);
 	}
 	MemoryContextSwitchTo(caller);
 	return found;

@@ -26,11 +26,11 @@ typedef enum TxPartialsUse
 	TX_PARTIALS_IGNORED	  /* each has a row beneath it, and changes nothing that is wanted */
 } TxPartialsUse;
 
-/* Whether some file has records that are newer than some of the tail's. */
-extern bool tx_marker_has_rivals(const TxMarker *marker);
+/* Whether some file may have PARTIAL records that are newer than some of the tail's. */
+extern bool tx_marker_tail_may_be_patched(const TxMarker *marker);
 
-/* Whether there is at most one run, and no file has records that are newer than any of its. */
-extern bool tx_marker_run_is_newest(const TxMarker *marker);
+/* Whether there is at most one run, and its records that have no replacement are the newest. */
+extern bool tx_marker_run_is_newest(const TxMarker *marker, TxPartialsUse use);
 
 /* Whether the marks of these sources are likely to be in the cache when asked for a second time. */
 extern bool tx_marker_keeps_marks(const TxMarker *marker, const List *sources);
@@ -52,7 +52,8 @@ extern const TxGroupMarks *tx_marks_of_group(TxFileMarks *marks, const TxFile *f
 											 TxFileReader *reader, int group);
 
 /* Whether a newer record in some file replaces or deletes this one of the tail. */
-extern bool tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record);
+extern bool tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record,
+										TxPartialsUse use);
 
 /* Caches the marks that a scan of the whole view would, if they take at most about `room` bytes. */
 extern void tx_marks_prepare(TxView *view, size_t room);

@@ -89,7 +89,7 @@ count_in_files(Census *census, const TxMergeSource *source)
 }
 
 /*
- * The run is newer than all files.  Once it has a whole record or a DELETE of a key, nothing older
+ * No file patches the run.  Once it has a whole record or a DELETE of a key, nothing older
  * matters, and its records from there on are merged as ever.  Only other keys count here.
  */
 static bool
@@ -110,7 +110,9 @@ count_in_run(Census *census, const TxMergeSource *source)
 		CHECK_FOR_INTERRUPTS();
 		tx_memrun_prefetch(run, run->order->indexes, place, end);
 		if (index >= source->count || record->dead ||
-			!tx_merge_source_shows(view, source, record->version))
+			!tx_merge_source_shows(view, source, record->version) ||
+			(!source->own &&
+			 tx_marker_finds_replacement(census->shared.marker, record, TX_PARTIALS_IGNORED)))
 			continue;
 		if (!tx_records_share_key(view->schema, previous, record))
 		{
@@ -165,8 +167,7 @@ tx_choose_partials_use(TxView *view, const TxReadSpec *spec, const List *sources
 	const ListCell *cell;
 	int nruns = 0;
 
-	/* Runs have no marks to tell that a file patches them. */
-	if (spec->all_columns || tx_marker_has_rivals(marker))
+	if (spec->all_columns)
 		return TX_PARTIALS_MERGED;
 
 	/* Then a PARTIAL record is no proof that its key is live. */
@@ -176,7 +177,8 @@ tx_choose_partials_use(TxView *view, const TxReadSpec *spec, const List *sources
 		return TX_PARTIALS_AS_WHOLE;
 
 	/* The census needs marks for all records, and standings leave little to spare. */
-	if (tx_marker_has_standings_of(marker, linitial(sources)))
+	if (tx_marker_tail_may_be_patched(marker) ||
+		tx_marker_has_standings_of(marker, linitial(sources)))
 		return TX_PARTIALS_MERGED;
 
 	foreach(cell, sources)

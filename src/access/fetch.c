@@ -192,6 +192,19 @@ tx_index_fetch_end(IndexFetchTableData *fetch)
 	pfree(fetch);
 }
 
+/* A row that is not the latest is compared with that when it is locked, so it must be whole. */
+static bool
+fetch_lazily(Relation rel, ItemPointer tid, TupleTableSlot *slot)
+{
+	const TxNamedRow *named = tx_tid_fetch_small(rel, tid);
+
+	if (!named->latest)
+		return false;
+	tx_slot_store(slot, rel, &named->row, tid, named->own);
+	tx_slot_make_lazy(slot, rel, &named->unread);
+	return true;
+}
+
 /* The TID comes from keyindex.c, which has already waited and chosen the row. */
 bool
 tx_index_fetch_tuple(IndexFetchTableData *fetch, ItemPointer tid, Snapshot snapshot,
@@ -202,5 +215,7 @@ tx_index_fetch_tuple(IndexFetchTableData *fetch, ItemPointer tid, Snapshot snaps
 		*all_dead = false;
 	if (snapshot->snapshot_type == SNAPSHOT_DIRTY)
 		snapshot->xmin = snapshot->xmax = InvalidTransactionId;
+	if (tx_is_applying() && slot->tts_ops == tx_slot_ops() && fetch_lazily(fetch->rel, tid, slot))
+		return true;
 	return tx_fetch_row_version(fetch->rel, tid, SnapshotAny, slot);
 }

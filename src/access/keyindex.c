@@ -22,6 +22,7 @@
 #include "access/conflict.h"
 #include "access/insertplan.h"
 #include "access/keyindex.h"
+#include "access/lazy_value.h"
 #include "access/row.h"
 #include "access/tid.h"
 #include "compat.h"
@@ -130,13 +131,14 @@ scan_keys_are_the_key(IndexScanDesc scan, Datum *values)
 static void
 name_found_row(TxKey *key, const TxRow *row, const TxRecordInfo *own_write, ItemPointer tid)
 {
-	tx_tid_of_latest_row(
-		key->table,
-		&(TxNamedRow){*row, own_write != NULL, .known = key->table->meta.last_version,
-					  .command =
-						  own_write != NULL ? (CommandId) own_write->version + 1 : FirstCommandId,
-					  .folded = key->folded},
-		tid);
+	TxNamedRow named = {*row, own_write != NULL, .known = key->table->meta.last_version,
+						.command =
+							own_write != NULL ? (CommandId) own_write->version + 1 : FirstCommandId,
+						.folded = key->folded};
+
+	if (key->spares_text && key->unread != NULL)
+		named.unread = *key->unread;
+	tx_tid_of_latest_row(key->table, &named, tid);
 	if (IsolationIsSerializable())
 		tx_declare_key_read(key->rel, GetTransactionSnapshot(), key->values);
 }
@@ -151,6 +153,7 @@ probe_key(Relation rel, const Datum *values, bool claim, ItemPointer tid)
 	bool own;
 
 	tx_key_init(&key, rel, values);
+	key.spares_text = tx_is_applying();
 	own = tx_key_own_write(&key, &own_write);
 	if (!claim)
 		tx_key_await_writers(&key);

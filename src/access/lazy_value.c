@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "replication/logicalworker.h"
 #include "utils/expandeddatum.h"
 #include "utils/memutils.h"
 
@@ -15,7 +16,7 @@
 typedef struct LazyValue
 {
 	ExpandedObjectHeader header;
-	Relation rel; /* the statement keeps it open */
+	Relation rel; /* whoever changes the row keeps it open */
 	TxUnread source;
 	AttrNumber attno;
 	const struct varlena *value; /* NULL until it is read */
@@ -55,6 +56,20 @@ tx_slot_takes_lazy_values(const TupleTableSlot *slot)
 		   slot == modify->resultRelInfo[modify->mt_lastResultIndex].ri_oldTupleSlot;
 }
 
+static void
+make_lazy_values(MemoryContext context, TupleTableSlot *slot, Relation rel, const TxUnread *unread)
+{
+	for (int i = 0; i < unread->count; i++)
+	{
+		LazyValue *lazy = MemoryContextAlloc(context, sizeof(LazyValue));
+
+		*lazy = (LazyValue){.rel = rel, .source = *unread, .attno = unread->attnos[i]};
+		EOH_init_header(&lazy->header, &lazy_methods, context);
+		slot->tts_values[lazy->attno - 1] = EOHPGetRODatum(&lazy->header);
+		slot->tts_isnull[lazy->attno - 1] = false;
+	}
+}
+
 void
 tx_slot_add_lazy_values(TupleTableSlot *slot, Relation rel, const TxUnread *unread)
 {
@@ -63,15 +78,19 @@ tx_slot_add_lazy_values(TupleTableSlot *slot, Relation rel, const TxUnread *unre
 		tx_statement->lazy_values = AllocSetContextCreate(
 			tx_statement->context, "txtable lazy values", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(tx_statement->lazy_values);
-	for (int i = 0; i < unread->count; i++)
-	{
-		LazyValue *lazy = MemoryContextAlloc(tx_statement->lazy_values, sizeof(LazyValue));
+	make_lazy_values(tx_statement->lazy_values, slot, rel, unread);
+}
 
-		*lazy = (LazyValue){.rel = rel, .source = *unread, .attno = unread->attnos[i]};
-		EOH_init_header(&lazy->header, &lazy_methods, tx_statement->lazy_values);
-		slot->tts_values[lazy->attno - 1] = EOHPGetRODatum(&lazy->header);
-		slot->tts_isnull[lazy->attno - 1] = false;
-	}
+bool
+tx_is_applying(void)
+{
+	return tx_statement == NULL && IsLogicalWorker();
+}
+
+void
+tx_slot_keep_lazy_values(TupleTableSlot *slot, Relation rel, const TxUnread *unread)
+{
+	make_lazy_values(slot->tts_mcxt, slot, rel, unread);
 }
 
 bool

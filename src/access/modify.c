@@ -450,17 +450,18 @@ tx_lock(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, 
 {
 	MemoryContext caller = tx_row_context_enter();
 	bool follow = (flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION) != 0;
+	bool has_row = mode != LockTupleKeyShare && tx_slot_is_lazy_row(slot, tid);
 	Target target;
 	TM_Result result;
 
 	target.ascent = NULL;
-	aim(&target, rel, tid, tx_tid_fetch, failure);
+	aim(&target, rel, tid, has_row ? tx_tid_fetch_small : tx_tid_fetch, failure);
 	result = lock_row(&target, snapshot, command, mode, policy, follow, failure);
 	if (result == TM_Ok && !follow && changed_since_apply_read(&target))
 		result = TM_Updated;
 	if (result == TM_Updated && follow)
 		result = take_latest_row(&target, mode, tid, slot, failure);
-	else
+	else if (!has_row)
 		tx_slot_store(slot, rel, &target.named->row, tid, target.has_own_write);
 	MemoryContextSwitchTo(caller);
 	return result;

@@ -23,6 +23,7 @@ typedef struct TxSlot
 	VirtualTupleTableSlot base;
 	TransactionId xmin; /* invalid unless the row was fetched by its TID */
 	bool in_space;		/* it is materialized there */
+	bool is_lazy;		/* it is materialized but for lazy values, which last as long as it does */
 	char *space;
 } TxSlot;
 
@@ -39,7 +40,7 @@ static void
 clear_slot(TupleTableSlot *slot)
 {
 	((TxSlot *) slot)->xmin = InvalidTransactionId;
-	((TxSlot *) slot)->in_space = false;
+	((TxSlot *) slot)->in_space = ((TxSlot *) slot)->is_lazy = false;
 	TTSOpsVirtual.clear(slot);
 }
 
@@ -61,7 +62,7 @@ materialize_in_space(TupleTableSlot *slot)
 	TupleDesc desc = slot->tts_tupleDescriptor;
 	size_t used = 0;
 
-	if (own->in_space || TTS_SHOULDFREE(slot))
+	if (own->in_space || own->is_lazy || TTS_SHOULDFREE(slot))
 		return true;
 	if (unlikely(tx_have_lazy_values()))
 		return false;
@@ -187,6 +188,21 @@ tx_slot_store(TupleTableSlot *slot, Relation rel, const TxRow *row, ItemPointer 
 	slot->tts_tableOid = RelationGetRelid(rel);
 	if (slot->tts_ops == &slot_ops)
 		((TxSlot *) slot)->xmin = own ? GetTopTransactionId() : FrozenTransactionId;
+}
+
+void
+tx_slot_make_lazy(TupleTableSlot *slot, Relation rel, const TxUnread *unread)
+{
+	Assert(slot->tts_ops == &slot_ops);
+	tx_slot_keep_lazy_values(slot, rel, unread);
+	((TxSlot *) slot)->is_lazy = true;
+}
+
+bool
+tx_slot_is_lazy_row(TupleTableSlot *slot, ItemPointer tid)
+{
+	return slot->tts_ops == &slot_ops && ((TxSlot *) slot)->is_lazy &&
+		   ItemPointerEquals(&slot->tts_tid, tid);
 }
 
 static inline void

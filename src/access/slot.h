@@ -17,6 +17,10 @@ extern const TupleTableSlotOps *tx_slot_ops(void);
 extern void tx_slot_store(TupleTableSlot *slot, Relation rel, const TxRow *row, ItemPointer tid,
 						  bool own);
 
+/* After that, in a slot of this type: adds lazy values, which materializing leaves as they are. */
+extern void tx_slot_make_lazy(TupleTableSlot *slot, Relation rel, const TxUnread *unread);
+extern bool tx_slot_is_lazy_row(TupleTableSlot *slot, ItemPointer tid);
+
 /* The slot's values, detoasted into the current memory context where need be. */
 extern void tx_slot_to_row(TupleTableSlot *slot, TxRow *row);
 

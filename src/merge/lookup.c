@@ -76,6 +76,7 @@ tx_lookup_begin_call(TxLookup *lookup, const Datum *key, TxReach reach)
 	lookup->hash = tx_key_hash(&schema->key, key, &lookup->bucket);
 	lookup->reach = reach;
 	lookup->memo = NULL;
+	lookup->spares_text = false;
 	lookup->passed_own_write = lookup->remembered.exists = lookup->hangs_on_time = false;
 	lookup->stretches = NIL;
 	lookup->floor = NULL;

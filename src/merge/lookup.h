@@ -32,6 +32,9 @@ extern bool tx_lookup_is_live(TxLookup *lookup, const Datum *key);
 /* The merged row, or NULL if the key is not live.  Columns not asked for may be NULL. */
 extern const TxRow *tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin);
 
+/* The same, but text may stay unread, which the origin then lists. */
+extern const TxRow *tx_lookup_row_but_text(TxLookup *lookup, const Datum *key, TxOrigin *origin);
+
 /* After that: the delete that the key remembers, lapsed or not; or NULL. */
 extern const TxRemembered *tx_lookup_remembered(const TxLookup *lookup);
 

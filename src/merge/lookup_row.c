@@ -40,7 +40,10 @@ start_row(TxLookup *lookup, const TxStretch *stretch, TxOrigin *origin)
 {
 	TxRow *row = &lookup->folder.row;
 
-	if (!lookup->spares_reading || stretch->file == NULL)
+	if (lookup->spares_text && stretch->file != NULL)
+		tx_read_all_but_text(lookup->folder.schema, tx_lookup_file(lookup, stretch->file),
+							 stretch->first, row, &lookup->unread);
+	else if (!lookup->spares_reading || stretch->file == NULL)
 		tx_lookup_read_record(lookup, stretch, stretch->first, true, row);
 	else if (list_length(lookup->stretches) == 1 && stretch->end - stretch->first == 1)
 		tx_file_read_row(tx_lookup_file(lookup, stretch->file), stretch->first, lookup->columns,
@@ -239,14 +242,15 @@ search_for_row(TxLookup *lookup, const TxFoldMemo *memo)
 	return found;
 }
 
-const TxRow *
-tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
+static const TxRow *
+look_up_row(TxLookup *lookup, const Datum *key, bool spares_text, TxOrigin *origin)
 {
 	MemoryContext caller = tx_lookup_begin_call(lookup, key, TX_REACH_ROW);
 	TxRow *row = &lookup->folder.row;
 	TxOrigin unwanted;
 	bool live = false;
 
+	lookup->spares_text = spares_text;
 	if (origin == NULL)
 		origin = &unwanted;
 	if (!lookup->view->incremental || was_written(lookup))
@@ -270,6 +274,19 @@ tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
 	row->flags = 0;
 	row->detail = NULL;
 	return row;
+}
+
+const TxRow *
+tx_lookup_row(TxLookup *lookup, const Datum *key, TxOrigin *origin)
+{
+	return look_up_row(lookup, key, false, origin);
+}
+
+const TxRow *
+tx_lookup_row_but_text(TxLookup *lookup, const Datum *key, TxOrigin *origin)
+{
+	Assert(lookup->folder.all_columns && origin != NULL);
+	return look_up_row(lookup, key, true, origin);
 }
 
 const TxRemembered *

@@ -54,6 +54,7 @@ struct TxLookup
 	int bucket;
 	TxReach reach;
 	CommandId since;
+	bool spares_text;
 	List *stretches;
 	const TxStretch *floor; /* it starts with the newest record found that ends the search */
 	const TxFoldMemo *memo; /* stands for the own records up to its index; or NULL */

@@ -11,6 +11,9 @@
 
 #define LARGE_BYTES 1024
 
+/* Values that take less come from a dictionary, and are read about as soon as they are listed. */
+#define TEXT_BYTES 4
+
 static inline bool
 has_large_rows(const TxFile *file)
 {
@@ -51,7 +54,7 @@ may_stay_unread(const TxSchema *schema, AttrNumber attno)
 
 static void
 find_large_values(const TxSchema *schema, TxFileReader *file, int64 position,
-				  const Bitmapset *needed, TxUnread *unread)
+				  const Bitmapset *needed, int least_bytes, TxUnread *unread)
 {
 	int group = tx_file_group_of_row(file, position);
 	int64 nrows = tx_file_group_rows(file, group);
@@ -66,7 +69,7 @@ find_large_values(const TxSchema *schema, TxFileReader *file, int64 position,
 
 		if (!may_stay_unread(schema, attno) || bms_is_member(attno, needed) ||
 			!tx_file_chunk_layout(file, group, attno, &layout) ||
-			layout.bytes < nrows * LARGE_BYTES)
+			layout.bytes < nrows * least_bytes)
 			continue;
 		tx_file_chunk_stats(file, group, attno, &stats);
 		if (stats.nnulls > 0)
@@ -77,20 +80,33 @@ find_large_values(const TxSchema *schema, TxFileReader *file, int64 position,
 	unread->bytes = total / Max(unread->count, 1);
 }
 
+static void
+read_the_rest(const TxSchema *schema, TxFileReader *file, int64 position, const TxUnread *unread,
+			  TxRow *row)
+{
+	Bitmapset *columns = unread->count > 0 ? bms_add_range(NULL, 1, schema->desc->natts) : NULL;
+
+	for (int i = 0; i < unread->count; i++)
+		columns = bms_del_member(columns, unread->attnos[i]);
+	tx_file_read_row(file, position, columns, unread->count == 0, row);
+}
+
 void
 tx_read_small_values(const TxSchema *schema, TxFileReader *file, int64 position,
 					 const Bitmapset *needed, TxRow *row, TxUnread *unread)
 {
-	Bitmapset *columns = NULL;
-
 	unread->count = 0;
 	if (has_large_rows(tx_file_info(file)))
-		find_large_values(schema, file, position, needed, unread);
-	if (unread->count > 0)
-		columns = bms_add_range(NULL, 1, schema->desc->natts);
-	for (int i = 0; i < unread->count; i++)
-		columns = bms_del_member(columns, unread->attnos[i]);
-	tx_file_read_row(file, position, columns, unread->count == 0, row);
+		find_large_values(schema, file, position, needed, LARGE_BYTES, unread);
+	read_the_rest(schema, file, position, unread, row);
+}
+
+void
+tx_read_all_but_text(const TxSchema *schema, TxFileReader *file, int64 position, TxRow *row,
+					 TxUnread *unread)
+{
+	find_large_values(schema, file, position, NULL, TEXT_BYTES, unread);
+	read_the_rest(schema, file, position, unread, row);
 }
 
 Datum

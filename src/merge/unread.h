@@ -29,6 +29,10 @@ extern bool tx_view_has_large_rows(const TxView *view);
 extern void tx_read_small_values(const TxSchema *schema, TxFileReader *file, int64 position,
 								 const Bitmapset *needed, TxRow *row, TxUnread *unread);
 
+/* The same, where even a few bytes are large, since hardly any value will be needed. */
+extern void tx_read_all_but_text(const TxSchema *schema, TxFileReader *file, int64 position,
+								 TxRow *row, TxUnread *unread);
+
 /* The reader is of the unread values' file.  These allocate in the current memory context. */
 extern Datum tx_unread_value(const TxUnread *unread, TxFileReader *file, AttrNumber attno);
 

@@ -47,8 +47,9 @@ tx_key_init(TxKey *key, Relation rel, const Datum *values)
 	key->values = values;
 	key->hash = tx_key_hash(&key->table->schema->key, values, NULL);
 	key->is_unwritten = key->seems_unlocked = false;
-	key->lock_added = false;
+	key->spares_text = key->lock_added = false;
 	key->folded = 0;
+	key->unread = NULL;
 }
 
 /* Makes its memory a child of the current context. */
@@ -158,11 +159,13 @@ tx_key_latest_row(TxKey *key)
 {
 	TxOrigin origin = {0};
 	TxLookup *lookup = lookup_in(key, true);
-	const TxRow *row = tx_lookup_row(lookup, key->values, &origin);
+	const TxRow *row =
+		(key->spares_text ? tx_lookup_row_but_text : tx_lookup_row)(lookup, key->values, &origin);
 
 	key->remembered = tx_lookup_remembered(lookup);
 	key->hangs_on_time = tx_lookup_hangs_on_time(lookup);
 	key->folded = origin.folded;
+	key->unread = origin.unread;
 	return row;
 }
 

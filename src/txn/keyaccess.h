@@ -21,10 +21,12 @@ typedef struct TxKey
 	uint64 hash;
 	bool is_unwritten;	 /* known to have no own write */
 	bool seems_unlocked; /* by this transaction; a hint, which at worst wastes a lock */
+	bool spares_text;	 /* tx_key_latest_row() may leave it unread; the caller sets this */
 	bool lock_added;	 /* by the last tx_key_lock() */
 
 	/* Of the last tx_key_latest_row(). */
 	int32 folded;					/* how many PARTIAL records made it */
+	const struct TxUnread *unread;	/* or NULL */
 	const TxRemembered *remembered; /* see tx_lookup_remembered() */
 	bool hangs_on_time;				/* see tx_lookup_hangs_on_time() */
 } TxKey;

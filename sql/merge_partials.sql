@@ -120,4 +120,29 @@ CALL interleave(false, true);
 CALL interleave(true, false);
 CALL interleave(true, true);
 
+
+-- The same with one key, which alone decides whether every partial record has a row beneath it.
+CREATE PROCEDURE twin.interleave_one(VARIADIC statements text[]) LANGUAGE plpgsql AS $$
+BEGIN
+	CALL on_both('INSERT INTO t VALUES (5, 5, 5) /*upsert a, b*/');
+	COMMIT;
+	CALL add_layer('t', 'compacted');
+	FOR place IN 1 .. 3 LOOP
+		COMMIT;
+		PERFORM set_config('txtable.tail_limit', CASE place WHEN 2 THEN '0' ELSE '16MB' END, true);
+		CALL on_both(statements[place]);
+		COMMIT;
+		CALL on_both('SELECT count(*) FROM t');
+		CALL on_both('SELECT count(*), sum(a) FROM t');
+	END LOOP;
+END $$;
+\set whole '\'INSERT INTO t VALUES (5, 1, 1) /*upsert a, b*/\''
+\set part '\'INSERT INTO t (k, b) VALUES (5, 2) /*upsert b*/\''
+\set removal '\'DELETE FROM t WHERE k = 5\''
+CALL interleave_one(:whole, :removal, :part);
+CALL interleave_one(:part, :removal, :part);
+CALL interleave_one(:part, :whole, :part);
+CALL interleave_one(:removal, :part, 'ALTER TABLE t ALTER a SET DEFAULT 8; ' || :part);
+CALL interleave_one(:whole, :part, :removal);
+
 CALL drop_twins();

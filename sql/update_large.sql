@@ -111,6 +111,19 @@ CALL on_both('UPDATE parts SET k = (k + 100) % 200 WHERE k % 2 = 0');
 COMMIT;
 SELECT same('TABLE parts');
 
+-- In a file, even a DELETE has the default of a column that was added since.  It is no row's value.
+CALL create_both('grown', 'k int PRIMARY KEY, n int, old text', 'buckets = 1');
+CALL on_both('INSERT INTO grown SELECT k, 0, document(k, 40000) FROM generate_series(1, 2) k');
+SELECT FROM txtable.compact('tx.grown');
+CALL on_both('DELETE FROM grown');
+CALL on_both('ALTER TABLE grown ADD doc text DEFAULT $$the default$$');
+CALL on_both('INSERT INTO grown SELECT k, 0, NULL, document(k, 20000) FROM generate_series(3, 6) k');
+SELECT FROM txtable.flush('tx.grown');
+CALL on_both('INSERT INTO grown (k, doc) VALUES (1, $$mine$$)');
+CALL on_both('UPDATE grown SET n = 1 WHERE k = 1 RETURNING doc');
+CALL on_both('UPDATE grown SET n = 1 WHERE k = 2');
+SELECT k, n, doc FROM grown WHERE k < 3;
+
 -- An UPDATE goes past the merge engine.
 CREATE TABLE sums (k int PRIMARY KEY, n int, doc text) USING txtable WITH (merge_engine = aggregation, aggregates = 'n=sum');
 INSERT INTO sums VALUES (1, 5, document(1, 3000));

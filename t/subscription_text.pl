@@ -9,7 +9,7 @@ use Txtable::Node;
 my $publisher = Txtable::Node->create('publisher', allows_streaming => 'logical');
 my $mirror = Txtable::Node->create('mirror',
 	conf => [ 'wal_level = logical', 'txtable.max_workers = 0', 'autovacuum = off' ]);
-my @tables = qw(plain watched indexed parted republished);
+my @tables = qw(plain computed watched indexed parted republished);
 my @methods = qw(heap txtable);
 my $columns = 'k int PRIMARY KEY, n int, body text';
 my $rows = <<~'END';
@@ -30,7 +30,8 @@ for my $method (@methods)
 	$mirror->safe_psql($method, <<~"END");
 		CREATE EXTENSION txtable;
 		SET default_table_access_method = $method;
-		CREATE TABLE plain ($own, size int GENERATED ALWAYS AS (length(own || body)) STORED);
+		CREATE TABLE plain ($own);
+		CREATE TABLE computed ($own, size int GENERATED ALWAYS AS (length(own || body)) STORED);
 		CREATE TABLE watched ($own);
 		CREATE TABLE indexed ($own, UNIQUE (own));
 		CREATE TABLE republished ($own);
@@ -118,6 +119,20 @@ $publisher->sql(<<~"END") for @tables;
 	END
 is_like_heap('rows of deltas, the tail and the same transaction');
 is($mirror->safe_psql('txtable', "SELECT * FROM txtable.verify('indexed')"), '', 'the index is sound');
+
+# In a file, even a DELETE has the default of a column that was added since.
+for my $method (@methods)
+{
+	$mirror->safe_psql($method, 'SELECT txtable.flush(relid) FROM txtable.tables');
+	$mirror->safe_psql($method, <<~'END');
+		DELETE FROM plain WHERE k IN (2, 7);
+		ALTER TABLE plain ADD added text DEFAULT 'a default that is longer than a few bytes';
+		SELECT txtable.flush(relid) FROM txtable.tables;
+		INSERT INTO plain (k, own, added) VALUES (2, 'own again', 'mine');
+		END
+}
+$publisher->sql('UPDATE plain SET n = n + 1');
+is_like_heap('a column that was added');
 
 $publisher->sql("UPDATE damaged SET body = 'mended' WHERE k = 1; DELETE FROM damaged WHERE k = 2");
 $publisher->wait_for_catchup('txtable');

@@ -3,8 +3,8 @@
  *	  Datums that stand for unread values, as TOAST pointers do on heap.
  *
  * The old row of an UPDATE, or of a subscription's change, has them, and passes those that it does
- *not set on to the new one.  They are read-only expanded objects, so whatever does look at one, say
- *a trigger or a constraint, reads it by detoasting it.
+ * not set on to the new one.  They are read-only expanded objects, so whatever does look at one,
+ * say a trigger or a constraint, reads it by detoasting it.
  */
 #ifndef TX_LAZY_VALUE_H
 #define TX_LAZY_VALUE_H
@@ -21,8 +21,8 @@ extern bool tx_slot_takes_lazy_values(const TupleTableSlot *slot);
 extern void tx_slot_add_lazy_values(TupleTableSlot *slot, Relation rel, const TxUnread *unread);
 
 /*
- * Whether a subscription is finding a row to change, and no trigger's statement is running.  Nearly
- * every value is about to be replaced by the publisher's.
+ * Whether a subscription itself is writing, and not a statement of some trigger.  Then nearly every
+ * value of a row that is found is about to be replaced by the publisher's.
  */
 extern bool tx_is_applying(void);
 

@@ -423,7 +423,7 @@ collect_records(TxCursor *cursor)
 }
 
 /*
- * In a run that is newer than all else, a key's only record needs no merging unless it is PARTIAL:
+ * In a run that nothing else follows, a key's only record needs no merging unless it is PARTIAL:
  * marks hide the others.  Hands on those rows, and lists the rest.  The last is always listed,
  * since its key may go on in the next batch.
  */

@@ -40,6 +40,7 @@ start_row(TxLookup *lookup, const TxStretch *stretch, TxOrigin *origin)
 {
 	TxRow *row = &lookup->folder.row;
 
+	Assert(lookup->unread.count == 0);
 	if (lookup->spares_text && stretch->file != NULL)
 		tx_read_all_but_text(lookup->folder.schema, tx_lookup_file(lookup, stretch->file),
 							 stretch->first, row, &lookup->unread);
@@ -51,6 +52,10 @@ start_row(TxLookup *lookup, const TxStretch *stretch, TxOrigin *origin)
 	else
 		tx_read_small_values(lookup->folder.schema, tx_lookup_file(lookup, stretch->file),
 							 stretch->first, lookup->columns, row, &lookup->unread);
+
+	/* Even a DELETE has the defaults of columns that were added before it was flushed. */
+	if (row->flags & TX_RECORD_DELETE)
+		lookup->unread.count = 0;
 	note_origin(stretch, row, origin);
 }
 
@@ -169,7 +174,6 @@ fold_stretches(TxLookup *lookup, TxOrigin *origin)
 			origin->folded = 0;
 			start_row(lookup, stretch, origin);
 			live = (folder->row.flags & TX_RECORD_DELETE) == 0;
-			Assert(live || lookup->unread.count == 0);
 		}
 		tx_lookup_pass_oldest_record(lookup, queue);
 	}

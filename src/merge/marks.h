@@ -51,7 +51,7 @@ extern TxFileMarks *tx_file_marks_create(TxMarker *marker, const TxMergeSource *
 extern const TxGroupMarks *tx_marks_of_group(TxFileMarks *marks, const TxFile *file,
 											 TxFileReader *reader, int group);
 
-/* Whether a newer record in some file replaces or deletes this one of the tail. */
+/* Whether a file follows this record of the tail with a DELETE, or with what is used as whole. */
 extern bool tx_marker_finds_replacement(TxMarker *marker, const TxRecord *record,
 										TxPartialsUse use);
 

@@ -109,7 +109,7 @@ typedef struct TxOrigin
 	int64 position;
 	bool own;					   /* from the write set */
 	int32 folded;				   /* how many PARTIAL records were applied to make it */
-	const struct TxUnread *unread; /* the values that a folded row lacks, or NULL */
+	const struct TxUnread *unread; /* the values that the row lacks, or NULL */
 } TxOrigin;
 
 #endif

@@ -162,6 +162,7 @@ write_base(Relation rel, TxTask *task, TxVersion version, bool check_uniqueness)
 {
 	Build build = {rel, task, .runs = task->view, palloc(sizeof(TxFile)),
 				   .check_uniqueness = check_uniqueness};
+	const TxBucket *bucket;
 	TxFileSink *sink;
 	TxEdit edit;
 
@@ -179,7 +180,11 @@ write_base(Relation rel, TxTask *task, TxVersion version, bool check_uniqueness)
 	report_phase(PROGRESS_BTREE_PHASE_LEAF_LOAD, (double) build.count);
 	sink = merge_runs(&build, 0, TX_FILE_BASE, version);
 
+	/* Those that compaction has made so far lack these rows.  Expiry keeps a tree's first base. */
 	tx_edit_init(&edit);
+	bucket = task->view.manifest->buckets;
+	for (int i = 0; i < bucket->nbases; i++)
+		tx_edit_drop_base(&edit, 0, bucket->bases[i].version);
 	tx_edit_add_base(&edit, 0, &(TxBase){version, sink->nfiles, sink->files});
 	tx_task_publish(task, &edit);
 	tx_wait_point("index-built");

@@ -175,12 +175,16 @@ base_earns_its_space(const TxBucket *bucket, const TxBase *base, TxVersion previ
 }
 
 static void
-plan_drops(const TxManifest *manifest, int number, TxEdit *edit)
+plan_drops(const TxJob *job, const TxManifest *manifest, int number, TxEdit *edit)
 {
 	const TxBucket *bucket = &manifest->buckets[number];
 	const TxBase *oldest = tx_bucket_base(bucket, manifest->kept_version);
 	TxVersion start = oldest != NULL ? oldest->version : 0;
 	TxVersion previous = start;
+
+	/* A concurrent build's base has entries that no delta has. */
+	if (oldest == NULL && tx_is_tree(job->rel))
+		oldest = bucket->bases;
 
 	for (int i = 0; i < bucket->nbases - 1; i++)
 	{
@@ -211,7 +215,7 @@ drop_unneeded_files(TxJob *job)
 
 		/* Most buckets have nothing to drop, and there is no need to wait for those. */
 		resetStringInfo(&trial.steps);
-		plan_drops(table->manifest, bucket, &trial);
+		plan_drops(job, table->manifest, bucket, &trial);
 		if (trial.steps.len == 0)
 			continue;
 
@@ -219,7 +223,7 @@ drop_unneeded_files(TxJob *job)
 		if (task == NULL)
 			continue;
 		tx_edit_init(&edit);
-		plan_drops(task->view.manifest, bucket, &edit);
+		plan_drops(job, task->view.manifest, bucket, &edit);
 		tx_task_publish(task, &edit);
 		tx_wait_point("expire-dropped");
 		tx_task_end(task);

@@ -13,12 +13,13 @@ $node->sql(<<~'END');
 	CREATE TABLE t (k int PRIMARY KEY, a int, b text, u int) USING txtable WITH (buckets = 2, retention = '0');
 	CREATE INDEX ON t (a);
 	CREATE INDEX ON t (b, a);
-	CREATE PROCEDURE audit() LANGUAGE plpgsql AS $$ BEGIN
-		ASSERT (WITH rows AS MATERIALIZED (TABLE t) SELECT
-			ARRAY(SELECT r::text FROM rows r WHERE a > 0 ORDER BY k) = ARRAY(SELECT t::text FROM t WHERE a > 0 ORDER BY k + 0) AND
-			ARRAY(SELECT (b, a)::text FROM rows ORDER BY b, a) = ARRAY(SELECT (b, a)::text FROM t ORDER BY b, a) AND
-			ARRAY(SELECT u FROM rows WHERE u > 0 ORDER BY u) = ARRAY(SELECT u FROM t WHERE u > 0 ORDER BY u) AND
-			(SELECT count(u) = count(DISTINCT u) FROM rows));
+	CREATE PROCEDURE audit() LANGUAGE plpgsql AS $$ DECLARE checks bool[]; BEGIN
+		WITH rows AS MATERIALIZED (TABLE t) SELECT ARRAY[
+			ARRAY(SELECT r::text FROM rows r WHERE a > 0 ORDER BY k) = ARRAY(SELECT t::text FROM t WHERE a > 0 ORDER BY k + 0),
+			ARRAY(SELECT (b, a)::text FROM rows ORDER BY b, a) = ARRAY(SELECT (b, a)::text FROM t ORDER BY b, a),
+			ARRAY(SELECT u FROM rows WHERE u > 0 ORDER BY u) = ARRAY(SELECT u FROM t WHERE u > 0 ORDER BY u),
+			(SELECT count(u) = count(DISTINCT u) FROM rows)] INTO checks;
+		ASSERT true = ALL (checks), format('the checks gave %s', checks);
 	END $$;
 	CREATE PROCEDURE attempt(statement text) LANGUAGE plpgsql AS $$ BEGIN
 		EXECUTE statement;

@@ -16,6 +16,7 @@
 
 #include "index/build.h"
 #include "index/entry.h"
+#include "maintenance/decide.h"
 #include "maintenance/filesink.h"
 #include "maintenance/flush.h"
 #include "maintenance/settings.h"
@@ -180,7 +181,10 @@ write_base(Relation rel, TxTask *task, TxVersion version, bool check_uniqueness)
 	report_phase(PROGRESS_BTREE_PHASE_LEAF_LOAD, (double) build.count);
 	sink = merge_runs(&build, 0, TX_FILE_BASE, version);
 
-	/* Those that compaction has made so far lack these rows.  Expiry keeps a tree's first base. */
+	/*
+	 * Compaction's bases so far lack these rows, and expiry keeps a tree's first.  They share no
+	 * file with this one, and go before it is added, since one may have its version.
+	 */
 	tx_edit_init(&edit);
 	bucket = task->view.manifest->buckets;
 	for (int i = 0; i < bucket->nbases; i++)
@@ -235,16 +239,22 @@ static TxTask *
 begin_past_all_commits(TxJob *job)
 {
 	TxVersion last = tx_table_refresh(job->rel)->meta.last_version;
+	bool is_flushed = false;
 
 	for (;;)
 	{
 		TxTask *task;
 		const TxTable *tree;
 
-		tx_flush(job);
+		/* Each further flush might leave another prepared transaction to wait for. */
+		if (is_flushed)
+			tx_decide(job);
+		else
+			tx_flush(job);
 		task = tx_task_begin(job, TX_TASK_INDEX, TX_LOCK_BUCKET(0));
 		tree = task->table;
-		if (tree->manifest->flushed_version >= last && tree->nundecided == 0)
+		is_flushed = tree->manifest->flushed_version >= last;
+		if (is_flushed && tree->nundecided == 0)
 			return task;
 		tx_task_end(task);
 		if (tree->nin_flight > 0)

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_am.h"
+#include "storage/sinval.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -33,18 +34,21 @@ tx_index_forms(Relation rel)
 	return forms;
 }
 
+/* News of a REINDEX CONCURRENTLY may come between the forms of the old key and the new. */
 Form_pg_index
 tx_primary_index(Relation rel)
 {
-	ListCell *cell;
+	uint64 messages;
 
-	foreach(cell, tx_index_forms(rel))
+	do
 	{
-		Form_pg_index index = lfirst(cell);
+		ListCell *cell;
 
-		if (index->indisprimary)
-			return index;
-	}
+		messages = SharedInvalidMessageCounter;
+		foreach(cell, tx_index_forms(rel))
+			if (((Form_pg_index) lfirst(cell))->indisprimary)
+				return lfirst(cell);
+	} while (messages != SharedInvalidMessageCounter);
 	return NULL;
 }
 

@@ -18,7 +18,7 @@ ROW = ("VALUES (:id, :n, 'paid', 'DE', 7, 19.99, 0.5, '2024-06-01 12:00:00+00', 
 STATEMENTS_IN_BATCH = 500
 
 # Where the engines are close, single runs differ by more than they do.
-CLOSE_RACE = 3
+CLOSE_RACE = 7
 
 
 def script(*lines: str) -> str:

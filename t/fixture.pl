@@ -106,6 +106,8 @@ my %kinds = (
 		'feature 2', 'state flag 2', 'remembered deletes', 'file record 97', 'file record 35', 'tail record 35',
 		'commit times', 'checkpoint', 'step 17'
 	],
+	(map { $_ => [ 'base', 'stamped versions', 'unstamped delta' ] } qw(by_bigint by_float by_uuid by_time)),
+	by_numeric => [ 'base', 'stamped versions', 'unstamped delta', map { "aggregate $_" } 0 .. 7 ],
 	widened => [ 'step 7', 'base', 'stamped versions', 'file record 9', 'tail record 8', 'tail record 9' ],
 	expiring => [ 'file record 17', 'tail record 17', 'step 12', 'step 14', 'step 15', 'undecided commit' ]);
 for my $name (sort keys %kinds)
@@ -137,6 +139,7 @@ sub check_tables
 
 	for (
 		(map { [ $_, 'f.k = r.k', 'true' ] } qw(encoded stitched folded mirrored widened expiring)),
+		(map { [ "by_$_", 'f.k = r.k', 'true' ] } qw(bigint float uuid time numeric)),
 		[ 'encoded', 'f.packed = r.packed', 'r.packed IS NOT NULL' ],
 		[ 'indexed', 'f.letter = r.letter AND f.k = r.k', 'true' ],
 		[ 'indexed', 'lower(f.email) = lower(r.email)', 'r.email IS NOT NULL', 'indexed_unique' ],

@@ -5,8 +5,10 @@
  * FAULTS_DATA names the data directory and FAULTS_STATE one that Txtable::FaultyNode shares:
  *
  *	rule	"calls text first action": from the first-th of those calls on a path that contains the
- *			text, fail with that errno; or, if it is negative, raise that signal at the first-th
+ *			text, fail with that errno; or, if it is negative, raise that signal at the first-th;
+ *			or, if it is zero, take a millisecond longer
  *	count	a byte for each call that the rule has matched
+ *	advice	a byte for each request to prefetch a part of a table's file
  *	synced/	if it exists: each file's contents at its last fsync, by inode, and each directory's
  *			entries at its last fsync, by path
  *
@@ -68,9 +70,9 @@ data_path(int fd, char buffer[PATH_MAX])
 }
 
 static long
-count_call(void)
+count_call(const char *name)
 {
-	int counter = open_state("count", O_WRONLY | O_CREAT | O_APPEND);
+	int counter = open_state(name, O_WRONLY | O_CREAT | O_APPEND);
 	long count;
 
 	require(counter >= 0 && write(counter, ".", 1) == 1);
@@ -102,10 +104,12 @@ fails(const char *call, const char *path, int fd)
 	if (path == NULL || !strstr(calls, call) || !strstr(path, text))
 		return false;
 
-	count = count_call();
+	count = count_call("count");
 	if (action < 0 && count == first)
 		raise(-action);
-	if (action < 0 || count < first)
+	if (action == 0 && count >= first)
+		usleep(1000);
+	if (action <= 0 || count < first)
 		return false;
 	errno = action;
 	return true;
@@ -254,6 +258,17 @@ INTERCEPT_IO(preadv, "read", const struct iovec *, int)
 INTERCEPT_IO(pwrite, "write", const void *, size_t)
 INTERCEPT_IO(pwrite64, "write", const void *, size_t)
 INTERCEPT_IO(pwritev, "write", const struct iovec *, int)
+
+int
+posix_fadvise(int fd, off_t offset, off_t size, int advice)
+{
+	char buffer[PATH_MAX];
+	const char *path = data_path(fd, buffer);
+
+	if (advice == POSIX_FADV_WILLNEED && path != NULL && strstr(path, "/txtable/"))
+		count_call("advice");
+	return REAL(posix_fadvise)(fd, offset, size, advice);
+}
 
 DIR *
 opendir(const char *path)

@@ -59,6 +59,20 @@ sub inject
 	return;
 }
 
+# Makes every read of a table's file take as long as a disk's.
+sub slow_down_reads
+{
+	my ($self) = @_;
+	return $self->inject(calls => 'read', at => 1, errno => 0);
+}
+
+# How often the server has asked the operating system to prefetch a part of a table's file.
+sub prefetches
+{
+	my ($self) = @_;
+	return -s $self->state_dir . '/advice' || 0;
+}
+
 # How many calls the fault has matched so far.
 sub matched_calls
 {

@@ -5,7 +5,7 @@ from statistics import median
 
 from .engines import HEAP, TXTABLE, Heap, Postgres, Txtable, compare_answers
 from .figures import Section, Values, better, within
-from .harness import Bench, progress, recreate_database
+from .harness import Bench, combine, progress, recreate_database
 from .orders import COLUMNS, Orders, shuffled_rows
 
 DEVICES = 1000
@@ -136,6 +136,33 @@ def large_values(bench: Bench, section: Section) -> None:
         engine.run("DROP TABLE documents")
 
 
+def time_loop(engine: Postgres, body: str, count: int) -> float:
+    engine.run("TRUNCATE looped")
+    return engine.run(loop(f"i IN 1..{count}", body)).seconds
+
+
+def own_writes(bench: Bench, section: Section) -> None:
+    count = bench.rows // 1000
+    linear = "four times that from a quarter of them"
+    for engine in bench.postgres:
+        engine.create("looped", "k int PRIMARY KEY, a int, b int")
+    for label, body in (
+            ("insert a row and read `max(k)`",
+             "INSERT INTO looped SELECT coalesce(max(k), 0) + 1, i FROM looped"),
+            ("upsert one column of a key and read the key",
+             "{upsert}; SELECT * INTO STRICT r FROM looped WHERE k = 1")):
+        bodies = {each.name: body.format(upsert=each.upsert("looped", ["k", "a"], "VALUES (1, i)"))
+                  for each in bench.postgres}
+        section.add(f"{count:,} rounds in one transaction that {label}", "ms", combine([
+            {linear: 4 * time_loop(bench.txtable, bodies[TXTABLE], count // 4),
+             **{each.name: time_loop(each, bodies[each.name], count) for each in bench.postgres}}
+            for _ in range(bench.settings.runs)]), within(1.5, linear))
+        compare_answers("the loop's rows",
+                        {each.name: each.checksum("looped") for each in bench.postgres})
+    for engine in bench.postgres:
+        engine.run("DROP TABLE looped")
+
+
 def new_connection(bench: Bench, section: Section) -> None:
     commits = bench.rows * 3 // 500
     seconds = {}
@@ -156,7 +183,7 @@ def patterns(orders: Orders, section: Section) -> None:
     bench = orders.bench
     for engine in bench.postgres:
         engine.run("SET synchronous_commit = off")
-    for measure in (random_keys, queue, last_readings, large_values, new_connection):
+    for measure in (random_keys, queue, last_readings, large_values, own_writes, new_connection):
         progress(measure.__name__.replace("_", " "))
         measure(bench, section)
     for engine in bench.postgres:

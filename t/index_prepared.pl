@@ -1,4 +1,4 @@
-# A concurrent build among prepared transactions neither waits for ever nor loses its entries.
+# A concurrent build among prepared transactions keeps its entries, and its own flushes add none to wait for.
 use strict;
 use warnings;
 

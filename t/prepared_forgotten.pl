@@ -37,6 +37,15 @@ sub is_locked
 
 $node->wait_until("SELECT tail_bytes = 0 AND delta_files = 0 FROM txtable.table_status('t')");
 is(status($node, 'status'), "waiting for a transaction, prepared as 'it''s the tail'", 'status names the oldest');
+is( $node->sql(<<~'END'), 'waiting for a transaction, which is prepared', 'but not to a role that may not list them');
+	BEGIN;
+	CREATE ROLE watcher;
+	GRANT SELECT ON t TO watcher;
+	REVOKE EXECUTE ON FUNCTION pg_prepared_xact FROM PUBLIC;
+	SET ROLE watcher;
+	SELECT status FROM txtable.table_status('t');
+	ROLLBACK;
+	END
 is(status($node, 'unflushed_commits, oldest_version, latest_version'), '0|1|1', 'versions wait for it');
 is($node->sql("SELECT sum(rows) FROM txtable.files('t') WHERE current"), '101', 'a scan reads each key once');
 cmp_ok($node->sql("SELECT count(*) FROM txtable.files('t')"), '<', 100, 'files are few');

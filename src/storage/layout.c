@@ -34,7 +34,7 @@ tx_index_forms(Relation rel)
 	return forms;
 }
 
-/* News of a REINDEX CONCURRENTLY may come between the forms of the old key and the new. */
+/* News of a REINDEX CONCURRENTLY may come after the indexes were listed, and hide both keys. */
 Form_pg_index
 tx_primary_index(Relation rel)
 {

@@ -4,6 +4,7 @@ use warnings;
 
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Txtable::Kinds qw(read_log);
 use Txtable::Node;
 
 my $node = Txtable::Node->create('main',
@@ -49,7 +50,11 @@ is( $node->sql(<<~'END'), 'waiting for a transaction, which is prepared', 'but n
 is(status($node, 'unflushed_commits, oldest_version, latest_version'), '0|1|1', 'versions wait for it');
 is($node->sql("SELECT sum(rows) FROM txtable.files('t') WHERE current"), '101', 'a scan reads each key once');
 cmp_ok($node->sql("SELECT count(*) FROM txtable.files('t')"), '<', 100, 'files are few');
-cmp_ok($node->sql(<<~'END'), '<', 40, 'a new connection reads few pages of the log');
+
+# Up to 32 kB of it may be useless, depending on when the worker ran.
+my (undef, $log) = read_log($node->data_dir . '/' . $node->sql("CHECKPOINT; SELECT pg_relation_filepath('t')"));
+cmp_ok(length $log, '<', 64 * 1024, 'the log is trimmed');
+cmp_ok($node->sql(<<~'END'), '<', 1000, 'a new connection does not read a page for each commit');
 	BEGIN ISOLATION LEVEL SERIALIZABLE;
 	UPDATE t SET a = a WHERE k = 10;
 	SELECT count(*) FROM t \g /dev/null

@@ -9,7 +9,7 @@ use Exporter 'import';
 use List::Util qw(uniq);
 use PostgreSQL::Test::Utils qw(slurp_file);
 
-our @EXPORT_OK = qw(kinds_in);
+our @EXPORT_OK = qw(kinds_in read_log);
 
 my ($page_size, $payload_start, $no_block) = (8192, 40, 0xFFFFFFFF);
 
@@ -144,14 +144,14 @@ sub kinds_in_file
 	return @kinds;
 }
 
-# Takes a relation file and its database's directory of storages, and returns a set of names.
-sub kinds_in
+# Returns the payload of a relation file's metapage, and all that its log keeps.
+sub read_log
 {
-	my ($relation, $directory) = @_;
+	my ($relation) = @_;
 	my @pages = pieces($page_size, slurp_file($relation));
 	my @payloads = map { substr $_, $payload_start, unpack('@12 S', $_) - $payload_start } @pages;
 	my $metapage = $payloads[ unpack('@24 S', $pages[0]) == 0x7801 ? 0 : 1 ];
-	my ($head, $block, $end, $storage) = unpack '@32 Q L @48 Q @136 Q', $metapage;
+	my ($head, $block, $end) = unpack '@32 Q L @48 Q', $metapage;
 	my $start = unpack '@32 Q', $pages[$block];
 	my $log = '';
 
@@ -159,10 +159,19 @@ sub kinds_in
 	{
 		$log .= $payloads[$block];
 	}
+	return $metapage, substr $log, $head - $start, $end - $head;
+}
+
+# Takes a relation file and its database's directory of storages, and returns a set of names.
+sub kinds_in
+{
+	my ($relation, $directory) = @_;
+	my ($metapage, $log) = read_log($relation);
+
 	return {
 		map { $_ => 1 } kinds_in_metapage($metapage),
-		kinds_in_log(substr $log, $head - $start, $end - $head),
-		map { kinds_in_file($_) } glob sprintf('%s/%016x/*', $directory, $storage)
+		kinds_in_log($log),
+		map { kinds_in_file($_) } glob sprintf('%s/%016x/*', $directory, unpack '@136 Q', $metapage)
 	};
 }
 

@@ -78,6 +78,9 @@ CREATE FUNCTION sentence(k int) RETURNS text LANGUAGE sql IMMUTABLE AS $$
   SELECT string_agg(word(h(k, i)), ' ') FROM generate_series(1, 1 + h(k) % 12) i $$;
 CREATE FUNCTION noise(k int, n int) RETURNS bytea LANGUAGE sql IMMUTABLE AS $$
   SELECT substr(sha512(int4send(k)), 1, n) $$;
+CREATE FUNCTION letters(k int, n int, step int) RETURNS bytea LANGUAGE sql IMMUTABLE AS $$
+  SELECT decode(string_agg(lpad(to_hex(h(k, i) % n * step), 2, '0'), ''), 'hex')
+  FROM generate_series(1, 30 + k % 7) i $$;
 CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
 CREATE TYPE pair AS (a float8, b text);
 CREATE DOMAIN price AS numeric(10, 2);
@@ -129,6 +132,11 @@ INSERT INTO cases (name, type, expression) VALUES
   ('digits', 'text', 'h(k) >> (k % 63)'),
   ('two letters', 'text', 'h(k)::bit(37)'),
   ('base 64', 'varchar', $$encode(noise(k, 21), 'base64')$$),
+  ('bytes 0 and 255', 'bytea', 'letters(k, 16, 17)'),
+  ('64 letters apart', 'bytea', 'letters(k, 64, 4)'),
+  ('65 letters', 'bytea', 'letters(k, 65, 3)'),
+  ('late letters', 'bytea', 'letters(k, 17 + k % 2048 / 137, 8)'),
+  ('a last letter', 'bytea', $$letters(k, 7, 1) || CASE k % 2048 WHEN 0 THEN '\xff'::bytea ELSE '' END$$),
   ('UUIDs in text', 'text', 'md5(k::text)::uuid'),
   ('addresses', 'text', $$word(h(k)) || '.' || repeat('x', k % 2) || k || '@example.' || word(h(k, 1) % 3)$$),
   ('20 fields', 'text', $$array_to_string(array_fill(k % 2, '{19}'), '/') || '/' || k$$),

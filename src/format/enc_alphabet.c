@@ -22,6 +22,9 @@
 #define GROUP_LETTERS 8
 #define NGROUPS(letters) (((letters) + GROUP_LETTERS - 1) / GROUP_LETTERS)
 
+/* The encoder takes so many letters at a step, and reads and writes the last step whole. */
+#define STEP_LETTERS TX_SLACK
+
 /* Looking at this many strings rules out most columns. */
 #define SAMPLE_STRINGS 32
 
@@ -32,12 +35,6 @@
 /* About what an exception's place and span take. */
 #define EXCEPTION_BYTES 3
 
-#ifdef WORDS_BIGENDIAN
-#define LITTLE_ENDIAN_64(word) pg_bswap64(word)
-#else
-#define LITTLE_ENDIAN_64(word) (word)
-#endif
-
 typedef uint64 Groups __attribute__((vector_size(4 * GROUP_LETTERS), aligned(1), may_alias));
 
 typedef struct Alphabet
@@ -47,6 +44,24 @@ typedef struct Alphabet
 	char letters[MAX_LETTERS];
 	const char *groups;
 } Alphabet;
+
+/* An alphabet as ranges of bytes.  Comparing with each vectorizes, as a table's lookup does not. */
+typedef struct Ranges
+{
+	int count;
+	uint8 firsts[MAX_LETTERS];
+	uint8 lengths[MAX_LETTERS];
+	uint8 gaps[MAX_LETTERS]; /* the bytes that lie between it and the one before */
+} Ranges;
+
+static pg_attribute_always_inline void
+swap_if_big_endian(Groups *words)
+{
+#ifdef WORDS_BIGENDIAN
+	for (int i = 0; i < 4; i++)
+		(*words)[i] = pg_bswap64((*words)[i]);
+#endif
+}
 
 static inline int
 width_for(int nletters)
@@ -78,32 +93,118 @@ mark_seen(const uint8 *bytes, size_t length, bool *seen)
 		seen[bytes[i]] = true;
 }
 
-static pg_attribute_always_inline void
-pack_width(const uint8 *bytes, size_t ngroups, const Alphabet *alphabet, int width, char *out)
+static void
+find_ranges(const Alphabet *alphabet, Ranges *ranges)
 {
-	uint8 places[PG_UINT8_MAX + 1] = {0};
-
-	for (int i = 0; i < alphabet->nletters; i++)
-		places[(uint8) alphabet->letters[i]] = i;
-	for (size_t group = 0; group < ngroups; group++, bytes += GROUP_LETTERS, out += width)
+	ranges->count = 0;
+	for (int i = 0, next = 0; i < alphabet->nletters; i++)
 	{
-		uint64 word = 0;
+		uint8 letter = alphabet->letters[i];
 
-#pragma GCC unroll 8
-		for (int i = 0; i < GROUP_LETTERS; i++)
-			word |= (uint64) places[bytes[i]] << (i * width);
-		word = LITTLE_ENDIAN_64(word);
-		memcpy(out, &word, sizeof(word));
+		if (i == 0 || letter != next)
+		{
+			ranges->firsts[ranges->count] = letter;
+			ranges->lengths[ranges->count] = 0;
+			ranges->gaps[ranges->count++] = letter - next;
+		}
+		ranges->lengths[ranges->count - 1]++;
+		next = letter + 1;
 	}
 }
 
-static void
-pack_letters(const uint8 *bytes, size_t ngroups, const Alphabet *alphabet, char *out)
+/* Returns the start of the next step that has a byte outside the alphabet, or else the total. */
+static TX_KERNEL size_t
+skip_known_letters(const uint8 *bytes, size_t done, size_t total, const Alphabet *alphabet)
 {
-	if (alphabet->width == 4)
-		pack_width(bytes, ngroups, alphabet, 4, out);
-	else
-		pack_width(bytes, ngroups, alphabet, alphabet->width, out);
+	Ranges ranges;
+
+	find_ranges(alphabet, &ranges);
+	for (; done < total; done += STEP_LETTERS)
+	{
+		uint8 known[STEP_LETTERS] = {0};
+		uint8 all_known = 1;
+
+		for (int range = 0; range < ranges.count; range++)
+			for (int i = 0; i < STEP_LETTERS; i++)
+				known[i] |=
+					(uint8) (bytes[done + i] - ranges.firsts[range]) < ranges.lengths[range];
+		for (int i = 0; i < STEP_LETTERS; i++)
+			all_known &= known[i];
+		if (!all_known)
+			return done;
+	}
+	return total;
+}
+
+/* Adds the letters that the sample lacked.  Returns as make_alphabet() does. */
+static bool
+complete_alphabet(const uint8 *bytes, size_t total, bool *seen, size_t budget, Alphabet *alphabet)
+{
+	for (size_t done = 0; (done = skip_known_letters(bytes, done, total, alphabet)) < total;
+		 done += STEP_LETTERS)
+	{
+		mark_seen(bytes + done, STEP_LETTERS, seen);
+		if (!make_alphabet(seen, total, budget, alphabet))
+			return false;
+	}
+	return true;
+}
+
+/* The low `half` bits of every `2 * room`. */
+static pg_attribute_always_inline uint64
+lower_halves(int half, int room)
+{
+	return ((UINT64CONST(1) << half) - 1) * (PG_UINT64_MAX / (PG_UINT64_MAX >> (64 - 2 * room)));
+}
+
+/* Undoes spread_halves(). */
+static pg_attribute_always_inline void
+join_halves(Groups *words, int half, int room)
+{
+	uint64 mask = lower_halves(half, room);
+
+	*words = (*words & mask) | ((*words >> room) & mask) << half;
+}
+
+/* Packs as many places as there are bytes in Groups. */
+static pg_attribute_always_inline void
+pack_places(const uint8 *places, int width, char *out)
+{
+	Groups words = *(const Groups *) places;
+
+	swap_if_big_endian(&words);
+	join_halves(&words, width, 8);
+	join_halves(&words, 2 * width, 16);
+	join_halves(&words, 4 * width, 32);
+	swap_if_big_endian(&words);
+	for (int i = 0; i < 4; i++)
+		memcpy(out + i * width, &(uint64){words[i]}, sizeof(uint64));
+}
+
+static TX_KERNEL void
+pack_letters(const uint8 *bytes, size_t total, const Alphabet *alphabet, char *restrict out)
+{
+	int width = alphabet->width;
+	Ranges ranges;
+
+	find_ranges(alphabet, &ranges);
+	for (size_t done = 0; done < total; done += STEP_LETTERS)
+	{
+		uint8 places[STEP_LETTERS];
+
+		for (int i = 0; i < STEP_LETTERS; i++)
+			places[i] = bytes[done + i] - ranges.gaps[0];
+		for (int range = 1; range < ranges.count; range++)
+		{
+			uint8 first = ranges.firsts[range];
+			uint8 gap = ranges.gaps[range];
+
+			for (int i = 0; i < STEP_LETTERS; i++)
+				places[i] -= bytes[done + i] >= first ? gap : 0;
+		}
+		for (int i = 0; i < STEP_LETTERS; i += sizeof(Groups), out += 4 * width)
+			pack_places(places + i, width, out);
+	}
 }
 
 static bool
@@ -122,15 +223,14 @@ alphabet_encode(const TxValues *values, size_t budget, StringInfo out)
 
 	bytes = palloc(total + TX_SLACK);
 	tx_strings_gather(values, bytes);
-	memset(bytes + total, bytes[0], GROUP_LETTERS);
-	mark_seen((const uint8 *) bytes, total, seen);
-	suits = make_alphabet(seen, total, budget, &alphabet);
+	memset(bytes + total, bytes[0], STEP_LETTERS);
+	suits = complete_alphabet((const uint8 *) bytes, total, seen, budget, &alphabet);
 	if (suits)
 	{
 		tx_put_varint(out, alphabet.nletters);
 		appendBinaryStringInfo(out, alphabet.letters, alphabet.nletters);
 		tx_spans_write(values->lengths, values->count, TX_ENCODING_ALPHABET, out);
-		pack_letters((const uint8 *) bytes, NGROUPS(total), &alphabet,
+		pack_letters((const uint8 *) bytes, total, &alphabet,
 					 tx_put_space(out, NGROUPS(total) * alphabet.width));
 	}
 	pfree(bytes);
@@ -157,8 +257,7 @@ alphabet_open(TxBytes *in, const TxRequest *request, Alphabet *alphabet, TxSpans
 static pg_attribute_always_inline void
 spread_halves(Groups *words, int half, int room)
 {
-	uint64 mask =
-		((UINT64CONST(1) << half) - 1) * (PG_UINT64_MAX / (PG_UINT64_MAX >> (64 - 2 * room)));
+	uint64 mask = lower_halves(half, room);
 
 	*words = (*words & mask) | ((*words >> half) & mask) << room;
 }
@@ -172,18 +271,18 @@ unpack_with_tables(const Alphabet *alphabet, int ntables, uint64 first, uint64 c
 
 	for (uint64 done = 0; done < count; done += sizeof(Groups), groups += 4 * width)
 	{
-		Groups words = {LITTLE_ENDIAN_64(tx_load64(groups)),
-						LITTLE_ENDIAN_64(tx_load64(groups + width)),
-						LITTLE_ENDIAN_64(tx_load64(groups + 2 * width)),
-						LITTLE_ENDIAN_64(tx_load64(groups + 3 * width))};
+		Groups words = {tx_load64(groups), tx_load64(groups + width), tx_load64(groups + 2 * width),
+						tx_load64(groups + 3 * width)};
+
+		swap_if_big_endian(&words);
 
 		/* Seven bits of shift and eight letters fit in a word, wherever they start. */
 		words >>= first * width % 8;
 		spread_halves(&words, 4 * width, 32);
 		spread_halves(&words, 2 * width, 16);
 		spread_halves(&words, width, 8);
-		*(Groups *) (out + done) = (Groups){LITTLE_ENDIAN_64(words[0]), LITTLE_ENDIAN_64(words[1]),
-											LITTLE_ENDIAN_64(words[2]), LITTLE_ENDIAN_64(words[3])};
+		swap_if_big_endian(&words);
+		*(Groups *) (out + done) = words;
 		tx_translate16(alphabet->letters, ntables, out + done);
 		tx_translate16(alphabet->letters, ntables, out + done + 16);
 	}
@@ -289,7 +388,8 @@ rank_bits(const TxValues *values, int index, const uint8 *ranks)
 	const uint8 *bytes = (const uint8 *) values->bytes + values->starts[index];
 	int bits = 0;
 
-	for (uint32 at = 0; at < values->lengths[index]; at++)
+#pragma GCC unroll 4
+	for (uint32 at = 0, length = values->lengths[index]; at < length; at++)
 		bits |= ranks[bytes[at]];
 	return bits;
 }

@@ -108,54 +108,72 @@ find_byte(const char *string, uint32 length, char byte)
 #endif
 }
 
-/* Takes a field and its separator off the front of each string.  False if one has no separator. */
+/*
+ * Takes a field and its separator off the front of each string.  One that has no separator is all
+ * field, and is marked as an exception; or if there are to be none, the result is false.
+ */
 static bool
 split_field(const char *bytes, int count, char separator, Field *restrict rest,
-			Field *restrict field)
+			Field *restrict field, bool *restrict is_exception)
 {
 	size_t total = 0;
+	int nseparators = count;
 
 	for (int row = 0; row < count; row++)
 	{
 		uint32 length = find_byte(bytes + rest->starts[row], rest->lengths[row], separator);
 
-		if (length == rest->lengths[row])
-			return false;
 		field->starts[row] = rest->starts[row];
 		field->lengths[row] = length;
-		rest->starts[row] += length + 1;
-		rest->lengths[row] -= length + 1;
 		total += length;
+		if (likely(length < rest->lengths[row]))
+		{
+			rest->starts[row] += length + 1;
+			rest->lengths[row] -= length + 1;
+		}
+		else if (is_exception == NULL)
+			return false;
+		else
+		{
+			is_exception[row] = true;
+			rest->lengths[row] = 0;
+			nseparators--;
+		}
 	}
 	field->total_length = total;
-	rest->total_length -= total + count;
+	rest->total_length -= total + nseparators;
 	return true;
 }
 
-static bool
-split_strings(const TxValues *values, const Pattern *pattern, Field *fields)
+/* Returns one field more than there are separators, or NULL where split_field() fails. */
+static Field *
+split_strings(const TxValues *values, const Pattern *pattern, bool *is_exception)
 {
+	Field *fields = palloc((pattern->nseparators + 1) * sizeof(Field));
 	Field *rest = &fields[pattern->nseparators];
 
 	memcpy(rest->starts, values->starts, values->count * sizeof(uint32));
 	memcpy(rest->lengths, values->lengths, values->count * sizeof(uint32));
 	rest->total_length = values->total_length;
 	for (int i = 0; i < pattern->nseparators; i++)
-		if (!split_field(values->bytes, values->count, pattern->separators[i], rest, &fields[i]))
-			return false;
-	return true;
+		if (!split_field(values->bytes, values->count, pattern->separators[i], rest, &fields[i],
+						 is_exception))
+		{
+			pfree(fields);
+			return NULL;
+		}
+	return fields;
 }
 
 static bool
-put_fields(const TxValues *values, const Pattern *pattern, size_t budget, StringInfo out)
+put_fields(const TxValues *values, const Pattern *pattern, const Field *fields, size_t budget,
+		   StringInfo out)
 {
-	Field *fields = palloc((pattern->nseparators + 1) * sizeof(Field));
-	bool suits = split_strings(values, pattern, fields);
 	int start = out->len;
 
 	tx_put_varint(out, pattern->nseparators);
 	appendBinaryStringInfo(out, pattern->separators, pattern->nseparators);
-	for (int i = 0; suits && i <= pattern->nseparators; i++)
+	for (int i = 0; i <= pattern->nseparators; i++)
 	{
 		TxValues field = *values;
 
@@ -165,55 +183,52 @@ put_fields(const TxValues *values, const Pattern *pattern, size_t budget, String
 		field.lengths = fields[i].lengths;
 		field.total_length = fields[i].total_length;
 		tx_encode(&field, TX_ENCODING_FIELDS, out);
-		suits = (size_t) (out->len - start) < budget;
+		if ((size_t) (out->len - start) >= budget)
+			return false;
 	}
-	pfree(fields);
-	return suits;
+	return true;
 }
 
 static bool
 fields_encode(const TxValues *values, size_t budget, StringInfo out)
 {
 	Pattern pattern;
+	Field *fields;
+	bool suits;
 
 	if (values->count < MIN_STRINGS)
 		return false;
 	(void) elect_pattern(values, &pattern);
-	return pattern.nseparators > 0 && put_fields(values, &pattern, budget, out);
-}
-
-static inline bool
-fits_pattern(const char *string, uint32 length, const Pattern *pattern)
-{
-	for (int i = 0; i < pattern->nseparators; i++)
-	{
-		uint32 field = find_byte(string, length, pattern->separators[i]);
-
-		if (field == length)
-			return false;
-		string += field + 1;
-		length -= field + 1;
-	}
-	return true;
+	if (pattern.nseparators == 0 || (fields = split_strings(values, &pattern, NULL)) == NULL)
+		return false;
+	suits = put_fields(values, &pattern, fields, budget, out);
+	pfree(fields);
+	return suits;
 }
 
 static bool
 mostly_fields_encode(const TxValues *values, size_t budget, StringInfo out)
 {
-	bool is_exception[TX_GROUP_ROWS];
+	bool is_exception[TX_GROUP_ROWS] = {0};
 	TxExceptions *split;
 	Pattern pattern;
+	Field *fields;
+	bool suits = false;
 
 	if (values->count < MIN_STRINGS || !elect_pattern(values, &pattern) || pattern.nseparators == 0)
 		return false;
-	for (int i = 0; i < values->count; i++)
-		is_exception[i] =
-			!fits_pattern(values->bytes + values->starts[i], values->lengths[i], &pattern);
+	fields = split_strings(values, &pattern, is_exception);
 	split = tx_exceptions_begin(values, is_exception, TX_ENCODING_MOSTLY_FIELDS, out);
-	if (split == NULL)
-		return false;
-	tx_put_byte(out, TX_ENCODING_FIELDS);
-	return tx_exceptions_end(split, put_fields(&split->usual.values, &pattern, budget, out), out);
+	if (split != NULL)
+	{
+		for (Field *field = fields; field <= fields + pattern.nseparators; field++)
+			tx_exceptions_leave_out(split, field->starts, field->lengths, &field->total_length);
+		tx_put_byte(out, TX_ENCODING_FIELDS);
+		suits = tx_exceptions_end(
+			split, put_fields(&split->usual.values, &pattern, fields, budget, out), out);
+	}
+	pfree(fields);
+	return suits;
 }
 
 static bool

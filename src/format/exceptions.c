@@ -25,31 +25,57 @@ begin_part(const TxValues *values, TxStringPart *part)
 							  .lengths = part->lengths};
 }
 
+void
+tx_exceptions_leave_out(const TxExceptions *split, uint32 *starts, uint32 *lengths,
+						size_t *total_length)
+{
+	int nodd = split->odd.values.count;
+
+	for (int i = 0; i < nodd; i++)
+	{
+		int place = split->places[i];
+		int end = i + 1 < nodd ? split->places[i + 1] : split->usual.values.count + nodd;
+		size_t size = (end - place - 1) * sizeof(uint32);
+
+		*total_length -= lengths[place];
+		memmove(starts + place - i, starts + place + 1, size);
+		memmove(lengths + place - i, lengths + place + 1, size);
+	}
+}
+
 TxExceptions *
 tx_exceptions_begin(const TxValues *values, const bool *is_exception, TxEncoding encoding,
 					StringInfo out)
 {
-	const bool *first = memchr(is_exception, true, values->count);
-	int64 places[TX_GROUP_ROWS];
+	const bool *end = is_exception + values->count;
+	const bool *hit = memchr(is_exception, true, values->count);
 	TxExceptions *split;
+	TxStringPart *usual;
+	TxStringPart *odd;
 
-	if (first == NULL || memchr(is_exception, false, values->count) == NULL)
+	if (hit == NULL || memchr(is_exception, false, values->count) == NULL)
 		return NULL;
 	split = palloc(sizeof(TxExceptions));
 	split->encoding = encoding;
-	begin_part(values, &split->usual);
-	begin_part(values, &split->odd);
-	for (int i = 0; i < values->count; i++)
+	begin_part(values, usual = &split->usual);
+	begin_part(values, odd = &split->odd);
+	for (; hit != NULL; hit = memchr(hit + 1, true, end - hit - 1))
 	{
-		TxStringPart *part = is_exception[i] ? &split->odd : &split->usual;
+		int place = hit - is_exception;
 
-		places[split->odd.values.count] = i;
-		part->starts[part->values.count] = values->starts[i];
-		part->lengths[part->values.count++] = values->lengths[i];
-		part->values.total_length += values->lengths[i];
+		split->places[odd->values.count] = place;
+		odd->starts[odd->values.count] = values->starts[place];
+		odd->lengths[odd->values.count++] = values->lengths[place];
+		odd->values.total_length += values->lengths[place];
 	}
-	tx_put_varint(out, split->odd.values.count);
-	tx_encode_integers(places, split->odd.values.count, encoding, out);
+	memcpy(usual->starts, values->starts, values->count * sizeof(uint32));
+	memcpy(usual->lengths, values->lengths, values->count * sizeof(uint32));
+	usual->values.count = values->count - odd->values.count;
+	usual->values.total_length = values->total_length;
+	tx_exceptions_leave_out(split, usual->starts, usual->lengths, &usual->values.total_length);
+
+	tx_put_varint(out, odd->values.count);
+	tx_encode_integers(split->places, odd->values.count, encoding, out);
 	return split;
 }
 

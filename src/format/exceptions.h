@@ -19,6 +19,7 @@ typedef struct TxExceptions
 	TxEncoding encoding;
 	TxStringPart usual;
 	TxStringPart odd;
+	int64 places[TX_GROUP_ROWS]; /* of the odd ones, rising */
 } TxExceptions;
 
 /*
@@ -29,6 +30,10 @@ typedef struct TxExceptions
 extern TxExceptions *tx_exceptions_begin(const TxValues *values, const bool *is_exception,
 										 TxEncoding encoding, StringInfo out);
 extern bool tx_exceptions_end(TxExceptions *split, bool suits, StringInfo out);
+
+/* Leaves only the usual strings in the spans of all the strings, or of a part of each. */
+extern void tx_exceptions_leave_out(const TxExceptions *split, uint32 *starts, uint32 *lengths,
+									size_t *total_length);
 
 /* As TxCodec's functions. */
 extern bool tx_exceptions_decode(TxBytes *in, const TxRequest *request, TxEncoding encoding,

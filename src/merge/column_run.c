@@ -335,7 +335,9 @@ key_at(const void *records, const TxSchema *schema, int index, Datum *key)
 /* The records that are not dead, by bucket, key and age. */
 typedef struct Order
 {
-	int32 *indexes;
+	int first; /* the index of the oldest record, dead or not */
+	int end;
+	int32 *places; /* in that order, by index less `first`; negative for the dead */
 	int count;
 	int *bucket_counts;
 	bool heads_alike; /* in their commands and flags */
@@ -345,8 +347,9 @@ static Order
 sort_records(const TxColumnRun *run, int first, int end, const TxSchema *schema)
 {
 	const Datum *leading = column_of(run, schema->key.columns[0].attno)->values;
-	Order order = {NULL, 0, palloc0(schema->layout.nbuckets * sizeof(int)), true};
+	Order order = {first, end, NULL, 0, palloc0(schema->layout.nbuckets * sizeof(int)), true};
 	TxSort sort;
+	int32 *indexes;
 
 	tx_sort_begin(&sort, schema, run, key_at, end - first);
 	for (int i = first; i < end; i++)
@@ -362,7 +365,12 @@ sort_records(const TxColumnRun *run, int first, int end, const TxSchema *schema)
 					schema->key.first_is_prefix ? (int64) leading[i] :
 												  tx_key_prefix(&schema->key, leading[i]));
 	}
-	order.indexes = tx_sort_finish(&sort, &order.count);
+	indexes = tx_sort_finish(&sort, &order.count);
+	order.places = palloc_extended((end - first) * sizeof(int32), MCXT_ALLOC_HUGE);
+	memset(order.places, -1, (end - first) * sizeof(int32));
+	for (int place = 0; place < order.count; place++)
+		order.places[indexes[place] - first] = place;
+	pfree(indexes);
 	return order;
 }
 
@@ -375,8 +383,36 @@ new_vector(int count)
 	return vector;
 }
 
+/* A record's way into a window. */
+typedef struct Move
+{
+	int32 index;
+	int32 row;
+} Move;
+
+/*
+ * By rising index.  A column is larger than a window, so it is better read in order, and the
+ * window written out of order, than the reverse.
+ */
+static const Move *
+list_moves(const Order *order, int first_place, int count)
+{
+	Move *moves = palloc((count + 1) * sizeof(Move));
+	int nmoves = 0;
+
+	for (int index = order->first, end = order->end; index < end; index++)
+	{
+		int row = order->places[index - order->first] - first_place;
+
+		moves[nmoves] = (Move){index, row};
+		nmoves += (uint32) row < (uint32) count;
+	}
+	Assert(nmoves == count);
+	return moves;
+}
+
 static const TxVector *
-gather_column(const TxRunColumn *column, const int32 *indexes, int count)
+gather_column(const TxRunColumn *column, const Move *moves, int count)
 {
 	TxVector *vector = new_vector(count);
 	const Datum *restrict from = column->values;
@@ -385,20 +421,20 @@ gather_column(const TxRunColumn *column, const int32 *indexes, int count)
 
 	vector->padded = !column->byval;
 	for (int i = 0; i < count; i++)
-		to[i] = from[indexes[i]];
+		to[moves[i].row] = from[moves[i].index];
 	if (column->isnull == NULL)
 		return vector;
 
 	vector->isnull = palloc(count);
 	for (int i = 0; i < count; i++)
-		any_null |= vector->isnull[i] = column->isnull[indexes[i]];
+		any_null |= vector->isnull[moves[i].row] = column->isnull[moves[i].index];
 	if (!any_null)
 		vector->isnull = NULL;
 	return vector;
 }
 
 static void
-gather_heads(const TxColumnRun *run, bool alike, const int32 *indexes, int count,
+gather_heads(const TxColumnRun *run, bool alike, const Move *moves, int count,
 			 const TxVector **vectors)
 {
 	TxVector *versions = new_vector(count);
@@ -406,10 +442,11 @@ gather_heads(const TxColumnRun *run, bool alike, const int32 *indexes, int count
 
 	for (int i = 0; i < count; i++)
 	{
-		TxRecordHead head = run->heads[indexes[alike ? 0 : i]];
+		TxRecordHead head = run->heads[moves[alike ? 0 : i].index];
+		int row = alike ? i : moves[i].row;
 
-		versions->values[i] = Int64GetDatum(head.command);
-		flags->values[i] = Int16GetDatum(head.flags);
+		versions->values[row] = Int64GetDatum(head.command);
+		flags->values[row] = Int16GetDatum(head.flags);
 	}
 	vectors[TX_COLUMN_INDEX(TX_ATTR_VERSION)] = versions;
 	vectors[TX_COLUMN_INDEX(TX_ATTR_FLAGS)] = flags;
@@ -428,17 +465,18 @@ static void
 move_window(const TxColumnRun *run, const Order *order, Window *window)
 {
 	MemoryContext caller = MemoryContextSwitchTo(window->context);
-	const int32 *indexes = order->indexes + window->end;
 	int count = Min(order->count - window->end, Max(order->count / NWINDOWS + 1, TX_GROUP_ROWS));
+	const Move *moves;
 
 	MemoryContextReset(window->context);
+	moves = list_moves(order, window->end, count);
 	for (int i = 0; i < count_columns(run); i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (run->columns[i].values != NULL)
-			window->vectors[i] = gather_column(&run->columns[i], indexes, count);
+			window->vectors[i] = gather_column(&run->columns[i], moves, count);
 	}
-	gather_heads(run, order->heads_alike, indexes, count, window->vectors);
+	gather_heads(run, order->heads_alike, moves, count, window->vectors);
 	window->first = window->end;
 	window->end += count;
 	MemoryContextSwitchTo(caller);
@@ -479,6 +517,6 @@ tx_column_run_write(const TxColumnRun *run, int first, int end, TxSchema *schema
 	}
 	tx_sync_outputs();
 	MemoryContextDelete(window.context);
-	pfree(order.indexes);
+	pfree(order.places);
 	return files;
 }

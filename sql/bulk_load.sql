@@ -187,6 +187,19 @@ SELECT by_column();
 COMMIT;
 SELECT same('TABLE copied');
 
+-- Rows of a heap: small and large, with toasted values, and with defaults that they do not store.
+CREATE TABLE twin.staged USING heap AS
+SELECT k, nullif(repeat('s', k % 260), 's') AS s, md5(k::text)::uuid AS u, k / 7.0 AS n,
+	CASE WHEN k % 500 = 0 THEN (SELECT string_agg(md5(i::text), '') FROM generate_series(1, k) i)
+		WHEN k % 500 = 1 THEN repeat('z', 5000) END AS toasted
+FROM generate_series(1, 3000) k;
+ALTER TABLE staged ADD i int DEFAULT 7, ADD added text DEFAULT 'not stored';
+UPDATE staged SET added = k WHERE k % 3 = 0;
+CALL on_both('CREATE TABLE unstaged (LIKE staged, PRIMARY KEY (k))');
+SELECT same('INSERT INTO unstaged SELECT * FROM staged RETURNING *');
+DROP TABLE staged;
+SELECT same('TABLE unstaged');
+
 -- A load over many partitions, far past the buffer, makes no more than one file for each bucket.
 CALL on_both('CREATE TABLE p (k int PRIMARY KEY, v text) PARTITION BY HASH (k)');
 DO $$ BEGIN

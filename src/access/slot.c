@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/xact.h"
 #include "utils/lsyscache.h"
@@ -51,6 +52,16 @@ release_slot(TupleTableSlot *slot)
 		pfree(((TxSlot *) slot)->space);
 }
 
+static inline char *
+space_of(TupleTableSlot *slot)
+{
+	TxSlot *own = (TxSlot *) slot;
+
+	if (unlikely(own->space == NULL))
+		own->space = MemoryContextAlloc(slot->tts_mcxt, ROW_SPACE);
+	return own->space;
+}
+
 /*
  * COPY and INSERT materialize every row.  False if some value does not fit, or is toasted or lazy;
  * those before it have moved all the same.
@@ -79,9 +90,7 @@ materialize_in_space(TupleTableSlot *slot)
 		size = length > 0 ? (size_t) length : VARSIZE_ANY(value);
 		if (size > ROW_SPACE - used)
 			return false;
-		if (unlikely(own->space == NULL))
-			own->space = MemoryContextAlloc(slot->tts_mcxt, ROW_SPACE);
-		slot->tts_values[i] = PointerGetDatum(memcpy(own->space + used, value, size));
+		slot->tts_values[i] = PointerGetDatum(memcpy(space_of(slot) + used, value, size));
 		used += MAXALIGN(size);
 	}
 	own->in_space = used > 0;
@@ -137,6 +146,39 @@ copy_heap_tuple(TupleTableSlot *slot)
 	return tuple;
 }
 
+/*
+ * Sets the values, materialized by one copy of the tuple's data, if `from` is a small row of a
+ * heap. False too if some value lies outside the tuple, as the default of an added column does.
+ */
+static bool
+take_heap_values(TupleTableSlot *to, const TupleTableSlot *from)
+{
+	TupleDesc desc = from->tts_tupleDescriptor;
+	HeapTuple tuple = TTS_IS_BUFFERTUPLE(from) ? ((const HeapTupleTableSlot *) from)->tuple : NULL;
+	Datum data;
+	Datum copy;
+	size_t size;
+
+	if (tuple == NULL || tuple->t_len > ROW_SPACE)
+		return false;
+	data = PointerGetDatum(GETSTRUCT(tuple));
+	size = tuple->t_len - tuple->t_data->t_hoff;
+	copy = PointerGetDatum(memcpy(space_of(to), DatumGetPointer(data), size));
+	for (int i = 0, natts = desc->natts; i < natts; i++)
+	{
+		Datum value = from->tts_values[i];
+
+		if (tx_attr_byval(desc, i) || from->tts_isnull[i])
+			to->tts_values[i] = value;
+		else if (value - data < size)
+			to->tts_values[i] = copy + (value - data);
+		else
+			return false;
+	}
+	((TxSlot *) to)->in_space = true;
+	return true;
+}
+
 /* The apply worker copies the row that its scan found, and then locks the copy's TID. */
 static void
 copy_slot(TupleTableSlot *to, TupleTableSlot *from)
@@ -146,9 +188,11 @@ copy_slot(TupleTableSlot *to, TupleTableSlot *from)
 	Assert(natts <= to->tts_tupleDescriptor->natts);
 	clear_slot(to);
 	slot_getallattrs(from);
-	memcpy(to->tts_values, from->tts_values, natts * sizeof(Datum));
 	memcpy(to->tts_isnull, from->tts_isnull, natts * sizeof(bool));
 	ExecStoreVirtualTuple(to);
+	if (natts == to->tts_tupleDescriptor->natts && take_heap_values(to, from))
+		return;
+	memcpy(to->tts_values, from->tts_values, natts * sizeof(Datum));
 	if (!materialize_in_space(to))
 		TTSOpsVirtual.materialize(to);
 	if (from->tts_ops == &slot_ops)

@@ -193,6 +193,9 @@ SELECT k, nullif(repeat('s', k % 260), 's') AS s, md5(k::text)::uuid AS u, k / 7
 	CASE WHEN k % 500 = 0 THEN (SELECT string_agg(md5(i::text), '') FROM generate_series(1, k) i)
 		WHEN k % 500 = 1 THEN repeat('z', 5000) END AS toasted
 FROM generate_series(1, 3000) k;
+CALL on_both('CREATE TABLE unstaged (LIKE staged, PRIMARY KEY (k))');
+SELECT same('INSERT INTO unstaged SELECT * FROM staged RETURNING *'), same('TABLE unstaged');
+CALL on_both('DROP TABLE unstaged');
 ALTER TABLE staged ADD i int DEFAULT 7, ADD added text DEFAULT 'not stored';
 UPDATE staged SET added = k WHERE k % 3 = 0;
 CALL on_both('CREATE TABLE unstaged (LIKE staged, PRIMARY KEY (k))');

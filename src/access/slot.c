@@ -16,7 +16,7 @@
 #include "compat.h"
 #include "support/refuse.h"
 
-/* Rows whose by-reference values fit this much are materialized with no allocation of their own. */
+/* Rows whose by-reference values, or whose heap tuple, fit this much need no allocation each. */
 #define ROW_SPACE 256
 
 typedef struct TxSlot
@@ -147,8 +147,8 @@ copy_heap_tuple(TupleTableSlot *slot)
 }
 
 /*
- * Sets the values, materialized by one copy of the tuple's data, if `from` is a small row of a
- * heap. False too if some value lies outside the tuple, as the default of an added column does.
+ * Sets the values, materialized by one copy of the tuple's data, if `from` is a small row of a heap
+ * and they all lie in it.  The default of a column that was added later would not.
  */
 static bool
 take_heap_values(TupleTableSlot *to, const TupleTableSlot *from)
@@ -190,11 +190,12 @@ copy_slot(TupleTableSlot *to, TupleTableSlot *from)
 	slot_getallattrs(from);
 	memcpy(to->tts_isnull, from->tts_isnull, natts * sizeof(bool));
 	ExecStoreVirtualTuple(to);
-	if (natts == to->tts_tupleDescriptor->natts && take_heap_values(to, from))
-		return;
-	memcpy(to->tts_values, from->tts_values, natts * sizeof(Datum));
-	if (!materialize_in_space(to))
-		TTSOpsVirtual.materialize(to);
+	if (natts < to->tts_tupleDescriptor->natts || !take_heap_values(to, from))
+	{
+		memcpy(to->tts_values, from->tts_values, natts * sizeof(Datum));
+		if (!materialize_in_space(to))
+			TTSOpsVirtual.materialize(to);
+	}
 	if (from->tts_ops == &slot_ops)
 		to->tts_tid = from->tts_tid;
 }

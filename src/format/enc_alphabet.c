@@ -37,6 +37,8 @@
 
 typedef uint64 Groups __attribute__((vector_size(4 * GROUP_LETTERS), aligned(1), may_alias));
 
+StaticAssertDecl(STEP_LETTERS % sizeof(Groups) == 0, "a step must be packed whole");
+
 typedef struct Alphabet
 {
 	int nletters;

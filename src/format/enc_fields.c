@@ -117,7 +117,7 @@ split_field(const char *bytes, int count, char separator, Field *restrict rest,
 			Field *restrict field, bool *restrict is_exception)
 {
 	size_t total = 0;
-	int nseparators = count;
+	int nfound = count;
 
 	for (int row = 0; row < count; row++)
 	{
@@ -137,11 +137,11 @@ split_field(const char *bytes, int count, char separator, Field *restrict rest,
 		{
 			is_exception[row] = true;
 			rest->lengths[row] = 0;
-			nseparators--;
+			nfound--;
 		}
 	}
 	field->total_length = total;
-	rest->total_length -= total + nseparators;
+	rest->total_length -= total + nfound;
 	return true;
 }
 

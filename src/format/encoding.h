@@ -83,7 +83,7 @@ typedef struct TxValues
 	const char *bytes;
 	const uint32 *starts;
 	const uint32 *lengths;
-	size_t total_length;
+	size_t total_length;	   /* exactly the sum of `lengths` */
 	TxEncoderMemory *memory;   /* or NULL */
 	TxDistinct *distinct;	   /* an output, or NULL */
 	struct TxSharing *sharing; /* or NULL, as it is for all but a chunk's own stream */

@@ -31,7 +31,7 @@ extern TxExceptions *tx_exceptions_begin(const TxValues *values, const bool *is_
 										 TxEncoding encoding, StringInfo out);
 extern bool tx_exceptions_end(TxExceptions *split, bool suits, StringInfo out);
 
-/* Leaves only the usual strings in the spans of all the strings, or of a part of each. */
+/* Removes the exceptions from arrays that have an entry for each string, and from their total. */
 extern void tx_exceptions_leave_out(const TxExceptions *split, uint32 *starts, uint32 *lengths,
 									size_t *total_length);
 

@@ -337,7 +337,7 @@ typedef struct Order
 {
 	int first; /* the index of the oldest record, dead or not */
 	int end;
-	int32 *places; /* in that order, by index less `first`; negative for the dead */
+	int32 *places; /* each one's place in that order, or -1; by index less `first` */
 	int count;
 	int *bucket_counts;
 	bool heads_alike; /* in their commands and flags */

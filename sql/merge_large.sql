@@ -65,6 +65,24 @@ SELECT count(*), sum(a), max(b) FROM t;
 SELECT * FROM t WHERE k = 0;
 SELECT * FROM t ORDER BY k DESC LIMIT 1;
 DROP TABLE t;
+
+-- Each new row group takes a few rows from every one of many deltas, which share some keys.
+CREATE TABLE t (k int PRIMARY KEY, a numeric(9, 2), b text) USING txtable WITH (buckets = 1, auto_maintenance = off);
+CREATE TEMPORARY TABLE written AS
+	SELECT i, g * 67 + i AS k, nullif(g % 1000, i)::numeric(9, 2) AS a, nullif(g % (i + 2), 1)::text AS b
+	FROM generate_series(1, 70) i, generate_series(1, 8200) g ORDER BY i;
+CREATE INDEX ON written USING brin (i);
+DO $$ BEGIN
+	FOR n IN 1 .. 70 LOOP
+		INSERT INTO t SELECT k, a, b FROM written WHERE i = n;
+		COMMIT;
+	END LOOP;
+END $$;
+SELECT count(*) AS deltas FROM txtable.files('t') WHERE current;
+SELECT FROM txtable.compact('t');
+SELECT count(*), count(*) FILTER (WHERE (t.k, t.a, t.b) IS DISTINCT FROM (w.k, w.a, w.b)) AS wrong
+FROM t FULL JOIN (SELECT DISTINCT ON (k) k, a, b FROM written ORDER BY k, i DESC) w USING (k);
+DROP TABLE t, written;
 RESET txtable.tail_limit;
 
 -- A cursor keeps its place while later reads sort newer records in among its own.

@@ -6,7 +6,32 @@
 
 #include "utils/datum.h"
 
+#include "format/bytes.h"
 #include "format/gather.h"
+
+/* The processor sees for itself what a longer part will want. */
+#define PREFETCHED_ROWS 32
+#define ROWS_PER_LINE ((int) (TX_CACHE_LINE / sizeof(Datum)))
+
+/*
+ * Hundreds of vectors are more than the caches hold, and each gives only a few rows.  The first of
+ * those mostly shares its line with the rows that were gathered before.
+ */
+static inline void
+prefetch_part(const TxGatherPart *part)
+{
+	const TxVector *vector = part->vector;
+	int first = part->rows[0];
+	int last = Min(part->rows[part->count - 1], first + PREFETCHED_ROWS - 1);
+
+	if (vector->isnull != NULL)
+		__builtin_prefetch(&vector->isnull[last]);
+	if (vector->form == TX_VECTOR_DICTIONARY)
+		__builtin_prefetch(&vector->codes[last]);
+	else if (vector->form != TX_VECTOR_DECIMAL128)
+		for (int row = last; row >= first; row -= ROWS_PER_LINE)
+			__builtin_prefetch(&vector->values[row]);
+}
 
 static inline void
 scatter(const TxGatherPart *part, const Datum *restrict from, Datum *restrict to)
@@ -136,6 +161,9 @@ tx_gather(const TxGatherPart *parts, int nparts, int nrows, bool byval)
 	bool padded = true;
 
 	*result = (TxVector){.nrows = nrows, .nvalues = nrows, .values = (Datum *) (result + 1)};
+	for (int i = 0; i < nparts; i++)
+		if (parts[i].vector != NULL)
+			prefetch_part(&parts[i]);
 	for (int i = 0; i < nparts; i++)
 	{
 		const TxVector *vector = parts[i].vector;

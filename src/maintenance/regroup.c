@@ -24,8 +24,6 @@
 /* Decoding picks out rows only if they are fewer than one in this many. */
 #define PICKING_RATIO 16
 
-#define NRECENT 64
-
 typedef struct Source
 {
 	TxBatch *batch;
@@ -47,8 +45,7 @@ struct TxRegrouper
 
 	int nsources;
 	Source sources[TX_GROUP_ROWS];
-	uint16 recent[NRECENT]; /* guesses, by a hash of the batch */
-	int guide;				/* the stored group that has the most rows in step, or -1 */
+	int guide; /* the stored group that has the most rows in step, or -1 */
 };
 
 TxRegrouper *
@@ -61,7 +58,6 @@ tx_regrouper_create(const TxSchema *schema)
 		AllocSetContextCreate(CurrentMemoryContext, "txtable regroup", ALLOCSET_DEFAULT_SIZES);
 	regrouper->nrows = regrouper->nsources = 0;
 	regrouper->guide = -1;
-	memset(regrouper->recent, 0, sizeof(regrouper->recent));
 	return regrouper;
 }
 
@@ -267,31 +263,28 @@ keeps_too_much(const TxRegrouper *regrouper)
 	return kept >= MAX_KEPT_BATCHES;
 }
 
-/* Returns -1 if the batch is new, and there is no room for it. */
+/* Returns -1 if there is no room for the batch. */
 static pg_noinline int
-search_sources(TxRegrouper *regrouper, const TxEntries *entries)
+add_source(TxRegrouper *regrouper, const TxEntries *entries)
 {
-	for (int i = 0; i < regrouper->nsources; i++)
-		if (regrouper->sources[i].batch == entries->batch)
-			return i;
 	if (keeps_too_much(regrouper))
 		return -1;
 	tx_batch_retain(entries->batch);
+	entries->batch->state->source_number = regrouper->nsources;
 	regrouper->sources[regrouper->nsources] =
 		(Source){entries->batch, entries->version, entries->as_records, true, 0};
 	return regrouper->nsources++;
 }
 
+/* A batch keeps the number that it had in an earlier group, or zero, until it is added. */
 static inline int
 find_source(TxRegrouper *regrouper, const TxEntries *entries)
 {
-	uint16 *guess =
-		&regrouper->recent[((uintptr_t) entries->batch * TX_HASH_MULTIPLIER >> 32) % NRECENT];
-	int index = *guess;
+	int index = entries->batch->state->source_number;
 
-	if (unlikely(index >= regrouper->nsources || regrouper->sources[index].batch != entries->batch))
-		*guess = index = search_sources(regrouper, entries);
-	return index;
+	if (likely(index < regrouper->nsources && regrouper->sources[index].batch == entries->batch))
+		return index;
+	return add_source(regrouper, entries);
 }
 
 static inline void

@@ -28,7 +28,8 @@ extern TxRegrouper *tx_regrouper_create(const TxSchema *schema);
 
 /*
  * Takes as many of the entries as fit the group, and moves past them.  True if it has passed all
- * that it has taken so far on to the writer.  If not, it holds their batches.
+ * that it has taken so far on to the writer.  If not, it holds their batches, which no other
+ * regrouper may be given meanwhile.
  */
 extern bool tx_regrouper_add(TxRegrouper *regrouper, TxWriter *writer, TxEntries *entries);
 

@@ -134,6 +134,8 @@ tx_cursor_move(TxCursor *cursor, int position)
 		tx_cursor_next_batch(cursor);
 		return;
 	}
+	/* Among hundreds of cursors, the processor cannot tell that this one's keys come in order. */
+	__builtin_prefetch((const char *) &cursor->keys.prefixes[position] + TX_CACHE_LINE);
 	cursor->position = position;
 	cursor->prefix = cursor->keys.prefixes[position];
 	cursor->key = tx_cursor_key_at(cursor, position);

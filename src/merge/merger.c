@@ -19,6 +19,7 @@ struct TxMerger
 	TxCursorShared shared;
 	TxReadStats unwanted_stats;
 	TxCursor **queue;
+	int64 *prefixes; /* copies, as the cursors lie far apart; settle_top() renews the first */
 	int count;
 	int capacity;
 	TxBatch *held;				   /* what the last step returned */
@@ -40,24 +41,48 @@ precedes(const TxMerger *merger, const TxCursor *a, const TxCursor *b)
 	return a->source.rank < b->source.rank;
 }
 
+static inline bool
+place_precedes(const TxMerger *merger, int place, int64 prefix, const TxCursor *cursor)
+{
+	Assert(merger->prefixes[place] == merger->queue[place]->prefix && prefix == cursor->prefix);
+	if (likely(merger->prefixes[place] != prefix))
+		return merger->prefixes[place] < prefix;
+	return precedes(merger, merger->queue[place], cursor);
+}
+
+/* The one of these two siblings that comes first. */
+static inline int
+first_of_siblings(const TxMerger *merger, int left)
+{
+	return left + place_precedes(merger, left + 1, merger->prefixes[left], merger->queue[left]);
+}
+
+static inline void
+put_cursor(TxMerger *merger, int place, int64 prefix, TxCursor *cursor)
+{
+	merger->queue[place] = cursor;
+	merger->prefixes[place] = prefix;
+}
+
 /* Restores the queue after its top cursor has moved. */
 static inline void
 settle_top(TxMerger *merger)
 {
 	TxCursor **queue = merger->queue;
 	TxCursor *cursor = queue[0]->key != NULL ? queue[0] : queue[--merger->count];
+	int64 prefix = cursor->prefix;
 	int hole = 0;
 
 	for (int child = 1; child < merger->count; child = 2 * hole + 1)
 	{
 		if (child + 1 < merger->count)
-			child += precedes(merger, queue[child + 1], queue[child]);
-		if (!precedes(merger, queue[child], cursor))
+			child = first_of_siblings(merger, child);
+		if (!place_precedes(merger, child, prefix, cursor))
 			break;
-		queue[hole] = queue[child];
+		put_cursor(merger, hole, merger->prefixes[child], queue[child]);
 		hole = child;
 	}
-	queue[hole] = cursor;
+	put_cursor(merger, hole, prefix, cursor);
 }
 
 static void
@@ -66,10 +91,16 @@ insert_cursor(TxMerger *merger, TxCursor *cursor)
 	int hole = merger->count++;
 
 	Assert(cursor->key != NULL && merger->count <= merger->capacity);
-	for (; hole > 0 && precedes(merger, cursor, merger->queue[(hole - 1) / 2]);
-		 hole = (hole - 1) / 2)
-		merger->queue[hole] = merger->queue[(hole - 1) / 2];
-	merger->queue[hole] = cursor;
+	while (hole > 0)
+	{
+		int parent = (hole - 1) / 2;
+
+		if (!precedes(merger, cursor, merger->queue[parent]))
+			break;
+		put_cursor(merger, hole, merger->prefixes[parent], merger->queue[parent]);
+		hole = parent;
+	}
+	put_cursor(merger, hole, cursor->prefix, cursor);
 }
 
 static inline const TxCursor *
@@ -77,7 +108,7 @@ runner_up(const TxMerger *merger)
 {
 	if (merger->count < 3)
 		return merger->count == 2 ? merger->queue[1] : NULL;
-	return merger->queue[1 + precedes(merger, merger->queue[2], merger->queue[1])];
+	return merger->queue[first_of_siblings(merger, 1)];
 }
 
 TxMerger *
@@ -90,6 +121,7 @@ tx_merger_begin_in(TxBatchPool *pool, TxView *view, const TxReadSpec *spec)
 		merger->shared.spec.stats = &merger->unwanted_stats;
 	merger->capacity = 16;
 	merger->queue = MemoryContextAlloc(pool->context, merger->capacity * sizeof(TxCursor *));
+	merger->prefixes = MemoryContextAlloc(pool->context, merger->capacity * sizeof(int64));
 	return merger;
 }
 
@@ -127,6 +159,7 @@ tx_merger_add_source(TxMerger *merger, const TxMergeSource *source)
 	{
 		merger->capacity *= 2;
 		merger->queue = repalloc(merger->queue, merger->capacity * sizeof(TxCursor *));
+		merger->prefixes = repalloc(merger->prefixes, merger->capacity * sizeof(int64));
 	}
 	tx_cursor_start(cursor, &merger->shared, source);
 	if (cursor->key != NULL)

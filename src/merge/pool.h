@@ -61,6 +61,8 @@ typedef struct TxBatchState
 	struct TxLayered *layered; /* of layered rows */
 	int nborrowers;			   /* batches of those, which keep it alive but not from its slice */
 	uint8 lent_as;			   /* belongs to layered.c */
+
+	uint16 source_number; /* belongs to regroup.c */
 } TxBatchState;
 
 /* In a child of the current memory context. */

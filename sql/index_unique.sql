@@ -223,4 +223,22 @@ FETCH found;
 ROLLBACK TO fetching;
 FETCH ALL found;
 COMMIT;
+
+-- A base's filters pass every value that it has, as built and as compacted, and answer for most others.
+CREATE TABLE many (k int PRIMARY KEY, u text) USING txtable WITH (auto_maintenance = off);
+INSERT INTO many SELECT k, CASE WHEN k % 100 > 0 THEN md5(k::text) END FROM generate_series(1, 40000) k;
+CREATE UNIQUE INDEX ON many (u);
+CREATE FUNCTION claim(first int, last int) RETURNS bigint LANGUAGE sql AS $$
+	WITH taken AS (INSERT INTO many SELECT -k, md5(k::text) FROM generate_series(first, last) k ON CONFLICT DO NOTHING RETURNING 1)
+	SELECT count(*) FROM taken
+$$;
+SELECT claim(1, 41000) AS null_or_new;
+SELECT FROM txtable.compact('many');
+UPDATE many SET k = k - 100000 WHERE k < 0;
+SELECT claim(1, 42000) AS new;
+SELECT FROM txtable.compact('many');
+SELECT count(*), count(DISTINCT u) AS different FROM many;
+SELECT * FROM txtable.verify('many');
+SELECT mode() WITHIN GROUP (ORDER BY s->'Bytes Read') = to_jsonb(16 * 2048 * 10 / 8 + 32) AS one_filter
+FROM generate_series(50001, 50020) n, scans(format('SELECT * FROM many WHERE u = %L', md5(n::text)), 'ANALYZE, BUFFERS') s;
 CALL drop_twins();

@@ -166,7 +166,7 @@ typedef struct TxFooter
 	uint32 nchunks;
 	uint32 ncolumns; /* by TX_COLUMN_INDEX */
 	uint32 literals_size;
-	uint32 nkey_filters; /* zero in a base file */
+	uint32 nkey_filters; /* may be zero */
 	uint32 nfilters;
 	uint32 nshared;
 	const TxGroupEntry *groups;

@@ -41,6 +41,7 @@ struct TxWriter
 	TxSchema *schema;
 	uint64 storage_id;
 	bool sync_later;
+	bool filters_keys;
 	TxFile file;
 
 	int natts;
@@ -97,6 +98,19 @@ init_columns(TxWriter *writer, bool keep_dropped)
 		Min(Max(writer->nvarlenas * GROUP_BYTES_PER_COLUMN, MIN_GROUP_BYTES), MAX_GROUP_BYTES);
 }
 
+/*
+ * A base has most of the keys that are sought, but not those that a unique index must check.
+ * Chunks of integers are smaller than a filter, and as quick to search.
+ */
+static bool
+base_wants_key_filters(const TxKeyDesc *desc)
+{
+	for (int i = 0; desc->uniqueness != TX_NOT_UNIQUE && i < desc->ncolumns; i++)
+		if (!desc->columns[i].is_integer && !desc->columns[i].names_row)
+			return true;
+	return false;
+}
+
 TxWriter *
 tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *spec)
 {
@@ -110,6 +124,7 @@ tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *
 	writer->schema = schema;
 	writer->storage_id = storage->id;
 	writer->sync_later = spec->sync_later;
+	writer->filters_keys = spec->kind == TX_FILE_DELTA || base_wants_key_filters(&schema->key);
 	writer->file = (TxFile){
 		.writer = spec->writer,
 		.min_version = TX_VERSION_MAX,
@@ -145,7 +160,7 @@ flush_key_filter(TxWriter *writer)
 {
 	StringInfoData filter;
 
-	if (writer->file.kind != TX_FILE_DELTA)
+	if (!writer->filters_keys)
 		return;
 	initStringInfo(&filter);
 	tx_bloom_write((uint64 *) writer->key_hashes.data, writer->key_hashes.len / sizeof(uint64),
@@ -256,7 +271,7 @@ add_key(TxWriter *writer, const Datum *previous, const Datum *key, int row)
 	if (row == 0)
 		put_group_key(writer, key, &writer->group.first_key, &writer->group.first_prefix);
 
-	if (writer->file.kind == TX_FILE_DELTA && (order != 0 || row == 0))
+	if (writer->filters_keys && (order != 0 || row == 0))
 	{
 		StringInfo hashes = &writer->key_hashes;
 
@@ -285,7 +300,7 @@ add_integer_keys(TxWriter *writer, const Datum *keys, int count)
 	if (repeats)
 		writer->file.flags &= ~TX_FILE_UNIQUE_KEYS;
 	writer->file.rows += count;
-	if (writer->file.kind != TX_FILE_DELTA)
+	if (!writer->filters_keys)
 		return;
 
 	enlargeStringInfo(&writer->key_hashes, count * sizeof(uint64));

@@ -13,7 +13,7 @@
 
 typedef struct TxWriterSpec
 {
-	TxFileKind kind; /* a delta gets a Bloom filter on its keys */
+	TxFileKind kind; /* a delta gets Bloom filters on its keys; a unique tree's base may */
 	int bucket;
 	uint64 writer;
 	uint32 sequence;

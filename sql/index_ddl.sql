@@ -236,6 +236,28 @@ SELECT txtable.compact('big');
 SELECT k, length(s) FROM big WHERE s = (SELECT s FROM big WHERE k = -2);
 SELECT * FROM txtable.verify('big');
 
+-- What was inlined into an expression is not kept once the function has changed.
+CREATE FUNCTION helper(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN -$1; END';
+SELECT format('CREATE FUNCTION negated(int) RETURNS int IMMUTABLE LANGUAGE sql AS %L',
+	format('SELECT %I.helper($1)', current_schema)) \gexec
+CREATE TABLE inlined (k int PRIMARY KEY, n int) USING txtable;
+CREATE UNIQUE INDEX ON inlined (negated(n));
+INSERT INTO inlined VALUES (1, 1);
+CREATE OR REPLACE FUNCTION negated(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT -$1';
+DROP FUNCTION helper;
+INSERT INTO inlined VALUES (2, 2);
+INSERT INTO inlined VALUES (3, 1);
+DELETE FROM inlined;
+CREATE OR REPLACE FUNCTION negated(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT -abs($1)';
+INSERT INTO inlined VALUES (1, 1), (2, -1);
+
+-- Nor is a domain that had no constraint to check.
+CREATE DOMAIN checked_later AS int;
+CREATE INDEX ON inlined ((n::checked_later + 1));
+INSERT INTO inlined VALUES (1, 1);
+ALTER DOMAIN checked_later ADD CHECK (VALUE < 5) NOT VALID;
+INSERT INTO inlined VALUES (5, 5);
+
 -- Temporary tables too.
 CREATE TEMP TABLE passing (k int PRIMARY KEY, u int UNIQUE) USING txtable ON COMMIT DELETE ROWS;
 INSERT INTO passing VALUES (1, 1);

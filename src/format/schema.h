@@ -64,8 +64,9 @@ typedef struct TxSchema
 	TxKeyDesc key;
 	bool remembers; /* it may have REMEMBERED records */
 	int compression_level;
-	Bitmapset *indexed_columns;	  /* attribute numbers that get Bloom filters */
-	struct TxEngineState *engine; /* made on first use by the merge */
+	Bitmapset *indexed_columns;				/* attribute numbers that get Bloom filters */
+	struct TxEngineState *engine;			/* made on first use by the merge */
+	struct TxIndexExpressions *expressions; /* a tree's, if index/entry.c has kept them */
 } TxSchema;
 
 /* The row's key.  By-reference values point into the row. */

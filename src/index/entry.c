@@ -24,6 +24,13 @@
 #include "merge/reader.h"
 #include "support/owner.h"
 
+/* Simplified, and kept with a tree's schema. */
+typedef struct TxIndexExpressions
+{
+	List *columns;
+	List *predicate;
+} TxIndexExpressions;
+
 static bool
 is_interpreted(Oid function, void *unused)
 {
@@ -78,22 +85,55 @@ stored_expression(Relation index_rel, AttrNumber column)
 	bool isnull;
 	Datum stored = SysCacheGetAttr(INDEXRELID, index_rel->rd_indextuple, column, &isnull);
 
-	return isnull ? NULL : expression_planner(stringToNode(TextDatumGetCString(stored)));
+	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
+}
+
+static bool
+is_not_built_in(Oid function, void *unused)
+{
+	return function >= FirstGenbkiObjectId;
+}
+
+static bool
+may_be_redefined(Node *node, void *unused)
+{
+	return node != NULL &&
+		   (IsA(node, CoerceToDomain) || check_functions_in_node(node, is_not_built_in, NULL) ||
+			expression_tree_walker(node, may_be_redefined, NULL));
+}
+
+static void
+keep_expressions(const TxIndex *index)
+{
+	MemoryContext caller = MemoryContextSwitchTo(index->tree->context);
+	TxIndexExpressions *kept = palloc(sizeof(TxIndexExpressions));
+
+	kept->columns = copyObject(index->expressions);
+	kept->predicate = copyObject(index->predicate);
+	index->tree->expressions = kept;
+	MemoryContextSwitchTo(caller);
 }
 
 /*
  * Simplifying calls functions, and looks up the names in those that it inlines.  The relcache's
  * copies are no use: they are simplified by whoever asks first, under that role's search_path.
+ *
+ * The result is not kept if it came from a domain or from a function that is not built in, since
+ * the schema would hear of no change to those.
  */
 static void
 read_expressions(TxIndex *index, Relation index_rel)
 {
+	Expr *columns = stored_expression(index_rel, Anum_pg_index_indexprs);
+	Expr *predicate = stored_expression(index_rel, Anum_pg_index_indpred);
 	TxIdentity former;
 
 	tx_become_owner(index->table->owner, &former);
-	index->expressions = (List *) stored_expression(index_rel, Anum_pg_index_indexprs);
-	index->predicate = make_ands_implicit(stored_expression(index_rel, Anum_pg_index_indpred));
+	index->expressions = (List *) expression_planner(columns);
+	index->predicate = make_ands_implicit(expression_planner(predicate));
 	tx_restore_identity(&former);
+	if (!may_be_redefined((Node *) list_make2(columns, predicate), NULL))
+		keep_expressions(index);
 }
 
 static bool
@@ -131,8 +171,13 @@ tx_index_describe(Relation rel, Relation index_rel)
 	for (int i = 0; i < index->nranks; i++)
 		index->null_ranks[i] =
 			tx_null_rank((index_rel->rd_indoption[i] & INDOPTION_NULLS_FIRST) != 0);
-	if (!heap_attisnull(index_rel->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
-		!heap_attisnull(index_rel->rd_indextuple, Anum_pg_index_indpred, NULL))
+	if (index->tree->expressions != NULL)
+	{
+		index->expressions = index->tree->expressions->columns;
+		index->predicate = index->tree->expressions->predicate;
+	}
+	else if (!heap_attisnull(index_rel->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
+			 !heap_attisnull(index_rel->rd_indextuple, Anum_pg_index_indpred, NULL))
 		read_expressions(index, index_rel);
 	index->computes = index->expressions != NIL || index->predicate != NIL;
 	index->may_fail = contain_leaked_vars((Node *) index->expressions) ||

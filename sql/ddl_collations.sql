@@ -32,5 +32,49 @@ CALL play_ddl($$
 	UPDATE u SET k = upper(k COLLATE "C") WHERE length(k) = 2;
 	ALTER TABLE u ALTER k TYPE varchar(8) COLLATE "C";
 $$);
+RESET txtable.tail_limit;
+
+-- The server hashes these types' equal values differently.  They are one key all the same.
+CREATE FUNCTION twin.abs_order(int, int) RETURNS int IMMUTABLE LANGUAGE sql RETURN btint4cmp(abs($1), abs($2));
+CREATE FUNCTION twin.abs_equal(int, int) RETURNS bool IMMUTABLE LANGUAGE sql RETURN abs($1) = abs($2);
+CREATE OPERATOR twin.|=| (leftarg = int, rightarg = int, function = twin.abs_equal);
+CREATE OPERATOR CLASS twin.abs_ops FOR TYPE int USING btree AS OPERATOR 3 twin.|=|, FUNCTION 1 twin.abs_order(int, int);
+CREATE TYPE twin.absrange AS RANGE (subtype = int, subtype_opclass = twin.abs_ops);
+CREATE TYPE twin.named AS (n name COLLATE twin.caseless, i int);
+CREATE DOMAIN twin.label AS name COLLATE twin.caseless;
+DO $do$
+DECLARE
+	type text;
+	stored text;
+	equal text;
+BEGIN
+	FOR type, stored, equal IN VALUES
+		('name COLLATE caseless', $$('A' || i)::name$$, $$('a' || i)::name$$),
+		('label[]', $$ARRAY['A' || i]::label[]$$, $$ARRAY['a' || i]::label[]$$),
+		('named', $$ROW('A' || i, 0)::named$$, $$ROW('a' || i, 0)::named$$),
+		('absrange', 'absrange(i, 99)', 'absrange(-i, 99)'),
+		('absmultirange', 'absmultirange(absrange(i, 99))', 'absmultirange(absrange(-i, 99))')
+	LOOP
+		CALL play(format($$
+			CREATE TABLE t (k %1$s PRIMARY KEY, n int);
+			CREATE TABLE u (n int PRIMARY KEY, k %1$s UNIQUE);
+			INSERT INTO t SELECT %2$s, i FROM generate_series(1, 20) i;
+			INSERT INTO u SELECT n, k FROM t;
+			INSERT INTO t SELECT %3$s, -i FROM generate_series(11, 30) i ON CONFLICT DO NOTHING;
+			INSERT INTO u SELECT -i, %3$s FROM generate_series(11, 30) i ON CONFLICT DO NOTHING;
+			INSERT INTO u SELECT 99, %3$s FROM generate_series(5, 5) i;
+			SELECT (SELECT n FROM t WHERE k = %3$s), (SELECT n FROM u WHERE k = %3$s) FROM generate_series(1, 31) i;
+			DELETE FROM t WHERE k = (SELECT %3$s FROM generate_series(7, 7) i);
+		$$, type, stored, equal));
+	END LOOP;
+END $do$;
+CALL play_ddl($$
+	CREATE TABLE t (k name PRIMARY KEY, u name UNIQUE); INSERT INTO t SELECT 'A' || i, 'B' || i FROM generate_series(1, 20) i;
+	ALTER TABLE t ALTER k TYPE name COLLATE caseless, ALTER u TYPE name COLLATE caseless;
+	INSERT INTO t SELECT 'a' || i, 'c' || i FROM generate_series(11, 30) i ON CONFLICT DO NOTHING;
+	INSERT INTO t SELECT 'd' || i, 'b' || i FROM generate_series(11, 30) i ON CONFLICT DO NOTHING;
+	ALTER TABLE t ALTER k TYPE name COLLATE "C", ALTER u TYPE name COLLATE "C";
+	INSERT INTO t SELECT c || i, 'e' || c || i FROM generate_series(1, 30) i, unnest('{a,A}'::text[]) c ON CONFLICT DO NOTHING;
+$$);
 
 CALL drop_twins();

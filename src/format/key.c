@@ -120,7 +120,7 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 	desc->nbuckets = layout->nbuckets;
 	desc->columns = palloc0(desc->ncolumns * sizeof(TxKeyColumn));
 	desc->scratch = NULL;
-	desc->hashes_by_platform = desc->is_tree = false;
+	desc->hashes_by_platform = desc->is_tree = desc->filters_bases = false;
 	desc->uniqueness = TX_NOT_UNIQUE;
 	for (int i = 0; i < desc->ncolumns; i++)
 	{
@@ -143,6 +143,9 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 			continue;
 		find_support_functions(desc, column);
 		column->role = tx_support_role(column->type, owner);
+		if ((layout->flags & TX_LAYOUT_SHUNS_FALSE_HASH) &&
+			tx_type_has_false_hash(column->type, collation))
+			column->method = KEY_UNHASHED;
 		if (column->typlen != 1 || !tx_type_hashes_as_char(column->type))
 			continue;
 		if (layout->flags & TX_LAYOUT_SIGNED_CHAR_HASH)
@@ -174,10 +177,11 @@ hash_function_of(Relation index, int place, Oid type)
 	TypeCacheEntry *entry =
 		lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_HASH_EXTENDED_PROC);
 
-	return entry->eq_opr == get_opfamily_member(index->rd_opfamily[place], input, input,
-												BTEqualStrategyNumber) ?
-			   entry->hash_extended_proc :
-			   InvalidOid;
+	if (entry->eq_opr !=
+			get_opfamily_member(index->rd_opfamily[place], input, input, BTEqualStrategyNumber) ||
+		tx_type_has_false_hash(type, index->rd_indcollation[place]))
+		return InvalidOid;
+	return entry->hash_extended_proc;
 }
 
 TxTreeHashing
@@ -246,6 +250,30 @@ init_indexed_column(TxKeyColumn *column, Relation index, int place, Form_pg_attr
 					   index->rd_rel->relowner;
 }
 
+/*
+ * A base has most of the keys that are sought, but not those that a unique index must check.
+ * Chunks of integers are smaller than a filter, and as quick to search.  And a base lasts, so its
+ * filters take only hashes that no catalog, library or platform can change.
+ */
+static bool
+filters_suit_base(const TxKeyColumn *columns, int count)
+{
+	bool has_bytes = false;
+
+	for (const TxKeyColumn *column = columns; column < columns + count; column++)
+	{
+		if (IS_INTEGER(column))
+			continue;
+		if (!IS_BYTES(column) && (column->method != KEY_GENERIC ||
+								  (column->hash.fn_oid != F_HASHTEXTEXTENDED &&
+								   column->hash.fn_oid != F_HASHBPCHAREXTENDED) ||
+								  !get_collation_isdeterministic(column->collation)))
+			return false;
+		has_bytes = true;
+	}
+	return has_bytes;
+}
+
 void
 tx_key_desc_init_tree(TxKeyDesc *desc, Relation index, TupleDesc row, const TxKeyDesc *table_key,
 					  TxTreeHashing hashing)
@@ -272,6 +300,8 @@ tx_key_desc_init_tree(TxKeyDesc *desc, Relation index, TupleDesc row, const TxKe
 								  .method = KEY_INT16};
 		init_indexed_column(column++, index, i, TupleDescAttr(row, i), hashing);
 	}
+	desc->filters_bases =
+		desc->uniqueness != TX_NOT_UNIQUE && filters_suit_base(desc->columns, 2 * nindexed);
 	for (int i = 0; i < table_key->ncolumns; i++, column++)
 	{
 		*column = table_key->columns[i];
@@ -644,6 +674,13 @@ tx_key_bucket(const TxKeyDesc *desc, const Datum *key)
 		if (desc->columns[i].in_bucket_key)
 			hash = add_to_hash(hash, hash_column(desc, &desc->columns[i], key[i]));
 	return bucket_of_hash(desc, hash);
+}
+
+bool
+tx_key_columns_hash_alike(const TxKeyColumn *a, const TxKeyColumn *b)
+{
+	return a->hashes_by_platform == b->hashes_by_platform &&
+		   (a->method == KEY_UNHASHED) == (b->method == KEY_UNHASHED);
 }
 
 bool

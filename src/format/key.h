@@ -56,6 +56,7 @@ typedef struct TxKeyDesc
 	bool first_is_prefix;	 /* the first column is an integer, and its own prefix */
 	bool hashes_by_platform; /* some column does */
 	bool is_tree;
+	bool filters_bases; /* they get Bloom filters of their keys, as deltas do */
 	TxUniqueness uniqueness;
 	TxKeyColumn *columns;
 	MemoryContext scratch; /* takes what the types' own functions leave behind */
@@ -102,6 +103,9 @@ extern int64 tx_key_prefix(const TxKeyDesc *desc, Datum first);
  * never falls as the key rises.
  */
 extern int64 tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level);
+
+/* For columns of two tables, whose types' own hash functions agree. */
+extern bool tx_key_columns_hash_alike(const TxKeyColumn *a, const TxKeyColumn *b);
 
 /* Whether equal keys are the same bit for bit, so that it does not matter whose is kept. */
 extern bool tx_equal_means_identical(const TxKeyColumn *column);

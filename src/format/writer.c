@@ -98,19 +98,6 @@ init_columns(TxWriter *writer, bool keep_dropped)
 		Min(Max(writer->nvarlenas * GROUP_BYTES_PER_COLUMN, MIN_GROUP_BYTES), MAX_GROUP_BYTES);
 }
 
-/*
- * A base has most of the keys that are sought, but not those that a unique index must check.
- * Chunks of integers are smaller than a filter, and as quick to search.
- */
-static bool
-base_wants_key_filters(const TxKeyDesc *desc)
-{
-	for (int i = 0; desc->uniqueness != TX_NOT_UNIQUE && i < desc->ncolumns; i++)
-		if (!desc->columns[i].is_integer && !desc->columns[i].names_row)
-			return true;
-	return false;
-}
-
 TxWriter *
 tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *spec)
 {
@@ -124,7 +111,7 @@ tx_writer_begin(TxSchema *schema, const TxStorage *storage, const TxWriterSpec *
 	writer->schema = schema;
 	writer->storage_id = storage->id;
 	writer->sync_later = spec->sync_later;
-	writer->filters_keys = spec->kind == TX_FILE_DELTA || base_wants_key_filters(&schema->key);
+	writer->filters_keys = spec->kind == TX_FILE_DELTA || schema->key.filters_bases;
 	writer->file = (TxFile){
 		.writer = spec->writer,
 		.min_version = TX_VERSION_MAX,

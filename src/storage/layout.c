@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/stratnum.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_range.h"
+#include "miscadmin.h"
 #include "storage/sinval.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -139,6 +142,64 @@ tx_type_hashes_as_char(Oid type)
 			   F_HASHCHAREXTENDED;
 }
 
+static bool
+some_field_has_false_hash(Oid type)
+{
+	TupleDesc desc = lookup_rowtype_tupdesc_copy(type, -1);
+	bool found = false;
+
+	for (int i = 0; !found && i < desc->natts; i++)
+	{
+		Form_pg_attribute field = TupleDescAttr(desc, i);
+
+		found =
+			!field->attisdropped && tx_type_has_false_hash(field->atttypid, field->attcollation);
+	}
+	FreeTupleDesc(desc);
+	return found;
+}
+
+/* Its bounds are hashed by their type's default class, whichever class orders them. */
+static bool
+range_has_false_hash(Oid type)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RANGETYPE, ObjectIdGetDatum(type));
+	Form_pg_range range;
+	Oid input;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for range type %u", type);
+	range = (Form_pg_range) GETSTRUCT(tuple);
+	input = get_opclass_input_type(range->rngsubopc);
+	return get_opfamily_member(get_opclass_family(range->rngsubopc), input, input,
+							   BTEqualStrategyNumber) !=
+			   lookup_type_cache(range->rngsubtype, TYPECACHE_EQ_OPR)->eq_opr ||
+		   tx_type_has_false_hash(range->rngsubtype, range->rngcollation);
+}
+
+bool
+tx_type_has_false_hash(Oid type, Oid collation)
+{
+	check_stack_depth();
+	type = getBaseType(type);
+
+	/* A name's hash ignores the collation. */
+	if (type == NAMEOID)
+		return OidIsValid(collation) && !get_collation_isdeterministic(collation);
+	switch (get_typtype(type))
+	{
+		case TYPTYPE_COMPOSITE:
+			return some_field_has_false_hash(type);
+		case TYPTYPE_MULTIRANGE:
+			return range_has_false_hash(get_multirange_range(type));
+		case TYPTYPE_RANGE:
+			return range_has_false_hash(type);
+		default:
+			type = get_element_type(type);
+			return OidIsValid(type) && tx_type_has_false_hash(type, collation);
+	}
+}
+
 static void
 add_key(Relation rel, TxLayout *layout)
 {
@@ -154,6 +215,8 @@ add_key(Relation rel, TxLayout *layout)
 		layout->nkeys++;
 		if (attr->attlen == 1 && tx_type_hashes_as_char(layout->key_type[i]))
 			layout->flags |= TX_LAYOUT_SIGNED_CHAR_HASH;
+		if (tx_type_has_false_hash(layout->key_type[i], attr->attcollation))
+			layout->flags |= TX_LAYOUT_SHUNS_FALSE_HASH;
 	}
 }
 

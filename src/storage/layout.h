@@ -25,6 +25,9 @@ extern void tx_layout_default(TxLayout *layout);
 /* See TX_LAYOUT_SIGNED_CHAR_HASH. */
 extern bool tx_type_hashes_as_char(Oid type);
 
+/* See TX_LAYOUT_SHUNS_FALSE_HASH. */
+extern bool tx_type_has_false_hash(Oid type, Oid collation);
+
 /* The column's place in the key, or -1. */
 extern int tx_layout_key_position(const TxLayout *layout, AttrNumber attno);
 

@@ -95,6 +95,12 @@ typedef enum TxFold
 #define TX_LAYOUT_SIGNED_CHAR_HASH 0x01
 
 /*
+ * A few types' hash functions tell apart values that their order takes for equal.  With this flag,
+ * all values of such a key column hash alike.  A table that release 1.0 made lacks it too.
+ */
+#define TX_LAYOUT_SHUNS_FALSE_HASH 0x02
+
+/*
  * What decides where records lie and what they mean.  It is kept in the metapage and fixed for
  * the life of a storage; DDL that changes it rewrites the table.  Unused parts are zero, so that
  * layouts compare with memcmp.

@@ -206,12 +206,13 @@ may_change_rule(Relation rel, TxSchema *stored, AttrNumber attno)
 	return !usage.has_values || !has_rule(&stored->layout, attno);
 }
 
-/* Types and collations of the key are judged by the columns. */
+/* Types and collations of the key are judged by the columns.  A false hash parts equal keys. */
 static bool
 has_same_key_and_engine(const TxLayout *a, const TxLayout *b)
 {
 	return a->nkeys == b->nkeys && memcmp(a->key_attno, b->key_attno, sizeof(a->key_attno)) == 0 &&
-		   a->engine == b->engine && a->version_column == b->version_column;
+		   ((a->flags ^ b->flags) & TX_LAYOUT_SHUNS_FALSE_HASH) == 0 && a->engine == b->engine &&
+		   a->version_column == b->version_column;
 }
 
 bool

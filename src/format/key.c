@@ -143,10 +143,10 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 			continue;
 		find_support_functions(desc, column);
 		column->role = tx_support_role(column->type, owner);
-		if ((layout->flags & TX_LAYOUT_SHUNS_FALSE_HASH) &&
-			tx_type_has_false_hash(column->type, collation))
+		if (layout->flags & TX_LAYOUT_SHUNS_FALSE_HASH)
 			column->method = KEY_UNHASHED;
-		if (column->typlen != 1 || !tx_type_hashes_as_char(column->type))
+		if (column->method == KEY_UNHASHED || column->typlen != 1 ||
+			!tx_type_hashes_as_char(column->type))
 			continue;
 		if (layout->flags & TX_LAYOUT_SIGNED_CHAR_HASH)
 			column->method = KEY_SIGNED_CHAR;
@@ -252,8 +252,8 @@ init_indexed_column(TxKeyColumn *column, Relation index, int place, Form_pg_attr
 
 /*
  * A base has most of the keys that are sought, but not those that a unique index must check.
- * Chunks of integers are smaller than a filter, and as quick to search.  And a base lasts, so its
- * filters take only hashes that no catalog, library or platform can change.
+ * Chunks of integers are smaller than a filter, and as quick to search.  And a base lasts, so the
+ * indexed columns must have hashes that no catalog, library or platform can change.
  */
 static bool
 filters_suit_base(const TxKeyColumn *columns, int count)

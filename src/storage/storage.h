@@ -95,8 +95,9 @@ typedef enum TxFold
 #define TX_LAYOUT_SIGNED_CHAR_HASH 0x01
 
 /*
- * A few types' hash functions tell apart values that their order takes for equal.  With this flag,
- * all values of such a key column hash alike.  A table that release 1.0 made lacks it too.
+ * A few types' hash functions tell apart values that their order takes for equal.  A key with one
+ * gets this flag, and then no column is hashed by its type's function: which one was false is not
+ * asked again, since the catalog's answer can change.  A table that release 1.0 made lacks it too.
  */
 #define TX_LAYOUT_SHUNS_FALSE_HASH 0x02
 

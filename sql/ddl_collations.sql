@@ -68,6 +68,12 @@ BEGIN
 		$$, type, stored, equal));
 	END LOOP;
 END $do$;
+CALL play($$
+	CREATE TABLE t (f numeric, k name COLLATE caseless, c "char", i int, PRIMARY KEY (f, k, c, i));
+	INSERT INTO t SELECT i % 5, 'A' || i % 3, 'x', i % 2 FROM generate_series(1, 20) i;
+	INSERT INTO t SELECT i % 5 * 1.0, 'a' || i % 3, 'x', i % 2 FROM generate_series(1, 30) i ON CONFLICT DO NOTHING;
+	DELETE FROM t WHERE f = 2.00 AND k = 'a1' AND c = 'x' AND i = 1;
+$$);
 CALL play_ddl($$
 	CREATE TABLE t (k name PRIMARY KEY, u name UNIQUE); INSERT INTO t SELECT 'A' || i, 'B' || i FROM generate_series(1, 20) i;
 	ALTER TABLE t ALTER k TYPE name COLLATE caseless, ALTER u TYPE name COLLATE caseless;

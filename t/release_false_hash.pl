@@ -15,6 +15,8 @@ $node->sql(<<~'END');
 	INSERT INTO t SELECT absrange(i, 99), i FROM generate_series(1, 20) i;
 	INSERT INTO t SELECT absrange(i, 99), i FROM generate_series(-20, -1) i;
 	SELECT txtable.compact('t');
+	CREATE TABLE mirror (k absrange PRIMARY KEY, v int, gone bool) USING txtable
+	  WITH (merge_engine = versioned, version_column = v);
 	END
 
 my $numbers = 'SELECT array_agg(n ORDER BY n) FROM t';
@@ -41,8 +43,16 @@ $node->sql(<<~'END');
 	END
 is($node->sql($numbers), '{' . join(',', 1 .. 20) . '}', 'once it is mended, equal keys are one row');
 
+$node->sql(<<~'END');
+	ALTER EXTENSION txtable UPDATE;
+	ALTER TABLE mirror SET (delete_column = gone);
+	INSERT INTO mirror VALUES ('[1,2]', 1, true);
+	END
+my (undef, undef, $warning) = $node->psql('postgres', 'ALTER TABLE mirror SET (buckets = 2)');
+like($warning, qr/forgets its remembered deletes, since its keys get another hash/, 'mending says what it forgets');
+
 # With this operator, the catalog no longer says that the hash is false.
-$node->sql('ALTER OPERATOR FAMILY abs_ops USING btree ADD OPERATOR 3 = (int, int)');
+$node->sql("SELECT txtable.compact('t'); ALTER OPERATOR FAMILY abs_ops USING btree ADD OPERATOR 3 = (int, int)");
 is($node->sql('SELECT sum((SELECT n FROM t WHERE k = absrange(-i, 99))) FROM generate_series(1, 20) i'),
 	210, 'the table keeps its hash');
 is($node->sql("SELECT * FROM txtable.verify('t')"), '', 'verify finds nothing');

@@ -127,7 +127,8 @@ tx_carry_remembered(TxView *old, Relation rel, const AlterTableStmt *statement)
 
 	if (!old->schema->remembers || !tx_competes_alike(&old->schema->layout, &schema->layout))
 		return;
-	if ((changed = find_changed_column(old->schema, rel, statement)) != NULL)
+	changed = find_changed_column(old->schema, rel, statement);
+	if (changed != NULL || !tx_tells_keys_apart_alike(&old->schema->layout, &schema->layout))
 		carrying.rel = NULL;
 	tx_row_init(schema, &carrying.row);
 
@@ -136,12 +137,16 @@ tx_carry_remembered(TxView *old, Relation rel, const AlterTableStmt *statement)
 		tx_each_remembered(old, bucket, GetCurrentTimestamp(), carry_record, &carrying);
 	if (carrying.count == 0)
 		return;
-	if (changed != NULL)
+	if (carrying.rel == NULL)
 		ereport(
 			WARNING,
-			errmsg(
-				"table \"%s\" forgets its remembered deletes, since the values of column \"%s\" change",
-				old->schema->name, changed),
+			changed != NULL ?
+				errmsg(
+					"table \"%s\" forgets its remembered deletes, since the values of column \"%s\" change",
+					old->schema->name, changed) :
+				errmsg(
+					"table \"%s\" forgets its remembered deletes, since its keys get another hash",
+					old->schema->name),
 			errdetail("A late row can bring back any of %lld deleted keys.",
 					  (long long) carrying.count));
 	else

@@ -206,13 +206,12 @@ may_change_rule(Relation rel, TxSchema *stored, AttrNumber attno)
 	return !usage.has_values || !has_rule(&stored->layout, attno);
 }
 
-/* Types and collations of the key are judged by the columns.  A false hash parts equal keys. */
+/* Types and collations of the key are judged by the columns. */
 static bool
 has_same_key_and_engine(const TxLayout *a, const TxLayout *b)
 {
 	return a->nkeys == b->nkeys && memcmp(a->key_attno, b->key_attno, sizeof(a->key_attno)) == 0 &&
-		   ((a->flags ^ b->flags) & TX_LAYOUT_SHUNS_FALSE_HASH) == 0 && a->engine == b->engine &&
-		   a->version_column == b->version_column;
+		   a->engine == b->engine && a->version_column == b->version_column;
 }
 
 bool
@@ -221,7 +220,9 @@ tx_gives_same_rows(Relation rel, TxSchema *stored, const TxLayout *layout)
 	TupleDesc desc = RelationGetDescr(rel);
 
 	Assert(stored->desc->natts == desc->natts);
-	if (!(stored->remembers ? tx_competes_alike : has_same_key_and_engine)(&stored->layout, layout))
+	if (!(stored->remembers ? tx_competes_alike : has_same_key_and_engine)(&stored->layout,
+																		   layout) ||
+		!tx_tells_keys_apart_alike(&stored->layout, layout))
 		return false;
 	for (int i = 0; i < layout->nkeys; i++)
 		if (!type_includes(layout->key_type[i], stored->layout.key_type[i]))
@@ -248,6 +249,12 @@ tx_competes_alike(const TxLayout *before, const TxLayout *after)
 		if (after->group_version[i] != InvalidAttrNumber)
 			return false;
 	return has_same_key_and_engine(before, after);
+}
+
+bool
+tx_tells_keys_apart_alike(const TxLayout *before, const TxLayout *after)
+{
+	return ((before->flags ^ after->flags) & TX_LAYOUT_SHUNS_FALSE_HASH) == 0;
 }
 
 bool

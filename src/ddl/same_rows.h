@@ -23,6 +23,9 @@ extern bool tx_gives_same_rows(Relation rel, TxSchema *stored, const TxLayout *l
  * same. */
 extern bool tx_competes_alike(const TxLayout *before, const TxLayout *after);
 
+/* If not, equal keys that a false hash has kept apart could meet, and one replace the other. */
+extern bool tx_tells_keys_apart_alike(const TxLayout *before, const TxLayout *after);
+
 /* For one of those columns: whether its stored values can stay as they are. */
 extern bool tx_column_stays(const TxSchema *stored, TupleDesc after, AttrNumber attno);
 

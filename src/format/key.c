@@ -49,7 +49,6 @@ typedef enum KeyMethod
 	KEY_NUMERIC,
 	KEY_SIGNED_CHAR, /* generic but for its hash */
 	KEY_IMAGE,		 /* generic, but hashed as it is stored */
-	KEY_UNHASHED,	 /* generic, and all values hash alike */
 	KEY_GENERIC
 } KeyMethod;
 
@@ -143,10 +142,8 @@ tx_key_desc_init(TxKeyDesc *desc, const TxLayout *layout, Oid owner)
 			continue;
 		find_support_functions(desc, column);
 		column->role = tx_support_role(column->type, owner);
-		if (layout->flags & TX_LAYOUT_SHUNS_FALSE_HASH)
-			column->method = KEY_UNHASHED;
-		if (column->method == KEY_UNHASHED || column->typlen != 1 ||
-			!tx_type_hashes_as_char(column->type))
+		column->unhashed = (layout->flags & TX_LAYOUT_SHUNS_FALSE_HASH) != 0;
+		if (column->typlen != 1 || !tx_type_hashes_as_char(column->type))
 			continue;
 		if (layout->flags & TX_LAYOUT_SIGNED_CHAR_HASH)
 			column->method = KEY_SIGNED_CHAR;
@@ -207,7 +204,8 @@ init_hash(TxKeyColumn *column, Relation index, int place, TxTreeHashing hashing)
 
 	if ((hashing.by_type >> place & 1) == 0)
 	{
-		column->method = (hashing.as_stored >> place & 1) != 0 ? KEY_IMAGE : KEY_UNHASHED;
+		column->unhashed = (hashing.as_stored >> place & 1) == 0;
+		column->method = column->unhashed ? KEY_GENERIC : KEY_IMAGE;
 		return;
 	}
 	if (!OidIsValid(function = hash_function_of(index, place, column->type)))
@@ -596,12 +594,12 @@ hash_column(const TxKeyDesc *desc, const TxKeyColumn *column, Datum value)
 
 		return hash_bytes_extended((const unsigned char *) bytes, length, 0);
 	}
+	if (column->unhashed)
+		return 0;
 	if (column->method == KEY_SIGNED_CHAR)
 		return hash_bytes_uint32_extended((int8) value, 0);
 	if (column->method == KEY_IMAGE)
 		return datum_image_hash(value, column->typbyval, column->typlen) * GOLDEN_RATIO;
-	if (column->method == KEY_UNHASHED)
-		return 0;
 	return DatumGetUInt64(call_support(desc, column, &column->hash, value, UInt64GetDatum(0)));
 }
 
@@ -674,13 +672,6 @@ tx_key_bucket(const TxKeyDesc *desc, const Datum *key)
 		if (desc->columns[i].in_bucket_key)
 			hash = add_to_hash(hash, hash_column(desc, &desc->columns[i], key[i]));
 	return bucket_of_hash(desc, hash);
-}
-
-bool
-tx_key_columns_hash_alike(const TxKeyColumn *a, const TxKeyColumn *b)
-{
-	return a->hashes_by_platform == b->hashes_by_platform &&
-		   (a->method == KEY_UNHASHED) == (b->method == KEY_UNHASHED);
 }
 
 bool

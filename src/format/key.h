@@ -30,6 +30,7 @@ typedef struct TxKeyColumn
 	bool in_bucket_key;
 	bool sql_order;			 /* stored order is ORDER BY's under the column's collation */
 	bool hashes_by_platform; /* a "char" without TX_LAYOUT_SIGNED_CHAR_HASH */
+	bool unhashed;			 /* all its values hash alike */
 	bool nullable;			 /* the column before is its rank */
 	bool descending;
 	bool names_row; /* in a tree, it is part of the table's key */
@@ -103,9 +104,6 @@ extern int64 tx_key_prefix(const TxKeyDesc *desc, Datum first);
  * never falls as the key rises.
  */
 extern int64 tx_key_digit(const TxKeyDesc *desc, const Datum *key, int level);
-
-/* For columns of two tables, whose types' own hash functions agree. */
-extern bool tx_key_columns_hash_alike(const TxKeyColumn *a, const TxKeyColumn *b);
 
 /* Whether equal keys are the same bit for bit, so that it does not matter whose is kept. */
 extern bool tx_equal_means_identical(const TxKeyColumn *column);

@@ -52,7 +52,8 @@ is_bucket_local(const TxJoinQuery *query, const TxKeyDesc *probe, const TxKeyDes
 		if (p == probe->ncolumns || b == build->ncolumns)
 			return p == probe->ncolumns && b == build->ncolumns;
 		if (!equates(query, &probe->columns[p], &build->columns[b]) ||
-			!tx_key_columns_hash_alike(&probe->columns[p], &build->columns[b]))
+			probe->columns[p].hashes_by_platform != build->columns[b].hashes_by_platform ||
+			probe->columns[p].unhashed != build->columns[b].unhashed)
 			return false;
 	}
 	return true;

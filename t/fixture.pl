@@ -97,7 +97,8 @@ my %kinds = (
 	],
 	keyless => [ 'stripes', 'key filters', 'shared 11', 'tail record 1' ],
 	indexed => [ 'layout flag 1', 'base', 'unstamped delta', 'stamped versions' ],
-	indexed_unique => [ 'section 1', 'base', 'stamped versions', 'unstamped delta', 'tail record 0', 'tail record 1' ],
+	indexed_unique =>
+	  [ 'section 1', 'base', 'filtered base', 'stamped versions', 'unstamped delta', 'tail record 0', 'tail record 1' ],
 	indexed_covering => [ 'section 1', 'base', 'stamped versions', 'unstamped delta', 'tail record 0', 'tail record 1' ],
 	indexed_partial => [ 'hashed by type 4', 'hashed as stored 1', 'base', 'tail record 0', 'step 5' ],
 	stitched => [ 'feature 1', 'section 2', 'file record 2', 'tail record 2' ],

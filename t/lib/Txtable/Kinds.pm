@@ -140,6 +140,7 @@ sub kinds_in_file
 	push @kinds, 'dropped column' if grep { unpack('L', $_) == 0 } @columns;
 	push @kinds, 'stripes' if uniq(map { unpack 'Q', $_ } pieces(40, $section{1})) > 1;
 	push @kinds, 'key filters' if length($section{5} // '') > 16;
+	push @kinds, 'filtered base' if $section{5} && $path =~ m{/base-[^/]*$};
 	push @kinds, 'column filters' if $section{6};
 	return @kinds;
 }
